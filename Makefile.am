@@ -1,0 +1,112 @@
+warnings = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -iquote $(srcdir)/src -iquote $(srcdir) -isystem .
+AM_CFLAGS = -std=gnu11 -pthread $(warnings) $(SANITIZERS)
+
+bin_PROGRAMS = pxtop
+pxtop_SOURCES = src/main.c
+pxtop_LDADD = libpxtop.a $(DEPENDENCY_LIBS) -lm
+
+ARFLAGS = cr
+noinst_LIBRARIES = libpxtop.a
+libpxtop_a_SOURCES = \
+	src/base/buffer.c src/base/buffer.h src/base/cpus.c src/base/cpus.h src/base/cursor.h \
+	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/map.c \
+	src/base/map.h src/base/memory.c src/base/memory.h src/base/names.h src/base/queue.c \
+	src/base/queue.h src/base/text.c src/base/text.h src/base/units.c src/base/units.h \
+	src/base/vector.h \
+	src/cli/doctor.c src/cli/doctor.h src/cli/help.c src/cli/options.c src/cli/options.h \
+	src/cli/parse.c src/cli/parse.h \
+	src/collect/banks.c src/collect/banks.h src/collect/cgroups.c src/collect/cgroups.h \
+	src/collect/collector.c src/collect/collector.h src/collect/enrolment.c \
+	src/collect/enrolment.h src/collect/features.c src/collect/features.h src/collect/host.c \
+	src/collect/host.h src/collect/kwork.c src/collect/kwork_counters.c \
+	src/collect/kwork_counters.h src/collect/lock.c src/collect/programs.c \
+	src/collect/programs.h src/collect/scheduler.c src/collect/scope.h \
+	src/collect/sideband.c src/collect/sideband.h src/collect/task_table.c \
+	src/collect/task_table.h src/collect/waits.c src/collect/waits.h \
+	src/export/csv.c src/export/export.c src/export/export.h src/export/json.c \
+	src/export/text.c \
+	src/perf/record.c src/perf/record.h src/perf/ring.c src/perf/ring.h \
+	src/session/batch.c src/session/batch.h src/session/command.c src/session/command.h \
+	src/session/loop.c src/session/loop.h src/session/request.c src/session/request.h \
+	src/session/session.c src/session/session.h \
+	src/symbols/expression.c src/symbols/expression.h src/symbols/image.c \
+	src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/kernel.c \
+	src/symbols/kernel.h src/symbols/machine.c src/symbols/machine.h \
+	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/objects.c \
+	src/symbols/objects.h src/symbols/process_event.h src/symbols/processes.c \
+	src/symbols/processes.h src/symbols/resolver.c src/symbols/resolver.h \
+	src/symbols/space.c src/symbols/space.h src/symbols/stack.c src/symbols/stack.h \
+	src/symbols/symbol_table.c src/symbols/symbol_table.h src/symbols/unwind.c \
+	src/symbols/unwind.h \
+	src/table/aggregator.c src/table/aggregator.h src/table/column.c src/table/column.h \
+	src/table/filter.c src/table/filter.h src/table/histogram.c src/table/histogram.h \
+	src/table/history.c src/table/history.h src/table/query.c src/table/query.h \
+	src/table/sort.c src/table/sort.h src/table/subject.h src/table/tally.c \
+	src/table/tally.h \
+	src/views/kwork/view.c \
+	src/views/lock/view.c \
+	src/views/offcpu/view.c \
+	src/views/view.c src/views/view.h \
+	ui/actions.c ui/actions.h ui/bars.c ui/bars.h ui/details.c ui/details.h ui/draw.c \
+	ui/draw.h ui/list.c ui/list.h ui/prompt.c ui/prompt.h ui/screen.c ui/screen.h \
+	ui/slider.c ui/slider.h ui/state.c ui/state.h ui/terminal.c ui/terminal.h
+
+# Each BPF object is embedded in the binary through its skeleton header.
+bpf_sources = bpf/kwork.bpf.c bpf/lock.bpf.c bpf/scheduler.bpf.c bpf/tasks.bpf.c
+bpf_headers = \
+	bpf/budget.h bpf/collector.bpf.h bpf/collector.h bpf/duration_buckets.h bpf/kernel.h \
+	bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_pairing.h bpf/scheduler.h \
+	bpf/tasks.bpf.h bpf/tasks.h bpf/user_stack.bpf.h bpf/wait.bpf.h bpf/wait_record.h
+bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
+	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
+
+BUILT_SOURCES = $(bpf_sources:.bpf.c=.skel.h)
+CLEANFILES = $(BUILT_SOURCES)
+
+# `bpftool gen object` keeps the BTF and drops the DWARF.
+bpf/%.skel.h: bpf/%.bpf.c $(bpf_headers)
+	$(AM_V_GEN)$(MKDIR_P) bpf && \
+	$(CLANG) $(bpf_flags) -c $< -o bpf/$*.full.o && \
+	$(BPFTOOL) gen object bpf/$*.bpf.o bpf/$*.full.o && \
+	$(BPFTOOL) gen skeleton bpf/$*.bpf.o name $*_bpf >$@.new && \
+	rm bpf/$*.full.o bpf/$*.bpf.o && mv $@.new $@
+
+EXTRA_DIST = bootstrap $(bpf_sources) $(bpf_headers) doc tests
+
+# Workloads are built as distributions build programs, whatever flags pxtop itself has.
+workloads = $(patsubst $(srcdir)/%.c,%,$(wildcard $(srcdir)/tests/workloads/*.c))
+CLEANFILES += $(workloads)
+
+tests/workloads/%: tests/workloads/%.c tests/workloads/workload.h
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && \
+	$(CC) -D_GNU_SOURCE -O2 -g -fomit-frame-pointer -pthread $(warnings) $< -o $@
+
+check_PROGRAMS = tests/unit/base_test tests/unit/budget_test tests/unit/kernel_symbols_test \
+	tests/unit/kwork_test tests/unit/lock_test tests/unit/table_test
+LDADD = $(pxtop_LDADD) -lcmocka
+
+pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
+
+.PHONY: workloads check-unit check-live check-vm lint
+workloads: $(workloads)
+
+check-unit: $(BUILT_SOURCES) $(check_PROGRAMS)
+	@for test in $(check_PROGRAMS); do ./$$test || exit; done
+
+check-live: all $(workloads)
+	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui
+
+check-vm: all $(workloads)
+	$(pytest) $(srcdir)/tests/vm
+
+# One after another, since the live tests time things. The guest goes first: a fault in a lock
+# program can freeze the kernel that runs it.
+check-local: $(workloads)
+	$(MAKE) check-unit
+	$(MAKE) check-vm
+	$(MAKE) check-live
+
+lint: $(BUILT_SOURCES)
+	$(srcdir)/tests/lint '$(DEFS) $(AM_CPPFLAGS) -std=gnu11' '$(bpf_flags)'

@@ -1,0 +1,96 @@
+/*
+ * Decides which waits get a stack, and which direct events are sent.
+ *
+ * An allowance is one timestamp: the time until which what it has granted is paid for. Each grant
+ * moves it on by one period. While its debt is within the burst, it grants everything. Past that it
+ * sets a cutoff, which doubles with every four periods of debt, and a wait is chosen with
+ * probability duration / cutoff. The cutoff settles where the grants match the rate. It is known
+ * before the draw and travels with the sample, so the estimate has no bias.
+ *
+ * Shared allowances are read for every wait, but written only for those that are chosen.
+ */
+#pragma once
+
+#include "collector.h"
+
+struct rate {
+	uint32_t period_shift; /* one grant for each 2^shift ns */
+	uint32_t burst;
+};
+
+struct budget_rates {
+	struct rate common; /* open to all, so the longest waits get most of it */
+	struct rate own;    /* for each thread or lock, so that a busy one cannot starve it */
+	struct rate pool;   /* bounds the sum of all own allowances */
+};
+
+struct budget {
+	uint64_t common_ns;
+	uint64_t pool_ns;
+	uint64_t direct_stack_ns;
+	uint64_t direct_ns;
+} CACHE_ALIGNED;
+
+#define DIRECT_STACK_RATE ((struct rate){ .period_shift = 23, .burst = 128 }) /* 119 a second */
+#define DIRECT_RATE ((struct rate){ .period_shift = 20, .burst = 2048 })      /* 954 a second */
+#define HIGHEST_LEVEL 148
+
+#define BUDGET_INLINE static inline __attribute__((always_inline))
+
+/* Periods of debt beyond the burst; 0 or less means that the allowance grants freely. */
+BUDGET_INLINE int64_t debt_level(uint64_t paid_until_ns, struct rate rate, uint64_t now)
+{
+	return ((int64_t)(paid_until_ns - now) >> rate.period_shift) - rate.burst;
+}
+
+/* Two CPUs may race and lose a charge, which only lends the budget one grant. */
+BUDGET_INLINE void charge(uint64_t *paid_until_ns, struct rate rate, uint64_t now)
+{
+	uint64_t from = *paid_until_ns > now ? *paid_until_ns : now;
+
+	*paid_until_ns = from + (UINT64_C(1) << rate.period_shift);
+}
+
+BUDGET_INLINE bool grant(uint64_t *paid_until_ns, struct rate rate, uint64_t now)
+{
+	if (debt_level(*paid_until_ns, rate, now) > 0)
+		return false;
+	charge(paid_until_ns, rate, now);
+	return true;
+}
+
+/* A uniform value below the cutoff, whose low six bits are zero. */
+BUDGET_INLINE uint64_t draw(uint64_t *random, uint64_t cutoff_ns, uint64_t now)
+{
+	*random = (*random + now) * 6364136223846793005 + 1442695040888963407;
+	return (*random >> 40) * (cutoff_ns >> 6) >> 18;
+}
+
+/* If the wait is chosen, its probability was min(1, duration / cutoff); a cutoff of 0 means 1. */
+BUDGET_INLINE bool budget_choose(struct budget *budget, struct budget_rates rates, uint64_t *own_ns,
+				 uint64_t *random, uint64_t now, uint64_t duration_ns,
+				 uint64_t *cutoff_ns)
+{
+	int64_t common = debt_level(budget->common_ns, rates.common, now);
+	int64_t own = debt_level(*own_ns, rates.own, now);
+	int64_t pool = debt_level(budget->pool_ns, rates.pool, now);
+	int64_t fair = own > pool ? own : pool;
+	int64_t level = fair < common ? fair : common;
+
+	*cutoff_ns = 0;
+	if (level > 0) {
+		uint64_t capped = level < HIGHEST_LEVEL ? (uint64_t)level : HIGHEST_LEVEL;
+		uint64_t cutoff = (4 + capped % 4) << (6 + capped / 4);
+
+		if (draw(random, cutoff, now) >= duration_ns)
+			return false;
+		*cutoff_ns = cutoff;
+	}
+	if (common > 0 && fair < common) {
+		charge(own_ns, rates.own, now);
+		charge(&budget->pool_ns, rates.pool, now);
+	} else {
+		charge(&budget->common_ns, rates.common, now);
+	}
+	return true;
+}

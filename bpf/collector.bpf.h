@@ -1,0 +1,152 @@
+/*
+ * What every collector's programs use: settings, the ring and the counter banks.
+ * Unit tests compile the programs for the host, and supply the helpers themselves.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+
+#ifdef __bpf__
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+#define FIXED_AT_LOAD const volatile
+#endif
+
+#include "budget.h"
+#include "collector.h"
+#include "kernel.h"
+
+#define READ_ONCE(field) (*(const volatile __typeof__(field) *)&(field))
+#define WRITE_ONCE(field, value) (*(volatile __typeof__(field) *)&(field) = (value))
+#define exchange(pointer, value) __sync_lock_test_and_set(pointer, value)
+#define swap_if(pointer, old, new) (__sync_val_compare_and_swap(pointer, old, new) == (old))
+
+/* An array that user space sizes, and maps into its own memory. */
+#define MAPPED_ARRAY(name, value_type)                                                             \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_ARRAY);                                                  \
+		__uint(map_flags, BPF_F_MMAPABLE);                                                 \
+		__type(key, uint32_t);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+char LICENSE[] SEC("license") = "GPL";
+
+FIXED_AT_LOAD struct settings settings = { 0 };
+struct control control;
+struct budget budget;
+
+/* Each collector has its own. See lock.bpf.c for why they must not share one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/* The thread that is writing one of pxtop's rings on this CPU, plus one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint32_t);
+} shared_writer SEC(".maps");
+
+static __always_inline void *array_at(void *map, uint32_t index)
+{
+	return bpf_map_lookup_elem(map, &index);
+}
+
+static __always_inline void *this_cpu(void *map)
+{
+	return array_at(map, bpf_get_smp_processor_id());
+}
+
+static __always_inline uint32_t writer_id(void)
+{
+	return (uint32_t)bpf_get_current_pid_tgid() + 1;
+}
+
+/* A wake-up costs an interrupt and a switch, so records wait for the tick unless they pile up. */
+static __always_inline bool ring_send(void *record, uint64_t size)
+{
+	uint32_t *writer = array_at(&shared_writer, 0);
+	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size >= settings.wake_bytes;
+
+	if (!writer)
+		return false;
+
+	uint32_t interrupted = *writer;
+
+	*writer = writer_id();
+
+	long error = bpf_ringbuf_output(&ring, record, size,
+					filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+
+	*writer = interrupted;
+	return !error;
+}
+
+/* Lists a run or wait that a counter already holds. */
+static __always_inline bool may_send_direct(struct cpu_common *cpu, uint64_t now)
+{
+	if (grant(&budget.direct_ns, DIRECT_RATE, now))
+		return true;
+	cpu->direct_dropped++;
+	return false;
+}
+
+/*
+ * User space changes control.bank and then waits until no writer is inside. The exchange orders
+ * our flag before our read of control.bank. It fails if this writer has interrupted itself.
+ */
+static __always_inline bool bank_enter(struct cpu_common *cpu, uint32_t writer)
+{
+	return !exchange(&cpu->writing[writer % BANK_WRITERS], 1);
+}
+
+static __always_inline void bank_leave(struct cpu_common *cpu, uint32_t writer)
+{
+#ifdef __TARGET_ARCH_x86
+	__asm__ volatile("" ::: "memory");
+	WRITE_ONCE(cpu->writing[writer % BANK_WRITERS], 0);
+#else
+	exchange(&cpu->writing[writer % BANK_WRITERS], 0);
+#endif
+}
+
+#define BANK_PROBES 8
+
+/*
+ * Finds or claims the slot of a key, or else its kind's overflow slot. An interrupt may claim a
+ * slot in the middle of this, but always for another kind, and so never for the same key.
+ */
+static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_common *cpu,
+				       uint64_t tag, uint64_t address, bool *claimed)
+{
+	uint32_t bank = READ_ONCE(control.bank) & 1;
+	uint32_t base = (bpf_get_smp_processor_id() * 2 + bank) * (settings.bank_slots + kinds);
+	uint32_t hash = (uint32_t)((address + tag * 0x2545f491) * 0x9e3779b97f4a7c15 >> 40);
+
+	for (uint32_t probe = 0; probe <= BANK_PROBES; probe++) {
+		uint32_t index = (hash + probe) & (settings.bank_slots - 1);
+
+		if (probe == BANK_PROBES) {
+			index = settings.bank_slots + tag_kind(tag);
+			tag = make_tag(tag_kind(tag), 0, 0) | TAG_OVERFLOW;
+			address = 0;
+		}
+
+		struct bank_slot *slot = array_at(banks, base + index);
+
+		if (!slot)
+			break;
+		if (slot->tag == tag && slot->address == address)
+			return slot;
+		if (!slot->tag && swap_if(&slot->tag, 0, tag)) {
+			slot->address = address;
+			slot->next = exchange(&cpu->bank_first[bank], index + 1);
+			*claimed = true;
+			return slot;
+		}
+	}
+	return NULL;
+}

@@ -1,0 +1,120 @@
+/* The few kernel types that the programs read. libbpf relocates each field by name (CO-RE). */
+#pragma once
+
+#include <stdint.h>
+
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
+#define TASK_RTLOCK_WAIT 0x1000
+#define TASK_FROZEN 0x8000
+
+#define PF_WQ_WORKER 0x20
+#define PF_KTHREAD 0x200000
+
+#define RWSEM_WRITER_OR_WAITERS 0x3
+#define IRQ_NONE 0
+
+#ifdef __bpf__
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+#endif
+
+struct kernfs_node {
+	uint64_t id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+typedef struct {
+	int64_t counter;
+} atomic_long_t;
+
+struct rw_semaphore {
+	atomic_long_t count; /* not on PREEMPT_RT */
+};
+
+struct mm_struct {
+	struct rw_semaphore mmap_lock;
+	unsigned long start_code;
+	unsigned long start_stack;
+};
+
+struct thread_struct {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long tp_value;
+	} uw;
+#else
+	unsigned long fsbase;
+#endif
+};
+
+struct thread_info {
+	uint32_t cpu;
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	unsigned int flags;
+	unsigned int on_cpu; /* a byte in some kernels; libbpf resizes only unsigned loads */
+	int exit_state;
+	int pid;
+	int tgid;
+	struct mm_struct *mm;
+	struct task_struct *real_parent;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	uint64_t utime;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	uint64_t start_time;
+	char comm[16];
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+struct irqaction {
+	const char *name;
+};
+
+struct work_struct {
+	void *func;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#ifdef __bpf__
+#pragma clang attribute pop
+#endif

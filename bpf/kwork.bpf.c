@@ -1,0 +1,402 @@
+/* Times hard interrupts, x86 vectors, softirqs and work items, and counts them on each CPU. */
+#include "kwork.h"
+#include "collector.bpf.h"
+
+MAPPED_ARRAY(cpus, struct kwork_cpu);
+MAPPED_ARRAY(banks, struct kwork_counter);
+MAPPED_ARRAY(works, struct work_slot);
+
+/* When each item was queued. A collision costs the earlier item its delay, and nothing else. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, QUEUED_SLOTS);
+	__type(key, uint32_t);
+	__type(value, struct queued_work);
+} queued SEC(".maps");
+
+#define WORK_PROBES 8
+
+struct ended_run {
+	uint64_t tag;
+	uint64_t address;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	const struct irqaction *action;
+	bool handled;
+};
+
+/* The verifier allows no hashing of a pointer, until it has passed through memory like this. */
+static __always_inline uint64_t as_number(const void *pointer)
+{
+	uint64_t number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
+static __always_inline uint64_t nested_ns(const struct kwork_cpu *cpu)
+{
+	return READ_ONCE(cpu->hard_ns) + READ_ONCE(cpu->soft_ns);
+}
+
+static __always_inline void enter(struct kwork_cpu *cpu, struct run *run, uint64_t identity,
+				  uint64_t raised_ns)
+{
+	uint64_t now = bpf_ktime_get_ns();
+
+	if (!run_enter(run, identity, raised_ns, now, nested_ns(cpu)))
+		cpu->common.unmatched++;
+}
+
+static __always_inline bool leave(struct kwork_cpu *cpu, struct run *run, uint64_t identity,
+				  struct ended_run *ended)
+{
+	/* Read before the clock, so that no interrupt is taken off a run that it came after. */
+	uint64_t nested = nested_ns(cpu);
+
+	ended->end_ns = bpf_ktime_get_ns();
+	ended->start_ns = run_exit(run, identity, ended->end_ns, nested);
+	if (!ended->start_ns)
+		cpu->common.unmatched++;
+	return ended->start_ns;
+}
+
+static __always_inline void add_run(struct kwork_counter *counter, const struct run *run,
+				    const struct ended_run *ended)
+{
+	uint64_t duration_ns = ended->end_ns - ended->start_ns;
+	uint64_t bucket = duration_bucket(duration_ns);
+
+	counter->count++;
+	counter->total_ns += duration_ns;
+	counter->self_ns += run->self_ns;
+	counter->handled += ended->handled;
+	if (duration_ns > counter->max_ns) {
+		counter->max_ns = duration_ns;
+		counter->max_start_ns = ended->start_ns;
+	}
+	if (run->delay_ns != NO_DELAY) {
+		counter->delay_count++;
+		counter->delay_total_ns += run->delay_ns;
+		if (run->delay_ns > counter->delay_max_ns)
+			counter->delay_max_ns = run->delay_ns;
+	}
+	barrier_var(bucket);
+	counter->buckets[bucket < KWORK_BUCKETS ? bucket : KWORK_BUCKETS - 1]++;
+}
+
+static __always_inline void send_direct(struct kwork_cpu *cpu, const struct ended_run *ended)
+{
+	struct kwork_record record = { .tag = ended->tag,
+				       .address = ended->address,
+				       .start_ns = ended->start_ns,
+				       .end_ns = ended->end_ns };
+
+	if (ended->action)
+		bpf_probe_read_kernel_str(record.irq_name, IRQ_NAME_SIZE, ended->action->name);
+	if (!ring_send(&record, sizeof(record)))
+		cpu->common.direct_dropped++;
+}
+
+static __always_inline void count(struct kwork_cpu *cpu, enum kwork_class class,
+				  const struct run *run, const struct ended_run *ended)
+{
+	bool claimed = false;
+
+	if (!bank_enter(&cpu->common, class)) {
+		cpu->common.lost++;
+		return;
+	}
+
+	struct kwork_counter *counter = bank_find(&banks, KWORK_CLASSES, &cpu->common, ended->tag,
+						  ended->address, &claimed);
+
+	if (counter) {
+		if (claimed && ended->action)
+			bpf_probe_read_kernel_str(counter->irq_name, IRQ_NAME_SIZE,
+						  ended->action->name);
+		add_run(counter, run, ended);
+	}
+	bank_leave(&cpu->common, class);
+	if (ended->end_ns - ended->start_ns >= READ_ONCE(control.threshold_ns) &&
+	    READ_ONCE(control.start_ns) && may_send_direct(&cpu->common, ended->end_ns))
+		send_direct(cpu, ended);
+}
+
+static __always_inline uint64_t local_tag(enum kwork_class class, uint32_t number)
+{
+	return make_tag(class, bpf_get_smp_processor_id(), number);
+}
+
+SEC("tp_btf/irq_handler_entry")
+int BPF_PROG(irq_entry, int irq, struct irqaction *action)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	if (cpu)
+		enter(cpu, &cpu->irq, (uint64_t)action, 0);
+	return 0;
+}
+
+SEC("tp_btf/irq_handler_exit")
+int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct ended_run ended = { .tag = local_tag(KWORK_IRQ, irq),
+				   .address = as_number(action),
+				   .action = action,
+				   .handled = result != IRQ_NONE };
+
+	if (cpu && leave(cpu, &cpu->irq, (uint64_t)action, &ended)) {
+		cpu->hard_ns += cpu->irq.self_ns;
+		count(cpu, KWORK_IRQ, &cpu->irq, &ended);
+	}
+	return 0;
+}
+
+static __always_inline int enter_vector(enum kwork_vector name, int vector)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	if (cpu) {
+		cpu->vector_name = name;
+		enter(cpu, &cpu->vector, (uint32_t)vector, 0);
+	}
+	return 0;
+}
+
+/*
+ * Vector numbers differ between kernels, so each entry has a program that knows its name. These are
+ * raw tracepoints so that one exit program can serve them all.
+ */
+#define VECTOR_PROGRAM(name)                                                                       \
+	SEC("raw_tp") int BPF_PROG(name##_entry, int vector)                                       \
+	{                                                                                          \
+		return enter_vector(VECTOR_##name, vector);                                        \
+	}
+KWORK_VECTORS(VECTOR_PROGRAM)
+
+SEC("raw_tp")
+int BPF_PROG(vector_exit, int vector)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct ended_run ended = { .tag = local_tag(KWORK_VECTOR, vector) };
+
+	if (cpu && leave(cpu, &cpu->vector, (uint32_t)vector, &ended)) {
+		ended.address = cpu->vector_name;
+		cpu->hard_ns += cpu->vector.self_ns;
+		count(cpu, KWORK_VECTOR, &cpu->vector, &ended);
+	}
+	return 0;
+}
+
+SEC("tp_btf/softirq_raise")
+int BPF_PROG(softirq_raise, unsigned int number)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	/* The delay runs from the first raise: later ones find the softirq already pending. */
+	if (cpu && !cpu->raised_ns[number % SOFTIRQ_LIMIT])
+		cpu->raised_ns[number % SOFTIRQ_LIMIT] = bpf_ktime_get_ns();
+	return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int BPF_PROG(softirq_entry, unsigned int number)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	if (!cpu)
+		return 0;
+
+	uint64_t raised_ns = cpu->raised_ns[number % SOFTIRQ_LIMIT];
+
+	cpu->raised_ns[number % SOFTIRQ_LIMIT] = 0;
+	enter(cpu, &cpu->softirq, number, raised_ns);
+	return 0;
+}
+
+SEC("tp_btf/softirq_exit")
+int BPF_PROG(softirq_exit, unsigned int number)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct ended_run ended = { .tag = local_tag(KWORK_SOFTIRQ, number) };
+
+	if (cpu && leave(cpu, &cpu->softirq, number, &ended)) {
+		cpu->soft_ns += cpu->softirq.self_ns;
+		count(cpu, KWORK_SOFTIRQ, &cpu->softirq, &ended);
+	}
+	return 0;
+}
+
+static __always_inline struct queued_work *queued_slot(const struct work_struct *work)
+{
+	return array_at(&queued,
+			(uint32_t)(as_number(work) * 0x9e3779b97f4a7c15 >> 40) % QUEUED_SLOTS);
+}
+
+SEC("tp_btf/workqueue_queue_work")
+int BPF_PROG(work_queued, int requested_cpu, void *pool, struct work_struct *work)
+{
+	struct queued_work *slot = queued_slot(work);
+
+	if (slot) {
+		slot->queued_ns = bpf_ktime_get_ns();
+		slot->work = (uint64_t)work;
+	}
+	return 0;
+}
+
+static __always_inline uint64_t take_queued_ns(const struct work_struct *work)
+{
+	struct queued_work *slot = queued_slot(work);
+
+	if (!slot || slot->work != (uint64_t)work)
+		return 0;
+	slot->work = 0;
+	return slot->queued_ns;
+}
+
+static __always_inline struct work_slot *work_probe(uint32_t worker, uint32_t probe)
+{
+	return array_at(&works, ((worker * 0x9e3779b1 >> 16) + probe) % WORK_SLOTS);
+}
+
+static __always_inline struct work_slot *find_work(uint32_t worker)
+{
+	for (uint32_t probe = 0; probe < WORK_PROBES; probe++) {
+		struct work_slot *slot = work_probe(worker, probe);
+
+		if (slot && slot->worker == worker)
+			return slot;
+	}
+	return NULL;
+}
+
+static __always_inline struct work_slot *claim_work(uint32_t worker)
+{
+	for (uint32_t probe = 0; probe < WORK_PROBES; probe++) {
+		struct work_slot *slot = work_probe(worker, probe);
+
+		if (slot && !slot->worker && swap_if(&slot->worker, 0, worker))
+			return slot;
+	}
+	return NULL;
+}
+
+/* Items of BH workqueues run inside a softirq, on top of any task: even of a busy worker. */
+static __always_inline bool inside_softirq(const struct kwork_cpu *cpu)
+{
+	return cpu->softirq.resumed_ns;
+}
+
+SEC("tp_btf/workqueue_execute_start")
+int BPF_PROG(work_start, struct work_struct *work)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+	uint32_t worker = (uint32_t)bpf_get_current_pid_tgid();
+	uint64_t queued_ns = take_queued_ns(work);
+
+	if (!cpu)
+		return 0;
+	if (inside_softirq(cpu)) {
+		cpu->softirq_work_function = (uint64_t)work->func;
+		enter(cpu, &cpu->softirq_work, (uint64_t)work, queued_ns);
+		return 0;
+	}
+
+	struct work_slot *slot = find_work(worker);
+
+	if (!slot)
+		slot = claim_work(worker);
+	if (!slot) {
+		cpu->common.lost++;
+		return 0;
+	}
+	exchange(&slot->open, 0);
+	slot->cpu = slot->running_cpu = (uint16_t)bpf_get_smp_processor_id();
+	slot->function = (uint64_t)work->func;
+	enter(cpu, &slot->run, (uint64_t)work, queued_ns);
+	exchange(&slot->open, open_word(slot->run.start_ns, 0));
+	return 0;
+}
+
+static __always_inline void end_softirq_work(struct kwork_cpu *cpu, const struct work_struct *work)
+{
+	struct ended_run ended = { .tag = local_tag(KWORK_WORKQUEUE, 0),
+				   .address = cpu->softirq_work_function };
+
+	if (leave(cpu, &cpu->softirq_work, (uint64_t)work, &ended)) {
+		cpu->soft_ns += cpu->softirq_work.self_ns;
+		count(cpu, KWORK_WORKQUEUE, &cpu->softirq_work, &ended);
+	}
+}
+
+SEC("tp_btf/workqueue_execute_end")
+int BPF_PROG(work_end, struct work_struct *work)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	if (!cpu)
+		return 0;
+	if (inside_softirq(cpu)) {
+		end_softirq_work(cpu, work);
+		return 0;
+	}
+
+	struct work_slot *slot = find_work((uint32_t)bpf_get_current_pid_tgid());
+
+	if (!slot) {
+		cpu->common.unmatched++;
+		return 0;
+	}
+
+	struct ended_run ended = { .tag = make_tag(KWORK_WORKQUEUE, slot->cpu, 0),
+				   .address = slot->function };
+	bool matched = leave(cpu, &slot->run, (uint64_t)work, &ended);
+	uint64_t word = READ_ONCE(slot->open) & ~(uint64_t)OPEN_REPORTED;
+
+	if (!swap_if(&slot->open, word, 0)) {
+		slot->end_ns = ended.end_ns;
+		slot->worker = WORKER_PARKED;
+		exchange(&slot->open, word | OPEN_REPORTED | WORK_ENDED);
+		return 0;
+	}
+	if (matched)
+		count(cpu, KWORK_WORKQUEUE, &slot->run, &ended);
+	exchange(&slot->worker, 0);
+	return 0;
+}
+
+static __always_inline struct work_slot *work_of(const struct task_struct *task)
+{
+	return task->flags & PF_WQ_WORKER ? find_work((uint32_t)task->pid) : NULL;
+}
+
+/* Stops the self time of whatever leaves the CPU, and restarts that of whatever comes back. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(work_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
+{
+	struct kwork_cpu *cpu = this_cpu(&cpus);
+
+	if (!cpu || (!((prev->flags | next->flags) & PF_WQ_WORKER) && !cpu->softirq.start_ns))
+		return 0;
+
+	uint64_t now = bpf_ktime_get_ns(), nested = nested_ns(cpu);
+	struct work_slot *slot = work_of(prev);
+
+	if (slot)
+		run_pause(&slot->run, now, nested);
+	slot = work_of(next);
+	if (slot) {
+		slot->running_cpu = (uint16_t)bpf_get_smp_processor_id();
+		run_resume(&slot->run, now, nested);
+	}
+	if (inside_softirq(cpu)) {
+		run_pause(&cpu->softirq, now, nested);
+		cpu->softirq_task = (uint64_t)prev;
+	} else if (cpu->softirq.start_ns && cpu->softirq_task == (uint64_t)next) {
+		run_resume(&cpu->softirq, now, nested);
+	}
+	return 0;
+}

@@ -1,0 +1,209 @@
+/*
+ * Times waits for kernel locks.
+ *
+ * contention_end fires with the lock held, and that can be any lock in the kernel, even one inside
+ * a BPF map. If its program then took that lock, the CPU would deadlock. So it counts in plain
+ * arrays, never in a hash map; it never creates task storage; and nothing else writes its ring. It
+ * can contend for the ring's lock only with itself on another CPU, and does not re-enter then.
+ */
+#include "wait.bpf.h"
+
+#include "lock.h"
+
+MAPPED_ARRAY(cpus, struct lock_cpu);
+MAPPED_ARRAY(banks, struct lock_counter);
+
+/* The iterator's, which only one reader runs. */
+struct kernel_sample open_sample;
+
+/* Kernel stacks are cheap: 1,907 and 954 a second, and 15 for each key. */
+#define LOCK_RATES                                                                                 \
+	((struct budget_rates){ .common = { .period_shift = 19, .burst = 1024 },                   \
+				.pool = { .period_shift = 20, .burst = 1024 },                     \
+				.own = { .period_shift = 26, .burst = 2 } })
+
+/* A spinning task does not leave its CPU. */
+static __always_inline uint64_t spin_witness(const struct task_struct *task)
+{
+	return (uint64_t)(task->nvcsw + task->nivcsw) << 32 | (uint32_t)task->pid;
+}
+
+/* A task that waits for a kernel lock does not run in user mode. */
+static __always_inline uint64_t sleep_witness(const struct task_struct *task)
+{
+	return task->utime;
+}
+
+static __always_inline bool is_own_lock(void)
+{
+	const uint32_t *writer = array_at(&shared_writer, 0);
+
+	return writer && *writer && *writer == writer_id();
+}
+
+SEC("tp_btf/contention_begin")
+int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct lock_cpu *cpu = this_cpu(&cpus);
+	struct task_slot *slot = slot_of(task);
+	struct lock_wait *wait = NULL;
+
+	if (!cpu)
+		return 0;
+	if (lock_spins(flags) && is_own_lock()) {
+		/* The kernel will skip the end if our end program is the one that spins. */
+		cpu->common.own_misses += cpu->common.writing[0];
+		return 0;
+	}
+	if (lock_spins(flags) && (slot || settings.whole_machine))
+		wait = lock_begin(&cpu->spinning, (uint64_t)lock, flags, spin_witness(task),
+				  &cpu->common.unmatched);
+	else if (slot)
+		wait = lock_begin(&slot->locks, (uint64_t)lock, flags, sleep_witness(task),
+				  &cpu->common.unmatched);
+	/* A wait outside the filters keeps its slot, with no start, so that its end is expected. */
+	if (wait && !wait->open && passes_filters(task, bpf_get_smp_processor_id()))
+		wait->open = open_word(bpf_ktime_get_ns(), 0);
+	return 0;
+}
+
+struct ended_wait {
+	struct task_struct *task;
+	struct task_slot *slot;
+	uint64_t address;
+	uint64_t word;
+	uint64_t now;
+	uint8_t type;
+};
+
+static __always_inline void describe(struct wait_record *record, enum record_kind kind,
+				     const struct ended_wait *ended)
+{
+	describe_wait(record, kind, ended->type, ended->word, ended->now);
+	record->address = ended->address;
+	identify(&record->task, ended->task, ended->slot);
+}
+
+/* Sends the wait singly if it was chosen for a stack, or if user space awaits its end. */
+static __always_inline bool send(void *context, struct lock_cpu *cpu, struct lock_counter *counter,
+				 const struct ended_wait *ended)
+{
+	struct kernel_sample *sample = &cpu->sample;
+	bool reported = ended->word & OPEN_REPORTED;
+	uint64_t cutoff_ns;
+	bool chosen = choose_stack(&cpu->common, LOCK_RATES, &counter->allowance_ns,
+				   ended->word & ~OPEN_STACKED, ended->now, &cutoff_ns);
+
+	if (!chosen && !reported)
+		return false;
+	describe(&sample->wait, RECORD_WAIT, ended);
+	sample->wait.cutoff_ns = cutoff_ns;
+	sample->wait.overflow = counter->slot.tag & TAG_OVERFLOW;
+	if (chosen)
+		set_frames(sample,
+			   bpf_get_stack(context, sample->frames, sizeof(sample->frames), 0));
+	if (ring_send(sample, kernel_sample_size(sample)))
+		return true;
+	cpu->common.lost++;
+	return reported;
+}
+
+static __always_inline void account(void *context, struct lock_cpu *cpu,
+				    const struct ended_wait *ended)
+{
+	uint64_t duration_ns = ended->now - open_start_ns(ended->word);
+	bool claimed = false;
+	struct lock_counter *counter = bank_find(
+		&banks, LOCK_TYPES, &cpu->common,
+		make_tag(ended->type, 0, (uint32_t)ended->task->pid), ended->address, &claimed);
+
+	if (!counter || send(context, cpu, counter, ended))
+		return;
+	if (!counter->waits.count)
+		identify(&counter->task, ended->task, ended->slot);
+	if (!counter->waits.count || duration_ns < counter->min_ns)
+		counter->min_ns = duration_ns;
+	wait_counter_add(&counter->waits, duration_ns);
+	if (is_direct(duration_ns) && may_send_direct(&cpu->common, ended->now)) {
+		describe(&cpu->sample.wait, RECORD_DIRECT, ended);
+		if (!ring_send(&cpu->sample.wait, sizeof(cpu->sample.wait)))
+			cpu->common.direct_dropped++;
+	}
+}
+
+SEC("tp_btf/contention_end")
+int BPF_PROG(lock_wait_end, void *lock)
+{
+	struct ended_wait ended = { .task = bpf_get_current_task_btf(), .address = (uint64_t)lock };
+	struct lock_cpu *cpu = this_cpu(&cpus);
+	struct lock_wait *wait = NULL;
+
+	ended.slot = slot_of(ended.task);
+	if (!cpu || (!ended.slot && !settings.whole_machine))
+		return 0;
+	if (ended.slot)
+		wait = lock_end(&ended.slot->locks, ended.address, sleep_witness(ended.task));
+	if (!wait)
+		wait = lock_end(&cpu->spinning, ended.address, spin_witness(ended.task));
+	if (!wait) {
+		cpu->common.unmatched += ended.slot && !is_own_lock();
+		return 0;
+	}
+	ended.type = lock_type(wait->flags);
+	ended.word = exchange(&wait->open, 0);
+	wait->address = 0;
+	if (!open_start_ns(ended.word) || !READ_ONCE(control.start_ns))
+		return 0;
+	ended.now = bpf_ktime_get_ns();
+	if (!bank_enter(&cpu->common, 0)) {
+		cpu->common.lost++;
+		return 0;
+	}
+	account(ctx, cpu, &ended);
+	bank_leave(&cpu->common, 0);
+	return 0;
+}
+
+static __always_inline void list_wait(struct seq_file *output, struct task_struct *task,
+				      struct task_slot *slot, struct lock_wait *wait)
+{
+	uint64_t word = READ_ONCE(wait->open);
+
+	if (!open_start_ns(word) || wait->witness != sleep_witness(task))
+		return;
+	/* A mutex that is still spinning will be acquired in a moment, and has no stack to take. */
+	if (task->on_cpu && !(word & OPEN_REPORTED))
+		return;
+
+	struct ended_wait open = { .task = task,
+				   .slot = slot,
+				   .address = wait->address,
+				   .word = word,
+				   .now = bpf_ktime_get_ns(),
+				   .type = lock_type(wait->flags) };
+
+	describe(&open_sample.wait, RECORD_OPEN, &open);
+	if (!(word & OPEN_STACKED))
+		set_frames(&open_sample, bpf_get_task_stack(task, open_sample.frames,
+							    sizeof(open_sample.frames), 0));
+	/* If the word is unchanged, so is everything that was read above. */
+	if (!swap_if(&wait->open, word, word | OPEN_REPORTED))
+		return;
+	word |= OPEN_REPORTED;
+	if (!bpf_seq_write(output, &open_sample, (uint32_t)kernel_sample_size(&open_sample)) &&
+	    open_sample.wait.kernel_frames)
+		__sync_val_compare_and_swap(&wait->open, word, word | OPEN_STACKED);
+}
+
+/* Lists the sleeping waits that are still open. */
+SEC("iter/task")
+int lock_census(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct task_slot *slot = task ? slot_of(task) : NULL;
+
+	for (int i = 0; slot && i < LOCK_NESTING; i++)
+		list_wait(context->meta->seq, task, slot, &slot->locks.slots[i]);
+	return 0;
+}

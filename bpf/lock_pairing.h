@@ -1,0 +1,99 @@
+/* Pairs contention_begin with contention_end, for waits that nest and for hooks that were skipped.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "collector.h"
+
+/* The kernel's LCB_F_ flags. */
+#define LOCK_SPIN 0x1
+#define LOCK_READ 0x2
+#define LOCK_WRITE 0x4
+#define LOCK_RT 0x8
+#define LOCK_PERCPU 0x10
+#define LOCK_MUTEX 0x20
+#define LOCK_TYPES 0x40
+
+#define LOCK_INNER 0x1 /* in `open`: this wait is part of another */
+#define LOCK_NESTING 4 /* task, softirq, hard interrupt and NMI */
+
+#define PAIRING_INLINE static inline __attribute__((always_inline))
+
+struct lock_wait {
+	uint64_t address; /* 0 while the slot is free */
+	uint64_t open;
+	/* A value that cannot change during one wait. If it has, the end was skipped. */
+	uint64_t witness;
+	uint64_t flags; /* of the latest begin */
+};
+
+/* Each CPU has one for spinning waits, and each task one for those that may sleep. */
+struct lock_waits {
+	struct lock_wait slots[LOCK_NESTING];
+};
+
+/* A mutex reports its spinning and sleeping phases apart, but they are one wait of one type. */
+PAIRING_INLINE uint8_t lock_type(uint64_t flags)
+{
+	return flags & LOCK_MUTEX ? LOCK_MUTEX : flags % LOCK_TYPES;
+}
+
+PAIRING_INLINE bool lock_spins(uint64_t flags)
+{
+	return lock_type(flags) & LOCK_SPIN;
+}
+
+/* A reader-writer lock queues its waiters on a lock inside itself, which is traced as well. */
+PAIRING_INLINE bool is_queue_of(const struct lock_wait *outer, uint64_t address)
+{
+	return (outer->flags & (LOCK_READ | LOCK_WRITE)) &&
+	       (outer->flags & (LOCK_SPIN | LOCK_RT)) && address - outer->address <= 8;
+}
+
+/*
+ * Returns the slot in which the caller starts a wait, or NULL if this begin continues one.
+ * Begins that will never see their end are dropped and added to `unmatched`.
+ */
+PAIRING_INLINE struct lock_wait *lock_begin(struct lock_waits *waits, uint64_t address,
+					    uint32_t flags, uint64_t witness, uint64_t *unmatched)
+{
+	struct lock_wait *vacant = &waits->slots[LOCK_NESTING - 1];
+	uint64_t inner = 0;
+
+	for (int i = LOCK_NESTING - 1; i >= 0; i--) {
+		struct lock_wait *wait = &waits->slots[i];
+
+		if (!wait->address) {
+			vacant = wait;
+		} else if (wait->witness == witness && wait->address != address) {
+			inner |= is_queue_of(wait, address);
+		} else if (wait->witness == witness && (flags & LOCK_MUTEX) &&
+			   wait->flags != flags) {
+			wait->flags = flags;
+			return NULL;
+		} else {
+			++*unmatched;
+			wait->address = 0;
+			wait->open = 0;
+			vacant = wait;
+		}
+	}
+	*unmatched += vacant->address != 0;
+	vacant->open = inner;
+	vacant->witness = witness;
+	vacant->flags = flags;
+	vacant->address = address;
+	return vacant;
+}
+
+/* The wait that this end closes, or NULL. The caller frees the slot. */
+PAIRING_INLINE struct lock_wait *lock_end(struct lock_waits *waits, uint64_t address,
+					  uint64_t witness)
+{
+	for (int i = 0; i < LOCK_NESTING; i++) {
+		if (waits->slots[i].address == address && waits->slots[i].witness == witness)
+			return &waits->slots[i];
+	}
+	return NULL;
+}

@@ -1,0 +1,56 @@
+/* The scheduler collector's records. */
+#pragma once
+
+#include "wait_record.h"
+
+enum wait_state {
+	STATE_SLEEPING,
+	STATE_UNINTERRUPTIBLE,
+	STATE_PREEMPTED,
+	STATE_STOPPED,
+	WAIT_STATES,
+};
+
+/* Open words that have no start time. 0 means that no switch has been seen. */
+#define WORD_RUNNING 1
+#define WORD_IGNORED 2 /* off the CPU, but new or outside the filter */
+
+/* Listed for every task at every tick, and sent once more when the task dies. */
+struct task_record {
+	uint8_t kind;
+	bool dead;
+	uint16_t padding;
+	uint32_t first_tid; /* with born_ns, the task's key */
+	uint64_t born_ns;
+	uint64_t open;
+	struct task_identity task;
+	struct wait_counter counters[WAIT_STATES]; /* count and total never restart; max does */
+};
+
+#define USER_PAGE 4096
+#define USER_PAGES_LIMIT 256
+#define RED_ZONE 128
+#define SAVED_REGISTERS 34 /* the head of struct pt_regs, on the larger of x86-64 and arm64 */
+
+/* A kernel_sample, followed for user tasks by the registers and a copy of the stack. */
+struct user_sample {
+	struct kernel_sample kernel;
+	uint64_t registers[SAVED_REGISTERS];
+	uint64_t start_stack; /* tells one address space of a pid from another */
+	uint64_t stack_address;
+	uint64_t stack_size;
+	uint8_t stack[];
+};
+
+struct sched_cpu {
+	struct cpu_common common;
+	uint64_t pending; /* this CPU's sample waits for the user stack of the running task */
+} CACHE_ALIGNED;
+
+/* Set by user space before each read of the task iterator. */
+struct census_budget {
+	int64_t young_stacks; /* for waits that began since the last tick */
+	int64_t old_stacks;
+	int64_t bytes; /* the read ends when this much has gone to the ring */
+	uint64_t old_before_ns;
+} CACHE_ALIGNED;

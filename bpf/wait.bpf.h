@@ -1,0 +1,65 @@
+/* What the lock and scheduler collectors do alike with a wait. */
+#pragma once
+
+#include "collector.bpf.h"
+#include "tasks.bpf.h"
+
+/* Whether a wait that this task begins on this CPU passes the CPU and cgroup filters. */
+static __always_inline bool passes_filters(const struct task_struct *task, uint32_t cpu)
+{
+	if (settings.some_cpus && !(settings.cpus[cpu / 64 % (FILTER_CPUS / 64)] >> cpu % 64 & 1))
+		return false;
+	return in_cgroup(task, settings.cgroup_id);
+}
+
+static __always_inline bool is_direct(uint64_t duration_ns)
+{
+	return duration_ns >= READ_ONCE(control.threshold_ns);
+}
+
+/* Whether a wait that has just ended gets a stack. */
+static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_rates rates,
+					 uint64_t *allowance_ns, uint64_t word, uint64_t now,
+					 uint64_t *cutoff_ns)
+{
+	uint64_t duration_ns = now - open_start_ns(word);
+
+	*cutoff_ns = 0;
+	if (word & OPEN_STACKED)
+		return false;
+	if (settings.exact ||
+	    (is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))
+		return true;
+	return budget_choose(&budget, rates, allowance_ns, &cpu->random, now, duration_ns,
+			     cutoff_ns);
+}
+
+/* Fills in all but the task, for a wait with no stack that stands for itself alone. */
+static __always_inline void describe_wait(struct wait_record *wait, enum record_kind kind,
+					  uint8_t type, uint64_t word, uint64_t now)
+{
+	wait->kind = kind;
+	wait->type = type;
+	wait->start_ns = open_start_ns(word);
+	wait->end_ns = now;
+	wait->direct = is_direct(now - wait->start_ns);
+	wait->early = word & OPEN_EARLY;
+	wait->overflow = false;
+	wait->has_user_stack = false;
+	wait->kernel_frames = 0;
+	wait->cutoff_ns = 0;
+	wait->address = 0;
+}
+
+/* `size` is what a stack helper returned. */
+static __always_inline void set_frames(struct kernel_sample *sample, long size)
+{
+	sample->wait.kernel_frames = size > 0 ? (uint32_t)size / sizeof(uint64_t) : 0;
+}
+
+static __always_inline uint64_t kernel_sample_size(const struct kernel_sample *sample)
+{
+	/* The mask tells the verifier the bound: KERNEL_FRAMES is 2^7 - 1. */
+	return sizeof(sample->wait) +
+	       (sample->wait.kernel_frames & KERNEL_FRAMES) * sizeof(uint64_t);
+}

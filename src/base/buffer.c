@@ -1,0 +1,76 @@
+/* A growable run of bytes. */
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Returns where the new bytes go. */
+static char *extend(struct buffer *buffer, size_t size)
+{
+	if (!buffer->bytes || buffer->size + size >= buffer->capacity) {
+		buffer->capacity = MAX(buffer->size + size + 64, buffer->capacity * 2);
+		buffer->bytes = xreallocarray(buffer->bytes, buffer->capacity, 1);
+	}
+	buffer->size += size;
+	buffer->bytes[buffer->size] = '\0';
+	return buffer->bytes + buffer->size - size;
+}
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+	if (size)
+		memcpy(extend(buffer, size), bytes, size);
+}
+
+void buffer_puts(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+	va_list arguments;
+	char small[128];
+
+	va_start(arguments, format);
+	size_t size = 0;
+	int needed = vsnprintf(small, sizeof(small), format, arguments);
+	va_end(arguments);
+	if (needed > 0)
+		size = (size_t)needed;
+	if (size < sizeof(small)) {
+		buffer_append(buffer, small, size);
+		return;
+	}
+	va_start(arguments, format);
+	vsnprintf(extend(buffer, size), size + 1, format, arguments);
+	va_end(arguments);
+}
+
+void buffer_repeat(struct buffer *buffer, char byte, size_t count)
+{
+	memset(extend(buffer, count), byte, count);
+}
+
+void buffer_truncate(struct buffer *buffer, size_t size)
+{
+	if (size < buffer->size) {
+		buffer->size = size;
+		buffer->bytes[size] = '\0';
+	}
+}
+
+void buffer_consume(struct buffer *buffer, size_t size)
+{
+	size = MIN(size, buffer->size);
+	if (size)
+		memmove(buffer->bytes, buffer->bytes + size, buffer->size - size);
+	buffer_truncate(buffer, buffer->size - size);
+}
+
+void buffer_free(struct buffer *buffer)
+{
+	free(buffer->bytes);
+	*buffer = (struct buffer){ 0 };
+}

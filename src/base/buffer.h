@@ -1,0 +1,27 @@
+/* A growable run of bytes, always followed by a NUL. All zeroes is an empty buffer. */
+#pragma once
+
+#include "base/memory.h"
+
+struct buffer {
+	char *bytes;
+	size_t size;
+	size_t capacity;
+};
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_puts(struct buffer *buffer, const char *text);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_repeat(struct buffer *buffer, char byte, size_t count);
+/* Keeps the first `size` bytes. */
+void buffer_truncate(struct buffer *buffer, size_t size);
+/* Removes the first `size` bytes. */
+void buffer_consume(struct buffer *buffer, size_t size);
+void buffer_free(struct buffer *buffer);
+
+static inline const char *buffer_text(const struct buffer *buffer)
+{
+	return buffer->bytes ? buffer->bytes : "";
+}
+
+#define scoped_buffer __attribute__((cleanup(buffer_free)))

@@ -1,0 +1,57 @@
+/* Sets of CPUs. */
+#include "base/cpus.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/units.h"
+
+static bool add_range(struct cpu_list *list, char *range)
+{
+	char *dash = strchr(range, '-');
+	uint64_t first, last;
+
+	if (dash)
+		*dash = '\0';
+	if (!parse_integer(range, &first) || !parse_integer(dash ? dash + 1 : range, &last) ||
+	    first > last || last >= CPU_LIMIT)
+		return false;
+	for (uint32_t cpu = (uint32_t)first; cpu <= last; cpu++) {
+		list->count += !cpu_list_has(list, cpu);
+		list->bits[cpu / 64] |= UINT64_C(1) << (cpu % 64);
+	}
+	return true;
+}
+
+bool cpu_list_parse(struct cpu_list *list, const char *text)
+{
+	word_list ranges = { 0 };
+
+	words_split(&ranges, text, ", \n");
+
+	bool valid = ranges.count > 0;
+
+	vector_for_each(range, &ranges)
+		valid = valid && add_range(list, *range);
+	words_free(&ranges);
+	return valid;
+}
+
+bool cpu_list_read(struct cpu_list *list, const char *name)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	*list = (struct cpu_list){ 0 };
+	return read_file(&text, "/sys/devices/system/cpu/%s", name) &&
+	       cpu_list_parse(list, buffer_text(&text));
+}
+
+uint32_t cpu_list_end(const struct cpu_list *list)
+{
+	uint32_t end = CPU_LIMIT;
+
+	while (end && !cpu_list_has(list, end - 1))
+		end--;
+	return end;
+}

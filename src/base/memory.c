@@ -1,0 +1,89 @@
+/* Allocation that does not return failure, and scope guards. */
+#include "base/memory.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void (*exhaustion_handler)(void);
+
+void memory_on_exhaustion(void (*handler)(void))
+{
+	exhaustion_handler = handler;
+}
+
+static void *checked(void *allocated)
+{
+	if (allocated)
+		return allocated;
+	if (exhaustion_handler)
+		exhaustion_handler();
+	abort();
+}
+
+void *xmalloc(size_t size)
+{
+	return checked(malloc(MAX(size, 1)));
+}
+
+void *xzalloc(size_t size)
+{
+	return checked(calloc(1, MAX(size, 1)));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+	return checked(reallocarray(old, MAX(count, 1), size));
+}
+
+void *xmemdup(const void *bytes, size_t size)
+{
+	void *copy = xmalloc(size);
+
+	return size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return checked(text);
+}
+
+void free_at_scope_exit(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+void close_at_scope_exit(const int *fd)
+{
+	int saved = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	errno = saved;
+}
+
+void fclose_at_scope_exit(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+void close_fd(int *fd)
+{
+	close_at_scope_exit(fd);
+	*fd = -1;
+}

@@ -1,0 +1,45 @@
+/* Allocation that does not return failure, and scope guards. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CLAMP(value, low, high) MIN(MAX(value, low), high)
+#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+/*
+ * Sets what runs when memory is exhausted; it must not return. Sizes that come from outside are
+ * bounded before they reach an allocator, so exhaustion is never a property of the input.
+ */
+void memory_on_exhaustion(void (*handler)(void));
+
+void *xmalloc(size_t size) __attribute__((returns_nonnull));
+void *xzalloc(size_t size) __attribute__((returns_nonnull));
+void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+void *xmemdup(const void *bytes, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((returns_nonnull));
+char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+
+void free_at_scope_exit(void *pointer);
+void close_at_scope_exit(const int *fd);
+void fclose_at_scope_exit(FILE **file);
+
+#define scoped_free __attribute__((cleanup(free_at_scope_exit)))
+#define scoped_fd __attribute__((cleanup(close_at_scope_exit)))
+#define scoped_file __attribute__((cleanup(fclose_at_scope_exit)))
+
+/* Closes *fd unless it is negative, and sets it to -1. Leaves errno alone. */
+void close_fd(int *fd);
+
+/* Moves a descriptor out of its guard. */
+static inline int take_fd(int *fd)
+{
+	int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}

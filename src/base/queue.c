@@ -1,0 +1,73 @@
+/* A first-in, first-out queue between threads. */
+#include "base/queue.h"
+
+static void move_all(struct batch *to, struct batch *from)
+{
+	*(to->last ? &to->last->next : &to->first) = from->first;
+	to->last = from->last;
+	*from = (struct batch){ 0 };
+}
+
+void batch_append(struct batch *batch, struct queue_link *item)
+{
+	item->next = NULL;
+	move_all(batch, &(struct batch){ .first = item, .last = item });
+}
+
+void *batch_pop(struct batch *batch)
+{
+	struct queue_link *item = batch->first;
+
+	if (item)
+		batch->first = item->next;
+	if (!batch->first)
+		batch->last = NULL;
+	return item;
+}
+
+void queue_init(struct queue *queue)
+{
+	*queue = (struct queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .changed = PTHREAD_COND_INITIALIZER };
+}
+
+void queue_put(struct queue *queue, struct batch *batch)
+{
+	if (!batch->first)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	move_all(&queue->items, batch);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->changed);
+}
+
+static struct batch take(struct queue *queue, bool wait)
+{
+	pthread_mutex_lock(&queue->lock);
+	while (wait && !queue->items.first && !queue->closed)
+		pthread_cond_wait(&queue->changed, &queue->lock);
+
+	struct batch taken = queue->items;
+
+	queue->items = (struct batch){ 0 };
+	pthread_mutex_unlock(&queue->lock);
+	return taken;
+}
+
+struct batch queue_take(struct queue *queue)
+{
+	return take(queue, false);
+}
+
+struct batch queue_wait(struct queue *queue)
+{
+	return take(queue, true);
+}
+
+void queue_close(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closed = true;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_broadcast(&queue->changed);
+}

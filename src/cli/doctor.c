@@ -1,0 +1,102 @@
+/* `pxtop doctor`. It loads each collector for real, on a target with no tasks in it. */
+#include "cli/doctor.h"
+
+#include <sys/utsname.h>
+
+#include "collect/collector.h"
+
+enum verdict {
+	WORKS,
+	LIMITED,
+	FAILS,
+};
+
+static void report(FILE *out, enum verdict verdict, const char *subject, const char *detail)
+{
+	static const char *const words[] = { [WORKS] = "ok", [LIMITED] = "note", [FAILS] = "NO" };
+
+	fprintf(out, "%-5s %-15s %s\n", words[verdict], subject, detail);
+}
+
+static bool report_basics(FILE *out, struct host *host)
+{
+	struct error error;
+	bool privileged = check_privileges(&error);
+
+	report(out, privileged ? WORKS : FAILS, "privileges",
+	       privileged ? "may load tracing programs" : error.message);
+
+	bool has_btf = check_btf(&host->features, &error);
+
+	report(out, has_btf ? WORKS : FAILS, "BTF",
+	       has_btf ? "the kernel describes its types" : error.message);
+	return privileged && has_btf;
+}
+
+static bool report_view(FILE *out, struct host *host, const struct view *view)
+{
+	struct aggregator unused = { 0 };
+	struct error error;
+	struct collector *collector = collector_create(view->collector, host, &unused, &error);
+	bool works = collector;
+
+	report(out, works ? WORKS : FAILS, view->name, works ? view->description : error.message);
+	collector_destroy(collector);
+	return works;
+}
+
+static void report_details(FILE *out, struct host *host)
+{
+	const char *symbols = kernel_symbols_problem(host->kernel_symbols);
+	scoped_free char *cgroups = cgroups_mount_point();
+
+	report(out, symbols ? FAILS : WORKS, "kernel symbols", symbols ? symbols : "from kallsyms");
+	if (!symbols && !kernel_symbols_has(host->kernel_symbols, "tasklist_lock"))
+		report(out, LIMITED, "lock names",
+		       "global locks have none: that needs CONFIG_KALLSYMS_ALL=y");
+	vector_for_each(warning, &host->warnings)
+		report(out, LIMITED, "user stacks", *warning);
+	if (host->sideband && !host->warnings.count)
+		report(out, WORKS, "user stacks", "copied as a wait ends, and unwound");
+	report(out, cgroups ? WORKS : LIMITED, "cgroup v2",
+	       cgroups ? cgroups : "not mounted, so cgroups have only numbers and --cgroup fails");
+	if (!in_initial_pid_namespace())
+		report(out, LIMITED, "pid namespace",
+		       "lock and offcpu see only this namespace; run on the host to see all");
+	if (!spinlocks_are_traced())
+		report(out, LIMITED, "spinlocks",
+		       "this guest has no paravirtual spinlocks, so the kernel reports no spinlock "
+		       "contention; enable them in the hypervisor");
+	report(out, LIMITED, "rwsem", "the kernel does not trace optimistic spinning on an rwsem");
+}
+
+bool doctor_run(FILE *out, const struct request *request)
+{
+	struct scope nobody = { .command = true, .stack_bytes = request->scope.stack_bytes };
+	struct utsname system;
+	struct error error;
+
+	programs_show_log(request->verbosity > 1);
+	uname(&system);
+	fprintf(out, "pxtop " PACKAGE_VERSION " on Linux %s, %s\n\n", system.release,
+		system.machine);
+
+	struct host *host = host_create(&nobody, request->kallsyms, &error);
+
+	if (!host) {
+		report(out, FAILS, "machine", error.message);
+		return false;
+	}
+
+	bool can_load = report_basics(out, host), all_work = can_load;
+
+	for (size_t i = 0; i < VIEW_COUNT; i++) {
+		if (can_load)
+			all_work &= report_view(out, host, views[i]);
+		else
+			report(out, FAILS, views[i]->name, "needs the above");
+	}
+	report_details(out, host);
+	host_destroy(host);
+	return all_work;
+}

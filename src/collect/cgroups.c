@@ -1,0 +1,130 @@
+/* Converts between the ids and the paths of cgroup v2. An id is its directory's inode number. */
+#include "collect/cgroups.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define FILEID_KERNFS 0xfe
+#define CACHE_LIMIT 65536
+
+char *cgroups_mount_point(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	char *found = NULL;
+
+	if (!mounts)
+		return NULL;
+	for (const struct mntent *mount; !found && (mount = getmntent(mounts));) {
+		if (!strcmp(mount->mnt_type, "cgroup2"))
+			found = xstrdup(mount->mnt_dir);
+	}
+	endmntent(mounts);
+	return found;
+}
+
+static bool read_id(const char *directory, uint64_t *id)
+{
+	struct statfs system;
+	struct stat status;
+
+	if (statfs(directory, &system) || system.f_type != CGROUP2_SUPER_MAGIC ||
+	    stat(directory, &status) || !S_ISDIR(status.st_mode))
+		return false;
+	*id = status.st_ino;
+	return true;
+}
+
+bool cgroup_id_of(const char *path, uint64_t *id, struct error *error)
+{
+	scoped_free char *root = cgroups_mount_point();
+
+	if (read_id(path, id))
+		return true;
+	if (!root)
+		return fail(error, "--cgroup needs cgroup v2, which is not mounted. Try: "
+				   "mount -t cgroup2 none /sys/fs/cgroup");
+
+	scoped_free char *below_root = xasprintf("%s/%s", root, path);
+
+	return read_id(below_root, id) ||
+	       fail(error, "there is no cgroup '%s'. Give a directory under %s", path, root);
+}
+
+/* One system call, but it needs CAP_DAC_READ_SEARCH. */
+static char *find_by_handle(const char *root, uint64_t id)
+{
+	scoped_free struct file_handle *handle = xzalloc(sizeof(*handle) + sizeof(id));
+	scoped_fd int mount = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	handle->handle_bytes = sizeof(id);
+	handle->handle_type = FILEID_KERNFS;
+	memcpy(handle->f_handle, &id, sizeof(id));
+
+	scoped_fd int fd = open_by_handle_at(mount, handle, O_PATH | O_CLOEXEC);
+
+	if (fd < 0)
+		return NULL;
+
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", fd);
+	char path[PATH_MAX] = { 0 };
+
+	return readlink(link, path, sizeof(path) - 1) > 0 ? xstrdup(path) : NULL;
+}
+
+static char *find_by_walking(char *root, uint64_t id)
+{
+	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+	char *found = NULL;
+
+	if (!walk)
+		return NULL;
+	for (const FTSENT *entry; !found && (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_D && entry->fts_statp->st_ino == id)
+			found = xstrdup(entry->fts_path);
+	}
+	fts_close(walk);
+	return found;
+}
+
+static const char *look_up(struct name_pool *names, uint64_t id)
+{
+	scoped_free char *root = cgroups_mount_point();
+	scoped_free char *path = root ? find_by_handle(root, id) : NULL;
+
+	if (root && !path && errno != ESTALE)
+		path = find_by_walking(root, id);
+	if (root && path && starts_with(path, root))
+		return name_intern(names, path[strlen(root)] ? path + strlen(root) : "/");
+
+	scoped_free char *label = xasprintf("[cgroup %" PRIu64 "]", id);
+
+	return name_intern(names, label);
+}
+
+const char *cgroups_path(struct cgroups *cgroups, struct name_pool *names, uint64_t id)
+{
+	if (cgroups->paths.count >= CACHE_LIMIT)
+		cgroups_clear(cgroups);
+
+	const char **path = map_obtain(&cgroups->paths, &id, sizeof(id), sizeof(*path), NULL);
+
+	if (!*path)
+		*path = look_up(names, id);
+	return *path;
+}
+
+void cgroups_clear(struct cgroups *cgroups)
+{
+	map_clear(&cgroups->paths);
+}

@@ -1,0 +1,162 @@
+/* What all live collectors do alike. */
+#include "collect/collector.h"
+
+#include <errno.h>
+
+#define RECORDS_PER_WAKEUP 2048
+/* More than the largest ring holds of the smallest record. */
+#define RECORDS_PER_RING (1 << 20)
+
+_Static_assert(FILTER_CPUS == CPU_LIMIT, "the CPU filter is copied whole");
+
+static int read_record(void *context, void *record, size_t size)
+{
+	struct collector *collector = context;
+
+	collector->type->read_record(collector, record, size);
+	/* libbpf reads until the ring is empty, which under a flood is never, or until an error. */
+	return --collector->records_left ? 0 : -EAGAIN;
+}
+
+static void configure(const struct host *host, const struct collector_parts *parts)
+{
+	const struct scope *scope = host->scope;
+	struct settings *settings = parts->settings;
+
+	settings->cgroup_id = scope->cgroup_id;
+	settings->wake_bytes = parts->ring_bytes / 8;
+	settings->bank_slots = parts->bank_slots;
+	settings->exact = scope->exact;
+	settings->whole_machine = scope_is_machine(scope) && in_initial_pid_namespace();
+	settings->some_cpus = scope->cpus.count;
+	memcpy(settings->cpus, scope->cpus.bits, sizeof(settings->cpus));
+	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
+	bpf_map__set_max_entries(parts->cpus, host->cpu_count);
+	if (parts->banks)
+		bpf_map__set_max_entries(parts->banks,
+					 host->cpu_count * 2 *
+						 (parts->bank_slots + parts->bank_kinds));
+}
+
+bool collector_load(struct collector *collector, const struct collector_parts *parts,
+		    struct error *error)
+{
+	struct programs *programs = &collector->programs;
+	struct banks *banks = &collector->banks;
+
+	configure(collector->host, parts);
+	if (!programs_load(programs, parts->skeleton, &collector->host->shared_maps, error))
+		return false;
+	banks->cpu_count = collector->host->cpu_count;
+	banks->cpu_size = bpf_map__value_size(parts->cpus);
+	banks->cpus = programs_map(programs, parts->cpus);
+	if (banks->cpus && parts->banks) {
+		banks->slot_size = bpf_map__value_size(parts->banks);
+		banks->bank_size = parts->bank_slots + parts->bank_kinds;
+		banks->slots = programs_map(programs, parts->banks);
+	}
+	if (!banks->cpus || (parts->banks && !banks->slots))
+		return programs_fail(error, "share memory with");
+	collector->ring = ring_buffer__new(bpf_map__fd(parts->ring), read_record, collector, NULL);
+	if (!collector->ring)
+		return programs_fail(error, "share memory with");
+	return programs_attach_tracepoints(programs, error);
+}
+
+struct collector *collector_create(const struct collector_type *type, struct host *host,
+				   struct aggregator *aggregator, struct error *error)
+{
+	if (!check_tracing(&host->features, type->tracepoints, error))
+		return NULL;
+
+	struct collector *collector = xzalloc(type->size);
+
+	collector->type = type;
+	collector->host = host;
+	collector->aggregator = aggregator;
+	if (type->load(collector, error))
+		return collector;
+	collector_destroy(collector);
+	return NULL;
+}
+
+void collector_destroy(struct collector *collector)
+{
+	if (!collector)
+		return;
+	ring_buffer__free(collector->ring);
+	programs_close(&collector->programs);
+	collector->type->unload(collector);
+	free(collector);
+}
+
+static struct losses losses_so_far(const struct collector *collector)
+{
+	struct losses losses = { .lost = collector->own_lost };
+	uint64_t misses = programs_misses(&collector->programs), own_misses = 0;
+
+	for (uint32_t cpu = 0; cpu < collector->banks.cpu_count; cpu++) {
+		const struct cpu_common *common = banks_cpu(&collector->banks, cpu);
+
+		losses.lost += common->lost;
+		losses.unmatched += common->unmatched;
+		losses.direct_dropped += common->direct_dropped;
+		own_misses += common->own_misses;
+	}
+	losses.lost += misses - MIN(misses, own_misses);
+	losses.lost = MAX(losses.lost, collector->reported.lost);
+	return losses;
+}
+
+void collector_begin(struct collector *collector, uint64_t start_ns)
+{
+	/* Hooks were attached one by one, so some ends have come without their begins. */
+	collector->reported = losses_so_far(collector);
+	__atomic_store_n(&collector->banks.control->start_ns, start_ns, __ATOMIC_SEQ_CST);
+	if (collector->type->begin)
+		collector->type->begin(collector);
+}
+
+void collector_set_threshold(struct collector *collector, uint64_t threshold_ns)
+{
+	__atomic_store_n(&collector->banks.control->threshold_ns, threshold_ns, __ATOMIC_RELAXED);
+}
+
+int collector_fd(const struct collector *collector)
+{
+	return ring_buffer__epoll_fd(collector->ring);
+}
+
+static void drain(struct collector *collector, size_t limit)
+{
+	collector->records_left = limit;
+	ring_buffer__consume(collector->ring);
+}
+
+void collector_drain(struct collector *collector)
+{
+	drain(collector, RECORDS_PER_WAKEUP);
+}
+
+void collector_drain_all(struct collector *collector)
+{
+	drain(collector, RECORDS_PER_RING);
+}
+
+void collector_tick(struct collector *collector, uint64_t end_ns, enum flush_mode mode)
+{
+	aggregator_end_tick(collector->aggregator, end_ns);
+	collector->type->flush(collector, mode);
+	collector_drain_all(collector);
+
+	struct losses losses = losses_so_far(collector);
+	const struct losses *before = &collector->reported;
+
+	aggregator_add_losses(collector->aggregator,
+			      &(struct losses){ .lost = losses.lost - before->lost,
+						.unmatched = losses.unmatched - before->unmatched,
+						.direct_dropped = losses.direct_dropped -
+								  before->direct_dropped });
+	collector->reported = losses;
+	aggregator_close_tick(collector->aggregator);
+}

@@ -1,0 +1,78 @@
+/* A live source of one view's events: a BPF object, its ring, and the aggregator that it feeds. */
+#pragma once
+
+#include "bpf/budget.h"
+#include "collect/banks.h"
+#include "collect/host.h"
+#include "table/aggregator.h"
+
+enum flush_mode {
+	FLUSH_QUICK,   /* leave for later the stacks that the resolver has no room for */
+	FLUSH_PATIENT, /* wait for room */
+	FLUSH_FINAL,   /* and there is no later */
+};
+
+struct collector;
+
+struct collector_type {
+	size_t size; /* of the struct that begins with struct collector */
+	const char *const *tracepoints;
+	/* Opens the skeleton, calls collector_load(), and attaches whatever that does not. */
+	bool (*load)(struct collector *collector, struct error *error);
+	/* Runs just after counting has begun. May be NULL. */
+	void (*begin)(struct collector *collector);
+	void (*read_record)(struct collector *collector, const void *record, size_t size);
+	/* Reads the counters and the open waits. */
+	void (*flush)(struct collector *collector, enum flush_mode mode);
+	/* Must cope with a load that failed part of the way. */
+	void (*unload)(struct collector *collector);
+};
+
+struct collector {
+	const struct collector_type *type;
+	struct host *host;
+	struct aggregator *aggregator;
+	struct programs programs;
+	struct banks banks;
+	struct ring_buffer *ring;
+	size_t records_left;
+	uint64_t own_lost; /* what user space could not keep */
+	struct losses reported;
+};
+
+extern const struct collector_type kwork_collector, lock_collector, scheduler_collector;
+
+/* Loads and attaches. Nothing is counted until collector_begin(). */
+struct collector *collector_create(const struct collector_type *type, struct host *host,
+				   struct aggregator *aggregator, struct error *error);
+void collector_destroy(struct collector *collector);
+
+void collector_begin(struct collector *collector, uint64_t start_ns);
+/* The programs see the new value at their next event. */
+void collector_set_threshold(struct collector *collector, uint64_t threshold_ns);
+/* Readable when the ring is filling up. */
+int collector_fd(const struct collector *collector);
+/* Reads a bounded number of records. */
+void collector_drain(struct collector *collector);
+/* Reads all that the ring held when the call began. */
+void collector_drain_all(struct collector *collector);
+/* Closes the aggregator's tick at this time. */
+void collector_tick(struct collector *collector, uint64_t end_ns, enum flush_mode mode);
+
+/* The parts of an open skeleton that every collector has. */
+struct collector_parts {
+	struct bpf_object_skeleton *skeleton;
+	struct settings *settings;
+	struct bpf_map *ring, *cpus;
+	uint32_t ring_bytes;
+	struct bpf_map *banks; /* NULL if it has none */
+	uint32_t bank_slots, bank_kinds;
+};
+
+#define COLLECTOR_PARTS(opened)                                                                    \
+	.skeleton = (opened)->skeleton, .settings = &(opened)->rodata->settings,                   \
+	.ring = (opened)->maps.ring, .cpus = (opened)->maps.cpus
+
+/* Sizes and loads the object, maps its arrays and attaches its tp_btf programs. */
+bool collector_load(struct collector *collector, const struct collector_parts *parts,
+		    struct error *error);

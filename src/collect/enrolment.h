@@ -1,0 +1,17 @@
+/* Marks the target's tasks in the kernel, once for all collectors. */
+#pragma once
+
+#include "collect/programs.h"
+#include "collect/scope.h"
+
+struct enrolment;
+
+struct enrolment *enrolment_create(const struct scope *scope, shared_maps *shared,
+				   struct error *error);
+void enrolment_destroy(struct enrolment *enrolment);
+
+/* Calls back once for each user process that is in the target now, with one of its threads. */
+void enrolment_list(struct enrolment *enrolment,
+		    void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
+/* Tasks that the kernel had no memory to mark. */
+uint64_t enrolment_failures(const struct enrolment *enrolment);

@@ -1,0 +1,25 @@
+/* Asks what this kernel and these privileges allow. Each refusal names its remedy. */
+#pragma once
+
+#include "base/error.h"
+
+struct btf;
+
+/* All zeroes is ready for use. */
+struct features {
+	struct btf *btf; /* the kernel's, loaded on first use */
+};
+
+bool check_privileges(struct error *error);
+bool check_btf(struct features *features, struct error *error);
+/* `name` is "subsystem:event". */
+bool has_tracepoint(struct features *features, const char *name);
+/* Checks privileges, BTF and a NULL-terminated list of tracepoints. */
+bool check_tracing(struct features *features, const char *const *tracepoints, struct error *error);
+/* Frees the BTF, which is megabytes. */
+void features_release(struct features *features);
+
+bool has_perf_kprobes(void);
+bool in_initial_pid_namespace(void);
+/* In a guest without paravirtual spinlocks the kernel spins in a loop that has no tracepoint. */
+bool spinlocks_are_traced(void);

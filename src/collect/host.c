@@ -1,0 +1,124 @@
+/* What the collectors of one run share. */
+#include "collect/host.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+struct host *host_create(const struct scope *scope, const char *kallsyms, struct error *error)
+{
+	struct cpu_list possible;
+
+	if (!cpu_list_read(&possible, "possible")) {
+		error_set(error, "cannot read /sys/devices/system/cpu/possible: %s. Mount /sys",
+			  strerror(errno));
+		return NULL;
+	}
+
+	struct host *host = xzalloc(sizeof(*host));
+
+	host->scope = scope;
+	host->cpu_count = cpu_list_end(&possible);
+	host->kernel_symbols = kernel_symbols_create(kallsyms);
+	host->resolver = resolver_create(host->kernel_symbols, &host->stacks, error);
+	if (host->resolver)
+		return host;
+	host_destroy(host);
+	return NULL;
+}
+
+void host_destroy(struct host *host)
+{
+	if (!host)
+		return;
+	host_stop_following(host);
+	if (resolver_destroy(host->resolver))
+		kernel_symbols_destroy(host->kernel_symbols);
+	stack_table_clear(&host->stacks);
+	cgroups_clear(&host->cgroups);
+	map_clear(&host->names.names);
+	shared_maps_free(&host->shared_maps);
+	features_release(&host->features);
+	words_free(&host->warnings);
+	free(host);
+}
+
+bool host_enrol_tasks(struct host *host, struct error *error)
+{
+	if (!host->enrolment)
+		host->enrolment = enrolment_create(host->scope, &host->shared_maps, error);
+	return host->enrolment;
+}
+
+static void follow_present(void *context, uint32_t pid, uint32_t tid)
+{
+	struct host *host = context;
+
+	if (host->sideband)
+		sideband_follow(host->sideband, pid);
+	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_PRESENT,
+								    .pid = pid,
+								    .tid = tid,
+								    .time_ns = now_ns() });
+}
+
+void host_follow_processes(struct host *host)
+{
+	struct error error;
+
+	host->sideband = sideband_create(host->resolver, scope_is_machine(host->scope), &error);
+	if (!host->sideband)
+		host_warn(host, error.message);
+	/* The command is a copy of pxtop until it calls exec. */
+	if (host->scope->command)
+		follow_present(host, (uint32_t)getpid(), (uint32_t)getpid());
+	enrolment_list(host->enrolment, follow_present, host);
+	host_submit(host);
+}
+
+void host_stop_following(struct host *host)
+{
+	sideband_destroy(host->sideband);
+	enrolment_destroy(host->enrolment);
+	host->sideband = NULL;
+	host->enrolment = NULL;
+}
+
+void host_submit(struct host *host)
+{
+	if (host->sideband)
+		sideband_drain(host->sideband);
+	resolver_submit(host->resolver);
+}
+
+void host_begin_tick(struct host *host)
+{
+	uint64_t now = now_ns();
+
+	if (host->sideband) {
+		sideband_check_cpus(host->sideband);
+		return;
+	}
+	/* Nothing will say that a process has changed or gone, so none is trusted for long. */
+	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_EVENTS_LOST,
+								    .lost_since_ns = now,
+								    .time_ns = now });
+}
+
+void host_end_tick(struct host *host, uint64_t horizon_ns)
+{
+	host_submit(host);
+	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
+								    .time_ns = horizon_ns });
+	host_submit(host);
+}
+
+void host_warn(struct host *host, const char *message)
+{
+	vector_for_each(warning, &host->warnings) {
+		if (!strcmp(*warning, message))
+			return;
+	}
+	vector_push(&host->warnings, xstrdup(message));
+}

@@ -1,0 +1,40 @@
+/* What the collectors of one run share. */
+#pragma once
+
+#include "base/names.h"
+#include "base/text.h"
+#include "collect/cgroups.h"
+#include "collect/enrolment.h"
+#include "collect/features.h"
+#include "collect/sideband.h"
+
+struct host {
+	const struct scope *scope;
+	uint32_t cpu_count; /* one more than the highest possible CPU */
+	struct features features;
+	shared_maps shared_maps;
+	struct name_pool names;
+	struct cgroups cgroups;
+	struct stack_table stacks;
+	struct kernel_symbols *kernel_symbols;
+	struct resolver *resolver;
+	struct enrolment *enrolment; /* NULL until a collector needs it */
+	struct sideband *sideband;   /* likewise, and if perf events are refused */
+	word_list warnings;	     /* what works less well than it could, with the remedy */
+};
+
+/* `kallsyms` is NULL for the running kernel's. Both arguments must outlive the host. */
+struct host *host_create(const struct scope *scope, const char *kallsyms, struct error *error);
+/* Every stack must have been released. */
+void host_destroy(struct host *host);
+
+bool host_enrol_tasks(struct host *host, struct error *error);
+/* Starts following the address spaces of the enrolled tasks. */
+void host_follow_processes(struct host *host);
+void host_stop_following(struct host *host);
+/* Sends the resolver the stacks added so far, behind the mappings that they need. */
+void host_submit(struct host *host);
+void host_begin_tick(struct host *host);
+/* Every stack from before the horizon must have been added. */
+void host_end_tick(struct host *host, uint64_t horizon_ns);
+void host_warn(struct host *host, const char *message);

@@ -1,0 +1,124 @@
+/* Loads and attaches the kwork programs. */
+#include <errno.h>
+
+#include "collect/collector.h"
+#include "collect/kwork_counters.h"
+
+#include "bpf/kwork.skel.h"
+
+#define RING_BYTES (512 << 10)
+
+struct kwork_collector {
+	struct collector collector;
+	struct kwork_bpf *skeleton;
+	struct kwork_reader reader;
+};
+
+static struct bpf_program *vector_entry(const struct kwork_bpf *skeleton, enum kwork_vector vector)
+{
+	scoped_free char *name = xasprintf("%s_entry", kwork_vector_name(vector));
+
+	return bpf_object__find_program_by_name(skeleton->obj, name);
+}
+
+static void choose_vectors(struct kwork_collector *kwork)
+{
+	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
+		scoped_free char *name =
+			xasprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
+
+		bpf_program__set_autoload(vector_entry(kwork->skeleton, vector),
+					  has_tracepoint(&kwork->collector.host->features, name));
+	}
+}
+
+static bool attach_vector(struct kwork_collector *kwork, enum kwork_vector vector)
+{
+	const struct bpf_program *entry = vector_entry(kwork->skeleton, vector);
+	struct programs *programs = &kwork->collector.programs;
+	scoped_free char *exit_name = xasprintf("%s_exit", kwork_vector_name(vector));
+
+	if (!bpf_program__autoload(entry))
+		return true;
+	return programs_keep(programs, bpf_program__attach_raw_tracepoint(
+					       kwork->skeleton->progs.vector_exit, exit_name)) &&
+	       programs_keep(programs,
+			     bpf_program__attach_raw_tracepoint(entry, bpf_program__name(entry)));
+}
+
+static bool load(struct collector *collector, struct error *error)
+{
+	struct kwork_collector *kwork = (void *)collector;
+	struct kwork_bpf *skeleton = kwork->skeleton = kwork_bpf__open();
+	struct host *host = collector->host;
+
+	if (!skeleton)
+		return programs_fail(error, "open");
+
+	struct collector_parts parts = { COLLECTOR_PARTS(skeleton), .ring_bytes = RING_BYTES,
+					 .banks = skeleton->maps.banks,
+					 .bank_slots =
+						 bank_slots_for(host->cpu_count, 8192, 128, 512),
+					 .bank_kinds = KWORK_CLASSES };
+
+	choose_vectors(kwork);
+	bpf_map__set_max_entries(skeleton->maps.works, WORK_SLOTS);
+	if (!collector_load(collector, &parts, error))
+		return false;
+	collector->banks.control = &skeleton->bss->control;
+	kwork->reader.aggregator = collector->aggregator;
+	kwork->reader.names = &host->names;
+	kwork->reader.kernel_symbols = host->kernel_symbols;
+	kwork->reader.banks = &collector->banks;
+	kwork->reader.works = programs_map(&collector->programs, skeleton->maps.works);
+	if (!kwork->reader.works)
+		return programs_fail(error, "share memory with");
+	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
+		if (!attach_vector(kwork, vector))
+			return programs_fail(error, "attach");
+	}
+	return true;
+}
+
+static void discard(void *context, const struct bank_slot *slot, uint32_t cpu)
+{
+	(void)context, (void)slot, (void)cpu;
+}
+
+static void begin(struct collector *collector)
+{
+	banks_swap(&collector->banks, discard, NULL);
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
+	struct kwork_collector *kwork = (void *)collector;
+
+	if (size >= sizeof(struct kwork_record))
+		kwork_read_record(&kwork->reader, record);
+}
+
+static void flush(struct collector *collector, enum flush_mode mode)
+{
+	struct kwork_collector *kwork = (void *)collector;
+
+	(void)mode;
+	kwork_read_counters(&kwork->reader, collector->aggregator->tick.end_ns);
+}
+
+static void unload(struct collector *collector)
+{
+	kwork_bpf__destroy(((struct kwork_collector *)collector)->skeleton);
+}
+
+const struct collector_type kwork_collector = {
+	.size = sizeof(struct kwork_collector),
+	.tracepoints = (const char *const[]){ "irq:irq_handler_entry", "irq:softirq_entry",
+					      "workqueue:workqueue_execute_start",
+					      "sched:sched_switch", NULL },
+	.load = load,
+	.begin = begin,
+	.read_record = read_record,
+	.flush = flush,
+	.unload = unload,
+};

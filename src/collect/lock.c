@@ -1,0 +1,126 @@
+/* Loads the lock programs, and reads their counters and open waits. */
+#include "bpf/lock.h"
+#include "bpf/tasks.h"
+#include "collect/waits.h"
+
+#include "bpf/lock.skel.h"
+
+#define RING_BYTES (2 << 20)
+#define EXACT_RING_BYTES (16 << 20)
+
+struct lock_collector {
+	struct collector collector;
+	struct lock_bpf *skeleton;
+	struct bpf_link *census;
+	uint64_t enrolment_failures;
+};
+
+static bool load(struct collector *collector, struct error *error)
+{
+	struct lock_collector *lock = (void *)collector;
+	struct host *host = collector->host;
+
+	if (!host_enrol_tasks(host, error))
+		return false;
+
+	struct lock_bpf *skeleton = lock->skeleton = lock_bpf__open();
+
+	if (!skeleton)
+		return programs_fail(error, "open");
+
+	struct collector_parts parts = {
+		COLLECTOR_PARTS(skeleton),
+		.ring_bytes = host->scope->exact ? EXACT_RING_BYTES : RING_BYTES,
+		.banks = skeleton->maps.banks,
+		.bank_slots = bank_slots_for(host->cpu_count, 32768, 512, 8192),
+		.bank_kinds = LOCK_TYPES,
+	};
+
+	if (!collector_load(collector, &parts, error))
+		return false;
+	collector->banks.control = &skeleton->bss->control;
+	lock->census = programs_keep(&collector->programs,
+				     bpf_program__attach_iter(skeleton->progs.lock_census, NULL));
+	return lock->census || programs_fail(error, "attach");
+}
+
+/* A global lock has a name where kallsyms lists data. */
+static const char *lock_name(struct host *host, uint64_t address)
+{
+	scoped_buffer struct buffer name = { 0 };
+
+	if (!kernel_symbols_describe(host->kernel_symbols, address, &name))
+		return NULL;
+	return name_intern(&host->names, buffer_text(&name));
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
+	const struct wait_record *wait = record;
+
+	if (size >= sizeof(*wait))
+		read_wait_record(collector, record, size,
+				 lock_name(collector->host, wait->address));
+}
+
+static void read_open_waits(void *context, const void *records, size_t size)
+{
+	const uint8_t *next = records;
+
+	while (size >= sizeof(struct wait_record)) {
+		size_t record_size = MIN(kernel_sample_bytes((const void *)next), size);
+
+		read_record(context, next, record_size);
+		next += record_size;
+		size -= record_size;
+	}
+}
+
+static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+{
+	struct collector *collector = context;
+	const struct lock_counter *counter = (const void *)slot;
+	struct subject subject = { .overflow = 1 };
+
+	(void)cpu;
+	if (!counter->waits.count)
+		return;
+	if (!(slot->tag & TAG_OVERFLOW)) {
+		subject = subject_of_task(collector->host, &counter->task);
+		subject.address = slot->address;
+		subject.name = lock_name(collector->host, slot->address);
+	}
+	subject.kind = tag_kind(slot->tag);
+	aggregator_add_counted(collector->aggregator, &subject,
+			       &(struct counted_waits){ .count = counter->waits.count,
+							.total_ns = counter->waits.total_ns,
+							.min_ns = counter->min_ns,
+							.max_ns = counter->waits.max_ns });
+}
+
+static void flush(struct collector *collector, enum flush_mode mode)
+{
+	struct lock_collector *lock = (void *)collector;
+	uint64_t failures = enrolment_failures(collector->host->enrolment);
+
+	(void)mode;
+	banks_swap(&collector->banks, read_counter, collector);
+	collector->own_lost += !run_iterator(lock->census, read_open_waits, collector);
+	collector->own_lost += failures - lock->enrolment_failures;
+	lock->enrolment_failures = failures;
+}
+
+static void unload(struct collector *collector)
+{
+	lock_bpf__destroy(((struct lock_collector *)collector)->skeleton);
+}
+
+const struct collector_type lock_collector = {
+	.size = sizeof(struct lock_collector),
+	.tracepoints = (const char *const[]){ "lock:contention_begin", "lock:contention_end",
+					      "task:task_newtask", NULL },
+	.load = load,
+	.read_record = read_record,
+	.flush = flush,
+	.unload = unload,
+};

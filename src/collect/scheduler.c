@@ -1,0 +1,215 @@
+/* Loads the scheduler programs, and takes the census of tasks at each tick. */
+#include "base/units.h"
+#include "bpf/tasks.h"
+#include "collect/task_table.h"
+#include "collect/waits.h"
+
+#include "bpf/scheduler.skel.h"
+
+#define RING_BYTES (4U << 20)
+#define EXACT_RING_BYTES (32U << 20)
+#define SAMPLES_PER_RING 128
+
+/*
+ * Stacks of open waits have their own budget. Waits that have lasted a tick may draw on a reserve,
+ * so that every thread that was already blocked gets one.
+ */
+#define OPEN_STACKS_PER_SECOND 128
+#define OPEN_STACK_RESERVE 32768
+
+struct scheduler_collector {
+	struct collector collector;
+	struct scheduler_bpf *skeleton;
+	struct bpf_link *census;
+	uint32_t ring_bytes;
+	struct task_table tasks;
+	enum flush_mode mode;
+	int64_t reserve;
+	int64_t reserve_granted; /* to the current read */
+	uint64_t enrolment_failures;
+};
+
+static void attach_resume_kprobe(struct scheduler_collector *scheduler)
+{
+	struct host *host = scheduler->collector.host;
+	scoped_buffer struct buffer function = { 0 };
+
+	/* The compiler often renames it to finish_task_switch.isra.0. */
+	if (!kernel_symbols_find_clone(host->kernel_symbols, "finish_task_switch", &function))
+		buffer_puts(&function, "finish_task_switch.isra.0");
+	scheduler->skeleton->bss->has_resume_hook =
+		programs_keep(&scheduler->collector.programs,
+			      bpf_program__attach_kprobe(scheduler->skeleton->progs.resume_kprobe,
+							 false, buffer_text(&function)));
+}
+
+static void size_samples(struct scheduler_collector *scheduler)
+{
+	const struct host *host = scheduler->collector.host;
+	struct scheduler_bpf *skeleton = scheduler->skeleton;
+	uint32_t pages = (host->scope->stack_bytes + USER_PAGE - 1) / USER_PAGE;
+
+	skeleton->rodata->settings.user_pages = pages;
+	skeleton->rodata->census_sample = host->cpu_count;
+	bpf_map__set_max_entries(skeleton->maps.samples, host->cpu_count + 1);
+	bpf_map__set_value_size(skeleton->maps.samples,
+				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
+	scheduler->ring_bytes = host->scope->exact ? EXACT_RING_BYTES : RING_BYTES;
+	while (scheduler->ring_bytes < SAMPLES_PER_RING * pages * USER_PAGE)
+		scheduler->ring_bytes *= 2;
+}
+
+static bool load(struct collector *collector, struct error *error)
+{
+	struct scheduler_collector *scheduler = (void *)collector;
+	struct host *host = collector->host;
+
+	if (!host_enrol_tasks(host, error))
+		return false;
+
+	struct scheduler_bpf *skeleton = scheduler->skeleton = scheduler_bpf__open();
+	bool has_exit_tracepoint = has_tracepoint(&host->features, "sched:sched_exit_tp");
+	/* Asked first, or libbpf would fall back on a tracefs kprobe, which outlives kill -9. */
+	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
+
+	if (!skeleton)
+		return programs_fail(error, "open");
+	size_samples(scheduler);
+	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
+	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
+
+	struct collector_parts parts = { COLLECTOR_PARTS(skeleton),
+					 .ring_bytes = scheduler->ring_bytes };
+
+	if (!collector_load(collector, &parts, error))
+		return false;
+	collector->banks.control = &skeleton->bss->control;
+	scheduler->census = programs_keep(
+		&collector->programs, bpf_program__attach_iter(skeleton->progs.sched_census, NULL));
+	if (!scheduler->census)
+		return programs_fail(error, "attach");
+	skeleton->bss->has_resume_hook = has_exit_tracepoint;
+	if (uses_kprobe)
+		attach_resume_kprobe(scheduler);
+	if (!skeleton->bss->has_resume_hook)
+		host_warn(host, "short waits will lack user stacks: they need the tracepoint "
+				"sched_exit_tp, or a kprobe on finish_task_switch "
+				"(CONFIG_KPROBE_EVENTS=y)");
+	host_follow_processes(host);
+	scheduler->reserve = OPEN_STACK_RESERVE;
+	return true;
+}
+
+static void read_task(struct scheduler_collector *scheduler, const struct task_record *record,
+		      uint64_t seen_ns)
+{
+	struct collector *collector = &scheduler->collector;
+	struct wait wait = { .subject = subject_of_task(collector->host, &record->task),
+			     .owner = record->task.tid,
+			     .start_ns = open_start_ns(record->open),
+			     .end_ns = seen_ns,
+			     .early = record->open & OPEN_EARLY };
+
+	task_table_update(&scheduler->tasks, record, wait.subject, collector->aggregator);
+	wait.subject.kind = record->open & OPEN_STATE;
+	if (wait.start_ns)
+		aggregator_add_open(collector->aggregator, &wait);
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
+	if (size >= sizeof(struct task_record) && *(const uint8_t *)record == RECORD_TASK)
+		read_task((void *)collector, record, 0);
+	else
+		read_wait_record(collector, record, size, NULL);
+}
+
+/* Lets the next read of the iterator send as many stacks as the ring and resolver have room for. */
+static void grant_stacks(struct scheduler_collector *scheduler)
+{
+	struct census_budget *budget = &scheduler->skeleton->bss->census;
+	struct resolver *resolver = scheduler->collector.host->resolver;
+	bool has_room = resolver_backlog(resolver) <= RESOLVER_BACKLOG_LIMIT / 4;
+
+	if (!has_room && scheduler->mode != FLUSH_QUICK)
+		has_room = resolver_wait(resolver, RESOLVER_BACKLOG_LIMIT / 8);
+	if (!has_room)
+		scheduler->mode = FLUSH_QUICK;
+	scheduler->reserve -= scheduler->reserve_granted - budget->old_stacks;
+	budget->old_stacks = scheduler->reserve_granted = has_room ? scheduler->reserve : 0;
+	if (!has_room)
+		budget->young_stacks = 0;
+	budget->bytes = MIN(scheduler->ring_bytes / 4, RESOLVER_BACKLOG_LIMIT / 8);
+}
+
+static void read_census(void *context, const void *records, size_t size)
+{
+	struct scheduler_collector *scheduler = context;
+	const struct task_record *record = records;
+	uint64_t seen_ns = now_ns();
+
+	/* A wait must be known as open before its stack or its end is read from the ring. */
+	for (size_t i = 0; i < size / sizeof(*record); i++)
+		read_task(scheduler, &record[i], seen_ns);
+	collector_drain_all(&scheduler->collector);
+	host_submit(scheduler->collector.host);
+	grant_stacks(scheduler);
+}
+
+static void take_census(struct scheduler_collector *scheduler)
+{
+	collector_drain_all(&scheduler->collector);
+	host_submit(scheduler->collector.host);
+	grant_stacks(scheduler);
+	scheduler->collector.own_lost += !run_iterator(scheduler->census, read_census, scheduler);
+}
+
+/* Opens a wait for each blocked task. With no stacks this is quick, so few wake up unnoticed. */
+static void begin(struct collector *collector)
+{
+	take_census((void *)collector);
+}
+
+static void flush(struct collector *collector, enum flush_mode mode)
+{
+	struct scheduler_collector *scheduler = (void *)collector;
+	struct census_budget *budget = &scheduler->skeleton->bss->census;
+	const struct tick *tick = &collector->aggregator->tick;
+	struct host *host = collector->host;
+	uint64_t failures = enrolment_failures(host->enrolment);
+	int64_t earned = (int64_t)((tick->end_ns - tick->start_ns) * OPEN_STACKS_PER_SECOND /
+				   NS_PER_SECOND) +
+			 1;
+
+	scheduler->mode = mode;
+	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
+	if (host->scope->exact)
+		scheduler->reserve = INT32_MAX;
+	budget->young_stacks = earned;
+	budget->old_before_ns =
+		mode == FLUSH_FINAL || host->scope->exact ? UINT64_MAX : tick->start_ns;
+	take_census(scheduler);
+	task_table_end_tick(&scheduler->tasks);
+	collector->own_lost += failures - scheduler->enrolment_failures;
+	scheduler->enrolment_failures = failures;
+	if (host->sideband)
+		collector->own_lost += sideband_take_losses(host->sideband);
+}
+
+static void unload(struct collector *collector)
+{
+	struct scheduler_collector *scheduler = (void *)collector;
+
+	task_table_clear(&scheduler->tasks);
+	scheduler_bpf__destroy(scheduler->skeleton);
+}
+
+const struct collector_type scheduler_collector = {
+	.size = sizeof(struct scheduler_collector),
+	.tracepoints = (const char *const[]){ "sched:sched_switch", "task:task_newtask", NULL },
+	.load = load,
+	.begin = begin,
+	.read_record = read_record,
+	.flush = flush,
+	.unload = unload,
+};

@@ -1,0 +1,64 @@
+/* Remembers each task's counters. */
+#include "collect/task_table.h"
+
+/* A dying task leaves the iterator's sight a moment before it sends its last record. */
+#define GRACE_TICKS 64
+
+struct task_key {
+	uint64_t tid;
+	uint64_t born_ns;
+};
+
+struct task {
+	struct wait_counter counters[WAIT_STATES];
+	uint64_t seen_tick;
+};
+
+static bool has_counted(const struct task_record *record)
+{
+	for (size_t state = 0; state < WAIT_STATES; state++) {
+		if (record->counters[state].count || record->counters[state].total_ns)
+			return true;
+	}
+	return false;
+}
+
+void task_table_update(struct task_table *table, const struct task_record *record,
+		       struct subject subject, struct aggregator *aggregator)
+{
+	if (!has_counted(record))
+		return;
+
+	struct task_key key = { .tid = record->first_tid, .born_ns = record->born_ns };
+	struct task *task = map_obtain(&table->tasks, &key, sizeof(key), sizeof(*task), NULL);
+
+	for (uint32_t state = 0; state < WAIT_STATES; state++) {
+		const struct wait_counter *now = &record->counters[state];
+		struct counted_waits change = { .count = now->count - task->counters[state].count,
+						.total_ns = now->total_ns -
+							    task->counters[state].total_ns,
+						.max_ns = now->max_ns };
+
+		subject.kind = state;
+		if (change.count || change.total_ns)
+			aggregator_add_counted(aggregator, &subject, &change);
+		task->counters[state] = *now;
+	}
+	task->seen_tick = table->tick;
+	if (record->dead)
+		map_remove(&table->tasks, task);
+}
+
+void task_table_end_tick(struct task_table *table)
+{
+	table->tick++;
+	map_for_each(struct task, task, &table->tasks) {
+		if (table->tick - task->seen_tick > GRACE_TICKS)
+			map_remove(&table->tasks, task);
+	}
+}
+
+void task_table_clear(struct task_table *table)
+{
+	map_clear(&table->tasks);
+}

@@ -1,0 +1,18 @@
+/* Remembers each task's counters, which never restart in the kernel, to find each tick's change. */
+#pragma once
+
+#include "bpf/scheduler.h"
+#include "table/aggregator.h"
+
+/* All zeroes is an empty table. */
+struct task_table {
+	struct map tasks;
+	uint64_t tick;
+};
+
+/* Feeds the aggregator what the task has counted since its last record. */
+void task_table_update(struct task_table *table, const struct task_record *record,
+		       struct subject subject, struct aggregator *aggregator);
+/* Forgets tasks that have vanished without a last record. */
+void task_table_end_tick(struct task_table *table);
+void task_table_clear(struct task_table *table);

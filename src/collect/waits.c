@@ -1,0 +1,92 @@
+/* Reads the wait records of the lock and scheduler collectors. */
+#include "collect/waits.h"
+
+#include "bpf/scheduler.h"
+
+_Static_assert(COMM_SIZE == SUBJECT_COMM_SIZE, "names are copied whole");
+
+struct subject subject_of_task(struct host *host, const struct task_identity *task)
+{
+	struct subject subject = {
+		.pid = task->pid,
+		.tid = task->tid,
+		.cgroup = cgroups_path(&host->cgroups, &host->names, task->cgroup_id),
+	};
+
+	copy_name(subject.comm, task->comm, COMM_SIZE);
+	copy_name(subject.process, task->process, COMM_SIZE);
+	return subject;
+}
+
+static struct stack *submit_stack(struct collector *collector, const void *record, size_t size)
+{
+	const struct wait_record *wait = record;
+	const struct user_sample *sample = record;
+	struct host *host = collector->host;
+	bool has_copy = size >= sizeof(*sample) && sample->stack_size <= size - sizeof(*sample);
+	struct raw_stack raw = {
+		.kernel = (const uint64_t *)(wait + 1),
+		.kernel_frames = wait->kernel_frames,
+		.truncated =
+			wait->kernel_frames == KERNEL_FRAMES || (wait->has_user_stack && !has_copy),
+		.pid = wait->task.pid,
+		.tid = wait->task.tid,
+	};
+
+	if (!has_copy && !wait->kernel_frames)
+		return NULL;
+	if (resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT) {
+		collector->own_lost++;
+		return NULL;
+	}
+	if (has_copy) {
+		raw.pt_regs_size = sizeof(sample->registers);
+		raw.user = (struct user_context){ .pt_regs = sample->registers,
+						  .stack = { .address = sample->stack_address,
+							     .bytes = sample->stack,
+							     .size = sample->stack_size },
+						  .start_stack = sample->start_stack,
+						  .time_ns = wait->end_ns };
+		/* It may have moved into the target's cgroup, which no perf record says. */
+		if (host->sideband)
+			sideband_follow(host->sideband, raw.pid);
+	}
+	return resolver_add_stack(host->resolver, &raw);
+}
+
+void read_wait_record(struct collector *collector, const void *record, size_t size,
+		      const char *name)
+{
+	const struct wait_record *source = record;
+
+	if (size < sizeof(*source) || size < kernel_sample_bytes(source))
+		return;
+
+	uint64_t duration_ns = source->end_ns - source->start_ns;
+	struct wait wait = {
+		.subject = subject_of_task(collector->host, &source->task),
+		.owner = source->task.tid,
+		.start_ns = source->start_ns,
+		.end_ns = source->end_ns,
+		.probability = duration_ns && duration_ns < source->cutoff_ns
+				       ? (double)duration_ns / (double)source->cutoff_ns
+				       : 1,
+		.speaks_for_overflow = source->overflow,
+		.direct = source->direct,
+		.early = source->early,
+	};
+
+	wait.subject.kind = source->type;
+	wait.subject.address = source->address;
+	wait.subject.name = name;
+	wait.subject.stack = submit_stack(collector, record, size);
+	if (source->kind == RECORD_WAIT)
+		aggregator_add_ended(collector->aggregator, &wait);
+	else if (source->kind == RECORD_DIRECT)
+		aggregator_add_direct(collector->aggregator, &wait);
+	else if (source->kind == RECORD_OPEN)
+		aggregator_add_open(collector->aggregator, &wait);
+	else if (source->kind == RECORD_STACK)
+		aggregator_add_stack(collector->aggregator, &wait);
+	stack_release(wait.subject.stack);
+}

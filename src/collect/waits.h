@@ -1,0 +1,22 @@
+/* Reads the wait records of the lock and scheduler collectors. */
+#pragma once
+
+#include "bpf/wait_record.h"
+#include "collect/collector.h"
+
+/* Past this much unfinished work, stacks are dropped and counted as lost. */
+#define RESOLVER_BACKLOG_LIMIT ((size_t)32 << 20)
+
+struct subject subject_of_task(struct host *host, const struct task_identity *task);
+
+/*
+ * Feeds the aggregator from a record that begins with a struct wait_record, and is 8-byte aligned.
+ * `name` is that of the lock, or NULL.
+ */
+void read_wait_record(struct collector *collector, const void *record, size_t size,
+		      const char *name);
+
+static inline size_t kernel_sample_bytes(const struct wait_record *wait)
+{
+	return sizeof(*wait) + wait->kernel_frames * sizeof(uint64_t);
+}

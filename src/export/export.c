@@ -1,0 +1,43 @@
+/* The list of formats, and the pieces of text that the screen shares with them. */
+#include "export/export.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const struct format *format_named(const char *name)
+{
+	static const struct format *const formats[] = { &text_format, &json_format, &csv_format };
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcmp(formats[i]->name, name))
+			return formats[i];
+	}
+	return NULL;
+}
+
+void format_frame_line(struct buffer *out, const struct frame *frame)
+{
+	frame_describe(out, frame);
+	if (frame->inlined)
+		buffer_puts(out, " (inlined)");
+	if (frame->file)
+		buffer_printf(out, "  %s:%" PRIu32, base_name(frame->file), frame->line);
+	if (frame->symbol && frame->object)
+		buffer_printf(out, "  %s", base_name(frame->object));
+}
+
+void format_direct_names(struct buffer *out, const struct view *view, const struct direct *direct)
+{
+	struct row row = direct_as_row(direct);
+	scoped_buffer struct buffer cell = { 0 };
+	const char *gap = "";
+
+	for (const struct column *const *each = view->direct_names; *each; each++) {
+		column_format(*each, &row, &cell);
+		if ((*each)->unit == UNIT_TEXT)
+			buffer_printf(out, "%s%s", gap, buffer_text(&cell));
+		else
+			buffer_printf(out, "%s%s %s", gap, (*each)->name, buffer_text(&cell));
+		gap = "  ";
+	}
+}

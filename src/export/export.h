@@ -1,0 +1,49 @@
+/* Writes snapshots in the batch formats. */
+#pragma once
+
+#include "views/view.h"
+
+struct view_snapshot {
+	const struct view *view;
+	const struct view_settings *settings;
+	const char *unavailable; /* the reason; the table is then empty */
+	struct table table;
+};
+
+struct snapshot {
+	struct window window;
+	struct view_snapshot views[VIEW_COUNT];
+	size_t view_count;
+	bool is_first;
+};
+
+struct export_options {
+	const struct format *format;
+	uint64_t entries;   /* 0 for the format's own limit */
+	uint64_t max_stack; /* 0 for all frames */
+	bool stacks;	    /* in text; the other formats always have them */
+	bool summary;
+	const char *separator; /* of CSV */
+};
+
+struct format {
+	const char *name;
+	void (*write)(FILE *out, const struct snapshot *snapshot,
+		      const struct export_options *options);
+};
+
+extern const struct format text_format, json_format, csv_format;
+
+/* NULL for an unknown name. */
+const struct format *format_named(const char *name);
+
+/* `count`, or the limit if there is one and it is lower. */
+static inline size_t limited(size_t count, uint64_t limit)
+{
+	return limit && limit < count ? limit : count;
+}
+
+/* "do_epoll_wait+0x4a0  [kernel]", with the source line where it is known. */
+void format_frame_line(struct buffer *out, const struct frame *frame);
+/* The values of the columns that say whose a direct event is, between blanks. */
+void format_direct_names(struct buffer *out, const struct view *view, const struct direct *direct);

@@ -1,0 +1,179 @@
+/* Snapshots as JSON, one object on each line. */
+#include <inttypes.h>
+
+#include "export/export.h"
+
+#define SCHEMA 1
+
+struct writer {
+	FILE *out;
+	const struct export_options *options;
+	const struct view *view;
+	struct buffer scratch;
+};
+
+/* Controls are escaped even where JSON allows them, since this may well go to a terminal. */
+static void write_string(FILE *out, const char *text)
+{
+	if (!text) {
+		fputs("null", out);
+		return;
+	}
+	fputc('"', out);
+	while (*text) {
+		uint32_t code;
+		size_t size = utf8_decode(text, &code);
+
+		if (!size)
+			fprintf(out, "\\\\x%02x", (uint8_t)*text);
+		else if (is_control(code))
+			fprintf(out, "\\u%04" PRIx32, code);
+		else if (code == '"' || code == '\\')
+			fprintf(out, "\\%c", *text);
+		else
+			fwrite_unlocked(text, 1, size, out);
+		text += MAX(size, 1);
+	}
+	fputc('"', out);
+}
+
+static const char *boolean(bool value)
+{
+	return value ? "true" : "false";
+}
+
+static void write_column(struct writer *writer, const struct column *column, const struct row *row)
+{
+	buffer_truncate(&writer->scratch, 0);
+	column_field_name(column, &writer->scratch);
+	fprintf(writer->out, "\"%s\":", buffer_text(&writer->scratch));
+
+	struct value value = column_value(column, row, &writer->scratch);
+
+	if (!value.known || column->unit == UNIT_TEXT)
+		write_string(writer->out, value.text);
+	else if (column->unit == UNIT_ADDRESS)
+		fprintf(writer->out, "\"0x%" PRIx64 "\"", value.number);
+	else if (column->unit == UNIT_FLAG)
+		fputs(boolean(value.number), writer->out);
+	else
+		fprintf(writer->out, "%" PRIu64, value.number);
+}
+
+static void write_frame(FILE *out, const struct frame *frame)
+{
+	fputs("{\"symbol\":", out);
+	write_string(out, frame->symbol);
+	fprintf(out, ",\"offset\":%" PRIu64 ",\"object\":", frame->offset);
+	write_string(out, frame->object);
+	fprintf(out, ",\"kernel\":%s", boolean(frame->kernel));
+	if (frame->file) {
+		fputs(",\"file\":", out);
+		write_string(out, frame->file);
+		fprintf(out, ",\"line\":%" PRIu32, frame->line);
+	}
+	if (frame->file || frame->inlined)
+		fprintf(out, ",\"inlined\":%s", boolean(frame->inlined));
+	fputc('}', out);
+}
+
+static void write_stack(const struct writer *writer, const struct stack *stack)
+{
+	size_t count = stack ? limited(stack->count, writer->options->max_stack) : 0;
+
+	fputs(",\"stack\":[", writer->out);
+	for (size_t i = 0; i < count; i++) {
+		fputs(i ? "," : "", writer->out);
+		write_frame(writer->out, stack->frames[i]);
+	}
+	fprintf(writer->out, "],\"stack_truncated\":%s",
+		boolean(stack && (stack->truncated || count < stack->count)));
+}
+
+static void write_fields(struct writer *writer, const struct row *row, bool only_names)
+{
+	const char *comma = "";
+
+	for (const struct column *const *column = writer->view->columns; *column; column++) {
+		if (only_names && !(*column)->naming)
+			continue;
+		fputs(comma, writer->out);
+		write_column(writer, *column, row);
+		comma = ",";
+	}
+	if (writer->view->has_stacks)
+		write_stack(writer, row->subject.stack);
+}
+
+static void write_summary(const struct writer *writer, const struct table *table)
+{
+	const struct tally *tally = &table->summary.tally;
+
+	fprintf(writer->out,
+		"\"summary\":{\"count\":%" PRIu64 ",\"total_ns\":%" PRIu64 ",\"open\":%" PRIu64
+		",\"estimated\":%s,\"span_ns\":%" PRIu64,
+		tally->count, tally->total_ns, tally->open, boolean(table->summary.estimated),
+		table->window.end_ns - table->window.start_ns);
+	if (writer->view->has_load)
+		fprintf(writer->out, ",\"self_ns\":%" PRIu64 ",\"load_percent\":%.3f",
+			tally->self_ns, table_load_percent(table));
+	fputc('}', writer->out);
+}
+
+static void write_view(struct writer *writer, const struct view_snapshot *shown)
+{
+	const struct table *table = &shown->table;
+	FILE *out = writer->out;
+
+	fprintf(out,
+		"\"source\":\"bpf\",\"group_by\":\"%s\",\"threshold_ns\":%" PRIu64
+		",\"lost\":%" PRIu64 ",\"unmatched\":%" PRIu64 ",\"direct_dropped\":%" PRIu64 ",",
+		shown->settings->grouping->name, shown->settings->threshold_ns, table->losses.lost,
+		table->losses.unmatched, table->losses.direct_dropped);
+	write_summary(writer, table);
+	fputs(",\"rows\":[", out);
+	for (size_t i = 0; i < limited(table->rows.count, writer->options->entries); i++) {
+		fputs(i ? ",{" : "{", out);
+		write_fields(writer, table->rows.items[i], false);
+		fputc('}', out);
+	}
+	fputs("],\"direct\":[", out);
+	vector_for_each(direct, &table->directs) {
+		struct row row = direct_as_row(direct);
+
+		fprintf(out,
+			"%s{\"start_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
+			",\"open\":%s,\"at_least\":%s,",
+			direct == table->directs.items ? "" : ",", direct->start_ns,
+			direct->duration_ns, boolean(direct->open), boolean(direct->early));
+		write_fields(writer, &row, true);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
+static void write_json(FILE *out, const struct snapshot *snapshot,
+		       const struct export_options *options)
+{
+	struct writer writer = { .out = out, .options = options };
+
+	fprintf(out, "{\"schema\":%d,\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"views\":{",
+		SCHEMA, snapshot->window.start_ns, snapshot->window.end_ns);
+	for (size_t i = 0; i < snapshot->view_count; i++) {
+		const struct view_snapshot *shown = &snapshot->views[i];
+
+		writer.view = shown->view;
+		fprintf(out, "%s\"%s\":{", i ? "," : "", shown->view->name);
+		if (shown->unavailable) {
+			fputs("\"unavailable\":", out);
+			write_string(out, shown->unavailable);
+		} else {
+			write_view(&writer, shown);
+		}
+		fputc('}', out);
+	}
+	fputs("}}\n", out);
+	buffer_free(&writer.scratch);
+}
+
+const struct format json_format = { .name = "json", .write = write_json };

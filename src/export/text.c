@@ -1,0 +1,190 @@
+/* Snapshots as aligned text. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "export/export.h"
+
+#define DEFAULT_ENTRIES 20
+#define STACK_INDENT "        "
+
+struct writer {
+	FILE *out;
+	const struct export_options *options;
+	const struct view_snapshot *shown;
+	uint64_t entries;
+};
+
+static void write_safely(FILE *out, const char *prefix, const char *text)
+{
+	scoped_buffer struct buffer safe = { 0 };
+
+	text_append_safe(&safe, text);
+	fprintf(out, "%s%s\n", prefix, buffer_text(&safe));
+}
+
+static void write_stack(const struct writer *writer, const struct stack *stack)
+{
+	scoped_buffer struct buffer line = { 0 };
+
+	if (!stack || !writer->options->stacks)
+		return;
+
+	size_t count = limited(stack->count, writer->options->max_stack);
+
+	for (size_t i = 0; i < count; i++) {
+		buffer_truncate(&line, 0);
+		format_frame_line(&line, stack->frames[i]);
+		write_safely(writer->out, STACK_INDENT, buffer_text(&line));
+	}
+	if (count < stack->count)
+		fprintf(writer->out, STACK_INDENT "[%zu more frames]\n", stack->count - count);
+	else if (stack->truncated)
+		fputs(STACK_INDENT "[truncated]\n", writer->out);
+}
+
+/* With no row, writes the titles. */
+static void write_row(const struct writer *writer, const placement_list *layout,
+		      const size_t *widths, const struct row *row)
+{
+	scoped_buffer struct buffer line = { 0 };
+	scoped_buffer struct buffer cell = { 0 };
+
+	for (size_t i = 0; i < layout->count; i++) {
+		const struct column *column = layout->items[i].column;
+		bool is_text = column->unit == UNIT_TEXT;
+
+		if (row)
+			column_format(column, row, &cell);
+
+		const char *text = row ? buffer_text(&cell) : column->title;
+
+		buffer_puts(&line, i ? "  " : "");
+		if (is_text && i == layout->count - 1)
+			text_append_safe(&line, text);
+		else
+			text_append_fitted(&line, text, widths[i],
+					   is_text ? ALIGN_LEFT : ALIGN_RIGHT);
+	}
+	fprintf(writer->out, "%s\n", buffer_text(&line));
+}
+
+static void write_rows(const struct writer *writer)
+{
+	const struct table *table = &writer->shown->table;
+	size_t count = limited(table->rows.count, writer->entries);
+	scoped_buffer struct buffer cell = { 0 };
+	placement_list layout = { 0 };
+
+	view_layout(writer->shown->view, writer->shown->settings, &layout);
+
+	scoped_free size_t *widths = xzalloc(layout.count * sizeof(*widths));
+
+	for (size_t i = 0; i < layout.count; i++) {
+		widths[i] = text_width(layout.items[i].column->title);
+		for (size_t row = 0; row < count; row++) {
+			column_format(layout.items[i].column, table->rows.items[row], &cell);
+			widths[i] = MAX(widths[i], text_width(buffer_text(&cell)));
+		}
+	}
+	write_row(writer, &layout, widths, NULL);
+	for (size_t row = 0; row < count; row++) {
+		write_row(writer, &layout, widths, table->rows.items[row]);
+		write_stack(writer, table->rows.items[row]->subject.stack);
+	}
+	if (count < table->rows.count)
+		fprintf(writer->out, "(%zu more rows; --entries shows more)\n",
+			table->rows.count - count);
+	vector_free(&layout);
+}
+
+/* Waits that are still open sort last, and a machine has many, so the ended ones go first. */
+static size_t write_some_directs(const struct writer *writer, bool open, size_t room)
+{
+	scoped_buffer struct buffer line = { 0 };
+	size_t written = 0;
+
+	vector_for_each(direct, &writer->shown->table.directs) {
+		if (direct->open != open || written == room)
+			continue;
+		buffer_truncate(&line, 0);
+		buffer_printf(&line, "%14s  %c%8s  %s", format_timestamp(direct->start_ns).text,
+			      direct->early ? '>' : ' ', format_duration(direct->duration_ns).text,
+			      open ? "open  " : "");
+		format_direct_names(&line, writer->shown->view, direct);
+		write_safely(writer->out, "", buffer_text(&line));
+		write_stack(writer, stack_resolved(direct->subject.stack));
+		written++;
+	}
+	return written;
+}
+
+static void write_directs(const struct writer *writer)
+{
+	size_t count = writer->shown->table.directs.count;
+
+	if (!count)
+		return;
+	fprintf(writer->out, "\nDirect events, of %s or more:\n",
+		format_round_duration(writer->shown->settings->threshold_ns).text);
+
+	size_t written = write_some_directs(writer, false, writer->entries);
+
+	written += write_some_directs(writer, true, writer->entries - written);
+	if (written < count)
+		fprintf(writer->out, "(%zu more direct events)\n", count - written);
+}
+
+static void write_summary(FILE *out, const struct table *table)
+{
+	const struct tally *tally = &table->summary.tally;
+
+	fprintf(out, "\nTotal count:    %12" PRIu64 "\n", tally->count);
+	fprintf(out, "Total runtime:  %12.3f ms\n", (double)tally->total_ns / NS_PER_MS);
+	fprintf(out, "Self time:      %12.3f ms\n", (double)tally->self_ns / NS_PER_MS);
+	fprintf(out, "Load:           %12.3f%% of one CPU\n", table_load_percent(table));
+	fprintf(out, "Time span:      %12.3f ms\n",
+		(double)(table->window.end_ns - table->window.start_ns) / NS_PER_MS);
+}
+
+static void write_view(const struct writer *writer, struct window window)
+{
+	const struct view *view = writer->shown->view;
+	const struct table *table = &writer->shown->table;
+	const struct losses *losses = &table->losses;
+	scoped_buffer struct buffer summary = { 0 };
+
+	if (writer->shown->unavailable) {
+		fprintf(writer->out, "%s: unavailable\n", view->name);
+		return;
+	}
+	view_summarise(view, table, &summary);
+	fprintf(writer->out, "%s, over %s: %s\n", view->name,
+		format_duration(window.end_ns - window.start_ns).text, buffer_text(&summary));
+	if (table->rows.count)
+		write_rows(writer);
+	write_directs(writer);
+	if (writer->options->summary && view->has_load)
+		write_summary(writer->out, table);
+	if (losses->lost || losses->unmatched || losses->direct_dropped)
+		fprintf(writer->out,
+			"\nEvents lost: %" PRIu64 "; unmatched: %" PRIu64
+			"; direct events dropped: %" PRIu64 "\n",
+			losses->lost, losses->unmatched, losses->direct_dropped);
+}
+
+static void write_text(FILE *out, const struct snapshot *snapshot,
+		       const struct export_options *options)
+{
+	struct writer writer = { .out = out,
+				 .options = options,
+				 .entries = options->entries ? options->entries : DEFAULT_ENTRIES };
+
+	for (size_t i = 0; i < snapshot->view_count; i++) {
+		if (i || !snapshot->is_first)
+			fputc('\n', out);
+		writer.shown = &snapshot->views[i];
+		write_view(&writer, snapshot->window);
+	}
+}
+
+const struct format text_format = { .name = "text", .write = write_text };

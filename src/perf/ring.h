@@ -1,0 +1,26 @@
+/* A perf event and its mmap pages. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct perf_ring {
+	int fd; /* -1 while closed */
+	struct perf_event_mmap_page *control;
+	size_t mapped_size;
+};
+
+/* Opens the event for every task on one CPU. `pages` is a power of two. Sets errno on failure. */
+bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, uint32_t cpu,
+		    size_t pages);
+void perf_ring_close(struct perf_ring *ring);
+
+typedef void perf_record_handler(void *context, const void *record, size_t size);
+
+/*
+ * Passes on each record that is there now, header included. The bytes last only for the call.
+ * Returns how many bytes were free.
+ */
+size_t perf_ring_drain(struct perf_ring *ring, perf_record_handler *handler, void *context);

@@ -1,0 +1,6 @@
+/* Runs a session with no screen, and prints its snapshots. */
+#pragma once
+
+#include "session/session.h"
+
+bool batch_run(struct session *session, const struct request *request, struct error *error);

@@ -1,0 +1,116 @@
+/* The defaults of a run, and its target. */
+#include "session/request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "collect/cgroups.h"
+
+#define DEFAULT_STACK_BYTES (32 << 10)
+
+void request_init(struct request *request)
+{
+	*request = (struct request){ .scope.stack_bytes = DEFAULT_STACK_BYTES,
+				     .export.format = &text_format };
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		request->settings[i] = (struct view_settings){
+			.grouping = views[i]->groupings,
+			.sorting = { .keys = { &column_total }, .count = 1 },
+			.threshold_ns = views[i]->default_threshold_ns,
+		};
+}
+
+void request_free(struct request *request)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++) {
+		selection_free(&request->settings[i].selection);
+		vector_free(&request->settings[i].figures);
+	}
+	vector_free(&request->views);
+	stack_filter_free(&request->stack_filter);
+	vector_free(&request->scope.pids);
+	vector_free(&request->scope.tids);
+}
+
+static bool check_task(uint32_t number, bool is_thread, struct error *error)
+{
+	const char *noun = is_thread ? "thread" : "process";
+	scoped_buffer struct buffer status = { 0 };
+
+	if (kill((pid_t)number, 0) && errno == ESRCH)
+		return fail(error, "there is no %s %" PRIu32 ". Look it up with ps%s", noun, number,
+			    is_thread ? " -eL" : " or pgrep");
+	if (is_thread || !read_file(&status, "/proc/%" PRIu32 "/status", number))
+		return true;
+
+	uint64_t leader = strtoull(status_field(&status, "Tgid"), NULL, 10);
+
+	return leader == number || fail(error,
+					"%" PRIu32 " is a thread. Use --tid %" PRIu32
+					", or -p %" PRIu64 " for its whole process",
+					number, number, leader);
+}
+
+static bool check_cpus(const struct cpu_list *cpus, struct error *error)
+{
+	struct cpu_list possible;
+
+	if (!cpus->count || !cpu_list_read(&possible, "possible"))
+		return true;
+	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++) {
+		if (cpu_list_has(cpus, cpu) && !cpu_list_has(&possible, cpu))
+			return fail(error,
+				    "there is no CPU %" PRIu32 ". This machine has 0-%" PRIu32, cpu,
+				    cpu_list_end(&possible) - 1);
+	}
+	return true;
+}
+
+bool request_resolve_target(struct request *request, struct error *error)
+{
+	struct scope *scope = &request->scope;
+
+	vector_for_each(pid, &scope->pids) {
+		if (!check_task(*pid, false, error))
+			return false;
+	}
+	vector_for_each(tid, &scope->tids) {
+		if (!check_task(*tid, true, error))
+			return false;
+	}
+	if (request->kallsyms && access(request->kallsyms, R_OK))
+		return fail(error, "cannot read %s: %s", request->kallsyms, strerror(errno));
+	return check_cpus(&scope->cpus, error) &&
+	       (!request->cgroup || cgroup_id_of(request->cgroup, &scope->cgroup_id, error));
+}
+
+static void describe_ids(struct buffer *out, const char *noun, const id_list *ids)
+{
+	vector_for_each(id, ids) {
+		if (id == ids->items)
+			buffer_printf(out, "%s%s %" PRIu32, out->size ? ", " : "", noun, *id);
+		else
+			buffer_printf(out, ",%" PRIu32, *id);
+	}
+}
+
+void request_describe_target(const struct request *request, struct buffer *out)
+{
+	const struct scope *scope = &request->scope;
+
+	if (scope_is_machine(scope))
+		buffer_puts(out, "machine");
+	for (char *const *word = request->command; scope->command && *word; word++)
+		buffer_printf(out, "%s%s", out->size ? " " : "",
+			      out->size ? *word : base_name(*word));
+	describe_ids(out, "pid", &scope->pids);
+	describe_ids(out, "tid", &scope->tids);
+	if (request->cgroup)
+		buffer_printf(out, "%scgroup %s", out->size ? ", " : "", request->cgroup);
+	if (scope->cpus.count)
+		buffer_printf(out, ", %" PRIu32 " CPU%s", scope->cpus.count,
+			      scope->cpus.count > 1 ? "s" : "");
+}

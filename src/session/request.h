@@ -1,0 +1,33 @@
+/* Everything that a user asks of one live run. */
+#pragma once
+
+#include "base/error.h"
+#include "collect/scope.h"
+#include "export/export.h"
+
+struct request {
+	VECTOR(const struct view *) views; /* to start with, in the order named */
+	struct view_settings settings[VIEW_COUNT];
+	struct stack_filter stack_filter;
+
+	struct scope scope;
+	const char *cgroup;
+	char *const *command; /* NULL if there is none */
+	const char *kallsyms;
+
+	bool batch;
+	uint64_t duration_ns; /* 0 if it was not given, like the next two */
+	uint64_t interval_ns;
+	uint64_t count;
+	const char *output;
+	struct export_options export;
+	uint32_t verbosity;
+};
+
+void request_init(struct request *request);
+void request_free(struct request *request);
+
+/* Checks that what the request names exists, and looks up its cgroup. */
+bool request_resolve_target(struct request *request, struct error *error);
+/* "machine", "pid 812" or "sleep 3" */
+void request_describe_target(const struct request *request, struct buffer *out);

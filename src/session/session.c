@@ -1,0 +1,334 @@
+/* One live run. */
+#include "session/session.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "base/units.h"
+#include "collect/collector.h"
+
+/* Longer ticks would overflow the banks, and leave stacks in the ring after their process is gone.
+ */
+#define LONGEST_TICK_NS NS_PER_SECOND
+
+struct running_view {
+	struct collector *collector; /* NULL unless it is capturing */
+	bool began;
+	struct aggregator aggregator;
+	struct error problem;
+};
+
+struct session {
+	struct request *request;
+	struct loop loop;
+	struct host *host;
+	struct running_view views[VIEW_COUNT];
+	struct command command;
+	struct rlimit open_files;
+	uint64_t time_ns, previous_time_ns;
+	uint64_t stacks_at_tick;
+};
+
+#define for_each_running(running, session)                                                         \
+	for (struct running_view *running = (session)->views;                                      \
+	     running < (session)->views + VIEW_COUNT; running++)                                   \
+		if (running->collector)
+
+/* Each CPU's perf event and each mapped file takes a descriptor. */
+static void raise_open_files(struct session *session)
+{
+	getrlimit(RLIMIT_NOFILE, &session->open_files);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ .rlim_cur = session->open_files.rlim_max,
+						   .rlim_max = session->open_files.rlim_max });
+}
+
+static bool load_view(struct session *session, const struct view *view)
+{
+	size_t index = view_index(view);
+	struct running_view *running = &session->views[index];
+	struct host *host = session->host;
+
+	running->collector =
+		collector_create(view->collector, host, &running->aggregator, &running->problem);
+	if (!running->collector)
+		return false;
+	collector_set_threshold(running->collector, session->request->settings[index].threshold_ns);
+	loop_watch(&session->loop, collector_fd(running->collector), EVENT_RECORDS);
+	if (host->sideband)
+		loop_watch(&session->loop, sideband_fd(host->sideband), EVENT_RECORDS);
+	return true;
+}
+
+/* libbpf has parsed and freed the kernel's BTF for each object. */
+static void finish_loading(struct session *session)
+{
+	const char *problem = kernel_symbols_problem(session->host->kernel_symbols);
+
+	if (problem)
+		host_warn(session->host, problem);
+	features_release(&session->host->features);
+	malloc_trim(0);
+}
+
+static bool check_lock_names(const struct session *session, struct error *error)
+{
+	const struct selection *locks =
+		&session->request->settings[view_index(&lock_view)].selection;
+
+	vector_for_each(name, &locks->names) {
+		scoped_free char *symbol = xasprintf("%.*s", (int)strcspn(*name, "+"), *name);
+
+		if (!kernel_symbols_has(session->host->kernel_symbols, symbol))
+			return fail(
+				error,
+				"kallsyms has no lock '%s'. Only global locks have names, and only "
+				"with CONFIG_KALLSYMS_ALL=y; give an address from --group-by lock",
+				*name);
+	}
+	return true;
+}
+
+static bool set_up(struct session *session, struct error *error)
+{
+	struct request *request = session->request;
+	bool any_runs = false;
+
+	programs_show_log(request->verbosity > 1);
+	raise_open_files(session);
+	if (!loop_init(&session->loop, !request->batch, error) ||
+	    !request_resolve_target(request, error))
+		return false;
+	session->host = host_create(&request->scope, request->kallsyms, error);
+	if (!session->host)
+		return false;
+	loop_watch(&session->loop, resolver_fd(session->host->resolver), EVENT_STACKS);
+	vector_for_each(view, &request->views)
+		any_runs |= load_view(session, *view);
+	if (!any_runs)
+		return fail(error, "%s", session_view_problem(session, request->views.items[0]));
+	finish_loading(session);
+	return check_lock_names(session, error);
+}
+
+struct session *session_create(struct request *request, struct error *error)
+{
+	struct session *session = xzalloc(sizeof(*session));
+
+	session->request = request;
+	if (set_up(session, error))
+		return session;
+	session_destroy(session);
+	return NULL;
+}
+
+static void stop_capturing(struct session *session)
+{
+	for_each_running(running, session) {
+		collector_destroy(running->collector);
+		running->collector = NULL;
+	}
+}
+
+int session_destroy(struct session *session)
+{
+	stop_capturing(session);
+	for (size_t i = 0; i < VIEW_COUNT; i++)
+		aggregator_free(&session->views[i].aggregator);
+	command_stop(&session->command);
+	command_replay(&session->command);
+	host_destroy(session->host);
+	loop_free(&session->loop);
+
+	int status = session->command.status;
+
+	free(session);
+	return status;
+}
+
+static void begin_view(struct running_view *running, uint64_t start_ns)
+{
+	running->began = true;
+	aggregator_init(&running->aggregator, start_ns);
+	collector_begin(running->collector, start_ns);
+}
+
+bool session_begin(struct session *session, struct error *error)
+{
+	const struct request *request = session->request;
+	struct inheritance inheritance = { .signal_mask = &session->loop.original_mask,
+					   .open_files = session->open_files };
+
+	session->time_ns = now_ns();
+	for_each_running(running, session)
+		begin_view(running, session->time_ns);
+	if (!request->command)
+		return true;
+	if (!command_start(&session->command, request->command, !request->batch, &inheritance,
+			   error))
+		return false;
+	if (!request->batch)
+		loop_watch(&session->loop, session->command.output_fd, EVENT_COMMAND_OUTPUT);
+	return true;
+}
+
+bool session_watch_keys(struct session *session, int fd)
+{
+	return loop_watch(&session->loop, fd, EVENT_KEYS);
+}
+
+static void settle(struct session *session)
+{
+	for_each_running(running, session)
+		history_settle(&running->aggregator.history);
+}
+
+uint32_t session_wait(struct session *session, uint64_t deadline_ns)
+{
+	uint32_t events = 0;
+
+	while (!events) {
+		bool was_settled = session_is_settled(session);
+
+		events = loop_wait(&session->loop, deadline_ns);
+		if (events & EVENT_RECORDS) {
+			for_each_running(running, session)
+				collector_drain(running->collector);
+			host_submit(session->host);
+		}
+		if (events & EVENT_STACKS)
+			resolver_collect(session->host->resolver);
+		if (events & EVENT_COMMAND_OUTPUT)
+			command_read_output(&session->command);
+		if ((events & EVENT_CHILD) && !command_reap(&session->command))
+			events &= ~(uint32_t)EVENT_CHILD;
+		events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
+		if (!was_settled && session_is_settled(session)) {
+			settle(session);
+			events |= EVENT_STACKS;
+		}
+	}
+	/* Ctrl-C reaches the command too, and that is not its failure. */
+	if ((events & EVENT_STOP) && session->command.status == 128 + SIGINT)
+		session->command.status = 0;
+	return events;
+}
+
+uint64_t session_time_ns(const struct session *session)
+{
+	return session->time_ns;
+}
+
+uint64_t session_previous_time_ns(const struct session *session)
+{
+	return session->previous_time_ns;
+}
+
+uint64_t session_next_tick_ns(const struct session *session, uint64_t due_ns)
+{
+	if (due_ns && due_ns < session->time_ns + LONGEST_TICK_NS + LONGEST_TICK_NS / 4)
+		return due_ns;
+	return session->time_ns + LONGEST_TICK_NS;
+}
+
+void session_tick(struct session *session, enum tick_purpose purpose)
+{
+	static const enum flush_mode modes[] = { [TICK_ROUTINE] = FLUSH_QUICK,
+						 [TICK_SNAPSHOT] = FLUSH_PATIENT,
+						 [TICK_LAST] = FLUSH_FINAL };
+	struct host *host = session->host;
+
+	host_begin_tick(host);
+	session->previous_time_ns = session->time_ns;
+	session->time_ns = now_ns();
+	for_each_running(running, session)
+		collector_tick(running->collector, session->time_ns, modes[purpose]);
+	host_end_tick(host, session->previous_time_ns);
+	session->stacks_at_tick = resolver_added(host->resolver);
+	if (purpose != TICK_ROUTINE && !resolver_wait(host->resolver, 0))
+		host_warn(host,
+			  "some stacks have no names: reading a traced program's files hangs");
+	settle(session);
+}
+
+void session_end(struct session *session)
+{
+	session_tick(session, TICK_LAST);
+	stop_capturing(session);
+	host_stop_following(session->host);
+}
+
+bool session_is_settled(const struct session *session)
+{
+	return resolver_finished(session->host->resolver) >= session->stacks_at_tick;
+}
+
+void session_start_view(struct session *session, const struct view *view)
+{
+	if (session_view_runs(session, view) || session_view_problem(session, view))
+		return;
+	if (load_view(session, view))
+		begin_view(&session->views[view_index(view)], now_ns());
+	finish_loading(session);
+}
+
+bool session_view_runs(const struct session *session, const struct view *view)
+{
+	const struct running_view *running = &session->views[view_index(view)];
+
+	return running->collector || running->began;
+}
+
+const char *session_view_problem(const struct session *session, const struct view *view)
+{
+	const char *message = session->views[view_index(view)].problem.message;
+
+	return *message ? message : NULL;
+}
+
+void session_set_threshold(struct session *session, const struct view *view, uint64_t threshold_ns)
+{
+	size_t index = view_index(view);
+
+	session->request->settings[index].threshold_ns = threshold_ns;
+	if (session->views[index].collector)
+		collector_set_threshold(session->views[index].collector, threshold_ns);
+}
+
+void session_query(const struct session *session, const struct view *view, struct window window,
+		   bool lists_open, struct table *table)
+{
+	const struct history *history = &session->views[view_index(view)].aggregator.history;
+	const struct view_settings *settings = &session->request->settings[view_index(view)];
+	struct query query = { .window = history_window(history, window.start_ns, window.end_ns),
+			       .fields = settings->grouping->fields,
+			       .selection = &settings->selection,
+			       .stack_filter = &session->request->stack_filter,
+			       .sorting = settings->sorting,
+			       .threshold_ns = settings->threshold_ns,
+			       .lists_open = lists_open };
+
+	table_build(table, history, &query);
+}
+
+void session_forget(struct session *session, struct window window)
+{
+	for_each_running(running, session)
+		history_forget(&running->aggregator.history, window);
+}
+
+void session_merge(struct session *session)
+{
+	for_each_running(running, session)
+		history_merge(&running->aggregator.history,
+			      session->request->settings[running - session->views].threshold_ns);
+}
+
+const struct command *session_command(const struct session *session)
+{
+	return &session->command;
+}
+
+const word_list *session_warnings(const struct session *session)
+{
+	return &session->host->warnings;
+}

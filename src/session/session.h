@@ -1,0 +1,60 @@
+/* One live run: wires the collectors, the resolver and the command to the event loop. */
+#pragma once
+
+#include "session/command.h"
+#include "session/loop.h"
+#include "session/request.h"
+
+struct session;
+
+/* Loads the request's views. It fails only if none can run. The request must outlive it. */
+struct session *session_create(struct request *request, struct error *error);
+/* Ends the command, and returns the status that it calls for. All tables must have been freed. */
+int session_destroy(struct session *session);
+
+/* Starts counting, and then the command. */
+bool session_begin(struct session *session, struct error *error);
+bool session_watch_keys(struct session *session, int fd);
+/*
+ * Keeps the rings drained until the deadline or something for the caller, and returns the bits of
+ * enum loop_event. EVENT_CHILD means that the command has ended.
+ */
+uint32_t session_wait(struct session *session, uint64_t deadline_ns);
+
+/* The time at which the latest tick ended, or counting began. */
+uint64_t session_time_ns(const struct session *session);
+/* The time at which the latest tick began. */
+uint64_t session_previous_time_ns(const struct session *session);
+/* The latest that the next tick should be, if snapshots are due at `due_ns`. */
+uint64_t session_next_tick_ns(const struct session *session, uint64_t due_ns);
+
+enum tick_purpose {
+	TICK_ROUTINE,  /* never waits for the resolver */
+	TICK_SNAPSHOT, /* returns with every stack named */
+	TICK_LAST,
+};
+
+void session_tick(struct session *session, enum tick_purpose purpose);
+/* Takes a last tick and stops capturing. The history can still be queried. */
+void session_end(struct session *session);
+/* Whether the stacks of the latest tick have all been named. */
+bool session_is_settled(const struct session *session);
+
+/* Starts a view that the request did not name. If it fails, it has a problem. */
+void session_start_view(struct session *session, const struct view *view);
+bool session_view_runs(const struct session *session, const struct view *view);
+/* Why a view cannot run, or NULL. */
+const char *session_view_problem(const struct session *session, const struct view *view);
+/* Changes the view's setting, and its value in the kernel. */
+void session_set_threshold(struct session *session, const struct view *view, uint64_t threshold_ns);
+
+/* Builds a table from the whole ticks in the window, under the request's present settings. */
+void session_query(const struct session *session, const struct view *view, struct window window,
+		   bool lists_open, struct table *table);
+/* Drops what lies wholly in the window, in every view. */
+void session_forget(struct session *session, struct window window);
+/* Merges all ticks into one, for a caller that will only ask for the whole. */
+void session_merge(struct session *session);
+
+const struct command *session_command(const struct session *session);
+const word_list *session_warnings(const struct session *session);

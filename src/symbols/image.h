@@ -1,0 +1,29 @@
+/* What one ELF file says about its code: names, and how to unwind. The unwinding thread's alone. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+struct image;
+
+/* Reads all that it needs and keeps no descriptor. NULL if this is not a usable ELF file. */
+struct image *image_load(int fd);
+/* The kernel's vdso, which is the same in every native process; NULL if there is none. */
+struct image *image_load_vdso(void);
+void image_destroy(struct image *image);
+/* An estimate of the memory that it holds. */
+size_t image_bytes(const struct image *image);
+
+/* Converts an offset in the file to the address that the file's own tables use. */
+bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address);
+/* The unwinding rules at an address, or NULL. They last until the next call on this image. */
+Dwarf_Frame *image_rules(struct image *image, uint64_t address);
+/*
+ * Packs the frame at an address. A return address is looked up one byte earlier, in the call
+ * itself, but is reported as it is.
+ */
+void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,
+		struct buffer *packed);

@@ -1,0 +1,233 @@
+/* Names kernel addresses, and tells tracing and locking frames from the code that a user wants. */
+#include "symbols/kernel.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "symbols/kallsyms.h"
+#include "symbols/stack.h"
+
+/* Our program, the helper that it called and the tracepoint's glue all lie within this many. */
+#define TRACING_DEPTH 8
+
+struct kernel_symbols {
+	pthread_mutex_t lock;
+	const char *path;
+	bool loaded;
+	struct kallsyms table;
+	struct error problem;
+};
+
+static const char *const tracing_patterns[] = {
+	"bpf_trace_run*",     "__bpf_trace_contention_*", "__traceiter_contention_*",
+	"trace_contention_*", "perf_trace_contention_*",  "__probestub_contention_*",
+};
+
+/* Lock functions that lie outside the kernel's own sections for them in some configuration. */
+static const char *const locking_patterns[] = {
+	"*queued_spin_lock_slowpath*",
+	"queued_*_lock_slowpath*",
+	"do_raw_*_lock*",
+	"_raw_*_lock*",
+	"mutex_lock*",
+	"__mutex_lock*",
+	"*ww_mutex_lock*",
+	"rt_mutex_lock*",
+	"*rt_mutex_slowlock*",
+	"rwsem_down_*",
+	"*percpu_down_*",
+	"percpu_rwsem_wait*",
+	"down",
+	"down_read*",
+	"down_write*",
+	"__down*",
+	"rt_spin_lock*",
+	"rt_read_lock*",
+	"rt_write_lock*",
+	"rtlock_slowlock*",
+	"*rwbase_*_lock*",
+};
+
+static bool matches_any(const char *name, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; name && i < count; i++) {
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	}
+	return false;
+}
+
+struct kernel_symbols *kernel_symbols_create(const char *path)
+{
+	struct kernel_symbols *symbols = xzalloc(sizeof(*symbols));
+
+	pthread_mutex_init(&symbols->lock, NULL);
+	symbols->path = path;
+	return symbols;
+}
+
+void kernel_symbols_destroy(struct kernel_symbols *symbols)
+{
+	if (!symbols)
+		return;
+	kallsyms_free(&symbols->table);
+	free(symbols);
+}
+
+static void load(struct kernel_symbols *symbols)
+{
+	const char *path = symbols->path ? symbols->path : "/proc/kallsyms";
+	scoped_buffer struct buffer text = { 0 };
+
+	symbols->loaded = true;
+	if (!read_file(&text, "%s", path)) {
+		error_set(&symbols->problem, "kernel addresses have no names: cannot read %s: %s",
+			  path, strerror(errno));
+		return;
+	}
+	kallsyms_parse(&symbols->table, text.bytes);
+	if (symbols->table.symbols.count)
+		return;
+	if (symbols->path)
+		error_set(&symbols->problem,
+			  "kernel addresses have no names: %s is not a copy of /proc/kallsyms "
+			  "taken as root",
+			  path);
+	else
+		error_set(&symbols->problem,
+			  "kernel addresses have no names: /proc/kallsyms hides them. Run as root "
+			  "or with CAP_SYSLOG, with the sysctl kernel.kptr_restrict at most 1");
+}
+
+static struct kernel_symbols *acquire(struct kernel_symbols *symbols)
+{
+	pthread_mutex_lock(&symbols->lock);
+	if (!symbols->loaded)
+		load(symbols);
+	return symbols;
+}
+
+static void release(struct kernel_symbols *const *symbols)
+{
+	pthread_mutex_unlock(&(*symbols)->lock);
+}
+
+#define HOLD_UNTIL_RETURN(symbols)                                                                 \
+	struct kernel_symbols *held __attribute__((cleanup(release), unused)) = acquire(symbols)
+
+const char *kernel_symbols_problem(struct kernel_symbols *symbols)
+{
+	HOLD_UNTIL_RETURN(symbols);
+
+	return symbols->problem.message[0] ? symbols->problem.message : NULL;
+}
+
+bool kernel_symbols_has(struct kernel_symbols *symbols, const char *name)
+{
+	HOLD_UNTIL_RETURN(symbols);
+
+	return kallsyms_named(&symbols->table, name);
+}
+
+bool kernel_symbols_find_clone(struct kernel_symbols *symbols, const char *name, struct buffer *out)
+{
+	HOLD_UNTIL_RETURN(symbols);
+
+	vector_for_each(symbol, &symbols->table.symbols) {
+		const char *found = kallsyms_text(&symbols->table, symbol->name);
+
+		if (starts_with(found, name) && strchr(".", found[strlen(name)]) &&
+		    !strstr(found, ".cold")) {
+			buffer_puts(out, found);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* kallsyms has no sizes, so a symbol ends where the next one of the same object begins. */
+static struct frame find(struct kernel_symbols *symbols, uint64_t address)
+{
+	const struct kallsyms *table = &symbols->table;
+	const struct kallsym *symbol = kallsyms_below(table, address);
+	struct frame frame = { .object = "[kernel]", .offset = address, .kernel = true };
+
+	if (!symbol || !symbol->name || symbol == &table->symbols.items[table->symbols.count - 1])
+		return frame;
+	if (strcmp(kallsyms_text(table, symbol->module), kallsyms_text(table, symbol[1].module)) !=
+	    0)
+		return frame;
+	frame.symbol = kallsyms_text(table, symbol->name);
+	frame.offset = address - symbol->address;
+	if (symbol->module)
+		frame.object = kallsyms_text(table, symbol->module);
+	return frame;
+}
+
+bool kernel_symbols_describe(struct kernel_symbols *symbols, uint64_t address, struct buffer *out)
+{
+	HOLD_UNTIL_RETURN(symbols);
+
+	struct frame frame = find(symbols, address);
+
+	if (frame.symbol)
+		buffer_puts(out, frame.symbol);
+	if (frame.symbol && frame.offset)
+		buffer_printf(out, "+0x%" PRIx64, frame.offset);
+	return frame.symbol;
+}
+
+/* A return address can lie just past its function, after a call that does not return. */
+static struct frame find_caller(struct kernel_symbols *symbols, uint64_t return_address)
+{
+	struct frame frame = find(symbols, return_address - 1);
+
+	/* An interrupted instruction, or a new thread's first, can be the first of its function. */
+	if (!frame.symbol)
+		return find(symbols, return_address);
+	frame.offset++;
+	return frame;
+}
+
+static uint32_t count_tracing_frames(struct kernel_symbols *symbols, const uint64_t *addresses,
+				     uint32_t count)
+{
+	uint32_t tracing = 0;
+
+	for (uint32_t i = 0; i < MIN(count, TRACING_DEPTH); i++) {
+		const char *name = range_has(symbols->table.image, addresses[i])
+					   ? find_caller(symbols, addresses[i]).symbol
+					   : NULL;
+
+		if (matches_any(name, tracing_patterns, ARRAY_SIZE(tracing_patterns)))
+			tracing = i + 1;
+		else if (tracing)
+			break;
+	}
+	return tracing;
+}
+
+void kernel_symbols_pack(struct kernel_symbols *symbols, const uint64_t *addresses, uint32_t count,
+			 struct buffer *packed)
+{
+	HOLD_UNTIL_RETURN(symbols);
+
+	bool locking = true;
+
+	for (uint32_t i = count_tracing_frames(symbols, addresses, count); i < count; i++) {
+		struct frame frame = find_caller(symbols, addresses[i]);
+
+		locking = locking && (range_has(symbols->table.lock_text, addresses[i]) ||
+				      range_has(symbols->table.scheduler_text, addresses[i]) ||
+				      matches_any(frame.symbol, locking_patterns,
+						  ARRAY_SIZE(locking_patterns)));
+		frame.locking = locking;
+		frame_pack(packed, &frame);
+	}
+}

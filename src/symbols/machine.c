@@ -1,0 +1,65 @@
+/* What differs between processors in a thread's saved registers. */
+#include "symbols/machine.h"
+
+#ifdef __aarch64__
+
+#define PSTATE_32_BIT 0x10
+
+bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
+{
+	memcpy(registers->values, pt_regs, sizeof(registers->values));
+	registers->pc = pt_regs[32];
+	return !(pt_regs[33] & PSTATE_32_BIT);
+}
+
+uint64_t plain_code_address(uint64_t address)
+{
+	return address & ((UINT64_C(1) << 48) - 1);
+}
+
+#else
+
+/* In the order of struct pt_regs. */
+enum {
+	R15,
+	R14,
+	R13,
+	R12,
+	RBP,
+	RBX,
+	R11,
+	R10,
+	R9,
+	R8,
+	RAX,
+	RCX,
+	RDX,
+	RSI,
+	RDI,
+	ORIG_RAX,
+	RIP,
+	CS,
+	FLAGS,
+	RSP
+};
+
+#define USER32_CS 0x23
+
+bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
+{
+	static const uint8_t by_dwarf_number[REGISTER_COUNT] = {
+		RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP,
+	};
+
+	for (size_t i = 0; i < REGISTER_COUNT; i++)
+		registers->values[i] = pt_regs[by_dwarf_number[i]];
+	registers->pc = pt_regs[RIP];
+	return (uint16_t)pt_regs[CS] != USER32_CS;
+}
+
+uint64_t plain_code_address(uint64_t address)
+{
+	return address;
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* The state of a stopped user thread: registers, by DWARF number, and a copy of its stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef __aarch64__
+#define REGISTER_FRAME 29
+#define REGISTER_STACK 31
+#define REGISTER_COUNT 32
+#else
+#define REGISTER_FRAME 6
+#define REGISTER_STACK 7
+#define REGISTER_COUNT 17
+#endif
+
+struct registers {
+	uint64_t pc;
+	uint64_t values[REGISTER_COUNT];
+};
+
+struct stack_copy {
+	uint64_t address;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* Converts the kernel's struct pt_regs. Returns false for a 32-bit thread, but still sets pc. */
+bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs);
+
+/* Removes an authentication code from a return address. */
+uint64_t plain_code_address(uint64_t address);
+
+static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *value)
+{
+	uint64_t offset = address - copy->address;
+
+	if (offset > copy->size || copy->size - offset < sizeof(*value))
+		return false;
+	memcpy(value, copy->bytes + offset, sizeof(*value));
+	return true;
+}

@@ -1,0 +1,91 @@
+/* Opens the very file that a process has mapped. */
+#include "symbols/mapped_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <time.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+
+static int64_t to_ns(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
+}
+
+/* Times in the future come from another machine's clock, and say nothing. */
+static bool happened_since(struct timespec file_time, uint64_t event_ns)
+{
+	struct timespec wall;
+
+	clock_gettime(CLOCK_REALTIME, &wall);
+	return to_ns(file_time) > to_ns(wall) - (int64_t)(now_ns() - event_ns) &&
+	       to_ns(file_time) <= to_ns(wall);
+}
+
+/* On these file systems, stat() and a mapping can name different devices for one file. */
+static bool has_virtual_devices(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) && (system.f_type == OVERLAYFS_SUPER_MAGIC ||
+					 (uint32_t)system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+static bool is_mapped_inode(int fd, const struct process_event *mapping, struct stat *status)
+{
+	if (fd < 0 || fstat(fd, status) || !S_ISREG(status->st_mode))
+		return false;
+	if (status->st_dev == mapping->device)
+		return status->st_ino == mapping->inode;
+	return has_virtual_devices(fd) && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
+}
+
+/* This finds deleted files, and those of other mount namespaces, while the mapping lasts. */
+static int locate_by_mapping(const struct process_event *mapping, struct stat *status)
+{
+	scoped_free char *link = xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
+					   mapping->tid, mapping->start, mapping->end);
+	scoped_fd int fd = open(link, O_PATH | O_CLOEXEC);
+
+	if (!is_mapped_inode(fd, mapping, status) ||
+	    happened_since(status->st_mtim, mapping->time_ns))
+		return -1;
+	return take_fd(&fd);
+}
+
+/* A file that was rewritten, or a new one that reuses the inode, has changed since the event. */
+static int locate_by_name(const char *path, const struct process_event *mapping,
+			  struct stat *status)
+{
+	scoped_fd int fd = open(path, O_PATH | O_CLOEXEC);
+
+	if (!is_mapped_inode(fd, mapping, status) ||
+	    happened_since(status->st_ctim, mapping->time_ns))
+		return -1;
+	return take_fd(&fd);
+}
+
+int mapped_file_locate(const struct process_event *mapping, struct stat *status)
+{
+	int fd = locate_by_mapping(mapping, status);
+
+	if (fd >= 0 || mapping->path[0] != '/')
+		return fd;
+
+	scoped_free char *inside =
+		xasprintf("/proc/%" PRIu32 "/root%s", mapping->tid, mapping->path);
+
+	fd = locate_by_name(inside, mapping, status);
+	return fd >= 0 ? fd : locate_by_name(mapping->path, mapping, status);
+}
+
+int reopen_for_reading(int path_fd)
+{
+	scoped_free char *link = xasprintf("/proc/self/fd/%d", path_fd);
+
+	/* O_NONBLOCK, or the holder of a lease on the file could make this wait. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}

@@ -1,0 +1,12 @@
+/* Opens the very file that a process has mapped, whatever has happened to its name since. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "symbols/process_event.h"
+
+/* An O_PATH descriptor of a regular file, and its status; or -1. */
+int mapped_file_locate(const struct process_event *mapping, struct stat *status);
+
+/* Opens for reading the file behind an O_PATH descriptor, with no further look at its name. */
+int reopen_for_reading(int path_fd);

@@ -1,0 +1,30 @@
+/*
+ * The executable files that traced processes map. Each is opened while a process still has it, is
+ * loaded once for all of them when a stack first needs it, and is dropped when memory is short.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "symbols/image.h"
+#include "symbols/process_event.h"
+
+struct objects;
+struct object;
+
+struct objects *objects_create(void);
+/* Every object must have been released. */
+void objects_destroy(struct objects *objects);
+
+/*
+ * Opens the file behind a PROCESS_MAP event and returns a reference to it. Returns NULL rather than
+ * another file that now has its name. Any thread may call these three; they accept NULL objects.
+ */
+struct object *objects_open(struct objects *objects, const struct process_event *mapping);
+struct object *object_hold(struct object *object);
+void object_release(struct object *object);
+
+/* For the unwinding thread alone. An image lasts until the next objects_trim(). */
+struct image *object_image(struct object *object);
+struct image *objects_vdso(struct objects *objects);
+void objects_trim(struct objects *objects);

@@ -1,0 +1,30 @@
+/* A change to the address space of a traced process. */
+#pragma once
+
+#include <stdint.h>
+
+enum process_event_kind {
+	PROCESS_PRESENT, /* it is older than the stream of events: read /proc */
+	PROCESS_FORK,
+	PROCESS_EXEC,
+	PROCESS_MAP, /* of executable memory */
+	PROCESS_EXIT,
+	PROCESS_EVENTS_LOST,
+	PROCESS_HORIZON, /* no stack that is older than this will be submitted */
+};
+
+struct process_event {
+	enum process_event_kind kind;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t parent_pid;
+	uint64_t time_ns;
+	uint64_t lost_since_ns; /* events between then and time_ns may be missing */
+
+	/* Of a mapping. */
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t device; /* as makedev() gives it */
+	uint64_t inode;	 /* 0 for anonymous memory */
+	const char *path;
+};

@@ -1,0 +1,165 @@
+/* Follows each pid through fork, exec and exit. */
+#include "symbols/processes.h"
+
+#include "base/units.h"
+
+/* The spaces that have borne one pid, oldest first. Only the last can be alive. */
+struct process {
+	VECTOR(struct space *) spaces;
+	uint64_t retry_ns; /* /proc is not read again before this */
+};
+
+static void destroy_process(struct processes *processes, struct process *process)
+{
+	vector_for_each(space, &process->spaces)
+		space_destroy(*space);
+	vector_free(&process->spaces);
+	map_remove(&processes->by_pid, process);
+}
+
+void processes_clear(struct processes *processes)
+{
+	map_for_each(struct process, process, &processes->by_pid)
+		destroy_process(processes, process);
+	map_clear(&processes->by_pid);
+}
+
+static struct process *obtain(struct processes *processes, uint32_t pid)
+{
+	return map_obtain(&processes->by_pid, &pid, sizeof(pid), sizeof(struct process), NULL);
+}
+
+static struct space *living_space(const struct process *process)
+{
+	struct space *last = process && process->spaces.count
+				     ? process->spaces.items[process->spaces.count - 1]
+				     : NULL;
+
+	return last && !last->ended_ns ? last : NULL;
+}
+
+static struct space *living_space_of(const struct processes *processes, uint32_t pid)
+{
+	return living_space(map_find(&processes->by_pid, &pid, sizeof(pid)));
+}
+
+static void end_space(struct space *space, uint64_t time_ns)
+{
+	if (space)
+		space->ended_ns = time_ns;
+}
+
+/* With no space, the process is unknown from here on, until /proc is read. */
+static void begin_space(struct processes *processes, uint32_t pid, struct space *space,
+			uint64_t time_ns)
+{
+	struct process *process = obtain(processes, pid);
+
+	end_space(living_space(process), time_ns);
+	process->retry_ns = 0;
+	if (space)
+		vector_push(&process->spaces, space);
+}
+
+/* Any exec or mapping may be missing, and a stale space would give wrong names. */
+static void distrust_since(struct processes *processes, uint64_t since_ns)
+{
+	map_for_each(struct process, process, &processes->by_pid) {
+		vector_for_each(space, &process->spaces) {
+			if (!(*space)->ended_ns || (*space)->ended_ns > since_ns)
+				end_space(*space, MAX(since_ns, 1));
+		}
+	}
+}
+
+static void forget_before(struct processes *processes, uint64_t horizon_ns)
+{
+	map_for_each(struct process, process, &processes->by_pid) {
+		size_t kept = 0;
+
+		vector_for_each(space, &process->spaces) {
+			if ((*space)->ended_ns && (*space)->ended_ns < horizon_ns) {
+				space_destroy(*space);
+				continue;
+			}
+			space_prune(*space, horizon_ns);
+			process->spaces.items[kept++] = *space;
+		}
+		process->spaces.count = kept;
+		if (!kept)
+			destroy_process(processes, process);
+	}
+	objects_trim(processes->objects);
+}
+
+void processes_apply(struct processes *processes, const struct process_event *event,
+		     struct object *object, struct space *present)
+{
+	struct space *space = living_space_of(processes, event->pid);
+	const struct space *parent;
+
+	switch (event->kind) {
+	case PROCESS_PRESENT:
+		begin_space(processes, event->pid, present, event->time_ns);
+		break;
+	case PROCESS_FORK:
+		parent = living_space_of(processes, event->parent_pid);
+		begin_space(processes, event->pid,
+			    parent ? space_copy(parent, event->time_ns) : NULL, event->time_ns);
+		break;
+	case PROCESS_EXEC:
+		begin_space(processes, event->pid, space_create(event->time_ns), event->time_ns);
+		break;
+	case PROCESS_MAP:
+		if (space)
+			space_add(space, event, object);
+		else
+			object_release(object);
+		break;
+	case PROCESS_EXIT:
+		end_space(space, event->time_ns);
+		break;
+	case PROCESS_EVENTS_LOST:
+		distrust_since(processes, event->lost_since_ns);
+		break;
+	case PROCESS_HORIZON:
+		forget_before(processes, event->time_ns);
+		break;
+	}
+}
+
+/* start_stack comes from the kernel with each stack. It differs from one exec to the next. */
+static struct space *matching_space(const struct process *process, uint64_t time_ns,
+				    uint64_t start_stack)
+{
+	for (size_t i = process->spaces.count; i--;) {
+		struct space *space = process->spaces.items[i];
+
+		if (space->began_ns > time_ns || (space->ended_ns && space->ended_ns < time_ns))
+			continue;
+		if (!space->start_stack)
+			space->start_stack = start_stack;
+		if (space->start_stack == start_stack)
+			return space;
+	}
+	return NULL;
+}
+
+struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,
+			     uint64_t time_ns, uint64_t start_stack)
+{
+	struct process *process = obtain(processes, pid);
+	struct space *space = matching_space(process, time_ns, start_stack);
+
+	if (space || time_ns < process->retry_ns)
+		return space;
+	process->retry_ns = now_ns();
+	space = space_read(processes->objects, tid);
+	if (!space || space->start_stack != start_stack) {
+		space_destroy(space);
+		return NULL;
+	}
+	space->began_ns = time_ns;
+	begin_space(processes, pid, space, time_ns);
+	return space;
+}

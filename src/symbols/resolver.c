@@ -1,0 +1,319 @@
+/* Turns raw stacks into named ones, off the main thread. */
+#include "symbols/resolver.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <time.h>
+
+#include "base/queue.h"
+#include "symbols/processes.h"
+
+#define KERNEL_CACHE_LIMIT 4096
+#define RESULTS_PER_WAKEUP 128
+#define STALL_MS 10000
+
+struct job {
+	struct queue_link link;
+	size_t size;
+	struct stack *handle; /* NULL for a process event; only the main thread follows it */
+
+	struct raw_stack raw;
+	struct buffer packed;
+	bool truncated;
+
+	struct process_event event;
+	struct object *object;
+	struct space *present;
+
+	uint64_t payload[]; /* what `raw` and `event` point to */
+};
+
+struct resolver {
+	struct kernel_symbols *kernel;
+	struct objects *objects;
+	struct queue to_open, to_unwind, finished;
+	int finished_fd;
+	atomic_bool stopping;
+	pthread_t threads[2];
+	size_t thread_count;
+
+	/* The unwinding thread's. */
+	struct processes processes;
+
+	/* The main thread's. */
+	struct stack_table *stacks;
+	struct batch new_events, new_stacks;
+	struct map kernel_cache; /* from return addresses to a handle */
+	uint64_t added_count, finished_count;
+	size_t backlog;
+};
+
+static void *run_opener(void *argument)
+{
+	struct resolver *resolver = argument;
+
+	for (struct batch jobs; (jobs = queue_wait(&resolver->to_open)).first;) {
+		struct batch opened = { 0 };
+
+		for (struct job *job; (job = batch_pop(&jobs));) {
+			bool is_event = !job->handle && !resolver->stopping;
+
+			if (is_event && job->event.kind == PROCESS_MAP)
+				job->object = objects_open(resolver->objects, &job->event);
+			else if (is_event && job->event.kind == PROCESS_PRESENT)
+				job->present = space_read(resolver->objects, job->event.tid);
+			batch_append(&opened, &job->link);
+		}
+		queue_put(&resolver->to_unwind, &opened);
+	}
+	queue_close(&resolver->to_unwind);
+	return NULL;
+}
+
+static void resolve(struct resolver *resolver, struct job *job)
+{
+	const struct raw_stack *raw = &job->raw;
+
+	kernel_symbols_pack(resolver->kernel, raw->kernel, raw->kernel_frames, &job->packed);
+	job->truncated = raw->truncated;
+	if (!raw->user.pt_regs)
+		return;
+
+	struct space *space = processes_find(&resolver->processes, raw->pid, raw->tid,
+					     raw->user.time_ns, raw->user.start_stack);
+
+	if (!unwind(resolver->objects, space, &raw->user, &job->packed))
+		job->truncated = true;
+}
+
+static void hand_back(struct resolver *resolver, struct batch *results)
+{
+	if (!results->first)
+		return;
+	queue_put(&resolver->finished, results);
+	eventfd_write(resolver->finished_fd, 1);
+}
+
+static void *run_unwinder(void *argument)
+{
+	struct resolver *resolver = argument;
+
+	/* kallsyms loads here while the main thread loads BPF programs. */
+	kernel_symbols_problem(resolver->kernel);
+	for (struct batch jobs; (jobs = queue_wait(&resolver->to_unwind)).first;) {
+		struct batch results = { 0 };
+		size_t count = 0;
+
+		for (struct job *job; (job = batch_pop(&jobs));) {
+			if (!job->handle) {
+				processes_apply(&resolver->processes, &job->event, job->object,
+						job->present);
+				free(job);
+				continue;
+			}
+			if (!resolver->stopping)
+				resolve(resolver, job);
+			batch_append(&results, &job->link);
+			if (++count % RESULTS_PER_WAKEUP == 0)
+				hand_back(resolver, &results);
+		}
+		hand_back(resolver, &results);
+	}
+	return NULL;
+}
+
+/* Signals meant for the event loop must not be delivered to these threads. */
+static int start_threads(struct resolver *resolver)
+{
+	void *(*const bodies[])(void *) = { run_opener, run_unwinder };
+	sigset_t blocked, before;
+	int code = 0;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	sigdelset(&blocked, SIGFPE);
+	sigdelset(&blocked, SIGILL);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	for (size_t i = 0; i < ARRAY_SIZE(bodies) && !code; i++) {
+		code = pthread_create(&resolver->threads[i], NULL, bodies[i], resolver);
+		resolver->thread_count += !code;
+	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return code;
+}
+
+struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_table *stacks,
+				 struct error *error)
+{
+	struct resolver *resolver = xzalloc(sizeof(*resolver));
+
+	resolver->kernel = kernel;
+	resolver->stacks = stacks;
+	resolver->objects = resolver->processes.objects = objects_create();
+	queue_init(&resolver->to_open);
+	queue_init(&resolver->to_unwind);
+	queue_init(&resolver->finished);
+	resolver->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	int code = resolver->finished_fd < 0 ? errno : start_threads(resolver);
+
+	if (!code)
+		return resolver;
+	error_set(error, "cannot start the threads that name stacks: %s", strerror(code));
+	resolver_destroy(resolver);
+	return NULL;
+}
+
+static void clear_kernel_cache(struct resolver *resolver)
+{
+	map_for_each(struct stack *, handle, &resolver->kernel_cache)
+		stack_release(*handle);
+	map_clear(&resolver->kernel_cache);
+}
+
+bool resolver_destroy(struct resolver *resolver)
+{
+	struct timespec deadline;
+
+	if (!resolver)
+		return true;
+	resolver->stopping = true;
+	resolver_submit(resolver);
+	queue_close(&resolver->to_open);
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += 2;
+	for (size_t i = 0; i < resolver->thread_count; i++) {
+		if (pthread_timedjoin_np(resolver->threads[i], NULL, &deadline))
+			return false;
+	}
+	resolver_collect(resolver);
+	clear_kernel_cache(resolver);
+	processes_clear(&resolver->processes);
+	objects_destroy(resolver->objects);
+	close_fd(&resolver->finished_fd);
+	free(resolver);
+	return true;
+}
+
+static struct job *create_job(size_t payload_size)
+{
+	struct job *job = xmalloc(sizeof(*job) + payload_size);
+
+	*job = (struct job){ .size = sizeof(*job) + payload_size };
+	return job;
+}
+
+static const void *stow(uint8_t **next, const void *bytes, size_t size)
+{
+	const void *copy = bytes ? memcpy(*next, bytes, size) : NULL;
+
+	*next += size;
+	return copy;
+}
+
+static struct stack *add_job(struct resolver *resolver, const struct raw_stack *raw)
+{
+	size_t kernel_size = raw->kernel_frames * sizeof(uint64_t);
+	struct job *job = create_job(kernel_size + raw->pt_regs_size + raw->user.stack.size);
+	uint8_t *next = (uint8_t *)job->payload;
+
+	job->raw = *raw;
+	job->raw.kernel = stow(&next, raw->kernel, kernel_size);
+	job->raw.user.pt_regs = stow(&next, raw->user.pt_regs, raw->pt_regs_size);
+	job->raw.user.stack.bytes = stow(&next, raw->user.stack.bytes, raw->user.stack.size);
+	job->handle = stack_handle_create();
+	resolver->added_count++;
+	resolver->backlog += job->size;
+	batch_append(&resolver->new_stacks, &job->link);
+	return stack_hold(job->handle);
+}
+
+struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_stack *raw)
+{
+	if (raw->user.pt_regs)
+		return add_job(resolver, raw);
+	if (resolver->kernel_cache.count >= KERNEL_CACHE_LIMIT)
+		clear_kernel_cache(resolver);
+
+	struct stack **cached =
+		map_obtain(&resolver->kernel_cache, raw->kernel,
+			   raw->kernel_frames * sizeof(uint64_t), sizeof(struct stack *), NULL);
+
+	if (!*cached)
+		*cached = add_job(resolver, raw);
+	stack_settle(cached);
+	return stack_hold(*cached);
+}
+
+void resolver_add_event(struct resolver *resolver, const struct process_event *event)
+{
+	size_t path_size = event->path ? strlen(event->path) + 1 : 0;
+	struct job *job = create_job(path_size);
+	uint8_t *next = (uint8_t *)job->payload;
+
+	job->event = *event;
+	job->event.path = stow(&next, event->path, path_size);
+	batch_append(&resolver->new_events, &job->link);
+}
+
+void resolver_submit(struct resolver *resolver)
+{
+	queue_put(&resolver->to_open, &resolver->new_events);
+	queue_put(&resolver->to_open, &resolver->new_stacks);
+}
+
+int resolver_fd(const struct resolver *resolver)
+{
+	return resolver->finished_fd;
+}
+
+void resolver_collect(struct resolver *resolver)
+{
+	eventfd_t ignored;
+
+	eventfd_read(resolver->finished_fd, &ignored);
+
+	struct batch results = queue_take(&resolver->finished);
+
+	for (struct job *job; (job = batch_pop(&results));) {
+		stack_handle_resolve(job->handle,
+				     stack_intern(resolver->stacks, &job->packed, job->truncated));
+		stack_release(job->handle);
+		resolver->finished_count++;
+		resolver->backlog -= job->size;
+		buffer_free(&job->packed);
+		free(job);
+	}
+}
+
+uint64_t resolver_added(const struct resolver *resolver)
+{
+	return resolver->added_count;
+}
+
+uint64_t resolver_finished(const struct resolver *resolver)
+{
+	return resolver->finished_count;
+}
+
+size_t resolver_backlog(const struct resolver *resolver)
+{
+	return resolver->backlog;
+}
+
+bool resolver_wait(struct resolver *resolver, size_t backlog)
+{
+	struct pollfd finished = { .fd = resolver->finished_fd, .events = POLLIN };
+
+	resolver_submit(resolver);
+	while (resolver->backlog > backlog) {
+		if (!poll(&finished, 1, STALL_MS))
+			return false;
+		resolver_collect(resolver);
+	}
+	return true;
+}

@@ -1,0 +1,51 @@
+/*
+ * Turns raw stacks into named ones, off the main thread.
+ *
+ * Jobs pass in order through two threads. The first only opens the files that processes map, so
+ * that it reaches them before a short-lived process is gone. The second reads those files, unwinds
+ * and names, and may be busy for a long time.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "symbols/kernel.h"
+#include "symbols/process_event.h"
+#include "symbols/stack.h"
+#include "symbols/unwind.h"
+
+struct resolver;
+
+struct raw_stack {
+	const uint64_t *kernel;
+	uint32_t kernel_frames;
+	bool truncated;
+	uint32_t pid, tid;
+	struct user_context user; /* pt_regs is NULL if there is no user stack */
+	size_t pt_regs_size;
+};
+
+/* Both arguments must outlive the resolver. */
+struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_table *stacks,
+				 struct error *error);
+/* Returns false if a thread is stuck in a file system, and so still uses the kernel symbols. */
+bool resolver_destroy(struct resolver *resolver);
+
+/* Copies the stack and returns a handle, of which the caller owns one reference. */
+struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_stack *raw);
+void resolver_add_event(struct resolver *resolver, const struct process_event *event);
+/* Sends off what was added: the events first, since the stacks may depend on them. */
+void resolver_submit(struct resolver *resolver);
+
+/* Readable when resolver_collect() has something to do. */
+int resolver_fd(const struct resolver *resolver);
+/* Points finished handles at their stacks. */
+void resolver_collect(struct resolver *resolver);
+
+/* Stacks are numbered as they are added, and finish in that order. */
+uint64_t resolver_added(const struct resolver *resolver);
+uint64_t resolver_finished(const struct resolver *resolver);
+/* The memory held by stacks that are not finished. */
+size_t resolver_backlog(const struct resolver *resolver);
+/* Submits, and waits for the backlog to shrink to this. Gives up if the threads make no progress.
+ */
+bool resolver_wait(struct resolver *resolver, size_t backlog);

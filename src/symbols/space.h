@@ -1,0 +1,40 @@
+/* The executable mappings of one program in one process, as they were at any time. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vector.h"
+#include "symbols/objects.h"
+
+struct mapping {
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t mapped_ns;
+	struct object *object; /* NULL if the file could not be had, or there is none */
+	char *path;
+	bool is_anonymous;
+	bool is_vdso;
+};
+
+struct space {
+	uint64_t began_ns;
+	uint64_t ended_ns;		 /* 0 while it lives */
+	uint64_t start_stack;		 /* 0 until it is known */
+	VECTOR(struct mapping) mappings; /* oldest first */
+	size_t pruned_count;
+};
+
+struct space *space_create(uint64_t began_ns);
+/* What fork() gives the child. */
+struct space *space_copy(const struct space *parent, uint64_t began_ns);
+/* Reads /proc and opens the files. NULL if the thread is gone. Any thread may call this. */
+struct space *space_read(struct objects *objects, uint32_t tid);
+void space_destroy(struct space *space);
+
+/* Takes over the reference to the object. */
+void space_add(struct space *space, const struct process_event *event, struct object *object);
+/* The mapping that held the address at that time, or NULL. */
+const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time_ns);
+/* Forgets mappings that others had replaced by then. */
+void space_prune(struct space *space, uint64_t horizon_ns);

@@ -1,0 +1,227 @@
+/* Interns frames and stacks. */
+#include "symbols/stack.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/cursor.h"
+#include "base/text.h"
+#include "base/vector.h"
+
+/* Followed by the symbol, the object and the file, each with its NUL. */
+struct packed_frame {
+	uint64_t offset;
+	uint32_t line;
+	bool kernel;
+	bool inlined;
+	bool locking;
+	uint8_t padding;
+};
+
+struct interned_frame {
+	struct frame frame;
+	uint32_t references;
+};
+
+/* Longer than any name that a person could read; C++ templates go far beyond it. */
+#define NAME_LIMIT 4096
+
+void stack_table_clear(struct stack_table *table)
+{
+	map_clear(&table->frames);
+	map_clear(&table->stacks);
+}
+
+static void pack_name(struct buffer *packed, const char *name)
+{
+	if (name)
+		buffer_append(packed, name, strnlen(name, NAME_LIMIT));
+	buffer_repeat(packed, '\0', 1);
+}
+
+void frame_pack(struct buffer *packed, const struct frame *frame)
+{
+	struct packed_frame head = { .offset = frame->offset,
+				     .line = frame->line,
+				     .kernel = frame->kernel,
+				     .inlined = frame->inlined,
+				     .locking = frame->locking };
+
+	buffer_append(packed, &head, sizeof(head));
+	pack_name(packed, frame->symbol);
+	pack_name(packed, frame->object);
+	pack_name(packed, frame->file);
+}
+
+static const char *unpack_name(struct cursor *cursor)
+{
+	const char *name = cursor_string(cursor);
+
+	return *name ? name : NULL;
+}
+
+static struct frame unpack(struct cursor *cursor)
+{
+	struct packed_frame head;
+
+	cursor_read(cursor, &head, sizeof(head));
+
+	struct frame frame = { .offset = head.offset,
+			       .line = head.line,
+			       .kernel = head.kernel,
+			       .inlined = head.inlined,
+			       .locking = head.locking };
+
+	frame.symbol = unpack_name(cursor);
+	frame.object = unpack_name(cursor);
+	frame.file = unpack_name(cursor);
+	return frame;
+}
+
+static struct frame *intern_frame(struct stack_table *table, struct cursor *cursor)
+{
+	const uint8_t *start = cursor->next;
+	bool created;
+
+	unpack(cursor);
+
+	size_t size = (size_t)(cursor->next - start);
+	struct interned_frame *interned =
+		map_obtain(&table->frames, start, size, sizeof(*interned), &created);
+
+	if (created) {
+		struct cursor own = cursor_over(map_key(interned), size);
+
+		interned->frame = unpack(&own);
+	}
+	return &interned->frame;
+}
+
+static uint64_t shape_of(const struct stack *stack)
+{
+	uint64_t shape = stack->truncated;
+	bool innermost = true;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->inlined)
+			continue;
+		if (innermost && !frame->kernel && frame->symbol)
+			shape = hash_bytes(frame->symbol, strlen(frame->symbol), shape);
+		else
+			shape = hash_bytes(&stack->frames[i], sizeof(void *), shape);
+		innermost = innermost && frame->kernel;
+	}
+	return shape;
+}
+
+struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)
+{
+	struct cursor cursor = cursor_over(packed->bytes, packed->size);
+	VECTOR(void *) key = { 0 };
+	bool created;
+
+	while (cursor.left && !cursor.overrun)
+		vector_push(&key, intern_frame(table, &cursor));
+	vector_push(&key, truncated ? table : NULL);
+
+	struct stack *stack = map_obtain(&table->stacks, key.items, key.count * sizeof(void *),
+					 sizeof(*stack), &created);
+
+	if (created) {
+		stack->frames = map_key(stack);
+		stack->count = (uint32_t)key.count - 1;
+		stack->truncated = truncated;
+		stack->table = table;
+		stack->shape = shape_of(stack);
+		for (uint32_t i = 0; i < stack->count; i++)
+			((struct interned_frame *)key.items[i])->references++;
+	}
+	vector_free(&key);
+	return stack_hold(stack);
+}
+
+struct stack *stack_handle_create(void)
+{
+	return stack_hold(xzalloc(sizeof(struct stack)));
+}
+
+void stack_handle_resolve(struct stack *handle, struct stack *stack)
+{
+	handle->target = stack;
+}
+
+struct stack *stack_hold(struct stack *stack)
+{
+	if (stack)
+		stack->references++;
+	return stack;
+}
+
+void stack_release(struct stack *stack)
+{
+	if (!stack || --stack->references)
+		return;
+	if (!stack->table) {
+		struct stack *target = stack->target;
+
+		free(stack);
+		if (!target || --target->references)
+			return;
+		stack = target;
+	}
+	for (uint32_t i = 0; i < stack->count; i++) {
+		struct interned_frame *frame = (struct interned_frame *)stack->frames[i];
+
+		if (!--frame->references)
+			map_remove(&stack->table->frames, frame);
+	}
+	map_remove(&stack->table->stacks, stack);
+}
+
+struct stack *stack_resolved(struct stack *stack)
+{
+	return stack && !stack->table ? stack->target : stack;
+}
+
+bool stack_settle(struct stack **stack)
+{
+	struct stack *handle = *stack;
+
+	if (!handle || handle->table)
+		return true;
+	if (!handle->target)
+		return false;
+	*stack = stack_hold(handle->target);
+	stack_release(handle);
+	return true;
+}
+
+void frame_name(struct buffer *out, const struct frame *frame)
+{
+	if (frame->symbol)
+		buffer_puts(out, frame->symbol);
+	else if (frame->object)
+		buffer_printf(out, "%s+0x%" PRIx64, base_name(frame->object), frame->offset);
+	else
+		buffer_printf(out, "0x%" PRIx64, frame->offset);
+}
+
+void frame_describe(struct buffer *out, const struct frame *frame)
+{
+	frame_name(out, frame);
+	if (frame->symbol && !frame->inlined)
+		buffer_printf(out, "+0x%" PRIx64, frame->offset);
+}
+
+const struct frame *stack_lock_caller(const struct stack *stack)
+{
+	if (!stack || !stack->count)
+		return NULL;
+	for (uint32_t i = 0; i < stack->count; i++) {
+		if (!stack->frames[i]->locking)
+			return stack->frames[i];
+	}
+	return stack->frames[stack->count - 1];
+}

@@ -1,0 +1,70 @@
+/*
+ * Named call stacks. Frames and stacks are interned and counted by reference, so they cost memory
+ * only while a row holds them. All of this belongs to the main thread, except frame_pack().
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/map.h"
+
+struct frame {
+	const char *symbol; /* NULL if the address is in none */
+	const char *object; /* NULL if the address is in no known mapping */
+	const char *file;   /* NULL without debug information */
+	uint64_t offset;    /* from the symbol, else in the object, else the bare address */
+	uint32_t line;
+	bool kernel;
+	bool inlined;
+	bool locking; /* part of a kernel lock's implementation, not of its user */
+};
+
+/*
+ * An interned stack, or a handle that stands in for one while the resolver works on it.
+ * Read a stack through stack_resolved().
+ */
+struct stack {
+	const struct frame *const *frames; /* innermost first */
+	uint32_t count;
+	uint32_t references;
+	bool truncated;
+	/* Equal for stacks that differ only in where the innermost user function was stopped. */
+	uint64_t shape;
+	struct stack_table *table; /* NULL in a handle */
+	struct stack *target;	   /* of a handle, once it is known */
+};
+
+/* All zeroes is an empty table. Release every stack before stack_table_clear(). */
+struct stack_table {
+	struct map frames;
+	struct map stacks;
+};
+
+void stack_table_clear(struct stack_table *table);
+
+/* Appends a flat copy of the frame, which can cross between threads. */
+void frame_pack(struct buffer *packed, const struct frame *frame);
+/* The stack of these packed frames. The caller owns one reference. */
+struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated);
+
+/* A handle with one reference. */
+struct stack *stack_handle_create(void);
+/* Takes over the caller's reference to `stack`. */
+void stack_handle_resolve(struct stack *handle, struct stack *stack);
+
+/* These four accept NULL, which stands for no stack. */
+struct stack *stack_hold(struct stack *stack);
+void stack_release(struct stack *stack);
+/* The interned stack, or NULL while a handle is pending. */
+struct stack *stack_resolved(struct stack *stack);
+/* Replaces a resolved handle by its stack. Returns false while it is pending. */
+bool stack_settle(struct stack **stack);
+
+/* "symbol+0x1f", "object+0x1f" or a bare address. */
+void frame_describe(struct buffer *out, const struct frame *frame);
+/* The same without the offset from a symbol. */
+void frame_name(struct buffer *out, const struct frame *frame);
+/* The first frame outside the locking code; NULL only for an empty stack or none. */
+const struct frame *stack_lock_caller(const struct stack *stack);

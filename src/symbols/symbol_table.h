@@ -1,0 +1,32 @@
+/* The function symbols of one object, by address. */
+#pragma once
+
+#include <libelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/vector.h"
+
+struct symbol {
+	uint64_t address;
+	uint32_t size;
+	uint32_t name; /* an offset into `names` */
+	uint32_t rank; /* of several at one address, the highest gives the name */
+};
+
+/* All zeroes is an empty table. */
+struct symbol_table {
+	VECTOR(struct symbol) symbols;
+	struct buffer names;
+	bool sorted;
+};
+
+void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
+		      uint32_t rank);
+/* Adds .symtab and .dynsym. Returns whether there was a .symtab. */
+bool symbol_table_add_elf(struct symbol_table *table, Elf *elf);
+/* The name of the symbol that covers the address, or NULL. It lasts until the next addition. */
+const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint64_t *offset);
+size_t symbol_table_bytes(const struct symbol_table *table);
+void symbol_table_free(struct symbol_table *table);

@@ -1,0 +1,204 @@
+/* Walks a copied user stack. */
+#include "symbols/unwind.h"
+
+#include "symbols/expression.h"
+#include "symbols/stack.h"
+
+#define FRAME_LIMIT 1024
+#define PAGE 4096
+
+enum step {
+	STEP_TAKEN,
+	STEP_ENTRY, /* this was the outermost frame */
+	STEP_FAILED,
+};
+
+struct walk {
+	struct objects *objects;
+	struct space *space;
+	const struct user_context *context;
+	struct registers registers;
+	bool is_return; /* pc follows a call, and is not an interrupted instruction */
+	bool followed_pointer;
+};
+
+/* Where the program counter lies. */
+struct place {
+	const struct mapping *mapping;
+	struct image *image;
+	uint64_t address; /* in the image, or else in the file */
+};
+
+static struct place locate(const struct walk *walk)
+{
+	uint64_t pc = walk->registers.pc - walk->is_return;
+	struct place place = { .mapping = space_find(walk->space, pc, walk->context->time_ns) };
+
+	if (!place.mapping)
+		return place;
+	place.address = pc - place.mapping->start + place.mapping->file_offset;
+	place.image = place.mapping->is_vdso ? objects_vdso(walk->objects)
+					     : object_image(place.mapping->object);
+	if (place.image && !image_address(place.image, place.address, &place.address))
+		place.image = NULL;
+	place.address += walk->is_return;
+	return place;
+}
+
+static void pack(const struct walk *walk, const struct place *place, bool is_return,
+		 struct buffer *packed)
+{
+	struct frame frame = { .offset = walk->registers.pc };
+
+	if (place->image) {
+		image_pack(place->image, place->mapping->path, place->address, is_return, packed);
+		return;
+	}
+	if (place->mapping) {
+		frame.object = place->mapping->path;
+		if (!place->mapping->is_anonymous)
+			frame.offset = place->address;
+	}
+	frame_pack(packed, &frame);
+}
+
+enum recovery {
+	RECOVERED,
+	UNDEFINED,
+	UNREADABLE,
+};
+
+/* Leaves the value alone unless the rules say where the caller's is. */
+static enum recovery recover(Dwarf_Frame *rules, const struct expression_context *context,
+			     int number, uint64_t *value)
+{
+	Dwarf_Op scratch[3], *operations;
+	size_t count;
+	uint64_t result;
+	bool is_value;
+
+	if (dwarf_frame_register(rules, number, scratch, &operations, &count))
+		return UNREADABLE;
+	if (!count)
+		return operations ? UNDEFINED : RECOVERED;
+	if (!expression_evaluate(context, operations, count, &result, &is_value))
+		return UNREADABLE;
+	if (is_value)
+		*value = result;
+	return is_value || stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
+}
+
+/* A page that could not be copied reads as zeroes, which must not pass for the end of the stack. */
+static bool is_hole(const struct stack_copy *stack, uint64_t address)
+{
+	uint64_t page = address & ~(uint64_t)(PAGE - 1), word;
+
+	for (uint64_t offset = 0; offset < PAGE; offset += sizeof(word)) {
+		if (stack_copy_read(stack, page + offset, &word) && word)
+			return false;
+	}
+	return true;
+}
+
+static enum step arrive(struct walk *walk, const struct registers *caller)
+{
+	uint64_t stack_pointer = caller->values[REGISTER_STACK];
+
+	if (!caller->pc)
+		return is_hole(&walk->context->stack, stack_pointer - sizeof(uint64_t))
+			       ? STEP_FAILED
+			       : STEP_ENTRY;
+	if (caller->pc == walk->registers.pc &&
+	    stack_pointer == walk->registers.values[REGISTER_STACK])
+		return STEP_FAILED;
+	walk->registers = *caller;
+	walk->registers.pc = plain_code_address(caller->pc);
+	return STEP_TAKEN;
+}
+
+static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules)
+{
+	struct expression_context context = { .registers = &walk->registers,
+					      .stack = &walk->context->stack };
+	struct registers caller = walk->registers;
+	bool is_signal, is_value;
+	int return_column = dwarf_frame_info(rules, NULL, NULL, &is_signal);
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (return_column < 0 || return_column >= REGISTER_COUNT ||
+	    dwarf_frame_cfa(rules, &operations, &count) ||
+	    !expression_evaluate(&context, operations, count, &context.frame_address, &is_value))
+		return STEP_FAILED;
+	caller.values[REGISTER_STACK] = context.frame_address;
+	for (int number = 0; number < REGISTER_COUNT; number++) {
+		enum recovery recovery = recover(rules, &context, number, &caller.values[number]);
+
+		if (number == return_column && recovery != RECOVERED)
+			return recovery == UNDEFINED ? STEP_ENTRY : STEP_FAILED;
+	}
+	caller.pc = caller.values[return_column];
+	walk->is_return = !is_signal;
+	walk->followed_pointer = false;
+	return arrive(walk, &caller);
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+	const struct stack_copy *stack = &walk->context->stack;
+	struct registers caller = walk->registers;
+	uint64_t frame = caller.values[REGISTER_FRAME];
+
+	/* The dynamic loader's entry has no rules, but stands where the kernel left the stack. */
+	if (walk->context->start_stack - caller.values[REGISTER_STACK] <= 2 * sizeof(uint64_t))
+		return STEP_ENTRY;
+	/* A chain ends in zero. Anywhere else, the register may just be holding a zero. */
+	if (!frame)
+		return walk->followed_pointer ? STEP_ENTRY : STEP_FAILED;
+	if (frame < caller.values[REGISTER_STACK] || frame % sizeof(uint64_t) ||
+	    !stack_copy_read(stack, frame, &caller.values[REGISTER_FRAME]) ||
+	    !stack_copy_read(stack, frame + sizeof(uint64_t), &caller.pc) || !caller.pc)
+		return STEP_FAILED;
+	caller.values[REGISTER_STACK] = frame + 2 * sizeof(uint64_t);
+	walk->is_return = walk->followed_pointer = true;
+	return arrive(walk, &caller);
+}
+
+static bool is_signal_frame(Dwarf_Frame *rules)
+{
+	bool is_signal = false;
+
+	if (rules)
+		dwarf_frame_info(rules, NULL, NULL, &is_signal);
+	return is_signal;
+}
+
+bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
+	    struct buffer *packed)
+{
+	struct walk walk = { .objects = objects, .space = space, .context = context };
+	bool is_native = registers_from_kernel(&walk.registers, context->pt_regs);
+	enum step step = STEP_TAKEN;
+
+	for (int depth = 0; step == STEP_TAKEN && depth < FRAME_LIMIT; depth++) {
+		struct place place = locate(&walk);
+
+		/* An address that is not code means that the last step went wrong. */
+		if (!place.mapping && depth)
+			return false;
+
+		Dwarf_Frame *rules =
+			place.image ? image_rules(place.image, place.address - walk.is_return)
+				    : NULL;
+		/* A signal handler returns to the start of a trampoline that never called it. */
+		bool is_return = walk.is_return && !is_signal_frame(rules);
+		struct walk before = walk;
+
+		if (!is_native)
+			step = STEP_FAILED;
+		else
+			step = rules ? step_by_rules(&walk, rules) : step_by_frame_pointer(&walk);
+		pack(&before, &place, is_return, packed);
+	}
+	return step == STEP_ENTRY;
+}

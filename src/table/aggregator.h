@@ -1,0 +1,56 @@
+/*
+ * Builds a view's history from what any source can say: a single wait, ended or open, or the change
+ * in a counter. Every input takes its own reference to the subject's stack.
+ */
+#pragma once
+
+#include "table/history.h"
+
+struct wait {
+	struct subject subject;
+	uint64_t owner; /* with start_ns, names the wait from its being open to its end */
+	uint64_t start_ns;
+	uint64_t end_ns; /* or when it was seen open */
+	/* That it was chosen to be sent. Below 1, it also speaks for waits that were only counted.
+	 */
+	double probability;
+	bool speaks_for_overflow; /* those waits were counted in an overflow slot */
+	bool direct;
+	bool early;
+};
+
+/* Waits that were counted, and not sent singly. */
+struct counted_waits {
+	uint64_t count;
+	uint64_t total_ns;
+	uint64_t min_ns; /* 0 if it is not known */
+	uint64_t max_ns;
+};
+
+struct aggregator {
+	struct history history;
+	struct tick tick; /* the one being built; end_ns is UINT64_MAX until it is known */
+	struct map pools;
+};
+
+void aggregator_init(struct aggregator *aggregator, uint64_t start_ns);
+void aggregator_free(struct aggregator *aggregator);
+
+void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait);
+/* A source repeats this at every tick for as long as the wait lasts. */
+void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait);
+/* Gives a stack to a wait that is already open. */
+void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait);
+/* Lists a wait that a counter holds. */
+void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wait);
+/* Counted waits are shared between the sampled stacks of the same address, kind and thread. */
+void aggregator_add_counted(struct aggregator *aggregator, const struct subject *subject,
+			    const struct counted_waits *waits);
+/* Figures that are complete as they are. */
+void aggregator_add_tally(struct aggregator *aggregator, const struct subject *subject,
+			  const struct tally *tally);
+void aggregator_add_losses(struct aggregator *aggregator, const struct losses *losses);
+
+/* Fixes the end of the tick. The source then delivers what it still holds, and the tick closes. */
+void aggregator_end_tick(struct aggregator *aggregator, uint64_t end_ns);
+void aggregator_close_tick(struct aggregator *aggregator);

@@ -1,0 +1,217 @@
+/* Reads and formats columns, and declares those that all views share. */
+#include "table/column.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+
+struct value column_value(const struct column *column, const struct row *row,
+			  struct buffer *scratch)
+{
+	if (column->needs & ~row->fields)
+		return UNKNOWN_VALUE;
+	buffer_truncate(scratch, 0);
+	return column->get(row, scratch);
+}
+
+void column_format(const struct column *column, const struct row *row, struct buffer *out)
+{
+	scoped_buffer struct buffer scratch = { 0 };
+	struct value value = column_value(column, row, &scratch);
+
+	buffer_truncate(out, 0);
+	if (!value.known) {
+		buffer_puts(out, "-");
+		return;
+	}
+	buffer_repeat(out, value.mark, value.mark != 0);
+	switch (column->unit) {
+	case UNIT_TEXT:
+		buffer_puts(out, value.text);
+		break;
+	case UNIT_NUMBER:
+		buffer_printf(out, "%" PRIu64, value.number);
+		break;
+	case UNIT_DURATION:
+		buffer_puts(out, format_duration(value.number).text);
+		break;
+	case UNIT_TIMESTAMP:
+		buffer_puts(out, format_timestamp(value.number).text);
+		break;
+	case UNIT_ADDRESS:
+		buffer_printf(out, "0x%" PRIx64, value.number);
+		break;
+	case UNIT_FLAG:
+		buffer_puts(out, value.number ? "yes" : "no");
+		break;
+	}
+}
+
+void column_field_name(const struct column *column, struct buffer *out)
+{
+	bool is_time = column->unit == UNIT_DURATION || column->unit == UNIT_TIMESTAMP;
+
+	buffer_printf(out, "%s%s", column->name, is_time ? "_ns" : "");
+}
+
+const char *missing_stack_label(const struct row *row)
+{
+	return row->stack_pending ? "[not named yet]" : "[no stack]";
+}
+
+static struct value marked(uint64_t number, bool is_estimate)
+{
+	return (struct value){ .known = true, .number = number, .mark = is_estimate ? '~' : 0 };
+}
+
+static struct value get_max(const struct row *row, struct buffer *scratch)
+{
+	struct value value = marked(row->tally.seen.max_ns, row->estimated);
+
+	(void)scratch;
+	if (row->tally.seen.max_is_early)
+		value.mark = '>';
+	return value;
+}
+
+COLUMN_GETTER(get_count, marked(row->tally.count, row->estimated))
+COLUMN_GETTER(get_total, marked(row->tally.total_ns, row->estimated))
+COLUMN_GETTER(get_avg, marked(tally_average_ns(&row->tally), row->estimated))
+COLUMN_GETTER(get_p50, marked(tally_percentile_ns(&row->tally, 0.50), row->tally.sampled))
+COLUMN_GETTER(get_p99, marked(tally_percentile_ns(&row->tally, 0.99), row->tally.sampled))
+COLUMN_GETTER(get_open, number_value(row->tally.open))
+COLUMN_GETTER(get_estimated, number_value(row->estimated))
+COLUMN_GETTER(get_sampled, number_value(row->tally.sampled))
+COLUMN_GETTER(get_at_least, number_value(row->tally.seen.max_is_early))
+COLUMN_GETTER(get_pid, row->subject.overflow ? UNKNOWN_VALUE : number_value(row->subject.pid))
+COLUMN_GETTER(get_tid, row->subject.overflow ? UNKNOWN_VALUE : number_value(row->subject.tid))
+COLUMN_GETTER(get_cgroup, text_value(row->subject.overflow ? "[other]" : row->subject.cgroup))
+
+static struct value get_comm(const struct row *row, struct buffer *scratch)
+{
+	(void)scratch;
+	if (row->subject.overflow)
+		return text_value("[other]");
+	return text_value(row->fields & (BY_COMM | BY_TID) ? row->subject.comm
+							   : row->subject.process);
+}
+
+const struct column column_count = {
+	.name = "count",
+	.title = "COUNT",
+	.help = "How many began in the window",
+	.unit = UNIT_NUMBER,
+	.get = get_count,
+};
+
+const struct column column_total = {
+	.name = "total",
+	.title = "TOTAL",
+	.help = "Time from begin to end, clipped to the window",
+	.unit = UNIT_DURATION,
+	.get = get_total,
+};
+
+const struct column column_avg = {
+	.name = "avg",
+	.title = "AVG",
+	.help = "The total, over the number that touch the window",
+	.unit = UNIT_DURATION,
+	.get = get_avg,
+};
+
+const struct column column_max = {
+	.name = "max",
+	.title = "MAX",
+	.help = "The longest, by its whole length so far",
+	.unit = UNIT_DURATION,
+	.get = get_max,
+};
+
+const struct column column_p50 = {
+	.name = "p50",
+	.title = "P50",
+	.help = "The median length",
+	.unit = UNIT_DURATION,
+	.get = get_p50,
+};
+
+const struct column column_p99 = {
+	.name = "p99",
+	.title = "P99",
+	.help = "The length that 99% do not exceed",
+	.unit = UNIT_DURATION,
+	.get = get_p99,
+};
+
+const struct column column_open = {
+	.name = "open",
+	.title = "OPEN",
+	.help = "How many had not ended when the window did",
+	.unit = UNIT_NUMBER,
+	.get = get_open,
+};
+
+const struct column column_estimated = {
+	.name = "estimated",
+	.title = "ESTIMATED",
+	.help = "The count and total rest on sampled stacks (~)",
+	.unit = UNIT_FLAG,
+	.get = get_estimated,
+};
+
+const struct column column_sampled = {
+	.name = "sampled",
+	.title = "SAMPLED",
+	.help = "The percentiles rest on samples (~)",
+	.unit = UNIT_FLAG,
+	.get = get_sampled,
+};
+
+const struct column column_at_least = {
+	.name = "at_least",
+	.title = "AT LEAST",
+	.help = "The longest began before pxtop did (>)",
+	.unit = UNIT_FLAG,
+	.get = get_at_least,
+};
+
+const struct column column_pid = {
+	.name = "pid",
+	.title = "PID",
+	.help = "The process",
+	.unit = UNIT_NUMBER,
+	.get = get_pid,
+	.needs = BY_PID,
+	.naming = true,
+};
+
+const struct column column_tid = {
+	.name = "tid",
+	.title = "TID",
+	.help = "The thread",
+	.unit = UNIT_NUMBER,
+	.get = get_tid,
+	.needs = BY_TID,
+	.naming = true,
+};
+
+const struct column column_comm = {
+	.name = "comm",
+	.title = "COMM",
+	.help = "The name of the thread, or of the process when grouped by process",
+	.unit = UNIT_TEXT,
+	.get = get_comm,
+	.needs = BY_PID,
+	.naming = true,
+};
+
+const struct column column_cgroup = {
+	.name = "cgroup",
+	.title = "CGROUP",
+	.help = "The path in the cgroup v2 hierarchy",
+	.unit = UNIT_TEXT,
+	.get = get_cgroup,
+	.needs = BY_CGROUP,
+	.naming = true,
+};

@@ -1,0 +1,83 @@
+/* A column is declared once. The screen, each format, sorting and help all work from that. */
+#pragma once
+
+#include "table/subject.h"
+#include "table/tally.h"
+
+/* What tells one row from another under a grouping. It stays the same across refreshes. */
+struct row_key {
+	struct subject subject; /* only the grouping's fields, and no stack */
+	uint64_t stack;		/* a hash of the stack or the caller */
+};
+
+struct row {
+	struct row_key key;
+	struct subject subject; /* that of its heaviest stack */
+	uint32_t fields;	/* the enum subject_field bits that are true of the whole row */
+	bool estimated;		/* its count and total rest on samples */
+	bool stack_pending;	/* the resolver has not finished with its stack */
+	struct tally tally;
+};
+
+enum unit {
+	UNIT_TEXT,
+	UNIT_NUMBER,
+	UNIT_DURATION,
+	UNIT_TIMESTAMP,
+	UNIT_ADDRESS,
+	UNIT_FLAG,
+};
+
+struct value {
+	bool known;
+	char mark; /* '~' before an estimate, '>' before a lower bound, or 0 */
+	uint64_t number;
+	const char *text;
+};
+
+struct column {
+	const char *name; /* the sort key; with "_ns" after a time, the JSON field */
+	const char *title;
+	const char *help;
+	enum unit unit;
+	/* Text that the getter composes goes into `scratch`, which it is given empty. */
+	struct value (*get)(const struct row *row, struct buffer *scratch);
+	uint32_t needs; /* it has a value only in rows that are true of these fields */
+	bool naming;	/* it says whose time this is, so direct events have it too */
+};
+
+static inline struct value number_value(uint64_t number)
+{
+	return (struct value){ .known = true, .number = number };
+}
+
+static inline struct value text_value(const char *text)
+{
+	return (struct value){ .known = text, .text = text };
+}
+
+#define UNKNOWN_VALUE ((struct value){ .known = false })
+
+/* Defines a getter whose value is one expression of `row`. */
+#define COLUMN_GETTER(function, ...)                                                               \
+	static struct value function(const struct row *row, struct buffer *scratch)                \
+	{                                                                                          \
+		(void)scratch;                                                                     \
+		return __VA_ARGS__;                                                                \
+	}
+
+/* The value lasts until `scratch` is next used. */
+struct value column_value(const struct column *column, const struct row *row,
+			  struct buffer *scratch);
+/* Replaces the buffer's contents with the value as people read it. It may hold untrusted names. */
+void column_format(const struct column *column, const struct row *row, struct buffer *out);
+/* Appends the name of its field in JSON and CSV. */
+void column_field_name(const struct column *column, struct buffer *out);
+
+/* What stands in for the frames of a row that has none. */
+const char *missing_stack_label(const struct row *row);
+
+/* Columns that mean the same in every view. */
+extern const struct column column_count, column_total, column_avg, column_max, column_p50,
+	column_p99, column_open, column_estimated, column_sampled, column_at_least, column_pid,
+	column_tid, column_comm, column_cgroup;

@@ -1,0 +1,78 @@
+/* Chooses the subjects that a query counts. */
+#include "table/filter.h"
+
+#include <string.h>
+#include <strings.h>
+
+void stack_filter_add(struct stack_filter *filter, const char *text)
+{
+	words_split(&filter->terms, text, ", \t");
+}
+
+void stack_filter_free(struct stack_filter *filter)
+{
+	words_free(&filter->terms);
+}
+
+static bool contains(const char *name, const char *term)
+{
+	return name && strstr(name, term);
+}
+
+static bool term_matches(const char *term, const struct subject *subject)
+{
+	const struct stack *stack = stack_resolved(subject->stack);
+
+	if (!stack)
+		return contains(subject->name, term) || contains(subject->comm, term);
+	for (uint32_t i = 0; i < stack->count; i++) {
+		if (contains(stack->frames[i]->symbol, term))
+			return true;
+	}
+	return false;
+}
+
+bool stack_filter_keeps(const struct stack_filter *filter, const struct subject *subject)
+{
+	bool wanted = false, any_wanted = false;
+
+	vector_for_each(entry, &filter->terms) {
+		const char *term = *entry;
+
+		if (term[0] != '!') {
+			any_wanted = true;
+			wanted = wanted || term_matches(term, subject);
+		} else if (term[1] && term_matches(term + 1, subject)) {
+			return false;
+		}
+	}
+	return wanted || !any_wanted;
+}
+
+static bool is_named(const struct selection *selection, const struct subject *subject)
+{
+	vector_for_each(name, &selection->names) {
+		if (subject->name && !strcasecmp(*name, subject->name))
+			return true;
+	}
+	vector_for_each(address, &selection->addresses) {
+		if (*address == subject->address)
+			return true;
+	}
+	return !selection->names.count && !selection->addresses.count;
+}
+
+bool selection_keeps(const struct selection *selection, const struct subject *subject)
+{
+	if (selection->kinds && !(selection->kinds >> subject->kind & 1))
+		return false;
+	if (selection->cpus && !cpu_list_has(selection->cpus, subject->cpu))
+		return false;
+	return is_named(selection, subject);
+}
+
+void selection_free(struct selection *selection)
+{
+	words_free(&selection->names);
+	vector_free(&selection->addresses);
+}

@@ -1,0 +1,28 @@
+/* Chooses the subjects that a query counts. All zeroes keeps everything. */
+#pragma once
+
+#include "base/cpus.h"
+#include "base/text.h"
+#include "table/subject.h"
+
+/* Terms are substrings of a frame's symbol. One must match, and none that begins with '!'. */
+struct stack_filter {
+	word_list terms;
+};
+
+/* Adds the terms between commas and blanks. */
+void stack_filter_add(struct stack_filter *filter, const char *text);
+void stack_filter_free(struct stack_filter *filter);
+/* A subject with no stack is matched by its names. */
+bool stack_filter_keeps(const struct stack_filter *filter, const struct subject *subject);
+
+struct selection {
+	uint64_t kinds; /* a bit for each one to keep; 0 for all */
+	/* If either is given, a subject must have one of the names or one of the addresses. */
+	word_list names;
+	VECTOR(uint64_t) addresses;
+	const struct cpu_list *cpus;
+};
+
+bool selection_keeps(const struct selection *selection, const struct subject *subject);
+void selection_free(struct selection *selection);

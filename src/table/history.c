@@ -1,0 +1,215 @@
+/* What one view has gathered. */
+#include "table/history.h"
+
+#include <string.h>
+
+#define CELL_LIMIT 262144
+#define DIRECT_LIMIT 65536
+
+void losses_add(struct losses *losses, const struct losses *other)
+{
+	losses->lost += other->lost;
+	losses->unmatched += other->unmatched;
+	losses->direct_dropped += other->direct_dropped;
+}
+
+struct tally *tick_cell(struct tick *tick, const struct subject *subject)
+{
+	struct subject overflow = { .kind = subject->kind, .cpu = subject->cpu, .overflow = 1 };
+	bool created;
+
+	if (tick->cells.count >= CELL_LIMIT && !map_find(&tick->cells, subject, sizeof(*subject)))
+		subject = &overflow;
+
+	struct tally *tally =
+		map_obtain(&tick->cells, subject, sizeof(*subject), sizeof(*tally), &created);
+
+	if (created)
+		stack_hold(subject->stack);
+	return tally;
+}
+
+static void remove_cell(struct tick *tick, struct tally *cell)
+{
+	stack_release(((const struct subject *)map_key(cell))->stack);
+	tally_free(cell);
+	map_remove(&tick->cells, cell);
+}
+
+void tick_add_direct(struct tick *tick, const struct direct *direct)
+{
+	if (tick->directs.count >= DIRECT_LIMIT) {
+		tick->losses.direct_dropped++;
+		return;
+	}
+	stack_hold(direct->subject.stack);
+	vector_push(&tick->directs, *direct);
+}
+
+void tick_free(struct tick *tick)
+{
+	map_for_each(struct tally, cell, &tick->cells)
+		remove_cell(tick, cell);
+	map_clear(&tick->cells);
+	vector_for_each(direct, &tick->directs)
+		stack_release(direct->subject.stack);
+	vector_free(&tick->directs);
+}
+
+struct direct span_as_direct(const struct span *span, uint64_t until_ns)
+{
+	bool open = !span->end_ns || span->end_ns > until_ns;
+
+	return (struct direct){ .subject = span->subject,
+				.start_ns = span->start_ns,
+				.duration_ns = (open ? until_ns : span->end_ns) - span->start_ns,
+				.open = open,
+				.early = span->early };
+}
+
+bool span_clip(const struct span *span, struct window window, struct tally *tally)
+{
+	if (span->start_ns >= window.end_ns || (span->end_ns && span->end_ns <= window.start_ns) ||
+	    window.start_ns == window.end_ns)
+		return false;
+
+	struct direct so_far = span_as_direct(span, window.end_ns);
+
+	if (span->noticed_ns >= window.start_ns)
+		tally->count++;
+	else
+		tally->carried++;
+	tally->open += so_far.open;
+	tally->total_ns +=
+		span->start_ns + so_far.duration_ns - MAX(span->start_ns, window.start_ns);
+	tally_observe(tally, span->start_ns, so_far.duration_ns, span->early, 1);
+	return true;
+}
+
+static void remove_span(struct history *history, struct span *span)
+{
+	stack_release(span->subject.stack);
+	map_remove(&history->spans, span);
+}
+
+void history_clear(struct history *history)
+{
+	vector_for_each(tick, &history->ticks)
+		tick_free(tick);
+	vector_free(&history->ticks);
+	map_for_each(struct span, span, &history->spans)
+		remove_span(history, span);
+	map_clear(&history->spans);
+}
+
+struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns)
+{
+	struct window window = { .start_ns = until_ns, .end_ns = until_ns };
+	bool found = false;
+
+	vector_for_each(tick, &history->ticks) {
+		if (tick->start_ns < after_ns || tick->end_ns > until_ns)
+			continue;
+		if (!found)
+			window.start_ns = tick->start_ns;
+		window.end_ns = tick->end_ns;
+		found = true;
+	}
+	return window;
+}
+
+static void settle_tick(struct tick *tick)
+{
+	tick->settled = true;
+	map_for_each(struct tally, cell, &tick->cells) {
+		struct subject subject = *(const struct subject *)map_key(cell);
+		struct stack *handle = subject.stack;
+
+		subject.stack = stack_resolved(handle);
+		if (subject.stack == handle)
+			continue;
+		if (!subject.stack) {
+			tick->settled = false;
+			continue;
+		}
+
+		/* Out of the map first, so that a full tick has room for it again. */
+		struct tally moved = *cell;
+
+		map_remove(&tick->cells, cell);
+		tally_merge(tick_cell(tick, &subject), &moved);
+		tally_free(&moved);
+		stack_release(handle);
+	}
+	vector_for_each(direct, &tick->directs)
+		stack_settle(&direct->subject.stack);
+}
+
+void history_settle(struct history *history)
+{
+	vector_for_each(tick, &history->ticks) {
+		if (!tick->settled)
+			settle_tick(tick);
+	}
+}
+
+static bool lies_within(const struct span *span, struct window window)
+{
+	return span->end_ns && !span->end_is_presumed && span->start_ns >= window.start_ns &&
+	       span->end_ns <= window.end_ns;
+}
+
+void history_forget(struct history *history, struct window window)
+{
+	size_t kept = 0;
+
+	vector_for_each(tick, &history->ticks) {
+		if (tick->start_ns >= window.start_ns && tick->end_ns <= window.end_ns)
+			tick_free(tick);
+		else
+			history->ticks.items[kept++] = *tick;
+	}
+	history->ticks.count = kept;
+	map_for_each(struct span, span, &history->spans) {
+		if (lies_within(span, window))
+			remove_span(history, span);
+	}
+}
+
+static void absorb(struct tick *tick, struct tick *later)
+{
+	map_for_each(struct tally, cell, &later->cells)
+		tally_merge(tick_cell(tick, map_key(cell)), cell);
+	vector_for_each(direct, &later->directs)
+		tick_add_direct(tick, direct);
+	losses_add(&tick->losses, &later->losses);
+	tick->end_ns = later->end_ns;
+	tick_free(later);
+}
+
+void history_merge(struct history *history, uint64_t threshold_ns)
+{
+	struct tick *first = history->ticks.items;
+	size_t merged = 1;
+
+	if (!history->ticks.count)
+		return;
+	while (merged < history->ticks.count && first[merged].settled)
+		absorb(first, &first[merged++]);
+	memmove(first + 1, first + merged, (history->ticks.count - merged) * sizeof(*first));
+	history->ticks.count -= merged - 1;
+
+	struct window window = { .start_ns = first->start_ns, .end_ns = first->end_ns };
+
+	map_for_each(struct span, span, &history->spans) {
+		if (!lies_within(span, window) || !stack_settle(&span->subject.stack))
+			continue;
+
+		struct direct direct = span_as_direct(span, window.end_ns);
+
+		span_clip(span, window, tick_cell(first, &span->subject));
+		if (direct.duration_ns >= threshold_ns)
+			tick_add_direct(first, &direct);
+		remove_span(history, span);
+	}
+}

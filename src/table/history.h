@@ -1,0 +1,81 @@
+/* What one view has gathered: the change in each tick, and the waits that outlast a tick. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "table/subject.h"
+#include "table/tally.h"
+
+struct losses {
+	uint64_t lost; /* events that a full ring or table, or a skipped hook, cost something */
+	uint64_t unmatched; /* begins with no end, and ends with no begin */
+	uint64_t direct_dropped;
+};
+
+void losses_add(struct losses *losses, const struct losses *other);
+
+/* A single wait or run that reached the threshold. */
+struct direct {
+	struct subject subject;
+	uint64_t start_ns;
+	uint64_t duration_ns;
+	bool open;
+	bool early;
+};
+
+typedef VECTOR(struct direct) direct_list;
+
+/* It covers the times after start_ns, up to and including end_ns. */
+struct tick {
+	uint64_t start_ns, end_ns;
+	struct map cells; /* from struct subject to struct tally */
+	direct_list directs;
+	struct losses losses;
+	bool settled; /* no cell is keyed by a handle */
+};
+
+/* The subject's figures in this tick, or an overflow cell's if the tick is full. */
+struct tally *tick_cell(struct tick *tick, const struct subject *subject);
+void tick_add_direct(struct tick *tick, const struct direct *direct);
+void tick_free(struct tick *tick);
+
+struct span_key {
+	uint64_t owner; /* the thread that waits */
+	uint64_t start_ns;
+};
+
+/* A wait that crosses the end of a tick. It is clipped when queried, and costs nothing per tick. */
+struct span {
+	struct subject subject;
+	uint64_t start_ns;
+	uint64_t end_ns;       /* 0 while it is open */
+	uint64_t noticed_ns;   /* it is counted in the window that holds this time */
+	uint64_t confirmed_ns; /* the end of the last tick at which it was seen open */
+	bool early;
+	bool end_is_presumed; /* its real end may still arrive */
+};
+
+struct window {
+	uint64_t start_ns, end_ns;
+};
+
+/* Adds the part of a span that lies in the window. Returns false if none does. */
+bool span_clip(const struct span *span, struct window window, struct tally *tally);
+/* The span as a single event, as far as it had got by `until_ns`. */
+struct direct span_as_direct(const struct span *span, uint64_t until_ns);
+
+/* All zeroes is an empty history. */
+struct history {
+	VECTOR(struct tick) ticks; /* oldest first */
+	struct map spans;	   /* from struct span_key to struct span */
+};
+
+void history_clear(struct history *history);
+/* The whole ticks that lie within the bounds, as one window; it is empty if there are none. */
+struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns);
+/* Replaces resolved handles by their stacks, which merges cells. */
+void history_settle(struct history *history);
+/* Drops the ticks and spans that lie wholly in the window. */
+void history_forget(struct history *history, struct window window);
+/* Merges all settled ticks, and the spans that ended in them, into the first. */
+void history_merge(struct history *history, uint64_t threshold_ns);

@@ -1,0 +1,214 @@
+/* Merges a window of history into a table. */
+#include "table/query.h"
+
+#include <string.h>
+
+#include "table/sort.h"
+
+/* Time by row and stack, from which each row's heaviest stack is chosen. */
+struct weight_key {
+	const struct row *row;
+	const struct stack *stack;
+	uint64_t kind;
+};
+
+struct builder {
+	struct table *table;
+	const struct query *query;
+	struct map weights;  /* from struct weight_key to nanoseconds */
+	struct map heaviest; /* from a row to nanoseconds */
+};
+
+static uint64_t hash_of_frame(const struct frame *frame)
+{
+	uint64_t hash = frame->offset;
+
+	return frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol), hash) : hash;
+}
+
+static uint64_t stack_identity(struct stack *handle, uint32_t fields)
+{
+	const struct stack *stack = stack_resolved(handle);
+
+	if (!(fields & (BY_STACK | BY_CALLER)))
+		return 0;
+	if (!stack || !stack->count)
+		return handle && !stack;
+	return fields & BY_STACK ? stack->shape : hash_of_frame(stack_lock_caller(stack));
+}
+
+struct row_key row_key_of(const struct subject *subject, uint32_t fields)
+{
+	struct row_key key = { .stack = stack_identity(subject->stack, fields) };
+
+	if (fields & BY_NAME) {
+		key.subject.name = subject->name;
+		key.subject.number = subject->number;
+	}
+	if (fields & BY_COMM)
+		memcpy(key.subject.comm, subject->comm, sizeof(subject->comm));
+	if (fields & (BY_NAME | BY_CGROUP | BY_ADDRESS | BY_PID))
+		key.subject.overflow = subject->overflow;
+	key.subject.cgroup = fields & BY_CGROUP ? subject->cgroup : NULL;
+	key.subject.address = fields & BY_ADDRESS ? subject->address : 0;
+	key.subject.pid = fields & BY_PID ? subject->pid : 0;
+	key.subject.tid = fields & BY_TID ? subject->tid : 0;
+	key.subject.cpu = fields & BY_CPU ? subject->cpu : 0;
+	key.subject.kind = fields & BY_KIND ? subject->kind : 0;
+	return key;
+}
+
+static bool keeps(const struct query *query, const struct subject *subject)
+{
+	return selection_keeps(query->selection, subject) &&
+	       stack_filter_keeps(query->stack_filter, subject);
+}
+
+static void show_subject(struct row *row, const struct subject *subject)
+{
+	struct stack *stack = stack_hold(stack_resolved(subject->stack));
+
+	stack_release(row->subject.stack);
+	row->subject = *subject;
+	row->subject.stack = stack;
+	row->stack_pending = subject->stack && !stack;
+}
+
+/* Any stack outweighs none. Among equals the later wins, so a renamed thread has its new name. */
+static void weigh(struct builder *builder, struct row *row, const struct subject *subject,
+		  uint64_t total_ns)
+{
+	struct weight_key key = { .row = row,
+				  .stack = stack_resolved(subject->stack),
+				  .kind = subject->kind };
+	uint64_t *weight_ns =
+		map_obtain(&builder->weights, &key, sizeof(key), sizeof(*weight_ns), NULL);
+	uint64_t *heaviest_ns =
+		map_obtain(&builder->heaviest, &row, sizeof(void *), sizeof(*heaviest_ns), NULL);
+	bool has_stack = key.stack, had_stack = row->subject.stack;
+
+	*weight_ns += total_ns;
+	if (has_stack == had_stack ? *weight_ns >= *heaviest_ns : has_stack) {
+		*heaviest_ns = *weight_ns;
+		show_subject(row, subject);
+	}
+}
+
+static void add(struct builder *builder, const struct subject *subject, const struct tally *tally)
+{
+	const struct query *query = builder->query;
+	struct table *table = builder->table;
+
+	if (!keeps(query, subject)) {
+		/* Some of the time that no sample covers may belong to what the filter asks for. */
+		if (tally->sampled && !subject->stack && selection_keeps(query->selection, subject))
+			table->summary.estimated = true;
+		return;
+	}
+
+	struct row_key key = row_key_of(subject, query->fields);
+	bool created;
+	struct row *row = map_obtain(&table->by_key, &key, sizeof(key), sizeof(*row), &created);
+
+	if (created) {
+		row->key = key;
+		row->fields = query->fields;
+		vector_push(&table->rows, row);
+	}
+	tally_merge(&row->tally, tally);
+	weigh(builder, row, subject, tally->total_ns);
+}
+
+static void add_direct(struct builder *builder, struct direct direct)
+{
+	if (direct.duration_ns < builder->query->threshold_ns ||
+	    !keeps(builder->query, &direct.subject))
+		return;
+	stack_hold(direct.subject.stack);
+	vector_push(&builder->table->directs, direct);
+}
+
+static void add_tick(struct builder *builder, const struct tick *tick)
+{
+	map_for_each(const struct tally, cell, &tick->cells)
+		add(builder, map_key(cell), cell);
+	vector_for_each(direct, &tick->directs)
+		add_direct(builder, *direct);
+	losses_add(&builder->table->losses, &tick->losses);
+}
+
+static void add_span(struct builder *builder, const struct span *span)
+{
+	const struct query *query = builder->query;
+	struct tally tally = { 0 };
+
+	if (!span_clip(span, query->window, &tally))
+		return;
+	add(builder, &span->subject, &tally);
+	if (!tally.open || query->lists_open)
+		add_direct(builder, span_as_direct(span, query->window.end_ns));
+	tally_free(&tally);
+}
+
+/* Only a row that is cut along stacks depends on how the samples fell. */
+static void finish_row(struct row *row, bool splits_by_stack)
+{
+	row->estimated |= splits_by_stack && row->tally.sampled;
+	if (!splits_by_stack)
+		extremes_merge(&row->tally.seen, &row->tally.counted);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct direct *a = left, *b = right;
+	int order = COMPARE(a->start_ns + a->duration_ns, b->start_ns + b->duration_ns);
+
+	return order ? order : COMPARE(a->start_ns, b->start_ns);
+}
+
+void table_build(struct table *table, const struct history *history, const struct query *query)
+{
+	struct builder builder = { .table = table, .query = query };
+	bool filters_stacks = query->stack_filter->terms.count;
+
+	*table = (struct table){ .window = query->window };
+	vector_for_each(tick, &history->ticks) {
+		if (tick->start_ns >= query->window.start_ns &&
+		    tick->end_ns <= query->window.end_ns)
+			add_tick(&builder, tick);
+	}
+	map_for_each(const struct span, span, &history->spans)
+		add_span(&builder, span);
+	map_clear(&builder.weights);
+	map_clear(&builder.heaviest);
+	vector_for_each(row, &table->rows) {
+		finish_row(*row, filters_stacks || (query->fields & (BY_STACK | BY_CALLER)));
+		tally_merge(&table->summary.tally, &(*row)->tally);
+	}
+	finish_row(&table->summary, filters_stacks);
+	sort_rows(table->rows.items, table->rows.count, &query->sorting);
+	vector_sort(&table->directs, compare_ends);
+}
+
+void table_free(struct table *table)
+{
+	vector_for_each(row, &table->rows) {
+		stack_release((*row)->subject.stack);
+		tally_free(&(*row)->tally);
+	}
+	vector_free(&table->rows);
+	map_clear(&table->by_key);
+	vector_for_each(direct, &table->directs)
+		stack_release(direct->subject.stack);
+	vector_free(&table->directs);
+	tally_free(&table->summary.tally);
+}
+
+struct row direct_as_row(const struct direct *direct)
+{
+	struct row row = { .subject = direct->subject, .fields = BY_EVERYTHING };
+
+	row.subject.stack = stack_resolved(direct->subject.stack);
+	row.stack_pending = direct->subject.stack && !row.subject.stack;
+	return row;
+}

@@ -1,0 +1,43 @@
+/* Merges a window of history into a table. Regrouping and filtering need no new capture. */
+#pragma once
+
+#include "table/column.h"
+#include "table/filter.h"
+#include "table/history.h"
+
+#define SORT_KEY_LIMIT 8
+
+/* Figures sort largest first, and names in ascending order. Ties go to the larger total. */
+struct sorting {
+	const struct column *keys[SORT_KEY_LIMIT];
+	size_t count;
+	bool reversed;
+};
+
+struct query {
+	struct window window;
+	uint32_t fields; /* enum subject_field bits to group by */
+	const struct selection *selection;
+	const struct stack_filter *stack_filter;
+	struct sorting sorting;
+	uint64_t threshold_ns;
+	bool lists_open; /* waits that are still open are direct events too */
+};
+
+/* It holds its own references, so the history may move on. */
+struct table {
+	struct window window;
+	struct map by_key; /* from struct row_key to struct row */
+	VECTOR(struct row *) rows;
+	direct_list directs; /* in order of their ends */
+	struct row summary;
+	struct losses losses;
+};
+
+void table_build(struct table *table, const struct history *history, const struct query *query);
+void table_free(struct table *table);
+
+/* The key of the row in which a subject is counted. */
+struct row_key row_key_of(const struct subject *subject, uint32_t fields);
+/* A direct event as a row, so that columns can read it. It borrows the event's stack. */
+struct row direct_as_row(const struct direct *direct);

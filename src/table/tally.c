@@ -1,0 +1,59 @@
+/* The figures of a set of waits or runs. */
+#include "table/tally.h"
+
+#include "base/memory.h"
+
+void extremes_merge(struct extremes *extremes, const struct extremes *other)
+{
+	if (other->min_ns && (!extremes->min_ns || other->min_ns < extremes->min_ns))
+		extremes->min_ns = other->min_ns;
+	if (other->max_ns > extremes->max_ns) {
+		extremes->max_ns = other->max_ns;
+		extremes->max_start_ns = other->max_start_ns;
+		extremes->max_is_early = other->max_is_early;
+	}
+}
+
+void tally_observe(struct tally *tally, uint64_t start_ns, uint64_t duration_ns, bool early,
+		   double weight)
+{
+	extremes_merge(&tally->seen, &(struct extremes){ .min_ns = duration_ns,
+							 .max_ns = duration_ns,
+							 .max_start_ns = start_ns,
+							 .max_is_early = early });
+	histogram_add(&tally->histogram, duration_ns, weight);
+}
+
+void tally_merge(struct tally *tally, const struct tally *other)
+{
+	tally->count += other->count;
+	tally->carried += other->carried;
+	tally->open += other->open;
+	tally->total_ns += other->total_ns;
+	extremes_merge(&tally->seen, &other->seen);
+	extremes_merge(&tally->counted, &other->counted);
+	histogram_merge(&tally->histogram, &other->histogram);
+	tally->sampled |= other->sampled;
+	tally->self_ns += other->self_ns;
+	tally->handled += other->handled;
+	tally->delay_count += other->delay_count;
+	tally->delay_total_ns += other->delay_total_ns;
+	tally->delay_max_ns = MAX(tally->delay_max_ns, other->delay_max_ns);
+}
+
+uint64_t tally_average_ns(const struct tally *tally)
+{
+	return tally->total_ns / MAX(tally->count + tally->carried, 1);
+}
+
+uint64_t tally_percentile_ns(const struct tally *tally, double fraction)
+{
+	uint64_t estimate_ns = histogram_percentile(&tally->histogram, fraction);
+
+	return CLAMP(estimate_ns, tally->seen.min_ns, tally->seen.max_ns);
+}
+
+void tally_free(struct tally *tally)
+{
+	histogram_free(&tally->histogram);
+}

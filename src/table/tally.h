@@ -1,0 +1,43 @@
+/* The figures of a set of waits or runs. All zeroes is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "table/histogram.h"
+
+/* The shortest and longest of some durations. */
+struct extremes {
+	uint64_t min_ns; /* 0 while there is none */
+	uint64_t max_ns;
+	uint64_t max_start_ns;
+	bool max_is_early; /* it began before pxtop, so it is at least that long */
+};
+
+struct tally {
+	uint64_t count;
+	uint64_t carried; /* waits that an earlier window has counted */
+	uint64_t open;
+	uint64_t total_ns;
+	struct extremes seen;
+	/* From the kernel's counters: true of the lock or thread, but of no particular stack. */
+	struct extremes counted;
+	struct histogram histogram;
+	bool sampled; /* some of the time was shared out by samples */
+
+	/* kwork's. */
+	uint64_t self_ns;
+	uint64_t handled;
+	uint64_t delay_count;
+	uint64_t delay_total_ns;
+	uint64_t delay_max_ns;
+};
+
+void extremes_merge(struct extremes *extremes, const struct extremes *other);
+/* Adds a wait's length to the extremes and the histogram, but not to the count or total. */
+void tally_observe(struct tally *tally, uint64_t start_ns, uint64_t duration_ns, bool early,
+		   double weight);
+void tally_merge(struct tally *tally, const struct tally *other);
+uint64_t tally_average_ns(const struct tally *tally);
+uint64_t tally_percentile_ns(const struct tally *tally, double fraction);
+void tally_free(struct tally *tally);

@@ -1,0 +1,172 @@
+/* The lock view: time spent waiting for kernel locks. */
+#include "views/view.h"
+
+#include "base/units.h"
+#include "bpf/lock_pairing.h"
+#include "collect/collector.h"
+
+/* perf's names. */
+static const struct kind_name types[] = {
+	{ .name = "semaphore", .kind = 0 },
+	{ .name = "spinlock", .kind = LOCK_SPIN },
+	{ .name = "rwlock:R", .kind = LOCK_SPIN | LOCK_READ },
+	{ .name = "rwlock:W", .kind = LOCK_SPIN | LOCK_WRITE },
+	{ .name = "rwsem:R", .kind = LOCK_READ },
+	{ .name = "rwsem:W", .kind = LOCK_WRITE },
+	{ .name = "rt-mutex", .kind = LOCK_RT },
+	{ .name = "rwlock-rt:R", .kind = LOCK_RT | LOCK_READ },
+	{ .name = "rwlock-rt:W", .kind = LOCK_RT | LOCK_WRITE },
+	{ .name = "pcpu-sem:R", .kind = LOCK_PERCPU | LOCK_READ },
+	{ .name = "pcpu-sem:W", .kind = LOCK_PERCPU | LOCK_WRITE },
+	{ .name = "mutex", .kind = LOCK_MUTEX },
+	{ .name = "mutex:spin", .kind = LOCK_MUTEX },
+	{ 0 },
+};
+
+static struct value get_caller(const struct row *row, struct buffer *scratch)
+{
+	const struct frame *caller = stack_lock_caller(row->subject.stack);
+
+	if (!caller)
+		return text_value(missing_stack_label(row));
+	frame_describe(scratch, caller);
+	return text_value(buffer_text(scratch));
+}
+
+COLUMN_GETTER(get_type, text_value(kind_name(types, row->subject.kind)))
+COLUMN_GETTER(get_address,
+	      row->subject.overflow ? UNKNOWN_VALUE : number_value(row->subject.address))
+COLUMN_GETTER(get_name, text_value(row->subject.overflow ? "[other]" : row->subject.name))
+COLUMN_GETTER(get_min, (struct value){ .known = true,
+				       .number = row->tally.seen.min_ns,
+				       .mark = row->estimated ? '~' : 0 })
+
+static const struct column type = {
+	.name = "type",
+	.title = "TYPE",
+	.help = "The kind of lock; :R for readers and :W for writers",
+	.unit = UNIT_TEXT,
+	.get = get_type,
+	.naming = true,
+};
+
+static const struct column caller = {
+	.name = "caller",
+	.title = "CALLER",
+	.help = "The function that asked for the lock, in the row's heaviest stack",
+	.unit = UNIT_TEXT,
+	.get = get_caller,
+	.naming = true,
+};
+
+static const struct column address = {
+	.name = "address",
+	.title = "ADDRESS",
+	.help = "The lock's address",
+	.unit = UNIT_ADDRESS,
+	.get = get_address,
+	.needs = BY_ADDRESS,
+	.naming = true,
+};
+
+static const struct column name = {
+	.name = "name",
+	.title = "NAME",
+	.help = "The symbol of a global lock, where kallsyms has it",
+	.unit = UNIT_TEXT,
+	.get = get_name,
+	.needs = BY_ADDRESS,
+	.naming = true,
+};
+
+static const struct column min = {
+	.name = "min",
+	.title = "MIN",
+	.help = "The shortest",
+	.unit = UNIT_DURATION,
+	.get = get_min,
+};
+
+static const struct column *const columns[] = {
+	&type,	       &caller,		  &address,
+	&name,	       &column_pid,	  &column_tid,
+	&column_comm,  &column_cgroup,	  &column_count,
+	&column_total, &column_avg,	  &min,
+	&column_max,   &column_p50,	  &column_p99,
+	&column_open,  &column_estimated, &column_sampled,
+	NULL,
+};
+
+static const struct placement figures[] = {
+	{ .column = &column_total },
+	{ .column = &column_count },
+	{ .column = &column_avg, .drop_order = 3 },
+	{ .column = &column_p99, .drop_order = 4 },
+	{ .column = &column_max, .drop_order = 2 },
+	{ .column = &column_open, .drop_order = 6 },
+	{ 0 },
+};
+
+static const struct placement by_caller[] = {
+	{ .column = &type, .drop_order = 1 },
+	{ .column = &caller },
+	{ 0 },
+};
+
+static const struct placement by_lock[] = {
+	{ .column = &address },
+	{ .column = &name, .drop_order = 1 },
+	{ .column = &type, .drop_order = 2 },
+	{ .column = &caller, .drop_order = 5 },
+	{ 0 },
+};
+
+static const struct placement by_thread[] = {
+	{ .column = &column_pid, .drop_order = 7 },
+	{ .column = &column_tid },
+	{ .column = &column_comm },
+	{ .column = &caller, .drop_order = 5 },
+	{ 0 },
+};
+
+static const struct placement by_type[] = {
+	{ .column = &type },
+	{ .column = &caller, .drop_order = 5 },
+	{ 0 },
+};
+
+static const struct placement by_cgroup[] = {
+	{ .column = &column_cgroup },
+	{ 0 },
+};
+
+static const struct grouping groupings[] = {
+	{ .name = "caller", .fields = BY_CALLER | BY_KIND, .names = by_caller },
+	{ .name = "lock", .fields = BY_ADDRESS, .names = by_lock },
+	{ .name = "thread", .fields = BY_PID | BY_TID, .names = by_thread },
+	{ .name = "type", .fields = BY_KIND, .names = by_type },
+	{ .name = "cgroup", .fields = BY_CGROUP, .names = by_cgroup },
+	{ 0 },
+};
+
+static const struct alias aliases[] = {
+	{ .name = "contended", .column = "count" }, { .name = "wait_total", .column = "total" },
+	{ .name = "wait_max", .column = "max" },    { .name = "wait_min", .column = "min" },
+	{ .name = "avg_wait", .column = "avg" },    { 0 },
+};
+
+const struct view lock_view = {
+	.name = "lock",
+	.description = "time spent waiting for kernel locks",
+	.events = "waits",
+	.collector = &lock_collector,
+	.default_threshold_ns = NS_PER_MS,
+	.has_stacks = true,
+	.columns = columns,
+	.figures = figures,
+	.direct_names =
+		(const struct column *const[]){ &column_comm, &caller, &type, &column_tid, NULL },
+	.groupings = groupings,
+	.aliases = aliases,
+	.kinds = types,
+};

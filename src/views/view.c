@@ -1,0 +1,103 @@
+/* The list of views, and look-ups in their tables. */
+#include "views/view.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/units.h"
+
+const struct view *const views[VIEW_COUNT] = { &kwork_view, &lock_view, &offcpu_view };
+
+const struct view *view_named(const char *name)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++) {
+		if (!strcmp(views[i]->name, name))
+			return views[i];
+	}
+	return NULL;
+}
+
+size_t view_index(const struct view *view)
+{
+	size_t index = 0;
+
+	while (index < VIEW_COUNT - 1 && views[index] != view)
+		index++;
+	return index;
+}
+
+const struct column *view_column(const struct view *view, const char *name)
+{
+	for (const struct alias *alias = view->aliases; alias && alias->name; alias++) {
+		if (!strcmp(alias->name, name))
+			name = alias->column;
+	}
+	for (const struct column *const *column = view->columns; *column; column++) {
+		if (!strcmp((*column)->name, name))
+			return *column;
+	}
+	return NULL;
+}
+
+const struct grouping *view_grouping(const struct view *view, const char *name)
+{
+	for (const struct grouping *grouping = view->groupings; grouping->name; grouping++) {
+		if (!strcmp(grouping->name, name))
+			return grouping;
+	}
+	return NULL;
+}
+
+const char *kind_name(const struct kind_name *kinds, uint32_t kind)
+{
+	for (; kinds->name; kinds++) {
+		if (kinds->kind == kind)
+			return kinds->name;
+	}
+	return "unknown";
+}
+
+uint64_t view_kinds_named(const struct view *view, const char *name)
+{
+	size_t length = strlen(name);
+	uint64_t kinds = 0;
+
+	for (const struct kind_name *kind = view->kinds; kind->name; kind++) {
+		if (!strncasecmp(kind->name, name, length) && strchr(":", kind->name[length]))
+			kinds |= UINT64_C(1) << kind->kind;
+	}
+	return kinds;
+}
+
+void view_layout(const struct view *view, const struct view_settings *settings,
+		 placement_list *layout)
+{
+	vector_for_each(column, &settings->figures)
+		vector_push(layout, (struct placement){ .column = *column });
+	for (const struct placement *figure = view->figures;
+	     !settings->figures.count && figure->column; figure++)
+		vector_push(layout, *figure);
+	for (const struct placement *name = settings->grouping->names; name->column; name++)
+		vector_push(layout, *name);
+}
+
+double table_load_percent(const struct table *table)
+{
+	uint64_t span_ns = table->window.end_ns - table->window.start_ns;
+
+	return span_ns ? 100.0 * (double)table->summary.tally.self_ns / (double)span_ns : 0;
+}
+
+void view_summarise(const struct view *view, const struct table *table, struct buffer *out)
+{
+	const struct tally *tally = &table->summary.tally;
+	const char *mark = table->summary.estimated ? "~" : "";
+
+	buffer_printf(out, "%s%" PRIu64 " %s, %s%s", mark, tally->count, view->events, mark,
+		      format_duration(tally->total_ns).text);
+	if (tally->open)
+		buffer_printf(out, ", %" PRIu64 " open", tally->open);
+	if (view->has_load)
+		buffer_printf(out, ", %.2f%% of one CPU", table_load_percent(table));
+}

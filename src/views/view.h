@@ -1,0 +1,78 @@
+/* A view is its collector, its columns and its groupings. Adding one adds a line to view.c. */
+#pragma once
+
+#include "table/query.h"
+
+/* On a narrow screen the columns with the highest drop order go first; 0 always stays. */
+struct placement {
+	const struct column *column;
+	uint8_t drop_order;
+};
+
+struct grouping {
+	const char *name;
+	uint32_t fields;
+	const struct placement *names; /* the columns that follow the figures in a table */
+};
+
+struct alias {
+	const char *name;
+	const char *column;
+};
+
+/* A kwork class or lock type. */
+struct kind_name {
+	const char *name;
+	uint32_t kind;
+};
+
+/* Every list ends with an entry of zeroes. */
+struct view {
+	const char *name;
+	const char *description;
+	const char *events; /* what it counts: "runs" or "waits" */
+	const struct collector_type *collector;
+	uint64_t default_threshold_ns;
+	bool has_stacks;
+	bool has_load; /* its self time is CPU time, and its rows can be chosen by CPU */
+	const struct column *const *columns;
+	const struct placement *figures;
+	const struct column *const *direct_names; /* those that describe a direct event in a line */
+	const struct grouping *groupings;	  /* the first is the default */
+	const struct alias *aliases;		  /* perf's names for sort keys */
+	const struct kind_name *kinds;
+};
+
+#define VIEW_COUNT 3
+
+extern const struct view kwork_view, lock_view, offcpu_view;
+extern const struct view *const views[VIEW_COUNT];
+
+/* These return NULL for an unknown name. */
+const struct view *view_named(const char *name);
+const struct column *view_column(const struct view *view, const char *name);
+const struct grouping *view_grouping(const struct view *view, const char *name);
+
+size_t view_index(const struct view *view);
+const char *kind_name(const struct kind_name *kinds, uint32_t kind);
+/* A bit for each kind that has this name, or this name and a ":suffix"; 0 if there is none. */
+uint64_t view_kinds_named(const struct view *view, const char *name);
+
+/* How a user has asked to see one view. */
+struct view_settings {
+	const struct grouping *grouping;
+	struct sorting sorting;
+	struct selection selection;
+	uint64_t threshold_ns;
+	VECTOR(const struct column *) figures; /* empty for the view's own */
+};
+
+typedef VECTOR(struct placement) placement_list;
+
+/* Appends the columns of a table, left to right. */
+void view_layout(const struct view *view, const struct view_settings *settings,
+		 placement_list *layout);
+/* The share of one CPU that the table's self time comes to. */
+double table_load_percent(const struct table *table);
+/* "1520 waits, 1.20 s in 2.00 s" */
+void view_summarise(const struct view *view, const struct table *table, struct buffer *out);

@@ -1,0 +1,86 @@
+"""Runs the built pxtop and its workloads."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("PXTOP_BUILD", SOURCE / "build")).resolve()
+PXTOP = str(BUILD / "pxtop")
+MS = 1_000_000
+SECOND = 1_000_000_000
+# With no target, pxtop would read the stacks of whatever else runs on this machine.
+OWN_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+ENVIRONMENT = {**os.environ, "LC_ALL": "C.UTF-8"}
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracing the kernel needs root")
+
+
+def workload(name, *arguments):
+    return [str(BUILD / "tests" / "workloads" / name), *arguments]
+
+
+def words(command):
+    return [word if isinstance(word, bytes) else str(word) for word in command]
+
+
+def run(*arguments, prefix=(), **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": ENVIRONMENT, **options}
+    return subprocess.run(words([*prefix, PXTOP, *arguments]), stdin=subprocess.DEVNULL,
+                          encoding="utf-8", timeout=120, **options)
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def snapshots(views, *arguments, **options):
+    """Returns pxtop's snapshots, and what its command printed as JSON."""
+    with tempfile.NamedTemporaryFile("r", encoding="utf-8") as output:
+        result = run(views, "--format", "json", "-o", output.name, *arguments, **options)
+        assert result.returncode == 0, result.stderr
+        return json_lines(output.read()), json_lines(result.stdout)
+
+
+def measure(view, *arguments, **options):
+    """Returns one view of a single snapshot, and the command's last report of itself."""
+    (snapshot,), reports = snapshots(view, *arguments, **options)
+    return snapshot["views"][view], reports[-1] if reports else None
+
+
+@contextlib.contextmanager
+def running(command, ready=False, **options):
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": ENVIRONMENT, **options}
+    with subprocess.Popen(words(command), encoding="utf-8", **options) as process:
+        try:
+            if ready:
+                assert process.stdout.readline() == "ready\n"
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, what="the condition", timeout=20):
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up on {what() if callable(what) else what}"
+        time.sleep(0.02)
+    return result
+
+
+def symbols(row):
+    return [frame["symbol"] for frame in row["stack"]]
+
+
+def through(symbol, rows):
+    return [row for row in rows if symbol in symbols(row)]
+
+
+def total(rows, field="total_ns"):
+    return sum(row[field] for row in rows)

@@ -1,0 +1,68 @@
+"""A shell in its own tmux server, for typing at pxtop and reading its screen."""
+
+import re
+import shlex
+import subprocess
+
+from harness import ENVIRONMENT, PXTOP, wait_until, words
+
+
+class Terminal:
+    def __init__(self, directory, columns=80, lines=24):
+        self.socket = directory / "tmux"
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", columns, "-y", lines,
+                  "env PS1='shell> ' HISTFILE= bash --norc --noprofile")
+        self.tmux("set", "-s", "escape-time", "0", ";", "set", "status", "off")
+        self.resize(columns, lines)
+        self.shows("shell>")
+
+    def tmux(self, *arguments):
+        return subprocess.run(words(["tmux", "-u", "-S", self.socket, *arguments]), check=True,
+                              env=ENVIRONMENT, capture_output=True, encoding="utf-8").stdout
+
+    def close(self):
+        subprocess.run(["tmux", "-S", self.socket, "kill-server"], capture_output=True)
+
+    def start(self, *arguments, prefix=""):
+        self.type(f"clear; {prefix} {shlex.join(words([PXTOP, *arguments]))}; echo status $?\n")
+        self.shows(r"threshold .* filter \[")
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text)
+
+    def press(self, *keys):
+        self.tmux("send-keys", "--", *keys)
+
+    def resize(self, columns, lines):
+        self.tmux("resize-window", "-x", columns, "-y", lines)
+
+    def text(self):
+        return self.tmux("capture-pane", "-p")
+
+    def until(self, condition):
+        return wait_until(condition, lambda: "this screen:\n" + self.text())
+
+    def shows(self, pattern):
+        return self.until(lambda: re.search(pattern, self.text(), re.M))
+
+    def lacks(self, pattern):
+        self.until(lambda: not re.search(pattern, self.text(), re.M))
+
+    def selected(self):
+        """The table's line in reverse video."""
+        lines = self.tmux("capture-pane", "-p", "-e").splitlines()[4:]
+        marked = [line for line in lines if re.search(r"\x1b\[(\d+;)*7m", line)]
+        return re.sub(r"\x1b\[[\d;]*m", "", marked[0]) if marked else ""
+
+    def selects(self, pattern):
+        self.until(lambda: re.search(pattern, self.selected()))
+
+    def pxtop_pid(self):
+        """The one in this terminal's session."""
+        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
+        return int(subprocess.run(["pgrep", "--session", shell, "--exact", "pxtop"], check=True,
+                                  capture_output=True).stdout)
+
+    def is_restored(self):
+        """The shell's screen and cursor are back."""
+        return self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}").strip() == "01"

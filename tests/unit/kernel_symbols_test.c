@@ -1,0 +1,89 @@
+/* Kernel frames, from a made-up kallsyms. */
+#include <unistd.h>
+
+#include "symbols/kernel.h"
+#include "symbols/stack.h"
+#include "unit.h"
+
+static const char kallsyms[] = "0000000000001000 A fixed_percpu_data\n"
+			       "ffffffff81000000 T _stext\n"
+			       "ffffffff81000100 T bpf_trace_run2\n"
+			       "ffffffff81000200 t __traceiter_contention_end\n"
+			       "ffffffff81000300 T __pv_queued_spin_lock_slowpath\n"
+			       "ffffffff81000400 t unix_stream_sendmsg\n"
+			       "ffffffff810004f0 t __cfi___sock_sendmsg\n"
+			       "ffffffff81000500 t __sock_sendmsg\n"
+			       "ffffffff81000600 t sock_write_iter\n"
+			       "not a line\n"
+			       "ffffffff81000700 T vfs_write\n"
+			       "ffffffff81000800 T __lock_text_start\n"
+			       "ffffffff81000800 T some_new_lock_function\n"
+			       "ffffffff81000900 T __lock_text_end\n"
+			       "ffffffff81000a00 T _etext\n";
+
+static char path[] = "/tmp/pxtop-kallsyms-XXXXXX";
+static struct kernel_symbols *symbols;
+static struct stack_table stacks;
+
+static int set_up(void **state)
+{
+	scoped_fd int fd = mkstemp(path);
+
+	(void)state;
+	symbols = kernel_symbols_create(path);
+	return write(fd, kallsyms, strlen(kallsyms)) < 0;
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	kernel_symbols_destroy(symbols);
+	stack_table_clear(&stacks);
+	return unlink(path);
+}
+
+/* The offsets are from the start of the kernel, and end with 0. */
+static const struct stack *name(const uint64_t *offsets)
+{
+	scoped_buffer struct buffer packed = { 0 };
+	uint64_t addresses[16];
+	uint32_t count = 0;
+
+	for (; offsets[count]; count++)
+		addresses[count] = 0xffffffff81000000 + offsets[count];
+	kernel_symbols_pack(symbols, addresses, count, &packed);
+	return stack_intern(&stacks, &packed, false);
+}
+
+TEST(the_caller_is_found_by_what_frames_are_and_not_by_counting)
+{
+	const struct stack *traced = name(
+		(uint64_t[]){ 0x3f000010, 0x110, 0x210, 0x310, 0x410, 0x510, 0x610, 0x710, 0 });
+	const struct stack *deeper = name((uint64_t[]){ 0x110, 0x310, 0x810, 0x410, 0x810, 0 });
+
+	assert_int_equal(traced->count, 5);
+	assert_string_equal(traced->frames[0]->symbol, "__pv_queued_spin_lock_slowpath");
+	assert_string_equal(stack_lock_caller(traced)->symbol, "unix_stream_sendmsg");
+	assert_int_equal(stack_lock_caller(traced)->offset, 0x10);
+	assert_ptr_equal(stack_lock_caller(deeper), stack_lock_caller(traced));
+}
+
+TEST(padding_and_what_lies_outside_the_kernel_have_no_name)
+{
+	const struct stack *stack = name((uint64_t[]){ 0x4f0, 0x4f8, 0x500, 0xb00, 0 });
+
+	assert_string_equal(stack->frames[0]->symbol, "unix_stream_sendmsg");
+	assert_null(stack->frames[1]->symbol);
+	assert_string_equal(stack->frames[2]->symbol, "__sock_sendmsg");
+	assert_null(stack->frames[3]->symbol);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_caller_is_found_by_what_frames_are_and_not_by_counting),
+		cmocka_unit_test(padding_and_what_lies_outside_the_kernel_have_no_name),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}

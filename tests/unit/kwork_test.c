@@ -1,0 +1,206 @@
+/* The kwork programs and their reader, on made-up events. */
+#include "bpf_host.h"
+#include "tables.h"
+
+#include "bpf/kwork.bpf.c"
+#include "collect/kwork_counters.h"
+
+#define NET_RX 3
+#define ORIGIN SECOND
+
+static struct aggregator aggregator;
+static struct name_pool names;
+static struct banks mapped;
+static struct kwork_reader reader;
+static struct table table;
+
+static int set_up(void **state)
+{
+	settings.bank_slots = 16;
+	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
+	mapped = (struct banks){ .control = &control,
+				 .cpu_count = 2,
+				 .cpu_size = sizeof(struct kwork_cpu),
+				 .slot_size = sizeof(struct kwork_counter),
+				 .bank_size = settings.bank_slots + KWORK_CLASSES };
+	mapped.cpus = host_array(&cpus, 2, mapped.cpu_size);
+	mapped.slots = host_array(&banks, 4 * (size_t)mapped.bank_size, mapped.slot_size);
+	host_array(&queued, QUEUED_SLOTS, sizeof(struct queued_work));
+	reader = (struct kwork_reader){ .aggregator = &aggregator,
+					.names = &names,
+					.kernel_symbols = kernel_symbols_create("/dev/null"),
+					.banks = &mapped,
+					.works = host_array(&works, WORK_SLOTS,
+							    sizeof(struct work_slot)) };
+	aggregator_init(&aggregator, ORIGIN);
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	table_free(&table);
+	aggregator_free(&aggregator);
+	map_clear(&names.names);
+	kernel_symbols_destroy(reader.kernel_symbols);
+	host_reset();
+	return 0;
+}
+
+static void *at(uint64_t us, uint32_t cpu)
+{
+	kernel.now = ORIGIN + us * US;
+	kernel.cpu = cpu;
+	return NULL;
+}
+
+/* Returns the rows of the tick that this ends. */
+static struct row **tick(uint64_t us)
+{
+	uint64_t start_ns = aggregator.tick.start_ns, end_ns = ORIGIN + us * US;
+
+	aggregator_end_tick(&aggregator, end_ns);
+	kwork_read_counters(&reader, end_ns);
+	aggregator_close_tick(&aggregator);
+	query(&table, &aggregator, kwork_view.groupings->fields, start_ns, end_ns, "");
+	return table.rows.items;
+}
+
+TEST(two_idle_cpus_do_not_share_a_start_time)
+{
+	softirq_entry(at(20, 0), NET_RX);
+	softirq_entry(at(63, 1), NET_RX);
+	softirq_exit(at(83, 0), NET_RX);
+	softirq_exit(at(100, 1), NET_RX);
+
+	struct row **rows = tick(200);
+
+	assert_int_equal(table.rows.count, 2);
+	assert_int_equal(rows[0]->tally.total_ns, 63 * US);
+	assert_int_equal(rows[1]->tally.total_ns, 37 * US);
+	assert_int_equal(rows[1]->subject.cpu, 1);
+}
+
+TEST(handlers_that_share_an_irq_have_a_row_each)
+{
+	struct irqaction disk = { .name = "disk" }, net = { .name = "net" };
+
+	for (uint64_t i = 0; i < 10; i++) {
+		irq_entry(at(10 * i, 0), 11, &disk);
+		irq_exit(at(10 * i + 2, 0), 11, &disk, i < 7);
+		irq_entry(at(10 * i + 2, 0), 11, &net);
+		irq_exit(at(10 * i + 3, 0), 11, &net, i >= 7);
+	}
+
+	struct row **rows = tick(200);
+
+	assert_int_equal(table.rows.count, 2);
+	assert_string_equal(rows[0]->subject.name, "disk");
+	assert_true(rows[0]->tally.count == 10 && rows[0]->tally.handled == 7);
+	assert_true(rows[1]->tally.count == 10 && rows[1]->tally.handled == 3);
+}
+
+TEST(an_entry_or_exit_without_its_partner_is_unmatched)
+{
+	softirq_entry(at(0, 0), NET_RX);
+	softirq_entry(at(1000, 0), NET_RX);
+	softirq_exit(at(1010, 0), NET_RX);
+	softirq_exit(at(5000, 0), NET_RX);
+
+	struct row **rows = tick(6000);
+
+	assert_true(rows[0]->tally.count == 1 && rows[0]->tally.total_ns == 10 * US);
+	assert_int_equal(banks_cpu(&mapped, 0)->unmatched, 2);
+}
+
+TEST(an_interrupt_is_not_in_the_self_time_of_the_softirq_that_it_lands_in)
+{
+	softirq_raise(at(1, 0), NET_RX);
+	softirq_raise(at(5, 0), NET_RX);
+	softirq_entry(at(10, 0), NET_RX);
+	local_timer_entry(at(20, 0), 236);
+	vector_exit(at(27, 0), 236);
+	softirq_exit(at(110, 0), NET_RX);
+
+	struct row **rows = tick(200);
+
+	assert_true(rows[0]->tally.total_ns == 100 * US && rows[0]->tally.self_ns == 93 * US);
+	assert_int_equal(rows[0]->tally.delay_max_ns, 9 * US);
+	assert_string_equal(rows[1]->subject.name, "local_timer");
+	assert_int_equal(table.summary.tally.self_ns, 100 * US);
+}
+
+TEST(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks)
+{
+	struct task_struct worker = { .pid = 7, .flags = PF_WQ_WORKER }, idle = { 0 };
+	struct work_struct work = { .func = &work };
+
+	kernel.task = &worker;
+	work_queued(at(0, 1), 0, NULL, &work);
+	work_start(at(40, 0), &work);
+	work_switch(at(50, 0), false, &worker, &idle);
+
+	struct tally first = tick(300)[0]->tally;
+
+	assert_true(first.count == 1 && first.open == 1 && first.total_ns == 260 * US);
+	assert_true(first.self_ns == 10 * US && first.delay_max_ns == 40 * US);
+	work_switch(at(538, 1), false, &idle, &worker);
+	work_end(at(540, 1), &work);
+
+	struct tally second = tick(600)[0]->tally;
+
+	assert_true(!second.count && !second.open && second.total_ns == 240 * US);
+	assert_true(second.self_ns == 2 * US && second.seen.max_ns == 500 * US);
+	tick(900);
+	assert_int_equal(table.rows.count, 0);
+}
+
+TEST(load_is_a_percentage_of_one_cpu)
+{
+	softirq_entry(at(0, 0), NET_RX);
+	softirq_exit(at(1167686, 0), NET_RX);
+	tick(10159155);
+	assert_float_equal(table_load_percent(&table), 11.494, 0.0005);
+}
+
+TEST(a_full_bank_keeps_the_total_in_a_labelled_row)
+{
+	struct irqaction action = { .name = "queue" };
+
+	for (int irq = 0; irq < 100; irq++) {
+		irq_entry(at(10 * (uint64_t)irq, 1), irq, &action);
+		irq_exit(at(10 * (uint64_t)irq + 3, 1), irq, &action, 1);
+	}
+	assert_true(tick(2000)[0]->subject.overflow);
+	assert_int_equal(table.summary.tally.total_ns, 300 * US);
+}
+
+TEST(percentiles_come_from_the_kernel_s_histogram)
+{
+	for (uint64_t i = 1; i <= 1000; i++) {
+		softirq_entry(at(2000 * i, 0), NET_RX);
+		softirq_exit(at(2000 * i + i, 0), NET_RX);
+	}
+
+	const struct tally *tally = &tick(3000000)[0]->tally;
+
+	assert_in_range(tally_percentile_ns(tally, 0.5), 470 * US, 530 * US);
+	assert_in_range(tally_percentile_ns(tally, 0.99), 930 * US, 1000 * US);
+}
+
+#define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CASE(two_idle_cpus_do_not_share_a_start_time),
+		CASE(handlers_that_share_an_irq_have_a_row_each),
+		CASE(an_entry_or_exit_without_its_partner_is_unmatched),
+		CASE(an_interrupt_is_not_in_the_self_time_of_the_softirq_that_it_lands_in),
+		CASE(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks),
+		CASE(load_is_a_percentage_of_one_cpu),
+		CASE(a_full_bank_keeps_the_total_in_a_labelled_row),
+		CASE(percentiles_come_from_the_kernel_s_histogram),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,240 @@
+/* Aggregation, history and queries, on made-up waits. */
+#include "tables.h"
+
+#include "bpf/duration_buckets.h"
+
+static struct stack_table stacks;
+static struct aggregator aggregator;
+static struct table table;
+
+static int set_up(void **state)
+{
+	(void)state;
+	aggregator_init(&aggregator, 0);
+	return 0;
+}
+
+/* Fails if anything still holds a stack. */
+static int tear_down(void **state)
+{
+	(void)state;
+	table_free(&table);
+	aggregator_free(&aggregator);
+
+	size_t left = stacks.stacks.count + stacks.frames.count;
+
+	stack_table_clear(&stacks);
+	return left != 0;
+}
+
+static void add_ended(const char *frames, uint32_t tid, uint64_t start_ns, uint64_t end_ns,
+		      double probability)
+{
+	struct wait wait = { .subject = { .stack = make_stack(&stacks, frames), .tid = tid },
+			     .owner = tid,
+			     .start_ns = start_ns,
+			     .end_ns = end_ns,
+			     .probability = probability };
+
+	aggregator_add_ended(&aggregator, &wait);
+	stack_release(wait.subject.stack);
+}
+
+static void tick_with_open_wait(uint64_t start_ns, uint64_t end_ns)
+{
+	aggregator_end_tick(&aggregator, end_ns);
+	aggregator_add_open(&aggregator,
+			    &(struct wait){ .owner = 1, .start_ns = start_ns, .end_ns = end_ns });
+	aggregator_close_tick(&aggregator);
+}
+
+static const struct tally *only_row(uint64_t start_ns, uint64_t end_ns)
+{
+	query(&table, &aggregator, BY_STACK, start_ns, end_ns, "");
+	assert_int_equal(table.rows.count, 1);
+	return &table.rows.items[0]->tally;
+}
+
+TEST(a_wait_counts_while_it_lasts)
+{
+	tick_with_open_wait(1 * SECOND, 2 * SECOND);
+	tick_with_open_wait(1 * SECOND, 3 * SECOND);
+
+	const struct tally *tally = only_row(0, 3 * SECOND);
+
+	assert_true(tally->count == 1 && tally->open == 1 && tally->total_ns == 2 * SECOND);
+	add_ended("a", 1, 1 * SECOND, 4 * SECOND, 1);
+	close_tick(&aggregator, 5 * SECOND);
+	tally = only_row(0, 5 * SECOND);
+	assert_true(tally->count == 1 && !tally->open && tally->total_ns == 3 * SECOND);
+	assert_int_equal(table.directs.count, 1);
+	tally = only_row(3 * SECOND, 5 * SECOND);
+	assert_true(!tally->count && tally->total_ns == SECOND && tally->seen.max_ns == 3 * SECOND);
+	tally = only_row(2 * SECOND, 3 * SECOND);
+	assert_true(tally->open == 1 && tally->total_ns == SECOND &&
+		    tally->seen.max_ns == 2 * SECOND);
+
+	history_settle(&aggregator.history);
+	history_merge(&aggregator.history, 0);
+	tally = only_row(0, 5 * SECOND);
+	assert_true(tally->count == 1 && tally->total_ns == 3 * SECOND && table.directs.count == 1);
+	assert_true(aggregator.history.ticks.count == 1 && !aggregator.history.spans.count);
+}
+
+TEST(a_wait_whose_end_is_lost_stops_where_it_was_last_seen)
+{
+	tick_with_open_wait(1 * SECOND, 2 * SECOND);
+	close_tick(&aggregator, 3 * SECOND);
+	close_tick(&aggregator, 4 * SECOND);
+	assert_int_equal(only_row(0, 4 * SECOND)->total_ns, SECOND);
+	history_forget(&aggregator.history, (struct window){ .end_ns = 4 * SECOND });
+	assert_int_equal(aggregator.history.spans.count + aggregator.history.ticks.count, 0);
+}
+
+TEST(samples_share_the_counted_time_exactly)
+{
+	add_ended("a", 1, 0, 10, 0.01);
+	add_ended("b", 1, 20, 50, 0.03);
+	add_ended("certain", 1, 60, 160, 1);
+	aggregator_add_counted(
+		&aggregator, &(struct subject){ .tid = 1 },
+		&(struct counted_waits){ .count = 131, .total_ns = 1961, .max_ns = 500 });
+	aggregator_add_counted(&aggregator, &(struct subject){ .tid = 2 },
+			       &(struct counted_waits){ .count = 5, .total_ns = 50, .max_ns = 10 });
+	close_tick(&aggregator, SECOND);
+	query(&table, &aggregator, BY_STACK, 0, SECOND, "");
+
+	struct row **rows = table.rows.items;
+
+	assert_true(table.summary.tally.total_ns == 2151 && table.summary.tally.count == 139);
+	assert_false(table.summary.estimated);
+	assert_true(rows[0]->estimated && rows[0]->tally.total_ns == 1001 &&
+		    rows[0]->tally.count == 100);
+	assert_true(rows[1]->tally.total_ns == 1000 && rows[1]->tally.seen.max_ns == 30);
+	assert_true(!rows[2]->estimated && rows[2]->tally.total_ns == 100);
+	assert_true(!rows[3]->subject.stack && rows[3]->tally.total_ns == 50);
+
+	query(&table, &aggregator, BY_TID, 0, SECOND, "");
+	assert_true(!table.rows.items[0]->estimated &&
+		    table.rows.items[0]->tally.seen.max_ns == 500);
+	query(&table, &aggregator, BY_TID, 0, SECOND, "b");
+	assert_true(table.summary.estimated && table.rows.items[0]->estimated);
+}
+
+TEST(every_grouping_has_the_same_grand_total)
+{
+	static const char *const callers[] = { "a x", "a y", "b x", "c" };
+	uint64_t expected_ns = 0, random = 1;
+
+	for (uint64_t i = 0; i < 5000; i++) {
+		random = random * 6364136223846793005 + 1;
+
+		struct wait wait = { .subject = { .stack = make_stack(&stacks,
+								      callers[random >> 62]),
+						  .address = random >> 40 & 7,
+						  .tid = random >> 44 & 7,
+						  .kind = random >> 48 & 3 },
+				     .start_ns = i * MS,
+				     .end_ns = i * MS + (random >> 20 & 0xffff) + 1,
+				     .probability = i % 3 ? 0.1 : 1 };
+
+		expected_ns += wait.end_ns - wait.start_ns;
+		if (i % 7)
+			aggregator_add_ended(&aggregator, &wait);
+		else
+			aggregator_add_counted(
+				&aggregator, &wait.subject,
+				&(struct counted_waits){ .count = 1,
+							 .total_ns = wait.end_ns - wait.start_ns });
+		stack_release(wait.subject.stack);
+		if (i % 1000 == 999)
+			close_tick(&aggregator, (i + 1) * MS);
+	}
+	for (const struct grouping *grouping = lock_view.groupings; grouping->name; grouping++) {
+		uint64_t total_ns = 0;
+
+		query(&table, &aggregator, grouping->fields, 0, 5 * SECOND, "");
+		vector_for_each(row, &table.rows)
+			total_ns += (*row)->tally.total_ns;
+		assert_int_equal(total_ns, expected_ns);
+		assert_int_equal(table.summary.tally.count, 5000);
+	}
+}
+
+static size_t rows_matching(const char *terms)
+{
+	query(&table, &aggregator, BY_CALLER, 0, SECOND, terms);
+	return table.rows.count;
+}
+
+TEST(the_stack_filter_matches_substrings_at_any_depth)
+{
+	add_ended("__dev_queue_xmit ip6_xmit inet6_csk_xmit", 1, 0, 9, 1);
+	add_ended("__dev_queue_xmit packet_sendmsg", 1, 10, 30, 1);
+	add_ended("raw_spin_rq_lock schedule", 1, 30, 31, 1);
+	add_ended("tick_do_update irq_enter_rcu", 1, 40, 41, 1);
+	close_tick(&aggregator, SECOND);
+	assert_int_equal(rows_matching("net"), 1);
+	assert_int_equal(table.rows.items[0]->tally.total_ns, 9);
+	assert_int_equal(rows_matching("rq"), 2);
+	assert_int_equal(rows_matching("net,rq"), 3);
+	assert_int_equal(rows_matching("rq !irq"), 1);
+	assert_int_equal(rows_matching("!xmit"), 2);
+	assert_int_equal(rows_matching(""), 3);
+	assert_string_equal(table.rows.items[0]->subject.stack->frames[1]->symbol,
+			    "packet_sendmsg");
+}
+
+TEST(a_stack_that_is_named_after_its_tick_joins_its_row)
+{
+	struct wait wait = { .subject.stack = stack_handle_create(),
+			     .end_ns = 5,
+			     .probability = 1 };
+
+	add_ended("a", 0, 10, 20, 1);
+	aggregator_add_ended(&aggregator, &wait);
+	close_tick(&aggregator, SECOND);
+	history_settle(&aggregator.history);
+	assert_int_equal(rows_matching(""), 2);
+	stack_handle_resolve(wait.subject.stack, make_stack(&stacks, "a"));
+	stack_release(wait.subject.stack);
+	history_settle(&aggregator.history);
+	assert_int_equal(aggregator.history.ticks.items[0].cells.count, 1);
+	assert_int_equal(only_row(0, SECOND)->total_ns, 15);
+}
+
+TEST(totals_more_than_32_bits_apart_sort_correctly)
+{
+	add_ended("small", 1, 0, 2, 1);
+	add_ended("large", 2, 0, (UINT64_C(1) << 32) + 1, 1);
+	add_ended("larger", 3, 0, UINT64_C(1) << 33, 1);
+	close_tick(&aggregator, 10 * SECOND);
+	query(&table, &aggregator, BY_TID, 0, 10 * SECOND, "");
+	for (uint32_t i = 0; i < 3; i++)
+		assert_int_equal(table.rows.items[i]->subject.tid, 3 - i);
+}
+
+TEST(each_duration_lies_in_its_bucket)
+{
+	for (uint64_t ns = 1; ns < UINT64_C(1) << 60; ns += ns / 23 + 1)
+		assert_in_range(ns, bucket_low_ns(duration_bucket(ns)),
+				bucket_low_ns(duration_bucket(ns) + 1) - 1);
+}
+
+#define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CASE(a_wait_counts_while_it_lasts),
+		CASE(a_wait_whose_end_is_lost_stops_where_it_was_last_seen),
+		CASE(samples_share_the_counted_time_exactly),
+		CASE(every_grouping_has_the_same_grand_total),
+		CASE(the_stack_filter_matches_substrings_at_any_depth),
+		CASE(a_stack_that_is_named_after_its_tick_joins_its_row),
+		CASE(totals_more_than_32_bits_apart_sort_correctly),
+		CASE(each_duration_lies_in_its_bucket),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,125 @@
+"""One boot of Debian's kernel on four CPUs, for what is unsafe or impossible on the host."""
+
+import os
+import re
+
+import pytest
+
+from guest import kernel_image, run_in_guest
+from harness import BUILD, MS, SECOND, json_lines, symbols, through, total
+
+SCRIPT = """
+pxtop doctor >doctor
+pxtop -vv --format json -o storm --threshold 0 --off-cpu-thresh 0 --interval 10 -a \\
+    -- sh -c 'flood 30000 4 & spinners 30000; wait'
+pxtop offcpu --format json -o naps -- sleeper 3 600000 >naps.truth
+pxtop lock --format json -o seekers -- seekers 1500
+pxtop lock --format json -o stuck -- stuck 500 2000 >stuck.truth
+pxtop lock --format json -o named -a -L tasklist_lock -l \\
+    -- sh -c 'for j in 1 2 3 4 5 6; do (for i in $(seq 300); do (:); done) & done; wait'
+pxtop lock --format json -o net -S net -- flood 2000 4
+
+mkdir /sys/fs/cgroup/inside /sys/fs/cgroup/inside/below
+sh -c 'echo $$ >/sys/fs/cgroup/inside/below/cgroup.procs; echo >/tmp/moved; exec sleep 100' &
+until [ -e /tmp/moved ]; do sleep 0.1; done
+pxtop --format json -o cgroup --cgroup inside -C 0-3 --exact --group-by cgroup --duration 1
+
+echo 0 >/sys/devices/system/cpu/cpu2/online
+pxtop kwork,offcpu --format json -o hotplug -a -- sh -c '
+    echo 1 >/sys/devices/system/cpu/cpu2/online; taskset -c 2 sleeper 3 600000'
+
+echo 2 >/proc/sys/kernel/kptr_restrict
+pxtop offcpu --format json -o hidden --interval 0.5 -- sleeper 3 400000 2>hidden.messages
+"""
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    image = kernel_image(BUILD, os.environ.get("PXTOP_KERNEL", "linux-image-amd64"))
+    names = ["flood", "seekers", "sleeper", "spinners", "stuck"]
+    programs = [BUILD / "pxtop", *(BUILD / "tests" / "workloads" / name for name in names)]
+    return run_in_guest(image, tmp_path_factory.mktemp("guest"), programs, SCRIPT)
+
+
+def views(guest, name, view):
+    return [snapshot["views"][view] for snapshot in json_lines((guest / name).read_text())]
+
+
+def test_the_guest_survives_a_storm_with_every_threshold_at_zero(guest):
+    storm = json_lines((guest / "storm").read_text())
+    assert storm[-1]["end_ns"] - storm[0]["start_ns"] >= 30 * SECOND
+    for snapshot in storm[:3]:
+        kwork, lock, offcpu = (snapshot["views"][name] for name in ("kwork", "lock", "offcpu"))
+        spins = [row for row in lock["rows"] if row["type"] == "spinlock"]
+        assert total(spins, "count") > 100 and total(spins) > 100 * MS
+        assert offcpu["summary"]["count"] > 1000
+        assert {row["cpu"] for row in kwork["rows"]} == {0, 1, 2, 3}
+        assert kwork["direct"] and lock["direct"] and offcpu["direct"]
+    assert not re.search(r"BUG|WARNING|lockup|stall|Oops", (guest / "dmesg").read_text())
+
+
+def test_no_lock_is_blamed_on_locking_or_tracing_code(guest):
+    callers = {row["caller"] for view in views(guest, "storm", "lock") for row in view["rows"]}
+    assert len(callers) > 3
+    assert not [name for name in callers if re.match(r"_raw_|.*slowpath|.*bpf_|.*trace_c", name)]
+
+
+def test_doctor_finds_all_that_it_needs(guest):
+    report = (guest / "doctor").read_text()
+    assert re.search(r"^ok +user stacks", report, re.M)
+    assert not re.search(r"^NO", report, re.M)
+
+
+def test_sleeps_are_timed_and_unwound(guest):
+    (view,) = views(guest, "naps", "offcpu")
+    (truth,) = json_lines((guest / "naps.truth").read_text())
+    naps = through("take_nap", view["rows"])
+    assert total(naps) == pytest.approx(truth["off_ns"], rel=0.03)
+    assert len(through("main", through("take_nap", view["direct"]))) == 3
+
+
+def test_the_position_mutex_is_on_top(guest):
+    top = views(guest, "seekers", "lock")[0]["rows"][0]
+    assert top["type"] == "mutex"
+    assert "fdget_pos" in top["caller"]
+
+
+def test_a_wait_that_spans_ticks_is_counted_once(guest):
+    row = views(guest, "stuck", "lock")[0]["rows"][0]
+    truth = json_lines((guest / "stuck.truth").read_text())[-1]
+    assert row["count"] == 1
+    assert row["total_ns"] == pytest.approx(truth["waited_ns"], abs=100 * MS)
+
+
+def test_a_global_lock_is_chosen_by_its_name(guest):
+    (row,) = views(guest, "named", "lock")[0]["rows"]
+    assert row["name"] == "tasklist_lock"
+    assert row["type"].startswith("rwlock")
+
+
+def test_the_stack_filter_looks_below_the_caller(guest):
+    rows = views(guest, "net", "lock")[0]["rows"]
+    assert all(any("net" in (name or "") for name in symbols(row)) for row in rows)
+    assert [row for row in rows if "net" not in row["caller"]]
+
+
+def test_a_cgroup_target_takes_in_those_below_it(guest):
+    rows = views(guest, "cgroup", "offcpu")[0]["rows"]
+    assert {row["cgroup"] for row in rows} == {"/inside/below"}
+    assert total(rows) == pytest.approx(SECOND, rel=0.25)
+    assert "unavailable" not in (guest / "cgroup").read_text()
+
+
+def test_a_cpu_that_comes_online_is_counted(guest):
+    timers = [row for row in views(guest, "hotplug", "kwork")[0]["rows"]
+              if row["name"] == "local_timer"]
+    assert 2 in {row["cpu"] for row in timers}
+    assert len(through("take_nap", views(guest, "hotplug", "offcpu")[0]["direct"])) == 3
+
+
+def test_hidden_kallsyms_is_reported_once_and_costs_only_kernel_names(guest):
+    assert (guest / "hidden.messages").read_text().count("kptr_restrict") == 1
+    rows = [row for view in views(guest, "hidden", "offcpu") for row in view["rows"]]
+    assert through("take_nap", rows)
+    assert not [frame for row in rows for frame in row["stack"]
+                if frame["kernel"] and frame["symbol"]]

@@ -1,0 +1,44 @@
+/* states: spends 300 ms each asleep, uninterruptible, stopped, and sharing its CPU. */
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "workload.h"
+
+#define STRETCH_US 300000
+
+static int nap_and_exit(void *unused)
+{
+	(void)unused;
+	sleep_us(STRETCH_US);
+	return 0;
+}
+
+static void *compete(void *unused)
+{
+	spin_ns(2000L * STRETCH_US);
+	return unused;
+}
+
+int main(void)
+{
+	static char stack[65536];
+	pid_t self = getpid();
+
+	sleep_us(STRETCH_US);
+	/* The parent of a vfork waits in TASK_KILLABLE, which is uninterruptible. */
+	CHECK(clone(nap_and_exit, stack + sizeof(stack), CLONE_VFORK | SIGCHLD, NULL) > 0);
+	if (!fork()) {
+		sleep_us(STRETCH_US);
+		_exit(kill(self, SIGCONT));
+	}
+	raise(SIGSTOP);
+	pin_to(0);
+	start_thread(compete, NULL);
+
+	long cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID), start = now_ns();
+
+	compete(NULL);
+	printf("{\"pid\": %d, \"preempted_ns\": %ld}\n", self,
+	       now_ns() - start - (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu));
+	return 0;
+}

@@ -1,0 +1,141 @@
+/* The lines above and below the table. */
+#include "ui/bars.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "ui/actions.h"
+#include "ui/slider.h"
+
+static void draw_tabs(const struct ui *ui, struct pen *pen)
+{
+	for (size_t i = 0; i < VIEW_COUNT; i++) {
+		bool is_current = views[i] == ui->view;
+		enum style style =
+			session_view_runs(ui->session, views[i]) ? STYLE_PLAIN : STYLE_FAINT;
+
+		pen_printf(pen, is_current ? STYLE_SELECTED : style,
+			   is_current ? "[%zu %s]" : " %zu %s ", i + 1, views[i]->name);
+	}
+}
+
+static void draw_status(const struct ui *ui, struct pen pen)
+{
+	const struct table *table = &ui->table;
+	double seconds = (double)(table->window.end_ns - table->window.start_ns) / NS_PER_SECOND;
+	scoped_free char *cost = xasprintf("  cpu %.1f%%", ui->own_cpu_percent);
+	scoped_free char *lost = xasprintf("  lost %" PRIu64, table->losses.lost);
+	scoped_free char *window = xasprintf("  last %.1f s", seconds);
+	scoped_buffer struct buffer target = { 0 };
+
+	draw_tabs(ui, &pen);
+	pen_write_right(&pen, STYLE_PLAIN, cost);
+	pen_write_right(&pen, table->losses.lost ? STYLE_WARNING : STYLE_PLAIN, lost);
+	pen_write_right(&pen, STYLE_PLAIN, window);
+	if (ui->view->has_load)
+		buffer_puts(&target, "machine");
+	else
+		request_describe_target(ui->request, &target);
+	pen_printf(&pen, STYLE_STRONG, "  %s", buffer_text(&target));
+}
+
+static void draw_summary(const struct ui *ui, struct pen pen)
+{
+	const struct view_settings *settings = ui_settings(ui);
+	scoped_buffer struct buffer summary = { 0 };
+	scoped_buffer struct buffer state = { 0 };
+
+	if (ui->ended)
+		buffer_printf(&state, "  ENDED, status %d", session_command(ui->session)->status);
+	else if (ui->paused)
+		buffer_puts(&state, "  PAUSED");
+	pen_write_right(&pen, STYLE_WARNING, buffer_text(&state));
+	if (!session_view_runs(ui->session, ui->view))
+		return;
+	view_summarise(ui->view, &ui->table, &summary);
+	pen_printf(&pen, STYLE_PLAIN, "%zu rows by ", ui->table.rows.count);
+	pen_write(&pen, STYLE_STRONG, settings->grouping->name);
+	pen_printf(&pen, STYLE_PLAIN, ": %s", buffer_text(&summary));
+	if (ui->table.losses.unmatched)
+		pen_printf(&pen, STYLE_FAINT, ", %" PRIu64 " unmatched",
+			   ui->table.losses.unmatched);
+}
+
+/* While typing, the end of the text stays in sight. */
+static void draw_box(struct pen *pen, const struct buffer *typed, int width, bool is_active)
+{
+	const char *text = buffer_text(typed);
+
+	width = MIN(width, pen_room(pen)) - 2;
+	while (is_active && *text && (int)text_width(text) >= width)
+		text++;
+
+	scoped_free char *shown = xasprintf("%s%s", text, is_active ? "_" : "");
+
+	pen_write(pen, STYLE_FAINT, "[");
+	pen_cell(pen, is_active ? STYLE_SELECTED : STYLE_STRONG, shown, width, ALIGN_LEFT);
+	pen_write(pen, STYLE_FAINT, "]");
+}
+
+static void draw_controls(const struct ui *ui, struct pen pen)
+{
+	uint64_t threshold_ns = ui_settings(ui)->threshold_ns;
+	const int value_width = 10;
+
+	pen_write(&pen, STYLE_PLAIN, "threshold ");
+	slider_draw(&pen, threshold_ns, pen.end >= 140 ? 45 : MIN(23, pen.end - 52));
+	if (ui->prompt == PROMPT_THRESHOLD)
+		draw_box(&pen, &ui->typed_threshold, value_width, true);
+	else
+		pen_cell(&pen, STYLE_STRONG, format_round_duration(threshold_ns).text, value_width,
+			 ALIGN_LEFT);
+	pen_write(&pen, STYLE_PLAIN, " filter ");
+	draw_box(&pen, &ui->filter, 60, ui->prompt == PROMPT_FILTER);
+}
+
+void bars_draw_header(struct ui *ui, struct area area)
+{
+	draw_status(ui, pen_at(area, 0));
+	draw_summary(ui, pen_at(area, 1));
+	draw_controls(ui, pen_at(area, 2));
+}
+
+static void draw_hint(struct pen *pen, const char *keys, const char *meaning)
+{
+	if ((int)(strlen(keys) + strlen(meaning)) + 1 > pen_room(pen))
+		return;
+	pen_write(pen, STYLE_ACCENT, keys);
+	pen_printf(pen, STYLE_PLAIN, " %s", meaning);
+	pen_repeat(pen, STYLE_PLAIN, " ", 2);
+}
+
+void bars_draw_footer(struct ui *ui, struct area area)
+{
+	struct pen pen = pen_at(area, 0);
+
+	if (ui->notice.message[0]) {
+		pen_write(&pen, STYLE_WARNING, ui->notice.message);
+	} else if (ui->prompt == PROMPT_FILTER) {
+		draw_hint(&pen, "Enter", "keep");
+		draw_hint(&pen, "Esc", "clear");
+		draw_hint(&pen, "a,b", "either");
+		draw_hint(&pen, "!a", "without");
+	} else if (ui->prompt == PROMPT_THRESHOLD) {
+		draw_hint(&pen, "Enter", "set");
+		draw_hint(&pen, "Esc", "cancel");
+		pen_write(&pen, STYLE_FAINT, "250us, 2ms, 1s; a bare number is in ms");
+	} else if (ui->page != PAGE_TABLE) {
+		draw_hint(&pen, "Esc", "back");
+		draw_hint(&pen, "Up Down", "scroll");
+		draw_hint(&pen, "q", "quit");
+	} else {
+		draw_hint(&pen, "q", "quit");
+		draw_hint(&pen, "?", "help");
+		for (const struct action_binding *binding = action_bindings; binding->run;
+		     binding++) {
+			if (binding->hint)
+				draw_hint(&pen, binding->label, binding->hint);
+		}
+	}
+}

@@ -1,0 +1,245 @@
+/* The pane below the table, the page of one row, and the help page. */
+#include "ui/details.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "ui/actions.h"
+
+#define SIDE_BY_SIDE_WIDTH 70
+#define PAGE_DIRECT_LIMIT 1000
+#define HELP_INDENT 15
+
+static void add_frame(line_list *lines, const struct frame *frame)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	format_frame_line(&text, frame);
+	lines_add(lines, frame->kernel ? STYLE_ACCENT : STYLE_PLAIN, "%s", buffer_text(&text));
+}
+
+/* If the stack does not fit, the kernel's outer frames give way to the program's own. */
+static void add_stack(line_list *lines, const struct row *row, size_t room)
+{
+	const struct stack *stack = row->subject.stack;
+	size_t kernel = 0;
+
+	if (!stack) {
+		lines_add(lines, STYLE_FAINT, "%s", missing_stack_label(row));
+		return;
+	}
+	while (kernel < stack->count && stack->frames[kernel]->kernel)
+		kernel++;
+
+	size_t user = stack->count - kernel, shown = kernel;
+
+	if (user && stack->count > room)
+		shown = MIN(kernel, MAX(room - MIN(room, user + 1), MAX(room / 4, 1)));
+	if (shown + 1 == kernel)
+		shown = kernel;
+	for (size_t i = 0; i < stack->count; i++) {
+		if (i < shown || i >= kernel)
+			add_frame(lines, stack->frames[i]);
+		else if (i == shown)
+			lines_add(lines, STYLE_FAINT, "(%zu kernel frames)", kernel - shown);
+	}
+	if (stack->truncated)
+		lines_add(lines, STYLE_FAINT, "[truncated]");
+}
+
+static void add_figures(line_list *lines, const struct view *view, const struct row *row,
+			bool with_names)
+{
+	scoped_buffer struct buffer cell = { 0 };
+
+	for (const struct column *const *column = view->columns; *column; column++) {
+		if ((*column)->unit == UNIT_FLAG || ((*column)->naming && !with_names))
+			continue;
+		column_format(*column, row, &cell);
+		if (strcmp(buffer_text(&cell), "-") != 0)
+			lines_add(lines, STYLE_PLAIN, "%-12s %s", (*column)->name,
+				  buffer_text(&cell));
+	}
+}
+
+static bool belongs_to(const struct direct *direct, const struct row *row)
+{
+	if (!row)
+		return false;
+
+	struct row_key key = row_key_of(&direct->subject, row->fields);
+
+	return !memcmp(&key, &row->key, sizeof(key));
+}
+
+static void add_direct(line_list *lines, const struct ui *ui, const struct direct *direct,
+		       enum style style, bool with_start)
+{
+	uint64_t end_ns = direct->start_ns + direct->duration_ns;
+	scoped_buffer struct buffer text = { 0 };
+
+	if (with_start)
+		buffer_printf(&text, "%s ", format_timestamp(direct->start_ns).text);
+	if (direct->open)
+		buffer_puts(&text, " open");
+	else
+		buffer_printf(&text, "%4.1fs",
+			      -(double)(ui->window.end_ns - MIN(ui->window.end_ns, end_ns)) /
+				      NS_PER_SECOND);
+
+	scoped_free char *duration = xasprintf("%s%s", direct->early ? ">" : "",
+					       format_duration(direct->duration_ns).text);
+
+	buffer_printf(&text, " %8s  ", duration);
+	format_direct_names(&text, ui->view, direct);
+	lines_add(lines, style, "%s", buffer_text(&text));
+}
+
+/* Newest first: those of the row, and then, unless `only_own`, the others. */
+static void add_directs(line_list *lines, const struct ui *ui, const struct row *row, size_t room,
+			bool only_own)
+{
+	const direct_list *directs = &ui->table.directs;
+
+	for (int pass = 0; pass < (only_own ? 1 : 3); pass++) {
+		for (size_t i = directs->count; i-- && room;) {
+			const struct direct *direct = &directs->items[i];
+			/* A machine has many idle threads, which must not hide what has happened.
+			 */
+			int rank = belongs_to(direct, row) ? 0 : 1 + direct->open;
+
+			if (rank != pass)
+				continue;
+			add_direct(lines, ui, direct, pass || only_own ? STYLE_PLAIN : STYLE_STRONG,
+				   only_own);
+			room--;
+		}
+	}
+}
+
+static void draw_titled(struct area area, const char *title, line_list *lines)
+{
+	struct pen pen = pen_at(area, 0);
+	const char *rule = draw_symbol("─", "-");
+
+	area.top++;
+	area.height--;
+	pen_repeat(&pen, STYLE_FAINT, rule, 2);
+	pen_printf(&pen, STYLE_STRONG, " %s ", title);
+	if ((int)lines->count > area.height)
+		pen_write(&pen, STYLE_FAINT, "(Enter: all) ");
+	pen_repeat(&pen, STYLE_FAINT, rule, pen_room(&pen));
+	lines_draw(lines, area, 0);
+	lines_free(lines);
+}
+
+void details_draw_pane(struct ui *ui, struct area area)
+{
+	const struct row *row = ui_selected_row(ui);
+	const struct table *table = &ui->table;
+	size_t room = (size_t)MAX(area.height - 1, 0);
+	struct area left = area, right = area;
+	line_list lines = { 0 };
+
+	if (!room)
+		return;
+	if (area.width >= SIDE_BY_SIDE_WIDTH)
+		left.width = area.width / 2 - 1;
+	right.left = left.width + 2;
+	right.width = area.width - right.left;
+	if (row && ui->view->has_stacks)
+		add_stack(&lines, row, room);
+	else if (row)
+		add_figures(&lines, ui->view, row, false);
+	draw_titled(left, ui->view->has_stacks ? "stack" : "figures", &lines);
+
+	scoped_buffer struct buffer title = { 0 };
+
+	buffer_printf(&title, "direct events: %zu", table->directs.count);
+	if (table->losses.direct_dropped)
+		buffer_printf(&title, ", %" PRIu64 " dropped", table->losses.direct_dropped);
+	add_directs(&lines, ui, row, room, false);
+	if (!lines.count)
+		lines_add(&lines, STYLE_FAINT, "None of %s or more",
+			  format_round_duration(ui_settings(ui)->threshold_ns).text);
+	draw_titled(right, buffer_text(&title), &lines);
+}
+
+static void add_heading(line_list *lines, const char *heading)
+{
+	if (lines->count)
+		lines_add(lines, STYLE_PLAIN, "%s", "");
+	lines_add(lines, STYLE_TITLES, "%s", heading);
+}
+
+static void add_row_page(line_list *lines, struct ui *ui)
+{
+	const struct row *row = ui_selected_row(ui);
+
+	if (!row) {
+		lines_add(lines, STYLE_FAINT, "This row has left the window.");
+		return;
+	}
+	if (ui->view->has_stacks) {
+		add_heading(lines, "Stack");
+		add_stack(lines, row, SIZE_MAX);
+	}
+	add_heading(lines, "Figures");
+	add_figures(lines, ui->view, row, true);
+	add_heading(lines, "Direct events");
+
+	size_t before = lines->count;
+
+	add_directs(lines, ui, row, PAGE_DIRECT_LIMIT, true);
+	if (lines->count == before)
+		lines_add(lines, STYLE_FAINT, "None");
+}
+
+static void add_definition(line_list *lines, const char *term, const char *meaning, int width)
+{
+	scoped_free char *text = xasprintf("  %-*s%s", HELP_INDENT - 2, term, meaning);
+
+	lines_add_wrapped(lines, STYLE_PLAIN, text, width, HELP_INDENT);
+}
+
+static void add_help_page(line_list *lines, const struct ui *ui, int width)
+{
+	const word_list *warnings = session_warnings(ui->session);
+	scoped_free char *heading = xasprintf("%s: %s", ui->view->name, ui->view->description);
+
+	if (warnings->count)
+		add_heading(lines, "Warnings");
+	vector_for_each(warning, warnings)
+		lines_add_wrapped(lines, STYLE_WARNING, *warning, width, 2);
+	add_heading(lines, "Keys");
+	for (const struct action_binding *binding = action_bindings; binding->run; binding++)
+		add_definition(lines, binding->label, binding->help, width);
+	add_heading(lines, heading);
+	for (const struct column *const *column = ui->view->columns; *column; column++) {
+		if ((*column)->unit != UNIT_FLAG)
+			add_definition(lines, (*column)->title, (*column)->help, width);
+	}
+	add_heading(lines, "Marks");
+	add_definition(lines, "~", "Estimated from sampled stacks; the sum of all rows is exact",
+		       width);
+	add_definition(lines, ">", "At least: the wait began before pxtop did", width);
+	add_definition(lines, "lost", "Events that a full ring or a skipped hook cost", width);
+	add_definition(lines, "cpu", "pxtop's own threads, in % of one CPU; not its kernel hooks",
+		       width);
+}
+
+void details_draw_page(struct ui *ui, struct area area)
+{
+	size_t height = (size_t)MAX(area.height, 1);
+	line_list lines = { 0 };
+
+	if (ui->page == PAGE_ROW)
+		add_row_page(&lines, ui);
+	else
+		add_help_page(&lines, ui, area.width);
+	ui->page_height = (int)height;
+	ui->page_scroll = MIN(ui->page_scroll, lines.count - MIN(lines.count, height));
+	lines_draw(&lines, area, ui->page_scroll);
+	lines_free(&lines);
+}

@@ -1,0 +1,193 @@
+/* The table of rows, fitted to the width of the screen. */
+#include "ui/list.h"
+
+#include <string.h>
+
+#define GAP 1
+#define MEASURED_ROWS 256
+#define TEXT_WIDTH_LIMIT 32
+#define LAST_TEXT_WIDTH 20 /* the last column takes what is left, and needs at least this */
+
+struct fitted {
+	struct placement placement;
+	int width;
+};
+
+typedef VECTOR(struct fitted) fitted_list;
+
+/* Figures have room for what they usually hold, so that columns stand still between refreshes. */
+static int measure(struct ui *ui, const struct column *column)
+{
+	scoped_buffer struct buffer cell = { 0 };
+	size_t first = ui_cursor(ui)->scroll;
+	size_t width = strlen(column->title) + (column == ui_settings(ui)->sorting.keys[0]);
+
+	if (column->unit == UNIT_DURATION)
+		width = MAX(width, strlen("~1.00 ms"));
+	else if (column == &column_count)
+		width = MAX(width, strlen("~10000"));
+	for (size_t i = first; i < MIN(ui->table.rows.count, first + MEASURED_ROWS); i++) {
+		column_format(column, ui->table.rows.items[i], &cell);
+		width = MAX(width, text_width(buffer_text(&cell)));
+	}
+	return (int)MIN(width, TEXT_WIDTH_LIMIT);
+}
+
+static bool drop_one(fitted_list *columns, const struct column *sorted)
+{
+	struct fitted *victim = NULL;
+
+	vector_for_each(each, columns) {
+		if (each->placement.column != sorted &&
+		    each->placement.drop_order > (victim ? victim->placement.drop_order : 0))
+			victim = each;
+	}
+	if (!victim)
+		return false;
+	columns->count--;
+	memmove(victim, victim + 1,
+		(size_t)(columns->items + columns->count - victim) * sizeof(*victim));
+	return true;
+}
+
+static int needed_width(const fitted_list *columns)
+{
+	int width = -GAP;
+
+	vector_for_each(each, columns) {
+		bool is_last_text = each == &columns->items[columns->count - 1] &&
+				    each->placement.column->unit == UNIT_TEXT;
+
+		width += GAP + (is_last_text ? MIN(each->width, LAST_TEXT_WIDTH) : each->width);
+	}
+	return width;
+}
+
+static fitted_list fit_columns(struct ui *ui, int width)
+{
+	const struct column *sorted = ui_settings(ui)->sorting.keys[0];
+	placement_list layout = { 0 };
+	fitted_list columns = { 0 };
+	bool shows_sorted = false;
+
+	view_layout(ui->view, ui_settings(ui), &layout);
+	vector_for_each(placement, &layout)
+		shows_sorted |= placement->column == sorted;
+	if (!shows_sorted)
+		vector_push(&columns, (struct fitted){ .placement = { .column = sorted },
+						       .width = measure(ui, sorted) });
+	vector_for_each(placement, &layout)
+		vector_push(&columns, (struct fitted){ .placement = *placement,
+						       .width = measure(ui, placement->column) });
+	vector_free(&layout);
+	while (needed_width(&columns) > width && drop_one(&columns, sorted))
+		continue;
+	return columns;
+}
+
+const struct column *list_neighbour_column(const struct ui *ui, const struct column *column,
+					   bool rightward)
+{
+	placement_list layout = { 0 };
+	size_t index = 0;
+
+	view_layout(ui->view, ui_settings(ui), &layout);
+	while (index < layout.count && layout.items[index].column != column)
+		index++;
+	if (index == layout.count)
+		index = 0;
+	else
+		index = (index + (rightward ? 1 : layout.count - 1)) % layout.count;
+	if (layout.count)
+		column = layout.items[index].column;
+	vector_free(&layout);
+	return column;
+}
+
+static void draw_cell(struct pen *pen, const fitted_list *columns, const struct fitted *each,
+		      enum style style, const char *text)
+{
+	bool is_text = each->placement.column->unit == UNIT_TEXT;
+	bool is_last = each == &columns->items[columns->count - 1];
+
+	pen_cell(pen, style, text, is_last && is_text ? pen_room(pen) : each->width,
+		 is_text ? ALIGN_LEFT : ALIGN_RIGHT);
+	pen_repeat(pen, style, " ", is_last ? pen_room(pen) : GAP);
+}
+
+static void draw_titles(const struct ui *ui, struct pen pen, const fitted_list *columns)
+{
+	const struct sorting *sorting = &ui_settings(ui)->sorting;
+
+	vector_for_each(each, columns) {
+		const struct column *column = each->placement.column;
+		bool is_sorted = column == sorting->keys[0];
+		const char *arrow = column->naming == sorting->reversed ? draw_symbol("▼", "v")
+									: draw_symbol("▲", "^");
+		scoped_free char *title = xasprintf("%s%s", column->title, is_sorted ? arrow : "");
+
+		draw_cell(&pen, columns, each, is_sorted ? STYLE_SORTED : STYLE_TITLES, title);
+	}
+}
+
+static void draw_why_empty(const struct ui *ui, struct area area)
+{
+	const char *problem = session_view_problem(ui->session, ui->view);
+	scoped_buffer struct buffer reason = { 0 };
+	line_list lines = { 0 };
+
+	if (problem)
+		buffer_printf(&reason, "%s is unavailable: %s", ui->view->name, problem);
+	else if (!session_view_runs(ui->session, ui->view))
+		buffer_puts(&reason, "This view was not running while the command was.");
+	else if (ui->table.window.start_ns == ui->table.window.end_ns)
+		buffer_puts(&reason,
+			    ui->paused ? "Paused before this view began." : "Gathering...");
+	else if (ui->request->stack_filter.terms.count)
+		buffer_puts(&reason, "Nothing matches the filter. Esc clears it.");
+	else
+		buffer_printf(&reason, "No %s in this window.", ui->view->events);
+	lines_add(&lines, STYLE_PLAIN, "%s", "");
+	lines_add_wrapped(&lines, problem ? STYLE_WARNING : STYLE_FAINT, buffer_text(&reason),
+			  area.width, 0);
+	lines_draw(&lines, area, 0);
+	lines_free(&lines);
+}
+
+static void scroll_to_selection(struct cursor_state *cursor, size_t rows, size_t height)
+{
+	cursor->scroll = MIN(cursor->scroll, rows - MIN(rows, height));
+	cursor->scroll = CLAMP(cursor->scroll, cursor->index - MIN(cursor->index, height - 1),
+			       cursor->index);
+}
+
+void list_draw(struct ui *ui, struct area area)
+{
+	struct cursor_state *cursor = ui_cursor(ui);
+	scoped_buffer struct buffer cell = { 0 };
+
+	ui->page_height = MAX(area.height - 1, 1);
+	if (!ui->table.rows.count) {
+		draw_why_empty(ui, area);
+		return;
+	}
+	scroll_to_selection(cursor, ui->table.rows.count, (size_t)ui->page_height);
+
+	fitted_list columns = fit_columns(ui, area.width);
+
+	draw_titles(ui, pen_at(area, 0), &columns);
+	for (int line = 1; line < area.height; line++) {
+		size_t index = cursor->scroll + (size_t)line - 1;
+		struct pen pen = pen_at(area, line);
+
+		if (index >= ui->table.rows.count)
+			break;
+		vector_for_each(each, &columns) {
+			column_format(each->placement.column, ui->table.rows.items[index], &cell);
+			draw_cell(&pen, &columns, each,
+				  index == cursor->index ? STYLE_SELECTED : STYLE_PLAIN,
+				  buffer_text(&cell));
+		}
+	}
+	vector_free(&columns);
+}
