@@ -89,7 +89,7 @@ LDADD = $(pxtop_LDADD) -lcmocka
 
 pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 
-.PHONY: workloads check-unit check-live check-vm lint
+.PHONY: workloads check-unit check-live check-vm bench-hooks lint
 workloads: $(workloads)
 
 check-unit: $(BUILT_SOURCES) $(check_PROGRAMS)
@@ -107,6 +107,9 @@ check-local: $(workloads)
 	$(MAKE) check-unit
 	$(MAKE) check-vm
 	$(MAKE) check-live
+
+bench-hooks: all $(workloads)
+	PXTOP_BUILD=$(abs_builddir) PATH=$$PATH:/usr/sbin $(PYTHON) -B $(srcdir)/tests/bench/hook_cost.py
 
 lint: $(BUILT_SOURCES)
 	$(srcdir)/tests/lint '$(DEFS) $(AM_CPPFLAGS) -std=gnu11' '$(bpf_flags)'

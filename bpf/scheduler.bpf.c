@@ -162,6 +162,11 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	     unsigned int prev_state)
 {
 	struct task_slot *leaving = slot_of(prev), *coming = slot_of(next);
+	struct sched_cpu *cpu = this_cpu(&cpus);
+
+	if (!cpu)
+		return 0;
+	cpu->saw_switch = true;
 
 	/* The barrier keeps clang from testing (leaving | coming), which older verifiers refuse. */
 	if (!leaving) {
@@ -172,11 +177,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!READ_ONCE(control.start_ns))
 		return 0;
 
-	struct sched_cpu *cpu = this_cpu(&cpus);
 	uint64_t now = bpf_ktime_get_ns();
 
-	if (!cpu)
-		return 0;
 	/* The kernel skipped the resume hook, and by now the user stack has moved on. */
 	if (cpu->pending) {
 		cpu->common.lost++;
@@ -190,7 +192,8 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 }
 
 /* sched_switch runs in the old task's address space. These hooks run just after, in the new. */
-static __always_inline int resume(void)
+SEC("kprobe")
+int resume_kprobe(void *context)
 {
 	struct sched_cpu *cpu = this_cpu(&cpus);
 
@@ -200,15 +203,24 @@ static __always_inline int resume(void)
 }
 
 SEC("tp_btf/sched_exit_tp")
-int resume_tracepoint(void *context)
+int BPF_PROG(resume_tracepoint, bool is_switch)
 {
-	return resume();
-}
+	struct sched_cpu *cpu = this_cpu(&cpus);
 
-SEC("kprobe")
-int resume_kprobe(void *context)
-{
-	return resume();
+	if (!cpu || !is_switch)
+		return 0;
+	/* Some kernels skip sched_switch for certain outgoing tasks. The wait has ended even so. */
+	if (!cpu->saw_switch) {
+		struct task_struct *task = bpf_get_current_task_btf();
+		struct task_slot *slot = slot_of(task);
+
+		if (slot && open_start_ns(slot->open))
+			arrive(cpu, task, slot, bpf_ktime_get_ns());
+	}
+	cpu->saw_switch = false;
+	if (cpu->pending)
+		send_pending(cpu, true);
+	return 0;
 }
 
 /* Opens a wait for a task that has not switched since counting began. */

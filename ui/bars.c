@@ -54,7 +54,8 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	if (!session_view_runs(ui->session, ui->view))
 		return;
 	view_summarise(ui->view, &ui->table, &summary);
-	pen_printf(&pen, STYLE_PLAIN, "%zu rows by ", ui->table.rows.count);
+	pen_printf(&pen, STYLE_PLAIN, "%zu row%s by ", ui->table.rows.count,
+		   ui->table.rows.count == 1 ? "" : "s");
 	pen_write(&pen, STYLE_STRONG, settings->grouping->name);
 	pen_printf(&pen, STYLE_PLAIN, ": %s", buffer_text(&summary));
 	if (ui->table.losses.unmatched)

@@ -14,7 +14,7 @@
 #include "symbols/stack.h"
 
 /* Our program, the helper that it called and the tracepoint's glue all lie within this many. */
-#define TRACING_DEPTH 8
+#define TRACING_DEPTH 10
 
 struct kernel_symbols {
 	pthread_mutex_t lock;
@@ -25,8 +25,8 @@ struct kernel_symbols {
 };
 
 static const char *const tracing_patterns[] = {
-	"bpf_trace_run*",     "__bpf_trace_contention_*", "__traceiter_contention_*",
-	"trace_contention_*", "perf_trace_contention_*",  "__probestub_contention_*",
+	"bpf_trace_run*",     "__bpf_trace_*", "__traceiter_*",
+	"trace_contention_*", "perf_trace_*",  "trace_sched_exit*",
 };
 
 /* Lock functions that lie outside the kernel's own sections for them in some configuration. */
@@ -37,6 +37,7 @@ static const char *const locking_patterns[] = {
 	"_raw_*_lock*",
 	"mutex_lock*",
 	"__mutex_lock*",
+	"__mutex_unlock_slowpath*",
 	"*ww_mutex_lock*",
 	"rt_mutex_lock*",
 	"*rt_mutex_slowlock*",
@@ -218,15 +219,21 @@ void kernel_symbols_pack(struct kernel_symbols *symbols, const uint64_t *address
 {
 	HOLD_UNTIL_RETURN(symbols);
 
-	bool locking = true;
+	bool locking = true, spins = false;
 
 	for (uint32_t i = count_tracing_frames(symbols, addresses, count); i < count; i++) {
 		struct frame frame = find_caller(symbols, addresses[i]);
 
-		locking = locking && (range_has(symbols->table.lock_text, addresses[i]) ||
-				      range_has(symbols->table.scheduler_text, addresses[i]) ||
-				      matches_any(frame.symbol, locking_patterns,
-						  ARRAY_SIZE(locking_patterns)));
+		/*
+		 * Sleeping locks are implemented in the scheduler's section. To a spinlock, the
+		 * functions there are callers like any other.
+		 */
+		spins = spins || range_has(symbols->table.lock_text, addresses[i]);
+		locking =
+			locking &&
+			(range_has(symbols->table.lock_text, addresses[i]) ||
+			 (!spins && range_has(symbols->table.scheduler_text, addresses[i])) ||
+			 matches_any(frame.symbol, locking_patterns, ARRAY_SIZE(locking_patterns)));
 		frame.locking = locking;
 		frame_pack(packed, &frame);
 	}

@@ -37,7 +37,7 @@ def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
                      r"cpu [\d.]+%", lines[0])
     assert re.search(r"threshold \[━+●─+\] 500 ms", lines[2])
     assert re.search(r"TOTAL +COUNT .*COMM.* STATE +WHERE", lines[3])
-    assert re.search(r"q quit.*\? help.*/ filter.*threshold", lines[23])
+    assert re.search(r"q quit.*\? help.*/ filter.*threshold.*pause", lines[23])
 
 
 def test_digits_and_tab_switch_views_and_start_them(terminal, crowd):
@@ -75,7 +75,7 @@ def test_the_pane_and_the_opened_row_show_the_stack(terminal, crowd):
 
 def test_sorting_changes_and_the_selection_follows_its_row(terminal, crowd):
     terminal.press("Down", "Down", "r")
-    terminal.shows(r"COMM▼(.|\n)*thread02 .*\n.*thread01 .*\n.*thread00")
+    terminal.shows(r"COMM▼(.|\n)*thread03 .*\n.*thread02 .*\n.*thread01")
     terminal.selects("thread01")
     terminal.press(">")
     terminal.shows("STATE▲")
@@ -114,7 +114,7 @@ def test_the_filter_works_as_it_is_typed(terminal, crowd):
     terminal.shows(r"^30 rows(.|\n)*filter \[park +\]")
     terminal.press("/", "C-u")
     terminal.type("!parked")
-    terminal.shows("^1 rows? ")
+    terminal.shows("^1 row ")
     terminal.press("Escape")
     terminal.shows(r"^31 rows(.|\n)*filter \[ +\]")
 
