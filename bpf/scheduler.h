@@ -45,7 +45,7 @@ struct user_sample {
 struct sched_cpu {
 	struct cpu_common common;
 	uint64_t pending; /* this CPU's sample waits for the user stack of the running task */
-	bool saw_switch;  /* since the resume hook last ran */
+	uint64_t running; /* the task that the last switch brought in */
 } CACHE_ALIGNED;
 
 /* Set by user space before each read of the task iterator. */

@@ -98,8 +98,8 @@ def test_the_summary_gives_load_as_a_percentage():
 
 def test_perf_still_gets_the_same_tracepoints(tmp_path):
     # perf mounts tracefs, so it gets a mount namespace of its own.
-    perf = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "-",
-            "perf", "record", "-q", "-a", "-m", "32M", "-o", tmp_path / "perf.data",
+    perf = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
+            "-", "perf", "record", "-q", "-a", "-m", "32M", "-o", tmp_path / "perf.data",
             "-e", "irq:softirq_entry", "--filter", "vec == 3", "--"]
     view, _ = measure("kwork", "-n", "NET_RX", "--", *perf, *workload("flood", 200))
     recorded = subprocess.run(["perf", "script", "-i", tmp_path / "perf.data", "-F", "cpu"],

@@ -79,7 +79,8 @@ def test_types_and_addresses_filter():
     view, _ = measure("lock", "-Y", "spinlock,rwsem", "--", *SEEKERS)
     assert "mutex" not in {row["type"] for row in view["rows"]}
     with running(workload("seekers", 60000)) as process:
-        address = measure("lock", "-l", "-p", process.pid, "--duration", 0.3)[0]["rows"][0]["address"]
+        view, _ = measure("lock", "-l", "-p", process.pid, "--duration", 0.3)
+        address = view["rows"][0]["address"]
         view, _ = measure("lock", "-l", "-L", address, "-p", process.pid, "--duration", 0.3)
         assert [row["address"] for row in view["rows"]] == [address]
         view, _ = measure("lock", "-L", "0x1000", "-p", process.pid, "--duration", 0.3)

@@ -76,14 +76,16 @@ def test_an_open_wait_is_clipped_to_each_interval_and_listed_at_the_last():
         taken, _ = snapshots("offcpu", "-p", crowd.pid, "--interval", "0.3", "--count", "3")
     rows = [through("parked", each["views"]["offcpu"]["rows"])[0] for each in taken]
     assert [row["count"] for row in rows] == [1, 0, 0]
-    assert [row["total_ns"] for row in rows] == [each["end_ns"] - each["start_ns"] for each in taken]
+    assert [row["total_ns"] for row in rows] == [
+        each["end_ns"] - each["start_ns"] for each in taken]
     assert rows[-1]["max_ns"] == total(rows)
     assert [len(each["views"]["offcpu"]["direct"]) for each in taken] == [0, 0, 2]
 
 
 def test_a_command_takes_in_its_threads_and_children_and_nobody_else():
     with running(workload("sleeper", 100000, 1000)):
-        (snapshot,), members = snapshots("offcpu", "--group-by", "thread", "--", *workload("family"))
+        (snapshot,), members = snapshots("offcpu", "--group-by", "thread", "--",
+                                         *workload("family"))
     rows = snapshot["views"]["offcpu"]["rows"]
     sleepers = {row["tid"]: row for row in through("member", rows) if row["state"] == "sleeping"}
     assert len(members) == 8 and set(sleepers) == {member["tid"] for member in members}
