@@ -13,8 +13,8 @@ libpxtop_a_SOURCES = \
 	src/base/buffer.c src/base/buffer.h src/base/cpus.c src/base/cpus.h src/base/cursor.h \
 	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/map.c \
 	src/base/map.h src/base/memory.c src/base/memory.h src/base/names.h src/base/queue.c \
-	src/base/queue.h src/base/text.c src/base/text.h src/base/units.c src/base/units.h \
-	src/base/vector.h \
+	src/base/queue.h src/base/text.c src/base/text.h src/base/thread.c src/base/thread.h \
+	src/base/units.c src/base/units.h src/base/vector.h \
 	src/cli/doctor.c src/cli/doctor.h src/cli/help.c src/cli/options.c src/cli/options.h \
 	src/cli/parse.c src/cli/parse.h \
 	src/collect/banks.c src/collect/banks.h src/collect/cgroups.c src/collect/cgroups.h \
@@ -29,17 +29,23 @@ libpxtop_a_SOURCES = \
 	src/export/text.c \
 	src/perf/record.c src/perf/record.h src/perf/ring.c src/perf/ring.h \
 	src/session/batch.c src/session/batch.h src/session/command.c src/session/command.h \
-	src/session/loop.c src/session/loop.h src/session/request.c src/session/request.h \
-	src/session/session.c src/session/session.h \
+	src/session/loop.c src/session/loop.h src/session/output.c src/session/output.h \
+	src/session/request.c src/session/request.h src/session/session.c src/session/session.h \
+	src/symbols/access.c src/symbols/access.h src/symbols/debug_file.c \
+	src/symbols/debug_file.h src/symbols/debug_info.c src/symbols/debug_info.h \
+	src/symbols/debuginfod.c src/symbols/debuginfod.h src/symbols/demangle.c \
+	src/symbols/demangle.h src/symbols/elf_file.c src/symbols/elf_file.h \
 	src/symbols/expression.c src/symbols/expression.h src/symbols/image.c \
 	src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/kernel.c \
-	src/symbols/kernel.h src/symbols/machine.c src/symbols/machine.h \
-	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/objects.c \
-	src/symbols/objects.h src/symbols/process_event.h src/symbols/processes.c \
+	src/symbols/kernel.h src/symbols/loaded_code.c src/symbols/loaded_code.h \
+	src/symbols/machine.c src/symbols/machine.h src/symbols/mapped_file.c \
+	src/symbols/mapped_file.h src/symbols/objects.c src/symbols/objects.h \
+	src/symbols/perf_map.c src/symbols/perf_map.h src/symbols/proc_stat.c \
+	src/symbols/proc_stat.h src/symbols/process_event.h src/symbols/processes.c \
 	src/symbols/processes.h src/symbols/resolver.c src/symbols/resolver.h \
-	src/symbols/space.c src/symbols/space.h src/symbols/stack.c src/symbols/stack.h \
-	src/symbols/symbol_table.c src/symbols/symbol_table.h src/symbols/unwind.c \
-	src/symbols/unwind.h \
+	src/symbols/source.c src/symbols/source.h src/symbols/space.c src/symbols/space.h \
+	src/symbols/stack.c src/symbols/stack.h src/symbols/symbol_table.c \
+	src/symbols/symbol_table.h src/symbols/unwind.c src/symbols/unwind.h \
 	src/table/aggregator.c src/table/aggregator.h src/table/column.c src/table/column.h \
 	src/table/filter.c src/table/filter.h src/table/histogram.c src/table/histogram.h \
 	src/table/history.c src/table/history.h src/table/query.c src/table/query.h \

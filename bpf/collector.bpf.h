@@ -69,7 +69,8 @@ static __always_inline uint32_t writer_id(void)
 static __always_inline bool ring_send(void *record, uint64_t size)
 {
 	uint32_t *writer = array_at(&shared_writer, 0);
-	bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size >= settings.wake_bytes;
+	bool filling =
+		bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + size >= settings.ring_bytes / 8;
 
 	if (!writer)
 		return false;
@@ -85,10 +86,19 @@ static __always_inline bool ring_send(void *record, uint64_t size)
 	return !error;
 }
 
+/*
+ * The last quarter of the ring is kept for records whose loss would cost time: the ends of open
+ * waits, and the counters of dying tasks.
+ */
+static __always_inline bool ring_has_room(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 4 * 3;
+}
+
 /* Lists a run or wait that a counter already holds. */
 static __always_inline bool may_send_direct(struct cpu_common *cpu, uint64_t now)
 {
-	if (grant(&budget.direct_ns, DIRECT_RATE, now))
+	if (grant(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
 		return true;
 	cpu->direct_dropped++;
 	return false;

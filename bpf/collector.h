@@ -10,8 +10,8 @@
 
 /* Fixed before loading, so that the verifier removes the branches that a run does not need. */
 struct settings {
-	uint64_t cgroup_id;  /* count only tasks in this subtree; 0 for all */
-	uint64_t wake_bytes; /* user space is woken once the ring holds this much */
+	uint64_t cgroup_id; /* count only tasks in this subtree; 0 for all */
+	uint64_t ring_bytes;
 	uint32_t bank_slots; /* a power of two */
 	uint32_t user_pages; /* of a user stack, to copy */
 	bool exact;	     /* a stack for every wait */

@@ -34,6 +34,12 @@ static __always_inline uint64_t as_number(const void *pointer)
 	return number;
 }
 
+/* NULL until counting starts, since until then an entry's exit may have no hook yet. */
+static __always_inline struct kwork_cpu *counting_cpu(void)
+{
+	return READ_ONCE(control.start_ns) ? this_cpu(&cpus) : NULL;
+}
+
 static __always_inline uint64_t nested_ns(const struct kwork_cpu *cpu)
 {
 	return READ_ONCE(cpu->hard_ns) + READ_ONCE(cpu->soft_ns);
@@ -119,7 +125,7 @@ static __always_inline void count(struct kwork_cpu *cpu, enum kwork_class class,
 	}
 	bank_leave(&cpu->common, class);
 	if (ended->end_ns - ended->start_ns >= READ_ONCE(control.threshold_ns) &&
-	    READ_ONCE(control.start_ns) && may_send_direct(&cpu->common, ended->end_ns))
+	    may_send_direct(&cpu->common, ended->end_ns))
 		send_direct(cpu, ended);
 }
 
@@ -131,7 +137,7 @@ static __always_inline uint64_t local_tag(enum kwork_class class, uint32_t numbe
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	if (cpu)
 		enter(cpu, &cpu->irq, (uint64_t)action, 0);
@@ -141,7 +147,7 @@ int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 SEC("tp_btf/irq_handler_exit")
 int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 	struct ended_run ended = { .tag = local_tag(KWORK_IRQ, irq),
 				   .address = as_number(action),
 				   .action = action,
@@ -156,7 +162,7 @@ int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 
 static __always_inline int enter_vector(enum kwork_vector name, int vector)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	if (cpu) {
 		cpu->vector_name = name;
@@ -179,7 +185,7 @@ KWORK_VECTORS(VECTOR_PROGRAM)
 SEC("raw_tp")
 int BPF_PROG(vector_exit, int vector)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 	struct ended_run ended = { .tag = local_tag(KWORK_VECTOR, vector) };
 
 	if (cpu && leave(cpu, &cpu->vector, (uint32_t)vector, &ended)) {
@@ -193,7 +199,7 @@ int BPF_PROG(vector_exit, int vector)
 SEC("tp_btf/softirq_raise")
 int BPF_PROG(softirq_raise, unsigned int number)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	/* The delay runs from the first raise: later ones find the softirq already pending. */
 	if (cpu && !cpu->raised_ns[number % SOFTIRQ_LIMIT])
@@ -204,7 +210,7 @@ int BPF_PROG(softirq_raise, unsigned int number)
 SEC("tp_btf/softirq_entry")
 int BPF_PROG(softirq_entry, unsigned int number)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu)
 		return 0;
@@ -219,7 +225,7 @@ int BPF_PROG(softirq_entry, unsigned int number)
 SEC("tp_btf/softirq_exit")
 int BPF_PROG(softirq_exit, unsigned int number)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 	struct ended_run ended = { .tag = local_tag(KWORK_SOFTIRQ, number) };
 
 	if (cpu && leave(cpu, &cpu->softirq, number, &ended)) {
@@ -293,7 +299,7 @@ static __always_inline bool inside_softirq(const struct kwork_cpu *cpu)
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(work_start, struct work_struct *work)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 	uint32_t worker = (uint32_t)bpf_get_current_pid_tgid();
 	uint64_t queued_ns = take_queued_ns(work);
 
@@ -335,7 +341,7 @@ static __always_inline void end_softirq_work(struct kwork_cpu *cpu, const struct
 SEC("tp_btf/workqueue_execute_end")
 int BPF_PROG(work_end, struct work_struct *work)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu)
 		return 0;
@@ -377,7 +383,7 @@ static __always_inline struct work_slot *work_of(const struct task_struct *task)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(work_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
-	struct kwork_cpu *cpu = this_cpu(&cpus);
+	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu || (!((prev->flags | next->flags) & PF_WQ_WORKER) && !cpu->softirq.start_ns))
 		return 0;

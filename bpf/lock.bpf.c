@@ -49,7 +49,8 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 	struct task_slot *slot = slot_of(task);
 	struct lock_wait *wait = NULL;
 
-	if (!cpu)
+	/* Until counting starts, the end may have no hook yet. */
+	if (!cpu || !READ_ONCE(control.start_ns))
 		return 0;
 	if (lock_spins(flags) && is_own_lock()) {
 		/* The kernel will skip the end if our end program is the one that spins. */
@@ -153,7 +154,7 @@ int BPF_PROG(lock_wait_end, void *lock)
 	ended.type = lock_type(wait->flags);
 	ended.word = exchange(&wait->open, 0);
 	wait->address = 0;
-	if (!open_start_ns(ended.word) || !READ_ONCE(control.start_ns))
+	if (!open_start_ns(ended.word))
 		return 0;
 	ended.now = bpf_ktime_get_ns();
 	if (!bank_enter(&cpu->common, 0)) {

@@ -91,8 +91,15 @@ static __always_inline void bury(struct sched_cpu *cpu, struct task_struct *task
 	if (!count)
 		return;
 	describe_task(&record, task, slot);
-	if (!ring_send(&record, sizeof(record)))
-		cpu->common.lost++;
+	if (ring_send(&record, sizeof(record)))
+		return;
+	cpu->common.lost++;
+	for (int state = 0; state < WAIT_STATES; state++) {
+		cpu->unburied[state].count +=
+			slot->counters[state].count - slot->listed[state].count;
+		cpu->unburied[state].total_ns +=
+			slot->counters[state].total_ns - slot->listed[state].total_ns;
+	}
 }
 
 static __always_inline void depart(struct sched_cpu *cpu, struct task_struct *task,
@@ -226,7 +233,8 @@ int BPF_PROG(resume_tracepoint, bool is_switch)
 /* Opens a wait for a task that has not switched since counting began. */
 static __always_inline void adopt(struct task_struct *task, struct task_slot *slot)
 {
-	if (READ_ONCE(slot->open) || task->on_cpu || task->exit_state)
+	if (READ_ONCE(slot->open) || task->on_cpu || task->exit_state ||
+	    slot->born_ns >= control.start_ns)
 		return;
 
 	uint64_t word = WORD_IGNORED;
@@ -252,7 +260,7 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 	int64_t *allowed = open_start_ns(word) <= census.old_before_ns ? &census.old_stacks
 								       : &census.young_stacks;
 
-	if (!sample || *allowed <= 0)
+	if (!sample || *allowed <= 0 || !ring_has_room())
 		return;
 	--*allowed;
 
@@ -297,6 +305,7 @@ int sched_census(struct bpf_iter__task *context)
 	describe_task(&record, task, slot);
 	if (bpf_seq_write(context->meta->seq, &record, sizeof(record)))
 		return 0;
+	__builtin_memcpy(slot->listed, record.counters, sizeof(slot->listed));
 	for (int state = 0; state < WAIT_STATES; state++) {
 		if (record.counters[state].max_ns)
 			__sync_val_compare_and_swap(&slot->counters[state].max_ns,

@@ -13,7 +13,7 @@ enum wait_state {
 
 /* Open words that have no start time. 0 means that no switch has been seen. */
 #define WORD_RUNNING 1
-#define WORD_IGNORED 2 /* off the CPU, but new or outside the filter */
+#define WORD_IGNORED 2 /* off the CPU, but dead or outside the filter */
 
 /* Listed for every task at every tick, and sent once more when the task dies. */
 struct task_record {
@@ -46,6 +46,8 @@ struct sched_cpu {
 	struct cpu_common common;
 	uint64_t pending; /* this CPU's sample waits for the user stack of the running task */
 	uint64_t running; /* the task that the last switch brought in */
+	struct wait_counter
+		unburied[WAIT_STATES]; /* of dead tasks whose last record found no room */
 } CACHE_ALIGNED;
 
 /* Set by user space before each read of the task iterator. */

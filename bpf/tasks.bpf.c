@@ -74,16 +74,14 @@ static __always_inline bool descends_from_listed(const struct task_struct *task)
 	return false;
 }
 
-static __always_inline struct task_slot *enrol(struct task_struct *task, bool inherited,
-					       uint64_t open)
+static __always_inline struct task_slot *enrol(struct task_struct *task, bool inherited)
 {
 	uint32_t tid = number_of(task);
 
 	if (!tid || task->tgid == own_tgid)
 		return NULL;
 
-	struct task_slot first = { .open = open,
-				   .inherited = inherited,
+	struct task_slot first = { .inherited = inherited,
 				   .pid = number_of(task->group_leader),
 				   .tid = tid,
 				   .born_ns = task->start_time };
@@ -117,9 +115,9 @@ int enrol_present(struct bpf_iter__task *context)
 	if (complete)
 		slot = slot_of(task);
 	else if (enrolment == ENROL_ALL || descends_from_listed(task))
-		slot = enrol(task, true, 0);
+		slot = enrol(task, true);
 	else if (is_listed(number_of(task), true))
-		slot = enrol(task, false, 0);
+		slot = enrol(task, false);
 	if (slot && !(task->flags & PF_KTHREAD) && in_cgroup(task, cgroup_id)) {
 		struct enrolled_record record = { .pid = slot->pid, .tid = slot->tid };
 
@@ -136,6 +134,6 @@ int BPF_PROG(enrol_new, struct task_struct *task)
 
 	if (enrolment == ENROL_ALL || (slot && slot->inherited) ||
 	    (enrolment == ENROL_COMMAND && parent->tgid == own_tgid))
-		enrol(task, true, WORD_IGNORED);
+		enrol(task, true);
 	return 0;
 }

@@ -18,6 +18,8 @@ struct task_slot {
 
 	/* The lock collector's. */
 	struct lock_waits locks;
+
+	struct wait_counter listed[WAIT_STATES]; /* the counters as user space last saw them */
 };
 
 enum enrolment_rule {

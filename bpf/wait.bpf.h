@@ -27,11 +27,14 @@ static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_r
 	*cutoff_ns = 0;
 	if (word & OPEN_STACKED)
 		return false;
-	if (settings.exact ||
-	    (is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))
+	if (!settings.exact &&
+	    !(is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)) &&
+	    !budget_choose(&budget, rates, allowance_ns, &cpu->random, now, duration_ns, cutoff_ns))
+		return false;
+	if (ring_has_room())
 		return true;
-	return budget_choose(&budget, rates, allowance_ns, &cpu->random, now, duration_ns,
-			     cutoff_ns);
+	cpu->lost++;
+	return false;
 }
 
 /* Fills in all but the task, for a wait with no stack that stands for itself alone. */

@@ -1,5 +1,5 @@
-"""Lets every test directory import the harness."""
+"""Has pytest explain failed assertions in the helper modules too."""
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "binaries")

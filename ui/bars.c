@@ -24,9 +24,9 @@ static void draw_status(const struct ui *ui, struct pen pen)
 {
 	const struct table *table = &ui->table;
 	double seconds = (double)(table->window.end_ns - table->window.start_ns) / NS_PER_SECOND;
-	scoped_free char *cost = xasprintf("  cpu %.1f%%", ui->own_cpu_percent);
-	scoped_free char *lost = xasprintf("  lost %" PRIu64, table->losses.lost);
-	scoped_free char *window = xasprintf("  last %.1f s", seconds);
+	scoped_free char *cost = must_asprintf("  cpu %.1f%%", ui->own_cpu_percent);
+	scoped_free char *lost = must_asprintf("  lost %" PRIu64, table->losses.lost);
+	scoped_free char *window = must_asprintf("  last %.1f s", seconds);
 	scoped_buffer struct buffer target = { 0 };
 
 	draw_tabs(ui, &pen);
@@ -72,7 +72,7 @@ static void draw_box(struct pen *pen, const struct buffer *typed, int width, boo
 	while (is_active && *text && (int)text_width(text) >= width)
 		text++;
 
-	scoped_free char *shown = xasprintf("%s%s", text, is_active ? "_" : "");
+	scoped_free char *shown = must_asprintf("%s%s", text, is_active ? "_" : "");
 
 	pen_write(pen, STYLE_FAINT, "[");
 	pen_cell(pen, is_active ? STYLE_SELECTED : STYLE_STRONG, shown, width, ALIGN_LEFT);

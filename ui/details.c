@@ -88,8 +88,8 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 			      -(double)(ui->window.end_ns - MIN(ui->window.end_ns, end_ns)) /
 				      NS_PER_SECOND);
 
-	scoped_free char *duration = xasprintf("%s%s", direct->early ? ">" : "",
-					       format_duration(direct->duration_ns).text);
+	scoped_free char *duration = must_asprintf("%s%s", direct->early ? ">" : "",
+						   format_duration(direct->duration_ns).text);
 
 	buffer_printf(&text, " %8s  ", duration);
 	format_direct_names(&text, ui->view, direct);
@@ -198,7 +198,7 @@ static void add_row_page(line_list *lines, struct ui *ui)
 
 static void add_definition(line_list *lines, const char *term, const char *meaning, int width)
 {
-	scoped_free char *text = xasprintf("  %-*s%s", HELP_INDENT - 2, term, meaning);
+	scoped_free char *text = must_asprintf("  %-*s%s", HELP_INDENT - 2, term, meaning);
 
 	lines_add_wrapped(lines, STYLE_PLAIN, text, width, HELP_INDENT);
 }
@@ -206,7 +206,7 @@ static void add_definition(line_list *lines, const char *term, const char *meani
 static void add_help_page(line_list *lines, const struct ui *ui, int width)
 {
 	const word_list *warnings = session_warnings(ui->session);
-	scoped_free char *heading = xasprintf("%s: %s", ui->view->name, ui->view->description);
+	scoped_free char *heading = must_asprintf("%s: %s", ui->view->name, ui->view->description);
 
 	if (warnings->count)
 		add_heading(lines, "Warnings");

@@ -78,7 +78,7 @@ static char *format_text(const char *format, va_list arguments)
 	char text[8192];
 
 	vsnprintf(text, sizeof(text), format, arguments);
-	return xstrdup(text);
+	return must_strdup(text);
 }
 
 void pen_printf(struct pen *pen, enum style style, const char *format, ...)

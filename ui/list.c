@@ -124,7 +124,8 @@ static void draw_titles(const struct ui *ui, struct pen pen, const fitted_list *
 		bool is_sorted = column == sorting->keys[0];
 		const char *arrow = column->naming == sorting->reversed ? draw_symbol("▼", "v")
 									: draw_symbol("▲", "^");
-		scoped_free char *title = xasprintf("%s%s", column->title, is_sorted ? arrow : "");
+		scoped_free char *title =
+			must_asprintf("%s%s", column->title, is_sorted ? arrow : "");
 
 		draw_cell(&pen, columns, each, is_sorted ? STYLE_SORTED : STYLE_TITLES, title);
 	}

@@ -10,7 +10,7 @@ static char *extend(struct buffer *buffer, size_t size)
 {
 	if (!buffer->bytes || buffer->size + size >= buffer->capacity) {
 		buffer->capacity = MAX(buffer->size + size + 64, buffer->capacity * 2);
-		buffer->bytes = xreallocarray(buffer->bytes, buffer->capacity, 1);
+		buffer->bytes = must_reallocarray(buffer->bytes, buffer->capacity, 1);
 	}
 	buffer->size += size;
 	buffer->bytes[buffer->size] = '\0';

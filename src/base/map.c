@@ -85,7 +85,7 @@ static void grow(struct map *map)
 {
 	free(map->buckets);
 	map->bucket_count = MAX(map->bucket_count * 2, 16);
-	map->buckets = xzalloc(map->bucket_count * sizeof(struct map_entry *));
+	map->buckets = must_zalloc(map->bucket_count * sizeof(struct map_entry *));
 	for (struct map_entry *entry = map->oldest; entry; entry = entry->newer)
 		chain(map, entry);
 }
@@ -118,7 +118,7 @@ void *map_obtain(struct map *map, const void *key, size_t key_size, size_t value
 		grow(map);
 
 	size_t key_offset = (value_size + 7) & ~(size_t)7;
-	struct map_entry *entry = xzalloc(sizeof(*entry) + key_offset + key_size);
+	struct map_entry *entry = must_zalloc(sizeof(*entry) + key_offset + key_size);
 
 	entry->hash = hash;
 	entry->key_offset = (uint32_t)key_offset;

@@ -23,34 +23,34 @@ static void *checked(void *allocated)
 	abort();
 }
 
-void *xmalloc(size_t size)
+void *must_malloc(size_t size)
 {
 	return checked(malloc(MAX(size, 1)));
 }
 
-void *xzalloc(size_t size)
+void *must_zalloc(size_t size)
 {
 	return checked(calloc(1, MAX(size, 1)));
 }
 
-void *xreallocarray(void *old, size_t count, size_t size)
+void *must_reallocarray(void *old, size_t count, size_t size)
 {
 	return checked(reallocarray(old, MAX(count, 1), size));
 }
 
-void *xmemdup(const void *bytes, size_t size)
+void *must_memdup(const void *bytes, size_t size)
 {
-	void *copy = xmalloc(size);
+	void *copy = must_malloc(size);
 
 	return size ? memcpy(copy, bytes, size) : copy;
 }
 
-char *xstrdup(const char *text)
+char *must_strdup(const char *text)
 {
 	return checked(strdup(text));
 }
 
-char *xasprintf(const char *format, ...)
+char *must_asprintf(const char *format, ...)
 {
 	va_list arguments;
 	char *text;

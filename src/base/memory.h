@@ -17,12 +17,12 @@
  */
 void memory_on_exhaustion(void (*handler)(void));
 
-void *xmalloc(size_t size) __attribute__((returns_nonnull));
-void *xzalloc(size_t size) __attribute__((returns_nonnull));
-void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
-void *xmemdup(const void *bytes, size_t size) __attribute__((returns_nonnull));
-char *xstrdup(const char *text) __attribute__((returns_nonnull));
-char *xasprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+void *must_malloc(size_t size) __attribute__((returns_nonnull));
+void *must_zalloc(size_t size) __attribute__((returns_nonnull));
+void *must_reallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+void *must_memdup(const void *bytes, size_t size) __attribute__((returns_nonnull));
+char *must_strdup(const char *text) __attribute__((returns_nonnull));
+char *must_asprintf(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
 void free_at_scope_exit(void *pointer);
 void close_at_scope_exit(const int *fd);

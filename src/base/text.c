@@ -146,7 +146,7 @@ void words_split(word_list *words, const char *text, const char *separators)
 	for (text += strspn(text, separators); *text; text += strspn(text, separators)) {
 		size_t length = strcspn(text, separators);
 
-		vector_push(words, xasprintf("%.*s", (int)length, text));
+		vector_push(words, must_asprintf("%.*s", (int)length, text));
 		text += length;
 	}
 }

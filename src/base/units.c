@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 
 #include "base/memory.h"
 
@@ -24,22 +23,22 @@ static const struct unit units[] = {
 	{ .name = "h", .ns = 3600 * NS_PER_SECOND },
 };
 
-static uint64_t read_clock(clockid_t clock)
+uint64_t read_clock_ns(clockid_t clock)
 {
 	struct timespec time;
 
 	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+	return timespec_ns(time);
 }
 
 uint64_t now_ns(void)
 {
-	return read_clock(CLOCK_MONOTONIC);
+	return read_clock_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t own_cpu_ns(void)
 {
-	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	return read_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }
 
 /* Returns the end of the digits, or NULL on overflow. */

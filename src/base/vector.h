@@ -17,7 +17,7 @@ static inline void *vector_make_room(void *items, size_t count, size_t *capacity
 	if (count < *capacity)
 		return items;
 	*capacity = MAX(count * 2, 4);
-	return xreallocarray(items, *capacity, item_size);
+	return must_reallocarray(items, *capacity, item_size);
 }
 
 /* Appends a value, which may be a compound literal. Pointers into the vector become invalid. */

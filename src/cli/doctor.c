@@ -72,7 +72,9 @@ static void report_details(FILE *out, struct host *host)
 
 bool doctor_run(FILE *out, const struct request *request)
 {
-	struct scope nobody = { .command = true, .stack_bytes = request->scope.stack_bytes };
+	struct scope nobody = { .command = true,
+				.stack_bytes = request->scope.stack_bytes,
+				.kallsyms = request->scope.kallsyms };
 	struct utsname system;
 	struct error error;
 
@@ -81,7 +83,7 @@ bool doctor_run(FILE *out, const struct request *request)
 	fprintf(out, "pxtop " PACKAGE_VERSION " on Linux %s, %s\n\n", system.release,
 		system.machine);
 
-	struct host *host = host_create(&nobody, request->kallsyms, &error);
+	struct host *host = host_create(&nobody, &error);
 
 	if (!host) {
 		report(out, FAILS, "machine", error.message);

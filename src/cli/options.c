@@ -88,7 +88,9 @@ SETTER(set_group_by, group_by, value)
 SETTER(set_by_thread, group_by, "thread")
 SETTER(set_by_lock, group_by, "lock")
 SETTER(set_exact, request.scope.exact, true)
-SETTER(set_kallsyms, request.kallsyms, value)
+SETTER(set_kallsyms, request.scope.kallsyms, value)
+SETTER(set_symfs, request.scope.symfs, value)
+SETTER(set_debuginfod, request.scope.debuginfod, true)
 SETTER(set_summary, request.export.summary, true)
 
 HANDLER(add_pid)
@@ -228,7 +230,7 @@ HANDLER(add_lock)
 	uint64_t address = strtoull(value, &end, 16);
 
 	if (*end && !isdigit((unsigned char)*value)) {
-		vector_push(&selection->names, xstrdup(value));
+		vector_push(&selection->names, must_strdup(value));
 		return true;
 	}
 	if (*end || errno || !isxdigit((unsigned char)*value))
@@ -334,6 +336,13 @@ const struct option options[] = {
 	  .value = "FILE",
 	  .apply = set_kallsyms,
 	  .help = "take kernel symbols from FILE" },
+	{ .name = "symfs",
+	  .value = "DIR",
+	  .apply = set_symfs,
+	  .help = "look for debug files under DIR first" },
+	{ .name = "debuginfod",
+	  .apply = set_debuginfod,
+	  .help = "download debug files from DEBUGINFOD_URLS" },
 	{ .name = "verbose",
 	  .letter = 'v',
 	  .apply = add_verbosity,

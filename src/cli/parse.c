@@ -58,7 +58,7 @@ static bool apply(struct parser *parser, const struct option *option, const char
 static bool parse_long(struct parser *parser, const char *word)
 {
 	const char *equals = strchr(word, '=');
-	scoped_free char *spelling = xasprintf("%.*s", (int)strcspn(word, "="), word);
+	scoped_free char *spelling = must_asprintf("%.*s", (int)strcspn(word, "="), word);
 	const struct option *option = find_option(parser, spelling);
 
 	return option && apply(parser, option, spelling, equals ? equals + 1 : NULL);

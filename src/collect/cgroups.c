@@ -27,7 +27,7 @@ char *cgroups_mount_point(void)
 		return NULL;
 	for (const struct mntent *mount; !found && (mount = getmntent(mounts));) {
 		if (!strcmp(mount->mnt_type, "cgroup2"))
-			found = xstrdup(mount->mnt_dir);
+			found = must_strdup(mount->mnt_dir);
 	}
 	endmntent(mounts);
 	return found;
@@ -55,7 +55,7 @@ bool cgroup_id_of(const char *path, uint64_t *id, struct error *error)
 		return fail(error, "--cgroup needs cgroup v2, which is not mounted. Try: "
 				   "mount -t cgroup2 none /sys/fs/cgroup");
 
-	scoped_free char *below_root = xasprintf("%s/%s", root, path);
+	scoped_free char *below_root = must_asprintf("%s/%s", root, path);
 
 	return read_id(below_root, id) ||
 	       fail(error, "there is no cgroup '%s'. Give a directory under %s", path, root);
@@ -64,7 +64,7 @@ bool cgroup_id_of(const char *path, uint64_t *id, struct error *error)
 /* One system call, but it needs CAP_DAC_READ_SEARCH. */
 static char *find_by_handle(const char *root, uint64_t id)
 {
-	scoped_free struct file_handle *handle = xzalloc(sizeof(*handle) + sizeof(id));
+	scoped_free struct file_handle *handle = must_zalloc(sizeof(*handle) + sizeof(id));
 	scoped_fd int mount = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	handle->handle_bytes = sizeof(id);
@@ -76,10 +76,10 @@ static char *find_by_handle(const char *root, uint64_t id)
 	if (fd < 0)
 		return NULL;
 
-	scoped_free char *link = xasprintf("/proc/self/fd/%d", fd);
+	scoped_free char *link = must_asprintf("/proc/self/fd/%d", fd);
 	char path[PATH_MAX] = { 0 };
 
-	return readlink(link, path, sizeof(path) - 1) > 0 ? xstrdup(path) : NULL;
+	return readlink(link, path, sizeof(path) - 1) > 0 ? must_strdup(path) : NULL;
 }
 
 static char *find_by_walking(char *root, uint64_t id)
@@ -91,7 +91,7 @@ static char *find_by_walking(char *root, uint64_t id)
 		return NULL;
 	for (const FTSENT *entry; !found && (entry = fts_read(walk));) {
 		if (entry->fts_info == FTS_D && entry->fts_statp->st_ino == id)
-			found = xstrdup(entry->fts_path);
+			found = must_strdup(entry->fts_path);
 	}
 	fts_close(walk);
 	return found;
@@ -107,7 +107,7 @@ static const char *look_up(struct name_pool *names, uint64_t id)
 	if (root && path && starts_with(path, root))
 		return name_intern(names, path[strlen(root)] ? path + strlen(root) : "/");
 
-	scoped_free char *label = xasprintf("[cgroup %" PRIu64 "]", id);
+	scoped_free char *label = must_asprintf("[cgroup %" PRIu64 "]", id);
 
 	return name_intern(names, label);
 }

@@ -24,7 +24,7 @@ static void configure(const struct host *host, const struct collector_parts *par
 	struct settings *settings = parts->settings;
 
 	settings->cgroup_id = scope->cgroup_id;
-	settings->wake_bytes = parts->ring_bytes / 8;
+	settings->ring_bytes = parts->ring_bytes;
 	settings->bank_slots = parts->bank_slots;
 	settings->exact = scope->exact;
 	settings->whole_machine = scope_is_machine(scope) && in_initial_pid_namespace();
@@ -69,7 +69,7 @@ struct collector *collector_create(const struct collector_type *type, struct hos
 	if (!check_tracing(&host->features, type->tracepoints, error))
 		return NULL;
 
-	struct collector *collector = xzalloc(type->size);
+	struct collector *collector = must_zalloc(type->size);
 
 	collector->type = type;
 	collector->host = host;
@@ -110,7 +110,7 @@ static struct losses losses_so_far(const struct collector *collector)
 
 void collector_begin(struct collector *collector, uint64_t start_ns)
 {
-	/* Hooks were attached one by one, so some ends have come without their begins. */
+	/* Ends that came before now had no begins, and that is no loss. */
 	collector->reported = losses_so_far(collector);
 	__atomic_store_n(&collector->banks.control->start_ns, start_ns, __ATOMIC_SEQ_CST);
 	if (collector->type->begin)

@@ -82,7 +82,7 @@ static bool start(struct enrolment *enrolment, const struct scope *scope, shared
 struct enrolment *enrolment_create(const struct scope *scope, shared_maps *shared,
 				   struct error *error)
 {
-	struct enrolment *enrolment = xzalloc(sizeof(*enrolment));
+	struct enrolment *enrolment = must_zalloc(sizeof(*enrolment));
 
 	if (start(enrolment, scope, shared, error))
 		return enrolment;

@@ -47,7 +47,7 @@ bool check_btf(struct features *features, struct error *error)
 
 bool has_tracepoint(struct features *features, const char *name)
 {
-	scoped_free char *type = xasprintf("btf_trace_%s", strchr(name, ':') + 1);
+	scoped_free char *type = must_asprintf("btf_trace_%s", strchr(name, ':') + 1);
 	struct error ignored;
 
 	return check_btf(features, &ignored) &&

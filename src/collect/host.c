@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-struct host *host_create(const struct scope *scope, const char *kallsyms, struct error *error)
+struct host *host_create(const struct scope *scope, struct error *error)
 {
 	struct cpu_list possible;
 
@@ -16,12 +16,17 @@ struct host *host_create(const struct scope *scope, const char *kallsyms, struct
 		return NULL;
 	}
 
-	struct host *host = xzalloc(sizeof(*host));
+	struct host *host = must_zalloc(sizeof(*host));
 
 	host->scope = scope;
 	host->cpu_count = cpu_list_end(&possible);
-	host->kernel_symbols = kernel_symbols_create(kallsyms);
-	host->resolver = resolver_create(host->kernel_symbols, &host->stacks, error);
+	host->kernel_symbols = kernel_symbols_create(scope->kallsyms);
+	host->debug_sources.symfs = scope->symfs;
+	if (scope->debuginfod)
+		host->debug_sources.debuginfod = debuginfod_create(error);
+	if (!scope->debuginfod || host->debug_sources.debuginfod)
+		host->resolver = resolver_create(host->kernel_symbols, &host->stacks,
+						 &host->debug_sources, error);
 	if (host->resolver)
 		return host;
 	host_destroy(host);
@@ -33,8 +38,12 @@ void host_destroy(struct host *host)
 	if (!host)
 		return;
 	host_stop_following(host);
-	if (resolver_destroy(host->resolver))
-		kernel_symbols_destroy(host->kernel_symbols);
+	debuginfod_stop(host->debug_sources.debuginfod);
+	/* A thread that is stuck in a file system may still come back to all of this. */
+	if (!resolver_destroy(host->resolver))
+		return;
+	debuginfod_destroy(host->debug_sources.debuginfod);
+	kernel_symbols_destroy(host->kernel_symbols);
 	stack_table_clear(&host->stacks);
 	cgroups_clear(&host->cgroups);
 	map_clear(&host->names.names);
@@ -120,5 +129,5 @@ void host_warn(struct host *host, const char *message)
 		if (!strcmp(*warning, message))
 			return;
 	}
-	vector_push(&host->warnings, xstrdup(message));
+	vector_push(&host->warnings, must_strdup(message));
 }

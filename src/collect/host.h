@@ -17,14 +17,15 @@ struct host {
 	struct cgroups cgroups;
 	struct stack_table stacks;
 	struct kernel_symbols *kernel_symbols;
+	struct debug_sources debug_sources;
 	struct resolver *resolver;
 	struct enrolment *enrolment; /* NULL until a collector needs it */
 	struct sideband *sideband;   /* likewise, and if perf events are refused */
 	word_list warnings;	     /* what works less well than it could, with the remedy */
 };
 
-/* `kallsyms` is NULL for the running kernel's. Both arguments must outlive the host. */
-struct host *host_create(const struct scope *scope, const char *kallsyms, struct error *error);
+/* The scope must outlive the host. */
+struct host *host_create(const struct scope *scope, struct error *error);
 /* Every stack must have been released. */
 void host_destroy(struct host *host);
 

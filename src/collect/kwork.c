@@ -16,7 +16,7 @@ struct kwork_collector {
 
 static struct bpf_program *vector_entry(const struct kwork_bpf *skeleton, enum kwork_vector vector)
 {
-	scoped_free char *name = xasprintf("%s_entry", kwork_vector_name(vector));
+	scoped_free char *name = must_asprintf("%s_entry", kwork_vector_name(vector));
 
 	return bpf_object__find_program_by_name(skeleton->obj, name);
 }
@@ -25,7 +25,7 @@ static void choose_vectors(struct kwork_collector *kwork)
 {
 	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
 		scoped_free char *name =
-			xasprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
+			must_asprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
 
 		bpf_program__set_autoload(vector_entry(kwork->skeleton, vector),
 					  has_tracepoint(&kwork->collector.host->features, name));
@@ -36,7 +36,7 @@ static bool attach_vector(struct kwork_collector *kwork, enum kwork_vector vecto
 {
 	const struct bpf_program *entry = vector_entry(kwork->skeleton, vector);
 	struct programs *programs = &kwork->collector.programs;
-	scoped_free char *exit_name = xasprintf("%s_exit", kwork_vector_name(vector));
+	scoped_free char *exit_name = must_asprintf("%s_exit", kwork_vector_name(vector));
 
 	if (!bpf_program__autoload(entry))
 		return true;
@@ -80,16 +80,6 @@ static bool load(struct collector *collector, struct error *error)
 	return true;
 }
 
-static void discard(void *context, const struct bank_slot *slot, uint32_t cpu)
-{
-	(void)context, (void)slot, (void)cpu;
-}
-
-static void begin(struct collector *collector)
-{
-	banks_swap(&collector->banks, discard, NULL);
-}
-
 static void read_record(struct collector *collector, const void *record, size_t size)
 {
 	struct kwork_collector *kwork = (void *)collector;
@@ -117,7 +107,7 @@ const struct collector_type kwork_collector = {
 					      "workqueue:workqueue_execute_start",
 					      "sched:sched_switch", NULL },
 	.load = load,
-	.begin = begin,
+
 	.read_record = read_record,
 	.flush = flush,
 	.unload = unload,

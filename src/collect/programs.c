@@ -76,8 +76,8 @@ bool programs_load(struct programs *programs, struct bpf_object_skeleton *skelet
 
 		if (fd < 0)
 			return programs_fail(error, "load");
-		vector_push(shared,
-			    (struct shared_map){ .name = xstrdup(bpf_map__name(map)), .fd = fd });
+		vector_push(shared, (struct shared_map){ .name = must_strdup(bpf_map__name(map)),
+							 .fd = fd });
 	}
 	return true;
 }
@@ -142,7 +142,7 @@ void programs_close(struct programs *programs)
 bool run_iterator(const struct bpf_link *link, iterator_handler *handler, void *context)
 {
 	size_t capacity = ITERATOR_PAGES * (size_t)sysconf(_SC_PAGESIZE);
-	scoped_free void *records = xmalloc(capacity);
+	scoped_free void *records = must_malloc(capacity);
 	scoped_fd int fd = bpf_iter_create(bpf_link__fd(link));
 
 	if (fd < 0)

@@ -23,6 +23,7 @@ struct scheduler_collector {
 	struct bpf_link *census;
 	uint32_t ring_bytes;
 	struct task_table tasks;
+	struct wait_counter unburied[WAIT_STATES]; /* over all CPUs, at the last tick */
 	enum flush_mode mode;
 	int64_t reserve;
 	int64_t reserve_granted; /* to the current read */
@@ -170,6 +171,28 @@ static void begin(struct collector *collector)
 	take_census((void *)collector);
 }
 
+static void read_unburied(struct scheduler_collector *scheduler)
+{
+	const struct banks *banks = &scheduler->collector.banks;
+
+	for (uint32_t state = 0; state < WAIT_STATES; state++) {
+		struct wait_counter sum = { 0 }, *before = &scheduler->unburied[state];
+
+		for (uint32_t cpu = 0; cpu < banks->cpu_count; cpu++) {
+			const struct sched_cpu *source = (const void *)banks_cpu(banks, cpu);
+
+			sum.count += source->unburied[state].count;
+			sum.total_ns += source->unburied[state].total_ns;
+		}
+		aggregator_add_counted(
+			scheduler->collector.aggregator,
+			&(struct subject){ .kind = state, .overflow = 1 },
+			&(struct counted_waits){ .count = sum.count - before->count,
+						 .total_ns = sum.total_ns - before->total_ns });
+		*before = sum;
+	}
+}
+
 static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
@@ -190,6 +213,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 		mode == FLUSH_FINAL || host->scope->exact ? UINT64_MAX : tick->start_ns;
 	take_census(scheduler);
 	task_table_end_tick(&scheduler->tasks);
+	read_unburied(scheduler);
 	collector->own_lost += failures - scheduler->enrolment_failures;
 	scheduler->enrolment_failures = failures;
 	if (host->sideband)

@@ -14,6 +14,11 @@ struct scope {
 	struct cpu_list cpus; /* empty for all */
 	bool exact;
 	uint32_t stack_bytes; /* of each user stack, to copy */
+
+	/* Where names come from, beside the usual places. */
+	const char *kallsyms;
+	const char *symfs;
+	bool debuginfod;
 };
 
 static inline bool scope_is_machine(const struct scope *scope)

@@ -54,15 +54,15 @@ static bool open_cpu(struct sideband *sideband, uint32_t cpu)
 
 struct sideband *sideband_create(struct resolver *resolver, bool follows_all, struct error *error)
 {
-	struct sideband *sideband = xzalloc(sizeof(*sideband));
+	struct sideband *sideband = must_zalloc(sizeof(*sideband));
 	struct cpu_list possible = { 0 }, online = { 0 };
 	bool opened = cpu_list_read(&possible, "possible") && cpu_list_read(&online, "online");
 
 	sideband->resolver = resolver;
 	sideband->cpus_checked_ns = now_ns();
-	sideband->followed = follows_all ? NULL : xzalloc(PID_LIMIT / 8);
+	sideband->followed = follows_all ? NULL : must_zalloc(PID_LIMIT / 8);
 	sideband->cpu_count = cpu_list_end(&possible);
-	sideband->rings = xzalloc(sideband->cpu_count * sizeof(*sideband->rings));
+	sideband->rings = must_zalloc(sideband->cpu_count * sizeof(*sideband->rings));
 	sideband->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {
 		sideband->rings[cpu].fd = -1;
@@ -128,7 +128,7 @@ static void hold(void *context, const void *record, size_t size)
 	if (!perf_parse_process_event(record, size, &event))
 		return;
 	if (event.path)
-		event.path = xstrdup(event.path);
+		event.path = must_strdup(event.path);
 	vector_push(&sideband->held, event);
 }
 

@@ -29,8 +29,6 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 		.kernel_frames = wait->kernel_frames,
 		.truncated =
 			wait->kernel_frames == KERNEL_FRAMES || (wait->has_user_stack && !has_copy),
-		.pid = wait->task.pid,
-		.tid = wait->task.tid,
 	};
 
 	if (!has_copy && !wait->kernel_frames)
@@ -41,7 +39,9 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 	}
 	if (has_copy) {
 		raw.pt_regs_size = sizeof(sample->registers);
-		raw.user = (struct user_context){ .pt_regs = sample->registers,
+		raw.user = (struct user_context){ .pid = wait->task.pid,
+						  .tid = wait->task.tid,
+						  .pt_regs = sample->registers,
 						  .stack = { .address = sample->stack_address,
 							     .bytes = sample->stack,
 							     .size = sample->stack_size },
@@ -49,7 +49,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 						  .time_ns = wait->end_ns };
 		/* It may have moved into the target's cgroup, which no perf record says. */
 		if (host->sideband)
-			sideband_follow(host->sideband, raw.pid);
+			sideband_follow(host->sideband, raw.user.pid);
 	}
 	return resolver_add_stack(host->resolver, &raw);
 }

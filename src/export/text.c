@@ -77,7 +77,7 @@ static void write_rows(const struct writer *writer)
 
 	view_layout(writer->shown->view, writer->shown->settings, &layout);
 
-	scoped_free size_t *widths = xzalloc(layout.count * sizeof(*widths));
+	scoped_free size_t *widths = must_zalloc(layout.count * sizeof(*widths));
 
 	for (size_t i = 0; i < layout.count; i++) {
 		widths[i] = text_width(layout.items[i].column->title);

@@ -2,20 +2,18 @@
 #include "session/batch.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/units.h"
+#include "session/output.h"
 
 #define DEFAULT_DURATION_NS (2 * NS_PER_SECOND)
 
 struct batch_run {
 	struct session *session;
 	const struct request *request;
-	FILE *out;
+	struct output output;
 	uint64_t printed;
 	uint64_t printed_until_ns;
 	size_t warnings_printed;
@@ -25,30 +23,9 @@ static bool cannot_write(const struct request *request, struct error *error)
 {
 	return fail(error, "cannot write %s: %s. %s",
 		    request->output ? request->output : "to standard output", strerror(errno),
-		    errno == ENOSPC ? "Free some space" : "Give -o a file that can be written");
-}
-
-/* A file keeps its old contents until there is a snapshot to replace them. */
-static FILE *open_output(const char *path)
-{
-	if (!path)
-		return stdout;
-
-	scoped_fd int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, 0666);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-
-	if (file)
-		take_fd(&fd);
-	return file;
-}
-
-static bool empty_output(const struct batch_run *run)
-{
-	struct stat status;
-
-	if (run->out == stdout || fstat(fileno(run->out), &status) || !S_ISREG(status.st_mode))
-		return true;
-	return !ftruncate(fileno(run->out), 0);
+		    errno == ENOSPC  ? "Free some space"
+		    : errno == EINTR ? "Nothing was reading it"
+				     : "Give -o a file that can be written");
 }
 
 static void print_warnings(struct batch_run *run)
@@ -73,8 +50,6 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 						 .end_ns = session_time_ns(run->session) },
 				     .is_first = !run->printed };
 
-	if (snapshot.is_first && !empty_output(run))
-		return false;
 	vector_for_each(view, &request->views) {
 		struct view_snapshot *shown = &snapshot.views[snapshot.view_count++];
 
@@ -85,9 +60,9 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 		if (request->export.format == &csv_format)
 			print_losses(shown);
 	}
-	request->export.format->write(run->out, &snapshot, &request->export);
+	request->export.format->write(run->output.stream, &snapshot, &request->export);
 
-	bool written = !fflush(run->out) && !ferror(run->out);
+	bool written = !fflush(run->output.stream) && !ferror(run->output.stream);
 	int code = errno;
 
 	for (size_t i = 0; i < snapshot.view_count; i++)
@@ -120,6 +95,7 @@ static bool print_snapshots(struct batch_run *run)
 		bool is_last = (events & (EVENT_STOP | EVENT_CHILD)) || (end_ns && now >= end_ns) ||
 			       (is_due && run->printed + 1 == request->count);
 
+		run->output.is_stopping |= !!(events & EVENT_STOP);
 		if (is_last || is_due) {
 			session_tick(run->session, is_last ? TICK_LAST : TICK_SNAPSHOT);
 			if (!print_snapshot(run, is_last))
@@ -139,11 +115,9 @@ static bool print_snapshots(struct batch_run *run)
 
 bool batch_run(struct session *session, const struct request *request, struct error *error)
 {
-	struct batch_run run = { .session = session,
-				 .request = request,
-				 .out = open_output(request->output) };
+	struct batch_run run = { .session = session, .request = request };
 
-	if (!run.out)
+	if (!output_open(&run.output, request->output))
 		return cannot_write(request, error);
 	vector_for_each(view, &request->views) {
 		const char *problem = session_view_problem(session, *view);
@@ -157,7 +131,7 @@ bool batch_run(struct session *session, const struct request *request, struct er
 	bool succeeded = session_begin(session, error) &&
 			 (print_snapshots(&run) || errno == EPIPE || cannot_write(request, error));
 
-	if (run.out != stdout && fclose(run.out) && succeeded)
+	if (!output_close(&run.output) && succeeded && errno != EPIPE)
 		return cannot_write(request, error);
 	return succeeded;
 }

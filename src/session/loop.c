@@ -98,9 +98,7 @@ static uint32_t read_signals(const struct loop *loop)
 /* Setting the timer also clears an expiry. One that is left set stays readable, as it should. */
 static void set_deadline(struct loop *loop, uint64_t deadline_ns)
 {
-	struct itimerspec timer = { .it_value = { .tv_sec = (time_t)(deadline_ns / NS_PER_SECOND),
-						  .tv_nsec =
-							  (long)(deadline_ns % NS_PER_SECOND) } };
+	struct itimerspec timer = { .it_value = ns_timespec(deadline_ns) };
 
 	if (deadline_ns != loop->deadline_ns)
 		timerfd_settime(loop->timer_fd, TFD_TIMER_ABSTIME, &timer, NULL);

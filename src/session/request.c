@@ -69,6 +69,12 @@ static bool check_cpus(const struct cpu_list *cpus, struct error *error)
 	return true;
 }
 
+static bool check_readable(const char *path, struct error *error)
+{
+	return !path || !access(path, R_OK) ||
+	       fail(error, "cannot read %s: %s", path, strerror(errno));
+}
+
 bool request_resolve_target(struct request *request, struct error *error)
 {
 	struct scope *scope = &request->scope;
@@ -81,9 +87,8 @@ bool request_resolve_target(struct request *request, struct error *error)
 		if (!check_task(*tid, true, error))
 			return false;
 	}
-	if (request->kallsyms && access(request->kallsyms, R_OK))
-		return fail(error, "cannot read %s: %s", request->kallsyms, strerror(errno));
-	return check_cpus(&scope->cpus, error) &&
+	return check_readable(scope->kallsyms, error) && check_readable(scope->symfs, error) &&
+	       check_cpus(&scope->cpus, error) &&
 	       (!request->cgroup || cgroup_id_of(request->cgroup, &scope->cgroup_id, error));
 }
 

@@ -13,7 +13,6 @@ struct request {
 	struct scope scope;
 	const char *cgroup;
 	char *const *command; /* NULL if there is none */
-	const char *kallsyms;
 
 	bool batch;
 	uint64_t duration_ns; /* 0 if it was not given, like the next two */

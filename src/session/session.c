@@ -76,7 +76,7 @@ static bool check_lock_names(const struct session *session, struct error *error)
 		&session->request->settings[view_index(&lock_view)].selection;
 
 	vector_for_each(name, &locks->names) {
-		scoped_free char *symbol = xasprintf("%.*s", (int)strcspn(*name, "+"), *name);
+		scoped_free char *symbol = must_asprintf("%.*s", (int)strcspn(*name, "+"), *name);
 
 		if (!kernel_symbols_has(session->host->kernel_symbols, symbol))
 			return fail(
@@ -98,7 +98,7 @@ static bool set_up(struct session *session, struct error *error)
 	if (!loop_init(&session->loop, !request->batch, error) ||
 	    !request_resolve_target(request, error))
 		return false;
-	session->host = host_create(&request->scope, request->kallsyms, error);
+	session->host = host_create(&request->scope, error);
 	if (!session->host)
 		return false;
 	loop_watch(&session->loop, resolver_fd(session->host->resolver), EVENT_STACKS);
@@ -112,7 +112,7 @@ static bool set_up(struct session *session, struct error *error)
 
 struct session *session_create(struct request *request, struct error *error)
 {
-	struct session *session = xzalloc(sizeof(*session));
+	struct session *session = must_zalloc(sizeof(*session));
 
 	session->request = request;
 	if (set_up(session, error))
@@ -305,6 +305,7 @@ void session_query(const struct session *session, const struct view *view, struc
 			       .stack_filter = &session->request->stack_filter,
 			       .sorting = settings->sorting,
 			       .threshold_ns = settings->threshold_ns,
+			       .has_stacks = view->has_stacks,
 			       .lists_open = lists_open };
 
 	table_build(table, history, &query);
@@ -318,9 +319,14 @@ void session_forget(struct session *session, struct window window)
 
 void session_merge(struct session *session)
 {
-	for_each_running(running, session)
-		history_merge(&running->aggregator.history,
-			      session->request->settings[running - session->views].threshold_ns);
+	for_each_running(running, session) {
+		const struct view_settings *settings =
+			&session->request->settings[running - session->views];
+		uint32_t selected = settings->selection.addresses.count ? BY_ADDRESS : 0;
+
+		history_merge(&running->aggregator.history, settings->grouping->fields | selected,
+			      settings->threshold_ns);
+	}
 }
 
 const struct command *session_command(const struct session *session)

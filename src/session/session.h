@@ -53,7 +53,7 @@ void session_query(const struct session *session, const struct view *view, struc
 		   bool lists_open, struct table *table);
 /* Drops what lies wholly in the window, in every view. */
 void session_forget(struct session *session, struct window window);
-/* Merges all ticks into one, for a caller that will only ask for the whole. */
+/* Merges all ticks into one, for a caller that will only ask for the whole, as now grouped. */
 void session_merge(struct session *session);
 
 const struct command *session_command(const struct session *session);

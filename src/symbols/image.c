@@ -5,8 +5,9 @@
 #include <sys/auxv.h>
 
 #include "base/map.h"
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
 #include "symbols/stack.h"
-#include "symbols/symbol_table.h"
 
 #define SEGMENT_LIMIT 256
 #define SITE_LIMIT 16384
@@ -19,6 +20,7 @@ struct segment {
 /* What is known about one code address. */
 struct site {
 	Dwarf_Frame *rules;
+	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
 };
 
 struct image {
@@ -27,6 +29,8 @@ struct image {
 	Dwarf_CFI *eh_frame;
 	VECTOR(struct segment) segments;
 	struct symbol_table symbols;
+	struct debug_info debug;
+	uint64_t eh_frame_bytes;
 	struct map sites;
 };
 
@@ -43,28 +47,49 @@ static void read_segments(struct image *image)
 	}
 }
 
-static struct image *load(Elf *elf, void *memory)
+static void add_mini_debug_symbols(struct image *image)
 {
-	struct image *image = xzalloc(sizeof(*image));
+	scoped_buffer struct buffer bytes = { 0 };
+	Elf *elf = elf_file_mini_debug_info(image->elf, &bytes)
+			   ? elf_file_in_memory(bytes.bytes, bytes.size)
+			   : NULL;
+
+	if (elf)
+		symbol_table_add_elf(&image->symbols, elf);
+	elf_end(elf);
+}
+
+/* Takes over `elf` and `memory`. With no `search`, the file's own tables are all that is read. */
+static struct image *load(Elf *elf, void *memory, struct debug_search *search)
+{
+	GElf_Shdr eh_frame;
+
+	if (!elf) {
+		free(memory);
+		return NULL;
+	}
+
+	struct image *image = must_zalloc(sizeof(*image));
 
 	image->elf = elf;
 	image->memory = memory;
-	if (elf_kind(elf) != ELF_K_ELF) {
-		image_destroy(image);
-		return NULL;
-	}
 	read_segments(image);
 	symbol_table_add_elf(&image->symbols, elf);
-	image->eh_frame = dwarf_getcfi_elf(elf);
-	elf_cntl(elf, ELF_C_FDDONE);
+	add_mini_debug_symbols(image);
+	if (elf_file_section(elf, ".eh_frame", &eh_frame))
+		image->eh_frame_bytes = eh_frame.sh_size;
+	/* With no section headers, libdw finds it through its segment. */
+	if (image->eh_frame_bytes || !elf_nextscn(elf, NULL))
+		image->eh_frame = dwarf_getcfi_elf(elf);
+	if (search)
+		debug_info_load(&image->debug, elf, search, &image->symbols);
+	elf_file_detach(elf);
 	return image;
 }
 
-struct image *image_load(int fd)
+struct image *image_load(int fd, struct debug_search *search)
 {
-	elf_version(EV_CURRENT);
-	/* Read, not mapped: a file that someone truncates must not fault. */
-	return load(elf_begin(fd, ELF_C_READ, NULL), NULL);
+	return load(elf_file_open(fd), NULL, search);
 }
 
 struct image *image_load_vdso(void)
@@ -75,16 +100,19 @@ struct image *image_load_vdso(void)
 		return NULL;
 
 	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-	void *copy = xmemdup(header, size);
+	void *copy = must_memdup(header, size);
 
-	elf_version(EV_CURRENT);
-	return load(elf_memory(copy, size), copy);
+	return load(elf_file_in_memory(copy, size), copy, NULL);
 }
 
 static void forget_sites(struct image *image)
 {
-	map_for_each(struct site, site, &image->sites)
+	map_for_each(struct site, site, &image->sites) {
+		vector_for_each(frame, &site->frames)
+			free((char *)frame->symbol);
+		vector_free(&site->frames);
 		free(site->rules);
+	}
 	map_clear(&image->sites);
 }
 
@@ -95,6 +123,7 @@ void image_destroy(struct image *image)
 	forget_sites(image);
 	if (image->eh_frame)
 		dwarf_cfi_end(image->eh_frame);
+	debug_info_free(&image->debug);
 	elf_end(image->elf);
 	symbol_table_free(&image->symbols);
 	vector_free(&image->segments);
@@ -104,7 +133,8 @@ void image_destroy(struct image *image)
 
 size_t image_bytes(const struct image *image)
 {
-	return 3 * symbol_table_bytes(&image->symbols) + image->sites.count * SITE_BYTES;
+	return 3 * symbol_table_bytes(&image->symbols) + image->sites.count * SITE_BYTES +
+	       image->eh_frame_bytes + image->debug.bytes;
 }
 
 bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address)
@@ -118,27 +148,56 @@ bool image_address(const struct image *image, uint64_t file_offset, uint64_t *ad
 	return false;
 }
 
-Dwarf_Frame *image_rules(struct image *image, uint64_t address)
+static void name_site(struct image *image, uint64_t address, struct site *site)
 {
-	bool created;
+	source_places places = { 0 };
+	uint64_t offset = address;
+	const char *symbol = symbol_table_find(&image->symbols, address, &offset);
 
+	source_find(&image->debug.sources, address, &places);
+	vector_for_each(place, &places) {
+		const char *name = place->inlined_function ? place->inlined_function : symbol;
+
+		vector_push(&site->frames, (struct frame){ .symbol = name ? demangle(name) : NULL,
+							   .offset = offset,
+							   .file = place->file,
+							   .line = place->line,
+							   .inlined = place->inlined_function });
+	}
+	vector_free(&places);
+}
+
+static const struct site *site_at(struct image *image, uint64_t address)
+{
+	struct site *site = map_find(&image->sites, &address, sizeof(address));
+
+	if (site)
+		return site;
 	if (image->sites.count >= SITE_LIMIT)
 		forget_sites(image);
-
-	struct site *site =
-		map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), &created);
-
-	if (created && dwarf_cfi_addrframe(image->eh_frame, address, &site->rules))
+	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), NULL);
+	if (dwarf_cfi_addrframe(image->eh_frame, address, &site->rules) &&
+	    dwarf_cfi_addrframe(image->debug.debug_frame, address, &site->rules))
 		site->rules = NULL;
-	return site->rules;
+	name_site(image, address, site);
+	return site;
+}
+
+Dwarf_Frame *image_rules(struct image *image, uint64_t address)
+{
+	return site_at(image, address)->rules;
 }
 
 void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,
 		struct buffer *packed)
 {
-	struct frame frame = { .object = path, .offset = address - is_return };
+	const struct site *site = site_at(image, address - is_return);
 
-	frame.symbol = symbol_table_find(&image->symbols, address - is_return, &frame.offset);
-	frame.offset += is_return;
-	frame_pack(packed, &frame);
+	vector_for_each(known, &site->frames) {
+		struct frame frame = *known;
+
+		frame.object = path;
+		frame.offset += is_return;
+		frame_pack(packed, &frame);
+	}
 }

@@ -6,11 +6,12 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "symbols/debug_file.h"
 
 struct image;
 
 /* Reads all that it needs and keeps no descriptor. NULL if this is not a usable ELF file. */
-struct image *image_load(int fd);
+struct image *image_load(int fd, struct debug_search *search);
 /* The kernel's vdso, which is the same in every native process; NULL if there is none. */
 struct image *image_load_vdso(void);
 void image_destroy(struct image *image);
@@ -22,8 +23,8 @@ bool image_address(const struct image *image, uint64_t file_offset, uint64_t *ad
 /* The unwinding rules at an address, or NULL. They last until the next call on this image. */
 Dwarf_Frame *image_rules(struct image *image, uint64_t address);
 /*
- * Packs the frame at an address. A return address is looked up one byte earlier, in the call
- * itself, but is reported as it is.
+ * Packs the frames at an address: inlined calls, and then the function. A return address is looked
+ * up one byte earlier, in the call itself, but is reported as it is.
  */
 void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,
 		struct buffer *packed);

@@ -10,11 +10,15 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "symbols/kallsyms.h"
+#include "base/units.h"
+#include "symbols/loaded_code.h"
 #include "symbols/stack.h"
 
 /* Our program, the helper that it called and the tracepoint's glue all lie within this many. */
 #define TRACING_DEPTH 10
+/* Modules and BPF programs lie within a branch of the kernel; most other addresses are far off. */
+#define CODE_REACH (UINT64_C(1) << 31)
+#define LOOK_PERIOD_NS (100 * NS_PER_MS)
 
 struct kernel_symbols {
 	pthread_mutex_t lock;
@@ -22,6 +26,9 @@ struct kernel_symbols {
 	bool loaded;
 	struct kallsyms table;
 	struct error problem;
+	code_extents in_table, present; /* when the table was loaded, and at the last look */
+	uint64_t looked_ns;
+	uint64_t reloaded_for; /* an identity, so that code which has gone again costs one load */
 };
 
 static const char *const tracing_patterns[] = {
@@ -66,7 +73,7 @@ static bool matches_any(const char *name, const char *const *patterns, size_t co
 
 struct kernel_symbols *kernel_symbols_create(const char *path)
 {
-	struct kernel_symbols *symbols = xzalloc(sizeof(*symbols));
+	struct kernel_symbols *symbols = must_zalloc(sizeof(*symbols));
 
 	pthread_mutex_init(&symbols->lock, NULL);
 	symbols->path = path;
@@ -78,6 +85,8 @@ void kernel_symbols_destroy(struct kernel_symbols *symbols)
 	if (!symbols)
 		return;
 	kallsyms_free(&symbols->table);
+	vector_free(&symbols->in_table);
+	vector_free(&symbols->present);
 	free(symbols);
 }
 
@@ -87,11 +96,14 @@ static void load(struct kernel_symbols *symbols)
 	scoped_buffer struct buffer text = { 0 };
 
 	symbols->loaded = true;
+	if (!symbols->path)
+		code_extents_read(&symbols->in_table);
 	if (!read_file(&text, "%s", path)) {
 		error_set(&symbols->problem, "kernel addresses have no names: cannot read %s: %s",
 			  path, strerror(errno));
 		return;
 	}
+	kallsyms_free(&symbols->table);
 	kallsyms_parse(&symbols->table, text.bytes);
 	if (symbols->table.symbols.count)
 		return;
@@ -152,17 +164,58 @@ bool kernel_symbols_find_clone(struct kernel_symbols *symbols, const char *name,
 	return false;
 }
 
-/* kallsyms has no sizes, so a symbol ends where the next one of the same object begins. */
+/* Finds the module or program that holds the address, and loads kallsyms again if it is new. */
+static const struct code_extent *find_extent(struct kernel_symbols *symbols, uint64_t address)
+{
+	const struct address_range *image = &symbols->table.image;
+
+	if (symbols->path || !symbols->table.symbols.count || range_has(*image, address) ||
+	    MIN(address - image->start, image->start - address) > CODE_REACH)
+		return NULL;
+
+	bool looks = now_ns() - symbols->looked_ns > LOOK_PERIOD_NS;
+
+	if (looks) {
+		code_extents_read(&symbols->present);
+		symbols->looked_ns = now_ns();
+	}
+
+	const struct code_extent *present = code_extents_find(&symbols->present, address);
+	const struct code_extent *known = code_extents_find(&symbols->in_table, address);
+
+	if (!present || (known && known->identity == present->identity))
+		return known;
+	if (!looks && present->identity == symbols->reloaded_for)
+		return NULL;
+	symbols->reloaded_for = present->identity;
+	load(symbols);
+	return code_extents_find(&symbols->in_table, address);
+}
+
+/* kallsyms has no sizes. A symbol ends with its extent, or where its object's next one begins. */
+static bool covers(const struct kallsyms *table, const struct kallsym *symbol,
+		   const struct code_extent *extent)
+{
+	const char *object = kallsyms_text(table, symbol->module);
+
+	if (extent)
+		return range_has(extent->range, symbol->address);
+	/* Trampolines and programs are allocated one by one, with anything in between. */
+	if (!strcmp(object, "bpf") || starts_with(object, "__builtin__"))
+		return false;
+	return symbol < &table->symbols.items[table->symbols.count - 1] &&
+	       !strcmp(object, kallsyms_text(table, symbol[1].module));
+}
+
+/* The names last until the next call. */
 static struct frame find(struct kernel_symbols *symbols, uint64_t address)
 {
+	const struct code_extent *extent = find_extent(symbols, address);
 	const struct kallsyms *table = &symbols->table;
 	const struct kallsym *symbol = kallsyms_below(table, address);
 	struct frame frame = { .object = "[kernel]", .offset = address, .kernel = true };
 
-	if (!symbol || !symbol->name || symbol == &table->symbols.items[table->symbols.count - 1])
-		return frame;
-	if (strcmp(kallsyms_text(table, symbol->module), kallsyms_text(table, symbol[1].module)) !=
-	    0)
+	if (!symbol || !symbol->name || !covers(table, symbol, extent))
 		return frame;
 	frame.symbol = kallsyms_text(table, symbol->name);
 	frame.offset = address - symbol->address;

@@ -10,10 +10,12 @@
 #define REGISTER_FRAME 29
 #define REGISTER_STACK 31
 #define REGISTER_COUNT 32
+#define REGISTER_RETURN_IS_ON_STACK false
 #else
 #define REGISTER_FRAME 6
 #define REGISTER_STACK 7
 #define REGISTER_COUNT 17
+#define REGISTER_RETURN_IS_ON_STACK true
 #endif
 
 struct registers {

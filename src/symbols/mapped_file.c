@@ -10,19 +10,12 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-static int64_t to_ns(struct timespec time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec);
-}
-
 /* Times in the future come from another machine's clock, and say nothing. */
 static bool happened_since(struct timespec file_time, uint64_t event_ns)
 {
-	struct timespec wall;
+	uint64_t wall_ns = read_clock_ns(CLOCK_REALTIME), file_ns = timespec_ns(file_time);
 
-	clock_gettime(CLOCK_REALTIME, &wall);
-	return to_ns(file_time) > to_ns(wall) - (int64_t)(now_ns() - event_ns) &&
-	       to_ns(file_time) <= to_ns(wall);
+	return file_ns > wall_ns - (now_ns() - event_ns) && file_ns <= wall_ns;
 }
 
 /* On these file systems, stat() and a mapping can name different devices for one file. */
@@ -46,8 +39,8 @@ static bool is_mapped_inode(int fd, const struct process_event *mapping, struct 
 /* This finds deleted files, and those of other mount namespaces, while the mapping lasts. */
 static int locate_by_mapping(const struct process_event *mapping, struct stat *status)
 {
-	scoped_free char *link = xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
-					   mapping->tid, mapping->start, mapping->end);
+	scoped_free char *link = must_asprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
+					       mapping->tid, mapping->start, mapping->end);
 	scoped_fd int fd = open(link, O_PATH | O_CLOEXEC);
 
 	if (!is_mapped_inode(fd, mapping, status) ||
@@ -76,16 +69,8 @@ int mapped_file_locate(const struct process_event *mapping, struct stat *status)
 		return fd;
 
 	scoped_free char *inside =
-		xasprintf("/proc/%" PRIu32 "/root%s", mapping->tid, mapping->path);
+		must_asprintf("/proc/%" PRIu32 "/root%s", mapping->tid, mapping->path);
 
 	fd = locate_by_name(inside, mapping, status);
 	return fd >= 0 ? fd : locate_by_name(mapping->path, mapping, status);
-}
-
-int reopen_for_reading(int path_fd)
-{
-	scoped_free char *link = xasprintf("/proc/self/fd/%d", path_fd);
-
-	/* O_NONBLOCK, or the holder of a lease on the file could make this wait. */
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }

@@ -7,6 +7,3 @@
 
 /* An O_PATH descriptor of a regular file, and its status; or -1. */
 int mapped_file_locate(const struct process_event *mapping, struct stat *status);
-
-/* Opens for reading the file behind an O_PATH descriptor, with no further look at its name. */
-int reopen_for_reading(int path_fd);

@@ -12,7 +12,8 @@
 struct objects;
 struct object;
 
-struct objects *objects_create(void);
+/* The sources must outlive it. */
+struct objects *objects_create(const struct debug_sources *sources);
 /* Every object must have been released. */
 void objects_destroy(struct objects *objects);
 
@@ -24,7 +25,7 @@ struct object *objects_open(struct objects *objects, const struct process_event 
 struct object *object_hold(struct object *object);
 void object_release(struct object *object);
 
-/* For the unwinding thread alone. An image lasts until the next objects_trim(). */
-struct image *object_image(struct object *object);
+/* For the unwinding thread alone. An image lasts until the next call of any of these. */
+struct image *object_image(struct object *object, const char *path);
 struct image *objects_vdso(struct objects *objects);
 void objects_trim(struct objects *objects);

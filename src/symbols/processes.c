@@ -72,6 +72,19 @@ static void distrust_since(struct processes *processes, uint64_t since_ns)
 	}
 }
 
+static void add_mapping(struct space *space, const struct process_event *event,
+			const struct process_files *files)
+{
+	if (space)
+		space_add(space, event, files->object);
+	else
+		object_release(files->object);
+	if (space && !space->perf_map)
+		space->perf_map = files->perf_map;
+	else
+		perf_map_destroy(files->perf_map);
+}
+
 static void forget_before(struct processes *processes, uint64_t horizon_ns)
 {
 	map_for_each(struct process, process, &processes->by_pid) {
@@ -93,14 +106,14 @@ static void forget_before(struct processes *processes, uint64_t horizon_ns)
 }
 
 void processes_apply(struct processes *processes, const struct process_event *event,
-		     struct object *object, struct space *present)
+		     const struct process_files *files)
 {
 	struct space *space = living_space_of(processes, event->pid);
 	const struct space *parent;
 
 	switch (event->kind) {
 	case PROCESS_PRESENT:
-		begin_space(processes, event->pid, present, event->time_ns);
+		begin_space(processes, event->pid, files->present, event->time_ns);
 		break;
 	case PROCESS_FORK:
 		parent = living_space_of(processes, event->parent_pid);
@@ -111,10 +124,7 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 		begin_space(processes, event->pid, space_create(event->time_ns), event->time_ns);
 		break;
 	case PROCESS_MAP:
-		if (space)
-			space_add(space, event, object);
-		else
-			object_release(object);
+		add_mapping(space, event, files);
 		break;
 	case PROCESS_EXIT:
 		end_space(space, event->time_ns);

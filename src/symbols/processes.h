@@ -11,12 +11,16 @@ struct processes {
 
 void processes_clear(struct processes *processes);
 
-/*
- * Events come in order of time. This takes over `object`, which goes with PROCESS_MAP, and
- * `present`, which goes with PROCESS_PRESENT; either may be NULL.
- */
+/* What was had from the process while it was still there. Any of it may be NULL. */
+struct process_files {
+	struct object *object;	   /* of PROCESS_MAP */
+	struct perf_map *perf_map; /* of PROCESS_MAP, when it is of generated code */
+	struct space *present;	   /* of PROCESS_PRESENT */
+};
+
+/* Events come in order of time. This takes over the files. */
 void processes_apply(struct processes *processes, const struct process_event *event,
-		     struct object *object, struct space *present);
+		     const struct process_files *files);
 
 /* The address space that a thread had at that time, or NULL if that cannot be known. */
 struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,

@@ -3,15 +3,17 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <time.h>
 
 #include "base/queue.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "base/units.h"
 #include "symbols/processes.h"
 
 #define KERNEL_CACHE_LIMIT 4096
+#define EVENT_LIMIT 65536
 #define RESULTS_PER_WAKEUP 128
 #define STALL_MS 10000
 
@@ -25,8 +27,7 @@ struct job {
 	bool truncated;
 
 	struct process_event event;
-	struct object *object;
-	struct space *present;
+	struct process_files files;
 
 	uint64_t payload[]; /* what `raw` and `event` point to */
 };
@@ -37,8 +38,12 @@ struct resolver {
 	struct queue to_open, to_unwind, finished;
 	int finished_fd;
 	atomic_bool stopping;
+	atomic_size_t queued_events;
 	pthread_t threads[2];
 	size_t thread_count;
+
+	/* The opening thread's. */
+	struct map generators; /* the pids that have mapped generated code since the last tick */
 
 	/* The unwinding thread's. */
 	struct processes processes;
@@ -49,7 +54,35 @@ struct resolver {
 	struct map kernel_cache; /* from return addresses to a handle */
 	uint64_t added_count, finished_count;
 	size_t backlog;
+	uint64_t dropping_since_ns; /* 0 unless events are being dropped */
 };
+
+static void open_files(struct resolver *resolver, const struct process_event *event,
+		       struct process_files *files)
+{
+	if (event->kind == PROCESS_PRESENT)
+		files->present = space_read(resolver->objects, event->tid);
+	if (event->kind == PROCESS_HORIZON)
+		map_clear(&resolver->generators);
+	if (event->kind == PROCESS_EXEC || event->kind == PROCESS_FORK) {
+		void *known = map_find(&resolver->generators, &event->pid, sizeof(event->pid));
+
+		if (known)
+			map_remove(&resolver->generators, known);
+	}
+	if (event->kind != PROCESS_MAP)
+		return;
+	files->object = objects_open(resolver->objects, event);
+	if ((event->inode && !starts_with(event->path, "/memfd:")) || event->path[0] == '[')
+		return;
+
+	/* A JIT compiler maps code all the time, and once a tick is enough. */
+	bool is_new;
+
+	map_obtain(&resolver->generators, &event->pid, sizeof(event->pid), 0, &is_new);
+	if (is_new)
+		files->perf_map = perf_map_create(event->pid, event->tid);
+}
 
 static void *run_opener(void *argument)
 {
@@ -59,12 +92,8 @@ static void *run_opener(void *argument)
 		struct batch opened = { 0 };
 
 		for (struct job *job; (job = batch_pop(&jobs));) {
-			bool is_event = !job->handle && !resolver->stopping;
-
-			if (is_event && job->event.kind == PROCESS_MAP)
-				job->object = objects_open(resolver->objects, &job->event);
-			else if (is_event && job->event.kind == PROCESS_PRESENT)
-				job->present = space_read(resolver->objects, job->event.tid);
+			if (!job->handle && !resolver->stopping)
+				open_files(resolver, &job->event, &job->files);
 			batch_append(&opened, &job->link);
 		}
 		queue_put(&resolver->to_unwind, &opened);
@@ -82,7 +111,7 @@ static void resolve(struct resolver *resolver, struct job *job)
 	if (!raw->user.pt_regs)
 		return;
 
-	struct space *space = processes_find(&resolver->processes, raw->pid, raw->tid,
+	struct space *space = processes_find(&resolver->processes, raw->user.pid, raw->user.tid,
 					     raw->user.time_ns, raw->user.start_stack);
 
 	if (!unwind(resolver->objects, space, &raw->user, &job->packed))
@@ -109,8 +138,8 @@ static void *run_unwinder(void *argument)
 
 		for (struct job *job; (job = batch_pop(&jobs));) {
 			if (!job->handle) {
-				processes_apply(&resolver->processes, &job->event, job->object,
-						job->present);
+				processes_apply(&resolver->processes, &job->event, &job->files);
+				resolver->queued_events--;
 				free(job);
 				continue;
 			}
@@ -125,35 +154,27 @@ static void *run_unwinder(void *argument)
 	return NULL;
 }
 
-/* Signals meant for the event loop must not be delivered to these threads. */
 static int start_threads(struct resolver *resolver)
 {
 	void *(*const bodies[])(void *) = { run_opener, run_unwinder };
-	sigset_t blocked, before;
 	int code = 0;
 
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGSEGV);
-	sigdelset(&blocked, SIGBUS);
-	sigdelset(&blocked, SIGFPE);
-	sigdelset(&blocked, SIGILL);
-	pthread_sigmask(SIG_SETMASK, &blocked, &before);
 	for (size_t i = 0; i < ARRAY_SIZE(bodies) && !code; i++) {
-		code = pthread_create(&resolver->threads[i], NULL, bodies[i], resolver);
+		code = thread_start(&resolver->threads[i], bodies[i], resolver);
 		resolver->thread_count += !code;
 	}
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+
 	return code;
 }
 
 struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_table *stacks,
-				 struct error *error)
+				 const struct debug_sources *sources, struct error *error)
 {
-	struct resolver *resolver = xzalloc(sizeof(*resolver));
+	struct resolver *resolver = must_zalloc(sizeof(*resolver));
 
 	resolver->kernel = kernel;
 	resolver->stacks = stacks;
-	resolver->objects = resolver->processes.objects = objects_create();
+	resolver->objects = resolver->processes.objects = objects_create(sources);
 	queue_init(&resolver->to_open);
 	queue_init(&resolver->to_unwind);
 	queue_init(&resolver->finished);
@@ -177,21 +198,18 @@ static void clear_kernel_cache(struct resolver *resolver)
 
 bool resolver_destroy(struct resolver *resolver)
 {
-	struct timespec deadline;
-
 	if (!resolver)
 		return true;
 	resolver->stopping = true;
 	resolver_submit(resolver);
 	queue_close(&resolver->to_open);
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += 2;
 	for (size_t i = 0; i < resolver->thread_count; i++) {
-		if (pthread_timedjoin_np(resolver->threads[i], NULL, &deadline))
+		if (!thread_join(resolver->threads[i]))
 			return false;
 	}
 	resolver_collect(resolver);
 	clear_kernel_cache(resolver);
+	map_clear(&resolver->generators);
 	processes_clear(&resolver->processes);
 	objects_destroy(resolver->objects);
 	close_fd(&resolver->finished_fd);
@@ -201,7 +219,7 @@ bool resolver_destroy(struct resolver *resolver)
 
 static struct job *create_job(size_t payload_size)
 {
-	struct job *job = xmalloc(sizeof(*job) + payload_size);
+	struct job *job = must_malloc(sizeof(*job) + payload_size);
 
 	*job = (struct job){ .size = sizeof(*job) + payload_size };
 	return job;
@@ -249,7 +267,7 @@ struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_sta
 	return stack_hold(*cached);
 }
 
-void resolver_add_event(struct resolver *resolver, const struct process_event *event)
+static void queue_event(struct resolver *resolver, const struct process_event *event)
 {
 	size_t path_size = event->path ? strlen(event->path) + 1 : 0;
 	struct job *job = create_job(path_size);
@@ -257,11 +275,38 @@ void resolver_add_event(struct resolver *resolver, const struct process_event *e
 
 	job->event = *event;
 	job->event.path = stow(&next, event->path, path_size);
+	resolver->queued_events++;
 	batch_append(&resolver->new_events, &job->link);
+}
+
+/* This goes ahead of any stack that might have needed the dropped events. */
+static void report_dropped_events(struct resolver *resolver)
+{
+	if (resolver->dropping_since_ns)
+		queue_event(resolver, &(struct process_event){
+					      .kind = PROCESS_EVENTS_LOST,
+					      .lost_since_ns = resolver->dropping_since_ns });
+	resolver->dropping_since_ns = 0;
+}
+
+void resolver_add_event(struct resolver *resolver, const struct process_event *event)
+{
+	/* Other code may come to have the addresses of a module or BPF program. */
+	if (event->kind == PROCESS_HORIZON)
+		clear_kernel_cache(resolver);
+	if (resolver->queued_events >= EVENT_LIMIT) {
+		resolver->dropping_since_ns =
+			earlier_ns(resolver->dropping_since_ns, event->time_ns);
+		return;
+	}
+	report_dropped_events(resolver);
+	queue_event(resolver, event);
 }
 
 void resolver_submit(struct resolver *resolver)
 {
+	if (resolver->new_stacks.first)
+		report_dropped_events(resolver);
 	queue_put(&resolver->to_open, &resolver->new_events);
 	queue_put(&resolver->to_open, &resolver->new_stacks);
 }

@@ -19,15 +19,15 @@ struct raw_stack {
 	const uint64_t *kernel;
 	uint32_t kernel_frames;
 	bool truncated;
-	uint32_t pid, tid;
+
 	struct user_context user; /* pt_regs is NULL if there is no user stack */
 	size_t pt_regs_size;
 };
 
-/* Both arguments must outlive the resolver. */
+/* The arguments must outlive the resolver. */
 struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_table *stacks,
-				 struct error *error);
-/* Returns false if a thread is stuck in a file system, and so still uses the kernel symbols. */
+				 const struct debug_sources *sources, struct error *error);
+/* Returns false if a thread is stuck in a file system, and so still uses those arguments. */
 bool resolver_destroy(struct resolver *resolver);
 
 /* Copies the stack and returns a handle, of which the caller owns one reference. */

@@ -8,13 +8,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "symbols/proc_stat.h"
 
 #define MAPPING_LIMIT 16384
-#define START_STACK_FIELD 28 /* of /proc/PID/stat */
 
 struct space *space_create(uint64_t began_ns)
 {
-	struct space *space = xzalloc(sizeof(*space));
+	struct space *space = must_zalloc(sizeof(*space));
 
 	space->began_ns = began_ns;
 	return space;
@@ -28,7 +28,7 @@ struct space *space_copy(const struct space *parent, uint64_t began_ns)
 	vector_for_each(mapping, &parent->mappings) {
 		struct mapping copy = *mapping;
 
-		copy.path = xstrdup(mapping->path);
+		copy.path = must_strdup(mapping->path);
 		object_hold(copy.object);
 		vector_push(&space->mappings, copy);
 	}
@@ -49,6 +49,7 @@ void space_destroy(struct space *space)
 	vector_for_each(mapping, &space->mappings)
 		mapping_free(mapping);
 	vector_free(&space->mappings);
+	perf_map_destroy(space->perf_map);
 	free(space);
 }
 
@@ -84,7 +85,7 @@ void space_add(struct space *space, const struct process_event *event, struct ob
 	if (space->mappings.count == MAPPING_LIMIT)
 		drop_mapping(space, 0);
 
-	char *path = xstrdup(is_anonymous ? "[anon]" : event->path);
+	char *path = must_strdup(is_anonymous ? "[anon]" : event->path);
 
 	if (ends_with(path, deleted))
 		path[strlen(path) - strlen(deleted)] = '\0';
@@ -121,28 +122,13 @@ static bool parse_executable_mapping(char *line, struct process_event *event)
 	return true;
 }
 
-static uint64_t read_start_stack(uint32_t tid)
-{
-	scoped_buffer struct buffer stat = { 0 };
-
-	if (!read_file(&stat, "/proc/%" PRIu32 "/task/%" PRIu32 "/stat", tid, tid))
-		return 0;
-
-	/* The name, which is field 2, may itself hold brackets and blanks. */
-	const char *field = strrchr(buffer_text(&stat), ')');
-
-	for (int i = 2; field && i < START_STACK_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
-}
-
 struct space *space_read(struct objects *objects, uint32_t tid)
 {
 	scoped_buffer struct buffer maps = { 0 };
-	uint64_t start_stack = read_start_stack(tid), read_ns = now_ns();
+	uint64_t start_stack = proc_stat_read(tid, STAT_START_STACK), read_ns = now_ns();
 
 	if (!start_stack || !read_file(&maps, "/proc/%" PRIu32 "/maps", tid) ||
-	    read_start_stack(tid) != start_stack)
+	    proc_stat_read(tid, STAT_START_STACK) != start_stack)
 		return NULL;
 
 	struct space *space = space_create(0);
@@ -176,6 +162,18 @@ const struct mapping *space_find(const struct space *space, uint64_t address, ui
 			return mapping;
 	}
 	return NULL;
+}
+
+struct perf_map *space_perf_map(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	if (!space->perf_map && time_ns > space->perf_map_tried_ns) {
+		space->perf_map_tried_ns = now_ns();
+		if (proc_stat_read(tid, STAT_START_STACK) == space->start_stack)
+			space->perf_map = perf_map_create(pid, tid);
+	}
+	if (space->perf_map)
+		perf_map_update(space->perf_map, time_ns);
+	return space->perf_map;
 }
 
 static bool is_replaced(const struct space *space, size_t index, uint64_t horizon_ns)

@@ -6,6 +6,7 @@
 
 #include "base/vector.h"
 #include "symbols/objects.h"
+#include "symbols/perf_map.h"
 
 struct mapping {
 	uint64_t start, end;
@@ -23,6 +24,8 @@ struct space {
 	uint64_t start_stack;		 /* 0 until it is known */
 	VECTOR(struct mapping) mappings; /* oldest first */
 	size_t pruned_count;
+	struct perf_map *perf_map; /* NULL until it is needed */
+	uint64_t perf_map_tried_ns;
 };
 
 struct space *space_create(uint64_t began_ns);
@@ -36,5 +39,7 @@ void space_destroy(struct space *space);
 void space_add(struct space *space, const struct process_event *event, struct object *object);
 /* The mapping that held the address at that time, or NULL. */
 const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time_ns);
+/* The process's perf map, read up to that time; NULL if the process left before it was found. */
+struct perf_map *space_perf_map(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns);
 /* Forgets mappings that others had replaced by then. */
 void space_prune(struct space *space, uint64_t horizon_ns);

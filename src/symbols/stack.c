@@ -144,7 +144,7 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 
 struct stack *stack_handle_create(void)
 {
-	return stack_hold(xzalloc(sizeof(struct stack)));
+	return stack_hold(must_zalloc(sizeof(struct stack)));
 }
 
 void stack_handle_resolve(struct stack *handle, struct stack *stack)

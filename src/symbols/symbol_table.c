@@ -5,9 +5,10 @@
 #include <string.h>
 
 #define NAMES_LIMIT ((size_t)256 << 20)
-#define SECTION_LIMIT ((size_t)256 << 20)
+
 /* Labels and aliases inside a function can stand between it and an address. */
-#define LOOK_BACK 16
+#define LOOK_BACK 64
+#define NAME_LIMIT 4097 /* enough to tell that it is too long to demangle */
 
 void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
 		      uint32_t rank)
@@ -18,8 +19,7 @@ void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t siz
 						      .size = (uint32_t)size,
 						      .name = (uint32_t)table->names.size,
 						      .rank = rank });
-	/* Without its version: "read@@GLIBC_2.2.5". */
-	buffer_append(&table->names, name, strcspn(name + 1, "@") + 1);
+	buffer_append(&table->names, name, strnlen(name, NAME_LIMIT));
 	buffer_repeat(&table->names, '\0', 1);
 	table->sorted = false;
 }
@@ -37,13 +37,6 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section,
 			const GElf_Shdr *header)
 {
-	GElf_Shdr strings;
-
-	if (header->sh_size > SECTION_LIMIT ||
-	    !gelf_getshdr(elf_getscn(elf, header->sh_link), &strings) ||
-	    strings.sh_size > SECTION_LIMIT || (strings.sh_flags & SHF_COMPRESSED))
-		return;
-
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 
@@ -55,13 +48,22 @@ static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section,
 
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
-		if (name)
-			symbol_table_add(table, symbol.st_value, symbol.st_size, name,
-					 rank_of(&symbol, name));
+		if (!name)
+			continue;
+
+		/* Without its version: "read@@GLIBC_2.2.5". */
+		char bare[NAME_LIMIT + 1];
+		size_t length = strnlen(name, NAME_LIMIT);
+
+		memcpy(bare, name, length);
+		bare[length] = '\0';
+		*strchrnul(bare, '@') = '\0';
+		symbol_table_add(table, symbol.st_value, symbol.st_size, bare,
+				 rank_of(&symbol, bare));
 	}
 }
 
-bool symbol_table_add_elf(struct symbol_table *table, Elf *elf)
+void symbol_table_add_elf(struct symbol_table *table, Elf *elf)
 {
 	bool has_symtab = false, has_dynsym = false;
 	GElf_Shdr header;
@@ -77,7 +79,6 @@ bool symbol_table_add_elf(struct symbol_table *table, Elf *elf)
 			add_section(table, elf, section, &header);
 		*seen = true;
 	}
-	return has_symtab;
 }
 
 static int compare_symbols(const void *left, const void *right)
@@ -89,8 +90,10 @@ static int compare_symbols(const void *left, const void *right)
 	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->name, a->name);
 }
 
-const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint64_t *offset)
+static const char *find(struct symbol_table *table, uint64_t address, bool by_rank,
+			uint64_t *offset)
 {
+	const struct symbol *best = NULL;
 	size_t low = 0, high = table->symbols.count;
 
 	if (!table->sorted)
@@ -107,12 +110,28 @@ const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint
 	for (size_t back = 1; back <= MIN(low, LOOK_BACK); back++) {
 		const struct symbol *symbol = &table->symbols.items[low - back];
 
-		if (address - symbol->address < symbol->size) {
-			*offset = address - symbol->address;
-			return table->names.bytes + symbol->name;
-		}
+		if (address - symbol->address >= symbol->size ||
+		    (best && best->rank >= symbol->rank))
+			continue;
+		best = symbol;
+		if (!by_rank)
+			break;
 	}
-	return NULL;
+	if (!best)
+		return NULL;
+	*offset = address - best->address;
+	return table->names.bytes + best->name;
+}
+
+const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint64_t *offset)
+{
+	return find(table, address, false, offset);
+}
+
+const char *symbol_table_find_highest(struct symbol_table *table, uint64_t address,
+				      uint64_t *offset)
+{
+	return find(table, address, true, offset);
 }
 
 size_t symbol_table_bytes(const struct symbol_table *table)

@@ -24,9 +24,12 @@ struct symbol_table {
 
 void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
 		      uint32_t rank);
-/* Adds .symtab and .dynsym. Returns whether there was a .symtab. */
-bool symbol_table_add_elf(struct symbol_table *table, Elf *elf);
+/* Adds .symtab and .dynsym, of a file that elf_file.h has accepted. */
+void symbol_table_add_elf(struct symbol_table *table, Elf *elf);
 /* The name of the symbol that covers the address, or NULL. It lasts until the next addition. */
 const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint64_t *offset);
+/* The same, but where symbols overlap the highest rank wins, and not the nearest start. */
+const char *symbol_table_find_highest(struct symbol_table *table, uint64_t address,
+				      uint64_t *offset);
 size_t symbol_table_bytes(const struct symbol_table *table);
 void symbol_table_free(struct symbol_table *table);

@@ -1,6 +1,7 @@
 /* Walks a copied user stack. */
 #include "symbols/unwind.h"
 
+#include "base/text.h"
 #include "symbols/expression.h"
 #include "symbols/stack.h"
 
@@ -26,7 +27,9 @@ struct walk {
 struct place {
 	const struct mapping *mapping;
 	struct image *image;
-	uint64_t address; /* in the image, or else in the file */
+	uint64_t address;      /* in the image, or else in the file */
+	const char *generated; /* its name in the perf map */
+	uint64_t generated_offset;
 };
 
 static struct place locate(const struct walk *walk)
@@ -37,11 +40,21 @@ static struct place locate(const struct walk *walk)
 	if (!place.mapping)
 		return place;
 	place.address = pc - place.mapping->start + place.mapping->file_offset;
-	place.image = place.mapping->is_vdso ? objects_vdso(walk->objects)
-					     : object_image(place.mapping->object);
+	place.image = place.mapping->is_vdso
+			      ? objects_vdso(walk->objects)
+			      : object_image(place.mapping->object, place.mapping->path);
 	if (place.image && !image_address(place.image, place.address, &place.address))
 		place.image = NULL;
 	place.address += walk->is_return;
+
+	const struct user_context *context = walk->context;
+	struct perf_map *map = place.image ? NULL
+					   : space_perf_map(walk->space, context->pid, context->tid,
+							    context->time_ns);
+
+	if (map)
+		place.generated = perf_map_find(map, pc, &place.generated_offset);
+	place.generated_offset += walk->is_return;
 	return place;
 }
 
@@ -50,13 +63,16 @@ static void pack(const struct walk *walk, const struct place *place, bool is_ret
 {
 	struct frame frame = { .offset = walk->registers.pc };
 
-	if (place->image) {
+	if (place->mapping && place->image) {
 		image_pack(place->image, place->mapping->path, place->address, is_return, packed);
 		return;
 	}
 	if (place->mapping) {
 		frame.object = place->mapping->path;
-		if (!place->mapping->is_anonymous)
+		frame.symbol = place->generated;
+		if (place->generated)
+			frame.offset = place->generated_offset;
+		else if (!place->mapping->is_anonymous)
 			frame.offset = place->address;
 	}
 	frame_pack(packed, &frame);
@@ -164,6 +180,29 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	return arrive(walk, &caller);
 }
 
+/*
+ * On x86-64, the trampolines of `python -X perf` have no frame pointer before 3.14: only a word of
+ * padding below their return address.
+ */
+static bool is_bare_trampoline(const struct walk *walk, const struct place *place)
+{
+	return REGISTER_RETURN_IS_ON_STACK && place->generated && walk->is_return &&
+	       starts_with(place->generated, "py::") &&
+	       walk->registers.values[REGISTER_FRAME] != walk->registers.values[REGISTER_STACK];
+}
+
+static enum step step_over_trampoline(struct walk *walk)
+{
+	struct registers caller = walk->registers;
+
+	caller.values[REGISTER_STACK] += 2 * sizeof(uint64_t);
+	if (!stack_copy_read(&walk->context->stack,
+			     caller.values[REGISTER_STACK] - sizeof(uint64_t), &caller.pc) ||
+	    !caller.pc)
+		return STEP_FAILED;
+	return arrive(walk, &caller);
+}
+
 static bool is_signal_frame(Dwarf_Frame *rules)
 {
 	bool is_signal = false;
@@ -196,8 +235,12 @@ bool unwind(struct objects *objects, struct space *space, const struct user_cont
 
 		if (!is_native)
 			step = STEP_FAILED;
+		else if (rules)
+			step = step_by_rules(&walk, rules);
+		else if (is_bare_trampoline(&walk, &place))
+			step = step_over_trampoline(&walk);
 		else
-			step = rules ? step_by_rules(&walk, rules) : step_by_frame_pointer(&walk);
+			step = step_by_frame_pointer(&walk);
 		pack(&before, &place, is_return, packed);
 	}
 	return step == STEP_ENTRY;

@@ -5,6 +5,7 @@
 #include "symbols/space.h"
 
 struct user_context {
+	uint32_t pid, tid;
 	const uint64_t *pt_regs;
 	struct stack_copy stack;
 	uint64_t start_stack;

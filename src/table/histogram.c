@@ -21,8 +21,8 @@ static uint32_t add_bin(struct histogram *histogram, uint32_t index, struct bin 
 	}
 	/* The capacity is the count rounded up to a power of two. */
 	if (!(histogram->count & (histogram->count - 1)))
-		histogram->bins =
-			xreallocarray(histogram->bins, (size_t)histogram->count * 2, sizeof(added));
+		histogram->bins = must_reallocarray(histogram->bins, (size_t)histogram->count * 2,
+						    sizeof(added));
 	memmove(&histogram->bins[index + 1], &histogram->bins[index],
 		(histogram->count++ - index) * sizeof(added));
 	histogram->bins[index] = added;

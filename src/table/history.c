@@ -176,10 +176,20 @@ void history_forget(struct history *history, struct window window)
 	}
 }
 
-static void absorb(struct tick *tick, struct tick *later)
+static struct tally *merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields)
+{
+	struct subject merged = *subject;
+
+	merged.tid = fields & BY_TID ? subject->tid : 0;
+	merged.pid = fields & BY_PID ? subject->pid : 0;
+	merged.address = fields & BY_ADDRESS ? subject->address : 0;
+	return tick_cell(tick, &merged);
+}
+
+static void absorb(struct tick *tick, struct tick *later, uint32_t fields)
 {
 	map_for_each(struct tally, cell, &later->cells)
-		tally_merge(tick_cell(tick, map_key(cell)), cell);
+		tally_merge(merged_cell(tick, map_key(cell), fields), cell);
 	vector_for_each(direct, &later->directs)
 		tick_add_direct(tick, direct);
 	losses_add(&tick->losses, &later->losses);
@@ -187,7 +197,7 @@ static void absorb(struct tick *tick, struct tick *later)
 	tick_free(later);
 }
 
-void history_merge(struct history *history, uint64_t threshold_ns)
+void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns)
 {
 	struct tick *first = history->ticks.items;
 	size_t merged = 1;
@@ -195,7 +205,7 @@ void history_merge(struct history *history, uint64_t threshold_ns)
 	if (!history->ticks.count)
 		return;
 	while (merged < history->ticks.count && first[merged].settled)
-		absorb(first, &first[merged++]);
+		absorb(first, &first[merged++], fields);
 	memmove(first + 1, first + merged, (history->ticks.count - merged) * sizeof(*first));
 	history->ticks.count -= merged - 1;
 
@@ -207,7 +217,7 @@ void history_merge(struct history *history, uint64_t threshold_ns)
 
 		struct direct direct = span_as_direct(span, window.end_ns);
 
-		span_clip(span, window, tick_cell(first, &span->subject));
+		span_clip(span, window, merged_cell(first, &span->subject, fields));
 		if (direct.duration_ns >= threshold_ns)
 			tick_add_direct(first, &direct);
 		remove_span(history, span);

@@ -77,5 +77,8 @@ struct window history_window(const struct history *history, uint64_t after_ns, u
 void history_settle(struct history *history);
 /* Drops the ticks and spans that lie wholly in the window. */
 void history_forget(struct history *history, struct window window);
-/* Merges all settled ticks, and the spans that ended in them, into the first. */
-void history_merge(struct history *history, uint64_t threshold_ns);
+/*
+ * Merges all settled ticks, and the spans that ended in them, into the first. Threads, processes
+ * and addresses that `fields` does not name are merged too, so that their churn costs no memory.
+ */
+void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns);

@@ -15,8 +15,9 @@ struct weight_key {
 struct builder {
 	struct table *table;
 	const struct query *query;
-	struct map weights;  /* from struct weight_key to nanoseconds */
-	struct map heaviest; /* from a row to nanoseconds */
+	struct map weights;   /* from struct weight_key to nanoseconds */
+	struct map heaviest;  /* from a row to nanoseconds */
+	struct map stackless; /* the peers that have time with no stack */
 };
 
 static uint64_t hash_of_frame(const struct frame *frame)
@@ -56,6 +57,12 @@ struct row_key row_key_of(const struct subject *subject, uint32_t fields)
 	key.subject.cpu = fields & BY_CPU ? subject->cpu : 0;
 	key.subject.kind = fields & BY_KIND ? subject->kind : 0;
 	return key;
+}
+
+/* The rows among which time with no stack would have been shared, had it been sampled. */
+static struct row_key peers_of(const struct subject *subject, uint32_t fields)
+{
+	return row_key_of(subject, fields & ~(uint32_t)(BY_STACK | BY_CALLER));
 }
 
 static bool keeps(const struct query *query, const struct subject *subject)
@@ -99,12 +106,15 @@ static void add(struct builder *builder, const struct subject *subject, const st
 	const struct query *query = builder->query;
 	struct table *table = builder->table;
 
-	if (!keeps(query, subject)) {
-		/* Some of the time that no sample covers may belong to what the filter asks for. */
-		if (tally->sampled && !subject->stack && selection_keeps(query->selection, subject))
-			table->summary.estimated = true;
+	if (!selection_keeps(query->selection, subject))
 		return;
+	if (query->has_stacks && !subject->stack) {
+		struct row_key peers = peers_of(subject, query->fields);
+
+		map_obtain(&builder->stackless, &peers, sizeof(peers), 0, NULL);
 	}
+	if (!stack_filter_keeps(query->stack_filter, subject))
+		return;
 
 	struct row_key key = row_key_of(subject, query->fields);
 	bool created;
@@ -151,9 +161,9 @@ static void add_span(struct builder *builder, const struct span *span)
 }
 
 /* Only a row that is cut along stacks depends on how the samples fell. */
-static void finish_row(struct row *row, bool splits_by_stack)
+static void finish_row(struct row *row, bool splits_by_stack, bool misses_time)
 {
-	row->estimated |= splits_by_stack && row->tally.sampled;
+	row->estimated = splits_by_stack && (row->tally.sampled || misses_time);
 	if (!splits_by_stack)
 		extremes_merge(&row->tally.seen, &row->tally.counted);
 }
@@ -182,10 +192,14 @@ void table_build(struct table *table, const struct history *history, const struc
 	map_clear(&builder.weights);
 	map_clear(&builder.heaviest);
 	vector_for_each(row, &table->rows) {
-		finish_row(*row, filters_stacks || (query->fields & (BY_STACK | BY_CALLER)));
+		struct row_key peers = peers_of(&(*row)->subject, query->fields);
+
+		finish_row(*row, filters_stacks || (query->fields & (BY_STACK | BY_CALLER)),
+			   map_find(&builder.stackless, &peers, sizeof(peers)));
 		tally_merge(&table->summary.tally, &(*row)->tally);
 	}
-	finish_row(&table->summary, filters_stacks);
+	finish_row(&table->summary, filters_stacks, builder.stackless.count);
+	map_clear(&builder.stackless);
 	sort_rows(table->rows.items, table->rows.count, &query->sorting);
 	vector_sort(&table->directs, compare_ends);
 }

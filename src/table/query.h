@@ -21,6 +21,7 @@ struct query {
 	const struct stack_filter *stack_filter;
 	struct sorting sorting;
 	uint64_t threshold_ns;
+	bool has_stacks; /* time without one is then missing from some stack's row */
 	bool lists_open; /* waits that are still open are direct events too */
 };
 

@@ -36,9 +36,9 @@ static int compare_entries(const void *left, const void *right, void *argument)
 
 void sort_rows(struct row **rows, size_t count, const struct sorting *sorting)
 {
-	scoped_free struct sort_entry *entries = xreallocarray(NULL, count, sizeof(*entries));
+	scoped_free struct sort_entry *entries = must_reallocarray(NULL, count, sizeof(*entries));
 	scoped_free struct value *values =
-		xreallocarray(NULL, count * sorting->count, sizeof(*values));
+		must_reallocarray(NULL, count * sorting->count, sizeof(*values));
 	scoped_buffer struct buffer scratch = { 0 };
 	word_list texts = { 0 };
 
@@ -50,7 +50,7 @@ void sort_rows(struct row **rows, size_t count, const struct sorting *sorting)
 			struct value value = column_value(sorting->keys[key], rows[i], &scratch);
 
 			if (value.text && value.text == scratch.bytes) {
-				vector_push(&texts, xstrdup(value.text));
+				vector_push(&texts, must_strdup(value.text));
 				value.text = texts.items[texts.count - 1];
 			}
 			entries[i].values[key] = value;

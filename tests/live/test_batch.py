@@ -1,11 +1,15 @@
 """Batch output: its formats, its timing, and how a run ends."""
 
+import contextlib
 import csv
+import fcntl
 import io
 import json
+import os
 import re
 import signal
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +117,18 @@ def test_a_reader_that_leaves_ends_the_run_quietly():
         pxtop.stdout.close()
         wait_until(lambda: pxtop.poll() is not None)
         assert pxtop.returncode == 0
+
+
+@pytest.mark.parametrize("is_opened", [False, True])
+def test_an_output_that_nobody_reads_does_not_block_a_signal(tmp_path, is_opened):
+    os.mkfifo(tmp_path / "fifo")
+    with contextlib.ExitStack() as stack:
+        if is_opened:
+            reader = os.open(tmp_path / "fifo", os.O_RDONLY | os.O_NONBLOCK)
+            stack.callback(os.close, reader)
+            fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, 4096)
+        pxtop = stack.enter_context(running([PXTOP, "kwork", "--interval", "0.01", "-o",
+                                             tmp_path / "fifo"]))
+        wait_until(lambda: "_sys_poll" in Path(f"/proc/{pxtop.pid}/stack").read_text())
+        pxtop.terminate()
+        assert pxtop.wait(timeout=20) == 1

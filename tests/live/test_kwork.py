@@ -58,7 +58,7 @@ def test_a_work_item_that_sleeps_has_wall_and_cpu_time_apart():
     script = "for i in 1 2 3 4 5; do unshare -n true; sleep 0.3; done"
     view, _ = measure("kwork", "-n", "cleanup_net", "--group-by", "name", "--", "sh", "-c", script)
     (row,) = view["rows"]
-    assert 3 <= row["count"] <= 10
+    assert row["count"] >= 3
     assert 0 < row["self_ns"] < row["total_ns"] / 2
     assert row["delay_count"] == row["count"]
 

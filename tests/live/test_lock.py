@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from harness import (MS, json_lines, measure, needs_root, run, running, snapshots, symbols, total,
-                     workload)
+from harness import MS, measure, needs_root, run, running, snapshots, symbols, total, workload
 
 pytestmark = needs_root
 SEEKERS = workload("seekers", 700)
@@ -34,7 +33,6 @@ def test_grouping_by_lock_and_by_thread_is_exact():
 @pytest.mark.parametrize("grouping", ["caller", "lock", "thread", "type", "cgroup"])
 def test_a_known_wait_has_the_same_total_under_every_grouping(grouping):
     view, truth = measure("lock", "--group-by", grouping, "--", *workload("stuck", 50, 300))
-    assert total(view["rows"]) == view["summary"]["total_ns"]
     assert view["rows"][0]["total_ns"] == pytest.approx(truth["waited_ns"], rel=0.03)
 
 
@@ -78,6 +76,8 @@ def test_the_stack_filter_sees_frames_that_are_not_shown():
 def test_types_and_addresses_filter():
     view, _ = measure("lock", "-Y", "spinlock,rwsem", "--", *SEEKERS)
     assert "mutex" not in {row["type"] for row in view["rows"]}
+    view, _ = measure("lock", "-Y", "rwsem,mutex", "--", *SEEKERS)
+    assert view["rows"][0]["type"] == "mutex"
     with running(workload("seekers", 60000)) as process:
         view, _ = measure("lock", "-l", "-p", process.pid, "--duration", 0.3)
         address = view["rows"][0]["address"]
@@ -88,7 +88,7 @@ def test_types_and_addresses_filter():
 
 
 def test_exact_takes_a_stack_for_every_wait():
-    result = run("lock", "--exact", "--format", "json", "-E", "1", "--", *workload("seekers", 100))
-    view = json_lines(result.stdout)[-1]["views"]["lock"]
+    # Too short to fill the ring, and long enough to exhaust the budget.
+    view, _ = measure("lock", "--exact", "--", *workload("seekers", 100))
     assert view["rows"][0]["count"] > 100
-    assert view["lost"] or not view["rows"][0]["estimated"]
+    assert (view["lost"], view["rows"][0]["estimated"]) == (0, False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, measure, needs_root, running, snapshots,
-                     through, total, wait_until, workload)
+                     through, total, wait_until, words, workload)
 
 pytestmark = needs_root
 
@@ -172,3 +172,14 @@ def test_pxtop_stays_idle_after_a_traced_thread_exits():
         wait_until(lambda: idleness()[0])
         pxtop.send_signal(signal.SIGINT)
         assert pxtop.wait() == 0
+
+
+def test_a_full_ring_costs_stacks_and_no_time():
+    crowd = " ".join([*words(workload("sleeper", 1000, 1500)), "&"] * 40)
+    script = f"kill -STOP $PPID; {crowd} wait; kill -CONT $PPID"
+    (snapshot,), reports = snapshots("offcpu", "--exact", "--", "sh", "-c", script)
+    view = snapshot["views"]["offcpu"]
+    naps = [row for row in view["rows"] if (row["comm"], row["state"]) == ("sleeper", "sleeping")]
+    assert view["lost"] > 0
+    assert total(naps) == pytest.approx(total(reports, "off_ns"), rel=0.03)
+    assert any(row["estimated"] for row in through("take_nap", naps))

@@ -3,6 +3,8 @@
 import os
 import re
 import signal
+import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -53,6 +55,13 @@ def test_digits_and_tab_switch_views_and_start_them(terminal, crowd):
     terminal.shows("thread00")
 
 
+def test_a_view_that_starts_late_sees_the_threads_that_are_already_blocked(terminal):
+    terminal.start("lock", *FAST, "--", *workload("sleeper", 1, 60_000_000))
+    terminal.shows("No waits")
+    terminal.press("3")
+    terminal.shows(r"sleeper +sleeping +take_nap")
+
+
 def test_keys_move_the_selection(terminal, crowd):
     for key, name in [("Down", "thread00"), ("j", "thread01"), ("NPage", "thread12"),
                       ("k", "thread11"), ("Up", "thread10"), ("End", "thread29"),
@@ -63,7 +72,7 @@ def test_keys_move_the_selection(terminal, crowd):
 
 def test_the_pane_and_the_opened_row_show_the_stack(terminal, crowd):
     terminal.press("Down")
-    terminal.shows(r"^parked\+0x\w+")
+    terminal.shows(r"^parked\+0x\w+ +crowd\.c:\d+")
     terminal.shows(r"open +>[\d.]+ m?s +thread00")
     terminal.press("Enter")
     terminal.shows(r"^Stack(.|\n)*parked\+0x(.|\n)*^comm +thread00")
@@ -71,6 +80,21 @@ def test_the_pane_and_the_opened_row_show_the_stack(terminal, crowd):
     terminal.shows("^Direct events")
     terminal.press("Escape")
     terminal.selects("thread00")
+
+
+def test_the_keys_answer_while_a_debug_file_is_slow_to_come(terminal, tmp_path):
+    subprocess.run(["strip", workload("sorter")[0], "-o", tmp_path / "sorter"], check=True)
+    # It accepts connections, and never answers.
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        terminal.start("offcpu", *FAST, "--debuginfod", "--", tmp_path / "sorter", 60000,
+                       prefix=f"DEBUGINFOD_URLS=http://127.0.0.1:{server.getsockname()[1]} "
+                              f"DEBUGINFOD_CACHE_PATH={tmp_path}/cache no_proxy=127.0.0.1")
+        terminal.shows("not named yet")
+        terminal.press("r")
+        terminal.shows(r"TOTAL▲(.|\n)*not named yet")
+        terminal.shows(r"sorter\+0x")
+        terminal.press("q")
+        terminal.shows("^status 0")
 
 
 def test_sorting_changes_and_the_selection_follows_its_row(terminal, crowd):

@@ -84,7 +84,7 @@ TEST(a_perf_record_that_is_cut_short_is_refused)
 	assert_true(perf_parse_process_event(&record, sizeof(record), &event));
 	assert_true(event.end == 8192 && event.time_ns == 7 && !strcmp(event.path, "/bin/sh"));
 	for (size_t size = 0; size < sizeof(record); size++) {
-		scoped_free void *cut = xmemdup(&record, size);
+		scoped_free void *cut = must_memdup(&record, size);
 
 		assert_false(perf_parse_process_event(cut, size, &event));
 	}

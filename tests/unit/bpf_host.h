@@ -68,7 +68,7 @@ static inline void *bpf_map_lookup_elem(const void *map, const uint32_t *index)
 
 static inline long host_send(const void *record, size_t size)
 {
-	vector_push(&kernel.sent, xmemdup(record, size));
+	vector_push(&kernel.sent, must_memdup(record, size));
 	return 0;
 }
 
@@ -87,7 +87,7 @@ static inline long host_stack(uint64_t *frames)
 #define bpf_probe_read_kernel_str(to, size, from) snprintf(to, size, "%s", from)
 #define bpf_get_stack(context, frames, size, flags) host_stack(frames)
 #define bpf_get_task_stack(task, frames, size, flags) host_stack(frames)
-#define bpf_ringbuf_query(map, what) 0
+#define bpf_ringbuf_query(map, what) UINT64_C(0)
 #define bpf_ringbuf_output(map, record, size, flags)                                               \
 	((void)(flags), kernel.ring_is_full ? -1 : host_send(record, size))
 #define bpf_seq_write(output, record, size) host_send(record, size)

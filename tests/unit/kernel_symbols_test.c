@@ -1,4 +1,5 @@
 /* Kernel frames, from a made-up kallsyms. */
+#include <bpf/bpf.h>
 #include <unistd.h>
 
 #include "symbols/kernel.h"
@@ -78,10 +79,42 @@ TEST(padding_and_what_lies_outside_the_kernel_have_no_name)
 	assert_null(stack->frames[3]->symbol);
 }
 
+TEST(a_bpf_program_that_is_loaded_later_has_its_name_up_to_its_end)
+{
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV },
+					 { .code = BPF_JMP | BPF_EXIT } };
+	uint64_t start = 0;
+	uint32_t size = 0, info_size = sizeof(struct bpf_prog_info);
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1,
+				      .jited_ksyms = (uintptr_t)&start,
+				      .nr_jited_func_lens = 1,
+				      .jited_func_lens = (uintptr_t)&size };
+
+	if (geteuid()) {
+		print_message("loading a BPF program needs root\n");
+		skip();
+	}
+
+	struct kernel_symbols *live = kernel_symbols_create(NULL);
+
+	assert_null(kernel_symbols_problem(live));
+
+	scoped_fd int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "latecomer", "GPL", code,
+					 ARRAY_SIZE(code), NULL);
+	scoped_buffer struct buffer text = { 0 };
+
+	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &info_size), 0);
+	assert_true(kernel_symbols_describe(live, start + 4, &text));
+	assert_non_null(strstr(buffer_text(&text), "_latecomer+0x4"));
+	assert_false(kernel_symbols_describe(live, start + size, &text));
+	kernel_symbols_destroy(live);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_caller_is_found_by_what_frames_are_and_not_by_counting),
+		cmocka_unit_test(a_bpf_program_that_is_loaded_later_has_its_name_up_to_its_end),
 		cmocka_unit_test(padding_and_what_lies_outside_the_kernel_have_no_name),
 	};
 

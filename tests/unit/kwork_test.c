@@ -17,6 +17,7 @@ static struct table table;
 static int set_up(void **state)
 {
 	settings.bank_slots = 16;
+	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
 	mapped = (struct banks){ .control = &control,
 				 .cpu_count = 2,

@@ -17,6 +17,7 @@ static struct lock_counter *counters;
 static int set_up(void **state)
 {
 	settings.bank_slots = 16;
+	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = SECOND, .threshold_ns = SECOND };
 	budget = (struct budget){ 0 };
 	thread = (struct task_struct){ .pid = 1, .group_leader = &thread, .cgroups = &root };

@@ -75,7 +75,7 @@ TEST(a_wait_counts_while_it_lasts)
 		    tally->seen.max_ns == 2 * SECOND);
 
 	history_settle(&aggregator.history);
-	history_merge(&aggregator.history, 0);
+	history_merge(&aggregator.history, BY_STACK, 0);
 	tally = only_row(0, 5 * SECOND);
 	assert_true(tally->count == 1 && tally->total_ns == 3 * SECOND && table.directs.count == 1);
 	assert_true(aggregator.history.ticks.count == 1 && !aggregator.history.spans.count);
@@ -111,7 +111,7 @@ TEST(samples_share_the_counted_time_exactly)
 	assert_true(rows[0]->estimated && rows[0]->tally.total_ns == 1001 &&
 		    rows[0]->tally.count == 100);
 	assert_true(rows[1]->tally.total_ns == 1000 && rows[1]->tally.seen.max_ns == 30);
-	assert_true(!rows[2]->estimated && rows[2]->tally.total_ns == 100);
+	assert_true(!rows[2]->tally.sampled && rows[2]->tally.total_ns == 100);
 	assert_true(!rows[3]->subject.stack && rows[3]->tally.total_ns == 50);
 
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
@@ -119,6 +119,29 @@ TEST(samples_share_the_counted_time_exactly)
 		    table.rows.items[0]->tally.seen.max_ns == 500);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "b");
 	assert_true(table.summary.estimated && table.rows.items[0]->estimated);
+}
+
+TEST(an_open_wait_with_no_stack_makes_its_peers_estimates)
+{
+	add_ended("a", 1, 0, 10, 1);
+	add_ended("a", 2, 0, 10, 1);
+	tick_with_open_wait(20, SECOND);
+	query(&table, &aggregator, BY_STACK, 0, SECOND, "a");
+	assert_true(table.rows.items[0]->estimated && table.summary.estimated);
+	query(&table, &aggregator, BY_STACK | BY_TID, 0, SECOND, "");
+	assert_true(table.rows.items[0]->estimated && !table.rows.items[1]->estimated);
+}
+
+TEST(merging_forgets_what_the_grouping_does_not_need)
+{
+	for (uint32_t tid = 1; tid <= 100; tid++) {
+		add_ended("a", tid, tid * MS - 10, tid * MS, 1);
+		close_tick(&aggregator, tid * MS);
+		history_settle(&aggregator.history);
+		history_merge(&aggregator.history, BY_STACK, 0);
+	}
+	assert_in_range(aggregator.history.ticks.items[0].cells.count, 1, 2);
+	assert_int_equal(only_row(0, 100 * MS)->total_ns, 1000);
 }
 
 TEST(every_grouping_has_the_same_grand_total)
@@ -229,6 +252,8 @@ int main(void)
 		CASE(a_wait_counts_while_it_lasts),
 		CASE(a_wait_whose_end_is_lost_stops_where_it_was_last_seen),
 		CASE(samples_share_the_counted_time_exactly),
+		CASE(an_open_wait_with_no_stack_makes_its_peers_estimates),
+		CASE(merging_forgets_what_the_grouping_does_not_need),
 		CASE(every_grouping_has_the_same_grand_total),
 		CASE(the_stack_filter_matches_substrings_at_any_depth),
 		CASE(a_stack_that_is_named_after_its_tick_joins_its_row),

@@ -36,6 +36,7 @@ static inline void query(struct table *table, const struct aggregator *aggregato
 	table_build(table, &aggregator->history,
 		    &(struct query){ .window = { .start_ns = start_ns, .end_ns = end_ns },
 				     .fields = fields,
+				     .has_stacks = true,
 				     .selection = &(struct selection){ 0 },
 				     .stack_filter = &filter,
 				     .sorting = { .keys = { &column_total }, .count = 1 } });

@@ -23,11 +23,12 @@ poweroff -f
 """
 
 
-def kernel_image(build: Path, package: str) -> Path:
-    image = build / "kernels" / package
-    if not image.exists():
-        subprocess.run([Path(__file__).with_name("fetch-kernel"), package, image], check=True)
-    return image
+def fetch_kernel(build: Path, package: str) -> Path:
+    """Returns a directory that holds `image` and `evdev.ko`."""
+    kernel = build / "kernels" / package
+    if not kernel.exists():
+        subprocess.run([Path(__file__).with_name("fetch-kernel"), package, kernel], check=True)
+    return kernel
 
 
 def install(program: Path, root: Path) -> None:

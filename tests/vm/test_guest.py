@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from guest import kernel_image, run_in_guest
+from guest import fetch_kernel, run_in_guest
 from harness import BUILD, MS, SECOND, json_lines, symbols, through, total
 
 SCRIPT = """
@@ -24,6 +24,13 @@ sh -c 'echo $$ >/sys/fs/cgroup/inside/below/cgroup.procs; echo >/tmp/moved; exec
 until [ -e /tmp/moved ]; do sleep 0.1; done
 pxtop --format json -o cgroup --cgroup inside -C 0-3 --exact --group-by cgroup --duration 1
 
+pxtop offcpu --format json -o module -- sh -c '
+    sleep 1; insmod /bin/evdev.ko; timeout 2 cat /dev/input/event0; true'
+
+sorter 600000 >/tmp/ready &
+until [ -s /tmp/ready ]; do sleep 0.1; done
+pxtop offcpu --format json -o blocked --stack-size 1024 -p $! --duration 1
+
 echo 0 >/sys/devices/system/cpu/cpu2/online
 pxtop kwork,offcpu --format json -o hotplug -a -- sh -c '
     echo 1 >/sys/devices/system/cpu/cpu2/online; taskset -c 2 sleeper 3 600000'
@@ -35,10 +42,11 @@ pxtop offcpu --format json -o hidden --interval 0.5 -- sleeper 3 400000 2>hidden
 
 @pytest.fixture(scope="module")
 def guest(tmp_path_factory):
-    image = kernel_image(BUILD, os.environ.get("PXTOP_KERNEL", "linux-image-amd64"))
-    names = ["flood", "seekers", "sleeper", "spinners", "stuck"]
+    kernel = fetch_kernel(BUILD, os.environ.get("PXTOP_KERNEL", "linux-image-amd64"))
+    names = ["flood", "seekers", "sleeper", "sorter", "spinners", "stuck"]
     programs = [BUILD / "pxtop", *(BUILD / "tests" / "workloads" / name for name in names)]
-    return run_in_guest(image, tmp_path_factory.mktemp("guest"), programs, SCRIPT)
+    return run_in_guest(kernel / "image", tmp_path_factory.mktemp("guest"),
+                        [*programs, kernel / "evdev.ko"], SCRIPT)
 
 
 def views(guest, name, view):
@@ -108,6 +116,16 @@ def test_a_cgroup_target_takes_in_those_below_it(guest):
     assert {row["cgroup"] for row in rows} == {"/inside/below"}
     assert total(rows) == pytest.approx(SECOND, rel=0.25)
     assert "unavailable" not in (guest / "cgroup").read_text()
+
+
+def test_a_module_that_is_loaded_during_the_run_has_names(guest):
+    (row,) = through("evdev_read", views(guest, "module", "offcpu")[0]["rows"])
+    assert row["stack"][symbols(row).index("evdev_read")]["object"] == "evdev"
+
+
+def test_a_thread_that_was_already_blocked_is_unwound(guest):
+    (row,) = views(guest, "blocked", "offcpu")[0]["rows"]
+    assert {"compare_slowly", "main"} <= set(symbols(row)) and not row["stack_truncated"]
 
 
 def test_a_cpu_that_comes_online_is_counted(guest):

@@ -6,21 +6,24 @@
 
 #include "workload.h"
 
-static int requests[2], replies[2];
+/* The microseconds that the partner is asked to take, plus one; 0 once it has. */
+static volatile int request;
 
 static void *serve(void *unused)
 {
 	prctl(PR_SET_NAME, "partner");
-	for (char microseconds; read(requests[0], &microseconds, 1) == 1;) {
-		spin_ns(microseconds * 1000L);
-		CHECK(write(replies[1], "", 1) == 1);
+	for (;; sched_yield()) {
+		if (request > 1)
+			spin_ns((request - 1) * 1000L);
+		request = 0;
 	}
 	return unused;
 }
 
-static inline __attribute__((always_inline)) void ask(char microseconds)
+static inline __attribute__((always_inline)) void ask(int microseconds)
 {
-	CHECK(write(requests[1], &microseconds, 1) == 1 && read(replies[0], &microseconds, 1) == 1);
+	for (request = microseconds + 1; request;)
+		sched_yield();
 }
 
 FRAME static void short_site(void)
@@ -30,7 +33,7 @@ FRAME static void short_site(void)
 
 FRAME static void long_site(void)
 {
-	ask(12);
+	ask(8);
 }
 
 int main(int count, char **words)
@@ -38,7 +41,7 @@ int main(int count, char **words)
 	long shorts = 0, longs = 0, rounds = 0;
 
 	pin_to(0);
-	CHECK(!pipe(requests) && !pipe(replies));
+
 	start_thread(serve, NULL);
 
 	long cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID), start = now_ns(), time = start;

@@ -33,7 +33,7 @@ static const struct frame *application_frame(const struct stack *stack)
 	for (uint32_t i = 0; i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (frame->kernel)
+		if (frame->kernel || frame->inlined)
 			continue;
 		if (!is_system_library(frame))
 			return frame;

@@ -1,0 +1,31 @@
+/* Finds the separate files that hold an object's symbols and DWARF. */
+#pragma once
+
+#include "symbols/access.h"
+#include "symbols/debuginfod.h"
+#include "symbols/elf_file.h"
+
+/* The places that the user has allowed, beside the usual ones. Either may be NULL. */
+struct debug_sources {
+	const char *symfs;
+	struct debuginfod *debuginfod;
+};
+
+struct debug_search {
+	const struct debug_sources *sources;
+	const struct access *access; /* of a process that maps the object */
+	const char *path;	     /* of the object, as that process sees it */
+	bool pending;		     /* set if a download may yet bring what was not found */
+};
+
+/* `elf` reads from `fd`. Both are unset, NULL and -1, if nothing was found. */
+struct debug_file {
+	Elf *elf;
+	int fd;
+};
+
+/* By build id and by .gnu_debuglink. The build id must match, or if there is none, the checksum. */
+struct debug_file debug_file_find(struct debug_search *search, Elf *object);
+/* The file of DWARF that dwz has factored out of several debug files. */
+struct debug_file debug_file_find_shared(struct debug_search *search, const char *name,
+					 const struct build_id *id);

@@ -1,0 +1,37 @@
+/* Opens untrusted ELF files, and finds what identifies them. */
+#pragma once
+
+#include <gelf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* No table larger than this is read: a sparse file can claim any size at no cost. */
+#define ELF_TABLE_LIMIT ((uint64_t)256 << 20)
+
+struct build_id {
+	uint8_t bytes[64];
+	uint32_t size; /* 0 if there is none */
+};
+
+/*
+ * NULL unless this is ELF, and safe to hand to libelf and libdw. Sections are read from the
+ * descriptor as they are needed, until elf_file_detach(). End it with elf_end().
+ */
+Elf *elf_file_open(int fd);
+/* The bytes must outlive the result. */
+Elf *elf_file_in_memory(void *bytes, size_t size);
+void elf_file_detach(Elf *elf);
+
+/* The header may be NULL. Sections without contents do not count. */
+Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
+/* The memory that libdw would need for the debug sections. */
+uint64_t elf_file_debug_bytes(Elf *elf);
+/* Decompresses .gnu_debugdata (MiniDebugInfo), which is a small ELF file of symbols. */
+bool elf_file_mini_debug_info(Elf *elf, struct buffer *out);
+
+struct build_id elf_file_build_id(Elf *elf);
+/* The id is empty if the size makes no sense. */
+struct build_id build_id_of(const void *bytes, int64_t size);
+bool build_ids_equal(const struct build_id *a, const struct build_id *b);

@@ -1,0 +1,16 @@
+/* The kernel code that comes and goes: modules and BPF programs. kallsyms gives neither an end. */
+#pragma once
+
+#include "symbols/kallsyms.h"
+
+struct code_extent {
+	struct address_range range;
+	uint64_t identity; /* differs if other code takes the same place */
+};
+
+typedef VECTOR(struct code_extent) code_extents;
+
+/* Replaces the list with what is loaded now, as far as our privileges show it. */
+void code_extents_read(code_extents *extents);
+/* The innermost: a module's size includes data that lies elsewhere. NULL if there is none. */
+const struct code_extent *code_extents_find(const code_extents *extents, uint64_t address);

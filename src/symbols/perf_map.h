@@ -1,0 +1,15 @@
+/* The names that a JIT compiler gives its code in /tmp/perf-PID.map. */
+#pragma once
+
+#include <stdint.h>
+
+struct perf_map;
+
+/* Notes where the process's map is, and who may read it. NULL if the process is gone. */
+struct perf_map *perf_map_create(uint32_t pid, uint32_t tid);
+void perf_map_destroy(struct perf_map *map);
+
+/* Reads what the process had written by that time, unless that has been done. */
+void perf_map_update(struct perf_map *map, uint64_t time_ns);
+/* The name of the latest entry that covers the address, or NULL. It lasts until the next update. */
+const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *offset);

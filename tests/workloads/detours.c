@@ -1,0 +1,82 @@
+/* detours signal|vdso|hole|deep|mangled: sleeps at the end of a path that is hard to unwind. */
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+
+#include "workload.h"
+
+static volatile int naps;
+
+FRAME static void nap(int signal)
+{
+	(void)signal;
+	sleep_us(1000);
+	naps++;
+}
+
+FRAME static void raise_signal(void)
+{
+	raise(SIGALRM);
+	KEEP_FRAME();
+}
+
+/* Most of the timer's signals land inside the vdso. */
+FRAME static void read_clock(void)
+{
+	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 3000 }, { 0, 3000 } }, NULL);
+	while (naps < 50)
+		now_ns();
+	signal(SIGALRM, SIG_IGN);
+}
+
+FRAME static void below_missing_pages(void)
+{
+	char buffer[20000];
+
+	CHECK(!madvise((void *)(((uintptr_t)buffer + 4095) & ~4095UL), 12288, MADV_DONTNEED));
+	nap(0);
+	__asm__ volatile("" : : "r"(buffer) : "memory");
+}
+
+FRAME static void descend(int depth)
+{
+	volatile char padding[1000];
+
+	padding[0] = 0;
+	if (depth)
+		descend(depth - 1);
+	else
+		nap(0);
+	(void)padding[0];
+}
+
+#define MANGLED(function, name, callee)                                                            \
+	FRAME void function(void) __asm__(name);                                                   \
+	void function(void)                                                                        \
+	{                                                                                          \
+		callee;                                                                            \
+		KEEP_FRAME();                                                                      \
+	}
+
+MANGLED(in_cpp, "_ZN5store5CacheIiE6refillERKSs", nap(0))
+MANGLED(in_old_rust, "_ZN5tokio4park5Inner4wait17h0123456789abcdefE", in_cpp())
+MANGLED(in_new_rust, "_RNvNtCs1234_7mycrate6worker3run", in_old_rust())
+
+int main(int count, char **words)
+{
+	CHECK(count == 2);
+	signal(SIGALRM, nap);
+	if (!strcmp(words[1], "signal"))
+		raise_signal();
+	else if (!strcmp(words[1], "vdso"))
+		read_clock();
+	else if (!strcmp(words[1], "hole"))
+		below_missing_pages();
+	else if (!strcmp(words[1], "deep"))
+		descend(100);
+	else
+		in_new_rust();
+	KEEP_FRAME();
+	return 0;
+}
