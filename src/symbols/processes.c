@@ -2,6 +2,7 @@
 #include "symbols/processes.h"
 
 #include "base/units.h"
+#include "symbols/proc_stat.h"
 
 /* The spaces that have borne one pid, oldest first. Only the last can be alive. */
 struct process {
@@ -91,7 +92,10 @@ static void forget_before(struct processes *processes, uint64_t horizon_ns)
 		size_t kept = 0;
 
 		vector_for_each(space, &process->spaces) {
-			if ((*space)->ended_ns && (*space)->ended_ns < horizon_ns) {
+			uint64_t expiry_ns =
+				earlier_ns((*space)->ended_ns, (*space)->leader_left_ns);
+
+			if (expiry_ns && expiry_ns < horizon_ns) {
 				space_destroy(*space);
 				continue;
 			}
@@ -113,6 +117,8 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 
 	switch (event->kind) {
 	case PROCESS_PRESENT:
+		if (files->present && event->tid != event->pid)
+			files->present->leader_left_ns = event->time_ns;
 		begin_space(processes, event->pid, files->present, event->time_ns);
 		break;
 	case PROCESS_FORK:
@@ -127,7 +133,8 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 		add_mapping(space, event, files);
 		break;
 	case PROCESS_EXIT:
-		end_space(space, event->time_ns);
+		if (space)
+			space->leader_left_ns = event->time_ns;
 		break;
 	case PROCESS_EVENTS_LOST:
 		distrust_since(processes, event->lost_since_ns);
@@ -170,6 +177,8 @@ struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t
 		return NULL;
 	}
 	space->began_ns = time_ns;
+	if (!proc_stat_read(pid, STAT_START_STACK))
+		space->leader_left_ns = now_ns();
 	begin_space(processes, pid, space, time_ns);
 	return space;
 }

@@ -20,8 +20,10 @@ struct mapping {
 
 struct space {
 	uint64_t began_ns;
-	uint64_t ended_ns;		 /* 0 while it lives */
-	uint64_t start_stack;		 /* 0 until it is known */
+	uint64_t ended_ns;	 /* 0 while it lives */
+	uint64_t leader_left_ns; /* other threads may outlive the first, so this only starts its
+				    expiry */
+	uint64_t start_stack;	 /* 0 until it is known */
 	VECTOR(struct mapping) mappings; /* oldest first */
 	size_t pruned_count;
 	struct perf_map *perf_map; /* NULL until it is needed */

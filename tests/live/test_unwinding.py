@@ -85,6 +85,11 @@ def test_cpp_and_rust_names_are_demangled():
                                     "mycrate::worker::run"]
 
 
+def test_a_thread_that_outlives_the_first():
+    (row,) = detour("orphan")
+    assert real_names(row) == ["nap", "outlive"] and not row["stack_truncated"]
+
+
 def test_processes_that_live_twenty_milliseconds():
     script = f"for i in $(seq 40); do {workload('sorter')[0]} 20; done"
     rows = naps(measure("offcpu", "--", "sh", "-c", script)[0])

@@ -1,4 +1,5 @@
-/* detours signal|vdso|hole|deep|mangled: sleeps at the end of a path that is hard to unwind. */
+/* detours signal|vdso|hole|deep|mangled|orphan: sleeps at the end of a path that is hard to unwind.
+ */
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -51,6 +52,13 @@ FRAME static void descend(int depth)
 	(void)padding[0];
 }
 
+static void *outlive(void *leader)
+{
+	pthread_join((pthread_t)leader, NULL);
+	nap(0);
+	exit(0);
+}
+
 #define MANGLED(function, name, callee)                                                            \
 	FRAME void function(void) __asm__(name);                                                   \
 	void function(void)                                                                        \
@@ -75,8 +83,10 @@ int main(int count, char **words)
 		below_missing_pages();
 	else if (!strcmp(words[1], "deep"))
 		descend(100);
-	else
+	else if (!strcmp(words[1], "mangled"))
 		in_new_rust();
+	else if (start_thread(outlive, (void *)pthread_self()))
+		pthread_exit(NULL);
 	KEEP_FRAME();
 	return 0;
 }
