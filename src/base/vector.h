@@ -40,6 +40,26 @@ static inline void *vector_make_room(void *items, size_t count, size_t *capacity
 			      compare);                                                            \
 	} while (0)
 
+static inline size_t count_keys_up_to(const void *items, size_t count, size_t item_size,
+				      uint64_t key)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (*(const uint64_t *)((const char *)items + middle * item_size) <= key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* For items that are sorted by their first member, a uint64_t: how many have it at most `key`. */
+#define vector_count_up_to(vector, key)                                                            \
+	count_keys_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), key)
+
 #define vector_free(vector)                                                                        \
 	do {                                                                                       \
 		free((vector)->items);                                                             \

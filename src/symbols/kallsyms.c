@@ -91,16 +91,8 @@ void kallsyms_free(struct kallsyms *table)
 
 const struct kallsym *kallsyms_below(const struct kallsyms *table, uint64_t address)
 {
-	size_t low = 0, high = table->symbols.count;
+	size_t low = vector_count_up_to(&table->symbols, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low ? &table->symbols.items[low - 1] : NULL;
 }
 

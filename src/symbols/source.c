@@ -54,16 +54,8 @@ void source_index_free(struct source_index *index)
 
 static bool find_unit(const struct source_index *index, uint64_t address, Dwarf_Die *unit)
 {
-	size_t low = 0, high = index->ranges.count;
+	size_t low = vector_count_up_to(&index->ranges, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (index->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && address < index->ranges.items[low - 1].end &&
 	       dwarf_offdie(index->dwarf, index->ranges.items[low - 1].unit, unit);
 }

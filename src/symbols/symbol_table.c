@@ -94,19 +94,13 @@ static const char *find(struct symbol_table *table, uint64_t address, bool by_ra
 			uint64_t *offset)
 {
 	const struct symbol *best = NULL;
-	size_t low = 0, high = table->symbols.count;
 
 	if (!table->sorted)
 		vector_sort(&table->symbols, compare_symbols);
 	table->sorted = true;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
 
-		if (table->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = vector_count_up_to(&table->symbols, address);
+
 	for (size_t back = 1; back <= MIN(low, LOOK_BACK); back++) {
 		const struct symbol *symbol = &table->symbols.items[low - back];
 

@@ -24,7 +24,8 @@ def split(program, debug_file, link=True):
     """Moves the symbols and DWARF to a file of their own."""
     debug_file.parent.mkdir(parents=True, exist_ok=True)
     tool("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug_file)
-    tool("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] if link else []), program)
+    linking = [f"--add-gnu-debuglink={debug_file}"] if link else []
+    tool("objcopy", "--strip-all", *linking, program)
     return program
 
 

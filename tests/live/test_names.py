@@ -109,7 +109,8 @@ def corruptions(original):
     chance = random.Random(1)
     for size in (start, (start + table) // 2, table + 100):
         yield original[:size]
-    for offset, value in ((0x28, b"\xff" * 8), (0x3c, b"\xff\xff"), (0x3c, b"\0\0"), (0x3e, b"\x09")):
+    for offset, value in ((0x28, b"\xff" * 8), (0x3c, b"\xff\xff"), (0x3c, b"\0\0"),
+                          (0x3e, b"\x09")):
         yield original[:offset] + value + original[offset + len(value):]
     for _ in range(40):
         damaged = bytearray(original)
