@@ -74,7 +74,7 @@ MANGLED(in_new_rust, "_RNvNtCs1234_7mycrate6worker3run", in_old_rust())
 int main(int count, char **words)
 {
 	CHECK(count == 2);
-	signal(SIGALRM, nap);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = nap }, NULL);
 	if (!strcmp(words[1], "signal"))
 		raise_signal();
 	else if (!strcmp(words[1], "vdso"))
