@@ -46,6 +46,7 @@ libpxtop_a_SOURCES = \
 	src/symbols/source.c src/symbols/source.h src/symbols/space.c src/symbols/space.h \
 	src/symbols/stack.c src/symbols/stack.h src/symbols/symbol_table.c \
 	src/symbols/symbol_table.h src/symbols/unwind.c src/symbols/unwind.h \
+	src/symbols/viewpoints.c src/symbols/viewpoints.h \
 	src/table/aggregator.c src/table/aggregator.h src/table/column.c src/table/column.h \
 	src/table/filter.c src/table/filter.h src/table/histogram.c src/table/histogram.h \
 	src/table/history.c src/table/history.h src/table/query.c src/table/query.h \

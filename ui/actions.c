@@ -204,7 +204,7 @@ const struct action_binding action_bindings[] = {
 	  .help = "Filter by any frame's symbol: a,b keeps either, and !a drops" },
 	{ .keys = { '+', '=', '-' },
 	  .label = "+-",
-	  .hint = "threshold",
+	  .hint = "slider",
 	  .run = slide_threshold,
 	  .help = "Move the threshold for direct events" },
 	{ .keys = { 't' },

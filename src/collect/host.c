@@ -16,12 +16,19 @@ struct host *host_create(const struct scope *scope, struct error *error)
 		return NULL;
 	}
 
+	struct access *symfs = scope->symfs ? access_of_directory(scope->symfs) : NULL;
+
+	if (scope->symfs && !symfs) {
+		error_set(error, "cannot open the directory %s: %s", scope->symfs, strerror(errno));
+		return NULL;
+	}
+
 	struct host *host = must_zalloc(sizeof(*host));
 
 	host->scope = scope;
 	host->cpu_count = cpu_list_end(&possible);
 	host->kernel_symbols = kernel_symbols_create(scope->kallsyms);
-	host->debug_sources.symfs = scope->symfs;
+	host->debug_sources.symfs = symfs;
 	if (scope->debuginfod)
 		host->debug_sources.debuginfod = debuginfod_create(error);
 	if (!scope->debuginfod || host->debug_sources.debuginfod)
@@ -43,6 +50,7 @@ void host_destroy(struct host *host)
 	if (!resolver_destroy(host->resolver))
 		return;
 	debuginfod_destroy(host->debug_sources.debuginfod);
+	access_destroy(host->debug_sources.symfs);
 	kernel_symbols_destroy(host->kernel_symbols);
 	stack_table_clear(&host->stacks);
 	cgroups_clear(&host->cgroups);
@@ -76,7 +84,11 @@ void host_follow_processes(struct host *host)
 {
 	struct error error;
 
-	host->sideband = sideband_create(host->resolver, scope_is_machine(host->scope), &error);
+	/* Any process may enter a cgroup, and no perf record says so. */
+	bool follows_all =
+		!host->scope->pids.count && !host->scope->tids.count && !host->scope->command;
+
+	host->sideband = sideband_create(host->resolver, follows_all, &error);
 	if (!host->sideband)
 		host_warn(host, error.message);
 	/* The command is a copy of pxtop until it calls exec. */
@@ -117,6 +129,9 @@ void host_begin_tick(struct host *host)
 
 void host_end_tick(struct host *host, uint64_t horizon_ns)
 {
+	if (resolver_lacks_descriptors(host->resolver))
+		host_warn(host, "some frames have no names: there are too many mapped files to "
+				"hold open. Raise the hard limit on open files (ulimit -Hn)");
 	host_submit(host);
 	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
 								    .time_ns = horizon_ns });

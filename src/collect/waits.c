@@ -47,7 +47,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 							     .size = sample->stack_size },
 						  .start_stack = sample->start_stack,
 						  .time_ns = wait->end_ns };
-		/* It may have moved into the target's cgroup, which no perf record says. */
+		/* The record of its fork may have been lost. */
 		if (host->sideband)
 			sideband_follow(host->sideband, raw.user.pid);
 	}

@@ -87,8 +87,7 @@ bool request_resolve_target(struct request *request, struct error *error)
 		if (!check_task(*tid, true, error))
 			return false;
 	}
-	return check_readable(scope->kallsyms, error) && check_readable(scope->symfs, error) &&
-	       check_cpus(&scope->cpus, error) &&
+	return check_readable(scope->kallsyms, error) && check_cpus(&scope->cpus, error) &&
 	       (!request->cgroup || cgroup_id_of(request->cgroup, &scope->cgroup_id, error));
 }
 

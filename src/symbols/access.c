@@ -76,6 +76,14 @@ struct access *access_of_nobody(void)
 			   sizeof(struct access));
 }
 
+struct access *access_of_directory(const char *path)
+{
+	struct access access = { .root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
+				 .is_own = true };
+
+	return access.root_fd < 0 ? NULL : must_memdup(&access, sizeof(access));
+}
+
 struct access *access_capture(uint32_t tid)
 {
 	struct access *access = access_of_nobody();
@@ -179,11 +187,26 @@ int access_open(const struct access *access, const char *path, enum link_policy 
 	struct own_credentials own;
 	int fd = -1;
 
-	if (!access)
-		return open_regular(-1, path, links, status);
+	if (access->is_own)
+		return open_regular(access->root_fd, path, links, status);
 	save_credentials(&own);
 	if (assume_credentials(access, &own))
 		fd = open_regular(access->root_fd, path, links, status);
+	restore_credentials(&own);
+	return fd;
+}
+
+int access_reopen(const struct access *access, int path_fd)
+{
+	struct own_credentials own;
+	int fd = -1;
+
+	/* An ordinary user has no rights to lend. */
+	if (geteuid())
+		return reopen_for_reading(path_fd);
+	save_credentials(&own);
+	if (assume_credentials(access, &own))
+		fd = reopen_for_reading(path_fd);
 	restore_credentials(&own);
 	return fd;
 }

@@ -12,6 +12,7 @@
 
 struct access {
 	int root_fd; /* -1 for pxtop's own root */
+	bool is_own; /* pxtop's own rights apply, and not those below */
 	uint32_t uid, gid;
 	VECTOR(gid_t) groups;
 	uint32_t file_capabilities; /* those that override permissions, as a mask */
@@ -22,6 +23,8 @@ struct access {
 struct access *access_capture(uint32_t tid);
 /* For a process that left too soon: pxtop's root, and no more rights than anybody has. */
 struct access *access_of_nobody(void);
+/* pxtop's own rights, inside a directory that the user has named. NULL, with errno, on failure. */
+struct access *access_of_directory(const char *path);
 void access_destroy(struct access *access);
 
 /* Makes a directory the root. Unlike the way to it, it survives the end of a mount namespace. */
@@ -32,9 +35,11 @@ enum link_policy {
 	REFUSE_LINKS,
 };
 
-/* Opens a regular file for reading, or returns -1. With no `access`, it does so as pxtop. */
+/* Opens a regular file for reading, or returns -1. */
 int access_open(const struct access *access, const char *path, enum link_policy links,
 		struct stat *status);
 
 /* Opens for reading the file behind an O_PATH descriptor, with no further look at its name. */
 int reopen_for_reading(int path_fd);
+/* The same, if the file's own permissions let the process read it. */
+int access_reopen(const struct access *access, int path_fd);

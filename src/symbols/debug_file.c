@@ -50,27 +50,22 @@ static bool consider(struct hunt *hunt, int fd)
 	return false;
 }
 
-static bool try_as(struct hunt *hunt, const struct access *access, const char *root,
-		   const char *path)
+static bool try_as(struct hunt *hunt, const struct access *access, const char *path)
 {
-	scoped_free char *whole = must_asprintf("%s%s", root, path);
 	struct stat status;
 
-	return consider(hunt, access_open(access, whole, FOLLOW_LINKS, &status));
+	return access && consider(hunt, access_open(access, path, FOLLOW_LINKS, &status));
 }
 
-/* The path comes from a traced file, so it must not lead out of a directory that we trust. */
 static bool try_in_symfs(struct hunt *hunt, const char *path)
 {
-	const char *symfs = hunt->search->sources->symfs;
-
-	return symfs && !strstr(path, "/../") && try_as(hunt, NULL, symfs, path);
+	return try_as(hunt, hunt->search->sources->symfs, path);
 }
 
 /* Takes over the path. */
 static bool try_as_process(struct hunt *hunt, char *path)
 {
-	bool found = try_in_symfs(hunt, path) || try_as(hunt, hunt->search->access, "", path);
+	bool found = try_in_symfs(hunt, path) || try_as(hunt, hunt->search->access, path);
 
 	free(path);
 	return found;
@@ -88,8 +83,8 @@ static bool try_build_id(struct hunt *hunt)
 	buffer_puts(&path, ".debug");
 	/* The host's debug packages serve containers too, with no more than anybody's rights. */
 	struct access *nobody = hunt->search->access->root_fd < 0 ? NULL : access_of_nobody();
-	bool found = try_as_process(hunt, must_strdup(path.bytes)) ||
-		     (nobody && try_as(hunt, nobody, "", path.bytes));
+	bool found =
+		try_as_process(hunt, must_strdup(path.bytes)) || try_as(hunt, nobody, path.bytes);
 
 	access_destroy(nobody);
 	return found;
@@ -129,6 +124,7 @@ struct debug_file debug_file_find(struct debug_search *search, Elf *object)
 
 	if (!try_build_id(&hunt) && !try_link(&hunt, link) && !try_copy(&hunt))
 		try_download(&hunt);
+	search->missed |= !hunt.found.elf;
 	return hunt.found;
 }
 
@@ -140,5 +136,6 @@ struct debug_file debug_file_find_shared(struct debug_search *search, const char
 	if (id->size && !try_build_id(&hunt) &&
 	    !(name[0] == '/' ? try_as_process(&hunt, must_strdup(name)) : try_link(&hunt, name)))
 		try_download(&hunt);
+	search->missed |= !hunt.found.elf;
 	return hunt.found;
 }

@@ -7,7 +7,7 @@
 
 /* The places that the user has allowed, beside the usual ones. Either may be NULL. */
 struct debug_sources {
-	const char *symfs;
+	struct access *symfs;
 	struct debuginfod *debuginfod;
 };
 
@@ -15,6 +15,7 @@ struct debug_search {
 	const struct debug_sources *sources;
 	const struct access *access; /* of a process that maps the object */
 	const char *path;	     /* of the object, as that process sees it */
+	bool missed;		     /* set if a file was looked for and not found */
 	bool pending;		     /* set if a download may yet bring what was not found */
 };
 

@@ -37,7 +37,8 @@ static bool expand(const char *name, struct output *output)
 	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, output))
 		return true;
 	buffer_truncate(&output->text, 0);
-	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, output);
+	/* Its own limit refuses names over 1,024 bytes. Ours bounds the depth well enough. */
+	return cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, output);
 }
 
 char *demangle(const char *name)

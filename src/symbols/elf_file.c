@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 
+#define NOTES_LIMIT ((uint64_t)16 << 20)
 #define MINI_DEBUG_LIMIT ((size_t)64 << 20)
 
 /* libelf allocates for every header at once. No program needs the extended counts. */
@@ -41,13 +42,21 @@ static bool has_modest_tables(Elf *elf, uint64_t file_size)
 {
 	GElf_Shdr header;
 
+	uint64_t total = 0, notes = 0;
+
 	/* Strings first, since the names of the others are among them. */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header))
 			return false;
-		if ((header.sh_type == SHT_STRTAB || header.sh_type == SHT_NOTE ||
-		     header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM) &&
-		    (header.sh_size > ELF_TABLE_LIMIT || (header.sh_flags & SHF_COMPRESSED)))
+		if (header.sh_type != SHT_STRTAB && header.sh_type != SHT_NOTE &&
+		    header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM)
+			continue;
+		/* Any number of sections can name the same bytes, and each gets its own copy. */
+		if (header.sh_size > ELF_TABLE_LIMIT - total || (header.sh_flags & SHF_COMPRESSED))
+			return false;
+		total += header.sh_size;
+		notes += header.sh_type == SHT_NOTE ? header.sh_size : 0;
+		if (notes > NOTES_LIMIT)
 			return false;
 	}
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -131,8 +140,11 @@ uint64_t elf_file_debug_bytes(Elf *elf)
 	     total <= ELF_TABLE_LIMIT && (section = elf_nextscn(elf, section));) {
 		const char *name = gelf_getshdr(section, &header) ? section_name(elf, &header) : "";
 
-		if (strstr(name, "debug_") && header.sh_type != SHT_NOBITS)
-			total += MIN(expanded_size(section, &header, name), ELF_TABLE_LIMIT + 1);
+		if (strstr(name, "debug_") && header.sh_type != SHT_NOBITS) {
+			uint64_t expanded = expanded_size(section, &header, name);
+
+			total += MIN(MAX(expanded, header.sh_size), ELF_TABLE_LIMIT + 1);
+		}
 	}
 	return total;
 }
@@ -174,7 +186,8 @@ struct build_id build_id_of(const void *bytes, int64_t size)
 struct build_id elf_file_build_id(Elf *elf)
 {
 	const void *bytes = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+	/* With no sections it would read the note segments, whose sizes have not been checked. */
+	ssize_t size = elf_nextscn(elf, NULL) ? dwelf_elf_gnu_build_id(elf, &bytes) : 0;
 
 	return build_id_of(bytes, size);
 }

@@ -2,6 +2,7 @@
 #include "symbols/image.h"
 
 #include <gelf.h>
+#include <malloc.h>
 #include <sys/auxv.h>
 
 #include "base/map.h"
@@ -10,6 +11,7 @@
 #include "symbols/stack.h"
 
 #define SEGMENT_LIMIT 256
+#define RULES_LIMIT 4096
 #define SITE_LIMIT 16384
 #define SITE_BYTES 1024 /* about what libdw's rules for one address take */
 
@@ -31,6 +33,7 @@ struct image {
 	struct symbol_table symbols;
 	struct debug_info debug;
 	uint64_t eh_frame_bytes;
+	bool has_absurd_rules;
 	struct map sites;
 };
 
@@ -133,8 +136,9 @@ void image_destroy(struct image *image)
 
 size_t image_bytes(const struct image *image)
 {
+	/* libelf keeps the raw symbols, and libdw the line tables that it has decoded. */
 	return 3 * symbol_table_bytes(&image->symbols) + image->sites.count * SITE_BYTES +
-	       image->eh_frame_bytes + image->debug.bytes;
+	       image->eh_frame_bytes + 2 * image->debug.bytes;
 }
 
 bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address)
@@ -167,6 +171,22 @@ static void name_site(struct image *image, uint64_t address, struct site *site)
 	vector_free(&places);
 }
 
+static Dwarf_Frame *find_rules(struct image *image, uint64_t address)
+{
+	Dwarf_Frame *rules;
+
+	if (image->has_absurd_rules ||
+	    (dwarf_cfi_addrframe(image->eh_frame, address, &rules) &&
+	     dwarf_cfi_addrframe(image->debug.debug_frame, address, &rules)))
+		return NULL;
+	/* libdw makes room for every register up to the highest that the rules name. */
+	if (malloc_usable_size(rules) <= RULES_LIMIT)
+		return rules;
+	image->has_absurd_rules = true;
+	free(rules);
+	return NULL;
+}
+
 static const struct site *site_at(struct image *image, uint64_t address)
 {
 	struct site *site = map_find(&image->sites, &address, sizeof(address));
@@ -176,9 +196,7 @@ static const struct site *site_at(struct image *image, uint64_t address)
 	if (image->sites.count >= SITE_LIMIT)
 		forget_sites(image);
 	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), NULL);
-	if (dwarf_cfi_addrframe(image->eh_frame, address, &site->rules) &&
-	    dwarf_cfi_addrframe(image->debug.debug_frame, address, &site->rules))
-		site->rules = NULL;
+	site->rules = find_rules(image, address);
 	name_site(image, address, site);
 	return site;
 }
@@ -186,6 +204,15 @@ static const struct site *site_at(struct image *image, uint64_t address)
 Dwarf_Frame *image_rules(struct image *image, uint64_t address)
 {
 	return site_at(image, address)->rules;
+}
+
+const char *image_function(struct image *image, uint64_t address, uint64_t *offset)
+{
+	const struct site *site = site_at(image, address);
+	const struct frame *real = &site->frames.items[site->frames.count - 1];
+
+	*offset = real->offset;
+	return real->symbol;
 }
 
 void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,

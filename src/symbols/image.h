@@ -22,6 +22,8 @@ size_t image_bytes(const struct image *image);
 bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address);
 /* The unwinding rules at an address, or NULL. They last until the next call on this image. */
 Dwarf_Frame *image_rules(struct image *image, uint64_t address);
+/* The name of the function at an address, or NULL. It lasts as long as the rules. */
+const char *image_function(struct image *image, uint64_t address, uint64_t *offset);
 /*
  * Packs the frames at an address: inlined calls, and then the function. A return address is looked
  * up one byte earlier, in the call itself, but is reported as it is.

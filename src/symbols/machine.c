@@ -1,6 +1,8 @@
 /* What differs between processors in a thread's saved registers. */
 #include "symbols/machine.h"
 
+#include "base/memory.h"
+
 #ifdef __aarch64__
 
 #define PSTATE_32_BIT 0x10
@@ -15,6 +17,17 @@ bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
 uint64_t plain_code_address(uint64_t address)
 {
 	return address & ((UINT64_C(1) << 48) - 1);
+}
+
+bool code_sets_frame_pointer(const uint8_t *code, size_t size)
+{
+	/* add x29, sp, #N, of which mov x29, sp is one; or Go's sub x29, sp, #8 */
+	for (uint32_t word; size >= sizeof(word); code += sizeof(word), size -= sizeof(word)) {
+		memcpy(&word, code, sizeof(word));
+		if ((word & 0xbfc003ff) == 0x910003fd)
+			return true;
+	}
+	return false;
 }
 
 #else
@@ -60,6 +73,19 @@ bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
 uint64_t plain_code_address(uint64_t address)
 {
 	return address;
+}
+
+bool code_sets_frame_pointer(const uint8_t *code, size_t size)
+{
+	/* Both encodings of mov %rsp,%rbp; and lea N(%rsp),%rbp, which Go used before 1.21. */
+	static const char *const instructions[] = { "\x48\x89\xe5", "\x48\x8b\xec",
+						    "\x48\x8d\x6c\x24", "\x48\x8d\xac\x24" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(instructions); i++) {
+		if (memmem(code, size, instructions[i], strlen(instructions[i])))
+			return true;
+	}
+	return false;
 }
 
 #endif

@@ -32,6 +32,9 @@ struct stack_copy {
 /* Converts the kernel's struct pt_regs. Returns false for a 32-bit thread, but still sets pc. */
 bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs);
 
+/* Whether this code, the start of a function, could have set up a frame pointer. */
+bool code_sets_frame_pointer(const uint8_t *code, size_t size);
+
 /* Removes an authentication code from a return address. */
 uint64_t plain_code_address(uint64_t address);
 

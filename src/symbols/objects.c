@@ -3,11 +3,14 @@
 
 #include <pthread.h>
 
+#include <stdatomic.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "base/units.h"
 #include "symbols/mapped_file.h"
+#include "symbols/viewpoints.h"
 
 #define LOADED_BYTES_LIMIT ((size_t)512 << 20)
 /* Images that no process maps now stay for the next process that does. */
@@ -23,12 +26,12 @@ struct file_identity {
 struct object {
 	struct objects *cache;
 	uint32_t references;
-	int path_fd;	       /* held while a process maps the file, which pins it just as much */
-	struct access *access; /* of the first of those processes, for its debug files */
+	int path_fd; /* held while a process maps the file, which pins it just as much */
+	struct viewpoints viewpoints;
 
 	/* The unwinding thread's. */
 	struct image *image;
-	bool tried;
+	bool is_complete; /* no other viewpoint could add to the image */
 	bool awaits_download;
 	uint64_t downloads_seen;
 };
@@ -37,8 +40,10 @@ struct objects {
 	pthread_mutex_t lock;
 	struct map by_identity; /* least recently used first */
 	size_t descriptors, descriptor_limit;
+	atomic_bool lacks_descriptors;
 	const struct debug_sources *sources;
 	struct image *vdso;
+	const struct object *in_use; /* by the unwinding thread */
 };
 
 struct objects *objects_create(const struct debug_sources *sources)
@@ -73,17 +78,23 @@ static struct file_identity identity_of(const struct stat *status)
 				       .changed_ns = timespec_ns(status->st_ctim) };
 }
 
-static struct object *hold_if_open(struct objects *objects, const struct file_identity *identity)
+/* Takes over the descriptor if the object has none. */
+static struct object *obtain(struct objects *objects, const struct file_identity *identity, int *fd)
 {
-	pthread_mutex_lock(&objects->lock);
-
 	struct object *object = map_find(&objects->by_identity, identity, sizeof(*identity));
 
-	if (object && object->references)
-		object->references++;
-	else
-		object = NULL;
-	pthread_mutex_unlock(&objects->lock);
+	if (!object || !object->references) {
+		if (objects->descriptors >= objects->descriptor_limit) {
+			objects->lacks_descriptors = true;
+			return NULL;
+		}
+		object = map_obtain(&objects->by_identity, identity, sizeof(*identity),
+				    sizeof(*object), NULL);
+		object->cache = objects;
+		object->path_fd = take_fd(fd);
+		objects->descriptors++;
+	}
+	object->references++;
 	return object;
 }
 
@@ -96,27 +107,29 @@ struct object *objects_open(struct objects *objects, const struct process_event 
 		return NULL;
 
 	struct file_identity identity = identity_of(&status);
-	struct object *object = hold_if_open(objects, &identity);
+	struct viewpoint_key key = viewpoint_key_of(mapping->tid);
 
-	if (object)
+	pthread_mutex_lock(&objects->lock);
+
+	struct object *object = obtain(objects, &identity, &fd);
+	bool is_new_viewpoint = object && viewpoints_want(&object->viewpoints, &key);
+
+	pthread_mutex_unlock(&objects->lock);
+	if (!is_new_viewpoint)
 		return object;
 
 	struct access *access = access_capture(mapping->tid);
 
 	pthread_mutex_lock(&objects->lock);
-	if (objects->descriptors < objects->descriptor_limit)
-		object = map_obtain(&objects->by_identity, &identity, sizeof(identity),
-				    sizeof(*object), NULL);
-	if (object && !object->references++) {
-		object->cache = objects;
-		object->path_fd = take_fd(&fd);
-		object->access = access ? access : access_of_nobody();
-		access = NULL;
-		objects->descriptors++;
-	}
+	viewpoints_add(&object->viewpoints, access ? &key : &(struct viewpoint_key){ 0 },
+		       access ? access : access_of_nobody(), mapping->path);
 	pthread_mutex_unlock(&objects->lock);
-	access_destroy(access);
 	return object;
+}
+
+bool objects_lack_descriptors(const struct objects *objects)
+{
+	return objects->lacks_descriptors;
 }
 
 struct object *object_hold(struct object *object)
@@ -136,7 +149,7 @@ void object_release(struct object *object)
 	pthread_mutex_lock(&object->cache->lock);
 	if (!--object->references) {
 		close_fd(&object->path_fd);
-		access_destroy(object->access);
+		viewpoints_release(&object->viewpoints);
 		object->cache->descriptors--;
 	}
 	pthread_mutex_unlock(&object->cache->lock);
@@ -157,47 +170,74 @@ static bool is_unchanged(const struct object *object)
 	return now.size == then->size && now.modified_ns == then->modified_ns;
 }
 
+/* With the lock held. */
 static void unload(struct object *object)
 {
 	image_destroy(object->image);
 	object->image = NULL;
-	object->tried = object->awaits_download = false;
+	object->is_complete = object->awaits_download = false;
+	viewpoints_retry_all(&object->viewpoints);
 }
 
-static void load(struct object *object, const char *path)
+static void load(struct object *object, const struct viewpoint *viewpoint)
 {
 	struct debug_search search = { .sources = object->cache->sources,
-				       .access = object->access,
-				       .path = path };
-	scoped_fd int fd = reopen_for_reading(object->path_fd);
+				       .access = viewpoint->access,
+				       .path = viewpoint->path };
+	scoped_fd int fd = access_reopen(viewpoint->access, object->path_fd);
 
 	if (search.sources->debuginfod)
 		object->downloads_seen = debuginfod_progress(search.sources->debuginfod);
-	if (fd >= 0 && is_unchanged(object))
-		object->image = image_load(fd, &search);
+
+	struct image *image = fd >= 0 && is_unchanged(object) ? image_load(fd, &search) : NULL;
+
+	if (!image || !is_unchanged(object) || (object->image && search.missed)) {
+		image_destroy(image);
+		return;
+	}
+	image_destroy(object->image);
+	object->image = image;
+	object->is_complete = !search.missed;
 	object->awaits_download = search.pending;
-	if (!is_unchanged(object))
-		unload(object);
-	object->tried = true;
 }
 
-struct image *object_image(struct object *object, const char *path)
+static const struct viewpoint *next_viewpoint(struct object *object)
+{
+	struct objects *objects = object->cache;
+	bool has_download =
+		object->awaits_download &&
+		object->downloads_seen != debuginfod_progress(objects->sources->debuginfod);
+
+	pthread_mutex_lock(&objects->lock);
+	if (has_download)
+		unload(object);
+
+	const struct viewpoint *viewpoint =
+		object->is_complete ? NULL : viewpoints_take_untried(&object->viewpoints);
+
+	map_touch(&objects->by_identity, object);
+	pthread_mutex_unlock(&objects->lock);
+	return viewpoint;
+}
+
+struct image *object_image(struct object *object)
 {
 	if (!object)
 		return NULL;
-	if (object->awaits_download &&
-	    object->downloads_seen != debuginfod_progress(object->cache->sources->debuginfod))
-		unload(object);
-	if (!object->tried) {
-		/* Room is made first, and not only at ticks: one tick can touch any number of
-		 * files. */
+	object->cache->in_use = object;
+	for (const struct viewpoint *viewpoint; (viewpoint = next_viewpoint(object));) {
+		load(object, viewpoint);
+		/* Not only at ticks: one tick can touch any number of files. */
 		objects_trim(object->cache);
-		load(object, path);
 	}
-	pthread_mutex_lock(&object->cache->lock);
-	map_touch(&object->cache->by_identity, object);
-	pthread_mutex_unlock(&object->cache->lock);
 	return object->image;
+}
+
+bool object_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size)
+{
+	scoped_fd int fd = object ? reopen_for_reading(object->path_fd) : -1;
+
+	return fd >= 0 && pread(fd, bytes, size, (off_t)file_offset) == (ssize_t)size;
 }
 
 struct image *objects_vdso(struct objects *objects)
@@ -222,7 +262,8 @@ void objects_trim(struct objects *objects)
 	map_for_each(struct object, object, &objects->by_identity) {
 		size_t bytes = bytes_of(object);
 
-		if (bytes && ((loaded > LOADED_BYTES_LIMIT && loaded > bytes) ||
+		/* The one that was used last stays, however large it is. */
+		if (bytes && ((loaded > LOADED_BYTES_LIMIT && object != objects->in_use) ||
 			      (!object->references && unused > UNUSED_BYTES_LIMIT))) {
 			loaded -= bytes;
 			unused -= object->references ? 0 : bytes;

@@ -19,13 +19,16 @@ void objects_destroy(struct objects *objects);
 
 /*
  * Opens the file behind a PROCESS_MAP event and returns a reference to it. Returns NULL rather than
- * another file that now has its name. Any thread may call these three; they accept NULL objects.
+ * another file that now has its name. Any thread may call these four; they accept NULL objects.
  */
 struct object *objects_open(struct objects *objects, const struct process_event *mapping);
 struct object *object_hold(struct object *object);
 void object_release(struct object *object);
+bool objects_lack_descriptors(const struct objects *objects);
 
 /* For the unwinding thread alone. An image lasts until the next call of any of these. */
-struct image *object_image(struct object *object, const char *path);
+struct image *object_image(struct object *object);
+/* Reads bytes of a file whose image has been loaded. */
+bool object_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size);
 struct image *objects_vdso(struct objects *objects);
 void objects_trim(struct objects *objects);

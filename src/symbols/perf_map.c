@@ -12,12 +12,17 @@
 #include "symbols/symbol_table.h"
 
 #define FILE_LIMIT ((uint64_t)64 << 20)
+#define TOTAL_LIMIT ((uint64_t)256 << 20)
 #define LINE_LIMIT 4096
 #define CHUNK 65536
 /* Start times and file times are both as coarse as a clock tick. */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
 
+/* Of all maps together. Only the unwinding thread reads them. */
+static uint64_t total_consumed;
+
 struct perf_map {
+	uint32_t references;
 	uint32_t pid, tid;
 	uint64_t start_ticks;
 	struct access *tmp; /* with the process's /tmp as its root */
@@ -42,7 +47,8 @@ static struct access *enter_tmp(uint32_t tid)
 
 struct perf_map *perf_map_create(uint32_t pid, uint32_t tid)
 {
-	struct perf_map map = { .pid = pid,
+	struct perf_map map = { .references = 1,
+				.pid = pid,
 				.tid = tid,
 				.start_ticks = proc_stat_read(pid, STAT_START_TIME),
 				.tmp = enter_tmp(tid) };
@@ -54,12 +60,20 @@ static void forget(struct perf_map *map)
 {
 	symbol_table_free(&map->symbols);
 	buffer_free(&map->last_line);
+	total_consumed -= map->consumed;
 	map->consumed = map->entries = 0;
 }
 
-void perf_map_destroy(struct perf_map *map)
+struct perf_map *perf_map_hold(struct perf_map *map)
 {
-	if (!map)
+	if (map)
+		map->references++;
+	return map;
+}
+
+void perf_map_release(struct perf_map *map)
+{
+	if (!map || --map->references)
 		return;
 	forget(map);
 	access_destroy(map->tmp);
@@ -99,7 +113,7 @@ static void read_lines(struct perf_map *map, int fd, uint64_t file_size)
 {
 	scoped_free char *chunk = must_malloc(CHUNK);
 
-	while (map->consumed < MIN(file_size, FILE_LIMIT)) {
+	while (map->consumed < MIN(file_size, FILE_LIMIT) && total_consumed < TOTAL_LIMIT) {
 		ssize_t size = pread(fd, chunk, CHUNK, (off_t)map->consumed);
 		size_t whole = size > 0 ? add_lines(map, chunk, (size_t)size) : 0;
 
@@ -108,6 +122,7 @@ static void read_lines(struct perf_map *map, int fd, uint64_t file_size)
 		if (!whole)
 			buffer_truncate(&map->last_line, 0);
 		map->consumed += whole ? whole : CHUNK;
+		total_consumed += whole ? whole : CHUNK;
 	}
 }
 

@@ -7,7 +7,9 @@ struct perf_map;
 
 /* Notes where the process's map is, and who may read it. NULL if the process is gone. */
 struct perf_map *perf_map_create(uint32_t pid, uint32_t tid);
-void perf_map_destroy(struct perf_map *map);
+/* A forked child keeps its parent's generated code, and so its map. Both accept NULL. */
+struct perf_map *perf_map_hold(struct perf_map *map);
+void perf_map_release(struct perf_map *map);
 
 /* Reads what the process had written by that time, unless that has been done. */
 void perf_map_update(struct perf_map *map, uint64_t time_ns);

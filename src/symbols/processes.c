@@ -76,14 +76,16 @@ static void distrust_since(struct processes *processes, uint64_t since_ns)
 static void add_mapping(struct space *space, const struct process_event *event,
 			const struct process_files *files)
 {
-	if (space)
-		space_add(space, event, files->object);
-	else
+	/* Unmapping is not reported, so a full space is mostly dead wood. /proc has what is left.
+	 */
+	if (!space)
 		object_release(files->object);
+	else if (!space_add(space, event, files->object))
+		end_space(space, event->time_ns);
 	if (space && !space->perf_map)
 		space->perf_map = files->perf_map;
 	else
-		perf_map_destroy(files->perf_map);
+		perf_map_release(files->perf_map);
 }
 
 static void forget_before(struct processes *processes, uint64_t horizon_ns)

@@ -345,6 +345,11 @@ uint64_t resolver_finished(const struct resolver *resolver)
 	return resolver->finished_count;
 }
 
+bool resolver_lacks_descriptors(const struct resolver *resolver)
+{
+	return objects_lack_descriptors(resolver->objects);
+}
+
 size_t resolver_backlog(const struct resolver *resolver)
 {
 	return resolver->backlog;

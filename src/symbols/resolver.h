@@ -44,6 +44,8 @@ void resolver_collect(struct resolver *resolver);
 /* Stacks are numbered as they are added, and finish in that order. */
 uint64_t resolver_added(const struct resolver *resolver);
 uint64_t resolver_finished(const struct resolver *resolver);
+/* Whether a mapped file has been passed over for want of a descriptor. */
+bool resolver_lacks_descriptors(const struct resolver *resolver);
 /* The memory held by stacks that are not finished. */
 size_t resolver_backlog(const struct resolver *resolver);
 /* Submits, and waits for the backlog to shrink to this. Gives up if the threads make no progress.

@@ -33,6 +33,13 @@ struct space *space_copy(const struct space *parent, uint64_t began_ns)
 		vector_push(&space->mappings, copy);
 	}
 	space->pruned_count = parent->pruned_count;
+
+	size_t count = 0;
+
+	if (parent->perf_map)
+		space->inherited_maps[count++] = perf_map_hold(parent->perf_map);
+	for (size_t i = 0; count < ARRAY_SIZE(space->inherited_maps); i++)
+		space->inherited_maps[count++] = perf_map_hold(parent->inherited_maps[i]);
 	return space;
 }
 
@@ -49,7 +56,9 @@ void space_destroy(struct space *space)
 	vector_for_each(mapping, &space->mappings)
 		mapping_free(mapping);
 	vector_free(&space->mappings);
-	perf_map_destroy(space->perf_map);
+	perf_map_release(space->perf_map);
+	for (size_t i = 0; i < ARRAY_SIZE(space->inherited_maps); i++)
+		perf_map_release(space->inherited_maps[i]);
 	free(space);
 }
 
@@ -74,16 +83,18 @@ static bool is_known_anonymous(const struct space *space, const struct process_e
 	return false;
 }
 
-void space_add(struct space *space, const struct process_event *event, struct object *object)
+bool space_add(struct space *space, const struct process_event *event, struct object *object)
 {
 	static const char deleted[] = " (deleted)";
 	bool is_vdso = !event->inode && !strcmp(event->path, "[vdso]");
 	bool is_anonymous = !event->inode && !is_vdso;
 
 	if (is_anonymous && is_known_anonymous(space, event))
-		return;
-	if (space->mappings.count == MAPPING_LIMIT)
-		drop_mapping(space, 0);
+		return true;
+	if (space->mappings.count == MAPPING_LIMIT) {
+		object_release(object);
+		return false;
+	}
 
 	char *path = must_strdup(is_anonymous ? "[anon]" : event->path);
 
@@ -97,6 +108,7 @@ void space_add(struct space *space, const struct process_event *event, struct ob
 							.path = path,
 							.is_anonymous = is_anonymous,
 							.is_vdso = is_vdso });
+	return true;
 }
 
 /* "7f00-7f10 r-xp 00002000 fe:00 1234   /usr/lib/libc.so.6" */
@@ -164,16 +176,29 @@ const struct mapping *space_find(const struct space *space, uint64_t address, ui
 	return NULL;
 }
 
-struct perf_map *space_perf_map(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns)
+static const char *look_up(struct perf_map *map, uint64_t time_ns, uint64_t address,
+			   uint64_t *offset)
+{
+	if (!map)
+		return NULL;
+	perf_map_update(map, time_ns);
+	return perf_map_find(map, address, offset);
+}
+
+const char *space_generated_name(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns,
+				 uint64_t address, uint64_t *offset)
 {
 	if (!space->perf_map && time_ns > space->perf_map_tried_ns) {
 		space->perf_map_tried_ns = now_ns();
 		if (proc_stat_read(tid, STAT_START_STACK) == space->start_stack)
 			space->perf_map = perf_map_create(pid, tid);
 	}
-	if (space->perf_map)
-		perf_map_update(space->perf_map, time_ns);
-	return space->perf_map;
+
+	const char *name = look_up(space->perf_map, time_ns, address, offset);
+
+	for (size_t i = 0; !name && i < ARRAY_SIZE(space->inherited_maps); i++)
+		name = look_up(space->inherited_maps[i], space->began_ns, address, offset);
+	return name;
 }
 
 static bool is_replaced(const struct space *space, size_t index, uint64_t horizon_ns)

@@ -28,6 +28,7 @@ struct space {
 	size_t pruned_count;
 	struct perf_map *perf_map; /* NULL until it is needed */
 	uint64_t perf_map_tried_ns;
+	struct perf_map *inherited_maps[3]; /* of its nearest ancestors that have one */
 };
 
 struct space *space_create(uint64_t began_ns);
@@ -37,11 +38,12 @@ struct space *space_copy(const struct space *parent, uint64_t began_ns);
 struct space *space_read(struct objects *objects, uint32_t tid);
 void space_destroy(struct space *space);
 
-/* Takes over the reference to the object. */
-void space_add(struct space *space, const struct process_event *event, struct object *object);
+/* Takes over the reference to the object. Returns false if there is no room. */
+bool space_add(struct space *space, const struct process_event *event, struct object *object);
 /* The mapping that held the address at that time, or NULL. */
 const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time_ns);
-/* The process's perf map, read up to that time; NULL if the process left before it was found. */
-struct perf_map *space_perf_map(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns);
+/* The name of generated code, as the perf maps had it by that time; or NULL. */
+const char *space_generated_name(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns,
+				 uint64_t address, uint64_t *offset);
 /* Forgets mappings that others had replaced by then. */
 void space_prune(struct space *space, uint64_t horizon_ns);

@@ -6,8 +6,8 @@
 
 #define NAMES_LIMIT ((size_t)256 << 20)
 
-/* Labels and aliases inside a function can stand between it and an address. */
-#define LOOK_BACK 64
+/* How many symbols may start between an address and the start of the one that covers it. */
+#define LOOK_BACK 65536
 #define NAME_LIMIT 4097 /* enough to tell that it is too long to demangle */
 
 void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
@@ -21,6 +21,7 @@ void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t siz
 						      .rank = rank });
 	buffer_append(&table->names, name, strnlen(name, NAME_LIMIT));
 	buffer_repeat(&table->names, '\0', 1);
+	table->largest_size = MAX(table->largest_size, size);
 	table->sorted = false;
 }
 
@@ -104,6 +105,8 @@ static const char *find(struct symbol_table *table, uint64_t address, bool by_ra
 	for (size_t back = 1; back <= MIN(low, LOOK_BACK); back++) {
 		const struct symbol *symbol = &table->symbols.items[low - back];
 
+		if (address - symbol->address >= table->largest_size)
+			break;
 		if (address - symbol->address >= symbol->size ||
 		    (best && best->rank >= symbol->rank))
 			continue;

@@ -19,6 +19,7 @@ struct symbol {
 struct symbol_table {
 	VECTOR(struct symbol) symbols;
 	struct buffer names;
+	uint64_t largest_size;
 	bool sorted;
 };
 

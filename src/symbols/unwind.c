@@ -6,7 +6,7 @@
 #include "symbols/stack.h"
 
 #define FRAME_LIMIT 1024
-#define PAGE 4096
+#define PROLOGUE_LIMIT 4096
 
 enum step {
 	STEP_TAKEN,
@@ -20,16 +20,15 @@ struct walk {
 	const struct user_context *context;
 	struct registers registers;
 	bool is_return; /* pc follows a call, and is not an interrupted instruction */
-	bool followed_pointer;
 };
 
 /* Where the program counter lies. */
 struct place {
 	const struct mapping *mapping;
 	struct image *image;
-	uint64_t address;      /* in the image, or else in the file */
-	const char *generated; /* its name in the perf map */
-	uint64_t generated_offset;
+	uint64_t address;     /* in the image, or else in the file */
+	const char *function; /* from the image or the perf map */
+	uint64_t function_offset;
 };
 
 static struct place locate(const struct walk *walk)
@@ -40,21 +39,18 @@ static struct place locate(const struct walk *walk)
 	if (!place.mapping)
 		return place;
 	place.address = pc - place.mapping->start + place.mapping->file_offset;
-	place.image = place.mapping->is_vdso
-			      ? objects_vdso(walk->objects)
-			      : object_image(place.mapping->object, place.mapping->path);
+	place.image = place.mapping->is_vdso ? objects_vdso(walk->objects)
+					     : object_image(place.mapping->object);
 	if (place.image && !image_address(place.image, place.address, &place.address))
 		place.image = NULL;
+	if (place.image)
+		place.function = image_function(place.image, place.address, &place.function_offset);
+	else
+		place.function =
+			space_generated_name(walk->space, walk->context->pid, walk->context->tid,
+					     walk->context->time_ns, pc, &place.function_offset);
 	place.address += walk->is_return;
-
-	const struct user_context *context = walk->context;
-	struct perf_map *map = place.image ? NULL
-					   : space_perf_map(walk->space, context->pid, context->tid,
-							    context->time_ns);
-
-	if (map)
-		place.generated = perf_map_find(map, pc, &place.generated_offset);
-	place.generated_offset += walk->is_return;
+	place.function_offset += walk->is_return;
 	return place;
 }
 
@@ -69,9 +65,9 @@ static void pack(const struct walk *walk, const struct place *place, bool is_ret
 	}
 	if (place->mapping) {
 		frame.object = place->mapping->path;
-		frame.symbol = place->generated;
-		if (place->generated)
-			frame.offset = place->generated_offset;
+		frame.symbol = place->function;
+		if (place->function)
+			frame.offset = place->function_offset;
 		else if (!place->mapping->is_anonymous)
 			frame.offset = place->address;
 	}
@@ -104,26 +100,13 @@ static enum recovery recover(Dwarf_Frame *rules, const struct expression_context
 	return is_value || stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
 }
 
-/* A page that could not be copied reads as zeroes, which must not pass for the end of the stack. */
-static bool is_hole(const struct stack_copy *stack, uint64_t address)
-{
-	uint64_t page = address & ~(uint64_t)(PAGE - 1), word;
-
-	for (uint64_t offset = 0; offset < PAGE; offset += sizeof(word)) {
-		if (stack_copy_read(stack, page + offset, &word) && word)
-			return false;
-	}
-	return true;
-}
-
 static enum step arrive(struct walk *walk, const struct registers *caller)
 {
 	uint64_t stack_pointer = caller->values[REGISTER_STACK];
 
+	/* A zero ends some chains, but is also what a page that could not be copied reads as. */
 	if (!caller->pc)
-		return is_hole(&walk->context->stack, stack_pointer - sizeof(uint64_t))
-			       ? STEP_FAILED
-			       : STEP_ENTRY;
+		return STEP_FAILED;
 	if (caller->pc == walk->registers.pc &&
 	    stack_pointer == walk->registers.values[REGISTER_STACK])
 		return STEP_FAILED;
@@ -155,8 +138,53 @@ static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules)
 	}
 	caller.pc = caller.values[return_column];
 	walk->is_return = !is_signal;
-	walk->followed_pointer = false;
+
 	return arrive(walk, &caller);
+}
+
+/* Entry points whose rules, if they have any, do not say that they are. */
+static bool is_known_entry(const struct walk *walk, const struct place *place)
+{
+	static const char *const entries[] = { "_start",	 "clone",
+					       "__clone",	 "__start_context",
+					       "runtime.goexit", "runtime.mstart",
+					       "runtime.rt0_go" };
+
+	/* Go adds ".abi0" to those that are written in assembly. */
+	for (size_t i = 0; place->function && walk->is_return && i < ARRAY_SIZE(entries); i++) {
+		const char *rest = starts_with(place->function, entries[i])
+					   ? place->function + strlen(entries[i])
+					   : NULL;
+
+		if (rest && (!*rest || !strcmp(rest, ".abi0")))
+			return true;
+	}
+	/* The dynamic loader's has no name either, but stands where the kernel left the stack. */
+	return walk->context->start_stack - walk->registers.values[REGISTER_STACK] <=
+	       2 * sizeof(uint64_t);
+}
+
+/* If this function has not set the frame pointer, following it would skip callers unnoticed. */
+static bool may_follow_frame_pointer(const struct walk *walk, const struct place *place)
+{
+	const struct mapping *mapping = place->mapping;
+	uint8_t code[PROLOGUE_LIMIT];
+
+	if (!mapping)
+		return false;
+	if (!place->image)
+		return mapping->is_anonymous || place->function ||
+		       starts_with(mapping->path, "/memfd:");
+	/* V8's builtins run in the frames of the JavaScript that they serve. */
+	if (!place->function || starts_with(place->function, "Builtins_"))
+		return true;
+
+	uint64_t start =
+		walk->registers.pc - place->function_offset - mapping->start + mapping->file_offset;
+	size_t size = MIN(place->function_offset, sizeof(code));
+
+	return object_read(mapping->object, start, code, size) &&
+	       code_sets_frame_pointer(code, size);
 }
 
 static enum step step_by_frame_pointer(struct walk *walk)
@@ -165,18 +193,12 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	struct registers caller = walk->registers;
 	uint64_t frame = caller.values[REGISTER_FRAME];
 
-	/* The dynamic loader's entry has no rules, but stands where the kernel left the stack. */
-	if (walk->context->start_stack - caller.values[REGISTER_STACK] <= 2 * sizeof(uint64_t))
-		return STEP_ENTRY;
-	/* A chain ends in zero. Anywhere else, the register may just be holding a zero. */
-	if (!frame)
-		return walk->followed_pointer ? STEP_ENTRY : STEP_FAILED;
 	if (frame < caller.values[REGISTER_STACK] || frame % sizeof(uint64_t) ||
 	    !stack_copy_read(stack, frame, &caller.values[REGISTER_FRAME]) ||
 	    !stack_copy_read(stack, frame + sizeof(uint64_t), &caller.pc) || !caller.pc)
 		return STEP_FAILED;
 	caller.values[REGISTER_STACK] = frame + 2 * sizeof(uint64_t);
-	walk->is_return = walk->followed_pointer = true;
+	walk->is_return = true;
 	return arrive(walk, &caller);
 }
 
@@ -186,8 +208,8 @@ static enum step step_by_frame_pointer(struct walk *walk)
  */
 static bool is_bare_trampoline(const struct walk *walk, const struct place *place)
 {
-	return REGISTER_RETURN_IS_ON_STACK && place->generated && walk->is_return &&
-	       starts_with(place->generated, "py::") &&
+	return REGISTER_RETURN_IS_ON_STACK && place->function && walk->is_return &&
+	       starts_with(place->function, "py::") &&
 	       walk->registers.values[REGISTER_FRAME] != walk->registers.values[REGISTER_STACK];
 }
 
@@ -201,6 +223,17 @@ static enum step step_over_trampoline(struct walk *walk)
 	    !caller.pc)
 		return STEP_FAILED;
 	return arrive(walk, &caller);
+}
+
+static enum step step_out(struct walk *walk, const struct place *place, Dwarf_Frame *rules)
+{
+	if (is_known_entry(walk, place))
+		return STEP_ENTRY;
+	if (rules)
+		return step_by_rules(walk, rules);
+	if (is_bare_trampoline(walk, place))
+		return step_over_trampoline(walk);
+	return may_follow_frame_pointer(walk, place) ? step_by_frame_pointer(walk) : STEP_FAILED;
 }
 
 static bool is_signal_frame(Dwarf_Frame *rules)
@@ -233,14 +266,7 @@ bool unwind(struct objects *objects, struct space *space, const struct user_cont
 		bool is_return = walk.is_return && !is_signal_frame(rules);
 		struct walk before = walk;
 
-		if (!is_native)
-			step = STEP_FAILED;
-		else if (rules)
-			step = step_by_rules(&walk, rules);
-		else if (is_bare_trampoline(&walk, &place))
-			step = step_over_trampoline(&walk);
-		else
-			step = step_by_frame_pointer(&walk);
+		step = is_native ? step_out(&walk, &place, rules) : STEP_FAILED;
 		pack(&before, &place, is_return, packed);
 	}
 	return step == STEP_ENTRY;

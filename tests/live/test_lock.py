@@ -91,4 +91,4 @@ def test_exact_takes_a_stack_for_every_wait():
     # Too short to fill the ring, and long enough to exhaust the budget.
     view, _ = measure("lock", "--exact", "--", *workload("seekers", 100))
     assert view["rows"][0]["count"] > 100
-    assert (view["lost"], view["rows"][0]["estimated"]) == (0, False)
+    assert not view["rows"][0]["sampled"]

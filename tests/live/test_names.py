@@ -102,8 +102,39 @@ def test_a_debug_file_is_read_only_if_the_process_could_read_it(tmp_path, mode, 
     check(naps(measure("offcpu", "--", "unshare", "-m", "sh", "-ec", script)[0])[0])
 
 
+def test_a_binary_that_may_only_be_executed_is_read_only_for_one_who_may_read_it(tmp_path):
+    def nap_after(script):
+        script = f"mount --bind {tmp_path} /mnt; {AS_NOBODY} /mnt/sorter 100; {script}"
+        return naps(measure("offcpu", "--", "unshare", "-m", "sh", "-ec", script)[0])[0]
+
+    build(tmp_path / "sorter").chmod(0o711)
+    tmp_path.chmod(0o755)
+    assert_nameless(nap_after("true"))
+    assert_whole(nap_after("/mnt/sorter 300"))
+
+
+def peak_megabytes(*command):
+    report = run("offcpu", "--interval", "0.2", "-o", "/dev/null", "--", "sh", "-c",
+                 '"$@"; sleep 1; grep VmHWM /proc/$PPID/status', "-", *command).stdout
+    return int(report.split()[-2]) // 1024
+
+
+def test_files_that_claim_huge_tables_cost_little_memory(tmp_path):
+    program = build(tmp_path / "sorter")
+    modest = peak_megabytes(program, 50)
+    content = bytearray(program.read_bytes())
+    table, count = *struct.unpack_from("<Q", content, 0x28), content[0x3c]
+    note = struct.pack("<IIQQQQIIQQ", 0, 7, 0, 0, 1 << 20, 32 << 20, 0, 0, 4, 0)
+    # They go first, so that the search for a build id has to pass them all.
+    content[table:] = content[table:table + 64] + note * 24 + content[table + 64:]
+    content[0x3c] = count + 24
+    program.write_bytes(content)
+    os.truncate(program, 40 << 20)
+    assert peak_megabytes(program, 50) < modest + 100
+
+
 def corruptions(original):
-    """Damage to what the loader never reads: debug sections, symbols and section headers."""
+    """Damage to what the loader never reads: unwinding rules, DWARF, symbols, section headers."""
     table, = struct.unpack_from("<Q", original, 0x28)
     start = original.index(b"GCC: (")
     chance = random.Random(1)
@@ -117,6 +148,12 @@ def corruptions(original):
         for _ in range(chance.choice((5, 50, 500))):
             damaged[chance.randrange(start, len(damaged))] = chance.choice((0, 1, 0x7f, 0xff))
         yield bytes(damaged)
+    rules = original.index(b"\x01zR\0")
+    for _ in range(20):
+        damaged = bytearray(original)
+        for _ in range(8):
+            damaged[rules + chance.randrange(-60, 200)] = chance.randrange(256)
+        yield bytes(damaged)
 
 
 def test_a_corrupt_file_costs_only_its_own_names(tmp_path):
@@ -126,7 +163,7 @@ def test_a_corrupt_file_costs_only_its_own_names(tmp_path):
         (tmp_path / f"bad{number}").chmod(0o755)
     view, _ = measure("offcpu", "--", "sh", "-c", f"for p in {tmp_path}/bad* {tmp_path}/*/sorter; "
                                                   "do $p 10; done")
-    assert len(naps(view)) == 48
+    assert len(naps(view)) == 68
     assert all("nanosleep" in symbols(row) for row in naps(view))
     assert_has_lines(naps(view, "sorter")[0])
 
@@ -151,6 +188,16 @@ def test_a_perf_map_is_read_as_the_process_sees_it_and_as_it_grows():
 
 def test_the_perf_map_of_a_process_that_has_left_with_its_namespace():
     assert [generated(row) for row in jit_rows("true", "./jit 30 brief")] == ["brief"]
+
+
+def test_a_forked_child_has_the_names_of_its_parent_s_code():
+    assert [generated(row) for row in jit_rows("true", "./jit 100 py::forked")] == ["py::forked"]
+
+
+def test_a_new_entry_of_a_perf_map_wins_over_many_old_ones():
+    old = "for i in $(seq 200); do printf '%x 10 old\\n' $((0x70000010 - 16 * i)); done"
+    (row,) = jit_rows(f"({old}; echo 6fff0000 20000 new) >/tmp/perf-1.map", "./jit 100")
+    assert generated(row) == "new"
 
 
 def test_the_latest_entry_of_a_perf_map_wins_and_bad_lines_are_skipped():
@@ -228,7 +275,7 @@ def test_a_download_of_another_build_is_not_used(tmp_path, stripped):
         assert_nameless(nap_of(program, "--debuginfod", env=environment))
 
 
-def test_a_slow_server_holds_up_nothing_and_its_answer_serves_later_stacks(tmp_path, stripped):
+def test_snapshots_go_on_without_a_slow_server_whose_answer_serves_later_ones(tmp_path, stripped):
     program, files = stripped
     gate = threading.Event()
     command = ["sh", "-c", f"while :; do {program} 100 >/dev/null; done"]

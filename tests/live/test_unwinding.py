@@ -40,10 +40,14 @@ def test_other_kinds_of_binary(tmp_path, flags):
     assert not row["stack_truncated"]
 
 
-def test_code_with_neither_tables_nor_frame_pointers_is_cut_short_and_says_so(tmp_path):
-    program = build(tmp_path / "sorter", "-fno-asynchronous-unwind-tables", "-ffixed-rbp")
+@pytest.mark.parametrize("flags", [
+    ["-ffixed-rbp"],
+    # Only main keeps a frame pointer, which the walk could follow past sort_numbers.
+    ["-ffixed-rbp", "-Dmain=__attribute__((optimize(\"no-omit-frame-pointer\"))) main"]])
+def test_code_with_neither_tables_nor_frame_pointers_is_cut_short_and_says_so(tmp_path, flags):
+    program = build(tmp_path / "sorter", "-fno-asynchronous-unwind-tables", *flags)
     (row,) = naps(measure("offcpu", "--", program, 30)[0])
-    assert "compare_slowly" in symbols(row) and row["stack_truncated"]
+    assert symbols(row)[-1] == "compare_slowly" and row["stack_truncated"]
 
 
 def detour(kind, *options):
@@ -88,6 +92,10 @@ def test_cpp_and_rust_names_are_demangled():
 def test_a_thread_that_outlives_the_first():
     (row,) = detour("orphan")
     assert real_names(row) == ["nap", "outlive"] and not row["stack_truncated"]
+
+
+def test_a_process_that_has_mapped_code_tens_of_thousands_of_times():
+    assert real_names(detour("churn")[0])[-2:] == ["main", "_start"]
 
 
 def test_processes_that_live_twenty_milliseconds():

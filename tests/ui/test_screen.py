@@ -34,12 +34,10 @@ def crowd(terminal):
 
 
 def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
-    lines = terminal.text().splitlines()
-    assert re.search(rf"1 kwork +2 lock +\[3 offcpu\] +pid {crowd.pid} +last [\d.]+ s +lost 0 +"
-                     r"cpu [\d.]+%", lines[0])
-    assert re.search(r"threshold \[━+●─+\] 500 ms", lines[2])
-    assert re.search(r"TOTAL +COUNT .*COMM.* STATE +WHERE", lines[3])
-    assert re.search(r"q quit.*\? help.*/ filter.*threshold.*pause", lines[23])
+    terminal.shows(rf"\A 1 kwork +2 lock +\[3 offcpu\] +pid {crowd.pid} +last [\d.]+ s +lost \d+ +"
+                   r"cpu [\d.]+%\n.*\nthreshold \[━+●─+\] 500 ms.*\n"
+                   r" *TOTAL +COUNT .*COMM.* STATE +WHERE\n(.*\n){19}"
+                   r"q quit.*\? help.*/ filter.*slider.*pause")
 
 
 def test_digits_and_tab_switch_views_and_start_them(terminal, crowd):

@@ -1,4 +1,5 @@
-/* detours signal|vdso|hole|deep|mangled|orphan: sleeps at the end of a path that is hard to unwind.
+/* detours signal|vdso|hole|deep|mangled|churn|orphan: sleeps at the end of a path that is hard to
+ * unwind.
  */
 #include <signal.h>
 #include <string.h>
@@ -52,6 +53,17 @@ FRAME static void descend(int depth)
 	(void)padding[0];
 }
 
+FRAME static void after_churn(void)
+{
+	for (uintptr_t page = 0; page < 17000; page++) {
+		void *code = mmap((void *)(0x70000000 + page * 8192), 4096, PROT_READ | PROT_EXEC,
+				  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+
+		CHECK(code != MAP_FAILED && !munmap(code, 4096));
+	}
+	sleep_us(2000000);
+}
+
 static void *outlive(void *leader)
 {
 	pthread_join((pthread_t)leader, NULL);
@@ -83,6 +95,8 @@ int main(int count, char **words)
 		below_missing_pages();
 	else if (!strcmp(words[1], "deep"))
 		descend(100);
+	else if (!strcmp(words[1], "churn"))
+		after_churn();
 	else if (!strcmp(words[1], "mangled"))
 		in_new_rust();
 	else if (start_thread(outlive, (void *)pthread_self()))

@@ -1,10 +1,11 @@
 /*
  * jit MILLISECONDS [NAME]...: sleeps below code that it generates, once for each name, which it
  * adds to its perf map. With no name it sleeps once and writes nothing. The code keeps a frame
- * pointer, unless the name is that of a Python trampoline.
+ * pointer, unless the name is that of a Python trampoline. A child runs that of py::forked.
  */
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "workload.h"
 
@@ -46,7 +47,10 @@ int main(int count, char **words)
 			memcpy(code, framed, sizeof(framed));
 		if (i < count)
 			announce(code, words[i]);
-		((void (*)(void (*)(void)))code)(nap);
+		if (i < count && !strcmp(words[i], "py::forked") && fork())
+			wait(NULL);
+		else
+			((void (*)(void (*)(void)))code)(nap);
 	}
 	return 0;
 }
