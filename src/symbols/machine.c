@@ -30,6 +30,12 @@ bool code_sets_frame_pointer(const uint8_t *code, size_t size)
 	return false;
 }
 
+bool decode_pushing_call(const uint8_t code[CALL_SIZE], uint64_t return_address, uint64_t *callee)
+{
+	(void)code, (void)return_address, (void)callee;
+	return false;
+}
+
 #else
 
 /* In the order of struct pt_regs. */
@@ -86,6 +92,15 @@ bool code_sets_frame_pointer(const uint8_t *code, size_t size)
 			return true;
 	}
 	return false;
+}
+
+bool decode_pushing_call(const uint8_t code[CALL_SIZE], uint64_t return_address, uint64_t *callee)
+{
+	int32_t displacement;
+
+	memcpy(&displacement, code + 1, sizeof(displacement));
+	*callee = return_address + (uint64_t)(int64_t)displacement;
+	return code[0] == 0xe8;
 }
 
 #endif

@@ -35,6 +35,11 @@ bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
 /* Whether this code, the start of a function, could have set up a frame pointer. */
 bool code_sets_frame_pointer(const uint8_t *code, size_t size);
 
+#define CALL_SIZE 5
+
+/* If the bytes before a return address are a direct call that pushed it, gives the callee. */
+bool decode_pushing_call(const uint8_t code[CALL_SIZE], uint64_t return_address, uint64_t *callee);
+
 /* Removes an authentication code from a return address. */
 uint64_t plain_code_address(uint64_t address);
 

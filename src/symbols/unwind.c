@@ -6,6 +6,7 @@
 #include "symbols/stack.h"
 
 #define FRAME_LIMIT 1024
+#define LEAF_LIMIT 256
 #define PROLOGUE_LIMIT 4096
 
 enum step {
@@ -142,26 +143,73 @@ static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules)
 	return arrive(walk, &caller);
 }
 
+/* Go adds ".abi0" to the names of functions that are written in assembly. */
+static bool is_caller_among(const struct walk *walk, const struct place *place,
+			    const char *const *names)
+{
+	for (; place->function && walk->is_return && *names; names++) {
+		if (starts_with(place->function, *names) &&
+		    (!place->function[strlen(*names)] ||
+		     !strcmp(place->function + strlen(*names), ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+/* Their callers are on another stack, though their rules do not say so. */
+static bool switches_stacks(const struct walk *walk, const struct place *place)
+{
+	static const char *const names[] = { "runtime.systemstack", "runtime.morestack",
+					     "runtime.asmcgocall", NULL };
+
+	return is_caller_among(walk, place, names);
+}
+
 /* Entry points whose rules, if they have any, do not say that they are. */
 static bool is_known_entry(const struct walk *walk, const struct place *place)
 {
-	static const char *const entries[] = { "_start",	 "clone",
-					       "__clone",	 "__start_context",
-					       "runtime.goexit", "runtime.mstart",
-					       "runtime.rt0_go" };
+	static const char *const names[] = { "_start",		"clone",	  "__clone",
+					     "__start_context", "runtime.goexit", "runtime.mcall",
+					     "runtime.mstart",	"runtime.rt0_go", NULL };
 
-	/* Go adds ".abi0" to those that are written in assembly. */
-	for (size_t i = 0; place->function && walk->is_return && i < ARRAY_SIZE(entries); i++) {
-		const char *rest = starts_with(place->function, entries[i])
-					   ? place->function + strlen(entries[i])
-					   : NULL;
-
-		if (rest && (!*rest || !strcmp(rest, ".abi0")))
-			return true;
-	}
+	if (is_caller_among(walk, place, names))
+		return true;
 	/* The dynamic loader's has no name either, but stands where the kernel left the stack. */
 	return walk->context->start_stack - walk->registers.values[REGISTER_STACK] <=
 	       2 * sizeof(uint64_t);
+}
+
+static bool read_code(const struct mapping *mapping, uint64_t address, uint8_t *code, size_t size)
+{
+	return address >= mapping->start && address < mapping->end &&
+	       object_read(mapping->object, address - mapping->start + mapping->file_offset, code,
+			   size);
+}
+
+/*
+ * A leaf that has pushed nothing, such as one of Go's system calls, has its return address on top
+ * of the stack. It is believed only if it follows a call to this very function.
+ */
+static bool step_out_of_leaf(struct walk *walk, const struct place *place)
+{
+	struct registers caller = walk->registers;
+	uint8_t call[CALL_SIZE];
+	uint64_t callee;
+
+	if (walk->is_return || !place->mapping || !place->image ||
+	    !stack_copy_read(&walk->context->stack, caller.values[REGISTER_STACK], &caller.pc) ||
+	    !read_code(place->mapping, caller.pc - CALL_SIZE, call, CALL_SIZE) ||
+	    !decode_pushing_call(call, caller.pc, &callee))
+		return false;
+
+	uint64_t offset = walk->registers.pc - callee;
+
+	if (place->function ? offset != place->function_offset : offset > LEAF_LIMIT)
+		return false;
+	caller.values[REGISTER_STACK] += sizeof(uint64_t);
+	walk->registers = caller;
+	walk->is_return = true;
+	return true;
 }
 
 /* If this function has not set the frame pointer, following it would skip callers unnoticed. */
@@ -179,11 +227,9 @@ static bool may_follow_frame_pointer(const struct walk *walk, const struct place
 	if (!place->function || starts_with(place->function, "Builtins_"))
 		return true;
 
-	uint64_t start =
-		walk->registers.pc - place->function_offset - mapping->start + mapping->file_offset;
 	size_t size = MIN(place->function_offset, sizeof(code));
 
-	return object_read(mapping->object, start, code, size) &&
+	return read_code(mapping, walk->registers.pc - place->function_offset, code, size) &&
 	       code_sets_frame_pointer(code, size);
 }
 
@@ -229,8 +275,12 @@ static enum step step_out(struct walk *walk, const struct place *place, Dwarf_Fr
 {
 	if (is_known_entry(walk, place))
 		return STEP_ENTRY;
+	if (switches_stacks(walk, place))
+		return STEP_FAILED;
 	if (rules)
 		return step_by_rules(walk, rules);
+	if (step_out_of_leaf(walk, place))
+		return STEP_TAKEN;
 	if (is_bare_trampoline(walk, place))
 		return step_over_trampoline(walk);
 	return may_follow_frame_pointer(walk, place) ? step_by_frame_pointer(walk) : STEP_FAILED;

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from binaries import assert_whole, build, naps, own_frames, tool
-from harness import (OWN_NAMESPACE, measure, needs_root, running, snapshots, symbols,
+from harness import (OWN_NAMESPACE, SOURCE, measure, needs_root, running, snapshots, symbols,
                      through, workload)
 
 pytestmark = needs_root
@@ -48,6 +48,18 @@ def test_code_with_neither_tables_nor_frame_pointers_is_cut_short_and_says_so(tm
     program = build(tmp_path / "sorter", "-fno-asynchronous-unwind-tables", *flags)
     (row,) = naps(measure("offcpu", "--", program, 30)[0])
     assert symbols(row)[-1] == "compare_slowly" and row["stack_truncated"]
+
+
+@pytest.mark.parametrize("flags", ["", "-w"], ids=["debug_frame", "frame-pointers"])
+def test_a_go_program(tmp_path, flags):
+    tool("go", "build", f"-ldflags={flags}", "-o", tmp_path / "blocker",
+         SOURCE / "tests" / "workloads" / "blocker.go",
+         env={**os.environ, "GOCACHE": str(tmp_path / "cache"), "GOPATH": str(tmp_path / "go")})
+    (row,) = through("main.block", naps(measure("offcpu", "--", tmp_path / "blocker")[0]))
+    names = [frame["symbol"] for frame in own_frames(row, "blocker")]
+    assert names[1:-1] == ["syscall.RawSyscall6", "syscall.Syscall", "syscall.Nanosleep",
+                           "main.block", "main.main", "runtime.main"]
+    assert not row["stack_truncated"]
 
 
 def detour(kind, *options):
