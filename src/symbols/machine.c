@@ -85,7 +85,8 @@ bool code_sets_frame_pointer(const uint8_t *code, size_t size)
 {
 	/* Both encodings of mov %rsp,%rbp; and lea N(%rsp),%rbp, which Go used before 1.21. */
 	static const char *const instructions[] = { "\x48\x89\xe5", "\x48\x8b\xec",
-						    "\x48\x8d\x6c\x24", "\x48\x8d\xac\x24" };
+						    "\x48\x8d\x2c\x24", "\x48\x8d\x6c\x24",
+						    "\x48\x8d\xac\x24" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(instructions); i++) {
 		if (memmem(code, size, instructions[i], strlen(instructions[i])))

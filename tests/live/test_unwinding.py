@@ -205,7 +205,9 @@ def test_a_process_in_a_root_of_its_own(tmp_path):
 def test_an_object_is_read_once_for_all_its_processes(tmp_path):
     program = build(tmp_path / "sorter")
     script = f"for i in $(seq 10); do {program} 20; done"
-    trace = ["strace", "-f", "-b", "execve", "-y", "-e", "trace=openat", "-o", tmp_path / "trace"]
+    # LeakSanitizer, in a build that has it, cannot work under strace.
+    trace = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0",
+             "-f", "-b", "execve", "-y", "-e", "trace=openat", "-o", tmp_path / "trace"]
     view, _ = measure("offcpu", "--", "sh", "-c", script, prefix=trace)
     assert len(through("compare_slowly", naps(view))) == 10
     reads = [line for line in (tmp_path / "trace").read_text().splitlines()
