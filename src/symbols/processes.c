@@ -7,7 +7,6 @@
 /* The spaces that have borne one pid, oldest first. Only the last can be alive. */
 struct process {
 	VECTOR(struct space *) spaces;
-	uint64_t retry_ns; /* /proc is not read again before this */
 };
 
 static void destroy_process(struct processes *processes, struct process *process)
@@ -57,7 +56,7 @@ static void begin_space(struct processes *processes, uint32_t pid, struct space 
 	struct process *process = obtain(processes, pid);
 
 	end_space(living_space(process), time_ns);
-	process->retry_ns = 0;
+
 	if (space)
 		vector_push(&process->spaces, space);
 }
@@ -170,9 +169,8 @@ struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t
 	struct process *process = obtain(processes, pid);
 	struct space *space = matching_space(process, time_ns, start_stack);
 
-	if (space || time_ns < process->retry_ns)
+	if (space || proc_stat_read(tid, STAT_START_STACK) != start_stack)
 		return space;
-	process->retry_ns = now_ns();
 	space = space_read(processes->objects, tid);
 	if (!space || space->start_stack != start_stack) {
 		space_destroy(space);
