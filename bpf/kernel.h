@@ -98,6 +98,13 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct bpf_ringbuf {
+	uint64_t mask;
+	struct {
+		uint32_t word;
+	} spinlock;
+};
+
 struct irqaction {
 	const char *name;
 };

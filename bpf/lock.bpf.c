@@ -13,6 +13,8 @@
 MAPPED_ARRAY(cpus, struct lock_cpu);
 MAPPED_ARRAY(banks, struct lock_counter);
 
+#define PAGE_BITS 4095
+
 /* The iterator's, which only one reader runs. */
 struct kernel_sample open_sample;
 
@@ -69,6 +71,22 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 	return 0;
 }
 
+/*
+ * Another tracer's end program may hold its ring and want ours, just as we hold ours and want its.
+ * So nothing is sent under the lock of any BPF ring, which starts on a page and holds its mask.
+ */
+static __always_inline bool is_ring_lock(uint64_t address)
+{
+	const struct bpf_ringbuf *any = NULL;
+	const struct bpf_ringbuf *ring_start = (const void *)(address & ~(uint64_t)PAGE_BITS);
+	uint64_t mask = 0;
+
+	if ((address & PAGE_BITS) != bpf_core_field_offset(any->spinlock))
+		return false;
+	bpf_probe_read_kernel(&mask, sizeof(mask), &ring_start->mask);
+	return mask >= PAGE_BITS && mask <= UINT32_MAX && !(mask & (mask + 1));
+}
+
 struct ended_wait {
 	struct task_struct *task;
 	struct task_slot *slot;
@@ -114,19 +132,19 @@ static __always_inline void account(void *context, struct lock_cpu *cpu,
 				    const struct ended_wait *ended)
 {
 	uint64_t duration_ns = ended->now - open_start_ns(ended->word);
-	bool claimed = false;
+	bool claimed = false, may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
 	struct lock_counter *counter = bank_find(
 		&banks, LOCK_TYPES, &cpu->common,
 		make_tag(ended->type, 0, (uint32_t)ended->task->pid), ended->address, &claimed);
 
-	if (!counter || send(context, cpu, counter, ended))
+	if (!counter || (may_send && send(context, cpu, counter, ended)))
 		return;
 	if (!counter->waits.count)
 		identify(&counter->task, ended->task, ended->slot);
 	if (!counter->waits.count || duration_ns < counter->min_ns)
 		counter->min_ns = duration_ns;
 	wait_counter_add(&counter->waits, duration_ns);
-	if (is_direct(duration_ns) && may_send_direct(&cpu->common, ended->now)) {
+	if (may_send && is_direct(duration_ns) && may_send_direct(&cpu->common, ended->now)) {
 		describe(&cpu->sample.wait, RECORD_DIRECT, ended);
 		if (!ring_send(&cpu->sample.wait, sizeof(cpu->sample.wait)))
 			cpu->common.direct_dropped++;

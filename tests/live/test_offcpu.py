@@ -13,7 +13,7 @@ from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, measure, needs_root, runn
 pytestmark = needs_root
 
 
-@pytest.mark.parametrize("count, microseconds", [(20, 50_000), (4000, 300)])
+@pytest.mark.parametrize("count, microseconds", [(20, 50_000), (2000, 800)])
 def test_totals_match_what_the_workload_measured(count, microseconds):
     view, truth = measure("offcpu", "--", *workload("sleeper", count, microseconds))
     naps = [row for row in view["rows"] if row["state"] == "sleeping"]

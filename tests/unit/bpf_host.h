@@ -78,6 +78,7 @@ static inline long host_stack(uint64_t *frames)
 	return sizeof(*frames);
 }
 
+#define bpf_core_field_offset(field) ((void)any, offsetof(struct bpf_ringbuf, spinlock))
 #define bpf_ktime_get_ns() kernel.now
 #define bpf_get_smp_processor_id() kernel.cpu
 #define bpf_get_current_task_btf() kernel.task

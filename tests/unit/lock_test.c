@@ -160,6 +160,19 @@ TEST(contention_on_one_of_our_rings_is_discarded)
 	assert_int_equal(kernel.sent.count + state_of_cpu->common.unmatched, 0);
 }
 
+TEST(nothing_is_sent_under_the_lock_of_another_tracer_s_ring)
+{
+	static struct bpf_ringbuf other __attribute__((aligned(4096))) = { .mask = 0xffff };
+
+	lock_wait_begin(at(0), &other.spinlock, LOCK_SPIN);
+	lock_wait_end(at(10), &other.spinlock);
+	assert_int_equal(kernel.sent.count, 0);
+	other.mask = 12345;
+	lock_wait_begin(at(20), &other.spinlock, LOCK_SPIN);
+	lock_wait_end(at(30), &other.spinlock);
+	assert_sent(0, RECORD_WAIT, LOCK_SPIN, 10);
+}
+
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -173,6 +186,7 @@ int main(void)
 		CASE(a_begin_whose_end_was_skipped_expires),
 		CASE(a_wait_that_was_reported_open_sends_its_end_whatever_the_budget),
 		CASE(a_full_ring_costs_the_stack_but_not_the_time),
+		CASE(nothing_is_sent_under_the_lock_of_another_tracer_s_ring),
 		CASE(contention_on_one_of_our_rings_is_discarded),
 	};
 

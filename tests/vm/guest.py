@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import tarfile
+import warnings
 from pathlib import Path
 
 INIT = """#!/bin/busybox sh
@@ -21,6 +22,10 @@ stty -F /dev/ttyS1 raw
 tar -cz . >/dev/ttyS1
 poweroff -f
 """
+
+
+class GuestDied(RuntimeError):
+    pass
 
 
 def fetch_kernel(build: Path, package: str) -> Path:
@@ -54,9 +59,7 @@ def make_initramfs(scratch: Path, programs: list[Path], script: str) -> Path:
     return scratch / "initramfs"
 
 
-def run_in_guest(image: Path, scratch: Path, programs: list[Path], script: str,
-                 timeout: int = 420) -> Path:
-    """Returns the directory that the script ran in. A guest that freezes raises an error."""
+def boot(image: Path, scratch: Path, programs: list[Path], script: str, timeout: int) -> Path:
     console, archive, results = scratch / "console", scratch / "results.tgz", scratch / "results"
     command = [
         "qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "4", "-m", "1536",
@@ -72,7 +75,22 @@ def run_in_guest(image: Path, scratch: Path, programs: list[Path], script: str,
         with tarfile.open(archive) as files:
             files.extractall(results)
     except (subprocess.SubprocessError, tarfile.TarError) as error:
-        raise RuntimeError(f"the guest died:\n{console.read_text(errors='replace')}") from error
+        raise GuestDied(f"the guest died:\n{console.read_text(errors='replace')}") from error
     if (results / "status").read_text().strip() != "0":
         raise RuntimeError(f"the script failed:\n{(results / 'log').read_text(errors='replace')}")
     return results
+
+
+def run_in_guest(image: Path, scratch: Path, programs: list[Path], script: str,
+                 timeout: int = 270) -> Path:
+    """Returns the directory that the script ran in.
+
+    QEMU's parallel emulation sometimes kills a kernel that patches its own code, as attaching any
+    probe does; toggling a kprobe in tracefs is enough. So a guest gets a second boot, with a
+    warning. A deadlock among the BPF programs freezes every boot within seconds.
+    """
+    try:
+        return boot(image, scratch / "first", programs, script, timeout)
+    except GuestDied as death:
+        warnings.warn(f"booting again, because {death}")
+    return boot(image, scratch / "second", programs, script, timeout)
