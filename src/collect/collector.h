@@ -36,7 +36,8 @@ struct collector {
 	struct banks banks;
 	struct ring_buffer *ring;
 	size_t records_left;
-	uint64_t own_lost; /* what user space could not keep */
+	uint64_t enrolment_failures; /* those that own_lost already holds */
+	uint64_t own_lost;	     /* what user space could not keep */
 	struct losses reported;
 };
 

@@ -12,7 +12,6 @@ struct lock_collector {
 	struct collector collector;
 	struct lock_bpf *skeleton;
 	struct bpf_link *census;
-	uint64_t enrolment_failures;
 };
 
 static bool load(struct collector *collector, struct error *error)
@@ -101,13 +100,11 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct lock_collector *lock = (void *)collector;
-	uint64_t failures = enrolment_failures(collector->host->enrolment);
 
 	(void)mode;
 	banks_swap(&collector->banks, read_counter, collector);
 	collector->own_lost += !run_iterator(lock->census, read_open_waits, collector);
-	collector->own_lost += failures - lock->enrolment_failures;
-	lock->enrolment_failures = failures;
+	count_enrolment_failures(collector);
 }
 
 static void unload(struct collector *collector)

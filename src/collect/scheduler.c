@@ -27,7 +27,6 @@ struct scheduler_collector {
 	enum flush_mode mode;
 	int64_t reserve;
 	int64_t reserve_granted; /* to the current read */
-	uint64_t enrolment_failures;
 };
 
 static void attach_resume_kprobe(struct scheduler_collector *scheduler)
@@ -199,7 +198,6 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	struct census_budget *budget = &scheduler->skeleton->bss->census;
 	const struct tick *tick = &collector->aggregator->tick;
 	struct host *host = collector->host;
-	uint64_t failures = enrolment_failures(host->enrolment);
 	int64_t earned = (int64_t)((tick->end_ns - tick->start_ns) * OPEN_STACKS_PER_SECOND /
 				   NS_PER_SECOND) +
 			 1;
@@ -214,8 +212,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	take_census(scheduler);
 	task_table_end_tick(&scheduler->tasks);
 	read_unburied(scheduler);
-	collector->own_lost += failures - scheduler->enrolment_failures;
-	scheduler->enrolment_failures = failures;
+	count_enrolment_failures(collector);
 	if (host->sideband)
 		collector->own_lost += sideband_take_losses(host->sideband);
 }

@@ -5,6 +5,14 @@
 
 _Static_assert(COMM_SIZE == SUBJECT_COMM_SIZE, "names are copied whole");
 
+void count_enrolment_failures(struct collector *collector)
+{
+	uint64_t failures = enrolment_failures(collector->host->enrolment);
+
+	collector->own_lost += failures - collector->enrolment_failures;
+	collector->enrolment_failures = failures;
+}
+
 struct subject subject_of_task(struct host *host, const struct task_identity *task)
 {
 	struct subject subject = {

@@ -7,6 +7,9 @@
 /* Past this much unfinished work, stacks are dropped and counted as lost. */
 #define RESOLVER_BACKLOG_LIMIT ((size_t)32 << 20)
 
+/* Counts as lost the tasks that could not be enrolled since the last call. */
+void count_enrolment_failures(struct collector *collector);
+
 struct subject subject_of_task(struct host *host, const struct task_identity *task);
 
 /*
