@@ -13,9 +13,9 @@ libpxtop_a_SOURCES = \
 	src/base/buffer.c src/base/buffer.h src/base/cpus.c src/base/cpus.h src/base/cursor.h \
 	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/map.c \
 	src/base/map.h src/base/memory.c src/base/memory.h src/base/names.h src/base/pacer.h \
-	src/base/queue.c src/base/queue.h src/base/spelling.c src/base/spelling.h \
-	src/base/text.c src/base/text.h src/base/thread.c src/base/thread.h src/base/units.c \
-	src/base/units.h src/base/vector.h src/base/wire.c src/base/wire.h \
+	src/base/queue.c src/base/queue.h src/base/spelling.c src/base/spelling.h src/base/text.c \
+	src/base/text.h src/base/thread.c src/base/thread.h src/base/units.c src/base/units.h \
+	src/base/vector.h src/base/wire.c src/base/wire.h \
 	src/cli/c2c_handlers.c src/cli/configuration.c src/cli/configuration.h src/cli/doctor.c \
 	src/cli/doctor.h src/cli/handlers.c src/cli/handlers.h src/cli/help.c src/cli/info.c \
 	src/cli/info.h src/cli/keys.c src/cli/keys.h src/cli/options.c src/cli/options.h \
@@ -26,47 +26,45 @@ libpxtop_a_SOURCES = \
 	src/collect/core_types.h src/collect/culprits.c src/collect/culprits.h \
 	src/collect/enrolment.c src/collect/enrolment.h src/collect/features.c \
 	src/collect/features.h src/collect/futexes.c src/collect/futexes.h src/collect/host.c \
-	src/collect/host.h src/collect/kwork.c src/collect/kwork_counters.c \
-	src/collect/kwork_counters.h src/collect/lock.c src/collect/present.c \
-	src/collect/present.h src/collect/programs.c src/collect/programs.h \
+	src/collect/host.h src/collect/kernel_bugs.c src/collect/kernel_bugs.h src/collect/kwork.c \
+	src/collect/kwork_counters.c src/collect/kwork_counters.h src/collect/lock.c \
+	src/collect/present.c src/collect/present.h src/collect/programs.c src/collect/programs.h \
 	src/collect/scheduler.c src/collect/scope.h src/collect/sideband.c src/collect/sideband.h \
 	src/collect/source.h src/collect/task_table.c src/collect/task_table.h src/collect/waits.c \
 	src/collect/waits.h \
 	src/collect/memory/code.c src/collect/memory/code.h src/collect/memory/data_maps.c \
-	src/collect/memory/data_maps.h src/collect/memory/hardware.c \
-	src/collect/memory/hardware.h src/collect/memory/hardware_events.c \
-	src/collect/memory/instruction.c src/collect/memory/instruction.h \
-	src/collect/memory/naming.h src/collect/memory/pmu.c src/collect/memory/pmu.h \
-	src/collect/memory/sleuth.c src/collect/memory/sleuth.h src/collect/memory/software.c \
-	src/collect/memory/software.h src/collect/memory/suspects.c \
+	src/collect/memory/data_maps.h src/collect/memory/hardware.c src/collect/memory/hardware.h \
+	src/collect/memory/hardware_events.c src/collect/memory/instruction.c \
+	src/collect/memory/instruction.h src/collect/memory/naming.h src/collect/memory/pmu.c \
+	src/collect/memory/pmu.h src/collect/memory/sleuth.c src/collect/memory/sleuth.h \
+	src/collect/memory/software.c src/collect/memory/software.h src/collect/memory/suspects.c \
 	src/collect/memory/suspects.h src/collect/memory/watch.c src/collect/memory/watch.h \
 	src/collect/trace/decoder.c src/collect/trace/decoder.h src/collect/trace/kwork.c \
-	src/collect/trace/kwork_events.c src/collect/trace/kwork_events.h \
-	src/collect/trace/lock.c src/collect/trace/notes.h src/collect/trace/observer.h \
-	src/collect/trace/offcpu_time.c src/collect/trace/recording.c \
-	src/collect/trace/recording.h src/collect/trace/replay.c src/collect/trace/replay.h \
-	src/collect/trace/switches.c src/collect/trace/target.c src/collect/trace/target.h \
-	src/collect/trace/tasks.c src/collect/trace/tasks.h src/collect/trace/ticks.c \
-	src/collect/trace/tracer.c src/collect/trace/tracer.h \
+	src/collect/trace/kwork_events.c src/collect/trace/kwork_events.h src/collect/trace/lock.c \
+	src/collect/trace/notes.h src/collect/trace/observer.h src/collect/trace/offcpu_time.c \
+	src/collect/trace/recording.c src/collect/trace/recording.h src/collect/trace/replay.c \
+	src/collect/trace/replay.h src/collect/trace/switches.c src/collect/trace/target.c \
+	src/collect/trace/target.h src/collect/trace/tasks.c src/collect/trace/tasks.h \
+	src/collect/trace/ticks.c src/collect/trace/tracer.c src/collect/trace/tracer.h \
 	src/export/csv.c src/export/export.c src/export/export.h src/export/folded.c \
 	src/export/json.c src/export/json_lines.c src/export/json_lines.h src/export/paths.c \
 	src/export/paths.h src/export/pprof.c src/export/prometheus.c src/export/text.c \
 	src/export/perf/c2c.c src/export/perf/contention.c src/export/perf/kwork.c \
 	src/export/perf/kwork.h src/export/perf/timehist.c src/export/perf/top.c \
 	src/insight/chains.c src/insight/chains.h src/insight/findings.c src/insight/findings.h \
-	src/insight/threads.c src/insight/threads.h src/insight/threads_view.c \
-	src/insight/words.c src/insight/words.h \
+	src/insight/threads.c src/insight/threads.h src/insight/threads_view.c src/insight/words.c \
+	src/insight/words.h \
 	src/perf/events.c src/perf/events.h src/perf/file.c src/perf/file.h src/perf/header.c \
 	src/perf/header.h src/perf/layout.h src/perf/merge.c src/perf/merge.h src/perf/order.c \
-	src/perf/order.h src/perf/record.c src/perf/record.h src/perf/refusal.c \
-	src/perf/refusal.h src/perf/ring.c src/perf/ring.h src/perf/scan.c src/perf/scan.h \
-	src/perf/tap.c src/perf/tap.h src/perf/tracefs.c src/perf/tracefs.h \
-	src/perf/tracepoint.c src/perf/tracepoint.h src/perf/writer.c src/perf/writer.h \
+	src/perf/order.h src/perf/record.c src/perf/record.h src/perf/refusal.c src/perf/refusal.h \
+	src/perf/ring.c src/perf/ring.h src/perf/scan.c src/perf/scan.h src/perf/tap.c \
+	src/perf/tap.h src/perf/tracefs.c src/perf/tracefs.h src/perf/tracepoint.c \
+	src/perf/tracepoint.h src/perf/writer.c src/perf/writer.h \
 	src/record/facts.c src/record/facts.h src/record/glossary.c src/record/glossary.h \
 	src/record/notebook.c src/record/notebook.h src/record/offcpu_samples.c \
 	src/record/offcpu_samples.h src/record/recorder.c src/record/recorder.h \
-	src/record/synthesis.c src/record/synthesis.h src/record/tick_log.c \
-	src/record/tick_log.h src/record/tick_notes.c src/record/tick_notes.h \
+	src/record/synthesis.c src/record/synthesis.h src/record/tick_log.c src/record/tick_log.h \
+	src/record/tick_notes.c src/record/tick_notes.h \
 	src/session/ageing.c src/session/batch.c src/session/batch.h src/session/command.c \
 	src/session/command.h src/session/demo.c src/session/demo.h src/session/loop.c \
 	src/session/loop.h src/session/output.c src/session/output.h src/session/playback.c \
@@ -120,10 +118,11 @@ libpxtop_a_SOURCES = \
 bpf_sources = bpf/kwork.bpf.c bpf/lock.bpf.c bpf/scheduler.bpf.c bpf/tasks.bpf.c bpf/text.bpf.c
 bpf_headers = \
 	bpf/blame.h bpf/budget.h bpf/census.bpf.h bpf/collector.bpf.h bpf/collector.h \
-	bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h bpf/kernel.h bpf/kwork.h \
-	bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h bpf/lock_pairing.h bpf/off_cpu.bpf.h \
-	bpf/run_time.bpf.h bpf/scheduler.h bpf/tasks.bpf.h bpf/tasks.h bpf/user_stack.bpf.h \
-	bpf/wait.bpf.h bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h bpf/work.bpf.h
+	bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h bpf/futex_identity.bpf.h bpf/kernel.h \
+	bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h bpf/lock_pairing.h \
+	bpf/off_cpu.bpf.h bpf/run_time.bpf.h bpf/scheduler.h bpf/tasks.bpf.h bpf/tasks.h \
+	bpf/user_stack.bpf.h bpf/wait.bpf.h bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h \
+	bpf/work.bpf.h
 bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
 	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 

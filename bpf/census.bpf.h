@@ -23,11 +23,9 @@ static __always_inline bool memory_is_readable(const struct task_struct *task)
 
 static __always_inline void read_other_futex(struct task_struct *task, struct futex_wait *futex)
 {
-	struct futex_mapping mapping = { 0 };
-
 	*futex = (struct futex_wait){ 0 };
 	if (task->__state & TASK_INTERRUPTIBLE)
-		read_futex(task, task, memory_is_readable(task), &mapping, futex, 0);
+		read_futex(task, false, memory_is_readable(task), NULL, futex, 0);
 }
 
 /* Opens a wait or a run for a task that has not switched since counting began. */

@@ -21,11 +21,12 @@ struct settings {
 	uint64_t ring_bytes;
 	struct own_namespace namespace;
 	uint32_t page_shift;
-	uint32_t bank_slots; /* a power of two */
-	uint32_t user_pages; /* of a user stack, to copy */
-	bool exact;	     /* a stack for every wait */
-	bool whole_machine;  /* tasks that have no slot, such as idle, are targets too */
-	bool counts_parked;  /* the lock view wants every futex wait */
+	uint32_t bank_slots;	/* a power of two */
+	uint32_t user_pages;	/* of a user stack, to copy */
+	bool exact;		/* a stack for every wait */
+	bool whole_machine;	/* tasks that have no slot, such as idle, are targets too */
+	bool counts_parked;	/* the lock view wants every futex wait */
+	bool shuns_user_memory; /* bpf_probe_read_user() can freeze this kernel */
 	bool some_cpus;
 	uint64_t cpus[FILTER_CPUS / 64];
 };

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "collector.bpf.h"
-#include "futex.h"
-#include "tasks.bpf.h"
+#include "futex_identity.bpf.h"
 #include "user_stack.bpf.h"
 
 /* The words of struct pt_regs that hold the call's number and arguments. */
@@ -24,8 +23,6 @@
 #define REGISTER_VALUE 12
 #define REGISTER_TIMEOUT 7
 #endif
-
-#define MAPPING_LIFE_NS 1000000000
 
 extern uint32_t LINUX_KERNEL_VERSION __kconfig;
 
@@ -79,55 +76,19 @@ static __always_inline bool read_call(struct task_struct *task, struct futex_cal
 	return true;
 }
 
-static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
-			 struct futex_mapping *mapping)
-{
-	mapping->start = area->vm_start;
-	mapping->end = area->vm_end;
-	mapping->offset = area->vm_pgoff << settings.page_shift;
-	mapping->inode =
-		area->vm_flags & VM_MAYSHARE ? (uint64_t)BPF_CORE_READ(area, vm_file, f_inode) : 0;
-	return 0;
-}
-
-/*
- * The look-up fails while the address space is being changed.
- * It costs an interrupt, so it is kept.
- */
-static __always_inline bool find_mapping(struct task_struct *task, struct futex_mapping *kept,
-					 uint64_t address, uint64_t now)
-{
-	struct futex_mapping found = { .until_ns = now + MAPPING_LIFE_NS };
-	bool covers = address - kept->start < kept->end - kept->start;
-
-	if ((covers && now < kept->until_ns) ||
-	    bpf_find_vma(task, address, note_mapping, &found, 0))
-		return covers;
-	*kept = found;
-	return true;
-}
-
-/* It is never 0, and never a kernel address. */
-static __always_inline uint64_t identity_of(uint64_t space, uint64_t place)
-{
-	uint64_t hash = (space * 0x9e3779b97f4a7c15 + place) * 0xbf58476d1ce4e5b9;
-
-	return ((hash ^ hash >> 29) >> 1 | 1) & ~(uint64_t)FUTEX_IS_SHARED;
-}
-
-/* Finds where a glibc lock begins and who holds it. `other` is NULL for the current task. */
+/* Finds where a glibc lock begins and who holds it. */
 static __always_inline bool read_lock_words(const struct futex_call *call, struct futex_wait *futex,
-					    struct task_struct *other)
+					    struct task_struct *task, bool is_current)
 {
 	uint64_t start = rwlock_start(call);
 	uint32_t words[LOCK_WORDS];
 
-	if (start && copy_user(words, sizeof(words), start, other) && is_rwlock(words)) {
+	if (start && copy_user(words, sizeof(words), start, task, is_current) && is_rwlock(words)) {
 		futex->address = start;
 		futex->holder = words[RWLOCK_WRITER] & WORD_TID;
 		return true;
 	}
-	if (!copy_user(words, (MUTEX_KIND + 1) * sizeof(uint32_t), call->address, other))
+	if (!copy_user(words, (MUTEX_KIND + 1) * sizeof(uint32_t), call->address, task, is_current))
 		return false;
 	if (inherits_priority(call)) {
 		futex->holder = words[0] & WORD_TID;
@@ -142,9 +103,9 @@ static __always_inline bool read_lock_words(const struct futex_call *call, struc
 }
 
 /* `futex` must be all zeroes. It gets an identity if the lock view is to count the wait. */
-static __always_inline void read_futex(struct task_struct *task, struct task_struct *other,
-				       bool is_readable, struct futex_mapping *mapping,
-				       struct futex_wait *futex, uint64_t now)
+static __always_inline void read_futex(struct task_struct *task, bool is_current, bool is_readable,
+				       struct futex_mapping *mapping, struct futex_wait *futex,
+				       uint64_t now)
 {
 	struct futex_call call = { 0 };
 
@@ -154,23 +115,7 @@ static __always_inline void read_futex(struct task_struct *task, struct task_str
 	if (futex->hint == HINT_NONE || (futex->hint == HINT_PARKED && !settings.counts_parked))
 		return;
 	futex->address = call.address;
-
-	bool is_found =
-		!(call.operation & OP_PRIVATE) && find_mapping(task, mapping, call.address, now);
-	bool is_glibcs =
-		futex->hint != HINT_PARKED && is_readable && read_lock_words(&call, futex, other);
-
-	/* A join waits on a tid, which in a pid namespace may well be 2 or 3. */
-	if (!is_glibcs && is_found && !mapping->inode && !call.is_restarted && call.value <= 3 &&
-	    (call.operation & OP_COMMAND) == OP_WAIT_BITSET)
-		futex->hint = HINT_PARKED;
-
-	if (futex->hint == HINT_PARKED && !settings.counts_parked)
-		return;
-	if (is_found && mapping->inode)
-		futex->identity = identity_of(mapping->inode,
-					      futex->address - mapping->start + mapping->offset) |
-				  FUTEX_IS_SHARED;
-	else
-		futex->identity = identity_of((uint64_t)task->tgid, futex->address);
+	if (futex->hint != HINT_PARKED && is_readable)
+		read_lock_words(&call, futex, task, is_current);
+	identify_futex(futex, &call, task, is_current, mapping, now);
 }

@@ -24,6 +24,7 @@
 #define RWSEM_WRITER_OR_WAITERS 0x3
 #define IRQ_NONE 0
 #define VM_MAYSHARE 0x80
+#define FUT_OFF_INODE 0x1
 
 #ifdef __bpf__
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -117,8 +118,13 @@ struct address_space {
 	struct inode *host;
 };
 
+typedef struct {
+	int64_t counter;
+} atomic64_t;
+
 struct inode {
 	uint64_t i_ino;
+	atomic64_t i_sequence;
 	struct rw_semaphore i_rwsem;
 	struct address_space i_data;
 };
@@ -130,6 +136,19 @@ struct file {
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_pgoff, vm_flags;
 	struct file *vm_file;
+};
+
+union futex_key {
+	struct {
+		uint64_t i_seq;
+		unsigned long pgoff;
+		unsigned int offset;
+	} shared;
+};
+
+struct futex_q {
+	struct task_struct *task;
+	union futex_key key;
 };
 
 struct restart_block {

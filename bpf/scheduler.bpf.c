@@ -24,7 +24,7 @@ static SELDOM void bury(struct sched_cpu *cpu, struct task_struct *task, struct 
 
 static SELDOM void note_futex(struct task_struct *task, struct task_slot *slot, uint64_t now)
 {
-	read_futex(task, NULL, true, &slot->mapping, &slot->futex, now);
+	read_futex(task, true, true, &slot->mapping, &slot->futex, now);
 	if (slot->futex.identity)
 		blame_begin(&slot->blame, slot->futex.identity);
 }

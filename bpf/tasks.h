@@ -17,7 +17,7 @@ struct run_time {
 /* The mapping that held a task's last futex that may be shared. */
 struct futex_mapping {
 	uint64_t start, end, offset;
-	uint64_t inode; /* 0 if it is private */
+	uint64_t inode; /* its i_sequence, or 0 if the mapping is private */
 	uint64_t until_ns;
 };
 

@@ -47,11 +47,11 @@ static __always_inline uint64_t bytes_to_copy(const struct task_struct *task,
 
 /* Both helpers fill the destination with zeroes when they fail. */
 static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
-				      struct task_struct *other)
+				      struct task_struct *task, bool is_current)
 {
-	if (other)
-		return !bpf_copy_from_user_task(to, size, (const void *)from, other, 0);
-	return !bpf_probe_read_user(to, size, (const void *)from);
+	if (!is_current)
+		return !bpf_copy_from_user_task(to, size, (const void *)from, task, 0);
+	return !settings.shuns_user_memory && !bpf_probe_read_user(to, size, (const void *)from);
 }
 
 /*
@@ -61,7 +61,7 @@ static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
 static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 						struct task_struct *task, bool is_current)
 {
-	if (!has_user_stack(task))
+	if ((is_current && settings.shuns_user_memory) || !has_user_stack(task))
 		return 0;
 	bpf_probe_read_kernel(sample->registers, PT_REGS_WORDS * sizeof(uint64_t),
 			      (const void *)bpf_task_pt_regs(task));
@@ -71,10 +71,9 @@ static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 
 	uint64_t wanted = bytes_to_copy(task, sample);
 	uint64_t head = (~sample->stack_address & (USER_PAGE - 1)) + 1;
-	struct task_struct *other = is_current ? NULL : task;
 
 	/* Page by page: one that was never touched would fail a longer copy as a whole. */
-	if (copy_user(sample->stack, (uint32_t)head, sample->stack_address, other))
+	if (copy_user(sample->stack, (uint32_t)head, sample->stack_address, task, is_current))
 		sample->stack_size = head;
 	for (uint64_t page = 0; page < settings.user_pages; page++) {
 		uint64_t offset = head + page * USER_PAGE;
@@ -82,7 +81,7 @@ static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 		if (offset >= wanted)
 			break;
 		if (copy_user(sample->stack + offset, USER_PAGE, sample->stack_address + offset,
-			      other))
+			      task, is_current))
 			sample->stack_size = offset + USER_PAGE;
 	}
 	if (sample->stack_size > wanted)

@@ -5,6 +5,7 @@
 #include "bpf/kwork.h"
 #include "bpf/tasks.h"
 #include "collect/futexes.h"
+#include "collect/kernel_bugs.h"
 #include "collect/task_table.h"
 #include "collect/waits.h"
 #include "perf/refusal.h"
@@ -52,6 +53,19 @@ static void attach_resume_kprobe(struct scheduler_collector *scheduler)
 							 false, buffer_text(&function)));
 }
 
+static void avoid_kernel_bugs(struct scheduler_collector *scheduler)
+{
+	struct host *host = scheduler->collector.host;
+
+	if (!reading_user_memory_can_freeze(&host->features))
+		return;
+	scheduler->skeleton->rodata->settings.shuns_user_memory = true;
+	host_warn(host,
+		  "short waits and wakers will lack user stacks, so fewer locks are recognised: "
+		  "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
+		  "6.3.10 or later, which have commit d319f344561d");
+}
+
 static void size_samples(struct scheduler_collector *scheduler)
 {
 	const struct host *host = scheduler->collector.host;
@@ -87,6 +101,7 @@ static bool load(struct collector *collector, struct error *error)
 	if (!skeleton)
 		return programs_fail(error, "open");
 	size_samples(scheduler);
+	avoid_kernel_bugs(scheduler);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 

@@ -1,0 +1,103 @@
+/* Gives a futex an identity that is the same in all the processes that share it. */
+#pragma once
+
+#include "collector.bpf.h"
+#include "futex.h"
+#include "tasks.bpf.h"
+
+#define MAPPING_LIFE_NS 1000000000
+/* Enough for the frames of a futex call, and the random offset above them. */
+#define FUTEX_FRAME_WORDS 320
+
+/* Where a futex lies in shared memory, in the terms of the kernel's futex_key. */
+struct shared_place {
+	uint64_t inode; /* 0 if the memory is private */
+	uint64_t offset;
+};
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
+			 struct futex_mapping *mapping)
+{
+	mapping->start = area->vm_start;
+	mapping->end = area->vm_end;
+	mapping->offset = area->vm_pgoff << settings.page_shift;
+	if (area->vm_flags & VM_MAYSHARE)
+		mapping->inode =
+			(uint64_t)BPF_CORE_READ(area, vm_file, f_inode, i_sequence.counter);
+	return 0;
+}
+
+/*
+ * The look-up costs an interrupt, and fails while the address space is being changed, so its result
+ * is kept. It is only for the current task: on another, bpf_find_vma() uses an mm_struct that may
+ * have been freed (CVE-2026-93137).
+ */
+static __always_inline struct shared_place own_shared_place(struct futex_mapping *kept,
+							    uint64_t address, uint64_t now)
+{
+	struct futex_mapping found = { .until_ns = now + MAPPING_LIFE_NS };
+	bool covers = address - kept->start < kept->end - kept->start;
+
+	if ((!covers || now >= kept->until_ns) &&
+	    !bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &found, 0)) {
+		*kept = found;
+		covers = true;
+	}
+	if (!covers)
+		return (struct shared_place){ 0 };
+	return (struct shared_place){ .inode = kept->inode,
+				      .offset = address - kept->start + kept->offset };
+}
+
+/*
+ * A blocked task has a futex_q among its kernel frames, with the key. It is recognised by its
+ * pointer to the task and by the futex's offset in its page. These reads take no lock and cannot
+ * fault.
+ */
+static __always_inline struct shared_place other_shared_place(struct task_struct *task,
+							      uint64_t address)
+{
+	uint64_t top = (uint64_t)bpf_task_pt_regs(task);
+	uint32_t in_page = (uint32_t)address & ((1U << settings.page_shift) - 1);
+
+	for (uint64_t word = 1; word <= FUTEX_FRAME_WORDS; word++) {
+		const struct futex_q *queued = (const void *)(top - word * sizeof(uint64_t));
+
+		if (BPF_CORE_READ(queued, task) != task ||
+		    BPF_CORE_READ(queued, key.shared.offset) != (in_page | FUT_OFF_INODE))
+			continue;
+
+		uint64_t page = BPF_CORE_READ(queued, key.shared.pgoff);
+
+		return (struct shared_place){ .inode = BPF_CORE_READ(queued, key.shared.i_seq),
+					      .offset = (page << settings.page_shift) + in_page };
+	}
+	return (struct shared_place){ 0 };
+}
+
+/* It is never 0, and never a kernel address. */
+static __always_inline uint64_t identity_of(uint64_t space, uint64_t place)
+{
+	uint64_t hash = (space * 0x9e3779b97f4a7c15 + place) * 0xbf58476d1ce4e5b9;
+
+	return ((hash ^ hash >> 29) >> 1 | 1) & ~(uint64_t)FUTEX_IS_SHARED;
+}
+
+/* The lock begins at futex->address, which may be a little before the word that is waited on. */
+static __always_inline void identify_futex(struct futex_wait *futex, const struct futex_call *call,
+					   struct task_struct *task, bool is_current,
+					   struct futex_mapping *kept, uint64_t now)
+{
+	struct shared_place place = { 0 };
+
+	if (!(call->operation & OP_PRIVATE) && is_current)
+		place = own_shared_place(kept, call->address, now);
+	else if (!(call->operation & OP_PRIVATE))
+		place = other_shared_place(task, call->address);
+	if (place.inode)
+		futex->identity =
+			identity_of(place.inode, place.offset - (call->address - futex->address)) |
+			FUTEX_IS_SHARED;
+	else
+		futex->identity = identity_of((uint64_t)task->tgid, futex->address);
+}
