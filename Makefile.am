@@ -25,8 +25,9 @@ libpxtop_a_SOURCES = \
 	src/collect/collector.c src/collect/collector.h src/collect/core_types.c \
 	src/collect/core_types.h src/collect/culprits.c src/collect/culprits.h \
 	src/collect/enrolment.c src/collect/enrolment.h src/collect/features.c \
-	src/collect/features.h src/collect/futexes.c src/collect/futexes.h src/collect/host.c \
-	src/collect/host.h src/collect/kernel_bugs.c src/collect/kernel_bugs.h src/collect/kwork.c \
+	src/collect/features.h src/collect/futex_verdicts.c src/collect/futex_verdicts.h \
+	src/collect/futexes.c src/collect/futexes.h src/collect/host.c src/collect/host.h \
+	src/collect/kernel_bugs.c src/collect/kernel_bugs.h src/collect/kwork.c \
 	src/collect/kwork_counters.c src/collect/kwork_counters.h src/collect/lock.c \
 	src/collect/present.c src/collect/present.h src/collect/programs.c src/collect/programs.h \
 	src/collect/scheduler.c src/collect/scope.h src/collect/sideband.c src/collect/sideband.h \
@@ -81,25 +82,26 @@ libpxtop_a_SOURCES = \
 	src/symbols/kallsyms.h src/symbols/kernel.c src/symbols/kernel.h \
 	src/symbols/kernel_frames.c src/symbols/kernel_frames.h src/symbols/loaded_code.c \
 	src/symbols/loaded_code.h src/symbols/machine.c src/symbols/machine.h \
-	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/objects.c \
-	src/symbols/objects.h src/symbols/origin.c src/symbols/origin.h src/symbols/perf_map.c \
-	src/symbols/perf_map.h src/symbols/proc_stat.c src/symbols/proc_stat.h \
-	src/symbols/process_event.h src/symbols/processes.c src/symbols/processes.h \
-	src/symbols/reason_rules.c src/symbols/reason_rules.h src/symbols/recorded_file.c \
-	src/symbols/recorded_file.h src/symbols/resolver.c src/symbols/resolver.h \
-	src/symbols/source.c src/symbols/source.h src/symbols/space.c src/symbols/space.h \
-	src/symbols/stack.c src/symbols/stack.h src/symbols/symbol_table.c \
-	src/symbols/symbol_table.h src/symbols/unwind.c src/symbols/unwind.h \
-	src/symbols/variables.c src/symbols/variables.h src/symbols/viewpoints.c \
-	src/symbols/viewpoints.h \
-	src/table/access.h src/table/aggregator.c src/table/aggregator.h src/table/cause.c \
-	src/table/cause.h src/table/column.c src/table/column.h src/table/compaction.c \
-	src/table/compaction.h src/table/culprit.c src/table/culprit.h src/table/deadlock.c \
-	src/table/deadlock.h src/table/filter.c src/table/filter.h src/table/histogram.c \
-	src/table/histogram.h src/table/history.c src/table/history.h src/table/query.c \
-	src/table/query.h src/table/sort.c src/table/sort.h src/table/subject.c \
-	src/table/subject.h src/table/tally.c src/table/tally.h src/table/trend.c \
-	src/table/trend.h \
+	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/name_pattern.c \
+	src/symbols/name_pattern.h src/symbols/objects.c src/symbols/objects.h \
+	src/symbols/origin.c src/symbols/origin.h src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/proc_stat.c src/symbols/proc_stat.h src/symbols/process_event.h \
+	src/symbols/processes.c src/symbols/processes.h src/symbols/reason_rules.c \
+	src/symbols/reason_rules.h src/symbols/recorded_file.c src/symbols/recorded_file.h \
+	src/symbols/resolver.c src/symbols/resolver.h src/symbols/source.c src/symbols/source.h \
+	src/symbols/space.c src/symbols/space.h src/symbols/stack.c src/symbols/stack.h \
+	src/symbols/symbol_table.c src/symbols/symbol_table.h src/symbols/unwind.c \
+	src/symbols/unwind.h src/symbols/variables.c src/symbols/variables.h \
+	src/symbols/viewpoints.c src/symbols/viewpoints.h \
+	src/table/access.h src/table/aggregator.c src/table/aggregator.h src/table/apportion.c \
+	src/table/apportion.h src/table/cause.c src/table/cause.h src/table/column.c \
+	src/table/column.h src/table/compaction.c src/table/compaction.h src/table/culprit.c \
+	src/table/culprit.h src/table/deadlock.c src/table/deadlock.h src/table/estimator.c \
+	src/table/estimator.h src/table/filter.c src/table/filter.h src/table/histogram.c \
+	src/table/histogram.h src/table/history.c src/table/history.h src/table/history_visit.c \
+	src/table/query.c src/table/query.h src/table/retries.c src/table/retries.h \
+	src/table/sort.c src/table/sort.h src/table/subject.c src/table/subject.h \
+	src/table/tally.c src/table/tally.h src/table/trend.c src/table/trend.h \
 	src/views/view.c src/views/view.h \
 	src/views/c2c/line.c src/views/c2c/line.h src/views/c2c/verdict.c src/views/c2c/view.c \
 	src/views/c2c/words.c src/views/c2c/words.h \
@@ -117,8 +119,9 @@ libpxtop_a_SOURCES = \
 # Each BPF object is embedded in the binary through its skeleton header.
 bpf_sources = bpf/kwork.bpf.c bpf/lock.bpf.c bpf/scheduler.bpf.c bpf/tasks.bpf.c bpf/text.bpf.c
 bpf_headers = \
-	bpf/blame.h bpf/budget.h bpf/census.bpf.h bpf/collector.bpf.h bpf/collector.h \
-	bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h bpf/futex_identity.bpf.h bpf/kernel.h \
+	bpf/blame.h bpf/budget.h bpf/call_site.bpf.h bpf/census.bpf.h bpf/collector.bpf.h \
+	bpf/collector.h bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h \
+	bpf/futex_evidence.bpf.h bpf/futex_identity.bpf.h bpf/io_uring.bpf.h bpf/kernel.h \
 	bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h bpf/lock_pairing.h \
 	bpf/off_cpu.bpf.h bpf/run_time.bpf.h bpf/scheduler.h bpf/tasks.bpf.h bpf/tasks.h \
 	bpf/user_stack.bpf.h bpf/wait.bpf.h bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h \

@@ -19,6 +19,9 @@ struct blame {
 	uint64_t woken_ns;
 	struct interval held; /* by the owner, within the wait */
 	struct culprit_record owner;
+	uint32_t value;	 /* that it waited on, in a futex */
+	bool is_of_lock; /* by its end, that futex was known to be one */
+	bool is_queued;	 /* the futex is the waiter's own, and does not tell which lock it wants */
 };
 
 /* One of a task's last waits, which may explain why it held a lock for long. */
@@ -47,17 +50,22 @@ SHARED_INLINE void blame_begin(struct blame *blame, uint64_t lock)
 	blame->lock = lock;
 	blame->woken_ns = blame->held.start_ns = blame->held.end_ns = 0;
 	blame->owner.context = CONTEXT_UNKNOWN;
+	blame->is_of_lock = blame->is_queued = false;
 }
 
-/* If the owner was off the CPU for an eighth of its hold, that wait says more than the release. */
-SHARED_INLINE void explain_hold(struct blame *blame, const struct past_wait *past)
+/*
+ * If the owner was off the CPU for an eighth of its hold, that wait says more than the release.
+ * `own_lock` is what the owner knew this lock as.
+ */
+SHARED_INLINE void explain_hold(struct blame *blame, const struct past_wait *past,
+				uint64_t own_lock)
 {
 	uint64_t longest_ns = length_ns(blame->held) / 8;
 
 	for (int i = 0; i < PAST_WAITS; i++) {
 		uint64_t inside_ns = length_ns(overlap(past[i].time, blame->held));
 
-		if (inside_ns <= longest_ns || !past[i].has_stack || past[i].lock == blame->lock)
+		if (inside_ns <= longest_ns || !past[i].has_stack || past[i].lock == own_lock)
 			continue;
 		longest_ns = inside_ns;
 		blame->owner.stack_id = past[i].time.start_ns;
@@ -73,11 +81,14 @@ SHARED_INLINE void blame_release(struct blame *blame, struct interval wait,
 				 const struct past_wait *past)
 {
 	struct interval held = wait;
+	uint64_t own_lock = blame->lock;
 
 	blame->woken_ns = wait.end_ns;
-	if (own && own->lock == blame->lock && own->woken_ns > wait.start_ns) {
+	if (own && (own->lock == blame->lock || (own->is_queued && blame->is_queued)) &&
+	    own->woken_ns > wait.start_ns) {
 		struct interval earlier = overlap(own->held, wait);
 
+		own_lock = own->lock;
 		held.start_ns = own->woken_ns;
 		if (length_ns(earlier) > length_ns(blame->held)) {
 			blame->held = earlier;
@@ -89,5 +100,5 @@ SHARED_INLINE void blame_release(struct blame *blame, struct interval wait,
 	blame->held = held;
 	blame->owner = *releaser;
 	if (past)
-		explain_hold(blame, past);
+		explain_hold(blame, past, own_lock);
 }

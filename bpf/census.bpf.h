@@ -3,7 +3,6 @@
 
 #include "off_cpu.bpf.h"
 
-struct census_budget census;
 struct task_record census_record;
 
 /* Reading another task's memory takes its mmap_lock, and would hang pxtop along with the task. */
@@ -21,11 +20,33 @@ static __always_inline bool memory_is_readable(const struct task_struct *task)
 	return BPF_CORE_READ(lock, rwbase.readers.counter) < 0;
 }
 
-static __always_inline void read_other_futex(struct task_struct *task, struct futex_wait *futex)
+/* All but its identity. Returns whether the lock view is to count the wait. */
+static __always_inline bool read_other_futex(struct task_struct *task, struct futex_call *call,
+					     struct futex_wait *futex)
 {
 	*futex = (struct futex_wait){ 0 };
-	if (task->__state & TASK_INTERRUPTIBLE)
-		read_futex(task, false, memory_is_readable(task), NULL, futex, 0);
+	if (classify(task, task->__state) != STATE_SLEEPING || !read_futex(task, call, futex))
+		return false;
+	if (may_be_glibc_lock(call) && memory_is_readable(task))
+		read_lock_words(call, futex, task, false);
+	return true;
+}
+
+static __always_inline void adopt_wait(struct task_struct *task, struct task_slot *slot,
+				       uint64_t since_ns)
+{
+	struct futex_wait *futex = &census_record.futex;
+	struct futex_call call = { 0 };
+
+	if (read_other_futex(task, &call, futex))
+		identify_futex(futex, &call, task, false, NULL, 0);
+	if (READ_ONCE(slot->open) || task->on_cpu || !is_wanted(slot, futex))
+		return;
+	slot->futex = *futex;
+	if (futex->identity)
+		begin_blame_for_futex(slot);
+	__sync_val_compare_and_swap(
+		&slot->open, 0, open_word(since_ns, OPEN_EARLY | classify(task, task->__state)));
 }
 
 /* Opens a wait or a run for a task that has not switched since counting began. */
@@ -35,27 +56,41 @@ static __always_inline void adopt(struct task_struct *task, struct task_slot *sl
 	uint64_t since_ns = all_since_ns      ? all_since_ns
 			    : slot->has_owned ? census.until_ns
 					      : control.start_ns;
-	struct futex_wait *futex = &census_record.futex;
 
-	if (task->exit_state || slot->born_ns >= since_ns ||
-	    (READ_ONCE(slot->open) && !ran_from_start(slot, all_since_ns)))
+	if (task->exit_state || (READ_ONCE(slot->open) && !ran_from_start(slot, all_since_ns)))
 		return;
+	if (slot->born_ns >= since_ns) {
+		if (!task->on_cpu)
+			__sync_val_compare_and_swap(&slot->open, 0,
+						    word_before_first_run(task, slot));
+		return;
+	}
 	if (!passes_filters(task, task->thread_info.cpu)) {
 		__sync_val_compare_and_swap(&slot->open, 0, WORD_IGNORED);
 		return;
 	}
 	if (task->on_cpu && all_since_ns)
 		adopt_running(&slot->run, task, all_since_ns);
-	if (task->on_cpu || READ_ONCE(slot->open))
+	if (READ_ONCE(slot->open))
 		return;
-	read_other_futex(task, futex);
-	if (READ_ONCE(slot->open) || task->on_cpu || !is_wanted(slot, futex))
+	note_disk_requests(&slot->disk, task);
+	slot->disk.are_new = false;
+	if (!task->on_cpu)
+		adopt_wait(task, slot, since_ns);
+}
+
+static __always_inline void follow_freezer(struct task_struct *task, struct task_slot *slot)
+{
+	uint64_t word = READ_ONCE(slot->open);
+	unsigned int state = task->__state;
+
+	if (!open_start_ns(word) || task->on_cpu)
 		return;
-	slot->futex = *futex;
-	if (futex->identity)
-		blame_begin(&slot->blame, futex->identity);
-	__sync_val_compare_and_swap(&slot->open, 0,
-				    open_word(since_ns, OPEN_EARLY | classify(task->__state)));
+	if ((state & TASK_FROZEN) && (word & OPEN_STATE) != STATE_STOPPED)
+		reopen(slot, word, STATE_STOPPED, census.since_ns);
+	else if ((word & OPEN_STATE) == STATE_STOPPED && (state & TASK_FREEZABLE) &&
+		 classify(task, state) != STATE_STOPPED)
+		reopen(slot, word, classify(task, state), census.since_ns);
 }
 
 /* A futex may have changed hands since the wait began. */
@@ -63,18 +98,22 @@ static __always_inline void describe_open(struct task_record *record, struct tas
 					  struct task_slot *slot)
 {
 	uint64_t word = READ_ONCE(slot->open);
+	struct futex_call call = { 0 };
 	uint32_t holder = 0;
 
 	record->open = 0;
 	if (!open_start_ns(word))
 		return;
-	if (slot->futex.identity) {
-		read_other_futex(task, &record->futex);
+	if (slot->futex.identity && read_other_futex(task, &call, &record->futex))
 		holder = record->futex.holder;
-	}
 	record->futex = slot->futex;
 	record->futex.holder = holder;
-	record->hint = hint_of(task, slot);
+	reconsider(&record->futex);
+	record->hint = record->futex.hint;
+	if (!record->hint)
+		record->hint = hint_of(task, slot, word & OPEN_STATE);
+	if ((word & OPEN_STATE) == STATE_SLEEPING && !(word & OPEN_REPORTED))
+		record->sites |= bits_of_call_site(task);
 	record->woken_ns = woken_at(slot, word);
 	/* It may have been woken before, without having slept. */
 	if (record->woken_ns < open_start_ns(word) && task->__state)
@@ -130,16 +169,12 @@ int sched_census(struct bpf_iter__task *context)
 	if (census.holders[slot->tid % HOLDER_SLOTS] == slot->tid)
 		slot->has_owned = true;
 	adopt(task, slot);
-	describe_open(record, task, slot);
+	follow_freezer(task, slot);
 	describe_task(record, task, slot, census.until_ns);
+	describe_open(record, task, slot);
 	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
 		return 0;
-	__builtin_memcpy(slot->listed, record->counters, sizeof(slot->listed));
-	for (int state = 0; state < WAIT_STATES; state++) {
-		if (record->counters[state].max_ns)
-			__sync_val_compare_and_swap(&slot->counters[state].max_ns,
-						    record->counters[state].max_ns, 0);
-	}
+	note_listed(slot, record);
 	if (record->open && !(record->open & OPEN_STACKED))
 		send_open_stack(task, slot, record->open);
 	return 0;

@@ -69,16 +69,21 @@ static __always_inline uint32_t writer_id(void)
 }
 
 /* A wake-up costs an interrupt and a switch, so records wait for the tick unless they pile up. */
-static __always_inline bool ring_send(void *record, uint64_t size)
+static __always_inline bool ring_piles_up(uint64_t size)
 {
-	uint32_t *writer = array_at(&shared_writer, 0);
 	uint64_t used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA),
 		 step = settings.ring_bytes / 64;
+
 	/*
 	 * Only on passing a multiple of the step, which is a power of two. A wake-up takes a lock,
 	 * so one for each record would make more records.
 	 */
-	bool wakes = used + size >= 8 * step && ((used + size) ^ used) >= step;
+	return used + size >= 8 * step && ((used + size) ^ used) >= step;
+}
+
+static __always_inline bool ring_write(void *record, uint64_t size, bool wakes)
+{
+	uint32_t *writer = array_at(&shared_writer, 0);
 
 	if (!writer)
 		return false;
@@ -93,6 +98,11 @@ static __always_inline bool ring_send(void *record, uint64_t size)
 
 	*writer = interrupted;
 	return !error;
+}
+
+static __always_inline bool ring_send(void *record, uint64_t size)
+{
+	return ring_write(record, size, ring_piles_up(size));
 }
 
 /*
@@ -133,28 +143,23 @@ static __always_inline void bank_leave(struct cpu_common *cpu, uint32_t writer)
 }
 
 #define BANK_PROBES 8
+#define SPARE_PROBES 2
 
-/*
- * Finds or claims the slot of a key, or else its kind's overflow slot. An interrupt may claim a
- * slot in the middle of this, but always for another kind, and so never for the same key.
- */
-static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_common *cpu,
-				       uint64_t tag, uint64_t address, bool *claimed)
+/* Part of the bank that is being written. */
+struct bank_part {
+	uint32_t bank, base;  /* the bank's number, and its first slot in the array */
+	uint32_t first, size; /* the latter is a power of two */
+};
+
+static __always_inline void *bank_probe(void *banks, struct bank_part part, uint32_t probes,
+					struct cpu_common *cpu, uint64_t tag, uint64_t address,
+					bool *claimed)
 {
-	uint32_t bank = READ_ONCE(control.bank) & 1;
-	uint32_t base = (bpf_get_smp_processor_id() * 2 + bank) * (settings.bank_slots + kinds);
 	uint32_t hash = (uint32_t)((address + tag * 0x2545f491) * 0x9e3779b97f4a7c15 >> 40);
 
-	for (uint32_t probe = 0; probe <= BANK_PROBES; probe++) {
-		uint32_t index = (hash + probe) & (settings.bank_slots - 1);
-
-		if (probe == BANK_PROBES) {
-			index = settings.bank_slots + tag_kind(tag);
-			tag = make_tag(tag_kind(tag), 0, 0) | TAG_OVERFLOW;
-			address = 0;
-		}
-
-		struct bank_slot *slot = array_at(banks, base + index);
+	for (uint32_t probe = 0; probe < probes; probe++) {
+		uint32_t index = part.first + ((hash + probe) & (part.size - 1));
+		struct bank_slot *slot = array_at(banks, part.base + index);
 
 		if (!slot)
 			break;
@@ -162,10 +167,41 @@ static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_c
 			return slot;
 		if (!slot->tag && swap_if(&slot->tag, 0, tag)) {
 			slot->address = address;
-			slot->next = exchange(&cpu->bank_first[bank], index + 1);
+			slot->next = exchange(&cpu->bank_first[part.bank], index + 1);
 			*claimed = true;
 			return slot;
 		}
 	}
 	return NULL;
+}
+
+/*
+ * Finds or claims the slot of a key. Failing that, it tries a spare slot for the key less its
+ * thread, and then takes its kind's overflow slot. An interrupt may claim a slot in the middle of
+ * this, but always for another kind, and so never for the same key.
+ */
+static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_common *cpu,
+				       uint64_t tag, uint64_t address, bool *claimed)
+{
+	struct bank_part part = { .bank = READ_ONCE(control.bank) & 1,
+				  .size = settings.bank_slots };
+	uint8_t kind = tag_kind(tag);
+
+	part.base = (bpf_get_smp_processor_id() * 2 + part.bank) *
+		    (settings.bank_slots + kinds + settings.spare_slots);
+
+	void *slot = bank_probe(banks, part, BANK_PROBES, cpu, tag, address, claimed);
+
+	if (!slot && settings.spare_slots) {
+		part.first = settings.bank_slots + kinds;
+		part.size = settings.spare_slots;
+		slot = bank_probe(banks, part, SPARE_PROBES, cpu,
+				  make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD, address,
+				  claimed);
+	}
+	if (slot)
+		return slot;
+	part.first = settings.bank_slots + kind;
+	part.size = 1;
+	return bank_probe(banks, part, 1, cpu, make_tag(kind, 0, 0) | TAG_OVERFLOW, 0, claimed);
 }

@@ -22,6 +22,7 @@ struct settings {
 	struct own_namespace namespace;
 	uint32_t page_shift;
 	uint32_t bank_slots;	/* a power of two */
+	uint32_t spare_slots;	/* 0, or a power of two */
 	uint32_t user_pages;	/* of a user stack, to copy */
 	bool exact;		/* a stack for every wait */
 	bool whole_machine;	/* tasks that have no slot, such as idle, are targets too */
@@ -39,6 +40,7 @@ struct control {
 } CACHE_ALIGNED;
 
 #define BANK_WRITERS 4
+#define DRAW_STRATA 32
 
 /* The head of each collector's per-CPU state. */
 struct cpu_common {
@@ -48,12 +50,13 @@ struct cpu_common {
 	uint64_t unmatched;
 	uint64_t direct_dropped;
 	uint64_t own_misses; /* runs that the kernel skipped, and that were not wanted anyway */
-	uint64_t random;
+	uint32_t draws[DRAW_STRATA]; /* see budget.h */
 };
 
 /*
  * Each CPU counts in its own two banks of slots. It writes one while user space reads and clears
- * the other. A bank is `bank_slots` hashed slots and then one overflow slot for each kind.
+ * the other. A bank is `bank_slots` hashed slots, one overflow slot for each kind, and then
+ * `spare_slots` hashed slots in which a lock's count is kept for all of its waiters at once.
  */
 struct bank_slot {
 	uint64_t tag; /* 0 while the slot is free */
@@ -64,6 +67,7 @@ struct bank_slot {
 
 #define TAG_USED (UINT64_C(1) << 63)
 #define TAG_OVERFLOW (UINT64_C(1) << 62)
+#define TAG_ANY_THREAD (UINT64_C(1) << 61) /* in a spare slot */
 
 /* `detail` has 16 bits. */
 static inline uint64_t make_tag(uint8_t kind, uint32_t detail, uint32_t number)

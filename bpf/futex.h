@@ -1,13 +1,11 @@
-/*
- * Tells from the arguments of a blocked futex call, and the words around its address, whether it
- * waits for a lock. The kernel does not know: mutexes and condition variables use the same calls.
- */
+/* The arguments of a blocked futex call, and the words of glibc's locks. */
 #pragma once
 
 #include "wait_record.h"
 
 /* From <linux/futex.h>. */
 #define OP_WAIT 0
+#define OP_WAKE 1
 #define OP_LOCK_PI 6
 #define OP_WAIT_BITSET 9
 #define OP_WAIT_REQUEUE_PI 11
@@ -21,7 +19,7 @@
 struct futex_call {
 	uint64_t address;
 	uint32_t operation, value;
-	bool is_timed, is_restarted;
+	bool is_timed;
 };
 
 /* The words of glibc's locks on 64-bit machines. */
@@ -51,23 +49,23 @@ SHARED_INLINE bool awaits_turn_to_read(const struct futex_call *call)
 	       (call->operation & OP_COMMAND) == OP_WAIT_BITSET;
 }
 
-/*
- * Locks wait on 2 or 3 ("taken, with waiters"), or on a word whose top bit says so. Condition
- * variables, semaphores and joins wait on 0, a count or a tid, which only now and then looks the
- * same.
- */
-SHARED_INLINE enum wait_hint futex_hint(const struct futex_call *call)
+/* Mutexes and condition variables sleep in the same two operations. Only the others tell. */
+SHARED_INLINE enum wait_hint hint_of_operation(const struct futex_call *call)
 {
 	uint32_t command = call->operation & OP_COMMAND;
 
 	if (inherits_priority(call))
 		return HINT_MUTEX;
-	if (command != OP_WAIT && command != OP_WAIT_BITSET)
-		return command == OP_WAIT_REQUEUE_PI ? HINT_PARKED : HINT_NONE;
-	return call->value == 2 || call->value == 3 || awaits_turn_to_read(call) ||
-			       ((call->value & WORD_HAS_WAITERS) && call->value != UINT32_MAX)
-		       ? HINT_FUTEX_LOCK
-		       : HINT_PARKED;
+	if (command == OP_WAIT_REQUEUE_PI)
+		return HINT_PARKED;
+	return command == OP_WAIT || command == OP_WAIT_BITSET ? HINT_FUTEX : HINT_NONE;
+}
+
+/* Whether the words around it are worth reading. glibc's locks wait on no other values. */
+SHARED_INLINE bool may_be_glibc_lock(const struct futex_call *call)
+{
+	return inherits_priority(call) || call->value == 2 || call->value == 3 ||
+	       awaits_turn_to_read(call) || (call->value & WORD_HAS_WAITERS);
 }
 
 /* Where a glibc rwlock would begin, if this is a wait on one of its words; or else 0. */

@@ -18,6 +18,8 @@
 #define TASK_FREEZABLE 0x2000
 #define TASK_FROZEN 0x8000
 
+#define JOBCTL_TRAP_FREEZE (1 << 23)
+
 #define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
 
@@ -176,6 +178,10 @@ struct thread_struct {
 #endif
 };
 
+struct task_io_accounting {
+	uint64_t read_bytes, write_bytes; /* with CONFIG_TASK_IO_ACCOUNTING */
+};
+
 struct thread_info {
 	uint32_t cpu;
 };
@@ -188,6 +194,7 @@ struct task_struct {
 	unsigned int in_iowait : 1;
 	struct sched_entity se;
 	int exit_state;
+	unsigned long jobctl;
 	int pid;
 	int tgid;
 	struct mm_struct *mm;
@@ -203,6 +210,9 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct sighand_struct *sighand;
 	struct restart_block restart_block;
+	struct io_uring_task *io_uring; /* with CONFIG_IO_URING */
+	struct task_io_accounting ioac;
+	int nr_dirtied;
 	struct thread_struct thread;
 };
 

@@ -2,31 +2,48 @@
 #include "census.bpf.h"
 #include "wait_end.bpf.h"
 
+#define WAITS_PER_WAKER_STACK 4
+
+/* A task that is exiting has left the iterator's sight, and may be preempted for long after that.
+ */
+static SELDOM bool send_counters(struct sched_cpu *cpu, struct task_struct *task,
+				 struct task_slot *slot)
+{
+	if (!slot->run.on_cpu && !slot->has_owned)
+		return true;
+	describe_task(&cpu->last_record, task, slot, 0);
+	if (!ring_send(&cpu->last_record, sizeof(cpu->last_record)))
+		return false;
+	note_listed(slot, &cpu->last_record);
+	return true;
+}
+
 /* Task storage goes with its task, so the counters leave through the ring. */
 static SELDOM void bury(struct sched_cpu *cpu, struct task_struct *task, struct task_slot *slot)
 {
 	slot->dead = true;
-	if (!slot->run.on_cpu && !slot->has_owned)
-		return;
-	describe_task(&cpu->last_record, task, slot, 0);
-	if (ring_send(&cpu->last_record, sizeof(cpu->last_record)))
+	if (send_counters(cpu, task, slot))
 		return;
 	cpu->common.lost++;
-	for (int state = 0; state < WAIT_STATES; state++) {
-		cpu->unburied[state].count +=
-			slot->counters[state].count - slot->listed[state].count;
-		cpu->unburied[state].total_ns +=
-			slot->counters[state].total_ns - slot->listed[state].total_ns;
-		cpu->unburied[state].runnable_ns +=
-			slot->counters[state].runnable_ns - slot->listed[state].runnable_ns;
+	for (int index = 0; index < WAIT_CLASSES; index++) {
+		cpu->unburied[index].count +=
+			slot->counters[index].count - slot->listed[index].count;
+		cpu->unburied[index].total_ns +=
+			slot->counters[index].total_ns - slot->listed[index].total_ns;
+		cpu->unburied[index].runnable_ns +=
+			slot->counters[index].runnable_ns - slot->listed[index].runnable_ns;
 	}
 }
 
 static SELDOM void note_futex(struct task_struct *task, struct task_slot *slot, uint64_t now)
 {
-	read_futex(task, true, true, &slot->mapping, &slot->futex, now);
-	if (slot->futex.identity)
-		blame_begin(&slot->blame, slot->futex.identity);
+	struct futex_call call = { 0 };
+
+	if (!read_futex(task, &call, &slot->futex))
+		return;
+	read_lock_words(&call, &slot->futex, task, true);
+	identify_futex(&slot->futex, &call, task, true, &slot->mapping, now);
+	begin_blame_for_futex(slot);
 }
 
 static __always_inline void depart(struct sched_cpu *cpu, struct task_struct *task,
@@ -42,21 +59,33 @@ static __always_inline void depart(struct sched_cpu *cpu, struct task_struct *ta
 	stop_running(&slot->run, task, clocks);
 	if (state & TASK_DEAD)
 		bury(cpu, task, slot);
+	else if (task->exit_state)
+		send_counters(cpu, task, slot);
 	slot->futex = (struct futex_wait){ 0 };
 	slot->ticket.is_drawn = false;
 	if ((state & TASK_DEAD) || !passes) {
 		WRITE_ONCE(slot->open, WORD_IGNORED);
 		return;
 	}
-	if (may_await_futex(task, state))
+
+	enum wait_state wait_state = classify(task, state);
+
+	if (wait_state == STATE_SLEEPING && may_await_futex(task, state))
 		note_futex(task, slot, now);
-	WRITE_ONCE(slot->open, is_wanted(slot, &slot->futex) ? open_word(now, classify(state)) : 0);
+	else if (state && is_in_iowait(task))
+		note_disk_requests(&slot->disk, task);
+	WRITE_ONCE(slot->open, is_wanted(slot, &slot->futex) ? open_word(now, wait_state) : 0);
 }
 
 static __always_inline void arrive(struct sched_cpu *cpu, struct task_struct *task,
 				   struct task_slot *slot, struct clocks clocks)
 {
-	uint64_t word = exchange(&slot->open, WORD_RUNNING), start_ns = open_start_ns(word);
+	uint64_t word = exchange(&slot->open, WORD_RUNNING);
+
+	if (!word)
+		word = word_before_first_run(task, slot);
+
+	uint64_t start_ns = open_start_ns(word);
 
 	if (READ_ONCE(sched_control.all_since_ns) &&
 	    passes_filters(task, bpf_get_smp_processor_id()))
@@ -78,6 +107,24 @@ static SELDOM void send_waker(void *context, struct culprit_record *waker, uint6
 				 slot_of(task) && in_cgroup(task, settings.cgroup_id), now);
 }
 
+/* A waker's stack tells what a lock or an io_uring was waited for. Of the rest, a part will do. */
+static __always_inline bool wants_waker_stack(struct task_struct *woken,
+					      const struct task_slot *slot, uint64_t duration_ns,
+					      uint64_t now)
+{
+	return duration_ns >= slot->ticket.cutoff_ns || slot->futex.identity ||
+	       awaited_lock(woken, slot) || is_in_iowait(woken) ||
+	       now * 0x9e3779b97f4a7c15 < UINT64_MAX / WAITS_PER_WAKER_STACK;
+}
+
+static SELDOM void note_thaw(struct task_slot *slot)
+{
+	uint64_t word = READ_ONCE(slot->open);
+
+	if (open_start_ns(word) && (word & OPEN_STATE) != STATE_STOPPED)
+		reopen(slot, word, STATE_STOPPED, census.until_ns);
+}
+
 /* It runs in the waker. On another CPU the task may still be on its way out, with no wait open. */
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *woken)
@@ -86,6 +133,9 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 
 	if (!slot || !READ_ONCE(control.start_ns))
 		return 0;
+
+	if (woken->__state & TASK_FROZEN)
+		note_thaw(slot);
 
 	const struct lock_wait *lock = awaited_lock(woken, slot);
 	uint64_t start_ns = open_start_ns(READ_ONCE(slot->open));
@@ -105,8 +155,8 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	slot->ticket.is_drawn = false;
 	start_ns = start_ns ? start_ns : lock_start_ns;
 	if (cpu && start_ns && start_ns < now &&
-	    choose_stack(&cpu->common, SCHED_RATES, &slot->allowance_ns, now - start_ns, now,
-			 &slot->ticket))
+	    choose_wait(cpu, woken, slot, now - start_ns, now) &&
+	    wants_waker_stack(woken, slot, now - start_ns, now))
 		send_waker(ctx, &slot->waker, now);
 	if (lock_start_ns)
 		blame_waker(slot, task, lock_start_ns, now);

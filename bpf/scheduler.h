@@ -11,6 +11,52 @@ enum wait_state {
 	WAIT_STATES,
 };
 
+/*
+ * A task counts its waits apart by what is known of them without a stack. The first classes are the
+ * states, and hold the waits that belong to none of the others.
+ */
+enum wait_class {
+	CLASS_KERNEL_LOCK = WAIT_STATES, /* uninterruptible; the rest are sleeping */
+	CLASS_FUTEX,
+	CLASS_FUTEX_LOCK,
+	CLASS_PARKED,
+	WAIT_CLASSES,
+};
+
+SHARED_INLINE uint32_t wait_class(uint32_t state, uint32_t hint)
+{
+	if (state == STATE_UNINTERRUPTIBLE && hint == HINT_KERNEL_LOCK)
+		return CLASS_KERNEL_LOCK;
+	if (state != STATE_SLEEPING || !hint_is_futex(hint))
+		return state;
+	if (hint == HINT_FUTEX)
+		return CLASS_FUTEX;
+	return hint == HINT_PARKED ? CLASS_PARKED : CLASS_FUTEX_LOCK;
+}
+
+SHARED_INLINE enum wait_state state_of_class(uint32_t index)
+{
+	if (index < WAIT_STATES)
+		return index;
+	return index == CLASS_KERNEL_LOCK ? STATE_UNINTERRUPTIBLE : STATE_SLEEPING;
+}
+
+SHARED_INLINE enum wait_hint hint_of_class(uint32_t index)
+{
+	switch (index) {
+	case CLASS_KERNEL_LOCK:
+		return HINT_KERNEL_LOCK;
+	case CLASS_FUTEX:
+		return HINT_FUTEX;
+	case CLASS_FUTEX_LOCK:
+		return HINT_FUTEX_LOCK;
+	case CLASS_PARKED:
+		return HINT_PARKED;
+	default:
+		return HINT_NONE;
+	}
+}
+
 /* Open words that have no start time. 0 means that no switch has been seen. */
 #define WORD_RUNNING 1
 #define WORD_IGNORED 2 /* off the CPU, but dead or outside the filter */
@@ -23,14 +69,56 @@ struct futex_wait {
 	uint64_t address;
 	uint32_t holder; /* a tid in the waiter's pid namespace, or 0 */
 	uint32_t hint;
+	uint32_t site;	/* a hash of where in the program it waits; never 0 */
+	uint32_t value; /* that it expects in the word */
 };
+
+/* What the stacks that were sampled at a site have shown its futexes to be. */
+enum site_verdict {
+	SITE_UNKNOWN,
+	SITE_PARKED,
+	SITE_LOCK,
+	SITE_QUEUED_LOCK, /* each of whose waiters sleeps on a futex of its own */
+	SITE_MIXED,	  /* they disagree, so two call paths share the hash */
+};
+
+#define FUTEX_SITES 4096
+#define SITE_VERDICT 0x7 /* the bits that a site's hash leaves free */
+
+/* The entry of all the sites that have one index. */
+struct futex_site {
+	uint64_t allowance_ns;
+	uint32_t judged;   /* a site and its verdict, in one word. Only user space writes it */
+	uint32_t observed; /* a hash of a site and a value, and its score: see futex_evidence.bpf.h
+			    */
+};
+
+SHARED_INLINE uint32_t site_index(uint32_t site)
+{
+	return (site >> 16) % FUTEX_SITES;
+}
+
+SHARED_INLINE enum site_verdict verdict_in(uint32_t judged, uint32_t site)
+{
+	return (judged & ~SITE_VERDICT) == site ? judged & SITE_VERDICT : SITE_UNKNOWN;
+}
+
+/* Two of 64 bits, so that a set of sites is a Bloom filter in one word. */
+SHARED_INLINE uint64_t site_bits(uint32_t site)
+{
+	return UINT64_C(1) << (site >> 26) | UINT64_C(1) << (site >> 20) % 64;
+}
+
+/* A bank has an overflow slot for each class of futex. */
+#define FUTEX_KINDS (WAIT_CLASSES - CLASS_FUTEX)
 
 /* In a bank, under the futex's identity and the waiting thread. */
 struct futex_counter {
 	struct bank_slot slot;
 	struct wait_counter waits;
 	uint64_t min_ns;
-	struct futex_wait futex;
+	uint64_t sites;
+	uint64_t address;
 	struct task_identity task;
 } CACHE_ALIGNED;
 
@@ -43,10 +131,11 @@ struct task_record {
 	uint64_t born_ns;
 	uint64_t open;
 	uint64_t woken_ns;
+	uint64_t sites;
 	struct futex_wait futex;
 	uint64_t on_cpu_ns, interrupted_ns, stolen_ns; /* these never restart */
 	struct task_identity task;
-	struct wait_counter counters[WAIT_STATES]; /* count and total never restart; max does */
+	struct wait_counter counters[WAIT_CLASSES]; /* count and total never restart; max does */
 };
 
 #define USER_PAGE 4096
@@ -71,7 +160,7 @@ struct sched_cpu {
 	uint64_t futex_directs_dropped;
 	struct task_record last_record;
 	/* Of dead tasks whose last record found no room. */
-	struct wait_counter unburied[WAIT_STATES];
+	struct wait_counter unburied[WAIT_CLASSES];
 } CACHE_ALIGNED;
 
 #define HOLDER_SLOTS 256
@@ -82,7 +171,7 @@ struct census_budget {
 	int64_t old_stacks;
 	int64_t bytes; /* the read ends when this much has gone to the ring */
 	uint64_t old_before_ns;
-	uint64_t until_ns; /* the end of the tick */
+	uint64_t since_ns, until_ns; /* the start and end of the tick */
 	/* The tids of those that a thread waits for, each at tid % HOLDER_SLOTS. */
 	uint32_t holders[HOLDER_SLOTS];
 } CACHE_ALIGNED;

@@ -21,14 +21,21 @@ struct futex_mapping {
 	uint64_t until_ns;
 };
 
+/* A task's I/O accounting when it last waited for I/O: see io_uring.bpf.h. */
+struct disk_requests {
+	uint32_t read_bytes, write_bytes, pages_dirtied;
+	bool are_new;
+};
+
 struct task_slot {
 	/* The scheduler collector's. */
 	uint64_t open;
-	uint64_t allowance_ns;
+	uint64_t sites;
+	uint64_t mean_wait_ns;
 	struct run_time run;
 	struct futex_wait futex;
-	struct wait_counter counters[WAIT_STATES];
 	struct past_wait past[PAST_WAITS];
+	struct wait_counter counters[WAIT_CLASSES];
 
 	/* Its waker writes these, before the task can run. */
 	uint64_t woken_ns;
@@ -50,8 +57,9 @@ struct task_slot {
 	uint64_t holder; /* the task that held the lock when the wait began */
 
 	struct futex_mapping mapping;
+	struct disk_requests disk;
 
-	struct wait_counter listed[WAIT_STATES]; /* the counters as user space last saw them */
+	struct wait_sums listed[WAIT_CLASSES]; /* the counters as user space last saw them */
 };
 
 enum enrolment_rule {

@@ -29,7 +29,8 @@ static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_r
 					 struct ticket *ticket)
 {
 	if (!ticket->is_drawn)
-		budget_draw(&budget, rates, *allowance_ns, &cpu->random, now, ticket);
+		budget_draw(&budget, rates, *allowance_ns, &cpu->draws[stratum_of(duration_ns)],
+			    now, ticket);
 	if (ticket->cutoff_ns &&
 	    (settings.exact ||
 	     (is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))) {
@@ -67,7 +68,9 @@ static __always_inline void describe_wait(struct wait_record *wait, enum record_
 	wait->overflow = false;
 	wait->has_user_stack = false;
 	wait->kernel_frames = 0;
-	wait->cutoff_ns = 0;
+	wait->cutoff_ns = wait->bonus_ns = 0;
+	wait->sites = 0;
+	wait->futex_site = 0;
 	wait->hint = HINT_NONE;
 	wait->woken_ns = 0;
 	wait->address = 0;

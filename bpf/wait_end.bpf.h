@@ -6,33 +6,67 @@
 /* Whether one of the hooks that run in the task that has just come back is attached. */
 bool has_resume_hook;
 
-/* 238 and 119 stacks a second, and 15 for each thread. */
-#define SCHED_RATES                                                                                \
-	((struct budget_rates){ .common = { .period_shift = 22, .burst = 512 },                    \
-				.pool = { .period_shift = 23, .burst = 256 },                      \
-				.own = { .period_shift = 26, .burst = 16 } })
+/*
+ * 477 stacks a second are open to any wait. 119 more go to kinds of thread that have had under 15,
+ * and another 119 to the sites of futexes that may be locks and have had under 60.
+ */
+#define COMMON_RATE ((struct rate){ .period_shift = 21, .burst = 512 })
+#define POOL_RATE ((struct rate){ .period_shift = 23, .burst = 256 })
+#define THREAD_OWN_SHIFT 26
+#define FUTEX_OWN_SHIFT 24
+#define OWN_BURST 16
+
+#define THREAD_KINDS 1024
+/* Looking at the registers would be a large part of the cost of a shorter wait. */
+#define LEAST_SITED_NS 20000
+
+/* Threads share one if they wait at the same sites and their names begin alike. */
+uint64_t thread_allowances_ns[THREAD_KINDS];
+
+static __always_inline bool choose_wait(struct sched_cpu *cpu, const struct task_struct *task,
+					struct task_slot *slot, uint64_t duration_ns, uint64_t now)
+{
+	uint64_t kind = (slot->sites + *(const uint32_t *)task->comm) * 0x9e3779b97f4a7c15 >> 32;
+	uint64_t *allowance_ns = &thread_allowances_ns[kind % THREAD_KINDS];
+	struct budget_rates rates = { .common = COMMON_RATE,
+				      .pool = POOL_RATE,
+				      .own = { .period_shift = THREAD_OWN_SHIFT,
+					       .burst = OWN_BURST } };
+
+	if (!slot->ticket.is_drawn)
+		slot->ticket.bonus_ns = slot->mean_wait_ns / 8;
+	if (!slot->futex.identity)
+		return choose_stack(&cpu->common, rates, allowance_ns, duration_ns, now,
+				    &slot->ticket);
+	rates.own.period_shift = FUTEX_OWN_SHIFT;
+	rates.pool_index = 1;
+	return choose_stack(&cpu->common, rates, &entry_of_site(slot->futex.site)->allowance_ns,
+			    duration_ns, now, &slot->ticket);
+}
 
 /* Counts a futex wait unless it is sent singly. Returns whether its slot is the overflow one. */
 static SELDOM bool count_futex(struct sched_cpu *cpu, struct task_struct *task,
 			       const struct task_slot *slot, uint64_t duration_ns, bool single)
 {
+	uint8_t kind = (uint8_t)(wait_class(STATE_SLEEPING, slot->futex.hint) - CLASS_FUTEX);
 	bool claimed = false;
 
 	if (!slot->futex.identity || !bank_enter(&cpu->common, 0))
 		return false;
 
-	struct futex_counter *counter = bank_find(
-		&banks, 1, &cpu->common, make_tag(0, slot->futex.hint, (uint32_t)task->pid),
-		slot->futex.identity, &claimed);
+	struct futex_counter *counter =
+		bank_find(&banks, FUTEX_KINDS, &cpu->common, make_tag(kind, 0, (uint32_t)task->pid),
+			  slot->futex.identity, &claimed);
 	bool overflows = counter && (counter->slot.tag & TAG_OVERFLOW);
 
 	if (counter && !single) {
 		if (!counter->waits.count) {
 			identify(&counter->task, task, slot);
-			counter->futex = slot->futex;
+			counter->address = slot->futex.address;
 		}
 		if (!counter->waits.count || duration_ns < counter->min_ns)
 			counter->min_ns = duration_ns;
+		counter->sites |= site_bits(slot->futex.site);
 		wait_counter_add(&counter->waits, duration_ns);
 	}
 	bank_leave(&cpu->common, 0);
@@ -43,12 +77,24 @@ static __always_inline void count_wait(struct sched_cpu *cpu, struct task_struct
 				       struct task_slot *slot, uint64_t word, uint64_t woken_ns,
 				       uint64_t now)
 {
-	struct wait_counter *counter = &slot->counters[word & OPEN_STATE];
+	uint32_t state = word & OPEN_STATE, hint = slot->futex.hint;
+
+	if (state == STATE_UNINTERRUPTIBLE && awaited_lock(task, slot))
+		hint = HINT_KERNEL_LOCK;
+
+	struct wait_counter *counter = &slot->counters[wait_class(state, hint) % WAIT_CLASSES];
 
 	wait_counter_add(counter, now - open_start_ns(word));
 	counter->runnable_ns += runnable_part(open_start_ns(word), woken_ns, now);
 	if (slot->futex.identity)
 		count_futex(cpu, task, slot, now - open_start_ns(word), false);
+}
+
+/* The sooner user space has judged a new site, the fewer of its waits are of unknown kind. */
+static __always_inline bool is_first_of_site(const struct wait_record *wait)
+{
+	return wait->hint == HINT_FUTEX && wait->has_user_stack &&
+	       READ_ONCE(entry_of_site(wait->futex_site)->judged) == 0;
 }
 
 /* Sends the sample of an ended wait. If the ring is full, the wait falls back on its counter. */
@@ -58,7 +104,7 @@ static __always_inline void send_wait(struct sched_cpu *cpu, struct task_struct 
 {
 	const struct wait_record *wait = &sample->kernel.wait;
 
-	if (ring_send(sample, size))
+	if (ring_write(sample, size, is_first_of_site(wait) || ring_piles_up(size)))
 		return;
 	cpu->common.lost++;
 	if (slot && !(cpu->pending & OPEN_REPORTED))
@@ -79,17 +125,17 @@ static SELDOM void send_pending(struct sched_cpu *cpu, bool with_user_stack)
 	cpu->pending = 0;
 }
 
-static __always_inline void remember(const struct task_struct *task, struct task_slot *slot,
+static __always_inline void remember(struct task_struct *task, struct task_slot *slot,
 				     uint64_t word, uint64_t now, bool has_stack)
 {
 	slot->past[1] = slot->past[0];
-	slot->past[0] =
-		(struct past_wait){ .time = { .start_ns = open_start_ns(word), .end_ns = now },
-				    .lock = slot->futex.identity ? slot->futex.identity
-								 : slot->locks.slots[0].address,
-				    .state = word & OPEN_STATE,
-				    .hint = has_stack ? hint_of(task, slot) : HINT_NONE,
-				    .has_stack = has_stack };
+	slot->past[0] = (struct past_wait){
+		.time = { .start_ns = open_start_ns(word), .end_ns = now },
+		.lock = slot->futex.identity ? slot->futex.identity : slot->locks.slots[0].address,
+		.state = word & OPEN_STATE,
+		.hint = has_stack ? hint_of(task, slot, word & OPEN_STATE) : HINT_NONE,
+		.has_stack = has_stack
+	};
 }
 
 static __always_inline bool lists_singly(struct sched_cpu *cpu, const struct task_slot *slot,
@@ -132,6 +178,7 @@ static __always_inline void send_singly(struct sched_cpu *cpu, struct task_struc
 	describe_off_cpu(&kernel->wait, RECORD_WAIT, task, slot, word, now);
 	if (chosen) {
 		kernel->wait.cutoff_ns = slot->ticket.cutoff_ns;
+		kernel->wait.bonus_ns = slot->ticket.bonus_ns;
 		kernel->wait.overflow =
 			count_futex(cpu, task, slot, now - open_start_ns(word), true);
 		take_kernel_stack(kernel, task);
@@ -160,10 +207,14 @@ static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *
 				     struct task_slot *slot, uint64_t word, uint64_t now)
 {
 	uint64_t duration_ns = now - open_start_ns(word);
-	bool chosen = !(word & OPEN_STACKED) &&
-		      choose_stack(&cpu->common, SCHED_RATES, &slot->allowance_ns, duration_ns, now,
-				   &slot->ticket);
 
+	if ((word & OPEN_STATE) == STATE_SLEEPING && duration_ns >= LEAST_SITED_NS)
+		slot->sites |= bits_of_call_site(task);
+	reconsider(&slot->futex);
+
+	bool chosen = !(word & OPEN_STACKED) && choose_wait(cpu, task, slot, duration_ns, now);
+
+	slot->mean_wait_ns += duration_ns / 8 - slot->mean_wait_ns / 8;
 	remember(task, slot, word, now, chosen || (word & OPEN_STACKED));
 	if (chosen) {
 		send_chosen(cpu, task, slot, word, now);

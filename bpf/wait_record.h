@@ -41,12 +41,25 @@ struct culprit_record {
 /* What is known of a wait's cause without its stack. Recordings store these by number. */
 enum wait_hint {
 	HINT_NONE,
-	HINT_PARKED,	 /* on a futex that is no lock */
-	HINT_FUTEX_LOCK, /* unless its stack says otherwise */
-	HINT_MUTEX,	 /* a futex that is surely one */
+	HINT_PARKED,	 /* on a futex that is no lock, unless its stack says otherwise */
+	HINT_FUTEX_LOCK, /* on a futex that is a lock, unless its stack says otherwise */
+	HINT_MUTEX,	 /* on a futex that is surely one */
 	HINT_KERNEL_LOCK,
 	HINT_IO,
+	HINT_FUTEX,	    /* on a futex of unknown kind */
+	HINT_RESUMED_SLEEP, /* in restart_syscall(), which may leave no frame to tell by */
+	HINT_IO_URING,	    /* for completions, none of which is known to be a disk's */
 };
+
+static inline bool hint_is_futex_lock(uint32_t hint)
+{
+	return hint == HINT_FUTEX_LOCK || hint == HINT_MUTEX;
+}
+
+static inline bool hint_is_futex(uint32_t hint)
+{
+	return hint == HINT_FUTEX || hint == HINT_PARKED || hint_is_futex_lock(hint);
+}
 
 enum lock_name {
 	NAME_NONE,
@@ -85,10 +98,13 @@ struct wait_record {
 	uint32_t cpu; /* on which it ended */
 	uint32_t hint;
 	uint64_t start_ns;
-	uint64_t end_ns;    /* or when it was seen open */
-	uint64_t cutoff_ns; /* see budget.h */
-	uint64_t woken_ns;  /* 0 if it has not been, or nobody saw it */
-	uint64_t address;   /* of a kernel lock, or the identity of a futex */
+	uint64_t end_ns; /* or when it was seen open */
+	/* It was chosen with probability min(1, (duration + bonus) / cutoff): see budget.h. */
+	uint64_t cutoff_ns, bonus_ns;
+	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
+	uint64_t address;  /* of a kernel lock, or the identity of a futex */
+	uint64_t sites;	   /* where its thread is known to wait: see call_site.bpf.h */
+	uint32_t futex_site;
 	struct lock_label label;
 	struct task_identity task;
 	struct culprit_record waker, owner;
@@ -106,6 +122,11 @@ struct wait_counter {
 	uint64_t total_ns;
 	uint64_t max_ns;
 	uint64_t runnable_ns;
+};
+
+/* The parts of a counter that never restart. */
+struct wait_sums {
+	uint64_t count, total_ns, runnable_ns;
 };
 
 static inline void wait_counter_add(struct wait_counter *counter, uint64_t duration_ns)

@@ -80,8 +80,10 @@ static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task,
 {
 	struct interval wait = { .start_ns = start_ns, .end_ns = end_ns };
 
+	const uint64_t *registers = saved_registers(task);
+
 	if (slot->waker.context != CONTEXT_TASK ||
-	    (slot->futex.identity && !is_in_futex_call(task)))
+	    (slot->futex.identity && call_number(registers) != CALL_FUTEX))
 		return;
 
 	struct task_slot *own = slot_of(task);
@@ -89,6 +91,10 @@ static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task,
 	if (!own) {
 		blame_release(&slot->blame, wait, &slot->waker, NULL, NULL);
 		return;
+	}
+	if (slot->futex.identity) {
+		weigh_wake_up(&slot->futex, own, registers);
+		slot->blame.is_of_lock = hint_is_futex_lock(slot->futex.hint);
 	}
 	own->has_owned = true;
 	blame_release(&slot->blame, wait, &slot->waker, &own->blame, own->past);

@@ -18,6 +18,11 @@ static int read_record(void *context, void *record, size_t size)
 	return collector->bytes_left ? 0 : -EAGAIN;
 }
 
+static uint32_t bank_size(const struct collector_parts *parts)
+{
+	return parts->bank_slots + parts->bank_kinds + parts->spare_slots;
+}
+
 static void configure(const struct host *host, const struct collector_parts *parts)
 {
 	const struct scope *scope = host->scope;
@@ -26,6 +31,7 @@ static void configure(const struct host *host, const struct collector_parts *par
 	settings->cgroup_id = scope->cgroup_id;
 	settings->ring_bytes = parts->ring_bytes;
 	settings->bank_slots = parts->bank_slots;
+	settings->spare_slots = parts->spare_slots;
 	settings->exact = scope->exact;
 	settings->counts_parked = scope->counts_parked;
 	settings->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
@@ -37,9 +43,7 @@ static void configure(const struct host *host, const struct collector_parts *par
 	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
 	bpf_map__set_max_entries(parts->cpus, host->cpu_count);
 	if (parts->banks)
-		bpf_map__set_max_entries(parts->banks,
-					 host->cpu_count * 2 *
-						 (parts->bank_slots + parts->bank_kinds));
+		bpf_map__set_max_entries(parts->banks, host->cpu_count * 2 * bank_size(parts));
 }
 
 bool collector_load(struct collector *collector, const struct collector_parts *parts,
@@ -57,7 +61,7 @@ bool collector_load(struct collector *collector, const struct collector_parts *p
 	banks->cpus = programs_map(programs, parts->cpus);
 	if (banks->cpus && parts->banks) {
 		banks->slot_size = bpf_map__value_size(parts->banks);
-		banks->bank_size = parts->bank_slots + parts->bank_kinds;
+		banks->bank_size = bank_size(parts);
 		banks->slots = programs_map(programs, parts->banks);
 	}
 	if (!banks->cpus || (parts->banks && !banks->slots))

@@ -58,8 +58,10 @@ struct collector_parts {
 	struct bpf_map *ring, *cpus;
 	uint32_t ring_bytes;
 	struct bpf_map *banks; /* NULL if it has none */
-	uint32_t bank_slots, bank_kinds;
+	uint32_t bank_slots, bank_kinds, spare_slots;
 };
+
+#define SPARE_SLOTS 64
 
 #define COLLECTOR_PARTS(opened, cpu_map)                                                           \
 	.skeleton = (opened)->skeleton, .settings = &(opened)->rodata->settings,                   \

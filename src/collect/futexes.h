@@ -22,11 +22,15 @@ struct futex_event {
 struct futexes {
 	struct host *host;
 	VECTOR(struct futex_event) events;
-	struct map
-		tasks; /* from a pid namespace and a tid in it to a struct culprit; of this tick */
+	/* From a pid namespace and a tid in it to a struct culprit, of this tick and of the last.
+	 */
+	struct map tasks, earlier_tasks;
 };
 
 void futexes_see_task(struct futexes *futexes, const struct task_identity *task);
+/* Whether the words beside the futex name a thread that could hold it. */
+bool futexes_know_holder(const struct futexes *futexes, const struct task_identity *waiter,
+			 const struct futex_wait *futex);
 /* `wait` is as offcpu has it, but for its culprit, which is the owner if that is known. */
 void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const struct wait *wait,
 		      const struct task_identity *task, const struct futex_wait *futex);

@@ -131,6 +131,12 @@ void host_submit(struct host *host)
 	resolver_submit(host->resolver);
 }
 
+void host_collect_stacks(struct host *host)
+{
+	resolver_collect(host->resolver);
+	futex_verdicts_update(&host->futex_verdicts);
+}
+
 void host_begin_tick(struct host *host)
 {
 	uint64_t now = now_ns();

@@ -7,6 +7,7 @@
 #include "collect/culprits.h"
 #include "collect/enrolment.h"
 #include "collect/features.h"
+#include "collect/futex_verdicts.h"
 #include "collect/present.h"
 #include "collect/sideband.h"
 
@@ -26,6 +27,7 @@ struct host {
 
 	/* What the collectors know of each other. */
 	struct recent_stacks recent_stacks;
+	struct futex_verdicts futex_verdicts;
 	struct aggregator *locks; /* the lock view's, if it takes futexes */
 	uint64_t lock_threshold_ns;
 	bool times_all_waits; /* or else the scheduler collector serves only the lock view */
@@ -55,6 +57,8 @@ void host_follow_processes(struct host *host, const present_list *tasks);
 void host_stop_following(struct host *host);
 /* Sends the resolver the stacks added so far, behind the mappings that they need. */
 void host_submit(struct host *host);
+/* Takes the stacks that the resolver has named. */
+void host_collect_stacks(struct host *host);
 void host_begin_tick(struct host *host);
 /* Every stack from before the horizon must have been added. */
 void host_end_tick(struct host *host, uint64_t horizon_ns);

@@ -34,6 +34,7 @@ static bool load(struct collector *collector, struct error *error)
 		.banks = skeleton->maps.banks,
 		.bank_slots = bank_slots_for(host->cpu_count, 32768, 512, 8192),
 		.bank_kinds = LOCK_TYPES,
+		.spare_slots = SPARE_SLOTS,
 	};
 
 	if (!collector_load(collector, &parts, error))
@@ -96,15 +97,15 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 {
 	struct collector *collector = context;
 	const struct lock_counter *counter = (const void *)slot;
-	struct subject subject = { .overflow = 1 };
 
 	(void)cpu;
 	if (!counter->waits.count)
 		return;
-	if (!(slot->tag & TAG_OVERFLOW)) {
-		subject = subject_of_task(collector->host, &counter->task);
+
+	struct subject subject = subject_of_slot(collector->host, slot, &counter->task);
+
+	if (!subject.overflow)
 		name_lock(collector->host, &subject, slot->address, &counter->label);
-	}
 	subject.kind = tag_kind(slot->tag);
 	aggregator_add_counted(collector->aggregator, &subject,
 			       &(struct counted_waits){ .count = counter->waits.count,

@@ -30,8 +30,8 @@ struct scheduler_collector {
 	uint32_t ring_bytes;
 	struct task_table tasks;
 	struct futexes futexes;
-	uint64_t futex_directs_dropped;		   /* over all CPUs, at the last tick */
-	struct wait_counter unburied[WAIT_STATES]; /* over all CPUs, at the last tick */
+	uint64_t futex_directs_dropped;		    /* over all CPUs, at the last tick */
+	struct wait_counter unburied[WAIT_CLASSES]; /* over all CPUs, at the last tick */
 	enum flush_mode mode;
 	bool has_last_counts;
 	bool sees_steal;
@@ -106,9 +106,12 @@ static bool load(struct collector *collector, struct error *error)
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 
 	struct collector_parts parts = {
-		COLLECTOR_PARTS(skeleton, cpus), .ring_bytes = scheduler->ring_bytes,
+		COLLECTOR_PARTS(skeleton, cpus),
+		.ring_bytes = scheduler->ring_bytes,
 		.banks = skeleton->maps.banks,
-		.bank_slots = bank_slots_for(host->cpu_count, 16384, 256, 4096), .bank_kinds = 1
+		.bank_slots = bank_slots_for(host->cpu_count, 16384, 256, 4096),
+		.bank_kinds = FUTEX_KINDS,
+		.spare_slots = SPARE_SLOTS,
 	};
 
 	if (!collector_load(collector, &parts, error))
@@ -136,6 +139,7 @@ static bool load(struct collector *collector, struct error *error)
 	scheduler->sees_steal = accounts_for_steal(&host->features);
 	scheduler->reserve = OPEN_STACK_RESERVE;
 	scheduler->futexes.host = host;
+	host->futex_verdicts.sites = skeleton->bss->futex_sites;
 	host->recent_stacks.sender = collector;
 	host->sees_switches = true;
 	bpf_link__destroy(host->work_switch);
@@ -152,6 +156,7 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 			     .start_ns = open_start_ns(record->open),
 			     .end_ns = seen_ns,
 			     .woken_ns = record->woken_ns,
+			     .sites = record->sites | ANY_SITE,
 			     .early = record->open & OPEN_EARLY };
 
 	if (!scheduler->has_last_counts)
@@ -161,6 +166,9 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 		return;
 	wait.subject.kind = record->open & OPEN_STATE;
 	wait.subject.number = record->hint;
+	if (record->hint == HINT_FUTEX &&
+	    futexes_know_holder(&scheduler->futexes, &record->task, &record->futex))
+		wait.subject.number = HINT_FUTEX_LOCK;
 	aggregator_add_open(collector->aggregator, &wait);
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);
 }
@@ -173,15 +181,18 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	struct futex_wait futex = { .identity = source->address,
 				    .address = source->label.place,
 				    .holder = source->label.holder,
-				    .hint = source->hint };
+				    .site = source->futex_site };
 	bool overflows = wait->speaks_for_overflow;
 
 	wait->subject.number = source->hint;
 	wait->speaks_for_overflow = false;
+	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
+			  source->waker.context > CONTEXT_TASK;
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
 	if (collector->host->sees_interrupts)
 		wait->subject.culprit = culprit_of_record(recent, &source->waker, 0);
 	feed_wait(collector->aggregator, source->kind, wait);
+	futex_verdicts_add(&collector->host->futex_verdicts, source->futex_site, &wait->subject);
 	wait->speaks_for_overflow = overflows;
 	wait->subject.culprit = culprit_of_record(recent, &source->owner, 0);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
@@ -261,7 +272,7 @@ static void begin(struct collector *collector)
 	shared->sched_control.futex_threshold_ns =
 		host->locks ? host->lock_threshold_ns : UINT64_MAX;
 	shared->sched_control.all_since_ns = host->times_all_waits ? shared->control.start_ns : 0;
-	shared->census.until_ns = shared->control.start_ns;
+	shared->census.since_ns = shared->census.until_ns = shared->control.start_ns;
 	collector->aggregator->history.knowledge = KNOWS_WAKE_UPS | KNOWS_RUNS |
 						   (host->sees_interrupts ? KNOWS_INTERRUPTS : 0) |
 						   (scheduler->sees_steal ? KNOWS_STEAL : 0);
@@ -273,19 +284,21 @@ static void read_unburied(struct scheduler_collector *scheduler)
 {
 	const struct banks *banks = &scheduler->collector.banks;
 
-	for (uint32_t state = 0; state < WAIT_STATES; state++) {
-		struct wait_counter sum = { 0 }, *before = &scheduler->unburied[state];
+	for (uint32_t index = 0; index < WAIT_CLASSES; index++) {
+		struct wait_counter sum = { 0 }, *before = &scheduler->unburied[index];
 
 		for (uint32_t cpu = 0; cpu < banks->cpu_count; cpu++) {
 			const struct sched_cpu *source = (const void *)banks_cpu(banks, cpu);
 
-			sum.count += source->unburied[state].count;
-			sum.total_ns += source->unburied[state].total_ns;
-			sum.runnable_ns += source->unburied[state].runnable_ns;
+			sum.count += source->unburied[index].count;
+			sum.total_ns += source->unburied[index].total_ns;
+			sum.runnable_ns += source->unburied[index].runnable_ns;
 		}
 		aggregator_add_counted(
 			scheduler->collector.aggregator,
-			&(struct subject){ .kind = state, .overflow = 1 },
+			&(struct subject){ .kind = state_of_class(index),
+					   .number = hint_of_class(index),
+					   .overflow = 1 },
 			&(struct counted_waits){ .count = sum.count - before->count,
 						 .total_ns = sum.total_ns - before->total_ns,
 						 .runnable_ns =
@@ -326,6 +339,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	if (host->scope->exact)
 		scheduler->reserve = INT32_MAX;
 	banks_swap(&collector->banks, mode, read_futex_counter, &scheduler->futexes);
+	budget->since_ns = tick->start_ns;
 	budget->until_ns = tick->end_ns;
 	if (mode == FLUSH_FINAL)
 		take_last_counts(scheduler);
@@ -348,6 +362,7 @@ static void finish(struct collector *collector)
 	uint32_t *holders = scheduler->skeleton->bss->census.holders;
 	uint64_t dropped = 0;
 
+	futex_verdicts_update(&host->futex_verdicts);
 	recent_stacks_sweep(&host->recent_stacks, collector->aggregator->tick.end_ns);
 	if (!host->locks)
 		return;
@@ -372,6 +387,7 @@ static void unload(struct collector *collector)
 
 	collector->host->recent_stacks.sender = NULL;
 	futexes_clear(&scheduler->futexes);
+	futex_verdicts_clear(&collector->host->futex_verdicts);
 	task_table_clear(&scheduler->tasks);
 	scheduler_bpf__destroy(scheduler->skeleton);
 }

@@ -10,15 +10,15 @@ struct task_key {
 };
 
 struct task {
-	struct wait_counter counters[WAIT_STATES];
+	struct wait_sums counters[WAIT_CLASSES];
 	struct run_times run;
 	uint64_t seen_tick;
 };
 
 static bool has_counted(const struct task_record *record)
 {
-	for (size_t state = 0; state < WAIT_STATES; state++) {
-		if (record->counters[state].count || record->counters[state].total_ns)
+	for (size_t index = 0; index < WAIT_CLASSES; index++) {
+		if (record->counters[index].count || record->counters[index].total_ns)
 			return true;
 	}
 	return record->on_cpu_ns;
@@ -55,19 +55,27 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	struct task_key key = { .tid = record->first_tid, .born_ns = record->born_ns };
 	struct task *task = map_obtain(&table->tasks, &key, sizeof(key), sizeof(*task), NULL);
 
-	for (uint32_t state = 0; state < WAIT_STATES; state++) {
-		const struct wait_counter *now = &record->counters[state];
+	for (uint32_t index = 0; index < WAIT_CLASSES; index++) {
+		const struct wait_counter *now = &record->counters[index];
+
+		/* An exiting task's record may have overtaken the iterator's. */
+		if (now->count < task->counters[index].count)
+			continue;
+
 		struct counted_waits change = {
-			.count = now->count - task->counters[state].count,
-			.total_ns = now->total_ns - task->counters[state].total_ns,
-			.runnable_ns = now->runnable_ns - task->counters[state].runnable_ns,
-			.max_ns = now->max_ns
+			.count = now->count - task->counters[index].count,
+			.total_ns = now->total_ns - task->counters[index].total_ns,
+			.runnable_ns = now->runnable_ns - task->counters[index].runnable_ns,
+			.max_ns = now->max_ns,
+			.sites = record->sites,
 		};
 
-		subject.kind = state;
-		if (change.count || change.total_ns)
-			aggregator_add_counted(aggregator, &subject, &change);
-		task->counters[state] = *now;
+		subject.kind = state_of_class(index);
+		subject.number = hint_of_class(index);
+		aggregator_add_counted(aggregator, &subject, &change);
+		task->counters[index] = (struct wait_sums){ .count = now->count,
+							    .total_ns = now->total_ns,
+							    .runnable_ns = now->runnable_ns };
 	}
 	aggregator_add_run(aggregator, &subject, advance_run(&task->run, record));
 	task->seen_tick = table->tick;

@@ -26,6 +26,21 @@ struct subject subject_of_task(struct host *host, const struct task_identity *ta
 	return subject;
 }
 
+struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
+			       const struct task_identity *task)
+{
+	if (slot->tag & TAG_OVERFLOW)
+		return (struct subject){ .overflow = 1 };
+
+	struct subject subject = subject_of_task(host, task);
+
+	if (slot->tag & TAG_ANY_THREAD) {
+		subject.tid = 0;
+		copy_name(subject.comm, "[other]", COMM_SIZE);
+	}
+	return subject;
+}
+
 static struct stack *submit_stack(struct collector *collector, const void *record, size_t size)
 {
 	const struct wait_record *wait = record;
@@ -75,7 +90,7 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 	if (size < sizeof(*source) || size < kernel_sample_bytes(source))
 		return false;
 
-	uint64_t duration_ns = source->end_ns - source->start_ns;
+	uint64_t size_ns = source->end_ns - source->start_ns + source->bonus_ns;
 
 	*wait = (struct wait){
 		.subject = subject_of_task(collector->host, &source->task),
@@ -83,9 +98,10 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 		.start_ns = source->start_ns,
 		.end_ns = source->end_ns,
 		.woken_ns = source->woken_ns,
-		.probability = duration_ns && duration_ns < source->cutoff_ns
-				       ? (double)duration_ns / (double)source->cutoff_ns
+		.probability = size_ns && size_ns < source->cutoff_ns
+				       ? (double)size_ns / (double)source->cutoff_ns
 				       : 1,
+		.sites = source->sites | ANY_SITE,
 		.speaks_for_overflow = source->overflow,
 		.direct = source->direct,
 		.early = source->early,

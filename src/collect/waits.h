@@ -11,6 +11,9 @@
 void count_enrolment_failures(struct collector *collector);
 
 struct subject subject_of_task(struct host *host, const struct task_identity *task);
+/* Of the waits that a bank's slot has counted. `task` is the first that it counted. */
+struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
+			       const struct task_identity *task);
 
 /*
  * Reads a record that begins with a struct wait_record, and is 8-byte aligned. The caller owns the

@@ -220,9 +220,11 @@ static void write_findings(FILE *out, const struct snapshot *snapshot)
 	fputs(snapshot->has_findings ? ",\"findings\":[" : ",\"findings\":null", out);
 	vector_for_each(finding, &snapshot->findings) {
 		fprintf(out,
-			"%s{\"view\":\"%s\",\"total_ns\":%" PRIu64 ",\"deadlock\":%s,\"text\":",
+			"%s{\"view\":\"%s\",\"total_ns\":%" PRIu64
+			",\"deadlock\":%s,\"estimated\":%s,\"text\":",
 			finding == snapshot->findings.items ? "" : ",", finding->view->name,
-			finding->total_ns, boolean(finding->is_deadlock));
+			finding->total_ns, boolean(finding->is_deadlock),
+			boolean(finding->is_estimated));
 		json_write_string(out, finding->text);
 		fputc('}', out);
 	}

@@ -284,8 +284,6 @@ static void write_view(FILE *out, const struct view_snapshot *shown, const struc
 
 static void write_state(FILE *out, const struct snapshot *snapshot, struct running_totals *totals)
 {
-	size_t deadlocks = 0;
-
 	totals->observed_ns += window_length_ns(snapshot->window);
 	write_heading(out, "pxtop_observed_seconds_total", "The time that these counters cover");
 	fputs("pxtop_observed_seconds_total", out);
@@ -301,10 +299,8 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 			totals->lost[i] += snapshot->views[i].table.losses.lost);
 	if (!snapshot->has_findings)
 		return;
-	vector_for_each(finding, &snapshot->findings)
-		deadlocks += finding->is_deadlock;
 	write_heading(out, "pxtop_deadlocks", "Cycles of threads that wait for each other's locks");
-	fprintf(out, "pxtop_deadlocks %zu\n", deadlocks);
+	fprintf(out, "pxtop_deadlocks %zu\n", snapshot->findings.deadlocks);
 }
 
 static void write_prometheus(FILE *out, const struct snapshot *snapshot,

@@ -14,21 +14,26 @@ struct gathering {
 	struct culprit_poll owners;
 };
 
-static void add_wait(void *context, const struct subject *subject, const struct tally *tally)
+static void add_wait(void *context, const struct subject *original, const struct tally *tally)
 {
 	struct gathering *gathering = context;
-	struct pair_key key = { .tid = subject->tid, .address = subject->address };
+	struct subject wait = *original;
 
-	if (!subject->tid || lock_kind(subject) == LOCK_PARKED)
+	lock_interpret(&wait);
+
+	struct pair_key key = { .tid = wait.tid, .address = wait.address };
+
+	if (!wait.tid || !lock_is_contended(&wait))
 		return;
 
 	struct link *link = map_obtain(&gathering->pairs, &key, sizeof(key), sizeof(*link), NULL);
 
 	if (!link->wait.stack)
-		link->wait = *subject;
+		link->wait = wait;
 	link->wait.culprit = (struct culprit){ 0 };
 	link->total_ns += tally->total_ns;
-	culprit_poll_add(&gathering->owners, link, &subject->culprit, tally->total_ns);
+	if (!(wait.culprit.doubts & DOUBT_OF_THREAD))
+		culprit_poll_add(&gathering->owners, link, &wait.culprit, tally->total_ns);
 }
 
 static void choose_owner(void *group, const struct culprit *owner, uint64_t total_ns)
@@ -49,7 +54,8 @@ static struct link *obtain(struct chains *chains, uint32_t tid)
 /* A lock of a program's own making may have words that only look like a pthread mutex's owner. */
 static bool names_its_owner(const struct subject *wait)
 {
-	return wait->kind < LOCK_FUTEX || stack_waits_in_libc(stack_resolved(wait->stack));
+	return !is_futex_kind(wait->kind) || wait->number == HINT_MUTEX ||
+	       stack_waits_in_libc(stack_resolved(wait->stack));
 }
 
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
@@ -75,18 +81,20 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 	map_for_each(const struct span, span, &locks->spans) {
 		uint32_t cycle =
 			map_find(&doubtful, &span->cycle, sizeof(span->cycle)) ? 0 : span->cycle;
-		struct pair_key key = { .tid = span->subject.tid,
-					.address = span->subject.address };
+		struct subject wait = span->subject;
+
+		lock_interpret(&wait);
+
+		struct pair_key key = { .tid = wait.tid, .address = wait.address };
 		const struct link *pair = map_find(&gathering.pairs, &key, sizeof(key));
 		/* One that has ended since has its final owner, who may have come later. */
-		bool is_open = !span->end_ns && !span->woken_ns &&
-			       lock_kind(&span->subject) != LOCK_PARKED;
+		bool is_open = !span->end_ns && !span->woken_ns && lock_is_contended(&wait);
 		struct link *link = pair && span_touches(span, window)
 					    ? obtain(chains, span->subject.tid)
 					    : NULL;
 
 		if (link && !link->cycle && (is_open || cycle))
-			*link = (struct link){ .wait = span->subject,
+			*link = (struct link){ .wait = wait,
 					       .total_ns = pair->total_ns,
 					       .owner_ns = pair->total_ns,
 					       .is_open = is_open,

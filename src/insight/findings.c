@@ -9,6 +9,7 @@
 #include "insight/words.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
+#include "table/retries.h"
 #include "views/c2c/words.h"
 #include "views/lock/locks.h"
 
@@ -39,6 +40,7 @@ struct group {
 	uint64_t culprit_ns;
 	bool has_culprit_inside; /* it is one of the threads that wait */
 	bool is_deadlocked;
+	bool is_estimated;
 };
 
 struct survey {
@@ -46,6 +48,12 @@ struct survey {
 	struct map groups;
 	struct map members; /* a group and a tid */
 	struct culprit_poll culprits;
+	struct map names; /* from the tids that findings name to struct known_name */
+};
+
+struct known_name {
+	char comm[SUBJECT_COMM_SIZE];
+	uint64_t sequence; /* 0 until it has been found */
 };
 
 static struct group *add_to_group(struct survey *survey, struct group_key key,
@@ -56,7 +64,7 @@ static struct group *add_to_group(struct survey *survey, struct group_key key,
 	bool has_stack = subject->stack, had_stack = group->heaviest.stack, is_new;
 
 	map_obtain(&survey->members, member, sizeof(member), 0, &is_new);
-	group->threads += is_new;
+	group->threads += is_new && (subject->tid || !group->threads);
 	group->total_ns += total_ns;
 	if (has_stack == had_stack ? total_ns >= group->heaviest_ns : has_stack) {
 		group->heaviest = *subject;
@@ -82,49 +90,68 @@ static bool is_chosen_lock(const struct evidence *evidence, const struct subject
 	return passes_filter(evidence, wait) && selection_keeps(evidence->chosen_locks, wait);
 }
 
-static void see_lock(void *context, const struct subject *wait, const struct tally *tally)
+static void see_lock(void *context, const struct subject *original, const struct tally *tally)
 {
 	struct survey *survey = context;
-	const struct link *link = chains_find(survey->evidence->chains, wait->tid);
+	const struct link *link = chains_find(survey->evidence->chains, original->tid);
+	struct subject wait = *original;
 
-	if (wait->address && lock_kind(wait) != LOCK_PARKED &&
-	    is_chosen_lock(survey->evidence, wait))
-		add_to_group(survey,
-			     (struct group_key){ .topic = TOPIC_LOCK, .identity = wait->address },
-			     wait, tally->total_ns)
-			->is_deadlocked |=
-			link && link->cycle && link->wait.address == wait->address;
+	lock_interpret(&wait);
+	if (!wait.address || !lock_is_contended(&wait) || !is_chosen_lock(survey->evidence, &wait))
+		return;
+
+	struct group *group = add_to_group(
+		survey, (struct group_key){ .topic = TOPIC_LOCK, .identity = wait.address }, &wait,
+		tally->total_ns);
+
+	group->is_deadlocked |= link && link->cycle && link->wait.address == wait.address;
+	group->is_estimated |= tally->sampled;
 }
 
 static bool is_in_lock_view(const struct evidence *evidence, const struct subject *wait)
 {
-	return wait->number == HINT_KERNEL_LOCK ||
-	       (evidence->has_futexes &&
-		(wait->number == HINT_FUTEX_LOCK || wait->number == HINT_MUTEX));
+	if (wait->number == HINT_KERNEL_LOCK)
+		return evidence->has_kernel_locks;
+	return evidence->has_futexes && hint_is_futex(wait->number) &&
+	       wait->number != HINT_PARKED && cause_of_wait(wait).reason == REASON_LOCK;
 }
 
+static void see_stall(struct survey *survey, struct subject wait, uint64_t blocked_ns,
+		      bool is_sampled)
+{
+	struct group_key key = { .topic = TOPIC_STALL, .reason = cause_of_wait(&wait).reason };
+	scoped_buffer struct buffer place = { 0 };
+
+	memcpy(key.process, wait.process, sizeof(key.process));
+	stack_describe_place(stack_resolved(wait.stack), PLACE_IN_PROGRAM, &place);
+	key.identity = hash_bytes(buffer_text(&place), place.size, 0);
+	forget_timeout(&wait);
+	add_to_group(survey, key, &wait, blocked_ns)->is_estimated |= is_sampled;
+}
+
+/* No time is in two findings. The lock view's has the whole wait, with its end on a run queue. */
 static void see_wait(void *context, const struct subject *wait, const struct tally *tally)
 {
 	struct survey *survey = context;
+	const struct evidence *evidence = survey->evidence;
 	uint64_t runnable_ns = wait->kind == STATE_PREEMPTED
 				       ? tally->total_ns
 				       : MIN(tally->runnable_ns, tally->total_ns);
 	struct group_key key = { .topic = wait->kind == KIND_ON_CPU ? TOPIC_STEAL
 								    : TOPIC_RUN_QUEUE };
-	scoped_buffer struct buffer place = { 0 };
 
-	if (wait->overflow || !passes_filter(survey->evidence, wait))
+	if (wait->overflow || !passes_filter(evidence, wait) || is_in_lock_view(evidence, wait))
 		return;
 	memcpy(key.process, wait->process, sizeof(key.process));
-	if (runnable_ns)
-		add_to_group(survey, key, wait, runnable_ns);
-	if (wait->kind == KIND_ON_CPU || !is_stall(wait) || is_in_lock_view(survey->evidence, wait))
-		return;
-	stack_describe_place(stack_resolved(wait->stack), PLACE_IN_PROGRAM, &place);
-	key.topic = TOPIC_STALL;
-	key.reason = cause_of_wait(wait).reason;
-	key.identity = hash_bytes(buffer_text(&place), place.size, 0);
-	add_to_group(survey, key, wait, tally->total_ns - runnable_ns);
+	if (runnable_ns) {
+		struct subject thread = *wait;
+
+		thread.culprit = (struct culprit){ 0 };
+		add_to_group(survey, key, &thread, runnable_ns)->is_estimated |=
+			tally->sampled && evidence->stack_filter->terms.count;
+	}
+	if (wait->kind != KIND_ON_CPU && is_stall(wait))
+		see_stall(survey, *wait, tally->total_ns - runnable_ns, tally->sampled);
 }
 
 static void see_kwork(void *context, const struct subject *source, const struct tally *tally)
@@ -148,6 +175,53 @@ static void choose_culprit(void *context, const struct culprit *culprit, uint64_
 		return;
 	group->culprit = *culprit;
 	group->culprit_ns = total_ns;
+}
+
+static void see_name(struct survey *survey, const struct subject *subject, uint64_t sequence)
+{
+	struct known_name *known = map_find(&survey->names, &subject->tid, sizeof(subject->tid));
+
+	if (!known || !subject->tid || subject->overflow || sequence <= known->sequence)
+		return;
+	known->sequence = sequence;
+	memcpy(known->comm, subject->comm, sizeof(subject->comm));
+}
+
+/* A thread may have been renamed since it waited, and the user will look for it as it is now. */
+static void find_present_names(struct survey *survey)
+{
+	const struct evidence *evidence = survey->evidence;
+
+	vector_for_each(tick, &evidence->waits->ticks) {
+		if (tick->end_ns != evidence->window.end_ns)
+			continue;
+		map_for_each(const struct tally, cell, &tick->cells)
+			see_name(survey, map_key(cell), cell->sequence);
+	}
+	map_for_each(const struct span, span, &evidence->waits->spans) {
+		if (span_is_open_at(span, evidence->window.end_ns))
+			see_name(survey, &span->subject, span->sequence);
+	}
+}
+
+static void use_present_names(const struct survey *survey, struct group *group)
+{
+	const struct known_name *waiter =
+		map_find(&survey->names, &group->heaviest.tid, sizeof(uint32_t));
+	const struct known_name *culprit =
+		map_find(&survey->names, &group->culprit.tid, sizeof(uint32_t));
+
+	if (waiter->sequence && group->threads == 1)
+		memcpy(group->heaviest.comm, waiter->comm, sizeof(waiter->comm));
+	if (culprit->sequence)
+		copy_name(group->culprit.name, culprit->comm, sizeof(culprit->comm));
+}
+
+/* "1.20 s" or "~1.20 s" */
+static void say_time(const struct group *group, struct buffer *text)
+{
+	buffer_printf(text, "%s%s", group->is_estimated ? "~" : "",
+		      format_duration(group->total_ns).text);
 }
 
 static void say_who(const struct group *group, bool names_process, struct buffer *text)
@@ -178,7 +252,9 @@ static void say_lock(const struct evidence *evidence, const struct group *group,
 		link.wait.place = group->named.place;
 	}
 	say_who(group, false, text);
-	buffer_printf(text, " waited %s for ", format_duration(group->total_ns).text);
+	buffer_puts(text, " waited ");
+	say_time(group, text);
+	buffer_puts(text, " for ");
 	chains_describe(evidence->chains, &link, text);
 }
 
@@ -188,8 +264,9 @@ static void say_stall(const struct group *group, enum reason reason, struct buff
 	const char *phrase = reason_phrase(reason, false), *object = strstr(phrase, " for ");
 
 	say_who(group, true, text);
-	buffer_printf(text, " waited %s%s", format_duration(group->total_ns).text,
-		      object ? object : " uninterruptibly");
+	buffer_puts(text, " waited ");
+	say_time(group, text);
+	buffer_puts(text, object ? object : " uninterruptibly");
 	if (stack_describe_place(stack_resolved(group->heaviest.stack), PLACE_IN_PROGRAM, &place))
 		buffer_printf(text, " in %s", buffer_text(&place));
 	if (group->culprit.context != CONTEXT_TASK || reason != REASON_LOCK)
@@ -220,7 +297,8 @@ static void add_group(finding_list *findings, const struct evidence *evidence,
 	struct finding finding = { .view = &offcpu_view,
 				   .grouping = "stack",
 				   .subject = group->heaviest,
-				   .total_ns = group->total_ns };
+				   .total_ns = group->total_ns,
+				   .is_estimated = group->is_estimated };
 	struct buffer text = { 0 };
 
 	if (key->topic == TOPIC_LOCK) {
@@ -231,7 +309,9 @@ static void add_group(finding_list *findings, const struct evidence *evidence,
 		say_stall(group, key->reason, &text);
 	} else if (key->topic == TOPIC_RUN_QUEUE) {
 		say_who(group, true, &text);
-		buffer_printf(&text, " waited %s for a CPU", format_duration(group->total_ns).text);
+		buffer_puts(&text, " waited ");
+		say_time(group, &text);
+		buffer_puts(&text, " for a CPU");
 	} else if (key->topic == TOPIC_STEAL) {
 		finding.view = &threads_view;
 		finding.grouping = "thread";
@@ -274,6 +354,7 @@ static void add_deadlock(finding_list *findings, const struct evidence *evidence
 	buffer_printf(&text, "Deadlock: %s (tid %" PRIu32 ") %s for ", first->wait.comm,
 		      first->wait.tid, first->is_open ? "waits" : "waited");
 	chains_describe(chains, first, &text);
+	findings->deadlocks++;
 	add_finding(findings, finding, &text);
 }
 
@@ -327,14 +408,28 @@ void findings_build(finding_list *findings, const struct evidence *evidence)
 	history_visit(evidence->kwork, window, see_kwork, &survey, evidence->pacer);
 	culprit_poll_end(&survey.culprits, choose_culprit, evidence->pacer);
 	map_for_each(struct group, group, &survey.groups) {
+		pacer_step(evidence->pacer);
+		if (group->total_ns < least_ns || group->is_deadlocked) {
+			map_remove(&survey.groups, group);
+			continue;
+		}
+		map_obtain(&survey.names, &group->heaviest.tid, sizeof(uint32_t),
+			   sizeof(struct known_name), NULL);
+		map_obtain(&survey.names, &group->culprit.tid, sizeof(uint32_t),
+			   sizeof(struct known_name), NULL);
+	}
+	if (survey.names.count)
+		find_present_names(&survey);
+	map_for_each(struct group, group, &survey.groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 
 		if (!pacer_step(evidence->pacer))
 			break;
 		group->has_culprit_inside = map_find(&survey.members, member, sizeof(member));
-		if (group->total_ns >= least_ns && !group->is_deadlocked)
-			add_group(findings, evidence, group);
+		use_present_names(&survey, group);
+		add_group(findings, evidence, group);
 	}
+	map_clear(&survey.names);
 	map_clear_paced(&survey.groups, evidence->pacer);
 	map_clear_paced(&survey.members, evidence->pacer);
 	map_for_each(const struct link, link, &evidence->chains->links) {
@@ -352,4 +447,5 @@ void findings_free(finding_list *findings)
 {
 	keep_first(findings, 0);
 	vector_free(findings);
+	findings->deadlocks = 0;
 }

@@ -10,10 +10,16 @@ struct finding {
 	struct subject subject; /* held */
 	uint64_t total_ns;
 	bool is_deadlock;
-	char *text; /* untrusted */
+	bool is_estimated; /* its time, its threads or its culprit rest on samples */
+	char *text;	   /* untrusted */
 };
 
-typedef VECTOR(struct finding) finding_list;
+/* A vector. */
+typedef struct {
+	struct finding *items;
+	size_t count, capacity;
+	size_t deadlocks; /* also those for which it had no room */
+} finding_list;
 
 struct evidence {
 	struct window window;
@@ -21,9 +27,9 @@ struct evidence {
 	const struct selection *interrupts, *chosen_locks; /* those of kwork and of lock */
 	const struct stack_filter *stack_filter;
 	const struct chains *chains;
-	struct pacer *pacer;	   /* may be NULL */
-	const struct table *lines; /* NULL unless c2c runs */
-	bool has_futexes;	   /* so the lock view accounts for the waits on them */
+	struct pacer *pacer;		    /* may be NULL */
+	const struct table *lines;	    /* NULL unless c2c runs */
+	bool has_kernel_locks, has_futexes; /* so the lock view accounts for the waits on them */
 };
 
 /* Deadlocks come first, and then the largest. */

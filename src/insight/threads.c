@@ -34,6 +34,7 @@ static void add_part(struct thread_times *times, const struct subject *subject,
 				       : MIN(tally->runnable_ns, tally->total_ns);
 	uint64_t blocked_ns = tally->total_ns - runnable_ns;
 
+	times->is_estimated |= tally->sampled && blocked_ns;
 	times->runnable_ns += runnable_ns;
 	times->blocked_ns[cause.reason] += blocked_ns;
 	times->idle_ns += cause.is_idle ? blocked_ns : 0;

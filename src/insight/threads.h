@@ -11,7 +11,8 @@ struct thread_times {
 	uint64_t idle_ns, stalled_ns; /* parts of the time blocked */
 	uint32_t blocked_by;	      /* a tid, or 0 */
 	bool is_deadlocked;
-	char *chain; /* NULL if it has none */
+	bool is_estimated; /* its reasons rest on samples */
+	char *chain;	   /* NULL if it has none */
 };
 
 struct thread_settings {

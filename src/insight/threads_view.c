@@ -64,13 +64,21 @@ static struct value if_known(const struct row *row, enum knowledge needed, uint6
 	return row->knowledge & needed ? number_value(number) : UNKNOWN_VALUE;
 }
 
+static struct value by_reason(const struct row *row, uint64_t number)
+{
+	return (struct value){ .known = true,
+			       .number = number,
+			       .mark = times_of(row)->is_estimated ? '~' : 0 };
+}
+
+COLUMN_GETTER(get_estimated, number_value(times_of(row)->is_estimated))
 COLUMN_GETTER(get_running, if_known(row, KNOWS_RUNS, times_of(row)->running_ns))
 COLUMN_GETTER(get_irq, if_known(row, KNOWS_INTERRUPTS, times_of(row)->interrupted_ns))
 COLUMN_GETTER(get_runnable, number_value(times_of(row)->runnable_ns))
 COLUMN_GETTER(get_steal, if_known(row, KNOWS_STEAL, times_of(row)->stolen_ns))
 COLUMN_GETTER(get_blocked, number_value(blocked_ns(times_of(row))))
-COLUMN_GETTER(get_idle, number_value(times_of(row)->idle_ns))
-COLUMN_GETTER(get_delay, number_value(times_delay_ns(times_of(row))))
+COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))
+COLUMN_GETTER(get_delay, by_reason(row, times_delay_ns(times_of(row))))
 COLUMN_GETTER(get_blocked_by,
 	      times_of(row)->blocked_by ? number_value(times_of(row)->blocked_by) : UNKNOWN_VALUE)
 COLUMN_GETTER(get_deadlock, number_value(times_of(row)->is_deadlocked))
@@ -178,10 +186,18 @@ static const struct column chain = {
 	.naming = true,
 };
 
+static const struct column estimated = {
+	.name = "estimated",
+	.title = "ESTIMATED",
+	.help = "The reasons, and so the delay and the idle time, rest on sampled stacks (~)",
+	.unit = UNIT_FLAG,
+	.get = get_estimated,
+};
+
 static const struct column *const columns[] = {
-	&column_pid, &column_tid, &column_comm, &column_cgroup, &bar,	&column_total,
-	&delay,	     &running,	  &irq,		&runnable,	&steal, &blocked,
-	&idle,	     &reason,	  &blocked_by,	&deadlock,	&chain, NULL,
+	&column_pid, &column_tid, &column_comm, &column_cgroup, &bar,	  &column_total, &delay,
+	&running,    &irq,	  &runnable,	&steal,		&blocked, &idle,	 &reason,
+	&blocked_by, &deadlock,	  &chain,	&estimated,	NULL,
 };
 
 static const struct placement figures[] = {

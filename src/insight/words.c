@@ -18,6 +18,8 @@ static void lock_describe(const struct subject *wait, struct buffer *out)
 
 	if (name)
 		buffer_puts(out, name);
+	else if (!lock_address(wait))
+		buffer_puts(out, "a lock");
 	else
 		buffer_printf(out, "the %s at 0x%" PRIx64, lock_type_name(wait->kind),
 			      lock_address(wait));
@@ -46,6 +48,7 @@ const char *reason_phrase(enum reason reason, bool is_open)
 		[REASON_TIMER] = { "slept", "sleeps" },
 		[REASON_POLL] = { "waited in a poll", "waits in a poll" },
 		[REASON_SIGNAL] = { "waited for a signal", "waits for a signal" },
+		[REASON_FUTEX] = { "waited on a futex", "waits on a futex" },
 		[REASON_PARKED] = { "was parked", "is parked" },
 	};
 	const char *phrase = phrases[reason][is_open];

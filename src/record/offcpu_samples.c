@@ -138,13 +138,40 @@ static void spill(struct offcpu_samples *samples)
 	remove_sums(samples);
 }
 
-/* The cells hold the direct events too. One with no stack may be shared among many, and stays. */
-void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick)
+static void add_to_sum(void *samples, const struct subject *subject, const struct tally *tally)
 {
-	map_for_each(const struct tally, cell, &tick->cells) {
-		if (((const struct subject *)map_key(cell))->kind != KIND_ON_CPU)
-			*sum_of(samples, map_key(cell)) += cell->total_ns;
+	if (subject->kind != KIND_ON_CPU)
+		*sum_of(samples, subject) += tally->total_ns;
+}
+
+/* Such a span is shared out with the counted waits of the tick in which it ends. */
+static bool is_estimated(const struct offcpu_samples *samples, const struct span *span)
+{
+	return is_unsampled(&span->subject, span->sites) && span->end_ns &&
+	       !span->end_is_presumed && span->end_ns - span->start_ns < samples->threshold_ns;
+}
+
+static void add_sums(struct offcpu_samples *samples, const struct tick *tick,
+		     const struct map *spans)
+{
+	struct estimator estimator = { .visit = add_to_sum, .context = samples };
+	struct tick copy = *tick;
+
+	map_for_each(const struct span, span, spans) {
+		if (is_estimated(samples, span) && span->end_ns > tick->start_ns &&
+		    span->end_ns <= tick->end_ns)
+			span_clip(span, (struct window){ .end_ns = tick->end_ns },
+				  estimator_unsampled(&estimator, &span->subject));
 	}
+	history_estimate(&(struct history){ .ticks = { .items = &copy, .count = 1 } },
+			 tick_window(tick), &estimator);
+}
+
+/* The cells hold the direct events too. One with no stack may be shared among many, and stays. */
+void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
+			     const struct map *spans)
+{
+	add_sums(samples, tick, spans);
 	vector_for_each(direct, &tick->directs) {
 		uint64_t *total_ns =
 			direct->subject.stack ? sum_of(samples, &direct->subject) : NULL;
@@ -160,12 +187,15 @@ void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *
 		spill(samples);
 }
 
-void offcpu_samples_add_wait(struct offcpu_samples *samples, const struct direct *wait)
+void offcpu_samples_add_span(struct offcpu_samples *samples, const struct span *span,
+			     uint64_t until_ns)
 {
-	if (!wait->open && wait->duration_ns >= samples->threshold_ns)
-		write_direct(samples, wait);
-	else
-		*sum_of(samples, &wait->subject) += wait->duration_ns;
+	struct direct wait = span_as_direct(span, until_ns);
+
+	if (!wait.open && wait.duration_ns >= samples->threshold_ns)
+		write_direct(samples, &wait);
+	else if (wait.open || !is_estimated(samples, span))
+		*sum_of(samples, &wait.subject) += wait.duration_ns;
 }
 
 bool offcpu_samples_write_sums(struct offcpu_samples *samples)

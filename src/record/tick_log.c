@@ -11,6 +11,8 @@ static void write_if_changed(struct tick_log *log, enum ticked_view view, const 
 	struct span *written =
 		map_obtain(&log->spans[view], key, sizeof(*key), sizeof(*written), &is_new);
 
+	/* The reader joins the attempts at a wait again, and perf gets each as it was. */
+	now.first_start_ns = 0;
 	now.subject = subject_resolved(&span->subject);
 	if (!now.subject.stack)
 		now.subject.stack = written->subject.stack;
@@ -25,11 +27,8 @@ static void write_if_changed(struct tick_log *log, enum ticked_view view, const 
 
 static void retire(struct tick_log *log, enum ticked_view view, struct span *written)
 {
-	if (view == TICKS_OF_OFFCPU && written->start_ns < log->end_ns) {
-		struct direct wait = span_as_direct(written, log->end_ns);
-
-		offcpu_samples_add_wait(&log->samples, &wait);
-	}
+	if (view == TICKS_OF_OFFCPU && written->start_ns < log->end_ns)
+		offcpu_samples_add_span(&log->samples, written, log->end_ns);
 	subject_release(&written->subject);
 	map_remove(&log->spans[view], written);
 }
@@ -46,7 +45,8 @@ static void write_tick(struct tick_log *log, struct history *const *histories,
 		ticks[view] = histories[view] && index < histories[view]->ticks.count
 				      ? &histories[view]->ticks.items[index]
 				      : &empty;
-	offcpu_samples_add_tick(&log->samples, ticks[TICKS_OF_OFFCPU]);
+	offcpu_samples_add_tick(&log->samples, ticks[TICKS_OF_OFFCPU],
+				&log->spans[TICKS_OF_OFFCPU]);
 	notebook_turn(log->notes.notebook, empty.end_ns);
 	tick_notes_write_tick(&log->notes, ticks, waits ? waits->knowledge : 0);
 	log->end_ns = empty.end_ns;

@@ -92,6 +92,7 @@ static void put_culprit(struct buffer *note, const struct culprit *culprit, uint
 	wire_put_number(&fields, CULPRIT_WAITED, culprit->waited);
 	wire_put_number(&fields, CULPRIT_HINT, culprit->hint);
 	wire_put_number(&fields, CULPRIT_AWAITED, culprit->awaited);
+	wire_put_number(&fields, CULPRIT_DOUBTS, culprit->doubts);
 	wire_put_bytes(note, WHO_CULPRIT, fields.bytes, fields.size);
 }
 
@@ -148,8 +149,8 @@ static void write_run(struct tick_notes *notes, const struct subject *subject,
 	notebook_add(notes->notebook, NOTE_RUN);
 }
 
-static void write_row(struct tick_notes *notes, enum ticked_view view,
-		      const struct subject *subject, const struct tally *tally)
+static void write_row(struct tick_notes *notes, enum note_kind kind, const struct subject *subject,
+		      const struct tally *tally)
 {
 	struct buffer *note = put_waiter(notes, subject);
 	scoped_buffer struct buffer bin = { 0 };
@@ -164,13 +165,14 @@ static void write_row(struct tick_notes *notes, enum ticked_view view,
 	wire_put_number(note, ROW_COUNTED_MAX, tally->counted.max_ns);
 	wire_put_number(note, ROW_SAMPLED, tally->sampled);
 	wire_put_number(note, ROW_RUNNABLE, tally->runnable_ns);
+	wire_put_number(note, WHO_SITES, tally->sites);
 	for (uint32_t i = 0; i < tally->histogram.count; i++) {
 		buffer_truncate(&bin, 0);
 		wire_put_number(&bin, BIN_MEAN, (uint64_t)tally->histogram.bins[i].mean_ns);
 		wire_put_double(&bin, BIN_WEIGHT, tally->histogram.bins[i].weight);
 		wire_put_bytes(note, ROW_BIN, bin.bytes, bin.size);
 	}
-	notebook_add(notes->notebook, kind_for(view, NOTE_ROW));
+	notebook_add(notes->notebook, kind);
 }
 
 static struct buffer *put_wait(struct tick_notes *notes, const struct subject *subject,
@@ -194,6 +196,8 @@ void tick_notes_write_span(struct tick_notes *notes, enum ticked_view view, uint
 	wire_put_number(note, WAIT_NOTICED, span->noticed_ns);
 	wire_put_number(note, WAIT_WOKEN, span->woken_ns);
 	wire_put_number(note, WAIT_CYCLE, span->cycle);
+	wire_put_number(note, WAIT_TIMED_OUT, span->timed_out);
+	wire_put_number(note, WHO_SITES, span->sites);
 	notebook_add(notes->notebook, kind_for(view, NOTE_SPAN));
 }
 
@@ -223,8 +227,11 @@ static void write_view(struct tick_notes *notes, enum ticked_view view, const st
 		else if (view == TICKS_OF_OFFCPU && subject->kind == KIND_ON_CPU)
 			write_run(notes, subject, cell);
 		else
-			write_row(notes, view, subject, cell);
+			write_row(notes, kind_for(view, NOTE_ROW), subject, cell);
 	}
+	map_for_each(const struct tally, sample, &tick->samples)
+		write_row(notes, view == TICKS_OF_LOCK ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE,
+			  map_key(sample), sample);
 	vector_for_each(direct, &tick->directs) {
 		put_wait(notes, &direct->subject, direct->start_ns,
 			 direct->start_ns + direct->duration_ns, direct->early);

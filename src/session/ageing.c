@@ -135,6 +135,7 @@ static void thin_ticks(struct session *session, struct past past, size_t bytes, 
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
 		struct thinning thinning = { .limit = limit,
 					     .has_causes = views[i] == &offcpu_view,
+					     .has_futexes = views[i] == &lock_view,
 					     .has_lines = views[i]->has_lines };
 
 		vector_for_each(tick, &session->views[i].aggregator.history.ticks) {

@@ -133,6 +133,7 @@ void session_find(const struct session *session, struct window window, finding_l
 		.chains = &chains,
 		.lines = &lines,
 		.pacer = pacer,
+		.has_kernel_locks = session_view_runs(session, &lock_view),
 		.has_futexes =
 			session->host->locks || (lock->decoder && lock->decoder->type->reads_ticks),
 	};

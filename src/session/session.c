@@ -170,7 +170,7 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 			host_submit(session->host);
 		}
 		if (events & EVENT_STACKS)
-			resolver_collect(session->host->resolver);
+			host_collect_stacks(session->host);
 		if (events & EVENT_COMMAND_OUTPUT)
 			command_read_output(&session->command);
 		if ((events & EVENT_CHILD) && !command_reap(&session->command))

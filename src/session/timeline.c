@@ -59,8 +59,11 @@ void session_measure_slices(struct session *session, struct pacer *pacer)
 			struct weighing weighing = { .load = views[i]->load };
 
 			if (session_view_runs(session, views[i]))
-				history_visit(history_of(session, views[i]), slice->window,
-					      add_load, &weighing, pacer);
+				history_estimate(history_of(session, views[i]), slice->window,
+						 &(struct estimator){ .visit = add_load,
+								      .context = &weighing,
+								      .pacer = pacer,
+								      .merges_threads = true });
 			slice->peaks[i] =
 				(double)weighing.sum / (double)window_length_ns(slice->window);
 		}

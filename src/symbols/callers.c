@@ -5,43 +5,25 @@
 
 #include "base/text.h"
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
+/* The first frame outside the function that tells what kind of futex this is; 0 if there is none.
+ */
+static uint32_t past_futex_function(const struct stack *stack)
 {
-	while (name && *prefixes && !starts_with(name, *prefixes))
-		prefixes++;
-	return name && *prefixes;
-}
+	const struct reason_rule *kernel = stack->rules.any_wait, *rule = stack->rules.futex_wait;
 
-/* Static programs have libc's functions in them, and all have the wrappers of their language. */
-static bool is_library(const struct frame *frame)
-{
-	static const char *const objects[] = { "libc.so", "libc-",  "libpthread", "libstdc++",
-					       "ld-",	  "[vdso]", NULL };
-	static const char *const symbols[] = { "pthread_",
-					       "__pthread_",
-					       "___pthread_",
-					       "__lll_",
-					       "__futex_",
-					       "__gthread_",
-					       "std::mutex::",
-					       "std::recursive_mutex::",
-					       "std::shared_mutex::",
-					       "std::lock_guard<",
-					       "std::unique_lock<",
-					       "std::scoped_lock<",
-					       "std::shared_lock<",
-					       "std::__",
-					       "std::sys::",
-					       "std::sync::",
-					       NULL };
-
-	return (frame->object && starts_with_any(base_name(frame->object), objects)) ||
-	       starts_with_any(frame->symbol, symbols);
+	if (!rule || !kernel || kernel->reason != REASON_FUTEX)
+		return 0;
+	for (uint32_t i = 0; i < stack->count; i++) {
+		if (stack->frames[i]->rules.futex_wait == rule)
+			return i + 1;
+	}
+	return 0;
 }
 
 const struct frame *stack_application_frame(const struct stack *stack)
 {
 	const struct frame *found = NULL, *first_user = NULL;
+	uint32_t first_candidate = stack ? past_futex_function(stack) : 0;
 
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
@@ -49,9 +31,9 @@ const struct frame *stack_application_frame(const struct stack *stack)
 		if (frame->kernel || frame->inlined)
 			continue;
 		first_user = first_user ? first_user : frame;
-		if (frame->rule && frame->rule->reason == REASON_LOCK)
+		if (frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK)
 			found = NULL;
-		else if (!found && !is_library(frame))
+		else if (!found && !frame->is_library && i >= first_candidate)
 			found = frame;
 	}
 	return found ? found : first_user;
@@ -76,7 +58,7 @@ bool stack_waits_in_libc(const struct stack *stack)
 		const struct frame *frame = stack->frames[i];
 
 		if (!frame->kernel && !frame->inlined)
-			return is_library(frame) &&
+			return frame->is_library &&
 			       !(frame->symbol && !strcmp(frame->symbol, "syscall"));
 	}
 	return false;
@@ -109,9 +91,10 @@ static void name_in_program(const struct stack *stack, const struct frame *appli
 	for (uint32_t i = 0; !application->symbol && !outer && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (!is_past && is_wait && !frame->kernel && frame->rule && !is_library(frame))
+		if (!is_past && is_wait && !frame->kernel && frame->rules.any_wait &&
+		    !frame->is_library)
 			inner = frame;
-		if (is_past && frame->symbol && !is_library(frame))
+		if (is_past && frame->symbol && !frame->is_library)
 			outer = frame;
 		is_past |= frame == application;
 	}

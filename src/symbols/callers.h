@@ -4,7 +4,7 @@
 #include "symbols/stack.h"
 
 /*
- * The innermost function of the program's own: outside libc, and outside the locks that the rules
+ * The innermost function of the program's own: outside the libraries and locks that the rules
  * name. Failing that, any user frame; or else NULL.
  */
 const struct frame *stack_application_frame(const struct stack *stack);

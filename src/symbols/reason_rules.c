@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "symbols/name_pattern.h"
 
 #define RULE_LIMIT 4096
 #define BLANKS " \t\r"
@@ -27,10 +28,44 @@ const char *reason_name(enum reason reason)
 		[REASON_CHILD] = "child",     [REASON_TIMER] = "timer",
 		[REASON_POLL] = "poll",	      [REASON_SIGNAL] = "signal",
 		[REASON_PARKED] = "parked",   [REASON_WORKER] = "worker",
-		[REASON_OTHER] = "other",
+		[REASON_OTHER] = "other",     [REASON_FUTEX] = "futex",
 	};
 
 	return names[reason];
+}
+
+static bool check_modifier(const struct reason_rule *rule, struct error *error)
+{
+	if (rule->reason == REASON_LOCK)
+		return !rule->is_idle || fail(error, "a wait for a lock is never idle");
+	return !rule->is_queued || fail(error, "only a lock can be queued");
+}
+
+static bool read_name(const char *word, struct reason_rule *rule, struct error *error)
+{
+	static const char *const prefixes[] = { [SCOPE_KERNEL] = "kernel:",
+						[SCOPE_USER] = "user:",
+						[SCOPE_FUTEX] = "futex:",
+						[SCOPE_WAKER] = "waker:" };
+
+	/* A bare pattern such as do_* is the kernel's, or it would catch a program's by accident.
+	 */
+	bool is_bare_pattern = strchr(word, '*') && !strstr(word, "::") && !rule->only_skips &&
+			       !pattern_names_library(word);
+
+	rule->scope = is_bare_pattern ? SCOPE_KERNEL : SCOPE_EITHER;
+	for (enum rule_scope scope = 0; scope < ARRAY_SIZE(prefixes); scope++) {
+		size_t length = prefixes[scope] ? strlen(prefixes[scope]) : 0;
+
+		if (length && !strncasecmp(word, prefixes[scope], length) && word[length] != ':') {
+			rule->scope = scope;
+			word += length;
+			break;
+		}
+	}
+	rule->pattern = must_strdup(word);
+	rule->names_library = pattern_names_library(word);
+	return pattern_prepare(rule->pattern, error);
 }
 
 static bool read_reason(const char *text, struct reason_rule *rule, struct error *error)
@@ -40,17 +75,23 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 	word_list words = { 0 };
 
 	words_split(&words, text, BLANKS);
-	rule->is_idle = words.count > 1 && !strcasecmp(words.items[words.count - 1], "idle");
-	for (size_t i = 0; i < words.count - rule->is_idle; i++)
+
+	const char *last = words.count > 1 ? words.items[words.count - 1] : "";
+
+	rule->is_idle = !strcasecmp(last, "idle");
+	rule->is_queued = !strcasecmp(last, "queued");
+	for (size_t i = 0; i < words.count - (rule->is_idle || rule->is_queued); i++)
 		buffer_printf(&name, "%s%s", i ? " " : "", words.items[i]);
 	words_free(&words);
+	rule->only_skips = !strcasecmp(buffer_text(&name), "library");
+	if (rule->only_skips)
+		return true;
 	for (rule->reason = REASON_LOCK; rule->reason < REASONS; rule->reason++) {
 		if (!strcasecmp(buffer_text(&name), reason_name(rule->reason)))
-			return rule->reason != REASON_LOCK || !rule->is_idle ||
-			       fail(error, "a wait for a lock is never idle");
+			return check_modifier(rule, error);
 		buffer_printf(&known, "%s%s", known.size ? ", " : "", reason_name(rule->reason));
 	}
-	return fail(error, "'%.40s' is none of %s", buffer_text(&name), known.bytes);
+	return fail(error, "'%.40s' is none of %s, library", buffer_text(&name), known.bytes);
 }
 
 static bool read_line(reason_rules *rules, char *line, struct error *error)
@@ -71,13 +112,11 @@ static bool read_line(reason_rules *rules, char *line, struct error *error)
 	bool is_valid = words.count || fail(error, "no name follows the colon");
 
 	vector_for_each(word, &words) {
-		rule.is_user = !strncasecmp(*word, "user:", strlen("user:"));
-		rule.is_prefix = ends_with(*word, "*");
-		rule.name = must_strdup(*word + (rule.is_user ? strlen("user:") : 0));
-		rule.length = strlen(rule.name) - rule.is_prefix;
+		struct error problem;
+
+		if (!read_name(*word, &rule, &problem) && is_valid)
+			is_valid = fail(error, "%s", problem.message);
 		vector_push(rules, rule);
-		if (!rule.name[0])
-			is_valid = fail(error, "a name must follow 'user:' with no blank");
 	}
 	words_free(&words);
 	return is_valid &&
@@ -108,27 +147,62 @@ bool reason_rules_load(reason_rules *rules, const char *path, struct error *erro
 		return fail(error, "cannot read %.200s: %s", path, strerror(errno));
 	if (strlen(buffer_text(&text)) != text.size)
 		return fail(error, "%.200s is not text. Save it as UTF-8", path);
-	return (!path || read_rules(rules, path, buffer_text(&text), error)) &&
-	       read_rules(rules, "data/reasons", own_rules, error);
+	if (path && !read_rules(rules, path, buffer_text(&text), error))
+		return false;
+
+	size_t first_own = rules->count;
+
+	if (!read_rules(rules, "data/reasons", own_rules, error))
+		return false;
+	/* These hold for every program, and any may have a function with a kernel function's name.
+	 */
+	for (size_t i = first_own; i < rules->count; i++) {
+		if (rules->items[i].scope == SCOPE_EITHER && !rules->items[i].only_skips)
+			rules->items[i].scope = SCOPE_KERNEL;
+	}
+	return true;
 }
 
 void reason_rules_free(reason_rules *rules)
 {
 	vector_for_each(rule, rules)
-		free(rule->name);
+		free(rule->pattern);
 	vector_free(rules);
 }
 
-const struct reason_rule *reason_rules_find(const reason_rules *rules, const char *symbol,
-					    bool is_kernel)
+static bool rule_matches(const struct reason_rule *rule, const char *symbol, const char *library,
+			 bool is_kernel)
 {
-	if (!symbol)
-		return NULL;
+	const char *name = rule->names_library ? library : symbol;
+
+	if (!name || (rule->pattern[0] != name[0] && rule->pattern[0] != '*'))
+		return false;
+	if (is_kernel &&
+	    (rule->scope == SCOPE_USER || rule->scope == SCOPE_FUTEX || rule->only_skips))
+		return false;
+	return (is_kernel || rule->scope != SCOPE_KERNEL) && pattern_matches(rule->pattern, name);
+}
+
+bool reason_rules_match(const reason_rules *rules, const char *symbol, const char *object,
+			bool is_kernel, struct matched_rules *matched)
+{
+	const char *library = object ? base_name(object) : NULL;
+	bool is_library = library && !strcmp(library, "[vdso]");
+
+	*matched = (struct matched_rules){ 0 };
 	vector_for_each(rule, rules) {
-		if (rule->is_user != is_kernel && (rule->name[0] == symbol[0] || !rule->length) &&
-		    !strncmp(rule->name, symbol, rule->length) &&
-		    (rule->is_prefix || strchr(".@(", symbol[rule->length])))
-			return rule;
+		if (!rule_matches(rule, symbol, library, is_kernel))
+			continue;
+		if (rule->only_skips) {
+			is_library = true;
+		} else if (rule->scope == SCOPE_FUTEX) {
+			matched->futex_wait = earlier_rule(matched->futex_wait, rule);
+			is_library = true;
+		} else if (rule->scope == SCOPE_WAKER) {
+			matched->wake_up = earlier_rule(matched->wake_up, rule);
+		} else {
+			matched->any_wait = earlier_rule(matched->any_wait, rule);
+		}
 	}
-	return NULL;
+	return is_library;
 }

@@ -20,6 +20,7 @@ enum reason {
 	REASON_POLL,
 	REASON_SIGNAL,
 	REASON_PARKED,
+	REASON_FUTEX, /* of unknown kind */
 	REASON_WORKER,
 	REASON_OTHER,
 	REASONS,
@@ -27,20 +28,43 @@ enum reason {
 
 const char *reason_name(enum reason reason);
 
+/* Which frames a rule is about. */
+enum rule_scope {
+	SCOPE_KERNEL,
+	SCOPE_USER,
+	SCOPE_EITHER,
+	SCOPE_FUTEX, /* a program's, in a wait on a futex */
+	SCOPE_WAKER, /* any of the waker's, in a wait on a futex or an io_uring */
+};
+
 /* Of two rules of one list, that at the lower address comes first. */
 struct reason_rule {
-	char *name;
-	size_t length;
-	bool is_prefix, is_user;
+	char *pattern;
+	enum rule_scope scope;
+	bool names_library; /* the pattern is of a file, and not of a function */
+	bool only_skips;    /* it gives no reason, but says that a frame is not the program's own */
 	enum reason reason;
 	bool is_idle;
+	bool is_queued; /* each waiter for the lock sleeps on a futex of its own */
 };
+
+/* The first rules that a frame, or any frame of a stack, matches. Each may be NULL. */
+struct matched_rules {
+	const struct reason_rule *any_wait, *futex_wait, *wake_up;
+};
+
+/* The one that comes first. Either may be NULL. */
+static inline const struct reason_rule *earlier_rule(const struct reason_rule *a,
+						     const struct reason_rule *b)
+{
+	return a && (!b || a < b) ? a : b;
+}
 
 typedef VECTOR(struct reason_rule) reason_rules;
 
 /* Reads the user's file, unless the path is NULL, and then pxtop's own rules. */
 bool reason_rules_load(reason_rules *rules, const char *path, struct error *error);
 void reason_rules_free(reason_rules *rules);
-/* The first that matches, or NULL. */
-const struct reason_rule *reason_rules_find(const reason_rules *rules, const char *symbol,
-					    bool is_kernel);
+/* Either name may be NULL. Returns whether the frame is a library's, and not the program's own. */
+bool reason_rules_match(const reason_rules *rules, const char *symbol, const char *object,
+			bool is_kernel, struct matched_rules *matched);

@@ -104,10 +104,13 @@ static struct frame *intern_frame(struct stack_table *table, struct cursor *curs
 
 	if (created) {
 		struct cursor own = cursor_over(map_key(interned), size);
+		struct frame *frame = &interned->frame;
 
-		interned->frame = unpack(&own);
-		interned->frame.rule = reason_rules_find(&table->rules, interned->frame.symbol,
-							 interned->frame.kernel);
+		*frame = unpack(&own);
+		if (!frame->data)
+			frame->is_library =
+				reason_rules_match(&table->rules, frame->symbol, frame->object,
+						   frame->kernel, &frame->rules);
 	}
 	return &interned->frame;
 }
@@ -131,6 +134,13 @@ static uint64_t shape_of(const struct stack *stack)
 	return shape;
 }
 
+static void add_rules(struct matched_rules *rules, const struct matched_rules *more)
+{
+	rules->any_wait = earlier_rule(rules->any_wait, more->any_wait);
+	rules->futex_wait = earlier_rule(rules->futex_wait, more->futex_wait);
+	rules->wake_up = earlier_rule(rules->wake_up, more->wake_up);
+}
+
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)
 {
 	struct cursor cursor = cursor_over(packed->bytes, packed->size);
@@ -151,11 +161,8 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 		stack->table = table;
 		stack->shape = shape_of(stack);
 		for (uint32_t i = 0; i < stack->count; i++) {
-			const struct reason_rule *rule = stack->frames[i]->rule;
-
 			((struct interned_frame *)key.items[i])->references++;
-			if (rule && (!stack->rule || rule < stack->rule))
-				stack->rule = rule;
+			add_rules(&stack->rules, &stack->frames[i]->rules);
 		}
 	}
 	vector_free(&key);

@@ -18,12 +18,13 @@ struct frame {
 	uint64_t offset;    /* from the symbol, else in the object, else the bare address */
 	uint64_t address; /* in the kernel; in a process, 0 unless the resolver was asked to keep it
 			   */
-	const struct reason_rule *rule; /* set once it is interned; may be NULL */
+	struct matched_rules rules; /* set once it is interned, like is_library */
 	uint32_t line;
 	bool kernel;
 	bool inlined;
-	bool data;    /* it names a variable, and is no code */
-	bool locking; /* part of a kernel lock's implementation, not of its user */
+	bool is_library; /* by the rules, it is not the program's own */
+	bool data;	 /* it names a variable, and is no code */
+	bool locking;	 /* part of a kernel lock's implementation, not of its user */
 };
 
 /*
@@ -37,9 +38,9 @@ struct stack {
 	bool truncated;
 	/* Equal for stacks that differ only in where the innermost user function was stopped. */
 	uint64_t shape;
-	const struct reason_rule *rule; /* the first of those of its frames */
-	struct stack_table *table;	/* NULL in a handle */
-	struct stack *target;		/* of a handle, once it is known */
+	struct matched_rules rules;
+	struct stack_table *table; /* NULL in a handle */
+	struct stack *target;	   /* of a handle, once it is known */
 };
 
 /* All zeroes is an empty table. Release every stack before stack_table_clear(). */

@@ -1,72 +1,15 @@
-/* Builds a view's history, and shares counted time between sampled stacks. */
+/* Builds a view's history. */
 #include "table/aggregator.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "table/cause.h"
-
-/* The key under which the kernel counts. */
-struct pool_key {
-	uint64_t address;
-	uint32_t tid;
-	uint32_t kind;
-};
-
-struct sample {
-	struct subject subject;
-	uint64_t duration_ns, runnable_ns;
-	double others; /* how many counted waits it stands for: 1 / probability - 1 */
-};
-
-/* One key's counted waits in this tick, and the samples that were drawn from among them. */
-struct pool {
-	struct subject subject;
-	struct counted_waits counted;
-	VECTOR(struct sample) samples;
-};
+#include "table/retries.h"
 
 void aggregator_init(struct aggregator *aggregator, uint64_t start_ns)
 {
 	*aggregator = (struct aggregator){ .tick = { .start_ns = start_ns, .end_ns = UINT64_MAX },
 					   .fields = BY_EVERYTHING };
-}
-
-static void clear_pools(struct aggregator *aggregator)
-{
-	map_for_each(struct pool, pool, &aggregator->pools) {
-		vector_for_each(sample, &pool->samples)
-			subject_release(&sample->subject);
-		subject_release(&pool->subject);
-		vector_free(&pool->samples);
-	}
-	map_clear(&aggregator->pools);
-}
-
-void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns)
-{
-	clear_pools(aggregator);
-	tick_free(&aggregator->tick);
-	history_forget(&aggregator->history, (struct window){ .end_ns = start_ns });
-	aggregator->tick = (struct tick){ .start_ns = start_ns, .end_ns = UINT64_MAX };
-	aggregator->fields = BY_EVERYTHING;
-}
-
-void aggregator_free(struct aggregator *aggregator)
-{
-	clear_pools(aggregator);
-	tick_free(&aggregator->tick);
-	history_clear(&aggregator->history);
-}
-
-static struct pool *pool_of(struct aggregator *aggregator, const struct subject *subject,
-			    bool overflow)
-{
-	struct pool_key key = { .address = overflow ? UINT64_MAX : subject->address,
-				.tid = overflow ? 0 : subject->tid,
-				.kind = subject->kind };
-
-	return map_obtain(&aggregator->pools, &key, sizeof(key), sizeof(struct pool), NULL);
 }
 
 static struct span *find_span(struct aggregator *aggregator, const struct wait *wait)
@@ -101,6 +44,20 @@ static void set_culprit(struct span *span, const struct culprit *culprit)
 	*known = *culprit;
 }
 
+/* A thread may be renamed while it waits, and more may be learnt of its futex. */
+static void set_news(struct span *span, const struct subject *news)
+{
+	struct subject *subject = &span->subject;
+
+	memcpy(subject->comm, news->comm, sizeof(subject->comm));
+	memcpy(subject->process, news->process, sizeof(subject->process));
+	if (subject->number == HINT_FUTEX && hint_is_futex(news->number)) {
+		subject->number = news->number;
+		if (is_futex_kind(subject->kind))
+			subject->kind = news->kind;
+	}
+}
+
 static struct span *obtain_span(struct aggregator *aggregator, const struct wait *wait)
 {
 	struct span_key key = { .owner = wait->owner, .start_ns = wait->start_ns };
@@ -116,6 +73,10 @@ static struct span *obtain_span(struct aggregator *aggregator, const struct wait
 	}
 	set_stack(span, wait->subject.stack);
 	set_culprit(span, &wait->subject.culprit);
+	set_news(span, &wait->subject);
+	span->sites |= wait->sites;
+	span->sequence = ++aggregator->sequence;
+	span->timed_out = wait->timed_out;
 	span->woken_ns = wait->woken_ns;
 	span->cpu = wait->cpu;
 	span->end_is_presumed = false;
@@ -124,45 +85,144 @@ static struct span *obtain_span(struct aggregator *aggregator, const struct wait
 
 struct tally *aggregator_cell(struct aggregator *aggregator, const struct subject *subject)
 {
-	return tick_merged_cell(&aggregator->tick, subject, aggregator->fields);
+	struct tally *cell = tick_merged_cell(&aggregator->tick, subject, aggregator->fields);
+
+	cell->sequence = ++aggregator->sequence;
+	return cell;
 }
 
-void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
+void aggregator_put_sample(struct aggregator *aggregator, const struct subject *subject,
+			   const struct tally *tally)
+{
+	tick_add_sample(&aggregator->tick, subject, tally, aggregator->fields);
+}
+
+/* A wait that was chosen with probability p stands for 1 / p - 1 others that were not. */
+static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 {
 	uint64_t duration_ns = wait->end_ns - wait->start_ns;
 	uint64_t runnable_ns = runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
+	double others = 1 / wait->probability - 1;
+	struct subject subject = wait->subject;
+	struct tally sample = { .count = 1,
+				.total_ns = (uint64_t)(others * (double)duration_ns) + 1,
+				.runnable_ns = (uint64_t)(others * (double)runnable_ns),
+				.sites = wait->sites };
 
-	/* A wait that was open at a tick was never a candidate for the counter. */
-	if (aggregator->history.spans.count && find_span(aggregator, wait)) {
-		obtain_span(aggregator, wait)->end_ns = wait->end_ns;
-		return;
+	if (wait->speaks_for_overflow) {
+		subject = (struct subject){ .stack = subject.stack,
+					    .kind = subject.kind,
+					    .number = subject.number,
+					    .overflow = 1 };
+		sample.sites = ANY_SITE;
 	}
-	if (wait->probability < 1 && wait->subject.stack) {
-		struct pool *pool = pool_of(aggregator, &wait->subject, wait->speaks_for_overflow);
+	tally_observe(&sample, 0, duration_ns, false, others);
+	aggregator_put_sample(aggregator, &subject, &sample);
+	tally_free(&sample);
+}
 
-		subject_hold(&wait->subject);
-		vector_push(&pool->samples, (struct sample){ .subject = wait->subject,
-							     .duration_ns = duration_ns,
-							     .runnable_ns = runnable_ns,
-							     .others = 1 / wait->probability - 1 });
-	}
-	if (wait->end_ns > aggregator->tick.end_ns) {
-		obtain_span(aggregator, wait)->end_ns = wait->end_ns;
-		return;
-	}
-
+static void add_to_cell(struct aggregator *aggregator, const struct wait *wait)
+{
+	uint64_t duration_ns = wait->end_ns - wait->start_ns;
 	struct tally *cell = aggregator_cell(aggregator, &wait->subject);
 
 	cell->count++;
 	cell->total_ns += duration_ns;
-	cell->runnable_ns += runnable_ns;
+	cell->runnable_ns += runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
+	cell->sites |= wait->sites;
 	tally_observe(cell, wait->start_ns, duration_ns, wait->early, 1);
 	if (wait->direct)
 		aggregator_add_direct(aggregator, wait);
 }
 
+/* A wait that timed out is held back until its thread's next, which may be another attempt at it.
+ */
+struct timeout {
+	struct wait wait;
+	bool is_span;
+	bool is_of_lock; /* as far as is known yet */
+};
+
+static void release_timeout(struct aggregator *aggregator, struct timeout *timeout, bool as_span)
+{
+	if (!timeout->is_span && as_span)
+		obtain_span(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
+	else if (!timeout->is_span)
+		add_to_cell(aggregator, &timeout->wait);
+	subject_release(&timeout->wait.subject);
+	map_remove(&aggregator->timeouts, timeout);
+}
+
+static void release_timeouts(struct aggregator *aggregator)
+{
+	map_for_each(struct timeout, timeout, &aggregator->timeouts)
+		release_timeout(aggregator, timeout, false);
+	map_clear(&aggregator->timeouts);
+}
+
+/*
+ * Only spans can be joined, so both attempts become spans if this may be the second. Two time-outs
+ * in a row are most often an idle poll, which is not worth that.
+ */
+static bool follows_timeout(struct aggregator *aggregator, const struct wait *wait)
+{
+	struct timeout *last = map_find(&aggregator->timeouts, &wait->owner, sizeof(wait->owner));
+
+	if (!last || wait->start_ns < last->wait.end_ns ||
+	    wait->subject.kind != last->wait.subject.kind)
+		return false;
+
+	bool follows = wait->start_ns - last->wait.end_ns <= RETRY_GAP_NS &&
+		       (!wait->timed_out || last->is_of_lock || awaits_lock(&last->wait.subject));
+
+	release_timeout(aggregator, last, follows);
+	return follows;
+}
+
+static void hold_timeout(struct aggregator *aggregator, const struct wait *wait, bool is_span,
+			 bool is_of_lock)
+{
+	struct timeout *last = map_find(&aggregator->timeouts, &wait->owner, sizeof(wait->owner));
+
+	if (last)
+		release_timeout(aggregator, last, false);
+	subject_hold(&wait->subject);
+	*(struct timeout *)map_obtain(&aggregator->timeouts, &wait->owner, sizeof(wait->owner),
+				      sizeof(*last), NULL) =
+		(struct timeout){ .wait = *wait, .is_span = is_span, .is_of_lock = is_of_lock };
+}
+
+static bool may_await_lock(const struct subject *wait)
+{
+	if (stack_resolved(wait->stack))
+		return awaits_lock(wait);
+	return wait->stack && wait->number != HINT_PARKED;
+}
+
+void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
+{
+	bool is_retry = follows_timeout(aggregator, wait);
+	struct span *span = NULL;
+
+	if (wait->probability < 1 && wait->subject.stack)
+		add_sample(aggregator, wait);
+	if (is_retry || wait->end_ns > aggregator->tick.end_ns ||
+	    (aggregator->history.spans.count && find_span(aggregator, wait))) {
+		span = obtain_span(aggregator, wait);
+		span->end_ns = wait->end_ns;
+	}
+	if (wait->timed_out && wait->end_ns - wait->start_ns >= LEAST_TIMEOUT_NS &&
+	    may_await_lock(span ? &span->subject : &wait->subject))
+		hold_timeout(aggregator, wait, span,
+			     span && (is_retry || awaits_lock(&span->subject)));
+	else if (!span)
+		add_to_cell(aggregator, wait);
+}
+
 void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait)
 {
+	follows_timeout(aggregator, wait);
+
 	struct span *span = obtain_span(aggregator, wait);
 
 	/* A lock that nobody is seen to hold may have changed hands. */
@@ -202,18 +262,25 @@ void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wai
 void aggregator_add_counted(struct aggregator *aggregator, const struct subject *subject,
 			    const struct counted_waits *waits)
 {
-	struct pool *pool = pool_of(aggregator, subject, subject->overflow);
-	struct counted_waits *counted = &pool->counted;
+	if (!waits->count && !waits->total_ns)
+		return;
+
 	struct subject stackless = *subject;
 
 	stackless.stack = NULL;
-	subject_assign(&pool->subject, &stackless);
-	if (!counted->count || waits->min_ns < counted->min_ns)
-		counted->min_ns = waits->min_ns;
-	counted->max_ns = MAX(counted->max_ns, waits->max_ns);
-	counted->count += waits->count;
-	counted->total_ns += waits->total_ns;
-	counted->runnable_ns += waits->runnable_ns;
+	stackless.culprit = (struct culprit){ 0 };
+
+	struct tally *cell = aggregator_cell(aggregator, &stackless);
+
+	cell->count += waits->count;
+	cell->total_ns += waits->total_ns;
+	cell->runnable_ns += MIN(waits->runnable_ns, waits->total_ns);
+	cell->sites |= waits->sites | ANY_SITE;
+	cell->sampled = true;
+	/* Of their lengths, only the mean and the extremes are known. */
+	tally_observe(cell, 0, waits->total_ns / MAX(waits->count, 1), false, (double)waits->count);
+	extremes_merge(&cell->seen,
+		       &(struct extremes){ .min_ns = waits->min_ns, .max_ns = waits->max_ns });
 }
 
 void aggregator_add_run(struct aggregator *aggregator, const struct subject *thread,
@@ -242,6 +309,8 @@ void aggregator_put_span(struct aggregator *aggregator, uint64_t owner, const st
 	struct span *own = obtain_span(aggregator, &(struct wait){ .subject = span->subject,
 								   .owner = owner,
 								   .start_ns = span->start_ns,
+								   .sites = span->sites,
+								   .timed_out = span->timed_out,
 								   .early = span->early });
 
 	stack_hold(span->subject.culprit.stack);
@@ -279,82 +348,25 @@ void aggregator_add_losses(struct aggregator *aggregator, const struct losses *l
 	losses_add(&aggregator->tick.losses, losses);
 }
 
+void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns)
+{
+	release_timeouts(aggregator);
+	tick_free(&aggregator->tick);
+	history_forget(&aggregator->history, (struct window){ .end_ns = start_ns });
+	aggregator->tick = (struct tick){ .start_ns = start_ns, .end_ns = UINT64_MAX };
+	aggregator->fields = BY_EVERYTHING;
+}
+
+void aggregator_free(struct aggregator *aggregator)
+{
+	release_timeouts(aggregator);
+	tick_free(&aggregator->tick);
+	history_clear(&aggregator->history);
+}
+
 void aggregator_end_tick(struct aggregator *aggregator, uint64_t end_ns)
 {
 	aggregator->tick.end_ns = end_ns;
-}
-
-/* Takes a part of what is left, so that the parts always add up to the whole. */
-static uint64_t take_share(uint64_t *left, double weight, double *weight_left, bool is_last)
-{
-	uint64_t share = *left;
-
-	if (!is_last && weight < *weight_left)
-		share = MIN(*left, (uint64_t)llround((double)*left * weight / *weight_left));
-	*left -= share;
-	*weight_left -= weight;
-	return share;
-}
-
-/* It is never 0, so that a part which no sample has is still shared out evenly. */
-static double weight_of(const struct sample *sample, bool of_runnable)
-{
-	uint64_t part_ns =
-		of_runnable ? sample->runnable_ns : sample->duration_ns - sample->runnable_ns;
-
-	return sample->others * (double)MAX(part_ns, 1);
-}
-
-static void share_between_samples(struct tick *tick, const struct pool *pool)
-{
-	struct counted_waits left = pool->counted;
-	struct extremes counted = { .min_ns = left.min_ns, .max_ns = left.max_ns };
-	double count_weight = 0, blocked_weight = 0, runnable_weight = 0;
-
-	vector_for_each(sample, &pool->samples) {
-		count_weight += sample->others;
-		blocked_weight += weight_of(sample, false);
-		runnable_weight += weight_of(sample, true);
-	}
-
-	double scale = (double)left.count / count_weight;
-	uint64_t runnable_left = MIN(left.runnable_ns, left.total_ns),
-		 blocked_left = left.total_ns - runnable_left;
-
-	vector_for_each(sample, &pool->samples) {
-		bool is_last = sample == &pool->samples.items[pool->samples.count - 1];
-		struct subject subject = pool->subject.overflow ? pool->subject : sample->subject;
-
-		subject.stack = sample->subject.stack;
-
-		struct tally *cell = tick_cell(tick, &subject);
-		uint64_t runnable_ns = take_share(&runnable_left, weight_of(sample, true),
-						  &runnable_weight, is_last);
-
-		cell->count += take_share(&left.count, sample->others, &count_weight, is_last);
-		cell->runnable_ns += runnable_ns;
-		cell->total_ns += runnable_ns + take_share(&blocked_left, weight_of(sample, false),
-							   &blocked_weight, is_last);
-		tally_observe(cell, 0, sample->duration_ns, false, sample->others * scale);
-		extremes_merge(&cell->counted, &counted);
-		cell->sampled = true;
-	}
-}
-
-/* Of these waits only the mean and the extremes are known. */
-static void add_without_stack(struct tick *tick, const struct pool *pool)
-{
-	const struct counted_waits *counted = &pool->counted;
-	struct tally *cell = tick_cell(tick, &pool->subject);
-	uint64_t mean_ns = counted->total_ns / MAX(counted->count, 1);
-
-	cell->count += counted->count;
-	cell->total_ns += counted->total_ns;
-	cell->runnable_ns += MIN(counted->runnable_ns, counted->total_ns);
-	cell->sampled = true;
-	tally_observe(cell, 0, mean_ns, false, (double)counted->count);
-	extremes_merge(&cell->seen,
-		       &(struct extremes){ .min_ns = counted->min_ns, .max_ns = counted->max_ns });
 }
 
 /* A span that is no longer reported has ended, and the record of that is late or lost. */
@@ -373,16 +385,7 @@ void aggregator_close_tick(struct aggregator *aggregator)
 {
 	struct tick *tick = &aggregator->tick;
 
-	map_for_each(struct pool, pool, &aggregator->pools) {
-		pacer_step(aggregator->history.pacer);
-		if (!pool->counted.count && !pool->counted.total_ns)
-			continue;
-		if (pool->samples.count)
-			share_between_samples(tick, pool);
-		else
-			add_without_stack(tick, pool);
-	}
-	clear_pools(aggregator);
+	release_timeouts(aggregator);
 	end_unconfirmed_spans(aggregator);
 	vector_push(&aggregator->history.ticks, *tick);
 	*tick = (struct tick){ .start_ns = tick->end_ns, .end_ns = UINT64_MAX };

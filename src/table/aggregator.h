@@ -14,8 +14,10 @@ struct wait {
 	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
 	/* That it was chosen. Below 1, it also speaks for waits that were only counted. */
 	double probability;
+	uint64_t sites;		  /* as in a tally */
 	uint32_t cpu;		  /* on which it ended */
 	bool speaks_for_overflow; /* those waits were counted in an overflow slot */
+	bool timed_out;		  /* an interrupt ended it, and not another thread */
 	bool direct;
 	bool early;
 };
@@ -27,12 +29,14 @@ struct counted_waits {
 	uint64_t runnable_ns;
 	uint64_t min_ns; /* 0 if it is not known */
 	uint64_t max_ns;
+	uint64_t sites;
 };
 
 struct aggregator {
 	struct history history;
-	struct tick tick; /* the one being built; end_ns is UINT64_MAX until it is known */
-	struct map pools;
+	struct tick tick;    /* the one being built; end_ns is UINT64_MAX until it is known */
+	struct map timeouts; /* each thread's last wait, if that timed out */
+	uint64_t sequence;
 	uint32_t fields; /* those that queries may group by; all, unless the owner knows better */
 };
 
@@ -50,7 +54,7 @@ void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait
 struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct wait *wait);
 /* Lists a wait that a counter holds. */
 void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wait);
-/* Counted waits are shared between the sampled stacks of the same address, kind and thread. */
+/* The estimator gives them stacks when they are queried. */
 void aggregator_add_counted(struct aggregator *aggregator, const struct subject *subject,
 			    const struct counted_waits *waits);
 void aggregator_add_run(struct aggregator *aggregator, const struct subject *thread,
@@ -58,6 +62,9 @@ void aggregator_add_run(struct aggregator *aggregator, const struct subject *thr
 /* Figures that are complete as they are. */
 void aggregator_add_tally(struct aggregator *aggregator, const struct subject *subject,
 			  const struct tally *tally);
+/* A sample as another aggregator had it. */
+void aggregator_put_sample(struct aggregator *aggregator, const struct subject *subject,
+			   const struct tally *tally);
 /* The subject's figures in this tick, for a source to add to. */
 struct tally *aggregator_cell(struct aggregator *aggregator, const struct subject *subject);
 /* Sets a span as another aggregator had it. If it is open, it stays so until it is set again. */

@@ -1,34 +1,112 @@
 /* Why a thread was off the CPU. */
 #include "table/cause.h"
 
-/* A condition variable can look like a lock, and takes its mutex back before it returns. */
-static bool is_lock(const struct reason_rule *rule, uint32_t hint)
+/* The first rule that applies, or NULL. */
+static const struct reason_rule *rule_of(const struct stack *stack, const struct stack *waker,
+					 uint32_t hint)
 {
-	if (hint == HINT_FUTEX_LOCK)
-		return !rule || !rule->is_user || rule->reason != REASON_PARKED;
-	return hint == HINT_MUTEX || hint == HINT_KERNEL_LOCK;
+	const struct reason_rule *rule = stack ? stack->rules.any_wait : NULL;
+	/* perf's files have no hints. */
+	bool is_futex = hint_is_futex(hint) || (rule && rule->reason == REASON_FUTEX);
+
+	if (stack && is_futex)
+		rule = earlier_rule(rule, stack->rules.futex_wait);
+	if (waker && (is_futex || hint == HINT_IO_URING))
+		rule = earlier_rule(rule, waker->rules.wake_up);
+	return rule;
 }
 
-struct cause cause_of(struct stack *stack, uint32_t state, uint32_t hint)
+static struct cause cause_by_rule(const struct reason_rule *rule)
 {
-	const struct stack *resolved = stack_resolved(stack);
-	const struct reason_rule *rule = resolved ? resolved->rule : NULL;
+	return (struct cause){ .reason = rule->reason,
+			       .is_idle = rule->is_idle,
+			       .is_queued = rule->is_queued };
+}
 
+/* Frames are better evidence than a hint, which may rest on other waits at the same site. */
+static struct cause cause_by_futex(const struct reason_rule *rule, uint32_t hint)
+{
+	if (rule && rule->reason != REASON_FUTEX)
+		return cause_by_rule(rule);
+	if (hint == HINT_PARKED)
+		return (struct cause){ .reason = REASON_PARKED, .is_idle = true };
+	return (struct cause){ .reason = hint == HINT_FUTEX_LOCK ? REASON_LOCK : REASON_FUTEX };
+}
+
+static struct cause cause_of(const struct stack *stack, const struct stack *waker, uint32_t state,
+			     uint32_t hint)
+{
 	if (state == STATE_PREEMPTED)
 		return (struct cause){ .reason = REASON_PREEMPTED };
 	if (state == STATE_STOPPED)
 		return (struct cause){ .reason = REASON_STOPPED };
-	if (is_lock(rule, hint))
+	if (hint == HINT_MUTEX || hint == HINT_KERNEL_LOCK)
 		return (struct cause){ .reason = REASON_LOCK };
+
+	const struct reason_rule *rule = rule_of(stack, waker, hint);
+
+	if (hint_is_futex(hint))
+		return cause_by_futex(rule, hint);
 	if (hint == HINT_IO && (!rule || rule->reason > REASON_NETWORK))
 		return (struct cause){ .reason = REASON_DISK };
-	if (hint == HINT_PARKED && !rule)
-		return (struct cause){ .reason = REASON_PARKED, .is_idle = true };
+	if (!rule && hint == HINT_IO_URING)
+		return (struct cause){ .reason = REASON_POLL, .is_idle = true };
+	if (!rule && hint == HINT_RESUMED_SLEEP && stack)
+		return (struct cause){ .reason = REASON_TIMER, .is_idle = true };
 	if (!rule)
-		return (struct cause){ .reason = resolved && resolved->count ? REASON_OTHER
-									     : REASON_UNKNOWN };
+		return (struct cause){ .reason = stack && stack->count ? REASON_OTHER
+								       : REASON_UNKNOWN };
 	if (state != STATE_UNINTERRUPTIBLE)
-		return (struct cause){ .reason = rule->reason, .is_idle = rule->is_idle };
+		return cause_by_rule(rule);
 	return (struct cause){ .reason = rule->reason == REASON_WORKER ? REASON_OTHER
 								       : rule->reason };
+}
+
+/* An owner's stack is that of the wake-up, unless it is of a wait of the owner's own. */
+static const struct stack *waker_stack(const struct subject *wait)
+{
+	return wait->culprit.waited ? NULL : stack_resolved(wait->culprit.stack);
+}
+
+bool waker_tells_cause(const struct subject *wait)
+{
+	return waker_stack(wait) && waker_stack(wait)->rules.wake_up;
+}
+
+struct cause cause_of_wait(const struct subject *wait)
+{
+	return cause_of(stack_resolved(wait->stack), waker_stack(wait), wait->kind, wait->number);
+}
+
+/* A subject that has been thinned keeps its kind, and not its hint. */
+static uint32_t hint_of_futex(const struct subject *wait)
+{
+	if (wait->number)
+		return wait->number;
+	if (wait->kind == LOCK_FUTEX)
+		return HINT_FUTEX_LOCK;
+	return wait->kind == LOCK_PARKED ? HINT_PARKED : HINT_FUTEX;
+}
+
+struct cause cause_of_futex(const struct subject *wait)
+{
+	return cause_of(stack_resolved(wait->stack), waker_stack(wait), STATE_SLEEPING,
+			hint_of_futex(wait));
+}
+
+struct cause cause_of_hold(const struct culprit *owner)
+{
+	return cause_of(stack_resolved(owner->stack), NULL, owner->waited - 1U, owner->hint);
+}
+
+uint32_t lock_kind(const struct subject *wait)
+{
+	if (!is_futex_kind(wait->kind))
+		return wait->kind;
+
+	enum reason reason = cause_of_futex(wait).reason;
+
+	if (reason == REASON_LOCK)
+		return LOCK_FUTEX;
+	return reason == REASON_FUTEX ? LOCK_FUTEX_WAIT : LOCK_PARKED;
 }

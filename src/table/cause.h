@@ -1,6 +1,7 @@
 /* Why a thread was off the CPU, from its state, what the kernel hinted, and its stack. */
 #pragma once
 
+#include "bpf/lock_pairing.h"
 #include "bpf/scheduler.h"
 #include "table/subject.h"
 
@@ -11,19 +12,22 @@
 struct cause {
 	enum reason reason;
 	bool is_idle;
+	bool is_queued; /* the lock is not where the futex is */
 };
 
-/* The stack may be NULL or pending. */
-struct cause cause_of(struct stack *stack, uint32_t state, uint32_t hint);
-
-/* A subject of offcpu, or of a futex, has its hint as its number. */
-static inline struct cause cause_of_wait(const struct subject *subject)
-{
-	return cause_of(subject->stack, subject->kind, subject->number);
-}
-
+/* A subject of offcpu has its hint as its number. Its stacks may be NULL or pending. */
+struct cause cause_of_wait(const struct subject *wait);
+/* The same for a futex of the lock view, whose kind is no state. */
+struct cause cause_of_futex(const struct subject *wait);
+/* Whether the cause might be another without the stack of its waker. */
+bool waker_tells_cause(const struct subject *wait);
 /* The owner must have waited. */
-static inline struct cause cause_of_hold(const struct culprit *owner)
+struct cause cause_of_hold(const struct culprit *owner);
+
+static inline bool is_futex_kind(uint32_t kind)
 {
-	return cause_of(owner->stack, owner->waited - 1U, owner->hint);
+	return kind == LOCK_FUTEX || kind == LOCK_PARKED || kind == LOCK_FUTEX_WAIT;
 }
+
+/* The type of a subject of the lock view, once its stacks have had their say on a futex. */
+uint32_t lock_kind(const struct subject *wait);

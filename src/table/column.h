@@ -19,8 +19,10 @@ struct row {
 	bool stack_pending;	/* the resolver has not finished with its stack */
 	bool is_busy;		/* not all of its time is idle */
 	uint32_t knowledge;	/* its history's */
-	uint64_t heaviest_ns;	/* the time of its subject's stack */
-	uint64_t culprit_ns;	/* the time of its subject's culprit, who is the heaviest */
+	enum reason reason;	/* of its subject, in offcpu */
+	struct present_names present;
+	uint64_t heaviest_ns; /* the time by which its subject was chosen */
+	uint64_t culprit_ns;  /* the time of its subject's culprit, who is the heaviest */
 	struct tally tally;
 	/* These two only if the query refines its rows. */
 	struct map parts; /* from struct subject to struct tally */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "table/cause.h"
+#include "table/retries.h"
 
 #define CELL_OVERHEAD_BYTES 64 /* the map's and the allocator's */
 
@@ -12,6 +13,10 @@ static void absorb(struct tick *tick, struct tick *later, uint32_t fields, struc
 	map_for_each(struct tally, cell, &later->cells) {
 		tally_merge(tick_merged_cell(tick, map_key(cell), fields), cell);
 		tick_remove_cell(later, cell);
+		pacer_step(pacer);
+	}
+	map_for_each(const struct tally, sample, &later->samples) {
+		tick_add_sample(tick, map_key(sample), sample, fields);
 		pacer_step(pacer);
 	}
 	vector_for_each(direct, &later->directs)
@@ -24,17 +29,25 @@ static void absorb(struct tick *tick, struct tick *later, uint32_t fields, struc
 	tick_free(later);
 }
 
+/* The next attempt at a wait needs a tick to show itself, and its stack some time to be named. */
+static bool may_yet_be_retried(const struct span *span, struct window window)
+{
+	return span->timed_out && !span->is_retried &&
+	       window.end_ns - span->end_ns < RETRY_PATIENCE_NS && awaits_lock(&span->subject);
+}
+
 /* A deadlock is known only by its spans. */
 static bool can_fold(struct span *span, struct window window)
 {
-	return !span->cycle && span_lies_within(span, window) && subject_settle(&span->subject);
+	return !span->cycle && span_lies_within(span, window) && subject_settle(&span->subject) &&
+	       !may_yet_be_retried(span, window);
 }
 
 static void list_if_long(struct tick *tick, const struct span *span, uint64_t threshold_ns)
 {
 	struct direct direct = span_as_direct(span, tick->end_ns);
 
-	if (direct.duration_ns >= threshold_ns)
+	if (!span->is_retried && direct.duration_ns >= threshold_ns)
 		tick_add_direct(tick, &direct);
 }
 
@@ -100,9 +113,10 @@ static void dissolve(struct history *history, const struct span *span, uint64_t 
 			continue;
 		tally_free(&part);
 		part.open = part.carried = 0;
-		part.count = !last && span->noticed_ns >= tick->start_ns;
-		tally_observe(&part, span->start_ns, span->end_ns - span->start_ns, span->early,
-			      (double)part.count);
+		part.count = !last && !span->first_start_ns && span->noticed_ns >= tick->start_ns;
+		tally_observe(&part, span_first_start_ns(span),
+			      span->end_ns - span_first_start_ns(span), span->early,
+			      !last && !span->is_retried);
 		tally_merge(tick_cell(tick, &span->subject), &part);
 		tally_free(&part);
 		last = tick;
@@ -156,15 +170,17 @@ static void weigh_lines(ranking *ranks)
 	map_clear(&samples);
 }
 
-/* What is left of a subject that gives way. An idle one stays idle. */
+/* What is left of a subject that gives way. An idle one stays idle, and a parked one is no lock. */
 static struct subject blurred(const struct thinning *thinning, const struct subject *subject,
 			      bool keeps_stack)
 {
 	struct subject rest = { .kind = subject->kind, .cpu = subject->cpu, .overflow = 1 };
 
+	if (thinning->has_futexes)
+		rest.kind = lock_kind(subject);
 	if (keeps_stack) {
 		rest.stack = subject->stack;
-		rest.number = subject->stack ? subject->number : 0;
+		rest.number = subject->stack && !thinning->has_futexes ? subject->number : 0;
 	}
 	if (!rest.stack && is_idle(thinning, subject))
 		rest.number = HINT_PARKED;
@@ -188,11 +204,62 @@ struct footprint tick_footprint(struct tick *tick, struct pacer *pacer)
 				CELL_OVERHEAD_BYTES + sizeof(struct subject) + tally_bytes(cell);
 			pacer_step(pacer);
 		}
+		map_for_each(const struct tally, sample, &tick->samples)
+			cells->thinnable_bytes +=
+				CELL_OVERHEAD_BYTES + sizeof(struct subject) + tally_bytes(sample);
 		tick->is_weighed = true;
 	}
 	return (struct footprint){ .residue_bytes = cells->residue_bytes,
 				   .thinnable_bytes = cells->thinnable_bytes +
 						      tick->directs.count * sizeof(struct direct) };
+}
+
+/* The lightest cells of those with no stack keep only what the estimator needs. */
+static void merge_lightest_unsampled(struct tick *tick, size_t kept, struct pacer *pacer)
+{
+	ranking ranks = { 0 };
+
+	map_for_each(struct tally, cell, &tick->cells) {
+		const struct subject *subject = map_key(cell);
+
+		if (is_unsampled(subject, cell->sites) && subject->tid)
+			vector_push(&ranks,
+				    (struct ranked){ .weight = subject->number == HINT_PARKED
+								       ? 0
+								       : cell->total_ns,
+						     .cell = cell });
+		pacer_step(pacer);
+	}
+	vector_sort(&ranks, compare_ranks);
+	for (size_t i = kept; i < ranks.count; i++) {
+		struct subject rest = *(const struct subject *)map_key(ranks.items[i].cell);
+
+		rest.tid = 0;
+		rest.overflow = 1;
+		rest.culprit = (struct culprit){ 0 };
+		name_keep_stem(rest.comm);
+		tick_move_cell(tick, ranks.items[i].cell, &rest);
+		pacer_step(pacer);
+	}
+	tick->is_thinned |= kept < ranks.count;
+	vector_free(&ranks);
+}
+
+static void add_piece(void *tick, const struct subject *subject, const struct tally *tally)
+{
+	tally_merge(tick_cell(tick, subject), tally);
+}
+
+/* A cell that has lost its thread could find no pool later, so the samples are spent now. */
+static void spend_samples(struct tick *tick)
+{
+	struct tick spent = *tick;
+	struct history alone = { .ticks = { .items = &spent, .count = 1 } };
+
+	tick->cells = tick->samples = (struct map){ 0 };
+	spent.directs = (direct_list){ 0 };
+	history_visit(&alone, tick_window(&spent), add_piece, tick, NULL);
+	tick_free(&spent);
 }
 
 static void blur_lightest(struct tick *tick, const struct thinning *thinning, size_t kept,
@@ -255,6 +322,11 @@ void tick_thin(struct tick *tick, const struct thinning *thinning, struct pacer 
 
 	keep_longest_directs(tick, MAX(limit - MIN(limit, cells), limit / 4));
 	limit -= tick->directs.count;
+	if (tick->samples.count) {
+		merge_lightest_unsampled(tick, limit / 2, pacer);
+		spend_samples(tick);
+		cells = tick->cells.count;
+	}
 	if (cells > limit && !thinning->has_lines)
 		blur_lightest(tick, thinning, limit * 3 / 4, true, pacer);
 	blur_lightest(tick, thinning, limit, false, pacer);

@@ -17,14 +17,16 @@ void history_dissolve_spans(struct history *history, struct window window, uint6
 
 struct thinning {
 	size_t limit;
-	bool has_causes; /* its subjects are offcpu's, and idle ones are the first to go */
-	bool has_lines;	 /* a line is kept or lost whole, since a part could get another verdict */
+	bool has_causes;  /* its subjects are offcpu's, and idle ones are the first to go */
+	bool has_futexes; /* they are the lock view's */
+	bool has_lines;	  /* a line is kept or lost whole, since a part could get another verdict */
 };
 
 /* Of what thinning can make smaller. */
 static inline size_t tick_size(const struct tick *tick)
 {
-	return tick->cells.count - MIN(tick->residue, tick->cells.count) + tick->directs.count;
+	return tick->cells.count - MIN(tick->residue, tick->cells.count) + tick->samples.count +
+	       tick->directs.count;
 }
 
 /* A cell's histogram widens as ticks are joined, to over ten times the size of the cell. */

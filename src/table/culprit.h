@@ -4,18 +4,27 @@
 #include "bpf/wait_record.h"
 #include "symbols/stack.h"
 
+enum culprit_doubt {
+	/* Only the words beside the futex name it, and they mean that only if the lock is glibc's.
+	 */
+	DOUBT_FROM_WORD = 1 << 0,
+	/* It is one of many that held up a pool of threads, and may not have held up this one. */
+	DOUBT_OF_THREAD = 1 << 1,
+};
+
 /* Compared as bytes. All zeroes is unknown. */
 struct culprit {
 	struct stack *stack; /* may be NULL */
 	uint64_t awaited;    /* the lock that an owner itself waited for; or 0 */
 	uint32_t pid, tid;   /* 0 for an interrupt, and outside pxtop's pid namespace */
-	char name[29];	     /* of the thread or interrupt; may be empty */
+	char name[28];	     /* of the thread or interrupt; may be empty */
 	uint8_t context;     /* enum culprit_context */
 	/*
 	 * If the stack is of an owner's own wait, and not of its release: 1 + its state, and its
 	 * hint.
 	 */
 	uint8_t waited, hint;
+	uint8_t doubts; /* enum culprit_doubt bits */
 };
 
 /* What tells one culprit from another, whatever it was doing. */

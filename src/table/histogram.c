@@ -43,20 +43,37 @@ void histogram_add_bucket(struct histogram *histogram, uint32_t bucket, double w
 	histogram_add(histogram, (bucket_low_ns(bucket) + bucket_low_ns(bucket + 1)) / 2, weight);
 }
 
-void histogram_merge(struct histogram *histogram, const struct histogram *other)
+void histogram_merge_scaled(struct histogram *histogram, const struct histogram *other,
+			    double scale)
 {
 	uint32_t index = 0;
 
-	for (uint32_t i = 0; i < other->count; i++)
-		index = add_bin(histogram, index, other->bins[i]);
+	for (uint32_t i = 0; i < other->count && scale > 0; i++) {
+		struct bin bin = other->bins[i];
+
+		bin.weight *= scale;
+		index = add_bin(histogram, index, bin);
+	}
+}
+
+void histogram_merge(struct histogram *histogram, const struct histogram *other)
+{
+	histogram_merge_scaled(histogram, other, 1);
+}
+
+double histogram_weight(const struct histogram *histogram)
+{
+	double weight = 0;
+
+	for (uint32_t i = 0; i < histogram->count; i++)
+		weight += histogram->bins[i].weight;
+	return weight;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, double fraction)
 {
-	double total = 0, below = 0;
+	double total = histogram_weight(histogram), below = 0;
 
-	for (uint32_t i = 0; i < histogram->count; i++)
-		total += histogram->bins[i].weight;
 	for (uint32_t i = 0; i < histogram->count; i++) {
 		below += histogram->bins[i].weight;
 		if (below >= total * fraction)

@@ -20,6 +20,10 @@ void histogram_add(struct histogram *histogram, uint64_t duration_ns, double wei
 /* Adds counts from the kernel, which has kept only their bucket. */
 void histogram_add_bucket(struct histogram *histogram, uint32_t bucket, double weight);
 void histogram_merge(struct histogram *histogram, const struct histogram *other);
+/* The same, with the other's weights multiplied by `scale`. */
+void histogram_merge_scaled(struct histogram *histogram, const struct histogram *other,
+			    double scale);
+double histogram_weight(const struct histogram *histogram);
 /* The duration that `fraction` of the weight does not exceed; 0 if the histogram is empty. */
 uint64_t histogram_percentile(const struct histogram *histogram, double fraction);
 /* On the heap. */

@@ -3,8 +3,11 @@
 
 #include <string.h>
 
+#include "table/retries.h"
+
 #define CULPRIT_CELL_LIMIT 65536
 #define CELL_LIMIT 262144
+#define SAMPLE_LIMIT 131072
 #define OVERFLOW_STACK_LIMIT 32768
 
 void losses_add(struct losses *losses, const struct losses *other)
@@ -92,6 +95,7 @@ void tick_free(struct tick *tick)
 	map_for_each(struct tally, cell, &tick->cells)
 		tick_remove_cell(tick, cell);
 	map_clear(&tick->cells);
+	tick_clear_samples(tick);
 	vector_for_each(direct, &tick->directs)
 		subject_release(&direct->subject);
 	vector_free(&tick->directs);
@@ -100,10 +104,11 @@ void tick_free(struct tick *tick)
 struct direct span_as_direct(const struct span *span, uint64_t until_ns)
 {
 	bool open = !span->end_ns || span->end_ns > until_ns;
+	uint64_t start_ns = span_first_start_ns(span);
 
 	return (struct direct){ .subject = span->subject,
-				.start_ns = span->start_ns,
-				.duration_ns = (open ? until_ns : span->end_ns) - span->start_ns,
+				.start_ns = start_ns,
+				.duration_ns = (open ? until_ns : span->end_ns) - start_ns,
 				.cpu = span->cpu,
 				.open = open,
 				.early = span->early };
@@ -115,17 +120,21 @@ bool span_clip(const struct span *span, struct window window, struct tally *tall
 		return false;
 
 	struct direct so_far = span_as_direct(span, window.end_ns);
+	uint64_t from_ns = MAX(span->start_ns, window.start_ns);
+	uint64_t to_ns = so_far.start_ns + so_far.duration_ns;
+	uint64_t counted_ns = span->first_start_ns ? span->first_start_ns : span->noticed_ns;
+	/* Of the attempts at one wait, the first is counted, and the last has the length. */
+	bool is_last = span_is_last_attempt(span, window);
 
-	if (span->noticed_ns >= window.start_ns)
-		tally->count++;
-	else
-		tally->carried++;
+	tally->count += !span->first_start_ns && counted_ns >= window.start_ns;
+	tally->carried += is_last && counted_ns < window.start_ns;
 	tally->open += so_far.open;
-	tally->total_ns +=
-		span->start_ns + so_far.duration_ns - MAX(span->start_ns, window.start_ns);
-	tally->runnable_ns += runnable_part(MAX(span->start_ns, window.start_ns), span->woken_ns,
-					    span->start_ns + so_far.duration_ns);
-	tally_observe(tally, span->start_ns, so_far.duration_ns, span->early, 1);
+	tally->total_ns += to_ns - from_ns;
+	tally->runnable_ns += runnable_part(from_ns, span->woken_ns, to_ns);
+	tally->sites |= span->sites;
+	tally->sequence = MAX(tally->sequence, span->sequence);
+	if (is_last)
+		tally_observe(tally, so_far.start_ns, so_far.duration_ns, span->early, 1);
 	return true;
 }
 
@@ -161,28 +170,34 @@ struct window history_window(const struct history *history, uint64_t after_ns, u
 	return window;
 }
 
-void history_visit(const struct history *history, struct window window,
-		   void (*visit)(void *context, const struct subject *subject,
-				 const struct tally *tally),
-		   void *context, struct pacer *pacer)
+static void remove_sample(struct tick *tick, struct tally *sample)
 {
-	vector_for_each(tick, &history->ticks) {
-		if (!tick_lies_within(tick, window))
-			continue;
-		map_for_each(const struct tally, cell, &tick->cells) {
-			if (!pacer_step(pacer))
-				return;
-			visit(context, map_key(cell), cell);
-		}
-	}
-	map_for_each(const struct span, span, &history->spans) {
-		struct tally tally = { 0 };
+	subject_release(map_key(sample));
+	tally_free(sample);
+	map_remove(&tick->samples, sample);
+}
 
-		if (!pacer_step(pacer))
-			return;
-		if (span_clip(span, window, &tally))
-			visit(context, &span->subject, &tally);
-		tally_free(&tally);
+void tick_clear_samples(struct tick *tick)
+{
+	map_for_each(struct tally, sample, &tick->samples)
+		remove_sample(tick, sample);
+	map_clear(&tick->samples);
+	tick->is_weighed = false;
+}
+
+static void settle_samples(struct tick *tick, struct pacer *pacer)
+{
+	map_for_each(struct tally, sample, &tick->samples) {
+		const struct subject *handles = map_key(sample);
+		struct subject subject = subject_resolved(handles);
+
+		pacer_step(pacer);
+		if (subject_is_pending(handles)) {
+			tick->settled = false;
+		} else if (memcmp(&subject, handles, sizeof(subject)) != 0) {
+			tick_add_sample(tick, &subject, sample, BY_EVERYTHING);
+			remove_sample(tick, sample);
+		}
 	}
 }
 
@@ -201,6 +216,7 @@ void tick_settle(struct tick *tick, struct pacer *pacer)
 		if (memcmp(&subject, &handles, sizeof(subject)) != 0)
 			tick_move_cell(tick, cell, &subject);
 	}
+	settle_samples(tick, pacer);
 	vector_for_each(direct, &tick->directs)
 		subject_settle(&direct->subject);
 }
@@ -211,6 +227,7 @@ void history_settle(struct history *history)
 		if (!tick->settled)
 			tick_settle(tick, history->pacer);
 	}
+	history_join_retries(history);
 }
 
 void history_forget(struct history *history, struct window window)
@@ -230,7 +247,7 @@ void history_forget(struct history *history, struct window window)
 	}
 }
 
-struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields)
+static struct subject merged_subject(const struct subject *subject, uint32_t fields)
 {
 	struct subject merged = *subject;
 
@@ -238,5 +255,31 @@ struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject,
 	merged.pid = fields & BY_PID ? subject->pid : 0;
 	if (!(fields & BY_ADDRESS))
 		merged.address = merged.place = 0;
+	return merged;
+}
+
+struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields)
+{
+	struct subject merged = merged_subject(subject, fields);
+
 	return tick_cell(tick, &merged);
+}
+
+/* A sample that finds no room costs no time, which the others then share out. */
+void tick_add_sample(struct tick *tick, const struct subject *subject, const struct tally *tally,
+		     uint32_t fields)
+{
+	struct subject merged = merged_subject(subject, fields);
+	bool created = false;
+	struct tally *sample = tick->samples.count < SAMPLE_LIMIT
+				       ? map_obtain(&tick->samples, &merged, sizeof(merged),
+						    sizeof(*sample), &created)
+				       : map_find(&tick->samples, &merged, sizeof(merged));
+
+	if (!sample)
+		return;
+	if (created)
+		subject_hold(&merged);
+	tally_merge(sample, tally);
+	tick->is_weighed = false;
 }

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "table/estimator.h"
 #include "table/subject.h"
 #include "table/tally.h"
 
@@ -48,6 +49,8 @@ struct footprint {
 struct tick {
 	uint64_t start_ns, end_ns;
 	struct map cells; /* from struct subject to struct tally */
+	struct map
+		samples; /* likewise, of the waits that sampled ones stand for: see struct pool */
 	direct_list directs;
 	struct losses losses;
 	bool settled;	 /* no cell is keyed by a handle */
@@ -71,6 +74,10 @@ static inline bool tick_lies_within(const struct tick *tick, struct window windo
 struct tally *tick_cell(struct tick *tick, const struct subject *subject);
 /* The same, with the thread, process and address left out unless `fields` names them. */
 struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields);
+/* Adds to the samples, with the same fields left out. */
+void tick_add_sample(struct tick *tick, const struct subject *subject, const struct tally *tally,
+		     uint32_t fields);
+void tick_clear_samples(struct tick *tick);
 /* Adds a cell's figures to those of another subject, and removes it. */
 void tick_move_cell(struct tick *tick, struct tally *cell, const struct subject *subject);
 void tick_remove_cell(struct tick *tick, struct tally *cell);
@@ -88,15 +95,24 @@ struct span_key {
 struct span {
 	struct subject subject;
 	uint64_t start_ns;
-	uint64_t end_ns;       /* 0 while it is open */
-	uint64_t woken_ns;     /* 0 if it has not been, or nobody saw it */
-	uint64_t noticed_ns;   /* it is counted in the window that holds this time */
-	uint64_t confirmed_ns; /* the end of the last tick at which it was seen open */
-	uint32_t cpu;	       /* on which it ended */
-	uint32_t cycle;	       /* the lowest tid of the deadlock that it was seen in, or 0 */
+	uint64_t end_ns;	  /* 0 while it is open */
+	uint64_t woken_ns;	  /* 0 if it has not been, or nobody saw it */
+	uint64_t noticed_ns;	  /* it is counted in the window that holds this time */
+	uint64_t confirmed_ns;	  /* the end of the last tick at which it was seen open */
+	uint64_t first_start_ns;  /* of the timed-out waits that it takes up, or 0: see retries.h */
+	uint64_t sites, sequence; /* as in a tally */
+	uint32_t cpu;		  /* on which it ended */
+	uint32_t cycle;		  /* the lowest tid of the deadlock that it was seen in, or 0 */
 	bool early;
+	bool timed_out;
+	bool is_retried;      /* a later span takes it up */
 	bool end_is_presumed; /* its real end may still arrive */
 };
+
+static inline uint64_t span_first_start_ns(const struct span *span)
+{
+	return span->first_start_ns ? span->first_start_ns : span->start_ns;
+}
 
 /* Adds the part of a span that lies in the window. Returns false if none does. */
 bool span_clip(const struct span *span, struct window window, struct tally *tally);
@@ -109,8 +125,14 @@ static inline bool span_touches(const struct span *span, struct window window)
 
 static inline bool span_lies_within(const struct span *span, struct window window)
 {
-	return span->end_ns && !span->end_is_presumed && span->start_ns >= window.start_ns &&
-	       span->end_ns <= window.end_ns;
+	return span->end_ns && !span->end_is_presumed &&
+	       span_first_start_ns(span) >= window.start_ns && span->end_ns <= window.end_ns;
+}
+
+/* Whether the window has the end of its wait's last attempt, or of as much as there had been. */
+static inline bool span_is_last_attempt(const struct span *span, struct window window)
+{
+	return !span->is_retried || span->end_ns >= window.end_ns;
 }
 
 static inline bool span_is_open_at(const struct span *span, uint64_t time_ns)
@@ -140,11 +162,16 @@ struct history {
 void history_clear(struct history *history);
 /* The whole ticks that lie within the bounds, as one window; it is empty if there are none. */
 struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns);
-/* Calls back for each cell of the window's ticks, and for each span's part of it. */
-void history_visit(const struct history *history, struct window window,
-		   void (*visit)(void *context, const struct subject *subject,
-				 const struct tally *tally),
+/*
+ * Calls back for each cell of the window's ticks, and for each span's part of it. Time that has no
+ * stack comes in pieces, with the stacks that the estimator gives it. Those are valid only during
+ * the call.
+ */
+void history_visit(const struct history *history, struct window window, cell_visitor *visit,
 		   void *context, struct pacer *pacer);
+/* The same through an estimator of the caller's making, which is finished. */
+void history_estimate(const struct history *history, struct window window,
+		      struct estimator *estimator);
 void history_settle(struct history *history);
 void history_remove_span(struct history *history, struct span *span);
 /* Drops the ticks and spans that lie wholly in the window. */

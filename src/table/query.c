@@ -10,16 +10,26 @@
 /* Those that only a sample knows. */
 #define SAMPLED_FIELDS (BY_STACK | BY_CALLER | BY_CULPRIT | BY_REASON)
 
-/* Time by row and stack, from which each row's heaviest stack is chosen. */
-struct weight_key {
+/* A row is labelled by the heaviest stack among those of its heaviest state or type, and reason. */
+struct label_key {
 	const struct row *row;
+	uint32_t kind, reason;
+};
+
+struct label {
+	uint64_t total_ns, heaviest_ns;
+	struct subject heaviest; /* borrowed */
+};
+
+struct weight_key {
+	struct label_key label;
 	const struct stack *stack;
-	uint64_t kind;
 };
 
 struct builder {
 	struct table *table;
 	const struct query *query;
+	struct map labels;  /* from struct label_key to struct label */
 	struct map weights; /* from struct weight_key to nanoseconds */
 
 	struct map stackless; /* the peers that have time with no stack */
@@ -90,7 +100,7 @@ bool query_counts_in(const struct query *query, const struct subject *original,
 		     const struct row_key *key)
 {
 	if ((key->subject.pid && key->subject.pid != original->pid) ||
-	    (key->subject.address && key->subject.address != original->address))
+	    (key->subject.tid && key->subject.tid != original->tid))
 		return false;
 
 	struct subject subject = *original;
@@ -105,13 +115,14 @@ bool query_counts_in(const struct query *query, const struct subject *original,
 	       !(query->hides_idle && is_idle(query, &subject));
 }
 
-static void show_subject(struct row *row, const struct subject *subject)
+static void show_subject(struct row *row, const struct subject *subject, enum reason reason)
 {
 	struct subject resolved = subject_resolved(subject);
 
 	resolved.culprit = (struct culprit){ 0 };
 	subject_assign(&row->subject, &resolved);
 	row->stack_pending = subject->stack && !resolved.stack;
+	row->reason = reason;
 }
 
 static void show_culprit(void *group, const struct culprit *culprit, uint64_t total_ns)
@@ -138,22 +149,74 @@ static void show_names(struct map *names)
 	map_clear(names);
 }
 
-/* Any stack outweighs none. Among equals the later wins, so a renamed thread has its new name. */
-static void weigh(struct builder *builder, struct row *row, const struct subject *subject,
-		  uint64_t total_ns)
+/* Any stack outweighs none. */
+static bool outweighs(struct builder *builder, struct label_key label,
+		      const struct subject *subject, uint64_t total_ns,
+		      const struct subject *heaviest, uint64_t *heaviest_ns)
 {
-	struct weight_key key = { .row = row,
-				  .stack = stack_resolved(subject->stack),
-				  .kind = subject->kind };
+	struct weight_key key = { .label = label, .stack = stack_resolved(subject->stack) };
 	uint64_t *weight_ns =
 		map_obtain(&builder->weights, &key, sizeof(key), sizeof(*weight_ns), NULL);
-	bool has_stack = key.stack, had_stack = row->subject.stack;
+	bool has_stack = key.stack, had_stack = stack_resolved(heaviest->stack);
 
 	*weight_ns += total_ns;
-	if (has_stack == had_stack ? *weight_ns >= row->heaviest_ns : has_stack) {
-		row->heaviest_ns = *weight_ns;
-		show_subject(row, subject);
+	if (has_stack == had_stack ? *weight_ns < *heaviest_ns : had_stack)
+		return false;
+	*heaviest_ns = *weight_ns;
+	return true;
+}
+
+static void weigh(struct builder *builder, struct row *row, const struct subject *subject,
+		  enum reason reason, uint64_t total_ns)
+{
+	const struct query *query = builder->query;
+	struct label_key key = { .row = row, .kind = subject->kind, .reason = reason };
+	bool has_one_label =
+		query->refinement ||
+		((query->fields & BY_KIND) && (!query->has_causes || (query->fields & BY_REASON)));
+
+	if (has_one_label) {
+		if (outweighs(builder, key, subject, total_ns, &row->subject, &row->heaviest_ns))
+			show_subject(row, subject, reason);
+		return;
 	}
+
+	struct label *label = map_obtain(&builder->labels, &key, sizeof(key), sizeof(*label), NULL);
+	bool is_shown = row->subject.kind == subject->kind && row->reason == reason;
+	bool has_changed =
+		outweighs(builder, key, subject, total_ns, &label->heaviest, &label->heaviest_ns);
+
+	label->total_ns += total_ns;
+	if (has_changed)
+		label->heaviest = *subject;
+	if (label->total_ns < row->heaviest_ns)
+		return;
+	row->heaviest_ns = label->total_ns;
+	if (has_changed || !is_shown)
+		show_subject(row, &label->heaviest, reason);
+}
+
+/* A thread that has been renamed goes by its present name, whatever its heaviest stack had. */
+static void note_names(struct row *row, const struct subject *subject, const struct tally *tally)
+{
+	if (tally->sequence < row->tally.sequence)
+		return;
+	memcpy(row->present.comm, subject->comm, sizeof(subject->comm));
+	memcpy(row->present.process, subject->process, sizeof(subject->process));
+}
+
+static void show_present_names(struct row *row)
+{
+	if (row->fields & BY_TID)
+		memcpy(row->subject.comm, row->present.comm, sizeof(row->subject.comm));
+	if (row->fields & BY_PID)
+		memcpy(row->subject.process, row->present.process, sizeof(row->subject.process));
+}
+
+/* A culprit that was dealt to a thread is right only in a sum over threads. */
+static bool can_name_culprit(const struct query *query, const struct culprit *culprit)
+{
+	return !(culprit->doubts & DOUBT_OF_THREAD) || !(query->fields & BY_TID);
 }
 
 static void add_part(struct row *row, struct subject subject, const struct tally *tally)
@@ -161,7 +224,10 @@ static void add_part(struct row *row, struct subject subject, const struct tally
 	bool created;
 
 	subject = subject_resolved(&subject);
-	subject.culprit = (struct culprit){ 0 };
+	/* Only a waker's stack can change what the wait was for. */
+	subject.culprit =
+		(struct culprit){ .stack = waker_tells_cause(&subject) ? subject.culprit.stack
+								       : NULL };
 	tally_merge(map_obtain(&row->parts, &subject, sizeof(subject), sizeof(*tally), &created),
 		    tally);
 	if (created)
@@ -187,9 +253,9 @@ static void add(void *context, const struct subject *original, const struct tall
 	if (!query->refinement && !stack_filter_keeps(query->stack_filter, subject))
 		return;
 
-	bool is_busy = !is_idle(query, subject);
+	struct cause cause = query->has_causes ? cause_of_wait(subject) : (struct cause){ 0 };
 
-	if (!is_busy && query->hides_idle) {
+	if (cause.is_idle && query->hides_idle) {
 		table->hidden_idle_ns += tally->total_ns;
 		return;
 	}
@@ -203,10 +269,13 @@ static void add(void *context, const struct subject *original, const struct tall
 		row->fields = query->fields;
 		vector_push(&table->rows, row);
 	}
+	note_names(row, subject, tally);
 	tally_merge(&row->tally, tally);
-	row->is_busy |= is_busy;
-	weigh(builder, row, subject, tally->total_ns ? tally->total_ns : tally->count);
-	culprit_poll_add(&builder->culprits, row, &subject->culprit, tally->total_ns);
+	row->is_busy |= !cause.is_idle;
+	weigh(builder, row, subject, cause.reason,
+	      tally->total_ns ? tally->total_ns : tally->count);
+	if (can_name_culprit(query, &subject->culprit))
+		culprit_poll_add(&builder->culprits, row, &subject->culprit, tally->total_ns);
 	if (query->fields == BY_ADDRESS && subject->name)
 		*(struct subject *)map_obtain(&builder->names, &row, sizeof(void *),
 					      sizeof(*subject), NULL) = *subject;
@@ -240,7 +309,7 @@ static void add_directs(struct builder *builder, const struct history *history)
 		builder->table->is_thinned |= tick->is_thinned;
 	}
 	map_for_each(const struct span, span, &history->spans) {
-		if (span_touches(span, window) &&
+		if (span_touches(span, window) && span_is_last_attempt(span, window) &&
 		    (builder->query->lists_open || !span_is_open_at(span, window.end_ns)))
 			add_direct(builder, span_as_direct(span, window.end_ns));
 	}
@@ -254,6 +323,7 @@ static void finish_row(struct row *row, const struct query *query, bool splits_b
 		query->is_inexact || (splits_by_stack && (row->tally.sampled || misses_time));
 	if (!splits_by_stack)
 		extremes_merge(&row->tally.seen, &row->tally.counted);
+	tally_reconcile(&row->tally);
 }
 
 static bool passes_filter(const struct row *row, const struct stack_filter *filter)
@@ -316,6 +386,7 @@ void table_build(struct table *table, const struct history *history, const struc
 	culprit_poll_end(&builder.culprits, show_culprit, query->pacer);
 	show_names(&builder.names);
 	map_clear_paced(&builder.weights, query->pacer);
+	map_clear_paced(&builder.labels, query->pacer);
 	/* A source with no stacks at all has all its time in the right rows. */
 	if (!builder.has_any_stack && !filters_stacks)
 		map_clear(&builder.stackless);
@@ -326,6 +397,7 @@ void table_build(struct table *table, const struct history *history, const struc
 		struct row_key peers = peers_of(&(*row)->subject, query->fields);
 
 		(*row)->knowledge = history->knowledge;
+		show_present_names(*row);
 		finish_row(*row, query, filters_stacks || (query->fields & SAMPLED_FIELDS),
 			   map_find(&builder.stackless, &peers, sizeof(peers)));
 		(*row)->estimated |= table->is_thinned;
@@ -379,6 +451,7 @@ struct row direct_as_row(const struct direct *direct)
 {
 	struct row row = { .subject = subject_resolved(&direct->subject), .fields = BY_EVERYTHING };
 
+	row.reason = cause_of_wait(&direct->subject).reason;
 	row.stack_pending = direct->subject.stack && !row.subject.stack;
 	return row;
 }

@@ -68,3 +68,10 @@ const char *subject_name(const struct subject *subject, struct buffer *scratch)
 		buffer_printf(scratch, "+0x%" PRIx64, data->offset);
 	return buffer_text(scratch);
 }
+
+void name_keep_stem(char name[SUBJECT_COMM_SIZE])
+{
+	size_t length = strcspn(name, "0123456789");
+
+	memset(name + length, 0, SUBJECT_COMM_SIZE - length);
+}

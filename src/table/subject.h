@@ -37,6 +37,14 @@ bool subject_settle(struct subject *subject);
 /* Its name, or else its variable's; NULL if it has neither. */
 const char *subject_name(const struct subject *subject, struct buffer *scratch);
 
+struct present_names {
+	char comm[SUBJECT_COMM_SIZE];
+	char process[SUBJECT_COMM_SIZE];
+};
+
+/* Cuts a thread's name at its first digit, so that worker-1 and worker-2 are alike. */
+void name_keep_stem(char name[SUBJECT_COMM_SIZE]);
+
 /* The parts of a subject, as a grouping or a column names them. */
 enum subject_field {
 	BY_STACK = 1 << 0,

@@ -70,6 +70,8 @@ void tally_merge(struct tally *tally, const struct tally *other)
 	extremes_merge(&tally->seen, &other->seen);
 	extremes_merge(&tally->counted, &other->counted);
 	histogram_merge(&tally->histogram, &other->histogram);
+	tally->sites |= other->sites;
+	tally->sequence = MAX(tally->sequence, other->sequence);
 	tally->sampled |= other->sampled;
 	tally->summed |= other->summed;
 	if (other->memory && !tally->memory)
@@ -88,11 +90,37 @@ uint64_t tally_average_ns(const struct tally *tally)
 	return tally->total_ns / MAX(tally->count + tally->carried, 1);
 }
 
+void tally_reconcile(struct tally *tally)
+{
+	struct extremes *seen = &tally->seen;
+	uint64_t average_ns = tally_average_ns(tally);
+
+	if (tally->summed || !(tally->sampled || tally->carried))
+		return;
+	seen->min_ns = MIN(seen->min_ns, average_ns);
+	seen->max_ns = MAX(seen->max_ns, average_ns);
+	/* The longest may have begun in an earlier window, and is then given at its whole length.
+	 */
+	if (tally->carried)
+		return;
+	seen->max_ns = MIN(seen->max_ns, tally->total_ns);
+	if (tally->count <= 1)
+		seen->min_ns = seen->max_ns;
+}
+
 uint64_t tally_percentile_ns(const struct tally *tally, double fraction)
 {
-	uint64_t estimate_ns = histogram_percentile(&tally->histogram, fraction);
+	double estimate_ns = (double)histogram_percentile(&tally->histogram, fraction);
 
-	return CLAMP(estimate_ns, tally->seen.min_ns, tally->seen.max_ns);
+	/* The waits above it cannot come to more than the total, nor all of them to less. */
+	if (tally->sampled && !tally->carried && tally->count) {
+		double average_ns = (double)tally_average_ns(tally), above = 1 - fraction;
+
+		estimate_ns = MIN(estimate_ns, average_ns / above);
+		estimate_ns = MAX(estimate_ns,
+				  (average_ns - above * (double)tally->seen.max_ns) / fraction);
+	}
+	return CLAMP((uint64_t)estimate_ns, tally->seen.min_ns, tally->seen.max_ns);
 }
 
 size_t tally_bytes(const struct tally *tally)

@@ -24,8 +24,10 @@ struct tally {
 	/* From the kernel's counters: true of the lock or thread, but of no particular stack. */
 	struct extremes counted;
 	struct histogram histogram;
-	bool sampled; /* some of the time was shared out by samples */
-	bool summed;  /* some of it came as a sum, of nobody knows how many waits */
+	uint64_t sites; /* where its threads wait, as a Bloom filter; 0 if the source cannot tell */
+	uint64_t sequence; /* of two tallies of one history, the higher has the later news */
+	bool sampled;	   /* some of the time was shared out by samples */
+	bool summed;	   /* some of it came as a sum, of nobody knows how many waits */
 
 	/* kwork's. Time on the CPU has the first too. */
 	uint64_t self_ns;
@@ -52,6 +54,8 @@ void tally_add_delay(struct tally *tally, uint64_t start_ns, uint64_t delay_ns);
 void tally_add_run(struct tally *tally, struct run_times run);
 struct run_times tally_run(const struct tally *tally);
 void tally_merge(struct tally *tally, const struct tally *other);
+/* Makes the extremes fit the count and the total, where those are estimated or clipped. */
+void tally_reconcile(struct tally *tally);
 uint64_t tally_average_ns(const struct tally *tally);
 uint64_t tally_percentile_ns(const struct tally *tally, double fraction);
 /* With what it points to. */

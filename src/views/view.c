@@ -91,7 +91,7 @@ struct value get_culprit(const struct row *row, struct buffer *scratch)
 struct value get_culprit_place(const struct row *row, struct buffer *scratch)
 {
 	const struct culprit *culprit = &row->subject.culprit;
-	bool is_futex = row->subject.number >= HINT_PARKED && row->subject.number <= HINT_MUTEX;
+	bool is_futex = hint_is_futex(row->subject.number);
 	enum place_kind kind = culprit->waited ? PLACE_OF_WAIT
 			       : is_futex      ? PLACE_OF_RELEASE
 					       : PLACE_OF_WAKE_UP;

@@ -1,4 +1,4 @@
-/* Who is blamed for a wait, and which futex waits are for a lock. */
+/* Who is blamed for a wait, and what a futex operation tells. */
 #include "unit.h"
 
 #include "bpf/blame.h"
@@ -46,20 +46,32 @@ TEST(only_a_wait_inside_the_hold_explains_it)
 	assert_false(release(1, NULL, past, 151, 160).owner.waited);
 }
 
+TEST(blame_passes_between_the_futexes_of_a_queued_lock)
+{
+	struct blame first = release(1, NULL, NULL, 10, 100), second = { 0 };
+
+	first.is_queued = true;
+	blame_begin(&second, 2 * LOCK);
+	second.is_queued = true;
+	blame_release(&second, (struct interval){ .start_ns = 20, .end_ns = 101 },
+		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first, NULL);
+	assert_int_equal(second.owner.tid, 1);
+}
+
 static enum wait_hint hint(uint32_t operation, uint32_t value)
 {
-	return futex_hint(
+	return hint_of_operation(
 		&(struct futex_call){ .operation = operation | OP_PRIVATE, .value = value });
 }
 
-TEST(a_futex_is_a_lock_by_the_value_that_it_waits_on)
+TEST(the_value_that_a_futex_waits_on_does_not_make_it_a_lock)
 {
-	assert_int_equal(hint(OP_WAIT, 2), HINT_FUTEX_LOCK);
-	assert_int_equal(hint(OP_WAIT, WORD_HAS_WAITERS | 812), HINT_FUTEX_LOCK);
+	assert_int_equal(hint(OP_WAIT, 2), HINT_FUTEX);
+	assert_int_equal(hint(OP_WAIT, WORD_HAS_WAITERS | 812), HINT_FUTEX);
+	assert_int_equal(hint(OP_WAIT_BITSET | OP_REALTIME, 0), HINT_FUTEX);
 	assert_int_equal(hint(OP_LOCK_PI, 0), HINT_MUTEX);
-	assert_int_equal(hint(OP_WAIT_BITSET | OP_REALTIME, 0), HINT_PARKED);
-	assert_int_equal(hint(OP_WAIT_BITSET, UINT32_MAX), HINT_PARKED);
-	assert_int_equal(hint(1, 2), HINT_NONE);
+	assert_int_equal(hint(OP_WAIT_REQUEUE_PI, 2), HINT_PARKED);
+	assert_int_equal(hint(OP_WAKE, 2), HINT_NONE);
 }
 
 int main(void)
@@ -68,7 +80,8 @@ int main(void)
 		cmocka_unit_test(a_convoy_is_blamed_on_the_long_holder_at_its_head),
 		cmocka_unit_test(blame_does_not_pass_from_one_lock_to_another),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
-		cmocka_unit_test(a_futex_is_a_lock_by_the_value_that_it_waits_on),
+		cmocka_unit_test(blame_passes_between_the_futexes_of_a_queued_lock),
+		cmocka_unit_test(the_value_that_a_futex_waits_on_does_not_make_it_a_lock),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

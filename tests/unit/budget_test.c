@@ -14,22 +14,22 @@ struct stream {
 };
 
 static struct budget budget;
-static uint64_t random_state;
+static uint32_t draws[DRAW_STRATA];
 
 static int set_up(void **state)
 {
 	(void)state;
 	budget = (struct budget){ 0 };
-	random_state = 0;
+	memset(draws, 0, sizeof(draws));
 	return 0;
 }
 
 static void offer(struct stream *stream, uint64_t *allowance_ns, uint64_t now, uint64_t duration_ns)
 {
-	struct ticket ticket;
+	struct ticket ticket = { 0 };
 
 	stream->waits++;
-	budget_draw(&budget, rates, *allowance_ns, &random_state, now, &ticket);
+	budget_draw(&budget, rates, *allowance_ns, &draws[stratum_of(duration_ns)], now, &ticket);
 	/* Once as it is woken, and again as it runs. */
 	budget_redeem(&budget, rates, allowance_ns, now, duration_ns / 2, &ticket);
 	if (!budget_redeem(&budget, rates, allowance_ns, now, duration_ns, &ticket))
@@ -81,7 +81,7 @@ TEST(ten_thousand_threads_share_one_budget)
 
 	for (uint64_t now = SECOND, i = 0; now < 21 * SECOND; now += 10 * US, i++)
 		offer(&all, &allowances_ns[i % 10000], now, 100 * MS);
-	assert_in_range(all.chosen, 20 * 450, 20 * 760);
+	assert_in_range(all.chosen, 20 * 450, 20 * (477 + 239) + 1000);
 }
 
 int main(void)

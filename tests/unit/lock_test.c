@@ -131,7 +131,7 @@ TEST(a_wait_that_was_reported_open_sends_its_end_whatever_the_budget)
 {
 	lock_wait_begin(at(0), MUTEX, LOCK_MUTEX);
 	census_at(20);
-	budget.common_ns = budget.pool_ns = 1000 * SECOND;
+	budget.common_ns = budget.pool_ns[0] = 1000 * SECOND;
 	lock_wait_end(at(30), MUTEX);
 	assert_sent(0, RECORD_OPEN, LOCK_MUTEX, 20);
 	assert_sent(1, RECORD_WAIT, LOCK_MUTEX, 30);

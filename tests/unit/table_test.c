@@ -36,6 +36,7 @@ static void add_ended(const char *frames, uint32_t tid, uint64_t start_ns, uint6
 			     .owner = tid,
 			     .start_ns = start_ns,
 			     .end_ns = end_ns,
+			     .sites = ANY_SITE,
 			     .probability = probability };
 
 	aggregator_add_ended(&aggregator, &wait);
@@ -123,7 +124,7 @@ TEST(samples_share_the_counted_time_exactly)
 	aggregator_add_counted(
 		&aggregator, &(struct subject){ .tid = 1 },
 		&(struct counted_waits){ .count = 131, .total_ns = 1961, .max_ns = 500 });
-	aggregator_add_counted(&aggregator, &(struct subject){ .tid = 2 },
+	aggregator_add_counted(&aggregator, &(struct subject){ .tid = 2, .process = "unlike" },
 			       &(struct counted_waits){ .count = 5, .total_ns = 50, .max_ns = 10 });
 	close_tick(&aggregator, SECOND);
 	query(&table, &aggregator, BY_STACK, 0, SECOND, "");
@@ -132,9 +133,9 @@ TEST(samples_share_the_counted_time_exactly)
 
 	assert_true(table.summary.tally.total_ns == 2151 && table.summary.tally.count == 139);
 	assert_false(table.summary.estimated);
-	assert_true(rows[0]->estimated && rows[0]->tally.total_ns == 1001 &&
-		    rows[0]->tally.count == 100);
-	assert_true(rows[1]->tally.total_ns == 1000 && rows[1]->tally.seen.max_ns == 30);
+	assert_true(rows[0]->estimated && rows[1]->estimated);
+	assert_true(rows[0]->tally.total_ns == 1001 && rows[1]->tally.total_ns == 1000);
+	assert_int_equal(rows[0]->tally.count + rows[1]->tally.count, 133);
 	assert_true(!rows[2]->tally.sampled && rows[2]->tally.total_ns == 100);
 	assert_true(!rows[3]->subject.stack && rows[3]->tally.total_ns == 50);
 

@@ -25,6 +25,8 @@ enum note_kind {
 	NOTE_LOCK_ROW = 13,
 	NOTE_LOCK_DIRECT = 14,
 	NOTE_LOCK_SPAN = 15,
+	NOTE_SAMPLE = 16,
+	NOTE_LOCK_SAMPLE = 17,
 };
 
 /* The views that are recorded tick by tick. */
@@ -107,6 +109,7 @@ enum subject_note_field {
 	WHO_HINT = 20,
 	WHO_CULPRIT = 21,
 	WHO_LOCK = 22,
+	WHO_SITES = 23,
 };
 
 enum culprit_field {
@@ -118,6 +121,7 @@ enum culprit_field {
 	CULPRIT_WAITED = 6,
 	CULPRIT_HINT = 7,
 	CULPRIT_AWAITED = 8,
+	CULPRIT_DOUBTS = 9,
 };
 
 enum awaited_field {
@@ -154,6 +158,7 @@ enum wait_field {
 	WAIT_NOTICED = 13,
 	WAIT_WOKEN = 14,
 	WAIT_CYCLE = 15,
+	WAIT_TIMED_OUT = 16,
 };
 
 enum run_field {

@@ -223,6 +223,7 @@ static void read_waking(struct decoder *decoder, const struct perf_record *recor
 	waker->context = flags & IN_IRQ	      ? CONTEXT_IRQ
 			 : flags & IN_SOFTIRQ ? CONTEXT_SOFTIRQ
 					      : CONTEXT_TASK;
+	sleeper->wait.timed_out = waker->context != CONTEXT_TASK;
 	waker->stack = decoder_take_stack(decoder, record,
 					  waker->context == CONTEXT_TASK ? BLOCKED_FRAMES
 									 : INTERRUPT_FRAMES);

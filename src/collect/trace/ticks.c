@@ -89,7 +89,8 @@ static void read_culprit(const struct tick_decoder *ticks, struct cursor bytes,
 				  .tid = (uint32_t)wire_number(&fields, CULPRIT_TID),
 				  .context = (uint8_t)wire_number(&fields, CULPRIT_CONTEXT),
 				  .waited = (uint8_t)wire_number(&fields, CULPRIT_WAITED),
-				  .hint = (uint8_t)wire_number(&fields, CULPRIT_HINT) };
+				  .hint = (uint8_t)wire_number(&fields, CULPRIT_HINT),
+				  .doubts = (uint8_t)wire_number(&fields, CULPRIT_DOUBTS) };
 	copy_name(culprit->name, wire_text(&fields, CULPRIT_NAME), sizeof(culprit->name));
 }
 
@@ -147,7 +148,7 @@ static void read_bins(struct cursor row, struct histogram *histogram)
 }
 
 static void read_row(struct decoder *decoder, const struct subject *subject,
-		     const struct wire_message *note, struct cursor bytes)
+		     const struct wire_message *note, struct cursor bytes, bool is_sample)
 {
 	struct tally tally = {
 		.count = wire_number(note, ROW_COUNT),
@@ -162,11 +163,15 @@ static void read_row(struct decoder *decoder, const struct subject *subject,
 			  .max_is_early = wire_number(note, ROW_MAX_IS_EARLY) },
 		.counted = { .min_ns = wire_number(note, ROW_COUNTED_MIN),
 			     .max_ns = wire_number(note, ROW_COUNTED_MAX) },
+		.sites = wire_number(note, WHO_SITES),
 		.sampled = wire_number(note, ROW_SAMPLED),
 	};
 
 	read_bins(bytes, &tally.histogram);
-	aggregator_add_tally(decoder->aggregator, subject, &tally);
+	if (!is_sample)
+		aggregator_add_tally(decoder->aggregator, subject, &tally);
+	else if (subject->stack)
+		aggregator_put_sample(decoder->aggregator, subject, &tally);
 	tally_free(&tally);
 }
 
@@ -183,6 +188,8 @@ static void read_wait(struct decoder *decoder, const struct subject *subject,
 							     : WAIT_WOKEN),
 			     .noticed_ns = wire_number(note, WAIT_NOTICED),
 			     .cycle = (uint32_t)wire_number(note, WAIT_CYCLE),
+			     .sites = wire_number(note, WHO_SITES),
+			     .timed_out = wire_number(note, WAIT_TIMED_OUT),
 			     .early = wire_number(note, WAIT_EARLY) };
 
 	if (span.end_ns > INT64_MAX || ((span.end_ns || !is_span) && span.end_ns < span.start_ns))
@@ -237,6 +244,8 @@ static uint64_t own_kind(const struct decoder_type *type, uint64_t kind)
 		return kind;
 	if (type == &line_tick_decoder)
 		return kind == NOTE_ACCESS ? kind : 0;
+	if (kind == (type == &lock_tick_decoder ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE))
+		return NOTE_SAMPLE;
 	if (type == &lock_tick_decoder)
 		return kind >= NOTE_LOCK_ROW && kind <= NOTE_LOCK_SPAN
 			       ? kind - NOTE_LOCK_ROW + NOTE_ROW
@@ -252,7 +261,7 @@ static void read_about_thread(struct tick_decoder *ticks, uint64_t kind,
 
 	if (!read_subject(ticks, note, &subject))
 		return;
-	if (kind <= NOTE_SPAN)
+	if (kind <= NOTE_SPAN || kind == NOTE_SAMPLE)
 		read_waiter(ticks, note, &subject);
 	if (kind == NOTE_ACCESS)
 		read_access(decoder, subject, note);
@@ -263,8 +272,8 @@ static void read_about_thread(struct tick_decoder *ticks, uint64_t kind,
 					   .interrupted_ns = wire_number(note, RUN_INTERRUPTED),
 					   .stolen_ns = wire_number(note, RUN_STOLEN),
 				   });
-	else if (kind == NOTE_ROW)
-		read_row(decoder, &subject, note, bytes);
+	else if (kind == NOTE_ROW || kind == NOTE_SAMPLE)
+		read_row(decoder, &subject, note, bytes, kind == NOTE_SAMPLE);
 	else
 		read_wait(decoder, &subject, note, kind == NOTE_SPAN);
 }

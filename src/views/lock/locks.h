@@ -4,8 +4,10 @@
 #include "bpf/lock_pairing.h"
 #include "table/subject.h"
 
-/* Its type, once its stack has had its say on whether a futex is a lock. */
-uint32_t lock_kind(const struct subject *wait);
+/* Applies what the stacks say of a futex: its type, which lock it stands for, and its owner. */
+void lock_interpret(struct subject *wait);
+/* Of an interpreted subject: whether it is contention, and not some other use of a futex. */
+bool lock_is_contended(const struct subject *wait);
 const char *lock_type_name(uint32_t kind);
 /* In the kernel, or in the waiter's process. */
 uint64_t lock_address(const struct subject *wait);

@@ -11,7 +11,7 @@
 #include "table/cause.h"
 #include "views/lock/locks.h"
 
-/* perf's names, but for the last two. */
+/* perf's names, but for the last three. */
 static const struct kind_name types[] = {
 	{ .name = "semaphore", .kind = 0 },
 	{ .name = "spinlock", .kind = LOCK_SPIN },
@@ -28,15 +28,40 @@ static const struct kind_name types[] = {
 	{ .name = "mutex:spin", .kind = LOCK_MUTEX },
 	{ .name = "futex", .kind = LOCK_FUTEX },
 	{ .name = "parked", .kind = LOCK_PARKED },
+	{ .name = "futex-wait", .kind = LOCK_FUTEX_WAIT },
 	{ 0 },
 };
 
-uint32_t lock_kind(const struct subject *wait)
+/* Nothing says which queued lock a thread waits for, so each caller stands for one. */
+static void identify_by_caller(struct subject *wait)
 {
-	bool is_parked = wait->kind == LOCK_FUTEX && wait->number == HINT_FUTEX_LOCK &&
-			 cause_of(wait->stack, STATE_SLEEPING, wait->number).reason != REASON_LOCK;
+	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
+	scoped_buffer struct buffer name = { 0 };
 
-	return is_parked ? LOCK_PARKED : wait->kind;
+	buffer_puts(&name, wait->process);
+	if (caller)
+		frame_name(&name, caller);
+	wait->address = hash_bytes(name.bytes, name.size, 0) >> 1 | 1;
+	wait->place = 0;
+	wait->variable = NULL;
+	wait->name = NULL;
+}
+
+void lock_interpret(struct subject *wait)
+{
+	if (!is_futex_kind(wait->kind))
+		return;
+	if ((wait->culprit.doubts & DOUBT_FROM_WORD) &&
+	    !stack_waits_in_libc(stack_resolved(wait->stack)))
+		wait->culprit = (struct culprit){ 0 };
+	if (wait->address && cause_of_futex(wait).is_queued)
+		identify_by_caller(wait);
+	wait->kind = lock_kind(wait);
+}
+
+bool lock_is_contended(const struct subject *wait)
+{
+	return !is_futex_kind(wait->kind) || wait->kind == LOCK_FUTEX;
 }
 
 const char *lock_type_name(uint32_t kind)
@@ -46,7 +71,7 @@ const char *lock_type_name(uint32_t kind)
 
 uint64_t lock_address(const struct subject *wait)
 {
-	return wait->kind == LOCK_FUTEX || wait->kind == LOCK_PARKED ? wait->place : wait->address;
+	return is_futex_kind(wait->kind) ? wait->place : wait->address;
 }
 
 bool lock_describe_home(const struct subject *wait, struct buffer *out)
@@ -66,11 +91,11 @@ bool lock_describe_home(const struct subject *wait, struct buffer *out)
 	return false;
 }
 
-/* Parked threads are no contention, and are shown only if their type is asked for. */
+/* What is no contention is shown only if its type is asked for. */
 static bool adapt(struct subject *wait, const struct selection *selection)
 {
-	wait->kind = lock_kind(wait);
-	return wait->kind != LOCK_PARKED || selection->kinds;
+	lock_interpret(wait);
+	return lock_is_contended(wait) || selection->kinds;
 }
 
 static struct value get_name(const struct row *row, struct buffer *scratch)
@@ -95,8 +120,9 @@ static struct value get_caller(const struct row *row, struct buffer *scratch)
 }
 
 COLUMN_GETTER(get_type, text_value(kind_name(types, row->subject.kind)))
-COLUMN_GETTER(get_address,
-	      row->subject.overflow ? UNKNOWN_VALUE : number_value(lock_address(&row->subject)))
+COLUMN_GETTER(get_address, row->subject.overflow || !lock_address(&row->subject)
+				   ? UNKNOWN_VALUE
+				   : number_value(lock_address(&row->subject)))
 
 COLUMN_GETTER(get_min, (struct value){ .known = true,
 				       .number = row->tally.seen.min_ns,
@@ -273,7 +299,8 @@ static const struct alias aliases[] = {
 
 static uint64_t load(const struct subject *subject, const struct tally *tally)
 {
-	return lock_kind(subject) == LOCK_PARKED ? 0 : tally->total_ns;
+	return is_futex_kind(subject->kind) && lock_kind(subject) != LOCK_FUTEX ? 0
+										: tally->total_ns;
 }
 
 const struct view lock_view = {

@@ -7,6 +7,7 @@
 #include "collect/trace/decoder.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
+#include "table/retries.h"
 
 static const struct kind_name states[] = {
 	{ .name = "sleeping", .kind = STATE_SLEEPING },
@@ -19,6 +20,7 @@ static const struct kind_name states[] = {
 static bool adapt(struct subject *subject, const struct selection *selection)
 {
 	(void)selection;
+	forget_timeout(subject);
 	return subject->kind != KIND_ON_CPU;
 }
 
@@ -43,7 +45,7 @@ static struct value get_runnable(const struct row *row, struct buffer *scratch)
 			       .mark = row->estimated ? '~' : 0 };
 }
 
-COLUMN_GETTER(get_reason, text_value(reason_name(cause_of_wait(&row->subject).reason)))
+COLUMN_GETTER(get_reason, text_value(reason_name(row->reason)))
 COLUMN_GETTER(get_idle, number_value(!row->is_busy))
 COLUMN_GETTER(get_state, text_value(kind_name(states, row->subject.kind)))
 
@@ -69,7 +71,7 @@ static const struct column where = {
 static const struct column reason = {
 	.name = "reason",
 	.title = "REASON",
-	.help = "What it waits for, by the row's heaviest stack",
+	.help = "What it waits for, in most of the row's time",
 	.unit = UNIT_TEXT,
 	.get = get_reason,
 	.naming = true,
@@ -170,7 +172,9 @@ static const struct placement by_cgroup[] = {
 };
 
 static const struct grouping groupings[] = {
-	{ .name = "stack", .fields = BY_PID | BY_COMM | BY_KIND | BY_STACK, .names = by_process },
+	{ .name = "stack",
+	  .fields = BY_PID | BY_COMM | BY_KIND | BY_STACK | BY_REASON,
+	  .names = by_process },
 	{ .name = "thread", .fields = BY_PID | BY_TID | BY_KIND, .names = by_thread },
 	{ .name = "process", .fields = BY_PID | BY_KIND, .names = by_process },
 	{ .name = "reason", .fields = BY_REASON, .names = by_reason },

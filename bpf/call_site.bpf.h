@@ -1,0 +1,67 @@
+/*
+ * Tells where in its program a blocked task is, from its saved registers alone. A call site is the
+ * address of the system call and the depth of the stack. That is far cheaper than a stack, and
+ * tells most call paths apart, though not all.
+ */
+#pragma once
+
+#include "user_stack.bpf.h"
+
+/* The words of struct pt_regs that hold the call's number and arguments. */
+#ifdef __TARGET_ARCH_arm64
+#define CALL_FUTEX 98
+#define CALL_RESTART 128
+#define REGISTER_NUMBER 35
+#define REGISTER_ADDRESS 34
+#define REGISTER_OPERATION 1
+#define REGISTER_VALUE 2
+#define REGISTER_TIMEOUT 3
+#else
+#define CALL_FUTEX 202
+#define CALL_RESTART 219
+#define REGISTER_NUMBER 15
+#define REGISTER_ADDRESS 14
+#define REGISTER_OPERATION 13
+#define REGISTER_VALUE 12
+#define REGISTER_TIMEOUT 7
+#endif
+
+/* The verifier allows direct loads, which cost far less than a helper. */
+static __always_inline const uint64_t *saved_registers(struct task_struct *task)
+{
+	return (const uint64_t *)bpf_task_pt_regs(task);
+}
+
+static __always_inline uint32_t call_number(const uint64_t *registers)
+{
+	return READ_ONCE(*(const uint32_t *)&registers[REGISTER_NUMBER]);
+}
+
+/* The same for all threads but the main one, whose control block is not beside its stack. */
+static __always_inline uint64_t stack_depth(const struct task_struct *task,
+					    const uint64_t *registers)
+{
+	return thread_pointer(task) - READ_ONCE(registers[PT_REGS_STACK]);
+}
+
+/* Never 0, and with room for a verdict. */
+static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint32_t call)
+{
+	uint64_t hash = (address * 0x9e3779b97f4a7c15 + depth) * 0xbf58476d1ce4e5b9 + call;
+
+	return ((uint32_t)((hash ^ hash >> 29) * 0x94d049bb133111eb >> 32) & ~SITE_VERDICT) |
+	       (SITE_VERDICT + 1);
+}
+
+/*
+ * Threads that wait at the same set of sites are alike, and can lend each other stacks. This leaves
+ * out what differs from one run of a program to the next.
+ */
+static __always_inline uint64_t bits_of_call_site(struct task_struct *task)
+{
+	const uint64_t *registers = saved_registers(task);
+	uint64_t depth = task->pid == task->tgid ? 0 : stack_depth(task, registers);
+
+	return site_bits(hash_site(READ_ONCE(registers[PT_REGS_PROGRAM]) % USER_PAGE, depth,
+				   call_number(registers)));
+}

@@ -1,0 +1,317 @@
+/* Divides a pool's exact figures among its samples. */
+#include "table/apportion.h"
+
+#include "base/map.h"
+#include "table/cause.h"
+
+/* Stacks get parts of their own as long as the pieces stay within this, or the parts this few. */
+#define PIECE_LIMIT 16384
+#define LEAST_PARTS 8
+
+/* What a sample tells of a wait. */
+struct outcome_key {
+	struct stack *stack;
+	uint64_t hint;
+	struct culprit culprit;
+};
+
+/* The samples that tell the same. */
+struct outcome {
+	struct tally tally;
+	struct cause cause;
+	struct outcome *next; /* in its part */
+	double left_ns;	      /* to be dealt out */
+};
+
+/* A heavy outcome, the light outcomes of a heavy stack, or the rest of those that have one cause.
+ */
+struct part_key {
+	const struct outcome *outcome;
+	const struct stack *stack;
+	uint32_t reason, is_idle;
+};
+
+enum figure {
+	FIGURE_BLOCKED,
+	FIGURE_RUNNABLE,
+	FIGURE_COUNT,
+	FIGURE_CARRIED,
+	FIGURE_OPEN,
+	FIGURES,
+};
+
+/* Every thread has a share of every part. */
+struct part {
+	struct outcome *next_outcome;
+	bool is_dealt; /* it has several outcomes */
+	double samples, waits, total_ns;
+	double shares[FIGURES];
+	double owed[FIGURES];	 /* what rounding has so far kept from it */
+	uint64_t given[FIGURES]; /* by the present thread */
+};
+
+struct division {
+	struct map outcomes, parts;
+	double sampled_ns;
+	cell_visitor *visit;
+	void *context;
+};
+
+static struct cause cause_of_sample(const struct subject *sample)
+{
+	return is_futex_kind(sample->kind) ? cause_of_futex(sample) : cause_of_wait(sample);
+}
+
+static void gather_outcomes(struct division *division, const struct pool *pool)
+{
+	vector_for_each(sample, &pool->samples) {
+		struct subject subject = subject_resolved(sample->subject);
+		struct cause cause = cause_of_sample(&subject);
+		/* One that is pending stays so. */
+		struct outcome_key key = { .stack = subject.stack ? subject.stack
+								  : sample->subject->stack,
+					   .hint = subject.number };
+
+		if (pool->lends_culprits || cause.is_queued ||
+		    subject.culprit.context != CONTEXT_TASK)
+			key.culprit = subject.culprit;
+
+		struct outcome *outcome =
+			map_obtain(&division->outcomes, &key, sizeof(key), sizeof(*outcome), NULL);
+
+		outcome->cause = cause;
+		tally_merge(&outcome->tally, sample->tally);
+		division->sampled_ns += (double)sample->tally->total_ns;
+	}
+}
+
+static struct stack *stack_of(const struct outcome *outcome)
+{
+	return ((const struct outcome_key *)map_key(outcome))->stack;
+}
+
+static double *light_time_of(struct map *stacks, const struct outcome *outcome)
+{
+	const struct stack *stack = stack_of(outcome);
+
+	return map_obtain(stacks, &stack, sizeof(void *), sizeof(double), NULL);
+}
+
+static void add_to_part(struct part *part, struct outcome *outcome)
+{
+	const struct tally *tally = &outcome->tally;
+	uint64_t runnable_ns = MIN(tally->runnable_ns, tally->total_ns);
+
+	part->is_dealt = part->next_outcome;
+	outcome->next = part->next_outcome;
+	part->next_outcome = outcome;
+	part->samples += (double)MAX(tally->count, 1);
+	part->waits += histogram_weight(&tally->histogram);
+	part->total_ns += (double)tally->total_ns;
+	part->shares[FIGURE_BLOCKED] += (double)(tally->total_ns - runnable_ns);
+	part->shares[FIGURE_RUNNABLE] += (double)runnable_ns;
+}
+
+static void form_parts(struct division *division, size_t threads)
+{
+	double heavy_ns = division->sampled_ns / (double)MAX(PIECE_LIMIT / threads, LEAST_PARTS);
+	struct map stacks = { 0 };
+
+	map_for_each(const struct outcome, outcome, &division->outcomes) {
+		if ((double)outcome->tally.total_ns < heavy_ns)
+			*light_time_of(&stacks, outcome) += (double)outcome->tally.total_ns;
+	}
+	map_for_each(struct outcome, outcome, &division->outcomes) {
+		struct part_key key = { .reason = outcome->cause.reason,
+					.is_idle = outcome->cause.is_idle };
+
+		if ((double)outcome->tally.total_ns >= heavy_ns)
+			key.outcome = outcome;
+		else if (*light_time_of(&stacks, outcome) >= heavy_ns)
+			key.stack = stack_of(outcome);
+		add_to_part(
+			map_obtain(&division->parts, &key, sizeof(key), sizeof(struct part), NULL),
+			outcome);
+	}
+	map_clear(&stacks);
+}
+
+static void normalise(struct division *division, enum figure figure)
+{
+	double sum = 0;
+
+	map_for_each(const struct part, part, &division->parts)
+		sum += part->shares[figure];
+	map_for_each(struct part, part, &division->parts) {
+		if (sum > 0)
+			part->shares[figure] /= sum;
+		else
+			part->shares[figure] = 1 / (double)division->parts.count;
+	}
+}
+
+static double variance_of_count(const struct part *part)
+{
+	return part->waits * part->waits / part->samples;
+}
+
+/*
+ * A part's count is its time over the mean length of its waits. Where those do not add up to the
+ * exact count, the difference goes to the parts that are least sure. These are the short waits, of
+ * which one sample stands for many. To scale all alike would spoil the count of the long ones.
+ */
+static void weigh_counts(struct division *division, double time_scale, double exact_waits)
+{
+	double missing = exact_waits, variance = 0;
+
+	map_for_each(const struct part, part, &division->parts) {
+		missing -= part->waits * time_scale;
+		variance += variance_of_count(part);
+	}
+	map_for_each(struct part, part, &division->parts) {
+		double waits = part->waits * time_scale;
+
+		if (variance > 0)
+			waits += missing * variance_of_count(part) / variance;
+		part->shares[FIGURE_COUNT] = MAX(waits, 0);
+	}
+}
+
+static void weigh_parts(struct division *division, const struct pool *pool)
+{
+	double exact_ns = 0, exact_waits = 0;
+
+	vector_for_each(cell, &pool->unsampled) {
+		exact_ns += (double)cell->tally->total_ns;
+		exact_waits += (double)(cell->tally->count + cell->tally->carried);
+	}
+
+	double time_scale = exact_ns / MAX(division->sampled_ns, 1);
+
+	weigh_counts(division, time_scale, exact_waits);
+	map_for_each(struct outcome, outcome, &division->outcomes)
+		outcome->left_ns = (double)outcome->tally.total_ns * time_scale;
+	map_for_each(struct part, part, &division->parts)
+		part->shares[FIGURE_OPEN] = part->shares[FIGURE_CARRIED] = part->total_ns;
+	for (enum figure figure = 0; figure < FIGURES; figure++)
+		normalise(division, figure);
+}
+
+/* The whole amount is given, and what a part loses by rounding it gets from the next threads. */
+static void give(struct division *division, enum figure figure, uint64_t amount)
+{
+	struct part *most_owed = map_first(&division->parts);
+	uint64_t left = amount;
+
+	map_for_each(struct part, part, &division->parts) {
+		part->owed[figure] += (double)amount * part->shares[figure];
+		part->given[figure] = left;
+		if (part->owed[figure] + 0.5 < (double)left)
+			part->given[figure] = (uint64_t)MAX(part->owed[figure] + 0.5, 0);
+		part->owed[figure] -= (double)part->given[figure];
+		left -= part->given[figure];
+		if (part->owed[figure] > most_owed->owed[figure])
+			most_owed = part;
+	}
+	most_owed->given[figure] += left;
+	most_owed->owed[figure] -= (double)left;
+}
+
+/* A thread that knows its own culprit keeps it. */
+static struct subject subject_of_piece(const struct subject *thread, const struct outcome *outcome,
+				       bool is_dealt)
+{
+	const struct outcome_key *key = map_key(outcome);
+	struct subject subject = *thread;
+
+	subject.stack = key->stack;
+	subject.number = (uint32_t)key->hint;
+	if (thread->culprit.context || !key->culprit.context ||
+	    (key->culprit.tid && key->culprit.tid == thread->tid))
+		return subject;
+	subject.culprit = key->culprit;
+	if (is_dealt && key->culprit.context == CONTEXT_TASK)
+		subject.culprit.doubts |= DOUBT_OF_THREAD;
+	return subject;
+}
+
+static void visit_piece(const struct division *division, const struct entry *thread,
+			const struct part *part, const struct outcome *outcome,
+			const uint64_t figures[FIGURES])
+{
+	const struct extremes *own = &thread->tally->seen, *sampled = &outcome->tally.seen;
+	struct subject subject = subject_of_piece(thread->subject, outcome, part->is_dealt);
+	struct tally piece = {
+		.count = figures[FIGURE_COUNT],
+		.carried = figures[FIGURE_CARRIED],
+		.open = figures[FIGURE_OPEN],
+		.total_ns = figures[FIGURE_BLOCKED] + figures[FIGURE_RUNNABLE],
+		.runnable_ns = figures[FIGURE_RUNNABLE],
+		.seen = { .min_ns = MIN(sampled->min_ns, own->max_ns),
+			  .max_ns = MIN(sampled->max_ns, own->max_ns) },
+		.counted = *own,
+		.sequence = thread->tally->sequence,
+		.sampled = true,
+	};
+
+	if (!piece.total_ns && !piece.count && !piece.carried && !piece.open)
+		return;
+	histogram_merge_scaled(&piece.histogram, &outcome->tally.histogram,
+			       (double)piece.total_ns / (double)MAX(outcome->tally.total_ns, 1));
+	division->visit(division->context, &subject, &piece);
+	tally_free(&piece);
+}
+
+/* Gives the thread's share of a part to the outcomes whose turn it is. */
+static void deal(const struct division *division, const struct entry *thread, struct part *part)
+{
+	uint64_t *left = part->given;
+
+	for (;;) {
+		struct outcome *outcome = part->next_outcome;
+		double left_ns = (double)(left[FIGURE_BLOCKED] + left[FIGURE_RUNNABLE]);
+		uint64_t figures[FIGURES];
+
+		if (!outcome->next || outcome->left_ns >= left_ns) {
+			outcome->left_ns -= left_ns;
+			visit_piece(division, thread, part, outcome, left);
+			return;
+		}
+		for (enum figure figure = 0; figure < FIGURES; figure++) {
+			double taken = (double)left[figure] * outcome->left_ns / left_ns;
+
+			figures[figure] = MIN((uint64_t)(taken + 0.5), left[figure]);
+			left[figure] -= figures[figure];
+		}
+		visit_piece(division, thread, part, outcome, figures);
+		part->next_outcome = outcome->next;
+	}
+}
+
+void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
+		    struct pacer *pacer)
+{
+	struct division division = { .visit = visit, .context = context };
+
+	gather_outcomes(&division, pool);
+	form_parts(&division, MAX(pool->unsampled.count, 1));
+	weigh_parts(&division, pool);
+	vector_for_each(thread, &pool->unsampled) {
+		const struct tally *tally = thread->tally;
+		uint64_t runnable_ns = MIN(tally->runnable_ns, tally->total_ns);
+
+		if (!pacer_step(pacer))
+			break;
+		give(&division, FIGURE_BLOCKED, tally->total_ns - runnable_ns);
+		give(&division, FIGURE_RUNNABLE, runnable_ns);
+		give(&division, FIGURE_COUNT, tally->count);
+		give(&division, FIGURE_CARRIED, tally->carried);
+		give(&division, FIGURE_OPEN, tally->open);
+		map_for_each(struct part, part, &division.parts)
+			deal(&division, thread, part);
+	}
+	map_for_each(struct outcome, outcome, &division.outcomes)
+		tally_free(&outcome->tally);
+	map_clear(&division.outcomes);
+	map_clear(&division.parts);
+}

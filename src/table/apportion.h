@@ -1,0 +1,35 @@
+/*
+ * Divides the exact figures of a pool of threads among the stacks that were sampled in it.
+ *
+ * Each thread gets the pool's shares, and its pieces add up to its own count and total. A thousand
+ * threads times a thousand stacks would be too many pieces, so only the heavy stacks are given to
+ * every thread. The light ones are dealt out in turn, which keeps the total of each.
+ */
+#pragma once
+
+#include "base/pacer.h"
+#include "base/vector.h"
+#include "table/subject.h"
+#include "table/tally.h"
+
+typedef void cell_visitor(void *context, const struct subject *subject, const struct tally *tally);
+
+/* Both are borrowed. */
+struct entry {
+	const struct subject *subject;
+	const struct tally *tally;
+};
+
+typedef VECTOR(struct entry) entry_list;
+
+struct pool {
+	entry_list unsampled;
+	/* The count of each is a number of samples, and its time and histogram are of the waits
+	 * that those stand for. */
+	entry_list samples;
+	bool lends_culprits; /* the threads that held up one member may have held up another */
+};
+
+/* Calls back for each piece. The pool must have a sample. */
+void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
+		    struct pacer *pacer);

@@ -1,0 +1,307 @@
+/* Sorts threads into pools. */
+#include "table/estimator.h"
+
+#include <string.h>
+
+#include "table/cause.h"
+
+/*
+ * A pool stands alone if its time is worth this many samples. The number that it happened to get
+ * would not do: the unlucky would be left for the next pool, and be too few in it.
+ */
+#define ENOUGH_EXPECTED 8
+/* So many, with so little time, come from an allowance of its own. */
+#define ENOUGH_ACTUAL 12
+/* The part of the time that may stay without a stack before other waits are asked. */
+#define NEGLIGIBLE_PART 200
+
+/* Waits that the kernel counted under one heading. Threads of two families are never alike. */
+struct family_key {
+	char process[SUBJECT_COMM_SIZE];
+	uint32_t kind, counter;
+};
+
+struct family {
+	double samples, sampled_ns;
+};
+
+/* All that likeness goes by. A pool's key has only the traits that it asks for. */
+struct traits {
+	const struct family *family;
+	uint64_t address;
+	uint32_t pid, tid;
+	uint64_t sites;
+	char stem[SUBJECT_COMM_SIZE]; /* the thread's name, up to its first digit */
+};
+
+#define WAITER_KEY_SIZE offsetof(struct traits, sites)
+
+/* A thread, in one family and for one lock. */
+struct waiter {
+	struct traits traits;
+	entry_list unsampled, samples;
+	uint64_t unsampled_ns, sample_count;
+};
+
+enum trait {
+	SAME_LOCK = 1 << 0,
+	SAME_PROCESS = 1 << 1,
+	SAME_THREAD = 1 << 2,
+	SAME_SITES = 1 << 3,
+	SAME_STEM = 1 << 4,
+};
+
+struct likeness {
+	uint32_t traits;
+	/* A pool may have few samples, and may use those of threads that are in an earlier pool. */
+	bool borrows;
+};
+
+/* A waiter joins the first pool that these give it. */
+static const struct likeness likenesses[] = {
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_THREAD },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES },
+	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM, .borrows = true },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES, .borrows = true },
+	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM, .borrows = true },
+	{ .traits = SAME_LOCK, .borrows = true },
+	{ .traits = SAME_PROCESS | SAME_SITES, .borrows = true },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM, .borrows = true },
+};
+
+struct candidate {
+	VECTOR(struct waiter *) members, lenders;
+	uint64_t unsampled_ns, sample_count, lenders_sites;
+};
+
+static struct family *family_of(struct estimator *estimator, const struct subject *subject)
+{
+	uint32_t state = is_futex_kind(subject->kind) ? STATE_SLEEPING : subject->kind;
+	struct family_key key = { .kind = subject->kind,
+				  .counter = wait_class(state, subject->number) };
+
+	memcpy(key.process, subject->process, sizeof(key.process));
+	return map_obtain(&estimator->families, &key, sizeof(key), sizeof(struct family), NULL);
+}
+
+static struct waiter *waiter_of(struct estimator *estimator, const struct subject *subject,
+				const struct family *family)
+{
+	struct traits traits = { .family = family,
+				 .address = subject->address,
+				 .pid = subject->pid,
+				 .tid = estimator->merges_threads ? 0 : subject->tid };
+	bool created;
+	struct waiter *waiter = map_obtain(&estimator->waiters, &traits, WAITER_KEY_SIZE,
+					   sizeof(*waiter), &created);
+
+	if (created) {
+		memcpy(traits.stem, subject->comm, sizeof(traits.stem));
+		name_keep_stem(traits.stem);
+		waiter->traits = traits;
+	}
+	return waiter;
+}
+
+struct tally *estimator_unsampled(struct estimator *estimator, const struct subject *subject)
+{
+	struct subject key = subject_resolved(subject);
+
+	if (estimator->merges_threads) {
+		key.tid = 0;
+		key.culprit = (struct culprit){ 0 };
+	}
+	return map_obtain(&estimator->unsampled, &key, sizeof(key), sizeof(struct tally), NULL);
+}
+
+void estimator_add_sample(struct estimator *estimator, const struct subject *subject,
+			  const struct tally *tally)
+{
+	struct family *family = family_of(estimator, subject);
+	struct waiter *waiter = waiter_of(estimator, subject, family);
+
+	vector_push(&waiter->samples, (struct entry){ .subject = subject, .tally = tally });
+	waiter->traits.sites |= tally->sites;
+	waiter->sample_count += tally->count;
+	family->samples += (double)tally->count;
+	family->sampled_ns += (double)tally->total_ns;
+}
+
+static bool has_enough(const struct family *family, uint64_t unsampled_ns, uint64_t sample_count)
+{
+	return sample_count >= ENOUGH_ACTUAL ||
+	       (sample_count &&
+		(double)unsampled_ns * family->samples >= ENOUGH_EXPECTED * family->sampled_ns);
+}
+
+/* Returns false if the likeness says nothing about this waiter. */
+static bool pool_key_of(const struct waiter *waiter, uint32_t same, struct traits *key)
+{
+	const struct traits *own = &waiter->traits;
+
+	*key = (struct traits){ .family = own->family,
+				.address = same & SAME_LOCK ? own->address : 0,
+				.pid = same & SAME_PROCESS ? own->pid : 0,
+				.tid = same & SAME_THREAD ? own->tid : 0,
+				.sites = same & SAME_SITES ? own->sites : 0 };
+	if (same & SAME_STEM)
+		memcpy(key->stem, own->stem, sizeof(key->stem));
+	if (same == SAME_LOCK)
+		return own->address;
+	if (same & SAME_THREAD)
+		return has_enough(own->family, waiter->unsampled_ns, waiter->sample_count);
+	return (same & SAME_LOCK) || (own->address && own->sites != ANY_SITE);
+}
+
+static bool may_share_a_site(uint64_t sites, uint64_t others)
+{
+	return sites == ANY_SITE || others == ANY_SITE || (sites & others & ~ANY_SITE);
+}
+
+static void add_lender(struct candidate *candidate, struct waiter *waiter)
+{
+	vector_push(&candidate->lenders, waiter);
+	candidate->sample_count += waiter->sample_count;
+	candidate->lenders_sites |= waiter->traits.sites;
+}
+
+static void append_cells(entry_list *cells, const entry_list *more)
+{
+	vector_for_each(cell, more)
+		vector_push(cells, *cell);
+}
+
+static void share_pool(struct estimator *estimator, const struct candidate *candidate,
+		       const struct likeness *likeness)
+{
+	const struct traits *key = map_key(candidate);
+	struct pool pool = { .lends_culprits =
+				     key->address || ((likeness->traits & SAME_LOCK) &&
+						      (likeness->traits & SAME_PROCESS)) };
+
+	vector_for_each(member, &candidate->members) {
+		if (!key->address &&
+		    !may_share_a_site((*member)->traits.sites, candidate->lenders_sites))
+			continue;
+		append_cells(&pool.unsampled, &(*member)->unsampled);
+		vector_free(&(*member)->unsampled);
+	}
+	vector_for_each(lender, &candidate->lenders)
+		append_cells(&pool.samples, &(*lender)->samples);
+	if (pool.unsampled.count)
+		pool_apportion(&pool, estimator->visit, estimator->context, estimator->pacer);
+	vector_free(&pool.unsampled);
+	vector_free(&pool.samples);
+}
+
+static void find_lenders(struct estimator *estimator, struct map *candidates,
+			 const struct likeness *likeness)
+{
+	map_for_each(struct waiter, waiter, &estimator->waiters) {
+		/* One whose waits all had stacks stands in no pool, but its samples still count. */
+		bool is_pooled = waiter->unsampled_ns && !waiter->unsampled.count;
+		struct traits key;
+
+		if (!waiter->samples.count || (is_pooled && !likeness->borrows) ||
+		    !pool_key_of(waiter, likeness->traits, &key))
+			continue;
+
+		struct candidate *candidate = map_find(candidates, &key, sizeof(key));
+
+		if (candidate)
+			add_lender(candidate, waiter);
+	}
+}
+
+/* Returns whether any waiter was still without a pool. */
+static bool form_pools(struct estimator *estimator, const struct likeness *likeness)
+{
+	struct map candidates = { 0 };
+	bool any_waits = false;
+
+	map_for_each(struct waiter, waiter, &estimator->waiters) {
+		struct traits key;
+
+		any_waits |= waiter->unsampled.count > 0;
+		if (!waiter->unsampled.count || !pool_key_of(waiter, likeness->traits, &key))
+			continue;
+
+		struct candidate *candidate =
+			map_obtain(&candidates, &key, sizeof(key), sizeof(*candidate), NULL);
+
+		vector_push(&candidate->members, waiter);
+		candidate->unsampled_ns += waiter->unsampled_ns;
+		pacer_step(estimator->pacer);
+	}
+	if (candidates.count)
+		find_lenders(estimator, &candidates, likeness);
+	map_for_each(struct candidate, candidate, &candidates) {
+		const struct traits *key = map_key(candidate);
+
+		if (likeness->borrows ? candidate->lenders.count
+				      : has_enough(key->family, candidate->unsampled_ns,
+						   candidate->sample_count))
+			share_pool(estimator, candidate, likeness);
+		vector_free(&candidate->members);
+		vector_free(&candidate->lenders);
+	}
+	map_clear(&candidates);
+	return any_waits;
+}
+
+static void gather_waiters(struct estimator *estimator)
+{
+	map_for_each(const struct tally, tally, &estimator->unsampled) {
+		const struct subject *subject = map_key(tally);
+		struct waiter *waiter =
+			waiter_of(estimator, subject, family_of(estimator, subject));
+
+		vector_push(&waiter->unsampled,
+			    (struct entry){ .subject = subject, .tally = tally });
+		waiter->unsampled_ns += MAX(tally->total_ns, 1);
+		waiter->traits.sites |= tally->sites;
+		pacer_step(estimator->pacer);
+	}
+	estimator->has_waiters = true;
+}
+
+bool estimator_share(struct estimator *estimator)
+{
+	bool only_borrows = estimator->has_waiters;
+	uint64_t all_ns = 0, left_ns = 0;
+
+	if (!estimator->unsampled.count)
+		return false;
+	if (!estimator->has_waiters)
+		gather_waiters(estimator);
+	for (size_t i = 0; i < ARRAY_SIZE(likenesses); i++) {
+		if ((likenesses[i].borrows || !only_borrows) &&
+		    !form_pools(estimator, &likenesses[i]))
+			return false;
+	}
+	map_for_each(const struct waiter, waiter, &estimator->waiters) {
+		all_ns += waiter->unsampled_ns;
+		left_ns += waiter->unsampled.count ? waiter->unsampled_ns : 0;
+	}
+	return left_ns > all_ns / NEGLIGIBLE_PART;
+}
+
+void estimator_finish(struct estimator *estimator)
+{
+	map_for_each(struct waiter, waiter, &estimator->waiters) {
+		vector_for_each(cell, &waiter->unsampled) {
+			if (pacer_step(estimator->pacer))
+				estimator->visit(estimator->context, cell->subject, cell->tally);
+		}
+		vector_free(&waiter->unsampled);
+		vector_free(&waiter->samples);
+	}
+	map_for_each(struct tally, tally, &estimator->unsampled)
+		tally_free(tally);
+	map_clear_paced(&estimator->unsampled, estimator->pacer);
+	map_clear_paced(&estimator->waiters, estimator->pacer);
+	map_clear(&estimator->families);
+}

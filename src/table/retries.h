@@ -1,0 +1,19 @@
+/*
+ * A wait for a lock may be broken by a time-out and taken up again at once, as PostgreSQL does to
+ * look for a deadlock. To the program that is one wait, and the timer is not what it waited for.
+ */
+#pragma once
+
+#include "base/units.h"
+#include "table/history.h"
+
+#define LEAST_TIMEOUT_NS (50 * NS_PER_MS) /* shorter attempts stay apart */
+#define RETRY_GAP_NS (20 * NS_PER_MS)
+#define RETRY_PATIENCE_NS (3 * NS_PER_SECOND)
+
+/* For a subject of offcpu, or a futex of the lock view. */
+bool awaits_lock(const struct subject *wait);
+/* Takes the waker from a subject of offcpu, if it is an interrupt that broke a wait for a lock. */
+void forget_timeout(struct subject *wait);
+/* Links each span to the one that it takes up, as far as their stacks have names. */
+void history_join_retries(struct history *history);
