@@ -1,4 +1,4 @@
-"""Runs the built pxtop and its workloads."""
+"""Runs the built pxtop and its workloads, and checks the invariants of the snapshots it reads."""
 
 import contextlib
 import json
@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import invariants
+
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PXTOP_BUILD", SOURCE / "build")).resolve()
 PXTOP = str(BUILD / "pxtop")
@@ -21,6 +23,9 @@ SECOND = 1_000_000_000
 OWN_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 ENVIRONMENT = {**os.environ, "LC_ALL": "C.UTF-8", "XDG_CONFIG_HOME": "/nonexistent", "NO_COLOR": ""}
+
+# conftest.py sets it for each test.
+checks_invariants = False
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracing the kernel needs root")
 
@@ -37,14 +42,38 @@ def script(*commands):
     return ["sh", "-c", "; ".join(shlex.join(words(command)) for command in commands)]
 
 
-def run(*arguments, prefix=(), **options):
+def prints_all_rows(arguments):
+    """Whether no option limits them, or may do so through a file."""
+    return not any(str(word).startswith(("--entries", "-E", "--config")) for word in arguments)
+
+
+def check_snapshots(objects, has_all_rows):
+    for each in objects:
+        if checks_invariants and isinstance(each.get("views"), dict):
+            invariants.check(each, has_all_rows)
+
+
+def whole_snapshots(text):
+    """Those in an output that may hold anything else, or be cut short."""
+    for line in text.splitlines():
+        if line.startswith('{"schema"'):
+            with contextlib.suppress(json.JSONDecodeError):
+                yield json.loads(line)
+
+
+def run(*arguments, prefix=(), program=PXTOP, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": ENVIRONMENT, **options}
-    return subprocess.run(words([*prefix, PXTOP, *arguments]), stdin=subprocess.DEVNULL,
-                          encoding="utf-8", timeout=120, **options)
+    result = subprocess.run(words([*prefix, program, *arguments]), stdin=subprocess.DEVNULL,
+                            encoding="utf-8", timeout=120, **options)
+    if checks_invariants:
+        check_snapshots(whole_snapshots(result.stdout or ""), prints_all_rows(arguments))
+    return result
 
 
-def json_lines(text):
-    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+def json_lines(text, has_all_rows=False):
+    objects = [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    check_snapshots(objects, has_all_rows)
+    return objects
 
 
 def snapshots(views, *arguments, **options):
@@ -52,7 +81,7 @@ def snapshots(views, *arguments, **options):
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as output:
         result = run(views, "--format", "json", "-o", output.name, *arguments, **options)
         assert result.returncode == 0, result.stderr
-        return json_lines(output.read()), json_lines(result.stdout)
+        return json_lines(output.read(), prints_all_rows(arguments)), json_lines(result.stdout)
 
 
 def measure(view, *arguments, **options):
