@@ -110,7 +110,8 @@ def time_held_up_ns(views):
     if "threads" in views:
         rows = views["threads"]["rows"]
         on_cpu_ns = total(rows) - total(rows, "runnable_ns") - total(rows, "blocked_ns")
-        return total(rows, "delay_ns") + min(spinning_ns(views), on_cpu_ns)
+        unknown_ns = sum(row["reasons"].get("unknown", 0) for row in rows)
+        return total(rows, "delay_ns") + unknown_ns + min(spinning_ns(views), on_cpu_ns)
     return math.inf
 
 

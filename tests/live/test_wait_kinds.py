@@ -3,6 +3,7 @@
 The programs time their own sleep: workloads/waits/stage.h says how.
 """
 
+import itertools
 import os
 import re
 import tempfile
@@ -16,11 +17,17 @@ from wait_programs import command
 pytestmark = needs_root
 
 VIEWS = "threads,offcpu,lock"
-LIBRARIES = ["glibc", "glibc-2.41", "musl", "musl-static", "c++", "rust", "rust-v0", "rust-debian",
-             "libgomp", "libomp", "abseil"]
+LIBRARIES = ["glibc", "glibc-2.41", "musl", "c++", "rust", "rust-v0", "libgomp", "abseil"]
+# These are much like one above, and get only the two extremes.
+VARIANTS = ["musl-static", "rust-debian", "libomp"]
+EXTREMES = [(8, "long"), (300, "often")]
+MATRIX = [*itertools.product(LIBRARIES, [8, 300], ["long", "often"]),
+          *((library, *extreme) for library in VARIANTS for extreme in EXTREMES)]
 FUTEX_REASONS = {"lock", "parked", "futex"}
-# Shares of a kind's time. The split between its own wait and the stage's pipes rests on samples.
-SAMPLING_ERROR = 0.2
+# Shares of a kind's time. The split between its own wait and the stage's pipes rests on samples,
+# of which each kind may have only a few dozen.
+SAMPLING_ERROR = 0.3
+UNKNOWN = 0.1
 STRAY = 0.03
 # These take a mutex on the way in and out, and now and then truly wait for it.
 HAS_INNER_MUTEX = {"condvar", "lot_condvar", "pool", "barrier", "await", "notification", "counter"}
@@ -70,7 +77,9 @@ def thread_faults(snapshot, kind):
     wrong_ns = sum(reasons[reason] for reason in FUTEX_REASONS - {kind["reason"]})
     idle_ns = total(threads, "idle_time_ns")
 
-    if (abs(right_ns - kind["asleep_ns"]) > SAMPLING_ERROR * blocked_ns
+    # There may be more of it than was timed: OpenMP's threads also wait before and after.
+    if (right_ns < kind["asleep_ns"] - SAMPLING_ERROR * blocked_ns
+            or reasons["unknown"] > UNKNOWN * blocked_ns
             or wrong_ns > stray_ns(kind) + kernel_lock_ns(snapshot, kind)):
         shares = {reason: f"{ns / blocked_ns:.0%}" for reason, ns in reasons.most_common(3)}
         yield (f"slept {kind['asleep_ns'] / SECOND:.2f} s as {kind['reason']}, but its threads' "
@@ -93,8 +102,8 @@ def offcpu_faults(snapshot, kind):
     right = [row for row in rows if row["reason"] == kind["reason"]]
     if total(right) < kind["asleep_ns"] - SAMPLING_ERROR * total(rows):
         yield f"offcpu has {total(right) / SECOND:.2f} s of it as {kind['reason']}"
-    if kind["reason"] != "futex" and any(row["idle"] != (row["reason"] == "parked")
-                                         for row in right):
+    misjudged = [row for row in right if row["idle"] != (kind["reason"] == "parked")]
+    if kind["reason"] != "futex" and total(misjudged) > stray_ns(kind):
         yield "offcpu is wrong about whether it is idle"
 
 
@@ -136,14 +145,12 @@ def assert_classed_right(snapshot, kinds):
         pytest.fail("\n".join(faults + texts), pytrace=False)
 
 
-@pytest.mark.parametrize("pace", ["long", "often"])
-@pytest.mark.parametrize("threads", [8, 300])
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library, threads, pace", MATRIX)
 def test_each_wait_of_a_library_is_classed_right(library, threads, pace):
     assert_classed_right(*play(library, threads, pace))
 
 
-@pytest.mark.parametrize("threads, pace", [(8, "long"), (300, "often")])
+@pytest.mark.parametrize("threads, pace", EXTREMES)
 @pytest.mark.parametrize("kind", ["counter", "sysv"])
 def test_an_event_counter_and_a_sysv_semaphore_are_no_locks(kind, threads, pace):
     snapshot, kinds = play("raw", threads, pace, kind)

@@ -1,4 +1,5 @@
-// Fifty workers that share 400 empty tasks a second, until it is killed. Half have their own thread.
+// Fifty workers that share 400 empty tasks a second, until it is killed.
+// Half of them have a thread of their own.
 package main
 
 import (
