@@ -1,4 +1,5 @@
 """Usage, as root on a quiet machine: make bench [BENCH='events keys'] [PERF=a perf 6.12]
+                                      [ROUNDS=7] [BASELINE=another pxtop]
 
 doc/performance.md says what each part measures.
 """
@@ -18,6 +19,9 @@ if __name__ == "__main__":
         sys.exit("bench: it needs root")
     if not set(sys.argv[1:]) <= set(PARTS):
         sys.exit(f"bench: the parts are {', '.join(PARTS)}")
+    baseline = os.environ.get("BASELINE")
+    if baseline and not (os.path.isabs(baseline) and shutil.which(baseline)):
+        sys.exit(f"bench: BASELINE must be the absolute path of a program, and is {baseline}")
     parts = sys.argv[1:] or PARTS
     if "events" in parts and not shutil.which("offcputime"):
         sys.exit("bench: install libbpf-tools")

@@ -2,11 +2,15 @@
 
 import statistics
 import subprocess
+from collections import defaultdict
 
-from harness import json_lines, words, workload
+from harness import json_lines, measure, words, workload
+from meter import BUILDS, ROUNDS, builds_in_turn, print_change
 from sharing import CONTENDED, INNOCENT, confirmed, examine, is_right_line
 
-ROUNDS, RUNS, MILLISECONDS = 101, 20, 1000
+# By default, 101 and 20.
+SLOWDOWN_ROUNDS, RUNS = 14 * ROUNDS + 3, 3 * ROUNDS - 1
+MILLISECONDS = 1000
 
 
 def slowdown(case: str) -> None:
@@ -15,13 +19,22 @@ def slowdown(case: str) -> None:
         output = subprocess.check_output(words(workload("sharers", case, MILLISECONDS)), text=True)
         return json_lines(output)[0]["steps"]
 
+    def under(build: str) -> int:
+        return measure("c2c", "--engine", "software", "--",
+                       *workload("sharers", case, MILLISECONDS), program=BUILDS[build])[1]["steps"]
+
     losses, before = [], alone()
-    for _ in range(ROUNDS):
-        watched, after = examine(case, milliseconds=MILLISECONDS)[1]["steps"], alone()
-        losses.append(100 * (1 - 2 * watched / (before + after)))
+    step_ns: dict[str, list[float]] = defaultdict(list)
+    for round_number in range(SLOWDOWN_ROUNDS):
+        watched = {build: under(build) for build in builds_in_turn(round_number)}
+        after = alone()
+        losses.append(100 * (1 - 2 * watched["pxtop"] / (before + after)))
         before = after
+        for build, steps in watched.items():
+            step_ns[build].append(1e6 * MILLISECONDS / steps)
     low, median, high = statistics.quantiles(losses)
     print(f"{case}: {median:.1f}% fewer steps (quartiles {low:.1f} to {high:.1f})", flush=True)
+    print_change("ns for each of the target's steps", step_ns, 2)
 
 
 def rate(case: str) -> None:

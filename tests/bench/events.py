@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
-from harness import BUILD, PXTOP, running, workload
-from meter import ROUNDS, WITH_TRACEFS, attached, ratio, spread
+from harness import BUILD, running, workload
+from meter import (BUILDS, ROUNDS, WITH_TRACEFS, attached, builds_in_turn, print_change, ratio,
+                   spread)
 from peers import newer_perf
 
 FOR_EVER = 10**9
@@ -44,21 +45,25 @@ class Case:
 
 def cases() -> list[Case]:
     perf = [*WITH_TRACEFS, newer_perf()]
-    batch = ["--duration", 3600, "--batch"]
+
+    def builds(*arguments: str) -> dict[str, list]:
+        return {name: [program, *arguments, "--duration", 3600, "--batch"]
+                for name, program in BUILDS.items()}
+
     return [
         Case("offcpu, a switch",
              ["taskset", "-c", 0, newer_perf(), "bench", "sched", "pipe", "-T", "-l", FOR_EVER],
              switches,
-             {"pxtop": [PXTOP, "offcpu", *batch, "-p", "PID"],
+             {**builds("offcpu", "-p", "PID"),
               "perf": [*perf, *"record --off-cpu -e dummy -o perf.data -p PID".split()],
               "offcputime": [*WITH_TRACEFS, "offcputime", "-p", "PID"],
               "floor": [sys.executable, Path(__file__).parent / "attach.py",
                         BUILD / "tests" / "bench" / "floor.bpf.o"]}),
         Case("lock, a contention", workload("seekers", FOR_EVER), reads,
-             {"pxtop": [PXTOP, "lock", *batch, "-p", "PID"],
+             {**builds("lock", "-p", "PID"),
               "perf": [*perf, "lock", "contention", "-ab"]}, "lock_wait_end|contention_end"),
         Case("kwork, a softirq", workload("flood", FOR_EVER), softirqs,
-             {"pxtop": [PXTOP, "kwork", *batch], "perf": [*perf, "kwork", "report", "-b"]}),
+             {**builds("kwork"), "perf": [*perf, "kwork", "report", "-b"]}),
     ]
 
 
@@ -75,9 +80,10 @@ def compare(case: Case, directory: Path) -> None:
         def steps() -> int:
             return case.steps(load.pid)
 
-        for _ in range(ROUNDS):
-            for name, tool in case.tools.items():
-                alone = rate(steps)
+        peers = [name for name in case.tools if name not in BUILDS]
+        for round_number in range(ROUNDS):
+            for name in builds_in_turn(round_number) + peers:
+                tool, alone = case.tools[name], rate(steps)
                 with attached([load.pid if word == "PID" else word for word in tool],
                               directory) as meter:
                     time.sleep(WARM_UP_SECONDS)
@@ -90,9 +96,10 @@ def compare(case: Case, directory: Path) -> None:
     for name, rounds in costs.items():
         parts = {part: statistics.median(each[part] for each in rounds) for part in rounds[0]}
         print(f"  {name}: {spread(totals[name])} ns; {spread(slowdowns[name])}% slower"
-              + (f"; pxtop's ratio {ratio(totals['pxtop'], totals[name])}" * (name != "pxtop")))
+              + (f"; pxtop's ratio {ratio(totals['pxtop'], totals[name])}" * (name in peers)))
         print("    " + ", ".join(f"{part} {ns:.0f}" for part, ns in parts.items() if ns >= 1),
               flush=True)
+    print_change("ns for each event", totals)
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PXTOP, workload
-from meter import MB, ROUNDS
+from harness import workload
+from meter import BUILDS, MB, ROUNDS, builds_in_turn, print_change
 from peers import Perf, newer_perf
 
 
@@ -61,11 +61,17 @@ def main() -> None:
         for case in CASES:
             size = record(perf, case)
             line = f"{case.tool} {case.word} -i perf.data"
-            ours, theirs = [], []
-            for _ in range(ROUNDS):
-                ours.append(cost(Perf(PXTOP, perf.directory).command(line), perf))
+            costs: dict[str, list[tuple[float, float, float]]] = {build: [] for build in BUILDS}
+            ours, theirs = costs["pxtop"], []
+            for round_number in range(ROUNDS):
+                for build in builds_in_turn(round_number):
+                    command = Perf(BUILDS[build], perf.directory).command(line)
+                    costs[build].append(cost(command, perf))
                 theirs.append(cost(perf.command(line), perf))
             ratio = (statistics.median(each[0] for each in ours)
                      / statistics.median(each[0] for each in theirs))
             print(f"{case.tool} {case.word}, {size / MB:.0f} MB: pxtop {describe(ours)}; "
                   f"perf {describe(theirs)}; ratio {ratio:.2f}", flush=True)
+            for index, name in enumerate(("seconds", "seconds of CPU", "MB")):
+                print_change(name, {build: [each[index] for each in rounds]
+                                    for build, rounds in costs.items()}, 2)

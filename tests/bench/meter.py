@@ -16,11 +16,14 @@ import sys
 import termios
 import time
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterator, Mapping, Sequence
 
 from harness import ENVIRONMENT, OWN_NAMESPACE, PXTOP, running, wait_until, words
 
 ROUNDS = int(os.environ.get("ROUNDS", 7))
+BASELINE = os.environ.get("BASELINE")
+# The builds of pxtop to measure.
+BUILDS = {"pxtop": PXTOP, "baseline": BASELINE} if BASELINE else {"pxtop": PXTOP}
 MB = 1_000_000
 # They run inside the tool's read(), and so are part of its CPU time.
 ITERATORS = ("sched_census", "lock_census", "enrol_present")
@@ -38,6 +41,33 @@ def spread(values: Sequence[float], digits: int = 0) -> str:
 def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
     """Of each round."""
     return spread([a / b for a, b in zip(ours, theirs)], 2)
+
+
+def builds_in_turn(round_number: int) -> list[str]:
+    """Each build goes first in every other round, so that a drift favours neither."""
+    return list(reversed(BUILDS) if round_number % 2 else BUILDS)
+
+
+def sittings() -> list[tuple[str, int]]:
+    """Builds, each with the rounds to measure in one run, where a run is slow to warm up."""
+    if not BASELINE:
+        return [("pxtop", ROUNDS)]
+    halves = [(ROUNDS + 1) // 2, ROUNDS // 2]
+    return [(build, rounds) for half, rounds in enumerate(halves) if rounds
+            for build in builds_in_turn(half)]
+
+
+def print_change(what: str, costs: Mapping[str, Sequence[float]], digits: int = 0) -> None:
+    """Compares the builds' costs, round by round, if there is a baseline."""
+    if BASELINE:
+        print(f"  new/old {ratio(costs['pxtop'], costs['baseline'])}: {what}, "
+              f"{statistics.median(costs['pxtop']):,.{digits}f} against "
+              f"{statistics.median(costs['baseline']):,.{digits}f}", flush=True)
+
+
+def counted(field: str) -> int:
+    """One of the machine's counters in /proc/stat."""
+    return int(Path("/proc/stat").read_text().split(f"\n{field} ")[1].split()[0])
 
 
 @contextlib.contextmanager
@@ -87,7 +117,7 @@ class Meter:
         def read() -> tuple[dict[str, int], int]:
             times, runs = {"cpu": self.cpu_ns()}, 0
             for id, fields in self.descriptors("prog_id").items():
-                if names[id] not in ITERATORS:
+                if names[id] not in ITERATORS and fields.get("link_type") != "iter":
                     times[names[id]] = times.get(names[id], 0) + int(fields["run_time_ns"])
                 if counter and re.fullmatch(counter, names[id]):
                     runs += int(fields["run_cnt"])
@@ -131,11 +161,11 @@ def enter_own_namespace(part: str) -> bool:
 class Screen:
     """pxtop on a terminal of 160x48."""
 
-    def __init__(self, *arguments: object) -> None:
+    def __init__(self, *arguments: object, build: str = "pxtop") -> None:
         self.fd, inner = pty.openpty()
         fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", 48, 160, 0, 0))
         self.process = subprocess.Popen(
-            words([PXTOP, *arguments]), stdin=inner, stdout=inner, stderr=inner,
+            words([BUILDS[build], *arguments]), stdin=inner, stdout=inner, stderr=inner,
             env={**ENVIRONMENT, "TERM": "xterm-256color"}, start_new_session=True)
         os.close(inner)
         self.meter = Meter(self.process.pid)

@@ -1,15 +1,23 @@
 """CPU time and memory of the default views on screen, over 200 sleeping threads."""
 
 import time
+from collections import defaultdict
 
 from harness import running, workload
-from meter import ROUNDS, Screen, enter_own_namespace, spread
+from meter import Screen, enter_own_namespace, print_change, sittings, spread
 
 
 def main() -> None:
     if not enter_own_namespace("quiet"):
         return
-    with running(workload("crowd", 200), ready=True), Screen() as screen, screen.drained():
-        time.sleep(12)
-        percents = [100 * sum(screen.meter.cost(4).values()) for _ in range(ROUNDS)]
-        print(f"{spread(percents, 2)}% of one CPU; {screen.meter.megabytes():.1f} MB")
+    percents: dict[str, list[float]] = defaultdict(list)
+    megabytes: dict[str, list[float]] = defaultdict(list)
+    with running(workload("crowd", 200), ready=True):
+        for build, rounds in sittings():
+            with Screen(build=build) as screen, screen.drained():
+                time.sleep(12)
+                percents[build] += [100 * sum(screen.meter.cost(4).values()) for _ in range(rounds)]
+                megabytes[build].append(screen.meter.megabytes())
+    print(f"{spread(percents['pxtop'], 2)}% of one CPU; {max(megabytes['pxtop']):.1f} MB")
+    print_change("% of one CPU", percents, 2)
+    print_change("MB", megabytes, 1)

@@ -3,32 +3,27 @@
 import random
 import time
 from collections import defaultdict
-from pathlib import Path
 
 from harness import running, workload
-from meter import ROUNDS, Screen, ratio, spread
+from meter import BUILDS, ROUNDS, Screen, counted, print_change, ratio, sittings, spread
 
 SIZES = {"threads": 10_000, "stacks": 100_000, "locks": 100_000, "forks": 1000}
 SECONDS = 1
 
 
-def counted(field: str) -> int:
-    return int(Path("/proc/stat").read_text().split(f"\n{field} ")[1].split()[0])
-
-
-def measure(kind: str, size: int, figures: dict[str, list[float]]) -> None:
+def measure(kind: str, size: int, build: str, rounds: int, figures: dict[str, list[float]]) -> None:
     with running(workload("many", kind, size, 10**9), ready=True) as load:
-        with Screen("-p", load.pid) as screen:
+        with Screen("-p", load.pid, build=build) as screen:
             load.stdin.write("\n")
             load.stdin.flush()
             with screen.drained():
                 time.sleep(12)
-                for _ in range(ROUNDS):
+                for _ in range(rounds):
                     parts = screen.meter.cost(
                         SECONDS, lambda: counted("processes" if kind == "forks" else "ctxt"))
                     figures["ns"].append(sum(parts.values()))
                     figures["ns in hooks"].append(sum(parts.values()) - parts["cpu"])
-            for _ in range(2 * ROUNDS):
+            for _ in range(2 * rounds):
                 figures["ms for a key"].append(screen.answer_ms(b"j"))
                 screen.idle(0.2 + random.random() / 10)
             figures["MB"].append(screen.meter.megabytes())
@@ -37,9 +32,13 @@ def measure(kind: str, size: int, figures: dict[str, list[float]]) -> None:
 def main() -> None:
     for kind, size in SIZES.items():
         small: dict[str, list[float]] = defaultdict(list)
-        large: dict[str, list[float]] = defaultdict(list)
-        for count, figures in ((size // 10, small), (size, large)):
-            measure(kind, count, figures)
+        large: dict[str, dict[str, list[float]]] = {build: defaultdict(list) for build in BUILDS}
+        measure(kind, size // 10, "pxtop", ROUNDS, small)
+        for build, rounds in sittings():
+            measure(kind, size, build, rounds, large[build])
+        for count, figures in ((size // 10, small), (size, large["pxtop"])):
             print(f"{count:,} {kind}: " + "; ".join(f"{spread(values)} {name}"
                                                     for name, values in figures.items()))
-        print(f"  ratio {ratio(large['ns'], small['ns'])}", flush=True)
+        print(f"  ratio {ratio(large['pxtop']['ns'], small['ns'])}", flush=True)
+        for name in ("ns", "ns in hooks", "MB"):
+            print_change(name, {build: figures[name] for build, figures in large.items()})

@@ -2,9 +2,10 @@
 
 import subprocess
 import time
+from collections import defaultdict
 
-from harness import OWN_NAMESPACE, PXTOP
-from meter import ROUNDS, WITH_TRACEFS, ratio, spread
+from harness import OWN_NAMESPACE
+from meter import BUILDS, ROUNDS, WITH_TRACEFS, builds_in_turn, print_change, ratio, spread
 from peers import newer_perf
 
 
@@ -22,7 +23,11 @@ def seconds(*command: str) -> float:
 
 
 def main() -> None:
-    ours, theirs = zip(*[(seconds(PXTOP, "lock", "-a", "--", "true"),
-                          seconds(newer_perf(), "lock", "contention", "-ab", "--", "true"))
-                         for _ in range(2 * ROUNDS + 1)])
+    times: dict[str, list[float]] = defaultdict(list)
+    for round_number in range(2 * ROUNDS + 1):
+        for build in builds_in_turn(round_number):
+            times[build].append(seconds(BUILDS[build], "lock", "-a", "--", "true"))
+        times["perf"].append(seconds(newer_perf(), "lock", "contention", "-ab", "--", "true"))
+    ours, theirs = times["pxtop"], times["perf"]
     print(f"pxtop {spread(ours, 3)} s; perf {spread(theirs, 3)} s; ratio {ratio(ours, theirs)}")
+    print_change("seconds", times, 3)
