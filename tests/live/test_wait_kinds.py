@@ -8,9 +8,11 @@ import os
 import re
 import tempfile
 from collections import Counter
+from unittest import mock
 
 import pytest
 
+import invariants
 from harness import BUILD, ENVIRONMENT, SECOND, needs_root, running, snapshots, symbols, total
 from wait_programs import command
 
@@ -35,7 +37,9 @@ INNER_MUTEX = 0.1
 
 
 def play(library, *arguments):
-    (snapshot,), kinds = snapshots(VIEWS, "--", *command(library), *arguments)
+    """The invariants are left to assert_classed_right, so that one fault hides no other."""
+    with mock.patch("harness.checks_invariants", False):
+        (snapshot,), kinds = snapshots(VIEWS, "--", *command(library), *arguments)
     assert len(kinds) > 1 and all(kind["asleep_ns"] > 0 for kind in kinds)
     return snapshot, kinds
 
@@ -140,6 +144,7 @@ def assert_classed_right(snapshot, kinds):
               for check in (thread_faults, offcpu_faults, lock_faults)
               for fault in check(snapshot, kind)]
     faults += unexplained_faults(snapshot, kinds)
+    faults += invariants.faults_of(snapshot)
     if faults:
         texts = [f"(finding) {finding['text']}" for finding in snapshot["findings"]]
         pytest.fail("\n".join(faults + texts), pytrace=False)
