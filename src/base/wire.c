@@ -102,25 +102,38 @@ bool wire_next(struct cursor *cursor, struct wire_field *field)
 
 bool wire_read(struct cursor cursor, struct wire_message *message)
 {
-	*message = (struct wire_message){ 0 };
+	*message = (struct wire_message){ .whole = cursor };
 	for (struct wire_field field; wire_next(&cursor, &field);) {
-		if (field.field < WIRE_FIELD_LIMIT)
+		if (field.field < WIRE_INDEXED_FIELDS)
 			message->fields[field.field] = field;
 	}
 	return !cursor.overrun;
 }
 
+struct wire_field wire_search(const struct wire_message *message, uint32_t field)
+{
+	struct cursor cursor = message->whole;
+	struct wire_field last = { 0 };
+
+	for (struct wire_field each; wire_next(&cursor, &each);) {
+		if (each.field == field)
+			last = each;
+	}
+	return last;
+}
+
 double wire_double(const struct wire_message *message, uint32_t field)
 {
+	uint64_t bits = wire_number(message, field);
 	double value;
 
-	memcpy(&value, &message->fields[field].number, sizeof(value));
+	memcpy(&value, &bits, sizeof(value));
 	return value;
 }
 
 const char *wire_text(const struct wire_message *message, uint32_t field)
 {
-	struct cursor bytes = message->fields[field].bytes;
+	struct cursor bytes = wire_bytes(message, field);
 
 	return cursor_string(&bytes);
 }

@@ -23,19 +23,34 @@ struct wire_field {
 bool wire_next(struct cursor *cursor, struct wire_field *field);
 uint64_t wire_varint(struct cursor *cursor);
 
-#define WIRE_FIELD_LIMIT 24
+#define WIRE_INDEXED_FIELDS 40
 
-/* The last value of each of a message's first fields. */
+/*
+ * Gives the last value of any field by its number. The first fields are indexed, and a later one is
+ * searched for in the bytes, which must outlive the message.
+ */
 struct wire_message {
-	struct wire_field fields[WIRE_FIELD_LIMIT];
+	struct cursor whole;
+	struct wire_field fields[WIRE_INDEXED_FIELDS];
 };
 
 /* Returns false if the message is malformed. */
 bool wire_read(struct cursor cursor, struct wire_message *message);
+/* All zeroes if it is missing. */
+struct wire_field wire_search(const struct wire_message *message, uint32_t field);
 
 static inline uint64_t wire_number(const struct wire_message *message, uint32_t field)
 {
-	return message->fields[field].number;
+	if (field < WIRE_INDEXED_FIELDS)
+		return message->fields[field].number;
+	return wire_search(message, field).number;
+}
+
+static inline struct cursor wire_bytes(const struct wire_message *message, uint32_t field)
+{
+	if (field < WIRE_INDEXED_FIELDS)
+		return message->fields[field].bytes;
+	return wire_search(message, field).bytes;
 }
 
 double wire_double(const struct wire_message *message, uint32_t field);

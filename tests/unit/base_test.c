@@ -1,9 +1,10 @@
-/* Units, CPU lists, safe text and perf records. */
+/* Units, CPU lists, safe text, numbered fields and perf records. */
 #include <linux/perf_event.h>
 #include <locale.h>
 
 #include "base/cpus.h"
 #include "base/text.h"
+#include "base/wire.h"
 #include "perf/record.h"
 #include "unit.h"
 
@@ -107,6 +108,27 @@ TEST(a_perf_record_that_is_cut_short_is_refused)
 	}
 }
 
+TEST(a_field_of_any_number_is_read_back)
+{
+	scoped_buffer struct buffer bytes = { 0 };
+	struct wire_message message;
+
+	for (uint32_t field = 1; field < 300; field += 3) {
+		wire_put_number(&bytes, field, 7);
+		wire_put_number(&bytes, field, field);
+		wire_put_text(&bytes, field + 1, "text");
+		wire_put_double(&bytes, field + 2, 0.5);
+	}
+	assert_true(wire_read(cursor_over(bytes.bytes, bytes.size), &message));
+	for (uint32_t field = 1; field < 300; field += 3) {
+		assert_int_equal(wire_number(&message, field), field);
+		assert_string_equal(wire_text(&message, field + 1), "text");
+		assert_true(wire_double(&message, field + 2) == 0.5);
+	}
+	assert_int_equal(wire_number(&message, 1000), 0);
+	assert_string_equal(wire_text(&message, 1000), "");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -114,6 +136,7 @@ int main(void)
 		cmocka_unit_test(durations_are_written_with_three_digits),
 		cmocka_unit_test(a_cpu_list_may_have_gaps),
 		cmocka_unit_test(untrusted_text_fills_exactly_its_columns),
+		cmocka_unit_test(a_field_of_any_number_is_read_back),
 		cmocka_unit_test(a_perf_record_that_is_cut_short_is_refused),
 	};
 

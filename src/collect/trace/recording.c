@@ -24,7 +24,7 @@ static void set_text(char **text, const struct wire_message *note, uint32_t fiel
 static void read_header(struct recording *recording, struct perf_file *file,
 			const struct wire_message *note)
 {
-	struct cursor id = note->fields[HEADER_BUILD_ID].bytes;
+	struct cursor id = wire_bytes(note, HEADER_BUILD_ID);
 
 	recording->version = wire_number(note, HEADER_VERSION);
 	recording->has_offcpu_ticks = wire_number(note, HEADER_HAS_OFFCPU);
