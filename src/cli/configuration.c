@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "cli/handlers.h"
+#include "cli/home.h"
 #include "cli/keys.h"
 
 #define SIZE_LIMIT (1 << 20)
@@ -17,7 +18,6 @@
 enum value_kind {
 	VALUE_WORD, /* in either case */
 	VALUE_PATH,
-	VALUE_SWITCH, /* the handler runs if it is on */
 };
 
 struct setting {
@@ -48,6 +48,11 @@ static HANDLER(set_mouse)
 
 	arguments->request.screen.ignores_mouse = !is_on;
 	return is_valid;
+}
+
+static HANDLER(switch_debuginfod)
+{
+	return read_switch(value, &arguments->request.scope.debuginfod, error);
 }
 
 static bool find_view(const char *name, const struct view **view, struct error *error)
@@ -133,10 +138,7 @@ static const struct setting settings[] = {
 	{ .name = "mouse", .apply = set_mouse },
 	{ .name = "symfs", .kind = VALUE_PATH, .is_for_batch = true, .apply = set_symfs },
 	{ .name = "reasons", .kind = VALUE_PATH, .is_for_batch = true, .apply = set_reasons },
-	{ .name = "debuginfod",
-	  .kind = VALUE_SWITCH,
-	  .is_for_batch = true,
-	  .apply = set_debuginfod },
+	{ .name = "debuginfod", .is_for_batch = true, .apply = switch_debuginfod },
 	{ .name = "group-by", .apply_to_view = group_view },
 	{ .name = "sort", .apply_to_view = sort_view },
 	{ .name = "columns", .apply_to_view = choose_columns },
@@ -147,6 +149,10 @@ struct reader {
 	struct arguments *arguments;
 	struct arguments *for_screen; /* the same, or a scratch copy */
 	const struct view *section;
+	const char *path;
+	size_t line_number;
+	size_t set_at_line[1 + VIEW_COUNT]
+			  [ARRAY_SIZE(settings)]; /* at the top, and in each section */
 };
 
 static char *trimmed(char *text)
@@ -174,29 +180,49 @@ static char *unquoted(char *text)
 	return text + 1;
 }
 
+static bool read_path(struct request *request, char **value, struct error *error)
+{
+	if (**value == '$')
+		return fail(error, "variables are not expanded. Begin the path with / or ~/");
+
+	char *path = expand_home(*value);
+
+	if (!path)
+		return fail(error, "'%.40s' is in no user's home directory", *value);
+	vector_push(&request->texts, path);
+	*value = path;
+	return true;
+}
+
+static void warn_if_repeated(struct reader *reader, const struct setting *setting)
+{
+	size_t section = reader->section ? 1 + view_index(reader->section) : 0;
+	size_t *earlier = &reader->set_at_line[section][setting - settings];
+
+	if (*earlier)
+		complain("%s:%zu: %s is set again, so line %zu has no effect", reader->path,
+			 reader->line_number, setting->name, *earlier);
+	*earlier = reader->line_number;
+}
+
 static bool apply_setting(const struct reader *reader, const struct setting *setting, char *value,
 			  struct error *error)
 {
 	struct arguments *arguments =
 		setting->is_for_batch ? reader->arguments : reader->for_screen;
-	bool is_on = true;
 
-	if (setting->kind == VALUE_PATH) {
-		vector_push(&arguments->request.texts, must_strdup(value));
-		value = arguments->request.texts.items[arguments->request.texts.count - 1];
-	} else {
+	if (setting->kind != VALUE_PATH)
 		value = lowered(trimmed(value));
-	}
-	if (setting->kind == VALUE_SWITCH && !read_switch(value, &is_on, error))
+	else if (!read_path(&arguments->request, &value, error))
 		return false;
 	if (setting->apply)
-		return !is_on || setting->apply(arguments, value, error);
+		return setting->apply(arguments, value, error);
 	return setting->apply_to_view(reader->section,
 				      &arguments->request.settings[view_index(reader->section)],
 				      value, error);
 }
 
-static bool read_setting(const struct reader *reader, char *line, struct error *error)
+static bool read_setting(struct reader *reader, char *line, struct error *error)
 {
 	char *equals = strchr(line, '=');
 	struct error reason;
@@ -221,6 +247,7 @@ static bool read_setting(const struct reader *reader, char *line, struct error *
 						: "after the name of a view, such as [lock]");
 		if (!*value)
 			return fail(error, "%s has no value", name);
+		warn_if_repeated(reader, each);
 		return apply_setting(reader, each, value, &reason) ||
 		       fail(error, "%s: %.400s", name, reason.message);
 	}
@@ -252,7 +279,8 @@ bool configuration_apply(struct arguments *arguments, const struct buffer *text,
 {
 	struct arguments scratch = { 0 };
 	struct reader reader = { .arguments = arguments,
-				 .for_screen = is_for_screen ? arguments : &scratch };
+				 .for_screen = is_for_screen ? arguments : &scratch,
+				 .path = path };
 	const char *next = buffer_text(text);
 	struct error reason;
 	bool is_valid = true;
@@ -261,13 +289,14 @@ bool configuration_apply(struct arguments *arguments, const struct buffer *text,
 		return fail(error, "%.200s:1: it has NUL bytes. Save it as UTF-8", path);
 	next += starts_with(next, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 	request_init(&scratch.request);
-	for (size_t number = 1; is_valid && *next; number++) {
+	for (reader.line_number = 1; is_valid && *next; reader.line_number++) {
 		size_t size = strcspn(next, "\r\n");
 		scoped_free char *line = must_asprintf("%.*s", (int)size, next);
 
 		next += size + (starts_with(next + size, "\r\n") ? 2 : !!next[size]);
-		is_valid = read_line(&reader, line, &reason) ||
-			   fail(error, "%.150s:%zu: %.330s", path, number, reason.message);
+		is_valid =
+			read_line(&reader, line, &reason) ||
+			fail(error, "%.150s:%zu: %.330s", path, reader.line_number, reason.message);
 	}
 	request_free(&scratch.request);
 	return is_valid;

@@ -87,29 +87,10 @@ SETTER(set_symfs, request.scope.symfs, value)
 SETTER(set_debuginfod, request.scope.debuginfod, true)
 SETTER(set_reasons, request.scope.reasons, value)
 SETTER(set_summary, request.export.summary, true)
-
-static bool group(struct arguments *arguments, const char *name)
-{
-	arguments->groupings_differ |=
-		arguments->group_by && strcmp(arguments->group_by, name) != 0;
-	arguments->group_by = name;
-	return true;
-}
-
-HANDLER(set_by_thread)
-{
-	return group(arguments, "thread");
-}
-
-HANDLER(set_by_lock)
-{
-	return group(arguments, "lock");
-}
-
-HANDLER(set_by_owner)
-{
-	return group(arguments, "owner");
-}
+SETTER(set_by_thread, group_by, "thread")
+SETTER(set_by_lock, group_by, "lock")
+SETTER(set_by_owner, group_by, "owner")
+SETTER(set_by_cgroup, group_by, "cgroup")
 
 HANDLER(set_idle)
 {
@@ -118,11 +99,6 @@ HANDLER(set_idle)
 							   : IDLE_AUTO;
 	return arguments->request.idle || !strcmp(value, "auto") ||
 	       fail(error, "give show, hide or auto");
-}
-
-HANDLER(set_by_cgroup)
-{
-	return group(arguments, "cgroup");
 }
 
 HANDLER(do_nothing)
@@ -134,7 +110,6 @@ HANDLER(do_nothing)
 HANDLER(set_input)
 {
 	arguments->request.input = value;
-	arguments->request.is_demo = false;
 	return *value || fail(error, "give a file name, or - for standard input");
 }
 

@@ -20,7 +20,6 @@ struct arguments {
 	bool whole_machine;
 	bool is_live; /* perf's -b */
 	bool adds_offcpu;
-	bool groupings_differ;
 	bool has_memory_options;
 	bool outputs_to_stdout; /* by -o - */
 	const char *sort, *group_by, *configuration;
@@ -50,6 +49,8 @@ struct option {
 	const char *help;  /* NULL if only perf's command lines can name it */
 	uint32_t modes;
 	char letter;
+	bool adds_up;		 /* its value is a list, to which each use adds */
+	bool takes_path;	 /* which may begin with ~ */
 	const struct view *view; /* if it is valid only after that one view */
 	option_handler *apply;
 };

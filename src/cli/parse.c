@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include "cli/configuration.h"
+#include "cli/home.h"
 #include "cli/keys.h"
 #include "cli/perf_commands.h"
+#include "cli/repeats.h"
 
 struct parser {
 	char *const *next;
@@ -15,6 +17,7 @@ struct parser {
 	const struct perf_command *perf; /* NULL unless the line is one of perf's */
 	bool is_past_word, has_parted;
 	bool has_verb; /* record, info or doctor */
+	given_values given;
 	struct {
 		char spelling[32];
 	} refused[4]; /* by mode: the first option that has no effect there */
@@ -65,6 +68,17 @@ static const struct option *find_option(const struct parser *parser, const char 
 	return NULL;
 }
 
+/* A shell leaves the ~ of --output=~/x alone. Like a shell, this leaves that of no user. */
+static const char *keep_expanded(struct request *request, const char *path)
+{
+	char *expanded = expand_home(path);
+
+	if (!expanded)
+		return path;
+	vector_push(&request->texts, expanded);
+	return expanded;
+}
+
 /* `attached` is a value in the same word as the option, or NULL. */
 static bool apply(struct parser *parser, const struct option *option, const char *spelling,
 		  const char *attached)
@@ -83,9 +97,12 @@ static bool apply(struct parser *parser, const struct option *option, const char
 		return fail(parser->error, "%s needs a value: %s", spelling, option->value);
 	if (option->value && !attached)
 		value = *parser->next++;
-	return option->apply(parser->arguments, value, &reason) ||
-	       fail(parser->error, "invalid value '%.100s' for %s: %.300s", value, spelling,
-		    reason.message);
+	if (value && option->takes_path)
+		value = keep_expanded(&parser->arguments->request, value);
+	if (!option->apply(parser->arguments, value, &reason))
+		return fail(parser->error, "invalid value '%.100s' for %s: %.300s", value, spelling,
+			    reason.message);
+	return repeats_check(&parser->given, option, spelling, value, parser->error);
 }
 
 static bool parse_long(struct parser *parser, const char *word)
@@ -189,10 +206,8 @@ static bool parse_operand(struct parser *parser, const char *word)
 	}
 	if (parse_verb(parser, word))
 		return true;
-	if (parser->arguments->action == ACTION_INFO && !request->input) {
-		request->input = word;
-		return true;
-	}
+	if (parser->arguments->action == ACTION_INFO && !request->input)
+		return apply(parser, option_named("input", NULL), "info", word);
 	if (only_view(parser) == &lock_view && perf_lock_lacks(word))
 		return fail(parser->error, "perf lock %s is not supported. Use lock contention",
 			    word);
@@ -360,6 +375,7 @@ static bool parse_words(char *const *words, struct arguments *arguments, struct 
 	}
 	while (valid && *parser.next && !request->command)
 		valid = parse_word(&parser, *parser.next++);
+	vector_free(&parser.given);
 	if (!valid || (arguments->action != ACTION_RUN && arguments->action != ACTION_INFO))
 		return valid;
 	if (arguments->action == ACTION_INFO && !request->input)
@@ -384,7 +400,8 @@ bool parse_arguments(char *const *words, struct arguments *arguments, struct err
 	if (arguments->action != ACTION_RUN)
 		return true;
 
-	const char *path = arguments->configuration;
+	scoped_free char *path =
+		arguments->configuration ? must_strdup(arguments->configuration) : NULL;
 	bool is_for_screen = !arguments->request.batch && isatty(STDOUT_FILENO);
 
 	request_free(&arguments->request);

@@ -358,8 +358,6 @@ static bool check_contention(const struct arguments *arguments, struct error *er
 	const struct column *key =
 		arguments->sort ? view_column(&lock_view, arguments->sort) : &column_total;
 
-	if (arguments->groupings_differ)
-		return fail(error, "give only one of -t, -l, -o and --lock-cgroup");
 	if (arguments->request.cgroup && strchr(arguments->request.cgroup, ','))
 		return fail(error, "-G takes one cgroup, with those below it");
 	if (!key || key->naming || key->unit == UNIT_FLAG)
