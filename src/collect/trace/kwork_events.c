@@ -4,6 +4,7 @@
 #include "collect/kwork_counters.h"
 #include "collect/trace/recording.h"
 
+#define SWITCH "sched:sched_switch"
 #define WORKER_SWITCHES "prev_comm ~ \"kworker*\" || next_comm ~ \"kworker*\""
 
 struct class_events {
@@ -59,15 +60,26 @@ static bool open_vector(struct tap *tap, const struct tap_plan *plan, enum kwork
 		error);
 }
 
+/*
+ * perf's tools find an event by its name, and would take these for all of the switches. So they get
+ * another. pxtop goes by the tracepoint's id.
+ */
+static bool open_worker_switches(struct tap *tap, struct error *error)
+{
+	if (!tap_add(tap, &(struct tap_request){ .name = SWITCH, .filter = WORKER_SWITCHES },
+		     error))
+		return false;
+	perf_event_set_name(tap->events.list.items[tap->events.list.count - 1],
+			    "pxtop:kworker_switch");
+	return true;
+}
+
 bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct error *error)
 {
 	/* Self time is what is left when the other classes are taken off. */
 	bool needs_all = !plan->is_recording && !plan->scope->omits_self_time;
 	uint64_t chosen = plan->scope->kwork_classes && !needs_all ? plan->scope->kwork_classes
 								   : KWORK_ALL_CLASSES;
-	struct tap_request switches = { .name = "sched:sched_switch",
-					.filter = chosen & KWORK_ALL_SWITCHES ? NULL
-									      : WORKER_SWITCHES };
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
 		if ((chosen >> classes[i].class & 1) && !open_class(tap, plan, &classes[i], error))
@@ -79,8 +91,9 @@ bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct erro
 		if (vector != VECTOR_irq_work && !open_vector(tap, plan, vector, error))
 			return false;
 	}
-	return !(chosen & (KWORK_ALL_SWITCHES | 1U << KWORK_WORKQUEUE)) ||
-	       tap_add(tap, &switches, error);
+	if (chosen & KWORK_ALL_SWITCHES)
+		return tap_add(tap, &(struct tap_request){ .name = SWITCH }, error);
+	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(tap, error);
 }
 
 bool kwork_events_suit(const struct recording *recording)
