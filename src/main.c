@@ -2,9 +2,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/limits.h"
 #include "cli/doctor.h"
 #include "cli/info.h"
 #include "cli/parse.h"
@@ -18,9 +21,37 @@
 
 static void exit_out_of_memory(void)
 {
+	const char *remedy = limit_remedy(ENOMEM);
+
 	terminal_restore();
-	fputs("pxtop: out of memory. Watch fewer processes, or leave out --exact\n", stderr);
+	fprintf(stderr, "pxtop: out of memory. %s\n",
+		remedy ? remedy : "Watch fewer processes, or leave out --exact");
 	_exit(EXIT_FAILURE);
+}
+
+/* libdw asserts that some of its allocations succeed. */
+static void explain_abort(int signal)
+{
+	if (limits_leave_little_memory())
+		exit_out_of_memory();
+	terminal_restore();
+	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+	raise(signal);
+}
+
+static void do_nothing(int signal)
+{
+	(void)signal;
+}
+
+/*
+ * A write past ulimit -f should fail with EFBIG, and not kill pxtop. The command would inherit an
+ * ignored signal, but exec resets one that is caught.
+ */
+static void survive_file_size_limit(void)
+{
+	if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+		signal(SIGXFSZ, SIG_IGN);
 }
 
 /* A BPF map or perf event that took a closed stream's number would be written to. */
@@ -48,6 +79,18 @@ static int run(struct request *request)
 	return succeeded ? command_status : EXIT_FAILURE;
 }
 
+/* It has the limits that a run would have. */
+static bool run_doctor(const struct request *request)
+{
+	struct error error;
+
+	raise_open_files();
+	if (limits_check_descriptors(&error))
+		return doctor_run(stdout, request);
+	complain("%s", error.message);
+	return false;
+}
+
 static int act(struct arguments *arguments)
 {
 	bool succeeded = true;
@@ -67,7 +110,7 @@ static int act(struct arguments *arguments)
 			complain("%s", error.message);
 		break;
 	case ACTION_DOCTOR:
-		succeeded = doctor_run(stdout, &arguments->request);
+		succeeded = run_doctor(&arguments->request);
 		break;
 	case ACTION_HELP:
 		print_help(stdout);
@@ -91,6 +134,9 @@ int main(int count, char **words)
 
 	(void)count;
 	fill_standard_streams();
+	survive_file_size_limit();
+	limits_adapt_heap();
+	signal(SIGABRT, explain_abort);
 	memory_on_exhaustion(exit_out_of_memory);
 	/* Characters only: numbers are written the same way everywhere. */
 	setlocale(LC_CTYPE, "");

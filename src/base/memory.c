@@ -14,13 +14,18 @@ void memory_on_exhaustion(void (*handler)(void))
 	exhaustion_handler = handler;
 }
 
-static void *checked(void *allocated)
+void memory_exhausted(void)
 {
-	if (allocated)
-		return allocated;
 	if (exhaustion_handler)
 		exhaustion_handler();
 	abort();
+}
+
+static void *checked(void *allocated)
+{
+	if (!allocated)
+		memory_exhausted();
+	return allocated;
 }
 
 void *must_malloc(size_t size)

@@ -16,6 +16,8 @@
  * bounded before they reach an allocator, so exhaustion is never a property of the input.
  */
 void memory_on_exhaustion(void (*handler)(void));
+/* Runs that handler, for a library that cannot return the failure either. */
+void memory_exhausted(void) __attribute__((noreturn));
 
 void *must_malloc(size_t size) __attribute__((returns_nonnull));
 void *must_zalloc(size_t size) __attribute__((returns_nonnull));

@@ -45,7 +45,7 @@ extern const struct collector_type kwork_collector, lock_collector, scheduler_co
 /* By enum lock_name. */
 extern const char *const inner_lock_names[];
 
-/* Loads and attaches. */
+/* Loads and attaches. If a limit is in the way, errno tells which. */
 struct source *collector_create(const struct collector_type *type, struct host *host,
 				struct aggregator *aggregator, struct error *error);
 /* Reads all that the ring held when the call began, and at most one ringful. */

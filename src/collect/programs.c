@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "perf/refusal.h"
 
@@ -27,15 +28,18 @@ bool programs_fail(struct error *error, const char *step)
 {
 	const char *remedy = "pxtop needs Linux 5.19 or later; -vv shows the kernel's reasons";
 
-	if (kernel_is_confidential())
+	/* When libbpf cannot allocate, it may go on and fail later with another errno. */
+	if (errno != EPERM && !limit_remedy(errno) && limits_leave_little_memory())
+		errno = ENOMEM;
+	if (limit_remedy(errno))
+		remedy = limit_remedy(errno);
+	else if (kernel_is_confidential())
 		remedy = LOCKDOWN_REMEDY;
 	else if (errno == EPERM)
 		remedy = "Run as root outside a user namespace, and check that neither kernel "
 			 "lockdown nor seccomp forbids BPF";
 	else if (errno == ENOMEM)
 		remedy = "Free some memory, or raise the cgroup's memory limit";
-	else if (errno == EMFILE || errno == ENFILE)
-		remedy = "Raise the limit on open files (ulimit -n)";
 	return fail(error, "cannot %s BPF programs: %s. %s", step, strerror(errno), remedy);
 }
 
@@ -57,12 +61,31 @@ static const struct shared_map *find_shared(const shared_maps *shared, const str
 	return NULL;
 }
 
+/* One for each map, and two for each program: its own and its link's. */
+static size_t count_descriptors(const struct bpf_object *object)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	size_t count = 0;
+
+	bpf_object__for_each_map(map, object)
+		count++;
+	bpf_object__for_each_program(program, object) {
+		if (bpf_program__autoload(program))
+			count += 2;
+	}
+	return count;
+}
+
 bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
 		   const struct btf *kernel, shared_maps *shared, struct error *error)
 {
 	struct bpf_map *map;
 
 	programs->object = *skeleton->obj;
+	/* libbpf takes a probe that finds no descriptor for a feature that the kernel lacks. */
+	if (!limits_allow_descriptors(count_descriptors(programs->object) + RESERVED_DESCRIPTORS))
+		return programs_fail(error, "load");
 	bpf_object__for_each_map(map, programs->object) {
 		const struct shared_map *known = find_shared(shared, map);
 
@@ -119,20 +142,37 @@ void *programs_map(struct programs *programs, const struct bpf_map *map)
 	return bytes;
 }
 
+/* All zeroes for a program that is not loaded. */
+static struct bpf_prog_info info_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	if (bpf_program__autoload(program))
+		bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+	return info;
+}
+
 uint64_t programs_misses(const struct programs *programs)
 {
 	struct bpf_program *program;
 	uint64_t misses = 0;
 
-	bpf_object__for_each_program(program, programs->object) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
-
-		if (bpf_program__autoload(program) &&
-		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-			misses += info.recursion_misses;
-	}
+	bpf_object__for_each_program(program, programs->object)
+		misses += info_of(program).recursion_misses;
 	return misses;
+}
+
+uint64_t programs_hook_time_ns(const struct programs *programs)
+{
+	struct bpf_program *program;
+	uint64_t time_ns = 0;
+
+	bpf_object__for_each_program(program, programs->object) {
+		if (bpf_program__expected_attach_type(program) != BPF_TRACE_ITER)
+			time_ns += info_of(program).run_time_ns;
+	}
+	return time_ns;
 }
 
 void programs_close(struct programs *programs)

@@ -46,6 +46,9 @@ struct bpf_link *programs_keep(struct programs *programs, struct bpf_link *link)
 void *programs_map(struct programs *programs, const struct bpf_map *map);
 /* How often the kernel skipped a program because it was already running on that CPU. */
 uint64_t programs_misses(const struct programs *programs);
+/* Their run time, while the kernel has timed it. Iterators run in pxtop's time, and are left out.
+ */
+uint64_t programs_hook_time_ns(const struct programs *programs);
 void programs_close(struct programs *programs);
 
 /*

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/cpus.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "perf/record.h"
 #include "perf/refusal.h"
@@ -56,6 +57,13 @@ static bool open_cpu(struct sideband *sideband, uint32_t cpu)
 	       !epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, ring->fd, &readable);
 }
 
+static const char *remedy_for(int code)
+{
+	if (code == EAGAIN)
+		return LOCKED_MEMORY_REMEDY;
+	return limit_remedy(code) ? limit_remedy(code) : perf_denial_remedy();
+}
+
 struct sideband *sideband_create(struct resolver *resolver, bool follows_all, struct error *error)
 {
 	struct sideband *sideband = must_zalloc(sizeof(*sideband));
@@ -74,12 +82,10 @@ struct sideband *sideband_create(struct resolver *resolver, bool follows_all, st
 		if (opened && cpu_list_has(&online, cpu))
 			opened = open_cpu(sideband, cpu);
 	}
-	if (opened)
+	if (opened && limits_allow_descriptors(RESERVED_DESCRIPTORS))
 		return sideband;
 	error_set(error, "short-lived processes will lack names: cannot open perf events: %s. %s",
-		  strerror(errno),
-		  errno == EMFILE ? "Raise the limit on open files (ulimit -n)"
-				  : perf_denial_remedy());
+		  strerror(errno), remedy_for(errno));
 	sideband_destroy(sideband);
 	return NULL;
 }

@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define LOCKED_MEMORY_REMEDY                                                                       \
+	"Raise the limit on locked memory (ulimit -l), or run with CAP_IPC_LOCK"
 #define LOCKDOWN_REMEDY                                                                            \
 	"The kernel is locked down for confidentiality: boot with lockdown=integrity"
 

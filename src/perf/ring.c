@@ -1,6 +1,7 @@
 /* A perf event and its mmap pages. */
 #include "perf/ring.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,6 +18,9 @@ bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attrib
 	void *mapped =
 		fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
+	/* perf gives EPERM for the limit on locked memory, where mlock gives EAGAIN. */
+	if (mapped == MAP_FAILED && fd >= 0 && errno == EPERM)
+		errno = EAGAIN;
 	if (mapped == MAP_FAILED)
 		return false;
 	*ring = (struct perf_ring){ .fd = take_fd(&fd),

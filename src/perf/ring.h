@@ -15,7 +15,10 @@ struct perf_ring {
 	uint64_t incarnation; /* of its CPU */
 };
 
-/* Either the thread or the CPU may be -1, for all. `pages` is a power of two. Sets errno. */
+/*
+ * Either the thread or the CPU may be -1, for all. `pages` is a power of two. Sets errno, which is
+ * EAGAIN if the pages would pass the limit on locked memory.
+ */
 bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, int tid,
 		    int cpu, size_t pages);
 void perf_ring_close(struct perf_ring *ring);

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "perf/record.h"
 #include "perf/refusal.h"
 #include "perf/tracefs.h"
@@ -24,10 +25,12 @@ static bool explain(const char *name, bool follows_cgroup, struct error *error)
 	if (errno == EACCES || errno == EPERM)
 		return fail(error, "cannot open the perf event %.200s: %s. %s", name,
 			    strerror(errno), perf_denial_remedy());
-	if (errno == EMFILE || errno == ENFILE)
-		remedy =
-			". Each thread needs descriptors for each CPU: raise ulimit -Hn, or use -a";
-	else if (errno == ENOENT && follows_cgroup)
+	if (limit_remedy(errno))
+		return fail(error, "cannot open the perf event %.200s: %s. %s%s", name,
+			    strerror(errno), limit_remedy(errno),
+			    errno == EMFILE ? ": events take one for each CPU and target thread"
+					    : "");
+	if (errno == ENOENT && follows_cgroup)
 		remedy = ". Cgroups get their perf_event state once a controller has been enabled "
 			 "in the root's cgroup.subtree_control";
 	else if (errno == EINVAL && !strcmp(name, "cpu-clock"))
@@ -102,12 +105,16 @@ struct tap *tap_create(uint32_t pages, struct error *error)
 		code = open_rings(tap, bytes);
 	}
 	/* Without CAP_IPC_LOCK, the pages count against a limit. */
-	while (!pages && (code == EPERM || code == ENOMEM) && bytes > SMALLEST_RING)
+	while (!pages && (code == EAGAIN || code == ENOMEM) && bytes > SMALLEST_RING)
 		code = open_rings(tap, bytes /= 2);
 	if (!code)
 		return tap;
 	errno = code;
-	explain("that holds the mmap pages", false, error);
+	if (code == EAGAIN)
+		error_set(error,
+			  "cannot lock the pages of perf events in memory. " LOCKED_MEMORY_REMEDY);
+	else
+		explain("that holds the mmap pages", false, error);
 	tap_destroy(tap);
 	return NULL;
 }
@@ -199,6 +206,9 @@ bool tap_add(struct tap *tap, const struct tap_request *request, struct error *e
 	struct perf_event_attr attributes = tap_common_attributes(tap, request->attributes);
 	const struct tracepoint *tracepoint = NULL;
 
+	/* A format that could not be opened would pass for a tracepoint that the kernel lacks. */
+	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
+		return explain(request->name, false, error);
 	if (strchr(request->name, ':')) {
 		if (tap->tracefs < 0)
 			tap->tracefs = tracefs_open(error);
@@ -236,7 +246,8 @@ bool tap_add(struct tap *tap, const struct tap_request *request, struct error *e
 			return explain(request->name,
 				       request->target && request->target->cgroup_fd >= 0, error);
 	}
-	return true;
+	return limits_allow_descriptors(RESERVED_DESCRIPTORS) ||
+	       explain(request->name, false, error);
 }
 
 void tap_keep_first(struct tap *tap, size_t count)

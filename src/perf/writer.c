@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "perf/record.h"
 
 /* The last size that perf 6.1 accepts. */
@@ -84,8 +85,13 @@ static bool write_out(struct perf_writer *writer, const struct buffer *bytes, st
 {
 	if (!writer->write_errno && !write_whole(writer->fd, bytes->bytes, bytes->size))
 		writer->write_errno = errno;
-	return !writer->write_errno ||
-	       fail(error, "cannot write %s: %s%s", writer->path, strerror(writer->write_errno),
+	if (!writer->write_errno)
+		return true;
+
+	const char *remedy = limit_remedy(writer->write_errno);
+
+	return fail(error, "cannot write %s: %s%s%s%s", writer->path, strerror(writer->write_errno),
+		    remedy ? ". " : "", remedy ? remedy : "",
 		    writer->unpublished ? "" : ". pxtop -i still opens what was written before");
 }
 

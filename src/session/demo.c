@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 
 static const signed char compressed[] = {
 #include "data/demo.data.zst.inc"
@@ -21,7 +22,8 @@ int demo_open(struct error *error)
 	if (ZSTD_decompress(bytes, size, compressed, sizeof(compressed)) != size)
 		error_set(error, "the demo that is built in is damaged. Build pxtop again");
 	else if (fd < 0 || !write_whole(fd, bytes, size))
-		error_set(error, "cannot unpack the demo: %s", strerror(errno));
+		error_set(error, "cannot unpack the demo: %s. %s", strerror(errno),
+			  limit_remedy(errno) ? limit_remedy(errno) : "Free some memory");
 	else
 		return take_fd(&fd);
 	return -1;
