@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "collect/trace/replay.h"
 #include "session/progress_bar.h"
@@ -12,6 +13,32 @@ struct fact {
 	const char *name;
 	const char *text; /* NULL if the file does not say */
 };
+
+/* NULL if the file has nothing for the view. */
+static const struct decoder_type *decoder_of(const struct recording *recording,
+					     const struct view *view)
+{
+	return replay_choose(recording, view_source(view)->decoders);
+}
+
+/* A view that reads ticks has the losses of its collector. The others share those of perf's pages.
+ */
+static uint64_t lost_in_view(const struct recording *recording, const struct decoder_type *decoder)
+{
+	if (decoder == &tick_decoder)
+		return recording->offcpu_ticks_lost;
+	if (decoder == &lock_tick_decoder)
+		return recording->lock_ticks_lost;
+	if (decoder == &line_tick_decoder)
+		return recording->line_ticks_lost;
+	return recording->file->lost;
+}
+
+static uint64_t lost_in_all(const struct recording *recording)
+{
+	return recording->file->lost + recording->offcpu_ticks_lost + recording->lock_ticks_lost +
+	       recording->line_ticks_lost;
+}
 
 static void write_json(FILE *out, const struct recording *recording, const struct fact *facts)
 {
@@ -26,7 +53,7 @@ static void write_json(FILE *out, const struct recording *recording, const struc
 	fprintf(out,
 		",\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"samples\":%" PRIu64
 		",\"lost\":%" PRIu64 ",\"truncated\":%s,\"events\":[",
-		file->first_ns, file->last_ns, file->samples, file->lost,
+		file->first_ns, file->last_ns, file->samples, lost_in_all(recording),
 		file->damage.message[0] ? "true" : "false");
 	vector_for_each(event, &file->events.list) {
 		scoped_buffer struct buffer name = { 0 };
@@ -38,12 +65,23 @@ static void write_json(FILE *out, const struct recording *recording, const struc
 	}
 	fputs("],\"views\":[", out);
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		if (replay_choose(recording, view_source(views[i])->decoders)) {
+		if (decoder_of(recording, views[i])) {
 			fprintf(out, "%s\"%s\"", comma, views[i]->name);
 			comma = ",";
 		}
 	}
-	fputs("]}\n", out);
+	fputs("],\"lost_by_view\":{", out);
+	comma = "";
+	for (size_t i = 0; i < VIEW_COUNT; i++) {
+		const struct decoder_type *decoder = decoder_of(recording, views[i]);
+
+		if (decoder) {
+			fprintf(out, "%s\"%s\":%" PRIu64, comma, views[i]->name,
+				lost_in_view(recording, decoder));
+			comma = ",";
+		}
+	}
+	fputs("}}\n", out);
 }
 
 static void write_line(FILE *out, const char *label, const char *text)
@@ -68,10 +106,16 @@ static void write_text(FILE *out, const struct recording *recording, const struc
 			format_timestamp(file->first_ns).text, format_timestamp(file->last_ns).text,
 			format_duration(file->last_ns - file->first_ns).text);
 	fprintf(out, "%-12s  %" PRIu64 ", and %" PRIu64 " lost\n", "samples", file->samples,
-		file->lost);
+		lost_in_all(recording));
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		if (replay_choose(recording, view_source(views[i])->decoders))
-			buffer_printf(&text, "%s%s", text.size ? ", " : "", views[i]->name);
+		const struct decoder_type *decoder = decoder_of(recording, views[i]);
+
+		if (!decoder)
+			continue;
+		buffer_printf(&text, "%s%s", text.size ? ", " : "", views[i]->name);
+		if (lost_in_view(recording, decoder))
+			buffer_printf(&text, " (%" PRIu64 " lost)",
+				      lost_in_view(recording, decoder));
 	}
 	write_line(out, "views", text.size ? text.bytes : "none");
 	fprintf(out, "\n%12s  %s\n", "SAMPLES", "EVENT");
@@ -112,6 +156,8 @@ static void warn(const struct recording *recording)
 bool info_run(FILE *out, const struct request *request, struct error *error)
 {
 	raise_open_files();
+	if (!limits_check_descriptors(error))
+		return false;
 
 	struct progress_bar bar;
 	struct progress progress = progress_bar_start(&bar);

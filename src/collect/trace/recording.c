@@ -64,6 +64,9 @@ static void read_tick(struct recording *recording, const struct wire_message *no
 {
 	uint64_t start_ns = wire_number(note, TICK_START), end_ns = wire_number(note, TICK_END);
 
+	recording->offcpu_ticks_lost += wire_number(note, TICK_LOST);
+	recording->lock_ticks_lost += wire_number(note, TICK_LOCK_LOST);
+	recording->line_ticks_lost += wire_number(note, TICK_SAMPLES_LOST);
 	if (!recording->tick_bounds.count && start_ns < end_ns && end_ns <= INT64_MAX)
 		vector_push(&recording->tick_bounds, start_ns);
 	if (recording->tick_bounds.count && end_ns <= INT64_MAX &&

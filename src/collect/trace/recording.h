@@ -17,6 +17,7 @@ struct recording {
 
 	uint64_t version; /* of the notes */
 	bool has_offcpu_ticks, has_lock_ticks, has_line_ticks;
+	uint64_t offcpu_ticks_lost, lock_ticks_lost, line_ticks_lost; /* beside the file's own */
 	bool has_only_worker_switches;
 	uint64_t offcpu_threshold_ns, lock_threshold_ns;
 	bool has_threshold; /* for the other views */
