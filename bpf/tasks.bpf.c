@@ -13,6 +13,7 @@ char LICENSE[] SEC("license") = "GPL";
 
 const volatile uint32_t enrolment = ENROL_ALL;
 const volatile uint64_t cgroup_id = 0;
+const volatile uint32_t cgroup_hierarchy = 0;
 
 /* Learnt by the iterator, which runs in pxtop's own context. */
 struct own_namespace own_namespace;
@@ -118,7 +119,7 @@ int enrol_present(struct bpf_iter__task *context)
 		slot = enrol(task, true, BY_ITERATOR);
 	else if (is_listed(number_of(task), true))
 		slot = enrol(task, false, BY_ITERATOR);
-	if (slot && !(task->flags & PF_KTHREAD) && in_cgroup(task, cgroup_id)) {
+	if (slot && !(task->flags & PF_KTHREAD) && in_cgroup(task, cgroup_hierarchy, cgroup_id)) {
 		struct enrolled_record record = { .pid = slot->pid, .tid = slot->tid };
 
 		bpf_seq_write(context->meta->seq, &record, sizeof(record));

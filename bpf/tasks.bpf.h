@@ -5,6 +5,7 @@
 #include "tasks.h"
 
 #define CGROUP_DEPTH 32
+#define CGROUP_HIERARCHIES 32
 
 /*
  * A task has a slot if it is in the target. Only tasks.bpf.c creates them: the other hooks run
@@ -49,10 +50,53 @@ static __always_inline uint32_t number_in(const struct task_struct *task, uint64
 /* OWN_NAMESPACE is where the including program keeps pxtop's. */
 #define number_of(task) number_in(task, OWN_NAMESPACE.address, OWN_NAMESPACE.level)
 
-static __always_inline bool in_cgroup(const struct task_struct *task, uint64_t cgroup_id)
+/*
+ * A css_set has a link to its cgroup in each hierarchy. Its subsys[] would be quicker, but misses
+ * a hierarchy that has no controller, such as systemd's.
+ */
+static __always_inline const struct cgroup *cgroup_in(const struct css_set *set, uint32_t hierarchy)
+{
+	const struct list_head *head =
+		(const void *)set + bpf_core_field_offset(struct css_set, cgrp_links);
+	const struct list_head *node = BPF_CORE_READ(head, next);
+
+	for (int i = 0; i < CGROUP_HIERARCHIES && node != head; i++) {
+		const struct cgrp_cset_link *link =
+			(const void *)node -
+			bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+		const struct cgroup *cgroup = BPF_CORE_READ(link, cgrp);
+
+		if (BPF_CORE_READ(cgroup, root, hierarchy_id) == (int)hierarchy)
+			return cgroup;
+		node = BPF_CORE_READ(node, next);
+	}
+	return NULL;
+}
+
+/* It is global, so that the verifier checks its loops once and not for each path to a call. */
+__attribute__((noinline)) int in_v1_cgroup(uint64_t set, uint32_t hierarchy, uint64_t cgroup_id)
+{
+	const struct cgroup *cgroup = cgroup_in((const void *)set, hierarchy);
+
+	for (int depth = 0; depth < CGROUP_DEPTH && cgroup; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == cgroup_id)
+			return true;
+
+		const struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+
+		cgroup = parent ? BPF_CORE_READ(parent, cgroup) : NULL;
+	}
+	return false;
+}
+
+/* Whether the task is in that cgroup or below it. Hierarchy 0 is v2's, and an id of 0 is any. */
+static __always_inline bool in_cgroup(const struct task_struct *task, uint32_t hierarchy,
+				      uint64_t cgroup_id)
 {
 	if (!cgroup_id)
 		return true;
+	if (hierarchy)
+		return in_v1_cgroup((uint64_t)BPF_CORE_READ(task, cgroups), hierarchy, cgroup_id);
 
 	const struct cgroup_subsys_state *level = &task->cgroups->dfl_cgrp->self;
 

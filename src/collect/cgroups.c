@@ -45,22 +45,6 @@ static bool read_id(const char *directory, uint64_t *id)
 	return true;
 }
 
-bool cgroup_id_of(const char *path, uint64_t *id, struct error *error)
-{
-	scoped_free char *root = cgroups_mount_point();
-
-	if (read_id(path, id))
-		return true;
-	if (!root)
-		return fail(error, "--cgroup needs cgroup v2, which is not mounted. Try: "
-				   "mount -t cgroup2 none /sys/fs/cgroup");
-
-	scoped_free char *below_root = must_asprintf("%s/%s", root, path);
-
-	return read_id(below_root, id) ||
-	       fail(error, "there is no cgroup '%s'. Give a directory under %s", path, root);
-}
-
 /* One system call, but it needs CAP_DAC_READ_SEARCH. */
 static char *find_by_handle(const char *root, uint64_t id)
 {

@@ -12,8 +12,6 @@ struct cgroups {
 
 /* Where the hierarchy is mounted, or NULL. The caller frees it. */
 char *cgroups_mount_point(void);
-/* `path` is a directory of the mounted hierarchy, or is relative to its root. */
-bool cgroup_id_of(const char *path, uint64_t *id, struct error *error);
 
 /* "/system.slice/cron.service", or "[cgroup 1234]" for one that is gone or out of sight. */
 const char *cgroups_path(struct cgroups *cgroups, struct name_pool *names, uint64_t id);

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/limits.h"
+
 #define BYTES_PER_WAKEUP (512U << 10)
 
 _Static_assert(FILTER_CPUS == CPU_LIMIT, "the CPU filter is copied whole");
@@ -28,7 +30,8 @@ static void configure(const struct host *host, const struct collector_parts *par
 	const struct scope *scope = host->scope;
 	struct settings *settings = parts->settings;
 
-	settings->cgroup_id = scope->cgroup_id;
+	settings->cgroup_id = scope->cgroup.id;
+	settings->cgroup_hierarchy = scope->cgroup.hierarchy;
 	settings->ring_bytes = parts->ring_bytes;
 	settings->bank_slots = parts->bank_slots;
 	settings->spare_slots = parts->spare_slots;
@@ -174,8 +177,14 @@ static const struct source_type bpf_source = {
 struct source *collector_create(const struct collector_type *type, struct host *host,
 				struct aggregator *aggregator, struct error *error)
 {
-	if (!check_tracing(&host->features, type->tracepoints, error))
+	errno = 0;
+	if (!check_tracing(&host->features, type->tracepoints, error)) {
+		/* It was reading the kernel's types that failed, and no feature is known to lack.
+		 */
+		if (limit_remedy(errno))
+			programs_fail(error, "load");
 		return NULL;
+	}
 
 	struct collector *collector = must_zalloc(type->size);
 
@@ -183,7 +192,10 @@ struct source *collector_create(const struct collector_type *type, struct host *
 	collector->host = host;
 	collector->aggregator = aggregator;
 	if (!type->load(collector, error)) {
+		int code = errno;
+
 		destroy(&collector->source);
+		errno = code;
 		return NULL;
 	}
 	collector->source = (struct source){ .type = &bpf_source,

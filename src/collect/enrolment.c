@@ -61,7 +61,8 @@ static bool start(struct enrolment *enrolment, const struct scope *scope, shared
 		skeleton->rodata->enrolment = ENROL_LISTED;
 	else if (scope->command)
 		skeleton->rodata->enrolment = ENROL_COMMAND;
-	skeleton->rodata->cgroup_id = scope->cgroup_id;
+	skeleton->rodata->cgroup_id = scope->cgroup.id;
+	skeleton->rodata->cgroup_hierarchy = scope->cgroup.hierarchy;
 	bpf_program__set_autoload(skeleton->progs.enrol_new, !is_rt);
 	bpf_program__set_autoload(skeleton->progs.enrol_new_on_rt, is_rt);
 	bpf_map__set_max_entries(skeleton->maps.listed, (uint32_t)listed + 1);
@@ -103,13 +104,19 @@ void enrolment_destroy(struct enrolment *enrolment)
 	free(enrolment);
 }
 
-void enrolment_list(struct enrolment *enrolment,
+bool enrolment_list(struct enrolment *enrolment,
 		    void (*found)(void *context, uint32_t pid, uint32_t tid), void *context)
 {
 	struct listing listing = { .found = found, .context = context };
+	bool is_whole = run_iterator(enrolment->iterator, read_enrolled, &listing);
 
-	run_iterator(enrolment->iterator, read_enrolled, &listing);
 	map_clear(&listing.seen);
+	return is_whole;
+}
+
+uint64_t enrolment_hook_time_ns(const struct enrolment *enrolment)
+{
+	return enrolment ? programs_hook_time_ns(&enrolment->programs) : 0;
 }
 
 uint64_t enrolment_failures(const struct enrolment *enrolment)

@@ -3,12 +3,12 @@
 
 #include <dirent.h>
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "collect/cgroups.h"
 #include "symbols/proc_stat.h"
 
 #define PF_KTHREAD 0x00200000
@@ -64,21 +64,7 @@ static bool descends_from_any(uint32_t pid, const id_list *ancestors)
 	return false;
 }
 
-static bool is_in_cgroup(uint32_t pid, uint32_t tid, const char *path)
-{
-	scoped_buffer struct buffer text = { 0 };
-
-	if (!path || !path[1])
-		return true;
-	read_file(&text, "/proc/%" PRIu32 "/task/%" PRIu32 "/cgroup", pid, tid);
-
-	const char *own = status_field(&text, "0:");
-
-	return starts_with(own, path) && strchr("/\n", own[strlen(path)]);
-}
-
-static void add_process(present_list *tasks, const struct scope *scope, uint32_t pid,
-			const char *cgroup)
+static void add_process(present_list *tasks, const struct scope *scope, uint32_t pid)
 {
 	uint32_t own_pid = (uint32_t)getpid();
 	id_list launcher = { .items = &own_pid, .count = 1 };
@@ -92,7 +78,8 @@ static void add_process(present_list *tasks, const struct scope *scope, uint32_t
 		list_numbers(path, &tids);
 	vector_for_each(tid, &tids) {
 		if ((is_whole || id_list_has(&scope->tids, *tid)) &&
-		    is_in_cgroup(pid, *tid, cgroup) && present_task_read(&task, pid, *tid)) {
+		    cgroup_has_thread(&scope->cgroup, pid, *tid) &&
+		    present_task_read(&task, pid, *tid)) {
 			task.with_descendants = is_whole;
 			vector_push(tasks, task);
 		}
@@ -103,10 +90,6 @@ static void add_process(present_list *tasks, const struct scope *scope, uint32_t
 /* A pid of 0 is every one. */
 static void add_processes(present_list *tasks, const struct scope *scope, uint32_t only_pid)
 {
-	struct name_pool names = { 0 };
-	struct cgroups cgroups = { 0 };
-	const char *cgroup =
-		scope->cgroup_id ? cgroups_path(&cgroups, &names, scope->cgroup_id) : NULL;
 	id_list pids = { 0 };
 
 	if (only_pid)
@@ -115,11 +98,9 @@ static void add_processes(present_list *tasks, const struct scope *scope, uint32
 		list_numbers("/proc", &pids);
 	vector_for_each(pid, &pids) {
 		if (*pid != (uint32_t)getpid())
-			add_process(tasks, scope, *pid, cgroup);
+			add_process(tasks, scope, *pid);
 	}
 	vector_free(&pids);
-	cgroups_clear(&cgroups);
-	map_clear(&names.names);
 }
 
 void present_list_read(present_list *tasks, const struct scope *scope)
@@ -130,7 +111,7 @@ void present_list_read(present_list *tasks, const struct scope *scope)
 /* A daemon has left the ancestors through which it came into the target. */
 void present_list_threads(present_list *tasks, const struct scope *scope, uint32_t pid)
 {
-	struct scope own = { .cgroup_id = scope->cgroup_id };
+	struct scope own = { .cgroup = scope->cgroup };
 
 	add_processes(tasks, scope->tids.count ? scope : &own, pid);
 }

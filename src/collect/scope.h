@@ -3,6 +3,7 @@
 
 #include "base/cpus.h"
 #include "base/text.h"
+#include "collect/cgroup_target.h"
 #include "table/access.h"
 
 typedef VECTOR(uint32_t) id_list;
@@ -40,9 +41,9 @@ struct memory_options {
 struct scope {
 	id_list pids; /* with their descendants */
 	id_list tids;
-	bool command;	      /* the process that pxtop forks, with its descendants */
-	uint64_t cgroup_id;   /* 0 for any */
-	struct cpu_list cpus; /* empty for all */
+	bool command;		     /* the process that pxtop forks, with its descendants */
+	struct cgroup_target cgroup; /* with those below it; none for any */
+	struct cpu_list cpus;	     /* empty for all */
 	bool exact;
 	uint64_t memory_bytes;	 /* the cap on the heap; 0 for none */
 	uint32_t stack_bytes;	 /* of each user stack, to copy */
@@ -67,5 +68,5 @@ struct scope {
 
 static inline bool scope_is_machine(const struct scope *scope)
 {
-	return !scope->pids.count && !scope->tids.count && !scope->command && !scope->cgroup_id;
+	return !scope->pids.count && !scope->tids.count && !scope->command && !scope->cgroup.id;
 }

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "collect/cgroups.h"
 
 #define DEFAULT_STACK_BYTES (32 << 10)
 #define DEFAULT_HISTORY_BYTES (16 << 20)
@@ -41,6 +40,7 @@ void request_free(struct request *request)
 		request->export.observer->destroy(request->export.observer->context);
 	stack_filter_free(&request->stack_filter);
 	words_free(&request->scope.memory.events);
+	cgroup_target_free(&request->scope.cgroup);
 	vector_free(&request->scope.pids);
 	vector_free(&request->scope.tids);
 }
@@ -118,7 +118,7 @@ bool request_resolve_target(struct request *request, struct error *error)
 			return false;
 	}
 	return check_cpus(&scope->cpus, error) &&
-	       (!request->cgroup || cgroup_id_of(request->cgroup, &scope->cgroup_id, error));
+	       (!request->cgroup || cgroup_target_find(&scope->cgroup, request->cgroup, error));
 }
 
 static void describe_ids(struct buffer *out, const char *noun, const id_list *ids)

@@ -31,26 +31,35 @@ static bool perf_knows_cgroup_v2(void)
 	return opened;
 }
 
-static bool open_cgroup(struct trace_target *target, struct host *host, struct error *error)
+static bool open_cgroup(struct trace_target *target, const struct scope *scope, struct error *error)
 {
-	const struct scope *scope = host->scope;
-
 	if (scope->pids.count || scope->tids.count)
 		return fail(error,
 			    "perf events follow either tasks or a cgroup. Leave out one of them");
-	if (!target->plan.cgroup_field)
+	if (!scope->cgroup.hierarchy && !target->plan.cgroup_field)
 		return fail(error,
-			    "perf events cannot follow a cgroup here: that needs "
+			    "perf events cannot follow a cgroup of v2 here: that needs "
 			    "CONFIG_CGROUP_PERF=y, with the perf_event controller in cgroup v2");
-
-	scoped_free char *root = cgroups_mount_point();
-	scoped_free char *path =
-		must_asprintf("%s%s", root ? root : "",
-			      cgroups_path(&host->cgroups, &host->names, scope->cgroup_id));
-
-	target->tap.cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	target->tap.cgroup_fd = open(scope->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return target->tap.cgroup_fd >= 0 ||
-	       fail(error, "cannot open %s: %s", path, strerror(errno));
+	       fail(error, "cannot open %s: %s", scope->cgroup.directory, strerror(errno));
+}
+
+/*
+ * The kernel lets perf events follow only a cgroup of the perf_event controller. In another v1
+ * hierarchy they can follow the tasks that are there now, and what those fork.
+ */
+static bool follow_members(const struct trace_target *target, struct host *host,
+			   struct error *error)
+{
+	if (!target->tasks.count && !host->enrolment)
+		return fail(error, "the cgroup has no task now, and perf events cannot follow a v1 "
+				   "cgroup outside the perf_event hierarchy. Use BPF, or -p");
+	host_warn(host,
+		  "perf events follow the tasks that are in the cgroup now, and their "
+		  "descendants, but not tasks that are moved in or out: its v1 hierarchy has no "
+		  "perf_event controller");
+	return true;
 }
 
 bool trace_target_init(struct trace_target *target, struct host *host, struct error *error)
@@ -63,8 +72,10 @@ bool trace_target_init(struct trace_target *target, struct host *host, struct er
 					  .cgroup_field =
 						  perf_knows_cgroup_v2() ? PERF_SAMPLE_CGROUP : 0 };
 	present_list_read(&target->tasks, scope);
-	if (scope->cgroup_id)
-		return open_cgroup(target, host, error);
+	if (scope->cgroup.id && (!scope->cgroup.hierarchy || scope->cgroup.has_perf_controller))
+		return open_cgroup(target, scope, error);
+	if (scope->cgroup.id && !follow_members(target, host, error))
+		return false;
 	/* An event for a whole CPU would read the stacks of tasks outside a pid namespace. */
 	target->tap.is_machine = scope_is_machine(scope) && in_initial_pid_namespace();
 	target->tap.has_command = scope->command || scope_is_machine(scope);
