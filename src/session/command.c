@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/limits.h"
+
 #define OUTPUT_LIMIT ((size_t)1 << 20)
 #define STOP_POLLS 200
 #define STOP_POLL_US 10000
@@ -73,7 +75,14 @@ bool command_start(struct command *command, char *const *arguments, bool detache
 	close_fd(&output[1]);
 	if (command->output_fd >= 0)
 		fcntl(command->output_fd, F_SETFL, O_NONBLOCK);
-	return !code || fail(error, "cannot run '%s': %s", arguments[0], strerror(code));
+	if (!code)
+		return true;
+
+	const char *remedy = code == EAGAIN ? limit_remedy_for_task() : limit_remedy(code);
+
+	if (remedy)
+		return fail(error, "cannot run '%s': %s. %s", arguments[0], strerror(code), remedy);
+	return fail(error, "cannot run '%s': %s", arguments[0], strerror(code));
 }
 
 void command_read_output(struct command *command)
@@ -103,11 +112,12 @@ bool command_reap(struct command *command)
 		return false;
 	command->pid = 0;
 	command->ended = true;
+	command->fatal_signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	command->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 	return true;
 }
 
-void command_stop(struct command *command)
+void command_stop(struct command *command, bool time_is_up)
 {
 	command_reap(command);
 	if (!command->pid)
@@ -122,10 +132,11 @@ void command_stop(struct command *command)
 		command_read_output(command);
 		usleep(STOP_POLL_US);
 	}
-	if (command->pid)
-		complain("the command (pid %d) has not ended on SIGTERM, and still runs",
-			 command->pid);
-	command->status = 0;
+	command->was_stopped = true;
+	if (time_is_up)
+		command->status = STATUS_TIME_WAS_UP;
+	else if (!command->status)
+		command->status = 128 + SIGTERM;
 }
 
 void command_replay(struct command *command)
@@ -140,4 +151,18 @@ void command_replay(struct command *command)
 			 command->output_dropped);
 	fwrite(buffer_text(&command->output), 1, command->output.size, stdout);
 	buffer_free(&command->output);
+}
+
+void command_report(const struct command *command)
+{
+	bool by_other_signal = command->fatal_signal && command->fatal_signal != SIGTERM;
+
+	if (command->was_stopped && command->pid)
+		complain("the command (pid %d) has not ended on SIGTERM, and still runs",
+			 command->pid);
+	else if (command->was_stopped && !by_other_signal)
+		complain("the command had not finished, so pxtop ended it with SIGTERM");
+	else if (command->fatal_signal)
+		complain("the command was ended by signal %d (%s)", command->fatal_signal,
+			 strsignal(command->fatal_signal));
 }

@@ -8,10 +8,15 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* As timeout(1) gives it. */
+#define STATUS_TIME_WAS_UP 124
+
 struct command {
 	pid_t pid; /* 0 before it starts and after it ends */
 	bool ended;
-	int status; /* as a shell would give it */
+	int status;	  /* as a shell would give it */
+	int fatal_signal; /* 0 if it called exit */
+	bool was_stopped; /* it still ran when pxtop ended */
 	bool detached;
 	int output_fd;
 	struct buffer output; /* the end of what a detached command has written */
@@ -33,7 +38,12 @@ bool command_start(struct command *command, char *const *arguments, bool detache
 void command_read_output(struct command *command);
 /* Returns true if the command has just ended. */
 bool command_reap(struct command *command);
-/* Ends a command that still runs. That does not count as its failing. */
-void command_stop(struct command *command);
+/*
+ * Ends a command that still runs. It has not done its work, so its status is then never 0, whatever
+ * it exits with. `time_is_up` says that the run has had the length that was asked for.
+ */
+void command_stop(struct command *command, bool time_is_up);
 /* Writes the kept output to standard output, and frees it. */
 void command_replay(struct command *command);
+/* Says on standard error how the command ended, unless it did so by itself. */
+void command_report(const struct command *command);

@@ -1,5 +1,6 @@
 /* One run: its set-up, its loop and its ticks. */
 #include "base/file.h"
+#include "base/limits.h"
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
 #include "collect/collector.h"
@@ -57,7 +58,7 @@ static bool set_up(struct session *session, struct error *error)
 	programs_show_log(request->verbosity > 1);
 	/* Each CPU's perf event and each mapped file takes a descriptor. */
 	session->open_files = raise_open_files();
-	if (!request_resolve_target(request, error))
+	if (!limits_check_descriptors(error) || !request_resolve_target(request, error))
 		return false;
 	if (request->input)
 		return playback_set_up(session, error);
@@ -79,6 +80,7 @@ static bool set_up(struct session *session, struct error *error)
 	if (!any_runs && !request->is_recording)
 		return fail(error, "%s", session_view_problem(session, request->views.items[0]));
 	sources_finish_loading(session);
+	target_life_watch(&session->target, session->host);
 	return check_lock_names(session, error);
 }
 
@@ -96,6 +98,7 @@ struct session *session_create(struct request *request, struct error *error)
 
 static void stop_capturing(struct session *session)
 {
+	target_life_free(&session->target);
 	for_each_running(running, session) {
 		source_destroy(running->source);
 		running->source = NULL;
@@ -108,8 +111,9 @@ int session_destroy(struct session *session)
 	replay_destroy(session->replay);
 	for (size_t i = 0; i < VIEW_COUNT; i++)
 		aggregator_free(&session->views[i].aggregator);
-	command_stop(&session->command);
+	command_stop(&session->command, session->time_is_up);
 	command_replay(&session->command);
+	command_report(&session->command);
 	if (host_destroy(session->host))
 		recording_close(session->recording);
 	loop_free(&session->loop);
@@ -153,6 +157,18 @@ static void settle(struct session *session)
 		history_settle(&running->aggregator.history);
 }
 
+/* A command that is given beside the target sets the length of the run, and is left to finish. */
+static bool ends_with_target(struct session *session)
+{
+	const char *end = target_life_look(&session->target);
+
+	if (!end)
+		return false;
+	session->target_end = end;
+	host_warn(session->host, end);
+	return !session->request->command;
+}
+
 uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 {
 	uint32_t events = session->deferred_events;
@@ -175,15 +191,16 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 			command_read_output(&session->command);
 		if ((events & EVENT_CHILD) && !command_reap(&session->command))
 			events &= ~(uint32_t)EVENT_CHILD;
+		if ((events & EVENT_DEADLINE) && ends_with_target(session))
+			events |= EVENT_CHILD;
 		events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
 		if (!was_settled && session_is_settled(session)) {
 			settle(session);
 			events |= EVENT_STACKS;
 		}
 	}
-	/* Ctrl-C reaches the command too, and that is not its failure. */
-	if ((events & EVENT_STOP) && session->command.status == 128 + SIGINT)
-		session->command.status = 0;
+	if (events & EVENT_STOP)
+		session->has_stop_signal = true;
 	return events;
 }
 
@@ -274,6 +291,10 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 						 [TICK_LAST] = FLUSH_FINAL };
 	struct host *host = session->host;
 
+	/* If a command still runs and no signal has come, only its length can have ended the run.
+	 */
+	if (purpose == TICK_LAST && !session->has_stop_signal)
+		session_note_time_is_up(session);
 	host_begin_tick(host);
 	for_each_running(running, session)
 		running->aggregator.history.pacer = session->pacer;
@@ -381,6 +402,16 @@ void session_merge(struct session *session)
 			      session_fields_in_use(session, views[index]),
 			      session->request->settings[index].threshold_ns);
 	}
+}
+
+void session_note_time_is_up(struct session *session)
+{
+	session->time_is_up = true;
+}
+
+const char *session_target_end(const struct session *session)
+{
+	return session->target_end;
 }
 
 const struct command *session_command(const struct session *session)

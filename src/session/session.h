@@ -19,7 +19,7 @@ bool session_begin(struct session *session, struct error *error);
 bool session_watch_keys(struct session *session, int fd);
 /*
  * Keeps the rings drained until the deadline or something for the caller, and returns the bits of
- * enum loop_event. EVENT_CHILD means that the command has ended.
+ * enum loop_event. EVENT_CHILD means that the command has ended, or with no command, the target.
  */
 uint32_t session_wait(struct session *session, uint64_t deadline_ns);
 
@@ -115,6 +115,10 @@ void session_age(struct session *session, struct window held, struct pacer *pace
 /* Takes a tick, and forgets all up to there. */
 void session_reset(struct session *session);
 
+/* The run ends because --duration or --count says so, which the command's status will tell. */
+void session_note_time_is_up(struct session *session);
+/* How the target ended, in words; NULL while it lives. */
+const char *session_target_end(const struct session *session);
 const struct command *session_command(const struct session *session);
 const word_list *session_warnings(const struct session *session);
 /* Prints those that it has not printed before. */

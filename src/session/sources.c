@@ -1,6 +1,8 @@
 /* Opens the source of each live view, and those that it needs beside it. */
+#include <errno.h>
 #include <malloc.h>
 
+#include "base/limits.h"
 #include "base/units.h"
 #include "collect/collector.h"
 #include "collect/memory/hardware.h"
@@ -83,22 +85,28 @@ static bool uses_bpf(struct session *session, const struct view *view)
 {
 	const struct source *source = running_of(session, view)->source;
 
-	return source && !strcmp(source->type->name, "bpf");
+	return source && source_is_bpf(source);
 }
 
 void sources_open_helper(struct session *session, const struct view *view)
 {
 	struct running_view *running = running_of(session, view);
-	struct error ignored;
+	struct error reason, warning;
 
 	if (running->source || running->problem.message[0] ||
 	    session->request->scope.source == SOURCE_PERF)
 		return;
 	running->is_partial = view == &offcpu_view;
-	if (!adopt(session, view,
-		   collector_create(view->collector, session->host, &running->aggregator,
-				    &ignored)))
-		running->is_partial = false;
+	if (adopt(session, view,
+		  collector_create(view->collector, session->host, &running->aggregator, &reason)))
+		return;
+	running->is_partial = false;
+	/* What the kernel lacks is for doctor to say, but a limit is the user's to raise. */
+	if (limit_remedy(errno)) {
+		error_set(&warning, "the other views go without the help of %s: %.400s", view->name,
+			  reason.message);
+		host_warn(session->host, warning.message);
+	}
 }
 
 /*

@@ -5,6 +5,7 @@
 #include "collect/trace/replay.h"
 #include "session/progress_bar.h"
 #include "session/session.h"
+#include "session/target_life.h"
 
 struct running_view {
 	struct source *source;	       /* NULL unless it is capturing */
@@ -23,6 +24,10 @@ struct session {
 	struct host *host;
 	struct running_view views[VIEW_COUNT];
 	struct command command;
+	struct target_life target;
+	const char *target_end; /* how the target ended; NULL while it lives */
+	bool has_stop_signal;
+	bool time_is_up;
 	struct rlimit open_files;
 	uint64_t time_ns, previous_time_ns;
 	uint64_t stacks_at_tick;
@@ -58,6 +63,11 @@ void session_keep_to_cap(struct session *session);
 uint32_t session_fields_in_use(const struct session *session, const struct view *view);
 /* Whether a recording takes the view from its own history, and not as its decoder's events. */
 bool session_records_ticks(const struct session *session, const struct view *view);
+
+static inline bool source_is_bpf(const struct source *source)
+{
+	return !strcmp(source->type->name, "bpf");
+}
 
 static inline struct running_view *running_of(struct session *session, const struct view *view)
 {

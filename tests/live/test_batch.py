@@ -97,7 +97,7 @@ def test_an_interrupt_prints_what_was_gathered_and_ends_the_command(stop):
                  ready=True) as pxtop:
         pxtop.send_signal(stop)
         (snapshot,) = json_lines(pxtop.stdout.read())
-        assert pxtop.wait() == 0
+        assert pxtop.wait() == 128 + signal.SIGTERM
     assert snapshot["views"]["offcpu"]["summary"]["count"] > 0
 
 

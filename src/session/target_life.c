@@ -1,0 +1,141 @@
+/* Tells when the target of a live run is gone. */
+#include "session/target_life.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+
+#include "base/file.h"
+#include "base/units.h"
+
+#define LOOK_PERIOD_NS (100 * NS_PER_MS)
+
+static void add_witness(void *context, uint32_t pid, uint32_t tid)
+{
+	struct target_life *life = context;
+
+	(void)pid;
+	vector_push(&life->witnesses, tid);
+}
+
+/* The events never run. Each is on one CPU only, since poll() needs an event to have mmap pages. */
+static bool follow_with_perf(struct target_life *life, struct error *error)
+{
+	struct tap_target target = { .cgroup_fd = -1 };
+	struct cpu_list one_cpu = { 0 };
+	struct tap_request request = { .name = "dummy",
+				       .attributes = { .type = PERF_TYPE_SOFTWARE,
+						       .config = PERF_COUNT_SW_DUMMY },
+				       .target = &target,
+				       .cpus = &one_cpu };
+	struct scope tasks_only = { .pids = life->host->scope->pids };
+	present_list tasks = { 0 };
+
+	life->tap = tap_create(1, error);
+	if (!life->tap)
+		return false;
+
+	scoped_free char *last_cpu = must_asprintf("%" PRIu32, life->tap->cpu_count - 1);
+
+	cpu_list_parse(&one_cpu, last_cpu);
+	present_list_read(&tasks, &tasks_only);
+	vector_for_each(task, &tasks)
+		vector_push(&target.tasks,
+			    (struct tap_task){ .tid = task->tid, .with_descendants = true });
+
+	bool is_open = tap_add(life->tap, &request, error);
+
+	vector_free(&tasks);
+	vector_free(&target.tasks);
+	return is_open;
+}
+
+void target_life_watch(struct target_life *life, struct host *host)
+{
+	const struct scope *scope = host->scope;
+	struct error reason, warning;
+
+	life->host = host;
+	vector_for_each(pid, &scope->pids)
+		vector_push(&life->witnesses, *pid);
+	vector_for_each(tid, &scope->tids)
+		vector_push(&life->witnesses, *tid);
+	if (!scope->pids.count || host->enrolment || follow_with_perf(life, &reason))
+		return;
+	error_set(&warning, "the run will not end when its target does: %.440s", reason.message);
+	host_warn(host, warning.message);
+	target_life_free(life);
+}
+
+/* Unlike the file stat, status takes no lock that a task holds while its exec hangs. */
+static bool is_alive(uint32_t tid)
+{
+	scoped_buffer struct buffer status = { 0 };
+
+	if (!read_file(&status, "/proc/%" PRIu32 "/status", tid))
+		return kill((pid_t)tid, 0) == 0 || errno != ESRCH;
+
+	char state = *status_field(&status, "State");
+
+	return state != 'Z' && state != 'X';
+}
+
+/* An event hangs up when its task, and every task that has inherited it, has exited. */
+static bool has_heir(const struct tap *tap)
+{
+	vector_for_each(descriptor, &tap->descriptors) {
+		struct pollfd event = { .fd = descriptor->fd };
+
+		if (poll(&event, 1, 0) < 1 || !(event.revents & POLLHUP))
+			return true;
+	}
+	return false;
+}
+
+/* Listing the target visits every task of the machine, so it waits until no witness is left. */
+static bool has_living_task(struct target_life *life)
+{
+	id_list *witnesses = &life->witnesses;
+
+	for (; witnesses->count; witnesses->count--) {
+		if (is_alive(witnesses->items[witnesses->count - 1]))
+			return true;
+	}
+	if (life->tap)
+		return has_heir(life->tap);
+	if (!life->host->scope->pids.count)
+		return false;
+	return !enrolment_list(life->host->enrolment, add_witness, life) || witnesses->count;
+}
+
+static const char *find_end(struct target_life *life)
+{
+	const struct scope *scope = life->host->scope;
+
+	if (scope->cgroup.id && cgroup_is_removed(&scope->cgroup))
+		return "the target's cgroup has been removed";
+	if ((scope->pids.count || scope->tids.count) && !has_living_task(life))
+		return "the target has exited";
+	return NULL;
+}
+
+const char *target_life_look(struct target_life *life)
+{
+	if (!life->host || now_ns() < life->next_look_ns)
+		return NULL;
+	life->next_look_ns = now_ns() + LOOK_PERIOD_NS;
+
+	const char *end = find_end(life);
+
+	if (end)
+		target_life_free(life);
+	return end;
+}
+
+void target_life_free(struct target_life *life)
+{
+	tap_destroy(life->tap);
+	vector_free(&life->witnesses);
+	*life = (struct target_life){ 0 };
+}
