@@ -5,12 +5,16 @@
 
 #include "collect/trace/kwork_events.h"
 #include "collect/trace/target.h"
+#include "record/disk_space.h"
 #include "record/facts.h"
 #include "record/synthesis.h"
 #include "record/tick_log.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define FLUSH_BYTES (1U << 20)
+/* Upper estimates of what ends a file: its sections, and for each sum a sample with its names. */
+#define SECTIONS_BYTES (128U << 10)
+#define SUM_BYTES 1024
 /* The kernel counts its ids up from 1. */
 #define OWN_ID_BASE (UINT64_C(1) << 62)
 
@@ -27,6 +31,10 @@ struct recorder {
 	struct tick_log ticks;
 	struct buffer drained;
 	uint64_t samples, lost;
+	uint64_t lost_in_ticks;
+	struct disk_space space;
+	uint64_t left_out;	     /* samples that the disk had no room for */
+	uint64_t largest_step_bytes; /* that one drain or tick has added */
 };
 
 static enum tracking tracking_of(const struct recorder_plan *plan)
@@ -201,6 +209,7 @@ bool recorder_begin(struct recorder *recorder, struct error *error)
 	if (!perf_writer_open(&recorder->writer, plan->path, &recorder->tap->events, error) ||
 	    !write_what_is_there(recorder, error))
 		return false;
+	disk_space_init(&recorder->space, recorder->writer.fd);
 	tap_start(recorder->tap);
 	return true;
 }
@@ -221,6 +230,37 @@ int recorder_fd(const struct recorder *recorder)
 	return recorder->tap->epoll_fd;
 }
 
+uint64_t recorder_bytes(const struct recorder *recorder)
+{
+	const struct perf_writer *writer = &recorder->writer;
+
+	return writer->records_offset + writer->records_size + writer->pending.size;
+}
+
+/* What can still be added, if the file is to be finished. */
+static uint64_t room_left(const struct recorder *recorder)
+{
+	const struct offcpu_samples *samples = &recorder->ticks.samples;
+	uint64_t finished_bytes = recorder_bytes(recorder) + samples->spill_size +
+				  samples->sums.count * SUM_BYTES + SECTIONS_BYTES;
+
+	return recorder->space.limit_bytes - MIN(recorder->space.limit_bytes, finished_bytes);
+}
+
+/* Stopping takes a last drain and a last tick. */
+enum recorder_room recorder_room(const struct recorder *recorder)
+{
+	if (room_left(recorder) > 2 * recorder->largest_step_bytes)
+		return ROOM_ENOUGH;
+	return recorder->space.is_ulimit ? ROOM_NEAR_ULIMIT : ROOM_NEAR_FULL_DISK;
+}
+
+static void note_step(struct recorder *recorder, uint64_t bytes_before)
+{
+	recorder->largest_step_bytes =
+		MAX(recorder->largest_step_bytes, recorder_bytes(recorder) - bytes_before);
+}
+
 /* Names go ahead of the records that need them, so that a file that is cut off has both. */
 static void copy_ring(struct recorder *recorder, uint32_t cpu)
 {
@@ -238,6 +278,10 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 
 		if (perf_parse(&recorder->tap->events, bytes, &record) &&
 		    record.type == PERF_RECORD_SAMPLE) {
+			if (kept + size > room_left(recorder)) {
+				recorder->left_out++;
+				continue;
+			}
 			glossary_cover_sample(&recorder->glossary, &record);
 			recorder->samples++;
 		}
@@ -258,12 +302,16 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 
 static bool copy_rings(struct recorder *recorder, struct error *error)
 {
+	uint64_t bytes_before = recorder_bytes(recorder);
+
+	disk_space_update(&recorder->space);
 	tap_acknowledge(recorder->tap);
 	for (uint32_t cpu = 0; cpu < recorder->tap->cpu_count; cpu++) {
 		copy_ring(recorder, cpu);
 		if (!flush_if_large(recorder, error))
 			return false;
 	}
+	note_step(recorder, bytes_before);
 	return true;
 }
 
@@ -286,13 +334,30 @@ bool recorder_drain(struct recorder *recorder, struct error *error)
 			: end_round(recorder, error));
 }
 
+static void count_losses(struct recorder *recorder, const struct history *history,
+			 uint64_t until_ns)
+{
+	vector_for_each(tick, &history->ticks) {
+		if (tick->end_ns <= until_ns)
+			recorder->lost_in_ticks += tick->losses.lost;
+	}
+}
+
 bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
 			 uint64_t until_ns, struct error *error)
 {
 	trace_check_cpus(recorder->host, recorder->tap);
 	if (!copy_rings(recorder, error))
 		return false;
+
+	uint64_t bytes_before = recorder_bytes(recorder);
+
+	for (enum ticked_view view = 0; view < TICKED_VIEWS; view++) {
+		if (histories[view])
+			count_losses(recorder, histories[view], until_ns);
+	}
 	tick_log_take(&recorder->ticks, histories, until_ns);
+	note_step(recorder, bytes_before);
 	return end_round(recorder, error);
 }
 
@@ -303,7 +368,7 @@ void recorder_stop(struct recorder *recorder)
 
 bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, struct error *error)
 {
-	uint64_t lost = MAX(tap_lost(recorder->tap), recorder->lost);
+	uint64_t lost = MAX(tap_lost(recorder->tap), recorder->lost) + recorder->left_out;
 
 	if (lost > recorder->lost)
 		synthesize_lost(&recorder->writer.pending, lost);
@@ -314,12 +379,13 @@ bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, 
 	}
 	if (!facts_finish_file(&recorder->facts, recorder->tap, &recorder->writer, error))
 		return false;
-	*totals = (struct recorder_totals){
-		.bytes = recorder->writer.records_offset + recorder->writer.records_size,
-		.samples = recorder->samples + recorder->ticks.samples.written +
-			   recorder->notebook.samples,
-		.lost = lost,
-		.summed_directs = recorder->ticks.samples.summed_directs
-	};
+	*totals = (struct recorder_totals){ .bytes = recorder_bytes(recorder),
+					    .samples = recorder->samples +
+						       recorder->ticks.samples.written +
+						       recorder->notebook.samples,
+					    .lost = lost,
+					    .lost_in_ticks = recorder->lost_in_ticks,
+					    .summed_directs =
+						    recorder->ticks.samples.summed_directs };
 	return true;
 }

@@ -51,8 +51,22 @@ bool recorder_take_ticks(struct recorder *recorder, struct history *const *histo
 			 uint64_t until_ns, struct error *error);
 void recorder_stop(struct recorder *recorder);
 
+/* The size of the file so far. */
+uint64_t recorder_bytes(const struct recorder *recorder);
+
+enum recorder_room {
+	ROOM_ENOUGH,
+	ROOM_NEAR_FULL_DISK,
+	ROOM_NEAR_ULIMIT,
+};
+
+/* Unless there is enough, the recording must stop now if it is to be whole. */
+enum recorder_room recorder_room(const struct recorder *recorder);
+
 struct recorder_totals {
-	uint64_t bytes, samples, lost;
+	uint64_t bytes, samples;
+	uint64_t lost;		 /* of perf events */
+	uint64_t lost_in_ticks;	 /* by the views' own collectors */
 	uint64_t summed_directs; /* off-CPU waits that reached the threshold, but had no stack */
 };
 

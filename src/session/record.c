@@ -1,12 +1,23 @@
 /* Runs a session with no screen, and writes it to a perf.data file. */
 #include "session/record.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
+#include "base/limits.h"
 #include "base/units.h"
+#include "session/size_meter.h"
 #include "session/state.h"
 
 #define PATIENCE_NS (RESOLVER_STALL_MS * NS_PER_MS)
+
+struct record_run {
+	struct session *session;
+	struct recorder *recorder;
+	const char *path;
+	struct size_meter meter;
+	enum recorder_room room;
+};
 
 static bool add_views(struct session *session, struct recorder *recorder, struct error *error)
 {
@@ -60,14 +71,15 @@ static bool take_ticks(struct session *session, struct recorder *recorder, uint6
  * A tick is written as soon as its stacks have names. Until then, the rings are still drained.
  * Ticks that have waited too long go in batches, since perf allows a sample to be one round late.
  */
-static bool follow(struct session *session, struct recorder *recorder, struct error *error)
+static bool follow(struct record_run *run, struct error *error)
 {
+	struct session *session = run->session;
+	struct recorder *recorder = run->recorder;
 	const struct request *request = session->request;
-
 	uint64_t end_ns = request->duration_ns ? session->time_ns + request->duration_ns : 0;
 	uint64_t taken_ns = session->time_ns;
 
-	for (;;) {
+	while ((run->room = recorder_room(recorder)) == ROOM_ENOUGH) {
 		uint64_t due_ns =
 			request->interval_ns ? session->time_ns + request->interval_ns : 0;
 		uint32_t events = session_wait(
@@ -79,6 +91,8 @@ static bool follow(struct session *session, struct recorder *recorder, struct er
 			return false;
 		if (events & EVENT_DEADLINE)
 			session_tick(session, TICK_ROUTINE);
+		if (!request->quiet)
+			size_meter_show(&run->meter, recorder_bytes(recorder));
 
 		bool is_settled = session_is_settled(session);
 
@@ -89,6 +103,8 @@ static bool follow(struct session *session, struct recorder *recorder, struct er
 			host_warn(session->host,
 				  "some stacks may have no names: naming them is "
 				  "seconds behind, or a traced program's files hang");
+		if (session->warnings_printed < session_warnings(session)->count)
+			size_meter_clear(&run->meter);
 		session_print_warnings(session);
 		if (!take_ticks(session, recorder, taken_ns, error))
 			return false;
@@ -98,9 +114,51 @@ static bool follow(struct session *session, struct recorder *recorder, struct er
 	return take_ticks(session, recorder, session->time_ns, error);
 }
 
-static bool record(struct session *session, struct recorder *recorder, const char *path,
-		   struct error *error)
+static void report(const struct record_run *run, const struct recorder_totals *totals,
+		   uint64_t duration_ns)
 {
+	const struct session *session = run->session;
+	scoped_buffer struct buffer line = { 0 };
+
+	if (totals->lost || totals->lost_in_ticks)
+		complain("%" PRIu64 " events were lost. %s", totals->lost + totals->lost_in_ticks,
+			 totals->lost && run->room == ROOM_ENOUGH
+				 ? "Give -m more pages, or record less"
+				 : "pxtop info shows in which views");
+	if (session->request->quiet)
+		return;
+	if (totals->summed_directs)
+		complain("%" PRIu64 " waits that reached the threshold had no stack of their own, "
+			 "so perf will see them only in sums. --exact takes every stack",
+			 totals->summed_directs);
+	buffer_printf(&line, "%.3f MB", (double)totals->bytes / 1e6);
+	/* The software engine's samples are summed before they are written. */
+	if (!session->views[view_index(&c2c_view)].source)
+		buffer_printf(&line, ", %" PRIu64 " samples", totals->samples);
+	complain("wrote %s: %s, in %s (%.1f MB/s)", run->path, buffer_text(&line),
+		 format_duration(duration_ns).text,
+		 megabytes_per_second(totals->bytes, duration_ns));
+}
+
+static bool check_room(const struct record_run *run, struct error *error)
+{
+	if (run->room == ROOM_NEAR_ULIMIT)
+		return fail(error,
+			    "stopped early, before %.300s grew too large. The file is whole. %s",
+			    run->path, limit_remedy(EFBIG));
+	if (run->room == ROOM_NEAR_FULL_DISK)
+		return fail(error,
+			    "stopped early, since the disk of %.300s is nearly full. The file is "
+			    "whole. "
+			    "Give -o a file on another disk, or record fewer views",
+			    run->path);
+	return true;
+}
+
+static bool record(struct record_run *run, struct error *error)
+{
+	struct session *session = run->session;
+	struct recorder *recorder = run->recorder;
 	const struct request *request = session->request;
 	struct recorder_totals totals;
 
@@ -113,24 +171,18 @@ static bool record(struct session *session, struct recorder *recorder, const cha
 	if (!session_begin(session, error) || !recorder_publish(recorder, error))
 		return false;
 	if (!request->command && !request->duration_ns && !request->quiet)
-		complain("recording to %s until Ctrl-C", path);
-	if (!follow(session, recorder, error) || !recorder_finish(recorder, &totals, error))
+		complain("recording to %s until Ctrl-C", run->path);
+	size_meter_start(&run->meter, run->path, request->command);
+
+	uint64_t start_ns = session->time_ns;
+	bool is_written = follow(run, error) && recorder_finish(recorder, &totals, error);
+
+	size_meter_clear(&run->meter);
+	if (!is_written)
 		return false;
 	session_print_warnings(session);
-	if (totals.lost)
-		complain("%" PRIu64 " events were lost. Give -m more pages, or record less",
-			 totals.lost);
-	if (totals.summed_directs && !request->quiet)
-		complain("%" PRIu64 " waits that reached the threshold had no stack of their own, "
-			 "so perf will see them only in sums. --exact takes every stack",
-			 totals.summed_directs);
-	/* The software engine's samples are summed before they are written. */
-	if (!request->quiet && session->views[view_index(&c2c_view)].source)
-		complain("wrote %s: %.3f MB", path, (double)totals.bytes / 1e6);
-	else if (!request->quiet)
-		complain("wrote %s: %.3f MB, %" PRIu64 " samples", path, (double)totals.bytes / 1e6,
-			 totals.samples);
-	return true;
+	report(run, &totals, session->time_ns - start_ns);
+	return check_room(run, error);
 }
 
 bool record_run(struct session *session, const struct request *request, struct error *error)
@@ -150,7 +202,8 @@ bool record_run(struct session *session, const struct request *request, struct e
 		plan.engine = ENGINE_AUTO;
 
 	struct recorder *recorder = recorder_create(session->host, &plan, error);
-	bool succeeded = recorder && record(session, recorder, plan.path, error);
+	struct record_run run = { .session = session, .recorder = recorder, .path = plan.path };
+	bool succeeded = recorder && record(&run, error);
 
 	recorder_destroy(recorder);
 	return succeeded;

@@ -169,13 +169,14 @@ def test_after_kill_9_all_but_the_last_tick_opens(tmp_path):
     assert "local_timer" in {row["name"] for row in snapshot["views"]["kwork"]["rows"]}
 
 
-def test_a_full_disk_leaves_a_file_that_opens(tmp_path):
+def test_a_disk_that_another_program_fills_leaves_a_file_that_opens(tmp_path):
     (tmp_path / "small").mkdir()
-    load = script(workload("sleeper", 5, 100_000), ["exec", *workload("seekers", 60_000)])
+    load = script(workload("sleeper", 5, 100_000), workload("seekers", 20), ["sleep", 0.3],
+                  ["exec", "sh", "-c", "cat /dev/zero >filler 2>/dev/null; exec sleep 100"])
     recorder = shlex.join(words([PXTOP, "record", "--interval", "0.1", "--", *load]))
-    result = run(prefix=[*with_mount("-t tmpfs -o size=2m none small"), "sh", "-c",
+    result = run(prefix=[*with_mount("-t tmpfs -o size=64m none small"), "sh", "-c",
                          f"cd small; {recorder}; echo $? >&2; cp perf.data .."], cwd=tmp_path)
-    assert re.search(r"No space left.*still opens.*\n1\n", result.stderr)
+    assert re.search(r"No space left.*still opens.*\n.*ended it.*\n1\n", result.stderr)
     assert total(through("take_nap", read_view(tmp_path, "offcpu")["rows"])) > 300 * MS
     assert "fdget_pos" in read_view(tmp_path, "lock", "--source", "perf")["rows"][0]["caller"]
 
@@ -209,3 +210,24 @@ def test_perf_can_name_the_tasks_beside_the_command(perf, tmp_path):
     with running(workload("flood", 60_000)):
         record(tmp_path, "kwork", "record", "sleep", "0.1")
     assert "flood" in perf.run("script -i perf.data -F comm").split()
+
+
+def test_no_tool_takes_the_switches_of_workers_for_all_switches(perf, tmp_path):
+    record(tmp_path, "record", "--", *script(["unshare", "-n", "true"], ["sleep", 0.3]))
+    assert "kworker" in perf.run("script -i perf.data -F trace")
+    assert "kworker" not in perf.run("sched latency -i perf.data")
+    assert "kworker" not in perf.run("kwork top -i perf.data")
+    one_message(run("kwork", "top", cwd=tmp_path), 1, "lacks the switches", "kwork record")
+    (row,) = read_view(tmp_path, "kwork", "-n", "cleanup_net", "--group-by", "name")["rows"]
+    assert 0 < row["self_ns"] < row["total_ns"]
+
+
+def test_info_and_record_count_what_the_views_have_lost(tmp_path):
+    """While pxtop is stopped, the stacks of --exact overflow its BPF ring."""
+    stall = f"kill -STOP $PPID; {shlex.join(words(workload('switcher', 500)))}; kill -CONT $PPID"
+    result = run("record", "offcpu", "--exact", "sh", "-c", stall, cwd=tmp_path)
+    lost = read_view(tmp_path, "offcpu")["lost"]
+    assert info(tmp_path)["lost"] == lost > 0
+    assert info(tmp_path)["lost_by_view"] == {"offcpu": lost, "threads": lost}
+    assert f"offcpu ({lost} lost)" in run("info", cwd=tmp_path).stdout
+    assert f" {lost} events were lost" in result.stderr
