@@ -32,9 +32,13 @@ static void draw_tabs(struct ui *ui, struct pen *pen)
 
 static void draw_status(struct ui *ui, struct pen pen)
 {
+	static const char *const marks[] = {
+		[COST_EXACT] = "", [COST_ESTIMATED] = "~", [COST_AT_LEAST] = ">"
+	};
 	const struct table *table = &ui->table;
 	double seconds = (double)window_length_ns(table->window) / NS_PER_SECOND;
-	scoped_free char *cost = must_asprintf(" cpu %.1f%%", ui->own_cpu_percent);
+	scoped_free char *cost =
+		must_asprintf(" cpu %s%.1f%%", marks[ui->cost.accuracy], ui->cost.percent);
 	scoped_free char *lost = must_asprintf(" lost %" PRIu64, table->losses.lost);
 	scoped_free char *window = must_asprintf(
 		ui->request->input || ui->is_held || pen.end < WIDE_SCREEN ? " %.1f s"
@@ -62,12 +66,15 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	const struct view_settings *settings = ui_settings(ui);
 	scoped_buffer struct buffer summary = { 0 };
 	scoped_buffer struct buffer state = { 0 };
+	const char *target_end = session_target_end(ui->session);
 	uint64_t floor_ns = session_direct_floor_ns(ui->session, ui->view);
 
 	if (floor_ns > settings->threshold_ns)
 		buffer_printf(&state, "  direct events from %s", format_duration(floor_ns).text);
 	if (ui->is_held && ui->ended)
 		buffer_printf(&state, "  at %s", timeline_describe(ui, ui->window.end_ns).text);
+	else if (ui->ended && !ui->request->command && target_end)
+		buffer_printf(&state, "  ENDED, %s", target_end);
 	else if (ui->ended && !ui->request->input)
 		buffer_printf(&state, "  ENDED, status %d", session_command(ui->session)->status);
 	else if (ui->is_held && ui->window.end_ns < ui->latest_ns)
@@ -75,6 +82,8 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 			      timeline_describe(ui, ui->window.end_ns).text);
 	else if (ui->is_held)
 		buffer_puts(&state, "  PAUSED");
+	else if (target_end)
+		buffer_printf(&state, "  %s", target_end);
 	pen_write_right(&pen, STYLE_WARNING, buffer_text(&state));
 	if (!session_view_runs(ui->session, ui->view) || !ui->table_view)
 		return;

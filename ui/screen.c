@@ -35,7 +35,7 @@ struct screen {
 	uint64_t pause_ns;
 	struct pacer upkeep; /* for work that no key makes needless */
 	uint64_t refreshes;
-	uint64_t measured_ns, measured_cpu_ns;
+	struct cost_meter meter;
 	bool has_more_keys; /* perhaps, and in ncurses's own buffer */
 	bool owes_answer;   /* to a key */
 	bool needs_drawing;
@@ -116,16 +116,6 @@ static bool pause_in_upkeep(void *context)
 	return true;
 }
 
-static void measure_own_cost(struct screen *screen)
-{
-	uint64_t now = now_ns(), cpu_ns = own_cpu_ns();
-
-	screen->ui.own_cpu_percent = 100.0 * (double)(cpu_ns - screen->measured_cpu_ns) /
-				     (double)MAX(now - screen->measured_ns, 1);
-	screen->measured_ns = now;
-	screen->measured_cpu_ns = cpu_ns;
-}
-
 static uint64_t next_deadline(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
@@ -133,7 +123,15 @@ static uint64_t next_deadline(struct screen *screen)
 
 	if (screen->has_more_keys || has_errand(ui) || refresh_is_due(ui))
 		return 1;
+	if (!ui->ended)
+		deadline_ns = earlier_ns(deadline_ns, screen->meter.due_ns);
 	return earlier_ns(earlier_ns(deadline_ns, screen->show_ns), screen->end_ns);
+}
+
+static void quit_on_time(struct ui *ui)
+{
+	session_note_time_is_up(ui->session);
+	ui->quitting = true;
 }
 
 static void tick(struct screen *screen, uint64_t now)
@@ -151,7 +149,7 @@ static void tick(struct screen *screen, uint64_t now)
 		screen->show_ns = now + MIN(PATIENCE_NS, screen->interval_ns / 2);
 	/* The first refresh comes early, and is not an interval. */
 	if (ui->request->count && screen->refreshes++ == ui->request->count)
-		ui->quitting = true;
+		quit_on_time(ui);
 }
 
 static void show_latest(struct screen *screen, uint64_t now)
@@ -159,7 +157,7 @@ static void show_latest(struct screen *screen, uint64_t now)
 	struct ui *ui = &screen->ui;
 
 	session_measure_slices(ui->session, &screen->upkeep);
-	measure_own_cost(screen);
+	ui->cost = cost_meter_read(&screen->meter);
 	screen->show_ns = 0;
 	screen->needs_drawing = true;
 	ui->latest_ns = session_time_ns(ui->session);
@@ -173,9 +171,12 @@ static void follow_time(struct screen *screen, uint32_t events)
 	uint64_t now = now_ns();
 
 	if (screen->end_ns && now >= screen->end_ns)
-		ui->quitting = true;
+		quit_on_time(ui);
+	if (!ui->ended)
+		cost_meter_step(&screen->meter);
 	if ((events & EVENT_CHILD) && !ui->ended) {
 		session_end(ui->session);
+		cost_meter_stop(&screen->meter);
 		ui->ended = true;
 		screen->show_ns = now;
 	} else if (!ui->ended && now >= session_next_tick_ns(ui->session, screen->due_ns)) {
@@ -236,6 +237,13 @@ static void update(struct screen *screen)
 					  : 0;
 }
 
+/* The kernel must not go on timing every BPF program for as long as pxtop is stopped. */
+static void suspend(struct screen *screen)
+{
+	cost_meter_stop(&screen->meter);
+	terminal_suspend();
+}
+
 static void run(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
@@ -247,8 +255,8 @@ static void run(struct screen *screen)
 	screen->end_ns = request->duration_ns ? start_ns + request->duration_ns : 0;
 	screen->upkeep = (struct pacer){ .pause = pause_in_upkeep, .context = screen };
 	session_set_pacer(ui->session, &screen->upkeep);
-	screen->measured_ns = start_ns;
-	screen->measured_cpu_ns = own_cpu_ns();
+	cost_meter_start(&screen->meter, ui->session);
+	ui->cost.accuracy = COST_AT_LEAST;
 	timeline_follow(ui);
 	for (update(screen); !ui->quitting; update(screen)) {
 		uint32_t events = session_wait(ui->session, next_deadline(screen));
@@ -256,7 +264,7 @@ static void run(struct screen *screen)
 		if (events & EVENT_STOP)
 			break;
 		if (events & EVENT_SUSPEND)
-			terminal_suspend();
+			suspend(screen);
 		if (events & (EVENT_RESIZE | EVENT_CONTINUE))
 			terminal_refit();
 		screen->needs_drawing |= events & (EVENT_SUSPEND | EVENT_RESIZE | EVENT_CONTINUE);
@@ -267,6 +275,7 @@ static void run(struct screen *screen)
 		run_errands(screen);
 		follow_time(screen, events);
 	}
+	cost_meter_stop(&screen->meter);
 }
 
 static const struct view *opening_view(const struct session *session, const struct request *request)

@@ -1,6 +1,7 @@
 /* What the screen shows. Drawing and keys use only this, and never the session's history. */
 #pragma once
 
+#include "session/cost_meter.h"
 #include "session/session.h"
 #include "ui/draw.h"
 #include "ui/editor.h"
@@ -93,8 +94,8 @@ struct ui {
 	uint64_t length_ns; /* that the user wants of it: see struct screen_options */
 	uint64_t latest_ns; /* the end of the last tick that is fit to show */
 	bool is_held;	    /* the window stays where it is, while capture goes on */
-	bool ended;	    /* the command has, or this is a file */
-	double own_cpu_percent;
+	bool ended;	    /* the command or the target has, or this is a file */
+	struct cost cost;
 
 	enum page page;
 	bool shows_help;
