@@ -29,13 +29,15 @@ static void exit_out_of_memory(void)
 	_exit(EXIT_FAILURE);
 }
 
-/* libdw asserts that some of its allocations succeed. */
+/*
+ * libdw asserts that some of its allocations succeed. abort() may also come from inside malloc(),
+ * so nothing here uses the heap.
+ */
 static void explain_abort(int signal)
 {
 	if (limits_leave_little_memory())
 		exit_out_of_memory();
 	terminal_restore();
-	sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	raise(signal);
 }
 
@@ -136,7 +138,9 @@ int main(int count, char **words)
 	fill_standard_streams();
 	survive_file_size_limit();
 	limits_adapt_heap();
-	signal(SIGABRT, explain_abort);
+	sigaction(SIGABRT,
+		  &(struct sigaction){ .sa_handler = explain_abort, .sa_flags = SA_RESETHAND },
+		  NULL);
 	memory_on_exhaustion(exit_out_of_memory);
 	/* Characters only: numbers are written the same way everywhere. */
 	setlocale(LC_CTYPE, "");

@@ -15,9 +15,9 @@ struct recording {
 	const struct perf_event *notes;
 	bool has_sums; /* which come last, and need the tasks that have long exited */
 
-	uint64_t version; /* of the notes */
-	bool has_offcpu_ticks, has_lock_ticks, has_line_ticks;
+	uint64_t version;					      /* of the notes */
 	uint64_t offcpu_ticks_lost, lock_ticks_lost, line_ticks_lost; /* beside the file's own */
+	bool has_offcpu_ticks, has_lock_ticks, has_line_ticks;
 	bool has_only_worker_switches;
 	uint64_t offcpu_threshold_ns, lock_threshold_ns;
 	bool has_threshold; /* for the other views */
