@@ -11,17 +11,19 @@ ARFLAGS = cr
 noinst_LIBRARIES = libpxtop.a
 libpxtop_a_SOURCES = \
 	src/base/buffer.c src/base/buffer.h src/base/cpus.c src/base/cpus.h src/base/cursor.h \
-	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/map.c \
-	src/base/map.h src/base/memory.c src/base/memory.h src/base/names.h src/base/pacer.h \
-	src/base/queue.c src/base/queue.h src/base/spelling.c src/base/spelling.h src/base/text.c \
-	src/base/text.h src/base/thread.c src/base/thread.h src/base/units.c src/base/units.h \
-	src/base/vector.h src/base/wire.c src/base/wire.h \
+	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/limits.c \
+	src/base/limits.h src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h \
+	src/base/names.h src/base/pacer.h src/base/queue.c src/base/queue.h src/base/spelling.c \
+	src/base/spelling.h src/base/text.c src/base/text.h src/base/thread.c src/base/thread.h \
+	src/base/units.c src/base/units.h src/base/vector.h src/base/wire.c src/base/wire.h \
 	src/cli/c2c_handlers.c src/cli/configuration.c src/cli/configuration.h src/cli/doctor.c \
-	src/cli/doctor.h src/cli/handlers.c src/cli/handlers.h src/cli/help.c src/cli/info.c \
-	src/cli/info.h src/cli/keys.c src/cli/keys.h src/cli/options.c src/cli/options.h \
-	src/cli/parse.c src/cli/parse.h src/cli/perf_commands.c src/cli/perf_commands.h \
+	src/cli/doctor.h src/cli/handlers.c src/cli/handlers.h src/cli/help.c src/cli/home.c \
+	src/cli/home.h src/cli/info.c src/cli/info.h src/cli/keys.c src/cli/keys.h \
+	src/cli/options.c src/cli/options.h src/cli/parse.c src/cli/parse.h \
+	src/cli/perf_commands.c src/cli/perf_commands.h src/cli/repeats.c src/cli/repeats.h \
 	src/cli/screen_handlers.c \
-	src/collect/banks.c src/collect/banks.h src/collect/cgroups.c src/collect/cgroups.h \
+	src/collect/banks.c src/collect/banks.h src/collect/cgroup_target.c \
+	src/collect/cgroup_target.h src/collect/cgroups.c src/collect/cgroups.h \
 	src/collect/collector.c src/collect/collector.h src/collect/core_types.c \
 	src/collect/core_types.h src/collect/culprits.c src/collect/culprits.h \
 	src/collect/enrolment.c src/collect/enrolment.h src/collect/features.c \
@@ -61,17 +63,19 @@ libpxtop_a_SOURCES = \
 	src/perf/ring.c src/perf/ring.h src/perf/scan.c src/perf/scan.h src/perf/tap.c \
 	src/perf/tap.h src/perf/tracefs.c src/perf/tracefs.h src/perf/tracepoint.c \
 	src/perf/tracepoint.h src/perf/writer.c src/perf/writer.h \
-	src/record/facts.c src/record/facts.h src/record/glossary.c src/record/glossary.h \
-	src/record/notebook.c src/record/notebook.h src/record/offcpu_samples.c \
-	src/record/offcpu_samples.h src/record/recorder.c src/record/recorder.h \
-	src/record/synthesis.c src/record/synthesis.h src/record/tick_log.c src/record/tick_log.h \
-	src/record/tick_notes.c src/record/tick_notes.h \
+	src/record/disk_space.c src/record/disk_space.h src/record/facts.c src/record/facts.h \
+	src/record/glossary.c src/record/glossary.h src/record/notebook.c src/record/notebook.h \
+	src/record/offcpu_samples.c src/record/offcpu_samples.h src/record/recorder.c \
+	src/record/recorder.h src/record/synthesis.c src/record/synthesis.h src/record/tick_log.c \
+	src/record/tick_log.h src/record/tick_notes.c src/record/tick_notes.h \
 	src/session/ageing.c src/session/batch.c src/session/batch.h src/session/command.c \
-	src/session/command.h src/session/demo.c src/session/demo.h src/session/loop.c \
-	src/session/loop.h src/session/output.c src/session/output.h src/session/playback.c \
-	src/session/progress_bar.c src/session/progress_bar.h src/session/query.c \
-	src/session/record.c src/session/record.h src/session/request.c src/session/request.h \
-	src/session/session.c src/session/session.h src/session/sources.c src/session/state.h \
+	src/session/command.h src/session/cost_meter.c src/session/cost_meter.h src/session/demo.c \
+	src/session/demo.h src/session/loop.c src/session/loop.h src/session/output.c \
+	src/session/output.h src/session/playback.c src/session/progress_bar.c \
+	src/session/progress_bar.h src/session/query.c src/session/record.c src/session/record.h \
+	src/session/request.c src/session/request.h src/session/session.c src/session/session.h \
+	src/session/size_meter.c src/session/size_meter.h src/session/sources.c \
+	src/session/state.h src/session/target_life.c src/session/target_life.h \
 	src/session/timeline.c src/session/timeline.h \
 	src/symbols/access.c src/symbols/access.h src/symbols/callers.c src/symbols/callers.h \
 	src/symbols/data.c src/symbols/data.h src/symbols/debug_file.c src/symbols/debug_file.h \

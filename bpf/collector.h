@@ -20,6 +20,7 @@ struct settings {
 	uint64_t cgroup_id; /* count only tasks in this subtree; 0 for all */
 	uint64_t ring_bytes;
 	struct own_namespace namespace;
+	uint32_t cgroup_hierarchy; /* of cgroup_id: 0 for v2 */
 	uint32_t page_shift;
 	uint32_t bank_slots;	/* a power of two */
 	uint32_t spare_slots;	/* 0, or a power of two */

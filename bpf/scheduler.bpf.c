@@ -104,7 +104,9 @@ static SELDOM void send_waker(void *context, struct culprit_record *waker, uint6
 
 	if (sample)
 		send_waker_stack(context, sample, waker,
-				 slot_of(task) && in_cgroup(task, settings.cgroup_id), now);
+				 slot_of(task) && in_cgroup(task, settings.cgroup_hierarchy,
+							    settings.cgroup_id),
+				 now);
 }
 
 /* A waker's stack tells what a lock or an io_uring was waited for. Of the rest, a part will do. */

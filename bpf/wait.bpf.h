@@ -9,7 +9,7 @@ static __always_inline bool passes_filters(const struct task_struct *task, uint3
 {
 	if (settings.some_cpus && !(settings.cpus[cpu / 64 % (FILTER_CPUS / 64)] >> cpu % 64 & 1))
 		return false;
-	return in_cgroup(task, settings.cgroup_id);
+	return in_cgroup(task, settings.cgroup_hierarchy, settings.cgroup_id);
 }
 
 static __always_inline bool is_direct(uint64_t duration_ns)

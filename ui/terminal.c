@@ -35,10 +35,11 @@ static struct {
 	bool has_mouse;
 } terminal;
 
-/* Those that end a process, apart from the ones that the event loop turns into a clean exit. */
+/* Those that end a process, apart from SIGABRT, which main handles, and the ones that the event
+ * loop turns into a clean exit. */
 static const int fatal_signals[] = {
-	SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGABRT,   SIGTRAP, SIGSYS, SIGQUIT, SIGUSR1,
-	SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGIO,	SIGPWR,
+	SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,   SIGSYS,	SIGQUIT, SIGUSR1,
+	SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGIO,	 SIGPWR,
 };
 
 void terminal_restore(void)

@@ -105,7 +105,7 @@ static void report_details(FILE *out, struct host *host)
 	if (host->sideband && !host->warnings.count)
 		report(out, WORKS, "user stacks", "copied as a wait ends, and unwound");
 	report(out, cgroups ? WORKS : LIMITED, "cgroup v2",
-	       cgroups ? cgroups : "not mounted, so cgroups have only numbers and --cgroup fails");
+	       cgroups ? cgroups : "not mounted, so cgroups have only numbers");
 	if (!in_initial_pid_namespace())
 		report(out, LIMITED, "pid namespace",
 		       "lock and offcpu see only this namespace; run on the host to see all");

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/limits.h"
 #include "base/units.h"
 #include "session/output.h"
 
@@ -24,9 +25,10 @@ static bool cannot_write(const struct request *request, struct error *error)
 {
 	return fail(error, "cannot write %s: %s. %s",
 		    request->output ? request->output : "to standard output", strerror(errno),
-		    errno == ENOSPC  ? "Free some space"
-		    : errno == EINTR ? "Nothing was reading it"
-				     : "Give -o a file that can be written");
+		    limit_remedy(errno) ? limit_remedy(errno)
+		    : errno == ENOSPC	? "Free some space"
+		    : errno == EINTR	? "Nothing was reading it"
+					: "Give -o a file that can be written");
 }
 
 /* Its losses and problems are those of another view, and are told once. */

@@ -11,7 +11,13 @@ static Dwarf *begin_if_modest(struct debug_info *info, Elf *elf)
 	if (!bytes || info->bytes + bytes > ELF_TABLE_LIMIT)
 		return NULL;
 	info->bytes += bytes;
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	/* libdw's own handler exits with the terminal as it is, and names no remedy. */
+	if (dwarf)
+		dwarf_new_oom_handler(dwarf, memory_exhausted);
+	return dwarf;
 }
 
 /* Left to itself, libdw would open the shared file by the name in the link, as root. */

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "base/limits.h"
 #include "base/queue.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -203,7 +204,8 @@ struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_tab
 
 	if (!code)
 		return resolver;
-	error_set(error, "cannot start the threads that name stacks: %s", strerror(code));
+	error_set(error, "cannot start the threads that name stacks: %s. %s", strerror(code),
+		  limit_remedy_for_task());
 	resolver_destroy(resolver);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/eventfd.h>
 
+#include "base/limits.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "collect/memory/naming.h"
@@ -32,8 +33,13 @@ static void begin(struct source *source, uint64_t start_ns)
 	software->sleuth.swept_ns = software->sleuth.suspects.faded_ns = start_ns;
 	tap_start(software->sleuth.tap);
 	software->is_running = !thread_start(&software->thread, sleuth_run, &software->sleuth);
-	if (!software->is_running)
-		host_warn(software->host, "c2c has no samples: its thread cannot start");
+	if (!software->is_running) {
+		struct error warning;
+
+		error_set(&warning, "c2c has no samples: its thread cannot start. %s",
+			  limit_remedy_for_task());
+		host_warn(software->host, warning.message);
+	}
 }
 
 static void stop(struct software *software)
