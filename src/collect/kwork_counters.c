@@ -60,6 +60,21 @@ void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *r
 				.end_ns = record->end_ns });
 }
 
+/*
+ * The programs keep no minimum, so this is the least that it can be. A tally must have one, or it
+ * would take that of the first long work item that it is merged with.
+ */
+static uint64_t shortest_run_ns(const struct kwork_counter *counter)
+{
+	uint32_t bucket = 0;
+
+	if (counter->count == 1)
+		return counter->max_ns;
+	while (bucket < KWORK_BUCKETS - 1 && !counter->buckets[bucket])
+		bucket++;
+	return MIN(MAX(bucket_low_ns(bucket), 1), counter->max_ns);
+}
+
 static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
 {
 	struct kwork_reader *reader = context;
@@ -72,7 +87,9 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 	struct tally tally = {
 		.count = counter->count,
 		.total_ns = counter->total_ns,
-		.seen = { .max_ns = counter->max_ns, .max_start_ns = counter->max_start_ns },
+		.seen = { .min_ns = shortest_run_ns(counter),
+			  .max_ns = counter->max_ns,
+			  .max_start_ns = counter->max_start_ns },
 		.self_ns = counter->self_ns,
 		.handled = counter->handled,
 		.delay_count = counter->delay_count,
@@ -117,7 +134,9 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 		return;
 
 	struct work_slot copy = *slot;
-	bool ended = word & WORK_ENDED, is_new = !(word & OPEN_REPORTED);
+	bool is_new = !(word & OPEN_REPORTED);
+	/* An end that came after the tick's own is left for the next. */
+	bool ended = (word & WORK_ENDED) && copy.end_ns <= now;
 
 	/* If the word is unchanged, the copy is of this item. A reported one keeps its slot. */
 	if (is_new && !__sync_bool_compare_and_swap(&slot->open, word, word | OPEN_REPORTED))
@@ -131,13 +150,16 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 			     .probability = 1 };
 	uint64_t *reported_ns = &reader->reported_self_ns[index];
 	uint64_t self_ns = ended ? copy.run.self_ns : self_so_far(reader, &copy, now);
+	uint64_t from_ns = MAX(wait.start_ns, reader->aggregator->tick.start_ns);
 	struct tally accrued = { 0 };
 
 	if (is_new)
 		*reported_ns = 0;
 	if (is_new && copy.run.delay_ns != NO_DELAY)
 		tally_add_delay(&accrued, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
-	accrued.self_ns = self_ns - MIN(self_ns, *reported_ns);
+	/* The slot is read after the tick has ended, so its self time can be ahead of the tick. */
+	accrued.self_ns =
+		MIN(self_ns - MIN(self_ns, *reported_ns), wait.end_ns - MIN(wait.end_ns, from_ns));
 	*reported_ns += accrued.self_ns;
 	aggregator_add_tally(reader->aggregator, &wait.subject, &accrued);
 	if (!ended) {

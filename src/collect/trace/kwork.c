@@ -295,8 +295,11 @@ static void accrue(struct kwork_decoder *kwork, struct work *work, const struct 
 
 	if (!work->is_reported && delay_ns != NO_DELAY)
 		tally_add_delay(cell, wait->start_ns - delay_ns, delay_ns);
-	cell->self_ns += self_ns - MIN(self_ns, work->reported_self_ns);
-	work->reported_self_ns = self_ns;
+	/* A report made in the middle of an interrupt was ahead by that interrupt's time. */
+	if (self_ns > work->reported_self_ns) {
+		cell->self_ns += self_ns - work->reported_self_ns;
+		work->reported_self_ns = self_ns;
+	}
 	work->is_reported = true;
 }
 
