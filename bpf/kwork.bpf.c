@@ -1,4 +1,5 @@
 /* Times hard interrupts, x86 vectors, softirqs and work items, and counts them on each CPU. */
+#include "steal.bpf.h"
 #include "work.bpf.h"
 
 MAPPED_ARRAY(banks, struct kwork_counter);
@@ -19,15 +20,6 @@ struct ended_run {
 	const struct irqaction *action;
 	bool handled;
 };
-
-/* The verifier allows no hashing of a pointer, until it has passed through memory like this. */
-static __always_inline uint64_t as_number(const void *pointer)
-{
-	uint64_t number;
-
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
-}
 
 /* NULL until counting starts, since until then an entry's exit may have no hook yet. */
 static __always_inline struct kwork_cpu *counting_cpu(void)
@@ -55,6 +47,27 @@ static __always_inline bool leave(struct kwork_cpu *cpu, struct run *run, uint64
 	if (!ended->start_ns)
 		cpu->common.unmatched++;
 	return ended->start_ns;
+}
+
+static __always_inline void enter_interrupt(struct kwork_cpu *cpu, struct run *run,
+					    uint64_t identity, uint64_t raised_ns)
+{
+	enter(cpu, run, identity, raised_ns);
+	note_steal_at_entry(cpu, run);
+}
+
+static __always_inline void end_hard_interrupt(struct kwork_cpu *cpu, struct run *run)
+{
+	take_off_steal(cpu, run);
+	cpu->hard_ns += run->self_ns;
+}
+
+static __always_inline void end_soft_interrupt(struct kwork_cpu *cpu, struct run *run)
+{
+	/* If it was preempted, the steal since its entry may be that of other tasks. */
+	if (!cpu->softirq_task)
+		take_off_steal(cpu, run);
+	cpu->soft_ns += run->self_ns;
 }
 
 static __always_inline void add_run(struct kwork_counter *counter, const struct run *run,
@@ -138,7 +151,7 @@ int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 		cpu->outer_irq = cpu->irq;
 		cpu->irq.start_ns = 0;
 	}
-	enter(cpu, &cpu->irq, (uint64_t)action, 0);
+	enter_interrupt(cpu, &cpu->irq, (uint64_t)action, 0);
 	return 0;
 }
 
@@ -152,7 +165,7 @@ int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 
 	if (cpu && leave(cpu, &cpu->irq, (uint64_t)action, &ended)) {
 		ended.address = READ_ONCE(cpu->irq.identity);
-		cpu->hard_ns += cpu->irq.self_ns;
+		end_hard_interrupt(cpu, &cpu->irq);
 		count(cpu, KWORK_IRQ, &cpu->irq, &ended);
 	}
 	if (cpu && cpu->outer_irq.start_ns) {
@@ -168,7 +181,7 @@ static __always_inline int enter_vector(enum kwork_vector name, int vector)
 
 	if (cpu) {
 		cpu->vector_name = name;
-		enter(cpu, &cpu->vector, (uint32_t)vector, 0);
+		enter_interrupt(cpu, &cpu->vector, (uint32_t)vector, 0);
 	}
 	return 0;
 }
@@ -192,7 +205,7 @@ int BPF_PROG(vector_exit, int vector)
 
 	if (cpu && leave(cpu, &cpu->vector, (uint32_t)vector, &ended)) {
 		ended.address = cpu->vector_name;
-		cpu->hard_ns += cpu->vector.self_ns;
+		end_hard_interrupt(cpu, &cpu->vector);
 		count(cpu, KWORK_VECTOR, &cpu->vector, &ended);
 	}
 	return 0;
@@ -221,7 +234,7 @@ int BPF_PROG(softirq_entry, unsigned int number)
 
 	cpu->raised_ns[number % SOFTIRQ_LIMIT] = 0;
 	cpu->softirq_task = 0;
-	enter(cpu, &cpu->softirq, number, raised_ns);
+	enter_interrupt(cpu, &cpu->softirq, number, raised_ns);
 	return 0;
 }
 
@@ -232,7 +245,7 @@ int BPF_PROG(softirq_exit, unsigned int number)
 	struct ended_run ended = { .tag = local_tag(KWORK_SOFTIRQ, number) };
 
 	if (cpu && leave(cpu, &cpu->softirq, number, &ended)) {
-		cpu->soft_ns += cpu->softirq.self_ns;
+		end_soft_interrupt(cpu, &cpu->softirq);
 		count(cpu, KWORK_SOFTIRQ, &cpu->softirq, &ended);
 	}
 	return 0;
@@ -292,7 +305,7 @@ int BPF_PROG(work_start, struct work_struct *work)
 	 */
 	if (inside_softirq(cpu)) {
 		cpu->softirq_work_function = (uint64_t)work->func;
-		enter(cpu, &cpu->softirq_work, (uint64_t)work, queued_ns);
+		enter_interrupt(cpu, &cpu->softirq_work, (uint64_t)work, queued_ns);
 		return 0;
 	}
 
@@ -318,7 +331,7 @@ static __always_inline void end_softirq_work(struct kwork_cpu *cpu, const struct
 				   .address = cpu->softirq_work_function };
 
 	if (leave(cpu, &cpu->softirq_work, (uint64_t)work, &ended)) {
-		cpu->soft_ns += cpu->softirq_work.self_ns;
+		end_soft_interrupt(cpu, &cpu->softirq_work);
 		count(cpu, KWORK_WORKQUEUE, &cpu->softirq_work, &ended);
 	}
 }

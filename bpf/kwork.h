@@ -74,6 +74,8 @@ struct kwork_cpu {
 	uint64_t softirq_task; /* the preempted task that is inside `softirq` (PREEMPT_RT) */
 	uint64_t vector_name;
 	uint64_t softirq_work_function;
+	uint64_t steal_clock; /* its address, or 0 if there is none */
+	bool has_sought_steal_clock;
 	struct run softirq, vector, irq;
 	struct run outer_irq;	 /* the handler that has called `irq` */
 	struct run softirq_work; /* an item of a BH workqueue */

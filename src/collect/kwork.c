@@ -3,6 +3,7 @@
 
 #include "collect/collector.h"
 #include "collect/kwork_counters.h"
+#include "collect/per_cpu.h"
 
 #include "bpf/kwork.skel.h"
 
@@ -63,6 +64,7 @@ static bool load(struct collector *collector, struct error *error)
 					 .bank_kinds = KWORK_CLASSES };
 
 	choose_vectors(kwork);
+	skeleton->rodata->per_cpu = per_cpu_layout_of(host->features.btf);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
 	bpf_program__set_autoattach(skeleton->progs.work_switch, false);
 	bpf_program__set_autoload(skeleton->progs.work_switch, !host->sees_switches);

@@ -277,6 +277,68 @@ TEST(the_last_tick_has_the_counts_of_a_cpu_that_stalled_a_tick_before)
 	assert_int_equal(rows[0]->tally.total_ns, 7 * US);
 }
 
+TEST(a_long_work_item_does_not_lift_the_median_of_the_short_ones)
+{
+	struct task_struct worker = { .pid = 7, .flags = PF_WQ_WORKER };
+	struct work_struct work = { .func = &work };
+
+	kernel.task = &worker;
+	for (uint64_t i = 0; i < 100; i++) {
+		work_start(at(20 * i, 0), &work);
+		work_end(at(20 * i + 10, 0), &work);
+	}
+	work_start(at(2000, 0), &work);
+
+	const struct tally *tally = &tick(86000)[0]->tally;
+
+	assert_int_equal(tally->count, 101);
+	assert_in_range(tally_percentile_ns(tally, 0.5), 9 * US, 11 * US);
+}
+
+TEST(self_time_after_the_end_of_a_tick_belongs_to_the_next)
+{
+	struct task_struct worker = { .pid = 7, .flags = PF_WQ_WORKER };
+	struct work_struct work = { .func = &work };
+
+	kernel.task = &worker;
+	work_start(at(0, 0), &work);
+	tick(100);
+	work_end(at(230, 0), &work);
+
+	struct tally second = tick(200)[0]->tally, third = tick(300)[0]->tally;
+
+	assert_true(second.self_ns == 100 * US && second.total_ns == 100 * US);
+	assert_true(third.self_ns == 30 * US && third.total_ns == 30 * US);
+}
+
+TEST(what_is_stolen_from_an_interrupt_is_not_its_time)
+{
+	struct {
+		struct rq queue;
+		uint64_t steal_ns;
+	} area = { .queue.cfs.rq = &area.queue, .steal_ns = SECOND };
+	struct task_struct task = { .se.cfs_rq = &area.queue.cfs };
+	struct irqaction disk = { .name = "disk" };
+
+	kernel.task = &task;
+	per_cpu.steal_clock = offsetof(__typeof__(area), steal_ns);
+	softirq_entry(at(0, 0), NET_RX);
+	area.steal_ns += 1000 * US;
+	irq_entry(at(1010, 0), 11, &disk);
+	area.steal_ns += 3000 * US;
+	irq_exit(at(4015, 0), 11, &disk, 1);
+	softirq_exit(at(4035, 0), NET_RX);
+	per_cpu.steal_clock = 0;
+
+	/* This is what the task under them loses, beside the steal. */
+	assert_int_equal(nested_ns(this_cpu(&shared_kwork)), 35 * US);
+
+	struct row **rows = tick(5000);
+
+	assert_true(rows[0]->tally.total_ns == 4035 * US && rows[0]->tally.self_ns == 30 * US);
+	assert_true(rows[1]->tally.total_ns == 3005 * US && rows[1]->tally.self_ns == 5 * US);
+}
+
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -292,6 +354,9 @@ int main(void)
 		CASE(load_is_a_percentage_of_one_cpu),
 		CASE(a_full_bank_keeps_the_total_in_a_labelled_row),
 		CASE(percentiles_come_from_the_kernel_s_histogram),
+		CASE(a_long_work_item_does_not_lift_the_median_of_the_short_ones),
+		CASE(self_time_after_the_end_of_a_tick_belongs_to_the_next),
+		CASE(what_is_stolen_from_an_interrupt_is_not_its_time),
 		CASE(the_counts_of_a_stalled_cpu_come_with_the_next_tick),
 		CASE(the_last_tick_has_the_counts_of_a_cpu_that_never_comes_back),
 		CASE(the_last_tick_has_the_counts_of_a_cpu_that_stalled_a_tick_before),

@@ -1,0 +1,70 @@
+/*
+ * Keeps what a hypervisor steals in the middle of an interrupt out of that interrupt's self time.
+ * The task under it is charged the same time as steal, and would otherwise lose it twice.
+ *
+ * The run queue's steal clock will not do, since it moves only when the scheduler runs. This reads
+ * the clock that it copies, which the hypervisor advances before it lets the CPU go on.
+ */
+#pragma once
+
+#include "kwork.h"
+#include "per_cpu.bpf.h"
+
+/* The host cannot run something else and come back in less, so most exits need read nothing. */
+#define SHORTEST_STEAL_NS 2000
+/* In the record of arm64's paravirtual time, after its revision and attributes. */
+#define STOLEN_TIME_OFFSET 8
+
+/* The verifier allows no arithmetic on a pointer, until it has passed through memory like this. */
+static __always_inline uint64_t as_number(const void *pointer)
+{
+	uint64_t number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
+static __always_inline uint64_t read_word(uint64_t address)
+{
+	uint64_t word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const void *)address);
+	return word;
+}
+
+/* A clock that is still at 0 is not kept by this machine's hypervisor, if it has one. */
+static SELDOM void find_steal_clock(struct kwork_cpu *cpu)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+	uint64_t address = 0;
+
+	if (per_cpu.steal_clock) {
+		address = as_number(per_cpu_address(task, per_cpu.steal_clock));
+	} else if (per_cpu.steal_record) {
+		uint64_t record = read_word(as_number(per_cpu_address(task, per_cpu.steal_record)));
+
+		address = record ? record + STOLEN_TIME_OFFSET : 0;
+	}
+	cpu->steal_clock = address && read_word(address) ? address : 0;
+	cpu->has_sought_steal_clock = true;
+}
+
+/* Call it after the run's start has been read from the clock. */
+static __always_inline void note_steal_at_entry(struct kwork_cpu *cpu, struct run *run)
+{
+	if (!cpu->has_sought_steal_clock)
+		find_steal_clock(cpu);
+	if (cpu->steal_clock)
+		run->steal_at_entry = read_word(cpu->steal_clock);
+}
+
+/* What was stolen from a nested interrupt has been left in this one's self time, and goes too. */
+static __always_inline void take_off_steal(const struct kwork_cpu *cpu, struct run *run)
+{
+	if (!cpu->steal_clock || run->self_ns < SHORTEST_STEAL_NS)
+		return;
+
+	uint64_t stolen_ns = read_word(cpu->steal_clock) - run->steal_at_entry;
+
+	run->self_ns -= stolen_ns < run->self_ns ? stolen_ns : run->self_ns;
+}
