@@ -1,0 +1,119 @@
+/*
+ * Tells whether a hook runs in its task, or in an interrupt that has landed on that task.
+ *
+ * The preempt count decides, as it does for the kernel, since not every interrupt has a tracepoint:
+ * Hyper-V's timer and Xen's upcall have none. The kwork programs only supply the name.
+ */
+#pragma once
+
+#include "per_cpu.bpf.h"
+#include "wait_record.h"
+#include "work.bpf.h"
+
+#define SERVING_SOFTIRQ 0x100 /* the higher bits of that byte only say that softirqs are off */
+
+struct task_struct___context {
+	struct {
+		uint64_t preempt_count; /* arm64 */
+	} thread_info;
+	void *stack;
+	int softirq_disable_cnt; /* PREEMPT_RT keeps softirqs out of the preempt count */
+} __attribute__((preserve_access_index));
+
+static __always_inline enum culprit_context context_of_count(const struct task_struct *current,
+							     uint32_t count)
+{
+	const struct task_struct___context *task = (const void *)current;
+
+	if (count & per_cpu.hard_interrupt_mask)
+		return CONTEXT_IRQ;
+	if (bpf_core_field_exists(task->softirq_disable_cnt))
+		count = (uint32_t)task->softirq_disable_cnt;
+	return count & SERVING_SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+}
+
+#ifdef __TARGET_ARCH_arm64
+
+static __always_inline enum culprit_context current_context(void *hook, struct task_struct *current)
+{
+	const struct task_struct___context *task = (const void *)current;
+
+	return context_of_count(current, (uint32_t)task->thread_info.preempt_count);
+}
+
+#else
+
+struct pt_regs___entry {
+	long orig_ax; /* the number of the system call, or -1 */
+} __attribute__((preserve_access_index));
+
+/*
+ * For a kernel whose count is out of reach. A hook's arguments are on the stack that it runs on,
+ * and an interrupt of kernel code moves to a stack of its own. One of user code stays on the task's
+ * stack, where it looks like a page fault, so there only a system call is sure to be the task's.
+ */
+static SELDOM enum culprit_context context_of_stack(void *hook, struct task_struct *current)
+{
+	const struct task_struct___context *task = (const void *)current;
+	const struct pt_regs___entry *entry = (const void *)bpf_task_pt_regs(current);
+	const struct kwork_cpu *kwork = this_cpu(&shared_kwork);
+
+	if (hook < task->stack || hook >= (void *)entry || (kwork && inside_softirq(kwork)))
+		return CONTEXT_UNKNOWN;
+	if ((current->flags & PF_KTHREAD) || BPF_CORE_READ(entry, orig_ax) >= 0)
+		return CONTEXT_TASK;
+	return CONTEXT_UNKNOWN;
+}
+
+static __always_inline enum culprit_context current_context(void *hook, struct task_struct *current)
+{
+	uint32_t count;
+
+	if (!per_cpu.preempt_count)
+		return context_of_stack(hook, current);
+	bpf_probe_read_kernel(&count, sizeof(count),
+			      per_cpu_address(current, per_cpu.preempt_count));
+	return context_of_count(current, count);
+}
+
+#endif
+
+/* By what the kwork programs last saw begin on this CPU, and not end. */
+static __always_inline void name_by_kwork(struct culprit_record *culprit,
+					  enum culprit_context context)
+{
+	const struct kwork_cpu *kwork = this_cpu(&shared_kwork);
+
+	/* A softirq that they did not see begin has no number to go by. */
+	culprit->context = context == CONTEXT_IRQ ? CONTEXT_IRQ : CONTEXT_UNKNOWN;
+	if (!kwork)
+		return;
+	if (context != CONTEXT_SOFTIRQ && kwork->irq.start_ns) {
+		const struct irqaction *action = (const void *)kwork->irq.identity;
+
+		culprit->context = CONTEXT_IRQ;
+		bpf_probe_read_kernel_str(culprit->name, sizeof(culprit->name),
+					  BPF_CORE_READ(action, name));
+	} else if (context != CONTEXT_SOFTIRQ && kwork->vector.start_ns) {
+		culprit->context = CONTEXT_VECTOR;
+		culprit->number = (uint8_t)kwork->vector_name;
+	} else if (context != CONTEXT_IRQ && inside_softirq(kwork)) {
+		culprit->context = CONTEXT_SOFTIRQ;
+		culprit->number = (uint8_t)kwork->softirq.identity;
+	}
+}
+
+/*
+ * Returns false if the current task is running its own code. Otherwise `culprit`, which must be all
+ * zeroes, becomes the interrupt, or stays unknown. `hook` is the program's context.
+ */
+static __always_inline bool name_interrupt(struct culprit_record *culprit, void *hook,
+					   struct task_struct *current)
+{
+	enum culprit_context context = current_context(hook, current);
+
+	if (context == CONTEXT_TASK)
+		return false;
+	name_by_kwork(culprit, context);
+	return true;
+}
