@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/host.h"
+#include "collect/memory/callers.h"
 #include "table/subject.h"
 
 /* A reference to the stack of a c2c subject, whose thread must be filled in. */
@@ -21,6 +22,29 @@ static inline struct stack *name_access(struct host *host, const struct subject 
 				  .tid = subject->tid,
 				  .chain = &code,
 				  .chain_length = !is_kernel,
+				  .time_ns = time_ns,
+				  .keeps_addresses = host->scope->keeps_addresses } });
+}
+
+/* The same for an access by user code, with as many of its callers as the copy reaches. */
+static inline struct stack *name_access_and_callers(struct host *host,
+						    const struct subject *subject,
+						    const struct caller_copy *copy, uint64_t data,
+						    uint64_t time_ns)
+{
+	if (host->sideband)
+		sideband_follow(host->sideband, subject->pid);
+	return resolver_add_stack(
+		host->resolver,
+		&(struct raw_stack){
+			.data_address = data,
+			.user = { .pid = subject->pid,
+				  .tid = subject->tid,
+				  .registers = &copy->registers,
+				  .is_native = true,
+				  .stack = { .address = copy->registers.values[REGISTER_STACK],
+					     .bytes = copy->bytes,
+					     .size = copy->size },
 				  .time_ns = time_ns,
 				  .keeps_addresses = host->scope->keeps_addresses } });
 }

@@ -60,6 +60,9 @@ static void read_sample(struct sleuth *sleuth, const struct perf_record *sample)
 		suspect->samples++;
 		suspect->weight++;
 		suspect->seen_ns = sample->time_ns;
+		/* Most lines never get a second sample, and are not worth the memory. */
+		if (suspect->weight > 1)
+			callers_add(&site->callers, sample, access.code);
 	}
 	pthread_mutex_unlock(&sleuth->lock);
 }

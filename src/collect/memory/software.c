@@ -10,9 +10,11 @@
 #include "collect/memory/naming.h"
 #include "collect/memory/sleuth.h"
 #include "collect/trace/target.h"
+#include "collect/waits.h"
+#include "perf/sample_rate.h"
 
 /* 800 Hz, but not quite, so that it keeps no step with what the target does at round times. */
-#define SAMPLE_PERIOD_NS 1250003
+#define USUAL_PERIOD_NS 1250003
 #define RING_PAGES 64
 #define PATIENCE_NS (50 * NS_PER_MS)
 
@@ -22,6 +24,7 @@ struct software {
 	struct aggregator *aggregator;
 	struct trace_target target;
 	struct sleuth sleuth;
+	uint64_t period_ns; /* between samples, and so what each weighs */
 	pthread_t thread;
 	bool is_running, is_stuck;
 };
@@ -68,10 +71,23 @@ static void add_samples(struct software *software, const struct subject *subject
 {
 	aggregator_add_tally(software->aggregator, subject,
 			     &(struct tally){ .count = samples,
-					      .total_ns = samples * SAMPLE_PERIOD_NS,
+					      .total_ns = samples * software->period_ns,
 					      .memory = counters });
 }
 
+static struct stack *name_site(struct software *software, const struct subject *subject,
+			       const struct site *site, uint32_t copy, uint64_t time_ns)
+{
+	const struct site_key *key = map_key(site);
+	struct host *host = software->host;
+
+	if (!site->callers.count || resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT)
+		return name_access(host, subject, key->code, key->address, time_ns);
+	return name_access_and_callers(host, subject, &site->callers.copies[copy], key->address,
+				       time_ns);
+}
+
+/* Its samples are shared evenly between the copies of its callers. */
 static void add_site(struct software *software, const struct suspect *suspect,
 		     const struct site *site)
 {
@@ -90,14 +106,21 @@ static void add_site(struct software *software, const struct suspect *suspect,
 					       [MEMORY_DOUBTED] =
 						       suspect->finding == FINDING_DOUBTED };
 
-	counters[access_unpack(key->shape).write ? MEMORY_STORES : MEMORY_LOADS] = site->samples;
 	memory_counters_set_span(counters, site->first_ns, site->seen_ns);
 	memcpy(subject.comm, site->comm, sizeof(subject.comm));
 	memcpy(subject.process, site->process, sizeof(subject.process));
-	subject.stack =
-		name_access(software->host, &subject, key->code, key->address, suspect->seen_ns);
-	add_samples(software, &subject, site->samples, counters);
-	stack_release(subject.stack);
+
+	uint32_t parts = site->samples ? MAX(site->callers.count, 1) : 1;
+
+	for (uint32_t part = 0; part < parts; part++) {
+		uint64_t samples = site->samples / parts + (part < site->samples % parts);
+
+		counters[access_unpack(key->shape).write ? MEMORY_STORES : MEMORY_LOADS] = samples;
+		subject.stack = name_site(software, &subject, site, part, suspect->seen_ns);
+		add_samples(software, &subject, samples, counters);
+		stack_release(subject.stack);
+		counters[MEMORY_WATCH_HITS] = 0;
+	}
 }
 
 /*
@@ -115,6 +138,7 @@ static void take_line(struct software *software, struct suspect *suspect, uint64
 			 (suspect->samples && site->hits && suspect->was_confirmed))
 			add_site(software, suspect, site);
 		site->samples = 0;
+		callers_renew(&site->callers);
 		site->hits = site->is_gone ? 0 : site->hits;
 	}
 	software->sleuth.totals.samples += suspect->is_nominated ? 0 : suspect->samples;
@@ -218,15 +242,17 @@ static bool open_events(struct software *software, struct error *error)
 			  "c2c leaves out the kernel, whose code can be read only through BPF");
 	if (scope->memory.is_verbose)
 		complain("cpu-clock: every %s, with registers",
-			 format_duration(SAMPLE_PERIOD_NS).text);
+			 format_duration(software->period_ns).text);
 	return trace_target_track(&software->target, sleuth->tap, TRACK_TASKS, error) &&
 	       tap_add(sleuth->tap,
 		       &(struct tap_request){
 			       .name = "cpu-clock",
 			       .attributes = { .type = PERF_TYPE_SOFTWARE,
 					       .config = PERF_COUNT_SW_CPU_CLOCK,
-					       .sample_period = SAMPLE_PERIOD_NS,
-					       .sample_type = PERF_SAMPLE_REGS_INTR,
+					       .sample_period = software->period_ns,
+					       .sample_type = PERF_SAMPLE_REGS_INTR |
+							      PERF_SAMPLE_STACK_USER,
+					       .sample_stack_user = CALLER_STACK_BYTES,
 					       .sample_regs_intr = PERF_REGISTERS,
 					       .exclude_idle = 1,
 					       .exclude_kernel = !reads_kernel,
@@ -251,6 +277,7 @@ struct source *software_create(struct host *host, struct aggregator *aggregator,
 	software->source = (struct source){ .type = &software_source, .fd = -1 };
 	software->host = host;
 	software->aggregator = aggregator;
+	software->period_ns = MAX(USUAL_PERIOD_NS, shortest_sample_period_ns());
 	software->target.tap.cgroup_fd = -1;
 	software->sleuth.scope = host->scope;
 	software->sleuth.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

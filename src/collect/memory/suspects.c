@@ -79,8 +79,16 @@ void suspects_bury(struct suspects *suspects, uint32_t tid)
 	}
 }
 
+static void forget_site(struct suspect *suspect, struct site *site)
+{
+	callers_free(&site->callers);
+	map_remove(&suspect->sites, site);
+}
+
 static void forget(struct suspects *suspects, struct suspect *suspect)
 {
+	map_for_each(struct site, site, &suspect->sites)
+		forget_site(suspect, site);
 	map_clear(&suspect->sites);
 	free(suspect->mapping);
 	map_remove(&suspects->by_line, suspect);
@@ -94,7 +102,7 @@ static void fade(struct suspects *suspects, uint64_t now)
 		suspect->weight /= 2;
 		map_for_each(struct site, site, &suspect->sites) {
 			if (!site->samples && !site->hits && site->seen_ns + COLD_NS < now)
-				map_remove(&suspect->sites, site);
+				forget_site(suspect, site);
 		}
 		if (!suspect->samples &&
 		    suspect->seen_ns + (suspect->is_nominated ? IDLE_NS : COLD_NS) < now)

@@ -1,6 +1,7 @@
 /* The lines at which samples have fallen, and what watching them has found. */
 #pragma once
 
+#include "collect/memory/callers.h"
 #include "collect/memory/data_maps.h"
 #include "collect/memory/watch.h"
 #include "table/subject.h"
@@ -24,6 +25,7 @@ struct site {
 	uint64_t samples; /* since the last tick */
 	uint64_t hits;	  /* in the trial that confirmed the line */
 	uint64_t first_ns, seen_ns;
+	struct callers callers;
 	bool is_gone; /* its thread has exited */
 	char comm[SUBJECT_COMM_SIZE], process[SUBJECT_COMM_SIZE];
 };

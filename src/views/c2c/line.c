@@ -3,23 +3,25 @@
 
 #include <string.h>
 
+#include "views/c2c/own_source.h"
+
+/* Frames are interned, so their addresses tell them apart. */
 struct access_key {
-	const struct stack *stack;
+	const struct frame *data, *function, *source;
 	uint32_t tid, shape;
 };
 
-static void find_frames(struct line_access *access, const struct stack *stack)
+static void find_frames(struct access_key *key, const struct stack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
 		if (frame->data)
-			access->data = frame;
-		else if (!access->source)
-			access->source = frame;
-		if (!frame->data && !frame->inlined)
-			access->function = frame;
+			key->data = frame;
+		else if (!frame->inlined && !key->function)
+			key->function = frame;
 	}
+	key->source = stack_own_source(stack);
 }
 
 static int compare_cpus(const void *left, const void *right)
@@ -30,10 +32,11 @@ static int compare_cpus(const void *left, const void *right)
 static void add_part(struct cache_line *line, struct map *indexes, const struct subject *subject,
 		     const struct tally *tally)
 {
-	struct access_key key = { .stack = subject->stack,
-				  .tid = subject->tid,
-				  .shape = subject->kind };
+	struct access_key key = { .tid = subject->tid, .shape = subject->kind };
 	bool is_new, has_cpu = false;
+
+	find_frames(&key, subject->stack);
+
 	size_t *index = map_obtain(indexes, &key, sizeof(key), sizeof(*index), &is_new);
 
 	if (is_new) {
@@ -41,13 +44,15 @@ static void add_part(struct cache_line *line, struct map *indexes, const struct 
 		vector_push(&line->accesses,
 			    (struct line_access){ .shape = access_unpack(subject->kind),
 						  .pid = subject->pid,
-						  .tid = subject->tid });
+						  .tid = subject->tid,
+						  .data = key.data,
+						  .function = key.function,
+						  .source = key.source });
 	}
 
 	struct line_access *access = &line->accesses.items[*index];
 
 	memcpy(access->comm, subject->comm, sizeof(access->comm));
-	find_frames(access, subject->stack);
 	access->samples += tally->count;
 	if (tally->memory)
 		memory_counters_merge(access->counters, tally->memory);

@@ -17,8 +17,9 @@ struct line_access {
 	uint32_t pid, tid;
 	char comm[SUBJECT_COMM_SIZE];
 	const struct frame *data; /* NULL if it is in no variable */
-	const struct frame *function,
-		*source; /* NULL until they are named; the second may be inlined */
+	/* These two are NULL until they are named. */
+	const struct frame *function; /* that the instruction is in */
+	const struct frame *source;   /* the program's own line: see own_source.h */
 	uint64_t samples;
 	uint64_t counters[MEMORY_COUNTERS];
 	VECTOR(uint32_t) cpus; /* in order */
