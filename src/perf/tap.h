@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "perf/events.h"
 #include "perf/ring.h"
+#include "perf/target_filter.h"
 
 struct tap_task {
 	uint32_t tid;
@@ -35,6 +36,7 @@ struct tap {
 	int epoll_fd; /* readable when a ring is filling up */
 	int tracefs;  /* -1 until it is needed */
 	uint64_t read_format;
+	struct target_filter filter;
 };
 
 /* `pages` is a power of two, or 0 to suit the number of CPUs. */

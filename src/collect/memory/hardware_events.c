@@ -1,8 +1,10 @@
 /* Opens the hardware engine's events. */
 #include <inttypes.h>
+#include <sys/utsname.h>
 
 #include "collect/memory/hardware.h"
 #include "collect/memory/pmu.h"
+#include "perf/sample_rate.h"
 
 #define FREQUENCY 4000
 #define HIGHEST_PRECISION 3
@@ -22,7 +24,7 @@ static struct perf_event_attr sampling(struct perf_event_attr attributes,
 				       const struct memory_options *options, uint32_t precision)
 {
 	attributes.freq = 1;
-	attributes.sample_freq = FREQUENCY;
+	attributes.sample_freq = allowed_sample_frequency(FREQUENCY);
 	attributes.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
 	attributes.precise_ip = precision & HIGHEST_PRECISION;
 	attributes.exclude_kernel = event->is_precise && options->only_user;
@@ -42,10 +44,9 @@ static void describe(const char *name, const struct perf_event_attr *attributes,
 }
 
 /* Without any precision the samples would have no address, so it stops above that. */
-static bool open_event(struct tap *tap, const struct tap_plan *plan,
-		       const struct memory_event *event, struct error *error)
+static bool open_on(struct tap *tap, const struct scope *scope, const struct tap_target *target,
+		    const struct memory_event *event, struct error *error)
 {
-	const struct scope *scope = plan->scope;
 	struct cpu_list cpus = event->cpus.count ? event->cpus : scope->cpus;
 	size_t count = tap->events.list.count;
 	uint32_t precision = event->is_precise ? HIGHEST_PRECISION : 0;
@@ -57,7 +58,7 @@ static bool open_event(struct tap *tap, const struct tap_plan *plan,
 		struct tap_request own = { .name = event->name,
 					   .attributes = sampling(event->attributes, event,
 								  &scope->memory, precision),
-					   .target = plan->target,
+					   .target = target,
 					   .cpus = &cpus };
 		struct tap_request leader = own;
 
@@ -73,6 +74,36 @@ static bool open_event(struct tap *tap, const struct tap_plan *plan,
 			describe(own.name, &own.attributes, opened ? "opened" : "refused");
 	} while (!opened && precision-- > 1);
 	return opened;
+}
+
+/* IBS says where data came from since 6.1. An older kernel opens it, and leaves that empty. */
+static bool ibs_has_data_sources(void)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "6.1") >= 0;
+}
+
+/* Before 6.2, IBS opens only for a whole CPU: not for a task, and not for a cgroup. */
+static bool open_event(struct tap *tap, const struct tap_plan *plan,
+		       const struct memory_event *event, struct error *error)
+{
+	size_t count = tap->events.list.count;
+
+	if (!event->is_precise && !ibs_has_data_sources())
+		return fail(error, "IBS needs Linux 6.1");
+	if (open_on(tap, plan->scope, plan->target, event, error))
+		return true;
+	if (event->is_precise || plan->target->is_machine ||
+	    !open_on(tap, plan->scope, NULL, event, error))
+		return false;
+	if (plan->scope->memory.is_verbose)
+		complain("%s samples whole CPUs, and only the target's samples are kept",
+			 event->name);
+	if (target_filter_add(tap, plan->target, error))
+		return true;
+	tap_keep_first(tap, count);
+	return false;
 }
 
 bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct error *error)
