@@ -6,11 +6,13 @@
  */
 #pragma once
 
-#include "per_cpu.bpf.h"
+#include "per_cpu.h"
 #include "wait_record.h"
 #include "work.bpf.h"
 
 #define SERVING_SOFTIRQ 0x100 /* the higher bits of that byte only say that softirqs are off */
+
+FIXED_AT_LOAD struct per_cpu_layout per_cpu = { 0 };
 
 struct task_struct___context {
 	struct {
@@ -72,7 +74,7 @@ static __always_inline enum culprit_context current_context(void *hook, struct t
 	if (!per_cpu.preempt_count)
 		return context_of_stack(hook, current);
 	bpf_probe_read_kernel(&count, sizeof(count),
-			      per_cpu_address(current, per_cpu.preempt_count));
+			      (const char *)current->se.cfs_rq->rq + per_cpu.preempt_count);
 	return context_of_count(current, count);
 }
 

@@ -21,6 +21,15 @@ struct ended_run {
 	bool handled;
 };
 
+/* The verifier allows no hashing of a pointer, until it has passed through memory like this. */
+static __always_inline uint64_t as_number(const void *pointer)
+{
+	uint64_t number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
 /* NULL until counting starts, since until then an entry's exit may have no hook yet. */
 static __always_inline struct kwork_cpu *counting_cpu(void)
 {

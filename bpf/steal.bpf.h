@@ -7,22 +7,16 @@
  */
 #pragma once
 
+#include "collector.bpf.h"
 #include "kwork.h"
-#include "per_cpu.bpf.h"
+#include "per_cpu.h"
 
 /* The host cannot run something else and come back in less, so most exits need read nothing. */
 #define SHORTEST_STEAL_NS 2000
 /* In the record of arm64's paravirtual time, after its revision and attributes. */
 #define STOLEN_TIME_OFFSET 8
 
-/* The verifier allows no arithmetic on a pointer, until it has passed through memory like this. */
-static __always_inline uint64_t as_number(const void *pointer)
-{
-	uint64_t number;
-
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
-}
+FIXED_AT_LOAD struct per_cpu_layout per_cpu = { 0 };
 
 static __always_inline uint64_t read_word(uint64_t address)
 {
@@ -36,12 +30,12 @@ static __always_inline uint64_t read_word(uint64_t address)
 static SELDOM void find_steal_clock(struct kwork_cpu *cpu)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
-	uint64_t address = 0;
+	uint64_t run_queue = (uint64_t)BPF_CORE_READ(task, se.cfs_rq, rq), address = 0;
 
 	if (per_cpu.steal_clock) {
-		address = as_number(per_cpu_address(task, per_cpu.steal_clock));
-	} else if (per_cpu.steal_record) {
-		uint64_t record = read_word(as_number(per_cpu_address(task, per_cpu.steal_record)));
+		address = run_queue + (uint64_t)per_cpu.steal_clock;
+	} else {
+		uint64_t record = read_word(run_queue + (uint64_t)per_cpu.steal_record);
 
 		address = record ? record + STOLEN_TIME_OFFSET : 0;
 	}
@@ -52,7 +46,7 @@ static SELDOM void find_steal_clock(struct kwork_cpu *cpu)
 /* Call it after the run's start has been read from the clock. */
 static __always_inline void note_steal_at_entry(struct kwork_cpu *cpu, struct run *run)
 {
-	if (!cpu->has_sought_steal_clock)
+	if ((per_cpu.steal_clock || per_cpu.steal_record) && !cpu->has_sought_steal_clock)
 		find_steal_clock(cpu);
 	if (cpu->steal_clock)
 		run->steal_at_entry = read_word(cpu->steal_clock);
