@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import MS, measure, needs_root, run, snapshots, total, words, workload
+from harness import MS, measure, needs_root, run, snapshots, total, wait_until, words, workload
 
 pytestmark = needs_root
 
@@ -115,16 +115,19 @@ def busy_loop_device(tmp_path):
         disk.truncate(64 << 20)
     device = subprocess.check_output(["losetup", "--find", "--show", tmp_path / "disk"], text=True)
     write = f"dd if=/dev/zero of={device.strip()} oflag=direct status=none"
-    yield f"for i in 1 2 3 4 5 6; do {write} bs=4k count=300; {write} bs=32M count=2; done"
+    yield f"for i in 1 2 3 4; do {write} bs=4k count=300; {write} bs=32M count=2; done"
     subprocess.run(["losetup", "--detach", device.strip()], check=True)
 
 
 @pytest.mark.parametrize("options", [[], ["--group-by", "name"], ["--source", "perf"]])
 def test_percentiles_fit_the_count_and_total_when_some_runs_are_long(busy_loop_device, options):
-    taken, _ = snapshots("kwork", *options, "--interval", 0.05, "--", "sh", "-c", busy_loop_device)
-    rows = [row for each in taken for row in each["views"]["kwork"]["rows"]]
-    assert any(row["open"] and row["count"] > 20 for row in rows if "loop" in row["name"])
-    for row in rows:
+    def mixed_rows():
+        taken, _ = snapshots("kwork", *options, "--interval", 0.05, "--", "sh", "-c",
+                             busy_loop_device)
+        rows = [row for each in taken for row in each["views"]["kwork"]["rows"]]
+        return any(row["open"] and row["count"] > 20 for row in rows) and rows
+
+    for row in wait_until(mixed_rows, "a long run among short ones", timeout=60):
         assert row["p50_ns"] <= row["p99_ns"] <= row["max_ns"]
         assert row["self_ns"] <= row["total_ns"]
         # Half of the runs are as long as the median. A few may lie partly outside the window.

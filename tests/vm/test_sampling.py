@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 import struct
 import subprocess
 
@@ -83,10 +82,8 @@ def kernel_samples(path):
     return [(tid, time) for identifier, _, _, tid, time in fields if identifier < 1 << 62]
 
 
-def usual_gap_ns(guest, limit):
-    """Between samples at the highest rate. A busy host makes some longer, so it is the median."""
-    times = sorted(time for _, time in kernel_samples(guest / f"clock.{limit}"))
-    return statistics.median(later - time for time, later in zip(times, times[1:]))
+def recorded_hertz(guest, limit):
+    return int(re.search(r"sampling at (\d+) Hz", (guest / f"clock.{limit}.log").read_text())[1])
 
 
 def test_doctor_says_that_a_native_spinlock_s_first_waiter_is_not_counted(guest):
@@ -116,12 +113,15 @@ def test_under_a_low_limit_the_hardware_engine_still_opens(guest, limit):
 @pytest.mark.parametrize("limit", LIMITS)
 def test_under_a_low_limit_a_software_sample_weighs_the_time_between_two(guest, limit):
     summary = c2c(guest, f"software.{limit}")["summary"]
-    assert summary["total_ns"] / summary["count"] == pytest.approx(usual_gap_ns(guest, limit),
-                                                                   rel=0.1)
+    weight_ns = summary["total_ns"] / summary["count"]
+    assert weight_ns == pytest.approx(SECOND / recorded_hertz(guest, limit), rel=0.01)
+    assert summary["total_ns"] < 1.05 * summary["span_ns"]
 
 
 @pytest.mark.parametrize("limit", LIMITS)
-def test_under_a_low_limit_record_samples_more_slowly_and_says_so(guest, limit):
-    hertz = int(re.search(r"sampling at (\d+) Hz", (guest / f"clock.{limit}.log").read_text())[1])
+def test_under_a_low_limit_record_samples_at_a_rate_that_the_kernel_keeps(guest, limit):
+    hertz = recorded_hertz(guest, limit)
+    times = sorted(time for _, time in kernel_samples(guest / f"clock.{limit}"))
     assert limit / 4 < hertz <= limit
-    assert usual_gap_ns(guest, limit) == pytest.approx(SECOND / hertz, rel=0.1)
+    # A busy host makes many gaps longer. Throttling would lengthen them all.
+    assert min(later - time for time, later in zip(times, times[1:])) < 1.05 * SECOND / hertz
