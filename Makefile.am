@@ -31,12 +31,14 @@ libpxtop_a_SOURCES = \
 	src/collect/futexes.c src/collect/futexes.h src/collect/host.c src/collect/host.h \
 	src/collect/kernel_bugs.c src/collect/kernel_bugs.h src/collect/kwork.c \
 	src/collect/kwork_counters.c src/collect/kwork_counters.h src/collect/lock.c \
-	src/collect/present.c src/collect/present.h src/collect/programs.c src/collect/programs.h \
-	src/collect/scheduler.c src/collect/scope.h src/collect/sideband.c src/collect/sideband.h \
-	src/collect/source.h src/collect/task_table.c src/collect/task_table.h src/collect/waits.c \
-	src/collect/waits.h \
-	src/collect/memory/code.c src/collect/memory/code.h src/collect/memory/data_maps.c \
-	src/collect/memory/data_maps.h src/collect/memory/hardware.c src/collect/memory/hardware.h \
+	src/collect/per_cpu.c src/collect/per_cpu.h src/collect/present.c src/collect/present.h \
+	src/collect/programs.c src/collect/programs.h src/collect/scheduler.c src/collect/scope.h \
+	src/collect/sideband.c src/collect/sideband.h src/collect/source.h src/collect/spinlocks.c \
+	src/collect/spinlocks.h src/collect/task_table.c src/collect/task_table.h \
+	src/collect/waits.c src/collect/waits.h \
+	src/collect/memory/callers.c src/collect/memory/callers.h src/collect/memory/code.c \
+	src/collect/memory/code.h src/collect/memory/data_maps.c src/collect/memory/data_maps.h \
+	src/collect/memory/hardware.c src/collect/memory/hardware.h \
 	src/collect/memory/hardware_events.c src/collect/memory/instruction.c \
 	src/collect/memory/instruction.h src/collect/memory/naming.h src/collect/memory/pmu.c \
 	src/collect/memory/pmu.h src/collect/memory/sleuth.c src/collect/memory/sleuth.h \
@@ -60,8 +62,9 @@ libpxtop_a_SOURCES = \
 	src/perf/events.c src/perf/events.h src/perf/file.c src/perf/file.h src/perf/header.c \
 	src/perf/header.h src/perf/layout.h src/perf/merge.c src/perf/merge.h src/perf/order.c \
 	src/perf/order.h src/perf/record.c src/perf/record.h src/perf/refusal.c src/perf/refusal.h \
-	src/perf/ring.c src/perf/ring.h src/perf/scan.c src/perf/scan.h src/perf/tap.c \
-	src/perf/tap.h src/perf/tracefs.c src/perf/tracefs.h src/perf/tracepoint.c \
+	src/perf/ring.c src/perf/ring.h src/perf/sample_rate.c src/perf/sample_rate.h \
+	src/perf/scan.c src/perf/scan.h src/perf/tap.c src/perf/tap.h src/perf/target_filter.c \
+	src/perf/target_filter.h src/perf/tracefs.c src/perf/tracefs.h src/perf/tracepoint.c \
 	src/perf/tracepoint.h src/perf/writer.c src/perf/writer.h \
 	src/record/disk_space.c src/record/disk_space.h src/record/facts.c src/record/facts.h \
 	src/record/glossary.c src/record/glossary.h src/record/notebook.c src/record/notebook.h \
@@ -107,7 +110,8 @@ libpxtop_a_SOURCES = \
 	src/table/sort.c src/table/sort.h src/table/subject.c src/table/subject.h \
 	src/table/tally.c src/table/tally.h src/table/trend.c src/table/trend.h \
 	src/views/view.c src/views/view.h \
-	src/views/c2c/line.c src/views/c2c/line.h src/views/c2c/verdict.c src/views/c2c/view.c \
+	src/views/c2c/line.c src/views/c2c/line.h src/views/c2c/own_source.c \
+	src/views/c2c/own_source.h src/views/c2c/verdict.c src/views/c2c/view.c \
 	src/views/c2c/words.c src/views/c2c/words.h \
 	src/views/kwork/view.c \
 	src/views/lock/locks.h src/views/lock/view.c \
@@ -125,11 +129,11 @@ bpf_sources = bpf/kwork.bpf.c bpf/lock.bpf.c bpf/scheduler.bpf.c bpf/tasks.bpf.c
 bpf_headers = \
 	bpf/blame.h bpf/budget.h bpf/call_site.bpf.h bpf/census.bpf.h bpf/collector.bpf.h \
 	bpf/collector.h bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h \
-	bpf/futex_evidence.bpf.h bpf/futex_identity.bpf.h bpf/io_uring.bpf.h bpf/kernel.h \
-	bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h bpf/lock_pairing.h \
-	bpf/off_cpu.bpf.h bpf/run_time.bpf.h bpf/scheduler.h bpf/tasks.bpf.h bpf/tasks.h \
-	bpf/user_stack.bpf.h bpf/wait.bpf.h bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h \
-	bpf/work.bpf.h
+	bpf/futex_evidence.bpf.h bpf/futex_identity.bpf.h bpf/interrupt.bpf.h bpf/io_uring.bpf.h \
+	bpf/kernel.h bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h \
+	bpf/lock_pairing.h bpf/off_cpu.bpf.h bpf/per_cpu.h bpf/run_time.bpf.h bpf/scheduler.h \
+	bpf/steal.bpf.h bpf/tasks.bpf.h bpf/tasks.h bpf/user_stack.bpf.h bpf/wait.bpf.h \
+	bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h bpf/work.bpf.h
 bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
 	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 
@@ -168,7 +172,8 @@ tests/workloads/%: tests/workloads/%.c tests/workloads/workload.h
 check_PROGRAMS = tests/unit/base_test tests/unit/blame_test tests/unit/budget_test \
 	tests/unit/core_types_test tests/unit/instruction_test tests/unit/kernel_symbols_test \
 	tests/unit/verdict_test tests/unit/kwork_test tests/unit/lock_test \
-	tests/unit/recording_test tests/unit/run_time_test tests/unit/table_test
+	tests/unit/recording_test tests/unit/run_time_test tests/unit/spinlocks_test \
+	tests/unit/table_test
 LDADD = $(pxtop_LDADD) -lcmocka
 
 EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text

@@ -152,7 +152,7 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	struct sched_cpu *cpu = this_cpu(&cpus);
 	uint64_t now = bpf_ktime_get_ns();
 
-	name_waker(&slot->waker, task);
+	name_waker(ctx, &slot->waker, task);
 	WRITE_ONCE(slot->woken_ns, now);
 	slot->ticket.is_drawn = false;
 	start_ns = start_ns ? start_ns : lock_start_ns;

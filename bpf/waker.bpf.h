@@ -2,38 +2,17 @@
 #pragma once
 
 #include "futex.bpf.h"
+#include "interrupt.bpf.h"
 #include "run_time.bpf.h"
 #include "wait.bpf.h"
 
-/* What the kwork programs last saw begin on this CPU, and not end. */
-static __always_inline bool name_interrupt(struct culprit_record *waker)
-{
-	const struct kwork_cpu *kwork = this_cpu(&shared_kwork);
-
-	if (!kwork)
-		return false;
-	if (kwork->irq.start_ns) {
-		const struct irqaction *action = (const void *)kwork->irq.identity;
-
-		waker->context = CONTEXT_IRQ;
-		bpf_probe_read_kernel_str(waker->name, sizeof(waker->name),
-					  BPF_CORE_READ(action, name));
-	} else if (kwork->vector.start_ns) {
-		waker->context = CONTEXT_VECTOR;
-		waker->number = (uint8_t)kwork->vector_name;
-	} else if (kwork->softirq.resumed_ns) {
-		waker->context = CONTEXT_SOFTIRQ;
-		waker->number = (uint8_t)kwork->softirq.identity;
-	}
-	return waker->context;
-}
-
-static __always_inline void name_waker(struct culprit_record *waker, struct task_struct *task)
+static __always_inline void name_waker(void *context, struct culprit_record *waker,
+				       struct task_struct *task)
 {
 	*waker = (struct culprit_record){ 0 };
-	if (name_interrupt(waker))
+	if (name_interrupt(waker, context, task))
 		return;
-	/* The idle task wakes nobody, so this is an interrupt that has no tracepoint. */
+	/* The idle task wakes others only for another CPU, in place of being sent an interrupt. */
 	waker->context = task->pid ? CONTEXT_TASK : CONTEXT_IRQ;
 	if (!task->pid)
 		return;

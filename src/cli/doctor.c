@@ -6,6 +6,7 @@
 #include "collect/collector.h"
 #include "collect/memory/hardware.h"
 #include "collect/memory/software.h"
+#include "collect/spinlocks.h"
 #include "collect/trace/tracer.h"
 
 enum verdict {
@@ -109,10 +110,12 @@ static void report_details(FILE *out, struct host *host)
 	if (!in_initial_pid_namespace())
 		report(out, LIMITED, "pid namespace",
 		       "lock and offcpu see only this namespace; run on the host to see all");
-	if (!spinlocks_are_traced())
-		report(out, LIMITED, "spinlocks",
-		       "this guest has no paravirtual spinlocks, so the kernel reports no spinlock "
-		       "contention; enable them in the hypervisor");
+
+	const char *uncounted =
+		spinlock_uncounted_waits(spinlock_path_in_use(host->kernel_symbols));
+
+	report(out, uncounted ? LIMITED : WORKS, "spinlocks",
+	       uncounted ? uncounted : "paravirtual, so every waiter is counted");
 	report(out, LIMITED, "rwsem", "the kernel does not trace optimistic spinning on an rwsem");
 }
 

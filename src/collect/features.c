@@ -9,10 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#endif
-
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
@@ -124,34 +120,3 @@ bool in_initial_pid_namespace(void)
 
 	return !stat("/proc/self/ns/pid", &status) && status.st_ino == INITIAL_PID_NAMESPACE;
 }
-
-#if defined(__x86_64__)
-
-#define CPUID_IS_GUEST (1U << 31)
-#define HYPERVISOR_LEAF 0x40000000
-#define KVM_PV_UNHALT (1U << 7)
-#define KVM_DEDICATED_CPUS 1U
-
-bool spinlocks_are_traced(void)
-{
-	uint32_t eax, ebx, ecx, edx, vendor[3];
-
-	__cpuid(1, eax, ebx, ecx, edx);
-	if (!(ecx & CPUID_IS_GUEST))
-		return true;
-	__cpuid(HYPERVISOR_LEAF, eax, vendor[0], vendor[1], vendor[2]);
-	if (memcmp(vendor, "KVMKVMKVM", strlen("KVMKVMKVM")) != 0)
-		return !memcmp(vendor, "XenVMMXenVMM", sizeof(vendor)) ||
-		       !memcmp(vendor, "Microsoft Hv", sizeof(vendor));
-	__cpuid(HYPERVISOR_LEAF + 1, eax, ebx, ecx, edx);
-	return (eax & KVM_PV_UNHALT) || (edx & KVM_DEDICATED_CPUS);
-}
-
-#else
-
-bool spinlocks_are_traced(void)
-{
-	return true;
-}
-
-#endif

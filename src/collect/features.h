@@ -25,5 +25,3 @@ void features_release(struct features *features);
 
 bool has_perf_kprobes(void);
 bool in_initial_pid_namespace(void);
-/* In a guest without paravirtual spinlocks the kernel spins in a loop that has no tracepoint. */
-bool spinlocks_are_traced(void);

@@ -6,6 +6,7 @@
 #include "bpf/tasks.h"
 #include "collect/futexes.h"
 #include "collect/kernel_bugs.h"
+#include "collect/per_cpu.h"
 #include "collect/task_table.h"
 #include "collect/waits.h"
 #include "perf/refusal.h"
@@ -102,6 +103,7 @@ static bool load(struct collector *collector, struct error *error)
 		return programs_fail(error, "open");
 	size_samples(scheduler);
 	avoid_kernel_bugs(scheduler);
+	skeleton->rodata->per_cpu = per_cpu_layout_of(host->features.btf);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 

@@ -331,7 +331,7 @@ static void mark_gap(struct buffer *records, uint32_t cpu, uint64_t time_ns)
 	record_end(records, start);
 }
 
-void tap_drain(struct tap *tap, uint32_t cpu, struct buffer *records)
+static void drain_ring(struct tap *tap, uint32_t cpu, struct buffer *records)
 {
 	size_t start = records->size, room = perf_ring_drain(&tap->rings[cpu], records);
 
@@ -346,6 +346,14 @@ void tap_drain(struct tap *tap, uint32_t cpu, struct buffer *records)
 		last = record;
 	if (last && has_overflowed(tap, cpu, room, last))
 		mark_gap(records, cpu, perf_peek(&tap->events, last, &event));
+}
+
+void tap_drain(struct tap *tap, uint32_t cpu, struct buffer *records)
+{
+	size_t start = records->size;
+
+	drain_ring(tap, cpu, records);
+	target_filter_apply(tap, cpu, records, start);
 }
 
 bool tap_cpus_changed(const struct tap *tap)

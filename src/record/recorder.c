@@ -6,6 +6,7 @@
 #include "collect/trace/kwork_events.h"
 #include "collect/trace/target.h"
 #include "record/disk_space.h"
+#include "perf/sample_rate.h"
 #include "record/facts.h"
 #include "record/synthesis.h"
 #include "record/tick_log.h"
@@ -48,19 +49,22 @@ static enum tracking tracking_of(const struct recorder_plan *plan)
 static bool add_cpu_clock(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->plan.options;
+	uint64_t wanted = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
 	struct tap_request request = {
 		.name = "cpu-clock",
 		.attributes = { .type = PERF_TYPE_SOFTWARE,
 				.config = PERF_COUNT_SW_CPU_CLOCK,
 				.freq = 1,
-				.sample_freq =
-					options->frequency ? options->frequency : DEFAULT_FREQUENCY,
+				.sample_freq = allowed_sample_frequency(wanted),
 				.sample_type = PERF_SAMPLE_CALLCHAIN |
 					       (options->has_addresses ? PERF_SAMPLE_ADDR : 0) },
 		.target = &recorder->target.tap,
 		.cpus = &recorder->host->scope->cpus,
 	};
 
+	if (options->samples_cpu && request.attributes.sample_freq < wanted)
+		complain("sampling at %llu Hz, to keep under kernel.perf_event_max_sample_rate",
+			 request.attributes.sample_freq);
 	return !options->samples_cpu || tap_add(recorder->tap, &request, error);
 }
 
