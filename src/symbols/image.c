@@ -26,6 +26,9 @@ struct segment {
 struct site {
 	Dwarf_Frame *rules;
 	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
+	/* These are decoded when they are first needed. */
+	struct frame_layout *layouts[2]; /* if it was interrupted here, and if a call ends here */
+	bool knows_return, is_return_address;
 };
 
 struct image {
@@ -121,6 +124,8 @@ static void forget_sites(struct image *image)
 			free((char *)frame->symbol);
 		vector_free(&site->frames);
 		free(site->rules);
+		free(site->layouts[0]);
+		free(site->layouts[1]);
 	}
 	map_clear(&image->sites);
 }
@@ -230,7 +235,7 @@ static Dwarf_Frame *find_rules(struct image *image, uint64_t address)
 	return NULL;
 }
 
-static const struct site *site_at(struct image *image, uint64_t address)
+static struct site *site_at(struct image *image, uint64_t address)
 {
 	struct site *site = map_find(&image->sites, &address, sizeof(address));
 
@@ -247,6 +252,75 @@ static const struct site *site_at(struct image *image, uint64_t address)
 Dwarf_Frame *image_rules(struct image *image, uint64_t address)
 {
 	return site_at(image, address)->rules;
+}
+
+struct code_source {
+	const struct image *image;
+	const struct segment *segment;
+	struct image_file file;
+};
+
+static bool read_code(void *argument, uint64_t address, void *bytes, size_t size)
+{
+	const struct code_source *source = argument;
+	uint64_t offset = address - source->segment->address + source->segment->file_offset;
+
+	if (!source->image->memory)
+		return source->file.read(source->file.file, offset, bytes, size);
+	memcpy(bytes, (const uint8_t *)source->image->memory + offset, size);
+	return true;
+}
+
+/* Reads the segment that holds the address. If none does, it reads nothing. */
+static struct disassembler begin_reading(struct image *image, struct code_source *source,
+					 uint64_t address)
+{
+	struct disassembler code = { .read = read_code,
+				     .source = source,
+				     .symbols = &image->symbols };
+
+	vector_for_each(segment, &image->segments) {
+		if (segment->is_code && address - segment->address < segment->size) {
+			source->segment = segment;
+			code.start = segment->address;
+			code.end = segment->address + segment->size;
+		}
+	}
+	return code;
+}
+
+struct frame_layout image_layout(struct image *image, struct image_file file, uint64_t address,
+				 bool is_return)
+{
+	struct frame_layout **known = &site_at(image, address - is_return)->layouts[is_return];
+
+	if (*known)
+		return **known;
+
+	struct code_source source = { .image = image, .file = file };
+	struct disassembler code = begin_reading(image, &source, address - is_return);
+	struct frame_layout layout = frame_layout_find(&code, address, is_return);
+
+	disassembler_free(&code);
+	if (code.has_failed)
+		return (struct frame_layout){ .kind = LAYOUT_UNKNOWN };
+	*known = must_memdup(&layout, sizeof(layout));
+	return layout;
+}
+
+bool image_is_return_address(struct image *image, struct image_file file, uint64_t address)
+{
+	struct site *site = site_at(image, address - 1);
+
+	if (!site->knows_return) {
+		struct code_source source = { .image = image, .file = file };
+		struct disassembler code = begin_reading(image, &source, address - 1);
+
+		site->is_return_address = is_return_address(&code, address);
+		site->knows_return = !code.has_failed;
+		disassembler_free(&code);
+	}
+	return site->is_return_address;
 }
 
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset)

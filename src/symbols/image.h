@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "symbols/debug_file.h"
+#include "symbols/frame_layout.h"
 
 struct image;
 
@@ -26,6 +27,17 @@ bool image_segment_address(const struct image *image, uint64_t file_offset, uint
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
 /* The unwinding rules at an address, or NULL. They last until the next call on this image. */
 Dwarf_Frame *image_rules(struct image *image, uint64_t address);
+/* An image keeps no descriptor, so it is lent a way to read its file. The vdso needs none. */
+struct image_file {
+	bool (*read)(const void *file, uint64_t file_offset, void *bytes, size_t size);
+	const void *file;
+};
+
+/* For code with no rules: the frame at an address, as the instructions around it show it. */
+struct frame_layout image_layout(struct image *image, struct image_file file, uint64_t address,
+				 bool is_return);
+/* Whether a call or a signal handler can return to the address. */
+bool image_is_return_address(struct image *image, struct image_file file, uint64_t address);
 /* The name of the function at an address, or NULL. It lasts as long as the rules. */
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset);
 /*

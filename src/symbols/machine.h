@@ -11,18 +11,24 @@
 #ifdef __aarch64__
 #define REGISTER_FRAME 29
 #define REGISTER_STACK 31
+#define REGISTER_RETURN 30
 #define REGISTER_COUNT 32
+#define CALLEE_SAVED_REGISTERS 0x3ff80000U /* x19 to x29 */
 #define REGISTER_RETURN_IS_ON_STACK false
 #define MACHINE_NAME "aarch64"
 #define PERF_REGISTERS UINT64_C(0x1ffffffff)
 #else
 #define REGISTER_FRAME 6
 #define REGISTER_STACK 7
+#define REGISTER_RETURN 16
 #define REGISTER_COUNT 17
+#define CALLEE_SAVED_REGISTERS 0xf048U /* rbx, rbp, and r12 to r15 */
 #define REGISTER_RETURN_IS_ON_STACK true
 #define MACHINE_NAME "x86_64"
 #define PERF_REGISTERS UINT64_C(0xff01ff)
 #endif
+
+#define CALL_PUSH_BYTES (REGISTER_RETURN_IS_ON_STACK ? 8 : 0)
 
 struct registers {
 	uint64_t pc;
@@ -51,6 +57,11 @@ bool decode_pushing_call(const uint8_t code[CALL_SIZE], uint64_t return_address,
 
 /* Removes an authentication code from a return address. */
 uint64_t plain_code_address(uint64_t address);
+
+static inline bool is_callee_saved(int reg)
+{
+	return CALLEE_SAVED_REGISTERS >> reg & 1;
+}
 
 static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *value)
 {

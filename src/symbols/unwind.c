@@ -20,7 +20,8 @@ struct walk {
 	struct space *space;
 	const struct user_context *context;
 	struct registers registers;
-	bool is_return; /* pc follows a call, and is not an interrupted instruction */
+	bool is_return;	       /* pc follows a call, and is not an interrupted instruction */
+	bool must_follow_call; /* pc was found by decoding, and has yet to be checked */
 };
 
 /* Where the program counter lies. */
@@ -176,13 +177,18 @@ static bool switches_stacks(const struct walk *walk, const struct place *place)
 }
 
 /* Entry points whose rules, if they have any, do not say that they are. */
-static bool is_known_entry(const struct walk *walk, const struct place *place)
+static bool is_named_entry(const struct walk *walk, const struct place *place)
 {
 	static const char *const names[] = { "_start",		"clone",	  "__clone",
 					     "__start_context", "runtime.goexit", "runtime.mcall",
 					     "runtime.mstart",	"runtime.rt0_go", NULL };
 
-	if (is_caller_among(walk, place, names))
+	return is_caller_among(walk, place, names);
+}
+
+static bool is_known_entry(const struct walk *walk, const struct place *place)
+{
+	if (is_named_entry(walk, place))
 		return true;
 	/* The dynamic loader's has no name either, but stands where the kernel left the stack. */
 	return walk->context->start_stack &&
@@ -282,7 +288,54 @@ static enum step step_over_trampoline(struct walk *walk)
 	return arrive(walk, &caller);
 }
 
-static enum step step_out(struct walk *walk, const struct place *place, Dwarf_Frame *rules)
+static bool read_object(const void *object, uint64_t file_offset, void *bytes, size_t size)
+{
+	return object_read(object, file_offset, bytes, size);
+}
+
+static struct image_file file_of(const struct place *place)
+{
+	return (struct image_file){ .read = read_object, .file = place->mapping->object };
+}
+
+/* Generated code cannot be read, so any address in it may follow a call. */
+static bool may_be_return_address(const struct place *place)
+{
+	return !place->image ||
+	       image_is_return_address(place->image, file_of(place), place->address);
+}
+
+static bool is_in_frame_record(const struct walk *walk, uint64_t return_address)
+{
+	uint64_t saved;
+
+	return stack_copy_read(&walk->context->stack,
+			       walk->registers.values[REGISTER_FRAME] + sizeof(uint64_t), &saved) &&
+	       plain_code_address(saved) == return_address;
+}
+
+static enum step step_by_layout(struct walk *walk, const struct frame_layout *layout)
+{
+	struct registers caller;
+
+	/* On both processors, a system call's result is in the first register. */
+	if (layout->kind == LAYOUT_ENTRY ||
+	    (layout->is_entry_in_child && !walk->registers.values[0]))
+		return STEP_ENTRY;
+	if (!layout->kind ||
+	    !frame_layout_apply(layout, &walk->registers, &walk->context->stack, &caller))
+		return STEP_FAILED;
+	walk->is_return = layout->kind == LAYOUT_CALLED;
+	if (walk->is_return &&
+	    caller.values[REGISTER_STACK] < walk->registers.values[REGISTER_STACK])
+		return STEP_FAILED;
+	/* Go makes up some return addresses, but its frame pointers bear them out. */
+	walk->must_follow_call = walk->is_return && !is_in_frame_record(walk, caller.pc);
+	return arrive(walk, &caller);
+}
+
+static enum step step_out(struct walk *walk, const struct place *place, Dwarf_Frame *rules,
+			  const struct frame_layout *layout)
 {
 	if (is_known_entry(walk, place))
 		return STEP_ENTRY;
@@ -290,6 +343,8 @@ static enum step step_out(struct walk *walk, const struct place *place, Dwarf_Fr
 		return STEP_FAILED;
 	if (rules)
 		return step_by_rules(walk, rules);
+	if (layout->kind || layout->is_entry_in_child)
+		return step_by_layout(walk, layout);
 	if (step_out_of_leaf(walk, place))
 		return STEP_TAKEN;
 	if (is_bare_trampoline(walk, place))
@@ -343,15 +398,26 @@ bool unwind(struct objects *objects, struct space *space, const struct user_cont
 		/* An address that is not code means that the last step went wrong. */
 		if (!place.mapping && depth)
 			return false;
+		if (walk.must_follow_call && !is_named_entry(&walk, &place) &&
+		    !may_be_return_address(&place))
+			return false;
+		walk.must_follow_call = false;
 
 		Dwarf_Frame *rules =
 			place.image ? image_rules(place.image, place.address - walk.is_return)
 				    : NULL;
+		struct frame_layout layout = { .kind = LAYOUT_UNKNOWN };
+
+		if (place.image && !rules && context->is_native)
+			layout = image_layout(place.image, file_of(&place), place.address,
+					      walk.is_return);
+
 		/* A signal handler returns to the start of a trampoline that never called it. */
-		bool is_return = walk.is_return && !is_signal_frame(rules);
+		bool is_return =
+			walk.is_return && !is_signal_frame(rules) && layout.kind != LAYOUT_SIGNAL;
 		struct walk before = walk;
 
-		step = context->is_native ? step_out(&walk, &place, rules) : STEP_FAILED;
+		step = context->is_native ? step_out(&walk, &place, rules, &layout) : STEP_FAILED;
 		pack(&before, &place, is_return, packed);
 	}
 	return step == STEP_ENTRY;
