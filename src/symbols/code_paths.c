@@ -80,7 +80,13 @@ static void clobber(struct code_path *path, uint32_t registers)
 	}
 }
 
-void path_apply(struct code_path *path, const struct opcode *opcode)
+void path_pop(struct code_path *path, int reg)
+{
+	path->registers[reg] = load(path, path->registers[REGISTER_STACK]);
+	path->registers[REGISTER_STACK] = add(path->registers[REGISTER_STACK], sizeof(uint64_t));
+}
+
+static void apply(struct code_path *path, const struct opcode *opcode)
 {
 	for (const struct move *move = opcode->moves; move < opcode->moves + opcode->move_count;
 	     move++) {
@@ -136,7 +142,7 @@ static bool advance(struct code_paths *paths)
 	const struct opcode *opcode = &paths->opcode;
 	bool has_room = paths->sure.count + paths->after_call.count < PENDING_LIMIT;
 
-	path_apply(path, opcode);
+	apply(path, opcode);
 	path->address += opcode->size;
 	switch (opcode->flow) {
 	case FLOW_NEXT:

@@ -61,8 +61,8 @@ bool paths_next(struct code_paths *paths);
 void paths_abandon(struct code_paths *paths);
 void paths_free(struct code_paths *paths);
 
-/* Applies an instruction to the registers and slots. */
-void path_apply(struct code_path *path, const struct opcode *opcode);
+/* Takes a register off the stack, as a return does on x86-64. */
+void path_pop(struct code_path *path, int reg);
 
 /* An offset that is out of all reason gives an unknown term. */
 struct term term_of(enum term_kind kind, int base, int64_t offset);

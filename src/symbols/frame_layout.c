@@ -4,6 +4,8 @@
 #include "symbols/stubs.h"
 
 #define STACK_ALIGNMENT 16
+/* How many more calls a path may step over than the first that returned, to dispute it. */
+#define SECOND_OPINION_CALLS 3
 /* A function with more instructions than this is taken to return. */
 #define NORETURN_LIMIT 256
 /* How far before an address a function with no symbol may start. */
@@ -36,7 +38,8 @@ static struct frame_layout layout_at_return(const struct code_paths *paths)
 {
 	struct code_path path = paths->path;
 
-	path_apply(&path, &paths->opcode);
+	if (REGISTER_RETURN_IS_ON_STACK)
+		path_pop(&path, REGISTER_RETURN);
 
 	struct frame_layout layout = { .kind = LAYOUT_CALLED,
 				       .pc = path.registers[REGISTER_RETURN] };
@@ -110,32 +113,63 @@ static bool is_own_return(const struct code_paths *paths, const struct frame_lay
 /* What the code from an address onwards has shown. */
 struct outlook {
 	struct frame_layout layout;
-	uint64_t switch_jump; /* a computed jump that is made in the same frame, or 0 */
+	bool is_disputed;		  /* two paths return with different stacks */
+	uint64_t switch_jump;		  /* a computed jump that is made in the same frame, or 0 */
+	struct frame_layout if_tail_call; /* what holds if a computed jump is a tail call */
 };
+
+static void note_return(const struct code_paths *paths, struct outlook *outlook)
+{
+	struct frame_layout layout = layout_at_return(paths);
+	struct term found = layout.registers[REGISTER_STACK];
+	struct term known = outlook->layout.registers[REGISTER_STACK];
+
+	if (!layout.kind || !is_own_return(paths, &layout))
+		return;
+	if (!outlook->layout.kind)
+		outlook->layout = layout;
+	else if (found.base == known.base && found.offset != known.offset)
+		outlook->is_disputed = true;
+}
+
+static void note_computed_jump(const struct code_paths *paths, struct outlook *outlook)
+{
+	if (!outlook->switch_jump && terms_equal(paths->path.registers[REGISTER_STACK],
+						 term_of(TERM_SUM, REGISTER_STACK, 0)))
+		outlook->switch_jump = paths->path.address;
+	if (outlook->if_tail_call.kind || !REGISTER_RETURN_IS_ON_STACK)
+		return;
+
+	struct frame_layout layout = layout_at_return(paths);
+
+	layout.assumes_tail_call = true;
+	if (layout.kind && is_own_return(paths, &layout))
+		outlook->if_tail_call = layout;
+}
 
 static struct outlook follow_to_return(struct disassembler *code, uint64_t address, bool is_return)
 {
 	struct outlook outlook = { 0 };
 	struct code_paths paths;
 	uint64_t callee;
+	uint32_t call_limit = UINT32_MAX;
 
 	if (is_return && code_follows_call(code, address, &callee) && never_returns(code, callee))
 		return outlook;
 	paths_begin(&paths, code, address, is_return);
-	while (!outlook.layout.kind && paths_next(&paths)) {
-		if (paths.opcode.flow == FLOW_COMPUTED_JUMP && !outlook.switch_jump &&
-		    terms_equal(paths.path.registers[REGISTER_STACK],
-				term_of(TERM_SUM, REGISTER_STACK, 0)))
-			outlook.switch_jump = paths.path.address;
-		if (ends_in_call(&paths))
+	while (paths_next(&paths) && paths.path.calls <= call_limit) {
+		if (paths.opcode.flow == FLOW_RETURN)
+			note_return(&paths, &outlook);
+		else if (paths.opcode.flow == FLOW_COMPUTED_JUMP)
+			note_computed_jump(&paths, &outlook);
+		else if (ends_in_call(&paths))
 			paths_abandon(&paths);
-		if (paths.opcode.flow != FLOW_RETURN)
+		if (!outlook.layout.kind || call_limit != UINT32_MAX)
 			continue;
-
-		struct frame_layout layout = layout_at_return(&paths);
-
-		if (layout.kind && is_own_return(&paths, &layout))
-			outlook.layout = layout;
+		/* With no call on the way, there is no doubt. Otherwise other paths must agree. */
+		if (!paths.path.calls)
+			break;
+		call_limit = paths.path.calls + SECOND_OPINION_CALLS;
 	}
 	paths_free(&paths);
 	return outlook;
@@ -256,7 +290,9 @@ static struct frame_layout search_for_start(struct disassembler *code, uint64_t 
 	while (next <= address) {
 		struct opcode opcode;
 
-		if (!code_decode(code, next, &opcode)) {
+		/* The gap between two sections is filled with zeroes. */
+		if ((may_start && REGISTER_RETURN_IS_ON_STACK && code_matches(code, next, "", 1)) ||
+		    !code_decode(code, next, &opcode)) {
 			next++;
 			continue;
 		}
@@ -308,24 +344,32 @@ static struct frame_layout layout_of_signal_frame(void)
 	return layout;
 }
 
+/* The cases of a switch cannot be reached from the start, but in a loop they lead back to it. */
+static struct frame_layout layout_at_switch(struct disassembler *code, uint64_t address,
+					    uint64_t jump)
+{
+	if (!jump || code_function_start(code, jump) != code_function_start(code, address))
+		return unknown;
+
+	struct frame_layout layout = follow_prologue(code, jump);
+
+	return has_frame(&layout) ? layout : unknown;
+}
+
 static struct frame_layout layout_of_function(struct disassembler *code, uint64_t address,
 					      bool is_return)
 {
 	struct outlook outlook = follow_to_return(code, address, is_return);
 
-	if (outlook.layout.kind)
+	if (outlook.layout.kind && !outlook.is_disputed)
 		return outlook.layout;
 
 	struct frame_layout layout = follow_prologue(code, address - is_return);
 
-	if (layout.kind || !outlook.switch_jump)
+	if (layout.kind || outlook.is_disputed)
 		return layout;
-	/* The cases of a switch cannot be reached from the start, but in a loop they lead back. */
-	if (code_function_start(code, outlook.switch_jump) !=
-	    code_function_start(code, address - is_return))
-		return unknown;
-	layout = follow_prologue(code, outlook.switch_jump);
-	return has_frame(&layout) ? layout : unknown;
+	layout = layout_at_switch(code, address - is_return, outlook.switch_jump);
+	return layout.kind ? layout : outlook.if_tail_call;
 }
 
 struct frame_layout frame_layout_find(struct disassembler *code, uint64_t address, bool is_return)
@@ -369,5 +413,8 @@ bool frame_layout_apply(const struct frame_layout *layout, const struct register
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
 		caller->values[reg] = evaluate(layout->registers[reg], registers, stack);
 	caller->pc = plain_code_address(evaluate(layout->pc, registers, stack));
+	/* At a switch, the stack is as aligned as at a call, and so this is off by one word. */
+	if (layout->assumes_tail_call && caller->values[REGISTER_STACK] % STACK_ALIGNMENT)
+		return false;
 	return caller->pc && caller->values[REGISTER_STACK];
 }

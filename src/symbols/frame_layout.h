@@ -23,6 +23,7 @@ struct frame_layout {
 	struct term registers[REGISTER_COUNT];
 	/* This is just after clone(), so it is an entry in the thread that got a result of 0. */
 	bool is_entry_in_child;
+	bool assumes_tail_call; /* of a computed jump, which only the stack can bear out */
 };
 
 /* `is_return` says that the address follows a call, and is not an interrupted instruction. */

@@ -156,9 +156,7 @@ bool opcode_decode(const uint8_t *code, size_t size, uint64_t address, struct op
 		opcode->target = address + opcode->size + (uint64_t)instruction.raw.imm[0].value.s;
 	opcode->is_tail_call =
 		opcode->flow == FLOW_RETURN && instruction.mnemonic == ZYDIS_MNEMONIC_JMP;
-	if (opcode->flow == FLOW_RETURN)
-		add_pop(opcode, REGISTER_RETURN);
-	else if (opcode->flow != FLOW_CALL && !find_moves(&instruction, operands, opcode))
+	if (opcode->flow != FLOW_CALL && !find_moves(&instruction, operands, opcode))
 		opcode->clobbered = written_registers(&instruction, operands);
 	return true;
 }
