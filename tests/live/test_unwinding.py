@@ -45,10 +45,10 @@ def test_other_kinds_of_binary(tmp_path, flags):
     ["-ffixed-rbp"],
     # Only main keeps a frame pointer, which the walk could follow past sort_numbers.
     ["-ffixed-rbp", "-Dmain=__attribute__((optimize(\"no-omit-frame-pointer\"))) main"]])
-def test_code_with_neither_tables_nor_frame_pointers_is_cut_short_and_says_so(tmp_path, flags):
+def test_code_with_neither_tables_nor_frame_pointers_is_decoded(tmp_path, flags):
     program = build(tmp_path / "sorter", "-fno-asynchronous-unwind-tables", *flags)
     (row,) = naps(measure("offcpu", "--", program, 30)[0])
-    assert symbols(row)[-1] == "compare_slowly" and row["stack_truncated"]
+    assert_whole(row)
 
 
 @pytest.mark.parametrize("flags", ["", "-w"], ids=["debug_frame", "frame-pointers"])
