@@ -11,6 +11,7 @@ static Dwarf *begin_if_modest(struct debug_info *info, Elf *elf)
 	if (!bytes || info->bytes + bytes > ELF_TABLE_LIMIT)
 		return NULL;
 	info->bytes += bytes;
+	elf_file_expand_zstd(elf, &info->expanded);
 
 	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
@@ -79,4 +80,7 @@ void debug_info_free(struct debug_info *info)
 	dwarf_end(info->shared_dwarf);
 	elf_end(info->separate);
 	elf_end(info->shared);
+	vector_for_each(contents, &info->expanded)
+		free(*contents);
+	vector_free(&info->expanded);
 }

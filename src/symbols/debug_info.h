@@ -10,6 +10,7 @@ struct debug_info {
 	Dwarf *dwarf, *shared_dwarf;
 	Dwarf_CFI *debug_frame;
 	struct source_index sources;
+	section_contents expanded;
 	uint64_t bytes;
 };
 

@@ -6,9 +6,11 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/text.h"
 
+#define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc has since 2.37 */
 #define NOTES_LIMIT ((uint64_t)16 << 20)
 #define MINI_DEBUG_LIMIT ((size_t)64 << 20)
 
@@ -147,6 +149,54 @@ uint64_t elf_file_debug_bytes(Elf *elf)
 		}
 	}
 	return total;
+}
+
+/* Makes the section look as if it had never been compressed. Returns its new contents, or NULL. */
+static void *expand_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t prefix_size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+	GElf_Chdr prefix;
+
+	if (!gelf_getchdr(section, &prefix) || prefix.ch_type != COMPRESSED_BY_ZSTD ||
+	    !prefix.ch_size || prefix.ch_size > ELF_TABLE_LIMIT)
+		return NULL;
+
+	Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+
+	if (!raw || !converted || raw->d_size < prefix_size)
+		return NULL;
+
+	void *contents = must_malloc(prefix.ch_size);
+
+	header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+	header->sh_size = prefix.ch_size;
+	if (ZSTD_decompress(contents, prefix.ch_size, (const uint8_t *)raw->d_buf + prefix_size,
+			    raw->d_size - prefix_size) != prefix.ch_size ||
+	    !gelf_update_shdr(section, header)) {
+		free(contents);
+		return NULL;
+	}
+	raw->d_buf = converted->d_buf = contents;
+	raw->d_size = converted->d_size = prefix.ch_size;
+	raw->d_type = converted->d_type = ELF_T_BYTE;
+	return contents;
+}
+
+void elf_file_expand_zstd(Elf *elf, section_contents *expanded)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
+		    header.sh_type != SHT_PROGBITS ||
+		    !starts_with(section_name(elf, &header), ".debug_"))
+			continue;
+
+		void *contents = expand_zstd(elf, section, &header);
+
+		if (contents)
+			vector_push(expanded, contents);
+	}
 }
 
 bool elf_file_mini_debug_info(Elf *elf, struct buffer *out)

@@ -6,9 +6,12 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/vector.h"
 
 /* No table larger than this is read: a sparse file can claim any size at no cost. */
 #define ELF_TABLE_LIMIT ((uint64_t)256 << 20)
+
+typedef VECTOR(void *) section_contents;
 
 struct build_id {
 	uint8_t bytes[64];
@@ -28,6 +31,11 @@ void elf_file_detach(Elf *elf);
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* The memory that libdw would need for the debug sections. */
 uint64_t elf_file_debug_bytes(Elf *elf);
+/*
+ * Decompresses the debug sections that use zstd, which libelf cannot before 0.189. Check
+ * elf_file_debug_bytes() first. They are left in `expanded`, to be freed after their last use.
+ */
+void elf_file_expand_zstd(Elf *elf, section_contents *expanded);
 /* Decompresses .gnu_debugdata (MiniDebugInfo), which is a small ELF file of symbols. */
 bool elf_file_mini_debug_info(Elf *elf, struct buffer *out);
 
