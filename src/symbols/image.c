@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "symbols/debug_info.h"
@@ -177,6 +178,34 @@ bool image_segment_address(const struct image *image, uint64_t file_offset, uint
 	return false;
 }
 
+static const struct segment *find_code_segment(const struct image *image, uint64_t address)
+{
+	vector_for_each(segment, &image->segments) {
+		if (segment->is_code && address - segment->address < segment->size)
+			return segment;
+	}
+	return NULL;
+}
+
+bool image_code_below(const struct image *image, uint64_t file_offset, bool is_code,
+		      uint64_t distance, uint64_t *address)
+{
+	bool is_past_code = false;
+
+	/* Two segments can share a page of the file, so the offset alone does not tell which. */
+	vector_for_each(segment, &image->segments) {
+		uint64_t first_page = segment->file_offset & ~((uint64_t)getpagesize() - 1);
+
+		is_past_code |= segment->is_code;
+		if (is_past_code && segment->is_code == is_code && file_offset >= first_page &&
+		    file_offset < segment->file_offset + segment->size) {
+			*address = file_offset - segment->file_offset + segment->address - distance;
+			return find_code_segment(image, *address);
+		}
+	}
+	return false;
+}
+
 /* libelf still has the tables from which the functions were read. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset)
 {
@@ -279,12 +308,10 @@ static struct disassembler begin_reading(struct image *image, struct code_source
 				     .source = source,
 				     .symbols = &image->symbols };
 
-	vector_for_each(segment, &image->segments) {
-		if (segment->is_code && address - segment->address < segment->size) {
-			source->segment = segment;
-			code.start = segment->address;
-			code.end = segment->address + segment->size;
-		}
+	source->segment = find_code_segment(image, address);
+	if (source->segment) {
+		code.start = source->segment->address;
+		code.end = code.start + source->segment->size;
 	}
 	return code;
 }

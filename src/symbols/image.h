@@ -23,6 +23,12 @@ size_t image_bytes(const struct image *image);
 bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address);
 /* The same for the offset at which a mapping of code starts. */
 bool image_segment_address(const struct image *image, uint64_t file_offset, uint64_t *address);
+/*
+ * The address of what lies `distance` bytes below a mapping of the file at that offset. The mapping
+ * is the rest of the code, or begins a later segment. False unless the address is in the code.
+ */
+bool image_code_below(const struct image *image, uint64_t file_offset, bool is_code,
+		      uint64_t distance, uint64_t *address);
 /* Appends "stats.hits" or "slots[3]", and gives the offset within that. False if it is in none. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
 /* The unwinding rules at an address, or NULL. They last until the next call on this image. */

@@ -11,6 +11,7 @@
 #include "symbols/proc_stat.h"
 
 #define MAPPING_LIMIT 16384
+#define DELETED " (deleted)"
 
 struct space *space_create(uint64_t began_ns)
 {
@@ -30,6 +31,8 @@ struct space *space_copy(const struct space *parent, uint64_t began_ns)
 
 		copy.path = must_strdup(mapping->path);
 		object_hold(copy.object);
+		if (object_hold(copy.anchor.object))
+			copy.anchor.path = must_strdup(mapping->anchor.path);
 		vector_push(&space->mappings, copy);
 	}
 	space->pruned_count = parent->pruned_count;
@@ -47,6 +50,8 @@ static void mapping_free(struct mapping *mapping)
 {
 	object_release(mapping->object);
 	free(mapping->path);
+	object_release(mapping->anchor.object);
+	free(mapping->anchor.path);
 }
 
 void space_destroy(struct space *space)
@@ -70,44 +75,105 @@ static void drop_mapping(struct space *space, size_t index)
 	memmove(mapping, mapping + 1, (--space->mappings.count - index) * sizeof(*mapping));
 }
 
-/* A JIT compiler makes the same pages executable over and over. */
-static bool is_known_anonymous(const struct space *space, const struct process_event *event)
+/* The newest mapping that the event overlaps, or NULL. */
+static const struct mapping *find_overlapped(const struct space *space,
+					     const struct process_event *event)
 {
 	for (size_t i = space->mappings.count; i--;) {
 		const struct mapping *mapping = &space->mappings.items[i];
 
 		if (mapping->start < event->end && event->start < mapping->end)
-			return mapping->is_anonymous && mapping->start <= event->start &&
-			       event->end <= mapping->end;
+			return mapping;
+	}
+	return NULL;
+}
+
+static char *copy_path(const char *path)
+{
+	char *copy = must_strdup(path);
+
+	if (ends_with(copy, DELETED))
+		copy[strlen(copy) - strlen(DELETED)] = '\0';
+	return copy;
+}
+
+/* Pages from MAP_HUGETLB, a memfd or hugetlbfs have an inode, but one with no name. */
+static bool may_hold_moved_code(const struct process_event *event)
+{
+	return !maps_a_file(event) || ends_with(event->path, DELETED) ||
+	       starts_with(event->path, "/anon_hugepage");
+}
+
+static bool is_inaccessible(const char *line)
+{
+	const char *permissions = strchr(line, ' ');
+
+	return permissions && starts_with(permissions, " ---");
+}
+
+/* Whether the first file that is mapped above an address is this one, but not from its start. */
+static bool is_mapped_above(uint32_t tid, uint64_t address, uint64_t inode)
+{
+	scoped_buffer struct buffer maps = { 0 };
+
+	if (!read_file(&maps, "/proc/%" PRIu32 "/maps", tid))
+		return false;
+	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
+		struct process_event above = { 0 };
+
+		if (parse_mapping_line(line, &above) && above.start >= address &&
+		    (above.inode == inode || !may_hold_moved_code(&above)))
+			return above.inode == inode && above.file_offset;
 	}
 	return false;
 }
 
+/* Unmapping is not reported, so the old mapping may instead be of a library that has gone. */
+static bool is_moved_code(const struct mapping *old, const struct process_event *event)
+{
+	if (!old || !old->object || event->inode == old->inode || !may_hold_moved_code(event))
+		return false;
+	return old->is_program ||
+	       (!event->is_recorded && is_mapped_above(event->tid, event->end, old->inode));
+}
+
 bool space_add(struct space *space, const struct process_event *event, struct object *object)
 {
-	static const char deleted[] = " (deleted)";
 	bool is_vdso = !event->inode && !strcmp(event->path, "[vdso]");
 	bool is_anonymous = !maps_a_file(event) && !is_vdso;
+	const struct mapping *old =
+		may_hold_moved_code(event) ? find_overlapped(space, event) : NULL;
 
-	if (is_anonymous && is_known_anonymous(space, event))
+	/* A JIT compiler makes the same pages executable over and over. */
+	if (is_anonymous && old && old->is_anonymous && old->start <= event->start &&
+	    event->end <= old->end)
 		return true;
 	if (space->mappings.count == MAPPING_LIMIT) {
 		object_release(object);
 		return false;
 	}
 
-	char *path = must_strdup(is_anonymous ? "[anon]" : event->path);
+	struct mapping mapping = { .start = event->start,
+				   .end = event->end,
+				   .mapped_ns = event->time_ns };
 
-	if (ends_with(path, deleted))
-		path[strlen(path) - strlen(deleted)] = '\0';
-	vector_push(&space->mappings, (struct mapping){ .start = event->start,
-							.end = event->end,
-							.file_offset = event->file_offset,
-							.mapped_ns = event->time_ns,
-							.object = object,
-							.path = path,
-							.is_anonymous = is_anonymous,
-							.is_vdso = is_vdso });
+	if (is_moved_code(old, event)) {
+		object_release(object);
+		mapping.file_offset = old->file_offset + (event->start - old->start);
+		mapping.object = object_hold(old->object);
+		mapping.path = must_strdup(old->path);
+		mapping.inode = old->inode;
+		mapping.is_program = old->is_program;
+	} else {
+		mapping.file_offset = event->file_offset;
+		mapping.object = object;
+		mapping.path = copy_path(is_anonymous ? "[anon]" : event->path);
+		mapping.inode = event->inode;
+		mapping.is_program = !space->mappings.count && !is_anonymous;
+		mapping.is_anonymous = is_anonymous;
+		mapping.is_vdso = is_vdso;
+	}
+	vector_push(&space->mappings, mapping);
 	return true;
 }
 
@@ -136,6 +202,24 @@ bool parse_mapping_line(char *line, struct process_event *event)
 	return true;
 }
 
+/* Gives the anchor to the mappings from `first` on, unless it is a part of their own file. */
+static void set_anchors(struct objects *objects, struct space *space, size_t first,
+			const struct process_event *above)
+{
+	for (size_t i = first; i < space->mappings.count; i++) {
+		struct mapping *mapping = &space->mappings.items[i];
+		struct object *object =
+			mapping->inode == above->inode ? NULL : objects_open(objects, above);
+
+		if (object)
+			mapping->anchor = (struct anchor){ .object = object,
+							   .path = copy_path(above->path),
+							   .start = above->start,
+							   .file_offset = above->file_offset,
+							   .is_code = !above->is_data };
+	}
+}
+
 struct space *space_read(struct objects *objects, uint32_t tid)
 {
 	scoped_buffer struct buffer maps = { 0 };
@@ -147,6 +231,7 @@ struct space *space_read(struct objects *objects, uint32_t tid)
 
 	struct space *space = space_create(0);
 	char *rest = maps.bytes;
+	size_t unanchored = 0; /* the mappings from this one on may hold moved code */
 
 	space->start_stack = start_stack;
 	for (char *line; (line = strsep(&rest, "\n"));) {
@@ -154,13 +239,21 @@ struct space *space_read(struct objects *objects, uint32_t tid)
 					       .tid = tid,
 					       .time_ns = read_ns };
 
-		if (!parse_mapping_line(line, &event) || event.is_data)
+		if (!parse_mapping_line(line, &event) || is_inaccessible(line))
 			continue;
+		/* A file that is mapped from its start has nothing below it. */
+		if (event.inode && event.file_offset && !event.is_shared) {
+			set_anchors(objects, space, unanchored, &event);
+			unanchored = space->mappings.count;
+		}
+		if (!event.is_data) {
+			struct object *object = objects_open(objects, &event);
 
-		struct object *object = objects_open(objects, &event);
-
-		event.time_ns = 0;
-		space_add(space, &event, object);
+			event.time_ns = 0;
+			space_add(space, &event, object);
+		}
+		if (!may_hold_moved_code(&event))
+			unanchored = space->mappings.count;
 	}
 	space->pruned_count = space->mappings.count;
 	return space;

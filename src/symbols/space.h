@@ -8,12 +8,27 @@
 #include "symbols/objects.h"
 #include "symbols/perf_map.h"
 
+/*
+ * Programs copy their code onto huge pages, which belong to no file, and leave the rest of the file
+ * mapped above it. This is the first such mapping above some anonymous code. The file's segments
+ * tell whether that code lies where the file's own would.
+ */
+struct anchor {
+	struct object *object; /* NULL if there is none */
+	char *path;
+	uint64_t start, file_offset;
+	bool is_code;
+};
+
 struct mapping {
 	uint64_t start, end;
 	uint64_t file_offset;
 	uint64_t mapped_ns;
 	struct object *object; /* NULL if the file could not be had, or there is none */
 	char *path;
+	uint64_t inode;
+	struct anchor anchor;
+	bool is_program; /* of the file that was executed, which is never unloaded */
 	bool is_anonymous;
 	bool is_vdso;
 };

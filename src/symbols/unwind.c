@@ -27,11 +27,36 @@ struct walk {
 /* Where the program counter lies. */
 struct place {
 	const struct mapping *mapping;
+	struct object *object; /* the mapping's, unless the code was moved */
+	const char *path;
 	struct image *image;
 	uint64_t address;     /* in the image, or else in the file */
 	const char *function; /* from the image or the perf map */
 	uint64_t function_offset;
 };
+
+static bool locate_moved_code(struct place *place, uint64_t pc)
+{
+	const struct anchor *anchor = &place->mapping->anchor;
+
+	place->object = anchor->object;
+	place->path = anchor->path;
+	place->image = object_image(anchor->object);
+	return place->image && image_code_below(place->image, anchor->file_offset, anchor->is_code,
+						anchor->start - pc, &place->address);
+}
+
+static void locate_in_mapping(struct objects *objects, struct place *place, uint64_t pc)
+{
+	const struct mapping *mapping = place->mapping;
+
+	place->object = mapping->object;
+	place->path = mapping->path;
+	place->address = pc - mapping->start + mapping->file_offset;
+	place->image = mapping->is_vdso ? objects_vdso(objects) : object_image(mapping->object);
+	if (place->image && !image_address(place->image, place->address, &place->address))
+		place->image = NULL;
+}
 
 static struct place locate(const struct walk *walk)
 {
@@ -40,11 +65,8 @@ static struct place locate(const struct walk *walk)
 
 	if (!place.mapping)
 		return place;
-	place.address = pc - place.mapping->start + place.mapping->file_offset;
-	place.image = place.mapping->is_vdso ? objects_vdso(walk->objects)
-					     : object_image(place.mapping->object);
-	if (place.image && !image_address(place.image, place.address, &place.address))
-		place.image = NULL;
+	if (!locate_moved_code(&place, pc))
+		locate_in_mapping(walk->objects, &place, pc);
 	if (place.image)
 		place.function = image_function(place.image, place.address, &place.function_offset);
 	else
@@ -62,7 +84,7 @@ static void pack_frames(const struct walk *walk, const struct place *place, bool
 	struct frame frame = { .offset = walk->registers.pc };
 
 	if (place->mapping && place->image) {
-		image_pack(place->image, place->mapping->path, place->address, is_return, packed);
+		image_pack(place->image, place->path, place->address, is_return, packed);
 		return;
 	}
 	if (place->mapping) {
@@ -295,7 +317,7 @@ static bool read_object(const void *object, uint64_t file_offset, void *bytes, s
 
 static struct image_file file_of(const struct place *place)
 {
-	return (struct image_file){ .read = read_object, .file = place->mapping->object };
+	return (struct image_file){ .read = read_object, .file = place->object };
 }
 
 /* Generated code cannot be read, so any address in it may follow a call. */
