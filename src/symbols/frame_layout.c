@@ -113,8 +113,9 @@ static bool is_own_return(const struct code_paths *paths, const struct frame_lay
 /* What the code from an address onwards has shown. */
 struct outlook {
 	struct frame_layout layout;
-	bool is_disputed;		  /* two paths return with different stacks */
-	uint64_t switch_jump;		  /* a computed jump that is made in the same frame, or 0 */
+	bool leaves_by_frame_pointer; /* a path with no further call sets the stack pointer to it */
+	bool is_disputed;	      /* two paths return with different stacks */
+	uint64_t switch_jump;	      /* a computed jump that is made in the same frame, or 0 */
 	struct frame_layout if_tail_call; /* what holds if a computed jump is a tail call */
 };
 
@@ -147,6 +148,14 @@ static void note_computed_jump(const struct code_paths *paths, struct outlook *o
 		outlook->if_tail_call = layout;
 }
 
+static bool restores_from_frame_pointer(const struct opcode *opcode)
+{
+	const struct move *move = opcode->moves;
+
+	return opcode->move_count && move->kind == MOVE_ADD && move->reg == REGISTER_STACK &&
+	       move->base == REGISTER_FRAME && !move->offset;
+}
+
 static struct outlook follow_to_return(struct disassembler *code, uint64_t address, bool is_return)
 {
 	struct outlook outlook = { 0 };
@@ -158,6 +167,8 @@ static struct outlook follow_to_return(struct disassembler *code, uint64_t addre
 		return outlook;
 	paths_begin(&paths, code, address, is_return);
 	while (paths_next(&paths) && paths.path.calls <= call_limit) {
+		if (paths.path.calls == is_return && restores_from_frame_pointer(&paths.opcode))
+			outlook.leaves_by_frame_pointer = true;
 		if (paths.opcode.flow == FLOW_RETURN)
 			note_return(&paths, &outlook);
 		else if (paths.opcode.flow == FLOW_COMPUTED_JUMP)
@@ -175,20 +186,33 @@ static struct outlook follow_to_return(struct disassembler *code, uint64_t addre
 	return outlook;
 }
 
-/* Where a path from a function's start has put the value that a register had there. */
-static struct term find_saved(const struct code_path *path, int reg, int base)
+/* The slot in which a path from a function's start has saved a register, or NULL. */
+static const struct save_slot *find_save(const struct code_path *path, int reg)
 {
-	struct term original = term_of(TERM_SUM, reg, 0);
+	struct term stack_pointer = path->registers[REGISTER_STACK];
 
-	if (terms_equal(path->registers[reg], original))
-		return original;
 	for (const struct save_slot *slot = path->slots; slot < path->slots + path->slot_count;
 	     slot++) {
-		if (is_on_stack(slot->address) && terms_equal(slot->content, original))
-			return term_of(TERM_LOADED, base,
-				       (int64_t)slot->address.offset -
-					       path->registers[base].offset);
+		bool is_popped =
+			is_on_stack(stack_pointer) && slot->address.offset < stack_pointer.offset;
+
+		if (is_on_stack(slot->address) && !is_popped &&
+		    terms_equal(slot->content, term_of(TERM_SUM, reg, 0)))
+			return slot;
 	}
+	return NULL;
+}
+
+/* Where the value that a register had at the function's start is now, in terms of `base`. */
+static struct term find_saved(const struct code_path *path, int reg, int base)
+{
+	const struct save_slot *slot = find_save(path, reg);
+
+	if (slot)
+		return term_of(TERM_LOADED, base,
+			       (int64_t)slot->address.offset - path->registers[base].offset);
+	if (terms_equal(path->registers[reg], term_of(TERM_SUM, reg, 0)))
+		return path->registers[reg];
 	return (struct term){ .kind = TERM_UNKNOWN };
 }
 
@@ -227,7 +251,7 @@ static bool has_built_frame(const struct code_path *path)
 	struct term stack_pointer = path->registers[REGISTER_STACK];
 
 	if (!REGISTER_RETURN_IS_ON_STACK)
-		return layout_so_far(path).kind && path->slot_count;
+		return find_save(path, REGISTER_RETURN);
 	if (is_on_stack(stack_pointer))
 		return -(int64_t)stack_pointer.offset % STACK_ALIGNMENT == CALL_PUSH_BYTES;
 	return layout_so_far(path).kind;
@@ -384,6 +408,25 @@ struct frame_layout frame_layout_find(struct disassembler *code, uint64_t addres
 	struct frame_layout layout = layout_of_function(code, address, is_return);
 
 	layout.is_entry_in_child = stub == STUB_AFTER_CLONE;
+	return layout;
+}
+
+struct frame_layout frame_layout_by_return(struct disassembler *code, uint64_t address,
+					   bool is_return)
+{
+	struct outlook outlook = follow_to_return(code, address, is_return);
+
+	if (outlook.layout.kind && !outlook.is_disputed)
+		return outlook.layout;
+	if (!outlook.leaves_by_frame_pointer)
+		return unknown;
+
+	/* HotSpot's stubs reload every register first, and leave in odd ways to throw. */
+	struct frame_layout layout = { .kind = LAYOUT_CALLED,
+				       .pc = term_of(TERM_LOADED, REGISTER_FRAME, 8) };
+
+	layout.registers[REGISTER_FRAME] = term_of(TERM_LOADED, REGISTER_FRAME, 0);
+	layout.registers[REGISTER_STACK] = term_of(TERM_SUM, REGISTER_FRAME, 16);
 	return layout;
 }
 

@@ -28,6 +28,9 @@ struct frame_layout {
 
 /* `is_return` says that the address follows a call, and is not an interrupted instruction. */
 struct frame_layout frame_layout_find(struct disassembler *code, uint64_t address, bool is_return);
+/* The same for code that need not follow the ABI, where only a return can be believed. */
+struct frame_layout frame_layout_by_return(struct disassembler *code, uint64_t address,
+					   bool is_return);
 /* Whether a call or a signal handler can return to the address. */
 bool is_return_address(struct disassembler *code, uint64_t address);
 

@@ -15,6 +15,7 @@
 
 #define SEGMENT_LIMIT 256
 #define RULES_LIMIT 4096
+#define PROLOGUE_LIMIT 4096
 #define SITE_LIMIT 16384
 #define SITE_BYTES 1024 /* about what libdw's rules for one address take */
 
@@ -30,6 +31,7 @@ struct site {
 	/* These are decoded when they are first needed. */
 	struct frame_layout *layouts[2]; /* if it was interrupted here, and if a call ends here */
 	bool knows_return, is_return_address;
+	bool knows_frame_pointer, sets_frame_pointer;
 };
 
 struct image {
@@ -333,6 +335,27 @@ struct frame_layout image_layout(struct image *image, struct image_file file, ui
 		return (struct frame_layout){ .kind = LAYOUT_UNKNOWN };
 	*known = must_memdup(&layout, sizeof(layout));
 	return layout;
+}
+
+bool image_sets_frame_pointer(struct image *image, struct image_file file, uint64_t address)
+{
+	struct site *site = site_at(image, address);
+	uint64_t offset;
+
+	if (site->knows_frame_pointer || !symbol_table_find(&image->symbols, address, &offset))
+		return site->sets_frame_pointer;
+
+	struct code_source source = { .image = image,
+				      .segment = find_code_segment(image, address),
+				      .file = file };
+	uint8_t prologue[PROLOGUE_LIMIT];
+	size_t size = MIN(offset, sizeof(prologue));
+
+	site->knows_frame_pointer = source.segment && address - offset >= source.segment->address &&
+				    read_code(&source, address - offset, prologue, size);
+	site->sets_frame_pointer =
+		site->knows_frame_pointer && code_sets_frame_pointer(prologue, size);
+	return site->sets_frame_pointer;
 }
 
 bool image_is_return_address(struct image *image, struct image_file file, uint64_t address)

@@ -42,6 +42,8 @@ struct image_file {
 /* For code with no rules: the frame at an address, as the instructions around it show it. */
 struct frame_layout image_layout(struct image *image, struct image_file file, uint64_t address,
 				 bool is_return);
+/* Whether the function's code up to an address could have set a frame pointer. It needs a name. */
+bool image_sets_frame_pointer(struct image *image, struct image_file file, uint64_t address);
 /* Whether a call or a signal handler can return to the address. */
 bool image_is_return_address(struct image *image, struct image_file file, uint64_t address);
 /* The name of the function at an address, or NULL. It lasts as long as the rules. */

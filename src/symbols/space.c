@@ -61,6 +61,7 @@ void space_destroy(struct space *space)
 	vector_for_each(mapping, &space->mappings)
 		mapping_free(mapping);
 	vector_free(&space->mappings);
+	map_clear(&space->generated_layouts);
 	perf_map_release(space->perf_map);
 	for (size_t i = 0; i < ARRAY_SIZE(space->inherited_maps); i++)
 		perf_map_release(space->inherited_maps[i]);

@@ -43,6 +43,7 @@ struct space {
 	size_t pruned_count;
 	struct perf_map *perf_map; /* NULL until it is needed */
 	uint64_t perf_map_tried_ns;
+	struct map generated_layouts;	    /* see generated_code.h */
 	struct perf_map *inherited_maps[3]; /* of its nearest ancestors that have one */
 };
 

@@ -1,4 +1,4 @@
-/* Walks a copied user stack, by call-frame information or else by frame pointers. */
+/* Walks a copied user stack, by call-frame information or else as no_rules.h describes. */
 #pragma once
 
 #include "symbols/machine.h"
@@ -20,6 +20,7 @@ struct user_context {
 	bool keeps_addresses;
 };
 
-/* Packs the frames, and returns whether they reach the thread's entry. `space` may be NULL. */
+/* Packs the frames, and returns whether they reach, with no gap, the thread's entry. `space` may be
+ * NULL. */
 bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
 	    struct buffer *packed);
