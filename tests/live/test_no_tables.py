@@ -1,4 +1,4 @@
-"""Code with neither unwinding tables nor frame pointers, such as musl's, is unwound to its entry."""
+"""Code with neither tables nor frame pointers, such as musl's, is unwound to its entry."""
 
 import subprocess
 

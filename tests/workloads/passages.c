@@ -128,7 +128,7 @@ FRAME static void wait_everywhere(void)
 		start_thread(bodies[i], NULL);
 		sem_wait(&started);
 	}
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 	under_array(100 + choice);
 	release();
 	atexit(at_exit);
