@@ -14,7 +14,7 @@ enum flow {
 	FLOW_BRANCH, /* to the target, or to the next instruction */
 	FLOW_JUMP,
 	FLOW_COMPUTED_JUMP, /* a switch, or a tail call through a pointer */
-	FLOW_RETURN,	    
+	FLOW_RETURN,
 	FLOW_TRAP,
 };
 
