@@ -31,11 +31,11 @@ libpxtop_a_SOURCES = \
 	src/collect/futexes.c src/collect/futexes.h src/collect/host.c src/collect/host.h \
 	src/collect/kernel_bugs.c src/collect/kernel_bugs.h src/collect/kwork.c \
 	src/collect/kwork_counters.c src/collect/kwork_counters.h src/collect/lock.c \
-	src/collect/per_cpu.c src/collect/per_cpu.h src/collect/present.c src/collect/present.h \
-	src/collect/programs.c src/collect/programs.h src/collect/scheduler.c src/collect/scope.h \
-	src/collect/sideband.c src/collect/sideband.h src/collect/source.h src/collect/spinlocks.c \
-	src/collect/spinlocks.h src/collect/task_table.c src/collect/task_table.h \
-	src/collect/waits.c src/collect/waits.h \
+	src/collect/paging.c src/collect/paging.h src/collect/per_cpu.c src/collect/per_cpu.h \
+	src/collect/present.c src/collect/present.h src/collect/programs.c src/collect/programs.h \
+	src/collect/scheduler.c src/collect/scope.h src/collect/sideband.c src/collect/sideband.h \
+	src/collect/source.h src/collect/spinlocks.c src/collect/spinlocks.h \
+	src/collect/task_table.c src/collect/task_table.h src/collect/waits.c src/collect/waits.h \
 	src/collect/memory/callers.c src/collect/memory/callers.h src/collect/memory/code.c \
 	src/collect/memory/code.h src/collect/memory/data_maps.c src/collect/memory/data_maps.h \
 	src/collect/memory/hardware.c src/collect/memory/hardware.h \
@@ -81,25 +81,30 @@ libpxtop_a_SOURCES = \
 	src/session/state.h src/session/target_life.c src/session/target_life.h \
 	src/session/timeline.c src/session/timeline.h \
 	src/symbols/access.c src/symbols/access.h src/symbols/callers.c src/symbols/callers.h \
-	src/symbols/data.c src/symbols/data.h src/symbols/debug_file.c src/symbols/debug_file.h \
-	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/debuginfod.c \
-	src/symbols/debuginfod.h src/symbols/demangle.c src/symbols/demangle.h \
-	src/symbols/elf_file.c src/symbols/elf_file.h src/symbols/expression.c \
-	src/symbols/expression.h src/symbols/image.c src/symbols/image.h src/symbols/kallsyms.c \
-	src/symbols/kallsyms.h src/symbols/kernel.c src/symbols/kernel.h \
-	src/symbols/kernel_frames.c src/symbols/kernel_frames.h src/symbols/loaded_code.c \
-	src/symbols/loaded_code.h src/symbols/machine.c src/symbols/machine.h \
-	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/name_pattern.c \
-	src/symbols/name_pattern.h src/symbols/objects.c src/symbols/objects.h \
+	src/symbols/code_paths.c src/symbols/code_paths.h src/symbols/data.c src/symbols/data.h \
+	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/debug_info.c \
+	src/symbols/debug_info.h src/symbols/debuginfod.c src/symbols/debuginfod.h \
+	src/symbols/demangle.c src/symbols/demangle.h src/symbols/disassembler.c \
+	src/symbols/disassembler.h src/symbols/elf_file.c src/symbols/elf_file.h \
+	src/symbols/expression.c src/symbols/expression.h src/symbols/frame_layout.c \
+	src/symbols/frame_layout.h src/symbols/generated_code.c src/symbols/generated_code.h \
+	src/symbols/image.c src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h \
+	src/symbols/kernel.c src/symbols/kernel.h src/symbols/kernel_frames.c \
+	src/symbols/kernel_frames.h src/symbols/loaded_code.c src/symbols/loaded_code.h \
+	src/symbols/machine.c src/symbols/machine.h src/symbols/mapped_file.c \
+	src/symbols/mapped_file.h src/symbols/name_pattern.c src/symbols/name_pattern.h \
+	src/symbols/no_rules.c src/symbols/no_rules.h src/symbols/objects.c src/symbols/objects.h \
+	src/symbols/opcodes.h src/symbols/opcodes_arm64.c src/symbols/opcodes_x86.c \
 	src/symbols/origin.c src/symbols/origin.h src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/proc_stat.c src/symbols/proc_stat.h src/symbols/process_event.h \
 	src/symbols/processes.c src/symbols/processes.h src/symbols/reason_rules.c \
 	src/symbols/reason_rules.h src/symbols/recorded_file.c src/symbols/recorded_file.h \
 	src/symbols/resolver.c src/symbols/resolver.h src/symbols/source.c src/symbols/source.h \
 	src/symbols/space.c src/symbols/space.h src/symbols/stack.c src/symbols/stack.h \
-	src/symbols/symbol_table.c src/symbols/symbol_table.h src/symbols/unwind.c \
-	src/symbols/unwind.h src/symbols/variables.c src/symbols/variables.h \
-	src/symbols/viewpoints.c src/symbols/viewpoints.h \
+	src/symbols/stubs.c src/symbols/stubs.h src/symbols/symbol_table.c \
+	src/symbols/symbol_table.h src/symbols/unwind.c src/symbols/unwind.h \
+	src/symbols/variables.c src/symbols/variables.h src/symbols/viewpoints.c \
+	src/symbols/viewpoints.h src/symbols/walk.c src/symbols/walk.h \
 	src/table/access.h src/table/aggregator.c src/table/aggregator.h src/table/apportion.c \
 	src/table/apportion.h src/table/cause.c src/table/cause.h src/table/column.c \
 	src/table/column.h src/table/compaction.c src/table/compaction.h src/table/culprit.c \
@@ -131,9 +136,10 @@ bpf_headers = \
 	bpf/collector.h bpf/duration_buckets.h bpf/futex.bpf.h bpf/futex.h \
 	bpf/futex_evidence.bpf.h bpf/futex_identity.bpf.h bpf/interrupt.bpf.h bpf/io_uring.bpf.h \
 	bpf/kernel.h bpf/kwork.h bpf/kwork_run.h bpf/lock.h bpf/lock_names.bpf.h \
-	bpf/lock_pairing.h bpf/off_cpu.bpf.h bpf/per_cpu.h bpf/run_time.bpf.h bpf/scheduler.h \
-	bpf/steal.bpf.h bpf/tasks.bpf.h bpf/tasks.h bpf/user_stack.bpf.h bpf/wait.bpf.h \
-	bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h bpf/work.bpf.h
+	bpf/lock_pairing.h bpf/numa_pages.bpf.h bpf/numa_pages.h bpf/off_cpu.bpf.h bpf/per_cpu.h \
+	bpf/run_time.bpf.h bpf/scheduler.h bpf/steal.bpf.h bpf/tasks.bpf.h bpf/tasks.h \
+	bpf/user_stack.bpf.h bpf/wait.bpf.h bpf/wait_end.bpf.h bpf/wait_record.h bpf/waker.bpf.h \
+	bpf/work.bpf.h
 bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
 	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 
@@ -173,7 +179,7 @@ check_PROGRAMS = tests/unit/base_test tests/unit/blame_test tests/unit/budget_te
 	tests/unit/core_types_test tests/unit/instruction_test tests/unit/kernel_symbols_test \
 	tests/unit/verdict_test tests/unit/kwork_test tests/unit/lock_test \
 	tests/unit/recording_test tests/unit/run_time_test tests/unit/spinlocks_test \
-	tests/unit/table_test
+	tests/unit/table_test tests/unit/frame_layout_test
 LDADD = $(pxtop_LDADD) -lcmocka
 
 EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text
@@ -236,7 +242,7 @@ dist-hook:
 
 # What the tests download and build.
 distclean-local:
-	rm -rf arm64 corpus emulator kallsyms kernels packages perf-6.12
+	rm -rf arm64 corpus emulator kallsyms kernels packages perf-6.12 waits
 
 CLEANFILES += pxtop_*.deb
 deb: all

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector.bpf.h"
+#include "numa_pages.bpf.h"
 #include "scheduler.h"
 
 #ifdef __TARGET_ARCH_arm64
@@ -51,7 +52,10 @@ static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
 {
 	if (!is_current)
 		return !bpf_copy_from_user_task(to, size, (const void *)from, task, 0);
-	return !settings.shuns_user_memory && !bpf_probe_read_user(to, size, (const void *)from);
+	if (settings.shuns_user_memory)
+		return false;
+	return !bpf_probe_read_user(to, size, (const void *)from) ||
+	       copy_from_numa_page(to, size, from);
 }
 
 /*

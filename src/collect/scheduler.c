@@ -6,6 +6,7 @@
 #include "bpf/tasks.h"
 #include "collect/futexes.h"
 #include "collect/kernel_bugs.h"
+#include "collect/paging.h"
 #include "collect/per_cpu.h"
 #include "collect/task_table.h"
 #include "collect/waits.h"
@@ -74,6 +75,7 @@ static void size_samples(struct scheduler_collector *scheduler)
 	uint32_t pages = (host->scope->stack_bytes + USER_PAGE - 1) / USER_PAGE;
 
 	skeleton->rodata->settings.user_pages = pages;
+	skeleton->rodata->paging = paging_symbols_find();
 	skeleton->rodata->cpu_count = host->cpu_count;
 	bpf_map__set_max_entries(skeleton->maps.shared_kwork, host->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
