@@ -134,7 +134,7 @@ void command_stop(struct command *command, bool time_is_up)
 	}
 	command->was_stopped = true;
 	if (time_is_up)
-		command->status = STATUS_TIME_WAS_UP;
+		command->status = 0;
 	else if (!command->status)
 		command->status = 128 + SIGTERM;
 }

@@ -8,9 +8,6 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* As timeout(1) gives it. */
-#define STATUS_TIME_WAS_UP 124
-
 struct command {
 	pid_t pid; /* 0 before it starts and after it ends */
 	bool ended;
@@ -39,8 +36,9 @@ void command_read_output(struct command *command);
 /* Returns true if the command has just ended. */
 bool command_reap(struct command *command);
 /*
- * Ends a command that still runs. It has not done its work, so its status is then never 0, whatever
- * it exits with. `time_is_up` says that the run has had the length that was asked for.
+ * Ends a command that still runs. It has not done its work, so its status is then not 0, whatever
+ * it exits with. The exception is `time_is_up`: the user asked for a run of that length, and has
+ * had it.
  */
 void command_stop(struct command *command, bool time_is_up);
 /* Writes the kept output to standard output, and frees it. */

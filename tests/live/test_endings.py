@@ -27,9 +27,9 @@ os.read(0, 1)
 
 @pytest.mark.parametrize("line", ["kwork --duration 0.3", "kwork --interval 0.2 --count 2",
                                   "record kwork --duration 0.3"])
-def test_a_command_whose_time_is_up_has_not_succeeded(tmp_path, line):
+def test_a_command_whose_time_is_up_is_not_ended_in_silence(tmp_path, line):
     result = run(*line.split(), "--", *OBLIGING, cwd=tmp_path)
-    assert result.returncode == 124 and ENDED in result.stderr
+    assert result.returncode == 0 and ENDED in result.stderr
 
 
 def test_a_command_that_finishes_in_time_keeps_its_status():
