@@ -80,31 +80,34 @@ libpxtop_a_SOURCES = \
 	src/session/size_meter.c src/session/size_meter.h src/session/sources.c \
 	src/session/state.h src/session/target_life.c src/session/target_life.h \
 	src/session/timeline.c src/session/timeline.h \
-	src/symbols/access.c src/symbols/access.h src/symbols/callers.c src/symbols/callers.h \
-	src/symbols/code_paths.c src/symbols/code_paths.h src/symbols/data.c src/symbols/data.h \
-	src/symbols/debug_file.c src/symbols/debug_file.h src/symbols/debug_info.c \
-	src/symbols/debug_info.h src/symbols/debuginfod.c src/symbols/debuginfod.h \
-	src/symbols/demangle.c src/symbols/demangle.h src/symbols/disassembler.c \
-	src/symbols/disassembler.h src/symbols/elf_file.c src/symbols/elf_file.h \
-	src/symbols/expression.c src/symbols/expression.h src/symbols/frame_layout.c \
-	src/symbols/frame_layout.h src/symbols/generated_code.c src/symbols/generated_code.h \
-	src/symbols/image.c src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h \
-	src/symbols/kernel.c src/symbols/kernel.h src/symbols/kernel_frames.c \
-	src/symbols/kernel_frames.h src/symbols/loaded_code.c src/symbols/loaded_code.h \
-	src/symbols/machine.c src/symbols/machine.h src/symbols/mapped_file.c \
-	src/symbols/mapped_file.h src/symbols/name_pattern.c src/symbols/name_pattern.h \
-	src/symbols/no_rules.c src/symbols/no_rules.h src/symbols/objects.c src/symbols/objects.h \
-	src/symbols/opcodes.h src/symbols/opcodes_arm64.c src/symbols/opcodes_x86.c \
-	src/symbols/origin.c src/symbols/origin.h src/symbols/perf_map.c src/symbols/perf_map.h \
-	src/symbols/proc_stat.c src/symbols/proc_stat.h src/symbols/process_event.h \
-	src/symbols/processes.c src/symbols/processes.h src/symbols/reason_rules.c \
-	src/symbols/reason_rules.h src/symbols/recorded_file.c src/symbols/recorded_file.h \
-	src/symbols/resolver.c src/symbols/resolver.h src/symbols/source.c src/symbols/source.h \
-	src/symbols/space.c src/symbols/space.h src/symbols/stack.c src/symbols/stack.h \
-	src/symbols/stubs.c src/symbols/stubs.h src/symbols/symbol_table.c \
-	src/symbols/symbol_table.h src/symbols/unwind.c src/symbols/unwind.h \
-	src/symbols/variables.c src/symbols/variables.h src/symbols/viewpoints.c \
-	src/symbols/viewpoints.h src/symbols/walk.c src/symbols/walk.h \
+	src/symbols/access.c src/symbols/access.h src/symbols/call_opcodes.c \
+	src/symbols/call_opcodes.h src/symbols/callees.c src/symbols/callees.h \
+	src/symbols/callers.c src/symbols/callers.h src/symbols/code_paths.c \
+	src/symbols/code_paths.h src/symbols/data.c src/symbols/data.h src/symbols/debug_file.c \
+	src/symbols/debug_file.h src/symbols/debug_info.c src/symbols/debug_info.h \
+	src/symbols/debuginfod.c src/symbols/debuginfod.h src/symbols/demangle.c \
+	src/symbols/demangle.h src/symbols/disassembler.c src/symbols/disassembler.h \
+	src/symbols/elf_file.c src/symbols/elf_file.h src/symbols/expression.c \
+	src/symbols/expression.h src/symbols/frame_layout.c src/symbols/frame_layout.h \
+	src/symbols/generated_code.c src/symbols/generated_code.h src/symbols/image.c \
+	src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/kernel.c \
+	src/symbols/kernel.h src/symbols/kernel_frames.c src/symbols/kernel_frames.h \
+	src/symbols/linkage.c src/symbols/linkage.h src/symbols/loaded_code.c \
+	src/symbols/loaded_code.h src/symbols/machine.c src/symbols/machine.h \
+	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/name_pattern.c \
+	src/symbols/name_pattern.h src/symbols/no_rules.c src/symbols/no_rules.h \
+	src/symbols/objects.c src/symbols/objects.h src/symbols/opcodes.h \
+	src/symbols/opcodes_arm64.c src/symbols/opcodes_x86.c src/symbols/origin.c \
+	src/symbols/origin.h src/symbols/perf_map.c src/symbols/perf_map.h src/symbols/proc_stat.c \
+	src/symbols/proc_stat.h src/symbols/process_event.h src/symbols/processes.c \
+	src/symbols/processes.h src/symbols/reason_rules.c src/symbols/reason_rules.h \
+	src/symbols/recorded_file.c src/symbols/recorded_file.h src/symbols/resolver.c \
+	src/symbols/resolver.h src/symbols/source.c src/symbols/source.h src/symbols/space.c \
+	src/symbols/space.h src/symbols/stack.c src/symbols/stack.h src/symbols/stubs.c \
+	src/symbols/stubs.h src/symbols/symbol_table.c src/symbols/symbol_table.h \
+	src/symbols/tail_calls.c src/symbols/tail_calls.h src/symbols/unwind.c \
+	src/symbols/unwind.h src/symbols/variables.c src/symbols/variables.h \
+	src/symbols/viewpoints.c src/symbols/viewpoints.h src/symbols/walk.c src/symbols/walk.h \
 	src/table/access.h src/table/aggregator.c src/table/aggregator.h src/table/apportion.c \
 	src/table/apportion.h src/table/cause.c src/table/cause.h src/table/column.c \
 	src/table/column.h src/table/compaction.c src/table/compaction.h src/table/culprit.c \
@@ -179,7 +182,8 @@ check_PROGRAMS = tests/unit/base_test tests/unit/blame_test tests/unit/budget_te
 	tests/unit/core_types_test tests/unit/instruction_test tests/unit/kernel_symbols_test \
 	tests/unit/verdict_test tests/unit/kwork_test tests/unit/lock_test \
 	tests/unit/recording_test tests/unit/run_time_test tests/unit/spinlocks_test \
-	tests/unit/table_test tests/unit/frame_layout_test
+	tests/unit/table_test tests/unit/frame_layout_test \
+	tests/unit/callees_test
 LDADD = $(pxtop_LDADD) -lcmocka
 
 EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text

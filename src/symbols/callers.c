@@ -31,9 +31,13 @@ const struct frame *stack_application_frame(const struct stack *stack)
 		if (frame->kernel || frame->inlined)
 			continue;
 		first_user = first_user ? first_user : frame;
+
+		/* A caller with no offset left by a tail call, and so has no place to show. */
+		bool has_place = frame == first_user || frame->offset;
+
 		if (frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK)
 			found = NULL;
-		else if (!found && !frame->is_library && i >= first_candidate)
+		else if (!found && !frame->is_library && has_place && i >= first_candidate)
 			found = frame;
 	}
 	return found ? found : first_user;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
+#include "symbols/callees.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/stack.h"
@@ -46,6 +47,7 @@ struct image {
 	uint64_t eh_frame_bytes;
 	bool has_absurd_rules;
 	struct map sites;
+	struct callees *callees; /* made when it is first needed */
 };
 
 static void read_segments(struct image *image)
@@ -138,6 +140,7 @@ void image_destroy(struct image *image)
 	if (!image)
 		return;
 	forget_sites(image);
+	callees_destroy(image->callees);
 	if (image->eh_frame)
 		dwarf_cfi_end(image->eh_frame);
 	debug_info_free(&image->debug);
@@ -154,7 +157,7 @@ size_t image_bytes(const struct image *image)
 {
 	/* libelf keeps the raw symbols, and libdw the line tables that it has decoded. */
 	return 3 * symbol_table_bytes(&image->symbols) + image->sites.count * SITE_BYTES +
-	       image->eh_frame_bytes + 2 * image->debug.bytes;
+	       image->eh_frame_bytes + 2 * image->debug.bytes + callees_bytes(image->callees);
 }
 
 bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address)
@@ -371,6 +374,13 @@ bool image_is_return_address(struct image *image, struct image_file file, uint64
 		disassembler_free(&code);
 	}
 	return site->is_return_address;
+}
+
+struct callees *image_callees(struct image *image)
+{
+	if (!image->callees)
+		image->callees = callees_create(image->elf, &image->symbols);
+	return image->callees;
 }
 
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset)

@@ -9,6 +9,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/frame_layout.h"
 
+struct callees;
 struct image;
 
 /* Reads all that it needs and keeps no descriptor. NULL if this is not a usable ELF file. */
@@ -46,6 +47,8 @@ struct frame_layout image_layout(struct image *image, struct image_file file, ui
 bool image_sets_frame_pointer(struct image *image, struct image_file file, uint64_t address);
 /* Whether a call or a signal handler can return to the address. */
 bool image_is_return_address(struct image *image, struct image_file file, uint64_t address);
+/* What is known of whom its code calls. It lasts as long as the image. */
+struct callees *image_callees(struct image *image);
 /* The name of the function at an address, or NULL. It lasts as long as the rules. */
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset);
 /*

@@ -5,6 +5,7 @@
 
 #include "symbols/expression.h"
 #include "symbols/no_rules.h"
+#include "symbols/tail_calls.h"
 
 #define FRAME_LIMIT 1024
 
@@ -161,23 +162,32 @@ static enum step step_out(struct walk *walk, const struct place *place, struct b
 	return lacks_rules ? step_without_rules(walk, place, &layout, packed) : step;
 }
 
-bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
-	    struct buffer *packed)
+static bool follow_stack(struct walk *walk, struct buffer *packed)
 {
-	struct walk walk = { .objects = objects, .space = space, .context = context };
 	enum step step = STEP_TAKEN;
 
-	if (!context->registers)
-		return follow_chain(&walk, packed);
-	walk.registers = *context->registers;
-
+	walk->registers = *walk->context->registers;
 	for (int depth = 0; step == STEP_TAKEN && depth < FRAME_LIMIT; depth++) {
-		struct place place = walk_locate(&walk);
+		struct place place = walk_locate(walk);
 
 		/* An address that is not code means that the last step went wrong. */
 		if (!place.mapping && depth)
 			return false;
-		step = step_out(&walk, &place, packed);
+		step = step_out(walk, &place, packed);
 	}
-	return step == STEP_ENTRY && !walk.has_gap;
+	return step == STEP_ENTRY && !walk->has_gap;
+}
+
+bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
+	    struct buffer *packed)
+{
+	struct tail_calls tail_calls = { 0 };
+	struct walk walk = {
+		.objects = objects, .space = space, .context = context, .tail_calls = &tail_calls
+	};
+	bool is_whole =
+		context->registers ? follow_stack(&walk, packed) : follow_chain(&walk, packed);
+
+	tail_calls_insert(&walk, packed);
+	return is_whole;
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "symbols/stack.h"
+#include "symbols/tail_calls.h"
 
 #define MISSING_CALLERS "[missing callers]"
 
@@ -77,6 +78,7 @@ void walk_pack(const struct walk *walk, const struct place *place, bool is_retur
 	pack_frames(walk, place, is_return, packed);
 	if (walk->context->keeps_addresses)
 		frames_set_address(packed, from, walk->registers.pc);
+	tail_calls_note(walk, place, is_return, from);
 }
 
 /* The mark belongs to the object that is to blame, so that it is not taken for the program. */

@@ -13,6 +13,7 @@ struct walk {
 	struct objects *objects;
 	struct space *space;
 	const struct user_context *context;
+	struct tail_calls *tail_calls;
 	struct registers registers;
 	bool is_return; /* pc follows a call, and is not an interrupted instruction */
 	bool has_gap;	/* callers may have been skipped */

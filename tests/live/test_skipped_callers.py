@@ -41,6 +41,6 @@ def test_the_kernel_s_chain_is_marked_only_where_it_skips(tmp_path):
          SOURCE / "tests" / "workloads" / "detours.c", "-o", program)
     (row,) = naps(measure("offcpu", "--source", "perf", "--", program, "hole")[0])
     names = [frame["symbol"] for frame in row["stack"] if not frame["kernel"]]
-    # libc sets no frame pointer, so the chain goes from there to the caller of nap().
-    assert names[:4] == ["clock_nanosleep", GAP, "below_missing_pages", "main"]
+    # libc sets no frame pointer, so the chain skips nap(), which only its caller's call names.
+    assert names[:5] == ["clock_nanosleep", GAP, "nap", "below_missing_pages", "main"]
     assert row["stack_truncated"]

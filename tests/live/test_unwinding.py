@@ -209,15 +209,21 @@ def test_an_object_is_read_once_for_all_its_processes(tmp_path, debug_data):
     script = f"for i in $(seq 10); do {program} 20; done"
     # LeakSanitizer, in a build that has it, cannot work under strace.
     trace = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0",
-             "-f", "-b", "execve", "-y", "-e", "trace=openat,setfsuid", "-o", tmp_path / "trace"]
+             "-f", "-b", "execve", "-y", "-e", "trace=pread64,setfsuid,openat",
+             "-o", tmp_path / "trace"]
     view, _ = measure("offcpu", "--", "sh", "-c", script, prefix=trace)
     assert len(through("compare_slowly", naps(view))) == 10
-    user, readers = {}, []
+    user, opener, readers = {}, {}, []
     for line in (tmp_path / "trace").read_text().splitlines():
         tid, call = line.split(maxsplit=1)
         if match := re.match(r"setfsuid\((\d+)", call):
             user[tid] = match[1]
         elif call.endswith(f"<{program}>") and "/proc/self/fd" in call:
-            readers.append(user[tid])
+            opener[tid] = user.get(tid)
+        # A load begins with the ELF header. The file is also opened for the code at a call site.
+        elif tid in opener and re.search(r"\\177ELF.*, 64, 0\)", call):
+            readers.append(opener.pop(tid))
+        elif "openat" in call:
+            opener.pop(tid, None)
     # A process that exits unseen lends only nobody's rights, and root's may find a debug file.
     assert len(readers) == 1 or (debug_data == "-g0" and sorted(readers) == ["0", "65534"])
