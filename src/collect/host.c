@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "base/watchdog.h"
 
 struct host *host_create(const struct scope *scope, const struct recorded_host *recorded,
 			 struct error *error)
@@ -151,8 +152,15 @@ void host_begin_tick(struct host *host)
 								    .time_ns = now });
 }
 
+void host_warn_of_stalls(struct host *host)
+{
+	for (char *warning; (warning = watchdog_take_warning()); free(warning))
+		host_warn(host, warning);
+}
+
 void host_end_tick(struct host *host, uint64_t horizon_ns)
 {
+	host_warn_of_stalls(host);
 	if (resolver_lacks_descriptors(host->resolver))
 		host_warn(host, "some frames have no names: there are too many mapped files to "
 				"hold open. Raise the hard limit on open files (ulimit -Hn)");

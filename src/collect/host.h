@@ -63,3 +63,5 @@ void host_begin_tick(struct host *host);
 /* Every stack from before the horizon must have been added. */
 void host_end_tick(struct host *host, uint64_t horizon_ns);
 void host_warn(struct host *host, const char *message);
+/* Adds a warning for each file system or process that has newly been found not to answer. */
+void host_warn_of_stalls(struct host *host);

@@ -1,11 +1,10 @@
 /* Makes up records. */
 #include "record/synthesis.h"
 
-#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "base/file.h"
+#include "symbols/live_process.h"
 #include "symbols/space.h"
 
 /* A thread, a time, a CPU and an id. Zeroes stand for the first event, and for no time at all. */
@@ -84,7 +83,7 @@ void synthesize_mappings(struct buffer *out, const struct present_task *task, bo
 {
 	scoped_buffer struct buffer maps = { 0 };
 
-	read_file(&maps, "/proc/%" PRIu32 "/maps", task->tid);
+	live_process_read_file(&maps, task->tid, "maps");
 	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
 		struct process_event map = { .pid = task->pid, .tid = task->pid };
 

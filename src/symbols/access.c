@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/capability.h>
-#include <linux/openat2.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
@@ -12,6 +11,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/watchdog.h"
+#include "symbols/lookup.h"
 
 #define NOBODY 65534
 #define FILE_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
@@ -36,7 +37,8 @@ static bool shares_with_us(uint32_t tid, const char *entry)
 	scoped_free char *ours = must_asprintf("/proc/self/%s", entry);
 	struct stat a, b;
 
-	return !stat(theirs, &a) && !stat(ours, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	return stat_cached(AT_FDCWD, theirs, &a) && stat_cached(AT_FDCWD, ours, &b) &&
+	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 static bool read_credentials(struct access *access, uint32_t tid)
@@ -86,6 +88,9 @@ struct access *access_of_directory(const char *path)
 
 struct access *access_capture(uint32_t tid)
 {
+	if (!watchdog_enter_process(tid))
+		return NULL;
+
 	struct access *access = access_of_nobody();
 	scoped_free char *root = must_asprintf("/proc/%" PRIu32 "/root", tid);
 	bool found = read_credentials(access, tid);
@@ -94,10 +99,26 @@ struct access *access_capture(uint32_t tid)
 		access->root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 		found = access->root_fd >= 0;
 	}
+	watchdog_leave();
 	if (found)
 		return access;
 	access_destroy(access);
 	return NULL;
+}
+
+struct access *access_copy(const struct access *access)
+{
+	struct access copy = *access;
+
+	if (access->root_fd >= 0) {
+		copy.root_fd = fcntl(access->root_fd, F_DUPFD_CLOEXEC, 0);
+		if (copy.root_fd < 0)
+			return NULL;
+	}
+	memset(&copy.groups, 0, sizeof(copy.groups));
+	vector_for_each(group, &access->groups)
+		vector_push(&copy.groups, *group);
+	return must_memdup(&copy, sizeof(copy));
 }
 
 void access_destroy(struct access *access)
@@ -115,7 +136,8 @@ struct own_credentials {
 	struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
 	gid_t *groups;
 	int group_count;
-	int dumpable;
+	/* The kernel resets these two at every change of credentials. */
+	int dumpable, death_signal;
 };
 
 static void save_credentials(struct own_credentials *own)
@@ -123,6 +145,7 @@ static void save_credentials(struct own_credentials *own)
 	*own = (struct own_credentials){ .header.version = _LINUX_CAPABILITY_VERSION_3,
 					 .group_count = getgroups(0, NULL),
 					 .dumpable = prctl(PR_GET_DUMPABLE) };
+	prctl(PR_GET_PDEATHSIG, &own->death_signal);
 	syscall(SYS_capget, &own->header, own->capabilities);
 	own->groups = must_reallocarray(NULL, (size_t)own->group_count, sizeof(gid_t));
 	own->group_count = getgroups(own->group_count, own->groups);
@@ -135,6 +158,7 @@ static bool assume_credentials(const struct access *access, struct own_credentia
 
 	setfsgid(access->gid);
 	setfsuid(access->uid);
+	prctl(PR_SET_PDEATHSIG, own->death_signal);
 	memcpy(reduced, own->capabilities, sizeof(reduced));
 	reduced[0].effective &= access->file_capabilities;
 	reduced[1].effective = 0;
@@ -151,6 +175,7 @@ static void restore_credentials(struct own_credentials *own)
 	syscall(SYS_capset, &own->header, own->capabilities);
 	syscall(SYS_setgroups, own->group_count, own->groups);
 	prctl(PR_SET_DUMPABLE, own->dumpable);
+	prctl(PR_SET_PDEATHSIG, own->death_signal);
 	free(own->groups);
 }
 
@@ -162,36 +187,27 @@ int reopen_for_reading(int path_fd)
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-/* O_PATH opens nothing: not a FIFO, which would block, nor a device, which might do anything. */
-static int locate(int root_fd, const char *path, uint64_t flags)
+static int locate_regular(int root_fd, const char *path, enum link_policy links,
+			  struct stat *status)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC | flags,
-				.resolve = RESOLVE_NO_MAGICLINKS |
-					   (root_fd < 0 ? 0 : RESOLVE_IN_ROOT) };
+	scoped_fd int fd = lookup_path(root_fd, path, links == REFUSE_LINKS ? O_NOFOLLOW : 0);
 
-	return (int)syscall(SYS_openat2, root_fd < 0 ? AT_FDCWD : root_fd, path, &how, sizeof(how));
-}
-
-static int open_regular(int root_fd, const char *path, enum link_policy links, struct stat *status)
-{
-	scoped_fd int fd = locate(root_fd, path, links == REFUSE_LINKS ? O_NOFOLLOW : 0);
-
-	if (fd < 0 || fstat(fd, status) || !S_ISREG(status->st_mode))
+	if (fd < 0 || !stat_cached(fd, "", status) || !S_ISREG(status->st_mode))
 		return -1;
-	return reopen_for_reading(fd);
+	return take_fd(&fd);
 }
 
-int access_open(const struct access *access, const char *path, enum link_policy links,
-		struct stat *status)
+int access_locate(const struct access *access, const char *path, enum link_policy links,
+		  struct stat *status)
 {
 	struct own_credentials own;
 	int fd = -1;
 
 	if (access->is_own)
-		return open_regular(access->root_fd, path, links, status);
+		return locate_regular(access->root_fd, path, links, status);
 	save_credentials(&own);
 	if (assume_credentials(access, &own))
-		fd = open_regular(access->root_fd, path, links, status);
+		fd = locate_regular(access->root_fd, path, links, status);
 	restore_credentials(&own);
 	return fd;
 }
@@ -218,7 +234,7 @@ bool access_enter(struct access *access, const char *directory)
 
 	save_credentials(&own);
 	if (assume_credentials(access, &own))
-		fd = locate(access->root_fd, directory, O_DIRECTORY);
+		fd = lookup_path(access->root_fd, directory, O_DIRECTORY);
 	restore_credentials(&own);
 	if (fd < 0)
 		return false;

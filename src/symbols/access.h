@@ -25,6 +25,8 @@ struct access *access_capture(uint32_t tid);
 struct access *access_of_nobody(void);
 /* pxtop's own rights, inside a directory that the user has named. NULL, with errno, on failure. */
 struct access *access_of_directory(const char *path);
+/* NULL if there is no descriptor to spare. */
+struct access *access_copy(const struct access *access);
 void access_destroy(struct access *access);
 
 /* Makes a directory the root. Unlike the way to it, it survives the end of a mount namespace. */
@@ -35,9 +37,12 @@ enum link_policy {
 	REFUSE_LINKS,
 };
 
-/* Opens a regular file for reading, or returns -1. */
-int access_open(const struct access *access, const char *path, enum link_policy links,
-		struct stat *status);
+/*
+ * An O_PATH descriptor of a regular file and its cached status, or -1. Like access_enter(), this is
+ * work for watchdog_run().
+ */
+int access_locate(const struct access *access, const char *path, enum link_policy links,
+		  struct stat *status);
 
 /* Opens for reading the file behind an O_PATH descriptor, with no further look at its name. */
 int reopen_for_reading(int path_fd);

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/isolate.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define CHECKSUM_LIMIT ((off_t)1 << 30)
@@ -53,8 +55,21 @@ static bool consider(struct hunt *hunt, int fd)
 static bool try_as(struct hunt *hunt, const struct access *access, const char *path)
 {
 	struct stat status;
+	scoped_fd int path_fd = access ? access_locate(access, path, FOLLOW_LINKS, &status) : -1;
 
-	return access && consider(hunt, access_open(access, path, FOLLOW_LINKS, &status));
+	if (path_fd < 0)
+		return false;
+	if (!is_isolated() && device_has_server(status.st_dev)) {
+		hunt->search->needs_isolation = true;
+		return false;
+	}
+	if (!watchdog_enter_file(status.st_dev, status.st_ino, path))
+		return false;
+	/* The file that is found is the one that is read from then on, so it stays entered. */
+	if (consider(hunt, access_reopen(access, path_fd)))
+		return true;
+	watchdog_leave();
+	return false;
 }
 
 static bool try_in_symfs(struct hunt *hunt, const char *path)
@@ -113,8 +128,14 @@ static void try_download(struct hunt *hunt)
 {
 	struct debuginfod *debuginfod = hunt->search->sources->debuginfod;
 
-	if (debuginfod && hunt->id.size)
-		consider(hunt, debuginfod_open(debuginfod, &hunt->id, &hunt->search->pending));
+	if (!debuginfod || !hunt->id.size || hunt->search->needs_isolation)
+		return;
+	watchdog_enter_timed_wait();
+
+	int fd = debuginfod_open(debuginfod, &hunt->id, &hunt->search->pending);
+
+	watchdog_leave();
+	consider(hunt, fd);
 }
 
 struct debug_file debug_file_find(struct debug_search *search, Elf *object)

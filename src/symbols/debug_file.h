@@ -21,6 +21,7 @@ struct debug_search {
 	const char *path;	     /* of the object, as that process sees it */
 	bool missed;		     /* set if a file was looked for and not found */
 	bool pending;		     /* set if a download may yet bring what was not found */
+	bool needs_isolation; /* set if a file was passed over that only isolate() may open */
 };
 
 /* `elf` reads from `fd`. Both are unset, NULL and -1, if nothing was found. */

@@ -7,8 +7,11 @@
 #include <sys/vfs.h>
 #include <time.h>
 
+#include "base/isolate.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "base/watchdog.h"
+#include "symbols/lookup.h"
 
 /* Times in the future come from another machine's clock, and say nothing. */
 static bool happened_since(struct timespec file_time, uint64_t event_ns)
@@ -19,21 +22,24 @@ static bool happened_since(struct timespec file_time, uint64_t event_ns)
 }
 
 /* On these file systems, stat() and a mapping can name different devices for one file. */
-static bool has_virtual_devices(int fd)
+static bool has_virtual_devices(int fd, uint64_t device)
 {
 	struct statfs system;
 
+	if (device_has_server(device))
+		return false;
 	return !fstatfs(fd, &system) && (system.f_type == OVERLAYFS_SUPER_MAGIC ||
 					 (uint32_t)system.f_type == BTRFS_SUPER_MAGIC);
 }
 
 bool is_mapped_inode(int fd, const struct process_event *mapping, struct stat *status)
 {
-	if (fd < 0 || fstat(fd, status) || !S_ISREG(status->st_mode))
+	if (fd < 0 || !stat_cached(fd, "", status) || !S_ISREG(status->st_mode))
 		return false;
 	if (status->st_dev == mapping->device)
 		return status->st_ino == mapping->inode;
-	return has_virtual_devices(fd) && (uint32_t)status->st_ino == (uint32_t)mapping->inode;
+	return (uint32_t)status->st_ino == (uint32_t)mapping->inode &&
+	       has_virtual_devices(fd, status->st_dev);
 }
 
 /* This finds deleted files, and those of other mount namespaces, while the mapping lasts. */
@@ -41,8 +47,14 @@ static int locate_by_mapping(const struct process_event *mapping, struct stat *s
 {
 	scoped_free char *link = must_asprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
 					       mapping->tid, mapping->start, mapping->end);
+
+	/* This takes the process's mmap_lock, but asks nothing of the file's own file system. */
+	if (!watchdog_enter_process(mapping->tid))
+		return -1;
+
 	scoped_fd int fd = open(link, O_PATH | O_CLOEXEC);
 
+	watchdog_leave();
 	if (!is_mapped_inode(fd, mapping, status) ||
 	    happened_since(status->st_mtim, mapping->time_ns))
 		return -1;
@@ -50,10 +62,9 @@ static int locate_by_mapping(const struct process_event *mapping, struct stat *s
 }
 
 /* A file that was rewritten, or a new one that reuses the inode, has changed since the event. */
-static int locate_by_name(const char *path, const struct process_event *mapping,
-			  struct stat *status)
+static int locate_by_name(int root_fd, const struct process_event *mapping, struct stat *status)
 {
-	scoped_fd int fd = open(path, O_PATH | O_CLOEXEC);
+	scoped_fd int fd = lookup_path(root_fd, mapping->path, 0);
 
 	if (!is_mapped_inode(fd, mapping, status) ||
 	    happened_since(status->st_ctim, mapping->time_ns))
@@ -68,9 +79,14 @@ int mapped_file_locate(const struct process_event *mapping, struct stat *status)
 	if (fd >= 0 || mapping->path[0] != '/')
 		return fd;
 
-	scoped_free char *inside =
-		must_asprintf("/proc/%" PRIu32 "/root%s", mapping->tid, mapping->path);
+	scoped_free char *root = must_asprintf("/proc/%" PRIu32 "/root", mapping->tid);
+	scoped_fd int root_fd = -1;
 
-	fd = locate_by_name(inside, mapping, status);
-	return fd >= 0 ? fd : locate_by_name(mapping->path, mapping, status);
+	if (watchdog_enter_process(mapping->tid)) {
+		root_fd = open(root, O_PATH | O_CLOEXEC);
+		watchdog_leave();
+	}
+	if (root_fd >= 0)
+		fd = locate_by_name(root_fd, mapping, status);
+	return fd >= 0 ? fd : locate_by_name(-1, mapping, status);
 }

@@ -7,8 +7,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/isolate.h"
 #include "base/map.h"
 #include "base/units.h"
+#include "base/watchdog.h"
+#include "symbols/code_cache.h"
 #include "symbols/mapped_file.h"
 #include "symbols/recorded_file.h"
 #include "symbols/viewpoints.h"
@@ -29,13 +32,24 @@ struct object {
 	uint32_t references;
 	int path_fd; /* held while a process maps the file, which pins it just as much */
 	struct viewpoints viewpoints;
+	struct load *late_load; /* one that was abandoned, and has since ended with an image */
 
 	/* The unwinding thread's. */
 	struct image *image;
 	bool is_complete; /* no other viewpoint could add to the image */
 	bool awaits_download;
-	uint64_t downloads_seen;
+	bool awaits_recovery; /* a file that the image needs was stalled */
+	uint64_t downloads_seen, recoveries_seen;
 	uint64_t used_tick;
+};
+
+/* One reading of an object. It has its own copies of all that a stuck worker would go on using. */
+struct load {
+	struct object *object; /* held */
+	struct access *access;
+	char *path;
+	struct debug_search search;
+	struct image *image;
 };
 
 struct objects {
@@ -45,6 +59,7 @@ struct objects {
 	atomic_bool lacks_descriptors;
 	const struct debug_sources *sources;
 	struct image *vdso;
+	struct code_cache code;
 	const struct object *in_use; /* by the unwinding thread */
 	uint64_t tick;
 };
@@ -64,10 +79,23 @@ struct objects *objects_create(const struct debug_sources *sources)
 	return objects;
 }
 
+static void load_destroy(struct load *load)
+{
+	if (!load)
+		return;
+	image_destroy(load->image);
+	access_destroy(load->access);
+	free(load->path);
+	free(load);
+}
+
 void objects_destroy(struct objects *objects)
 {
-	map_for_each(struct object, object, &objects->by_identity)
+	map_for_each(struct object, object, &objects->by_identity) {
 		image_destroy(object->image);
+		load_destroy(object->late_load);
+	}
+	code_cache_clear(&objects->code);
 	map_clear(&objects->by_identity);
 	image_destroy(objects->vdso);
 	free(objects);
@@ -192,30 +220,114 @@ static void unload(struct object *object)
 {
 	image_destroy(object->image);
 	object->image = NULL;
-	object->is_complete = object->awaits_download = false;
+	object->is_complete = object->awaits_download = object->awaits_recovery = false;
 	viewpoints_retry_all(&object->viewpoints);
 }
 
-static void load(struct object *object, const struct viewpoint *viewpoint)
+static int read_image(void *context)
 {
-	struct debug_search search = { .sources = object->cache->sources,
-				       .access = viewpoint->access,
-				       .path = viewpoint->path };
-	scoped_fd int fd = access_reopen(viewpoint->access, object->path_fd);
+	struct load *load = context;
+	const struct object *object = load->object;
+	const struct file_identity *file = map_key(object);
+	scoped_fd int fd = access_reopen(load->access, object->path_fd);
 
-	if (search.sources->debuginfod)
-		object->downloads_seen = debuginfod_progress(search.sources->debuginfod);
+	load->search = (struct debug_search){ .sources = object->cache->sources,
+					      .access = load->access,
+					      .path = load->path };
+	if (fd < 0 || !is_unchanged(object))
+		return -1;
 
-	struct image *image = fd >= 0 && is_unchanged(object) ? image_load(fd, &search) : NULL;
+	struct image *image = image_load(fd, &load->search);
 
-	if (!image || !is_unchanged(object) || (object->image && search.missed)) {
+	/* Again, since a debug file may have been entered. */
+	if (watchdog_enter_file(file->device, file->inode, load->path) && is_unchanged(object))
+		load->image = image;
+	else
 		image_destroy(image);
+	return -1;
+}
+
+static void run_load(void *context)
+{
+	struct load *load = context;
+	const struct file_identity *file = map_key(load->object);
+
+	if (!watchdog_enter_file(file->device, file->inode, load->path))
 		return;
+	watchdog_call(device_has_server(file->device), read_image, load);
+	if (!load->search.needs_isolation)
+		return;
+	image_destroy(load->image);
+	load->image = NULL;
+	watchdog_call(true, read_image, load);
+}
+
+/* The image is kept, or a server that is always slow would never give any names. */
+static void finish_load_late(void *context)
+{
+	struct load *load = context;
+	struct object *object = load->object;
+
+	pthread_mutex_lock(&object->cache->lock);
+	if (load->image && !object->late_load) {
+		object->late_load = load;
+		load = NULL;
 	}
-	image_destroy(object->image);
-	object->image = image;
-	object->is_complete = !search.missed;
-	object->awaits_download = search.pending;
+	pthread_mutex_unlock(&object->cache->lock);
+	load_destroy(load);
+	object_release(object);
+}
+
+/* Takes over the load, and keeps its image unless the object's own is as good. */
+static void adopt(struct object *object, struct load *load, bool is_preferred)
+{
+	if (load->image && (is_preferred || !object->image || !load->search.missed)) {
+		image_destroy(object->image);
+		object->image = load->image;
+		object->is_complete = !load->search.missed;
+		object->awaits_download = load->search.pending;
+		load->image = NULL;
+	}
+	load_destroy(load);
+}
+
+/* After a stall it reads the object again, and gets what can be had without that file. */
+static void load_as(struct object *object, const struct viewpoint *viewpoint)
+{
+	struct debuginfod *debuginfod = object->cache->sources->debuginfod;
+	enum work_outcome outcome;
+	struct load *load;
+
+	if (debuginfod)
+		object->downloads_seen = debuginfod_progress(debuginfod);
+	object->recoveries_seen = watchdog_recoveries();
+	do {
+		struct access *access = access_copy(viewpoint->access);
+
+		if (!access) {
+			object->cache->lacks_descriptors = true;
+			return;
+		}
+		load = must_malloc(sizeof(*load));
+		*load = (struct load){ .object = object_hold(object),
+				       .access = access,
+				       .path = must_strdup(viewpoint->path) };
+		outcome = watchdog_run(run_load, finish_load_late, load);
+		object->awaits_recovery |= outcome != WORK_DONE;
+	} while (outcome == WORK_ABANDONED);
+	adopt(object, load, false);
+	object_release(object);
+}
+
+/* With the lock held. */
+static void recover(struct object *object)
+{
+	object->awaits_recovery = false;
+	if (object->late_load)
+		adopt(object, object->late_load, true);
+	else
+		viewpoints_retry_all(&object->viewpoints);
+	object->late_load = NULL;
 }
 
 static const struct viewpoint *next_viewpoint(struct object *object)
@@ -228,6 +340,9 @@ static const struct viewpoint *next_viewpoint(struct object *object)
 	pthread_mutex_lock(&objects->lock);
 	if (has_download)
 		unload(object);
+	if (object->late_load ||
+	    (object->awaits_recovery && object->recoveries_seen != watchdog_recoveries()))
+		recover(object);
 
 	const struct viewpoint *viewpoint =
 		object->is_complete ? NULL : viewpoints_take_untried(&object->viewpoints);
@@ -264,8 +379,10 @@ static void trim(struct objects *objects)
 			unused -= object->references ? 0 : bytes;
 			unload(object);
 		}
-		if (!object->references && !object->image)
+		if (!object->references && !object->image) {
+			load_destroy(object->late_load);
 			map_remove(&objects->by_identity, object);
+		}
 	}
 	pthread_mutex_unlock(&objects->lock);
 }
@@ -277,7 +394,7 @@ struct image *object_image(struct object *object)
 	object->cache->in_use = object;
 	object->used_tick = object->cache->tick;
 	for (const struct viewpoint *viewpoint; (viewpoint = next_viewpoint(object));) {
-		load(object, viewpoint);
+		load_as(object, viewpoint);
 		/* Not only at ticks: one tick can touch any number of files. */
 		trim(object->cache);
 	}
@@ -286,9 +403,16 @@ struct image *object_image(struct object *object)
 
 bool object_read(const struct object *object, uint64_t file_offset, void *bytes, size_t size)
 {
-	scoped_fd int fd = object ? reopen_for_reading(object->path_fd) : -1;
+	if (!object)
+		return false;
 
-	return fd >= 0 && pread(fd, bytes, size, (off_t)file_offset) == (ssize_t)size;
+	const struct file_identity *identity = map_key(object);
+	struct code_file file = { .path_fd = object->path_fd,
+				  .device = identity->device,
+				  .inode = identity->inode,
+				  .version = hash_bytes(identity, sizeof(*identity), 0) };
+
+	return code_cache_read(&object->cache->code, &file, file_offset, bytes, size);
 }
 
 struct image *objects_vdso(struct objects *objects)

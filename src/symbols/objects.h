@@ -20,6 +20,7 @@ void objects_destroy(struct objects *objects);
 /*
  * Opens the file behind a PROCESS_MAP event and returns a reference to it. Returns NULL rather than
  * another file that now has its name. Any thread may call these four; they accept NULL objects.
+ * This first one is work for watchdog_run().
  */
 struct object *objects_open(struct objects *objects, const struct process_event *mapping);
 struct object *object_hold(struct object *object);

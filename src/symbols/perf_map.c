@@ -2,11 +2,15 @@
 #include "symbols/perf_map.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/isolate.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "base/watchdog.h"
 #include "symbols/access.h"
 #include "symbols/proc_stat.h"
 #include "symbols/symbol_table.h"
@@ -18,11 +22,12 @@
 /* Start times and file times are both as coarse as a clock tick. */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
 
-/* Of all maps together. Only the unwinding thread reads them. */
-static uint64_t total_consumed;
+/* Of all maps together. */
+static _Atomic uint64_t total_consumed;
 
 struct perf_map {
-	uint32_t references;
+	_Atomic uint32_t references;
+	atomic_bool is_updating; /* the rest then belongs to a worker, which may be stuck */
 	uint32_t pid, tid;
 	uint64_t start_ticks;
 	struct access *tmp; /* with the process's /tmp as its root */
@@ -54,6 +59,42 @@ struct perf_map *perf_map_create(uint32_t pid, uint32_t tid)
 				.tmp = enter_tmp(tid) };
 
 	return map.tmp ? must_memdup(&map, sizeof(map)) : NULL;
+}
+
+struct creation {
+	uint32_t pid, tid;
+	uint64_t start_stack;
+	struct perf_map *map;
+};
+
+static void create_if_same(void *context)
+{
+	struct creation *creation = context;
+
+	if (proc_stat_read(creation->tid, STAT_START_STACK) == creation->start_stack)
+		creation->map = perf_map_create(creation->pid, creation->tid);
+}
+
+static void discard_creation(void *context)
+{
+	struct creation *creation = context;
+
+	perf_map_release(creation->map);
+	free(creation);
+}
+
+struct perf_map *perf_map_create_watched(uint32_t pid, uint32_t tid, uint64_t start_stack)
+{
+	struct creation *creation = must_malloc(sizeof(*creation));
+
+	*creation = (struct creation){ .pid = pid, .tid = tid, .start_stack = start_stack };
+	if (watchdog_run(create_if_same, discard_creation, creation) == WORK_ABANDONED)
+		return NULL;
+
+	struct perf_map *map = creation->map;
+
+	free(creation);
+	return map;
 }
 
 static void forget(struct perf_map *map)
@@ -165,28 +206,63 @@ static void renew_access(struct perf_map *map)
 	}
 }
 
-void perf_map_update(struct perf_map *map, uint64_t time_ns)
-{
-	if (time_ns <= map->updated_ns)
-		return;
-	map->updated_ns = now_ns();
-	renew_access(map);
+struct located_map {
+	struct perf_map *map;
+	int path_fd;
+};
 
+static int read_new_lines(void *context)
+{
+	const struct located_map *located = context;
+	struct perf_map *map = located->map;
+	scoped_fd int fd = access_reopen(map->tmp, located->path_fd);
 	struct stat status;
-	scoped_free char *name = must_asprintf("perf-%" PRIu32 ".map", map->tmp->inner_pid);
-	scoped_fd int fd = access_open(map->tmp, name, REFUSE_LINKS, &status);
 
 	/* Anybody can create a file in /tmp. */
-	if (fd < 0 || (status.st_uid && status.st_uid != map->tmp->uid) ||
+	if (fd < 0 || fstat(fd, &status) || (status.st_uid && status.st_uid != map->tmp->uid) ||
 	    is_older_than_process(map, &status))
-		return;
+		return -1;
 	if (!continues(map, fd, &status))
 		forget(map);
 	map->inode = status.st_ino;
 	read_lines(map, fd, (uint64_t)status.st_size);
+	return -1;
+}
+
+static void update(void *context)
+{
+	struct perf_map *map = context;
+	struct stat status;
+
+	renew_access(map);
+
+	scoped_free char *path = must_asprintf("/tmp/perf-%" PRIu32 ".map", map->tmp->inner_pid);
+	scoped_fd int path_fd = access_locate(map->tmp, base_name(path), REFUSE_LINKS, &status);
+
+	if (path_fd >= 0 && watchdog_enter_file(status.st_dev, status.st_ino, path))
+		watchdog_call(device_has_server(status.st_dev), read_new_lines,
+			      &(struct located_map){ .map = map, .path_fd = path_fd });
+}
+
+static void end_update(void *context)
+{
+	struct perf_map *map = context;
+
+	map->is_updating = false;
+	perf_map_release(map);
+}
+
+void perf_map_update(struct perf_map *map, uint64_t time_ns)
+{
+	if (map->is_updating || time_ns <= map->updated_ns)
+		return;
+	map->updated_ns = now_ns();
+	map->is_updating = true;
+	if (watchdog_run(update, end_update, perf_map_hold(map)) != WORK_ABANDONED)
+		end_update(map);
 }
 
 const char *perf_map_find(struct perf_map *map, uint64_t address, uint64_t *offset)
 {
-	return symbol_table_find_highest(&map->symbols, address, offset);
+	return map->is_updating ? NULL : symbol_table_find_highest(&map->symbols, address, offset);
 }

@@ -5,11 +5,18 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "symbols/live_process.h"
 
 /* The process's own file would add up the times of all its threads. */
 bool proc_stat_load(struct buffer *text, uint32_t pid, uint32_t tid)
 {
-	return read_file(text, "/proc/%" PRIu32 "/task/%" PRIu32 "/stat", pid, tid) && text->size;
+	char entry[32];
+
+	snprintf(entry, sizeof(entry), "task/%" PRIu32 "/stat", tid);
+	/* The file waits for an exec, in which a process has only its first thread. */
+	if (pid == tid)
+		return live_process_read_file(text, pid, entry) && text->size;
+	return read_file(text, "/proc/%" PRIu32 "/%s", pid, entry) && text->size;
 }
 
 const char *proc_stat_text(const struct buffer *text, enum proc_stat_field field)

@@ -2,6 +2,7 @@
 #include "symbols/processes.h"
 
 #include "base/units.h"
+#include "base/watchdog.h"
 #include "symbols/proc_stat.h"
 
 /* The spaces that have borne one pid, oldest first. Only the last can be alive. */
@@ -172,23 +173,72 @@ static struct space *matching_space(const struct process *process, uint64_t time
 	return NULL;
 }
 
+struct space_search {
+	struct objects *objects;
+	uint32_t pid, tid;
+	uint64_t start_stack;
+	struct space *found;
+};
+
+static void search_proc(void *context)
+{
+	struct space_search *search = context;
+	uint64_t start_stack = search->start_stack;
+
+	/* All of its threads share the lock. */
+	if (!watchdog_enter_process(search->pid) ||
+	    (start_stack && proc_stat_read(search->tid, STAT_START_STACK) != start_stack))
+		return;
+
+	struct space *space = space_read(search->objects, search->tid);
+
+	if (!space || (start_stack && space->start_stack != start_stack)) {
+		space_destroy(space);
+		return;
+	}
+	if (!proc_stat_read(search->pid, STAT_START_STACK))
+		space->leader_left_ns = now_ns();
+	search->found = space;
+}
+
+static void discard_search(void *context)
+{
+	struct space_search *search = context;
+
+	space_destroy(search->found);
+	free(search);
+}
+
+static struct space *read_space(const struct space_search *wanted)
+{
+	for (;;) {
+		struct space_search *search = must_memdup(wanted, sizeof(*wanted));
+
+		if (watchdog_run(search_proc, discard_search, search) == WORK_ABANDONED)
+			continue;
+
+		struct space *space = search->found;
+
+		free(search);
+		return space;
+	}
+}
+
 struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,
 			     uint64_t time_ns, uint64_t start_stack)
 {
 	struct process *process = obtain(processes, pid);
 	struct space *space = matching_space(process, time_ns, start_stack);
 
-	if (space || processes->are_recorded ||
-	    (start_stack && proc_stat_read(tid, STAT_START_STACK) != start_stack))
+	if (space || processes->are_recorded)
 		return space;
-	space = space_read(processes->objects, tid);
-	if (!space || (start_stack && space->start_stack != start_stack)) {
-		space_destroy(space);
+	space = read_space(&(struct space_search){ .objects = processes->objects,
+						   .pid = pid,
+						   .tid = tid,
+						   .start_stack = start_stack });
+	if (!space)
 		return NULL;
-	}
 	space->began_ns = time_ns;
-	if (!proc_stat_read(pid, STAT_START_STACK))
-		space->leader_left_ns = now_ns();
 	begin_space(processes, pid, space, time_ns);
 	return space;
 }

@@ -3,7 +3,9 @@
 
 #include <string.h>
 
+#include "base/isolate.h"
 #include "base/units.h"
+#include "base/watchdog.h"
 #include "symbols/mapped_file.h"
 
 char *perf_cache_path(const struct build_id *id, const char *entry)
@@ -20,22 +22,39 @@ char *perf_cache_path(const struct build_id *id, const char *entry)
 	return path.bytes;
 }
 
-static bool has_build_id(int fd, const struct build_id *wanted)
-{
-	Elf *elf = elf_file_open(fd);
-	struct build_id id = elf ? elf_file_build_id(elf) : (struct build_id){ 0 };
+struct candidate {
+	int path_fd;
+	struct build_id id;
+	bool wants_id, is_readable;
+};
 
+static int read_candidate(void *context)
+{
+	struct candidate *candidate = context;
+	scoped_fd int fd = reopen_for_reading(candidate->path_fd);
+	Elf *elf = fd >= 0 && candidate->wants_id ? elf_file_open(fd) : NULL;
+
+	candidate->is_readable = fd >= 0;
+	if (elf)
+		candidate->id = elf_file_build_id(elf);
 	elf_end(elf);
-	return id.size && build_ids_agree(&id, wanted);
+	return -1;
 }
 
-/* The files of /proc and /sys, some of which act when they are read, have no size. */
 static int open_if_same(const struct access *access, const char *path,
 			const struct build_id *wanted, struct stat *status)
 {
-	scoped_fd int fd = access && path ? access_open(access, path, FOLLOW_LINKS, status) : -1;
+	scoped_fd int fd = access && path ? access_locate(access, path, FOLLOW_LINKS, status) : -1;
+	struct candidate candidate = { .path_fd = fd, .wants_id = wanted->size };
 
-	if (fd < 0 || !status->st_size || (wanted->size && !has_build_id(fd, wanted)))
+	/* The files of /proc and /sys, some of which act when they are read, have no size. */
+	if (fd < 0 || !status->st_size ||
+	    !watchdog_enter_file(status->st_dev, status->st_ino, path))
+		return -1;
+	watchdog_call(device_has_server(status->st_dev), read_candidate, &candidate);
+	watchdog_leave();
+	if (!candidate.is_readable ||
+	    (wanted->size && !(candidate.id.size && build_ids_agree(&candidate.id, wanted))))
 		return -1;
 	return take_fd(&fd);
 }

@@ -4,7 +4,10 @@
 #include "symbols/debug_file.h"
 #include "symbols/process_event.h"
 
-/* A descriptor of a regular file that is known to be that one, and its status; or -1. */
+/*
+ * An O_PATH descriptor of a regular file that is known to be that one, and its status; or -1. This
+ * is work for watchdog_run().
+ */
 int recorded_file_open(const struct process_event *mapping, const struct debug_sources *sources,
 		       struct stat *status);
 /* Where perf's cache in ~/.debug would keep this entry, or NULL. The caller frees it. */

@@ -8,10 +8,11 @@
 
 #include "base/limits.h"
 #include "base/queue.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "base/watchdog.h"
 #include "symbols/data.h"
+#include "symbols/opener.h"
 #include "symbols/processes.h"
 
 #define CHAIN_CACHE_LIMIT 4096
@@ -53,7 +54,7 @@ struct resolver {
 	size_t thread_count;
 
 	/* The opening thread's. */
-	struct map generators; /* the pids that have mapped generated code since the last tick */
+	struct opener opener;
 
 	/* The unwinding thread's. */
 	struct processes processes;
@@ -69,34 +70,6 @@ struct resolver {
 	uint64_t dropping_since_ns; /* 0 unless events are being dropped */
 };
 
-static void open_files(struct resolver *resolver, const struct process_event *event,
-		       struct process_files *files)
-{
-	if (event->kind == PROCESS_PRESENT)
-		files->present = space_read(resolver->objects, event->tid);
-	if (event->kind == PROCESS_HORIZON)
-		map_clear(&resolver->generators);
-	if (event->kind == PROCESS_EXEC || event->kind == PROCESS_FORK) {
-		void *known = map_find(&resolver->generators, &event->pid, sizeof(event->pid));
-
-		if (known)
-			map_remove(&resolver->generators, known);
-	}
-	if (event->kind != PROCESS_MAP)
-		return;
-	files->object = objects_open(resolver->objects, event);
-	if (event->is_recorded || (event->inode && !starts_with(event->path, "/memfd:")) ||
-	    event->path[0] == '[')
-		return;
-
-	/* A JIT compiler maps code all the time, and once a tick is enough. */
-	bool is_new;
-
-	map_obtain(&resolver->generators, &event->pid, sizeof(event->pid), 0, &is_new);
-	if (is_new)
-		files->perf_map = perf_map_create(event->pid, event->tid);
-}
-
 static void *run_opener(void *argument)
 {
 	struct resolver *resolver = argument;
@@ -106,9 +79,10 @@ static void *run_opener(void *argument)
 
 		for (struct job *job; (job = batch_pop(&jobs));) {
 			if (!job->handle && !resolver->stopping)
-				open_files(resolver, &job->event, &job->files);
+				opener_add(&resolver->opener, &job->event, &job->files);
 			batch_append(&opened, &job->link);
 		}
+		opener_flush(&resolver->opener);
 		queue_put(&resolver->to_unwind, &opened);
 	}
 	queue_close(&resolver->to_unwind);
@@ -194,6 +168,7 @@ struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_tab
 	resolver->kernel = kernel;
 	resolver->stacks = stacks;
 	resolver->objects = resolver->processes.objects = objects_create(sources);
+	resolver->opener.objects = resolver->objects;
 	resolver->processes.are_recorded = sources->recorded_at_ns;
 	queue_init(&resolver->to_open);
 	queue_init(&resolver->to_unwind);
@@ -228,10 +203,12 @@ bool resolver_destroy(struct resolver *resolver)
 		if (!thread_join(resolver->threads[i]))
 			return false;
 	}
+	if (watchdog_has_stalls())
+		return false;
 	resolver_collect(resolver);
 	clear_chain_cache(resolver);
 	buffer_free(&resolver->chain_key);
-	map_clear(&resolver->generators);
+	opener_clear(&resolver->opener);
 	processes_clear(&resolver->processes);
 	objects_destroy(resolver->objects);
 	close_fd(&resolver->finished_fd);

@@ -3,7 +3,8 @@
  *
  * Jobs pass in order through two threads. The first only opens the files that processes map, so
  * that it reaches them before a short-lived process is gone. The second reads those files, unwinds
- * and names, and may be busy for a long time.
+ * and names, and may be busy for a long time. Both leave to the watchdog's workers whatever can
+ * block on a traced process or its files.
  */
 #pragma once
 
@@ -22,7 +23,7 @@ struct raw_stack {
 	struct user_context user;
 };
 
-/* Threads that finish no stack for this long are taken to be stuck. */
+/* No wait for the threads outlasts this long without a finished stack. */
 #define RESOLVER_STALL_MS 10000
 
 /* The arguments must outlive the resolver. */

@@ -1,23 +1,33 @@
 /* The few different ways in which processes see one object. */
 #include "symbols/viewpoints.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+
+#include "base/watchdog.h"
+#include "symbols/lookup.h"
 
 static bool stat_entry(uint32_t tid, const char *entry, struct stat *status)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", tid, entry);
-	return !stat(path, status);
+	return stat_cached(AT_FDCWD, path, status);
 }
 
 struct viewpoint_key viewpoint_key_of(uint32_t tid)
 {
 	struct stat process, root, mounts;
 
-	if (!stat_entry(tid, "", &process) || !stat_entry(tid, "root", &root) ||
-	    !stat_entry(tid, "ns/mnt", &mounts))
+	if (!watchdog_enter_process(tid))
+		return (struct viewpoint_key){ 0 };
+
+	bool found = stat_entry(tid, "", &process) && stat_entry(tid, "root", &root) &&
+		     stat_entry(tid, "ns/mnt", &mounts);
+
+	watchdog_leave();
+	if (!found)
 		return (struct viewpoint_key){ 0 };
 	return (struct viewpoint_key){ .uid = process.st_uid,
 				       .root_device = root.st_dev,

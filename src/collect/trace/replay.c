@@ -114,7 +114,10 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 
 static void wait_for_names(struct replay *replay)
 {
-	if (!resolver_finish(replay->host->resolver))
+	bool is_named = resolver_finish(replay->host->resolver);
+
+	host_warn_of_stalls(replay->host);
+	if (!is_named)
 		host_warn(replay->host,
 			  "some stacks have no names: reading a recorded program's files hangs");
 	replay->trace.process_events = 0;
