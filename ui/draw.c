@@ -7,6 +7,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "ui/terminal.h"
+
 #define SIDE_BY_SIDE_WIDTH 70
 
 void draw_begin(void)
@@ -24,7 +26,7 @@ void draw_cursor_at(int y, int x)
 void draw_end(void)
 {
 	curs_set(!is_leaveok(stdscr));
-	refresh();
+	terminal_show();
 }
 
 const char *draw_symbol(const char *unicode, const char *ascii)

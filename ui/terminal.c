@@ -3,14 +3,17 @@
 
 #include <curses.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
+#include "base/sink.h"
 #include "ui/styles.h"
 
 #define ESCAPE_DELAY_MS 25
@@ -28,11 +31,20 @@
 /* A signal handler can reach nothing else. */
 static struct {
 	volatile sig_atomic_t taken;
-	struct termios modes;
+	struct termios modes, own_modes;
 	struct buffer leave_sequence;
 	SCREEN *screen;
 	FILE *keyboard;
 	bool has_mouse;
+
+	/*
+	 * ncurses waits in write() for as long as the terminal is stopped. So its descriptor is the
+	 * terminal's only while it sets modes or asks for the size, and otherwise a file in memory,
+	 * whose contents go to the sink.
+	 */
+	FILE *output;
+	int capture_fd;
+	struct sink sink;
 } terminal;
 
 /* Those that end a process, apart from SIGABRT, which main handles, and the ones that the event
@@ -48,7 +60,8 @@ void terminal_restore(void)
 		return;
 	terminal.taken = false;
 	tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
-	if (write(STDOUT_FILENO, terminal.leave_sequence.bytes, terminal.leave_sequence.size) < 0)
+	if (write(terminal.sink.fd, terminal.leave_sequence.bytes, terminal.leave_sequence.size) <
+	    0)
 		return;
 }
 
@@ -63,12 +76,68 @@ static void do_nothing(int signal)
 	(void)signal;
 }
 
+static void point_curses_at(int fd)
+{
+	dup3(fd, fileno(terminal.output), O_CLOEXEC);
+}
+
+static void send_captured(void)
+{
+	scoped_buffer struct buffer bytes = { 0 };
+	off_t size = lseek(terminal.capture_fd, 0, SEEK_CUR);
+
+	if (size <= 0)
+		return;
+	if (read_at(terminal.capture_fd, buffer_extend(&bytes, (size_t)size), (size_t)size, 0))
+		sink_write(&terminal.sink, bytes.bytes, bytes.size);
+	lseek(terminal.capture_fd, 0, SEEK_SET);
+}
+
+static bool open_output(void)
+{
+	if (!sink_open(&terminal.sink, STDOUT_FILENO))
+		return false;
+
+	scoped_fd int capture_fd = memfd_create("screen", MFD_CLOEXEC);
+	scoped_fd int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+	if (capture_fd >= 0 && fd >= 0)
+		terminal.output = fdopen(fd, "w");
+	if (!terminal.output) {
+		sink_close(&terminal.sink);
+		return false;
+	}
+	take_fd(&fd);
+	terminal.capture_fd = take_fd(&capture_fd);
+	return true;
+}
+
+void terminal_show(void)
+{
+	/* ncurses remembers what the terminal was last sent, so a later frame makes up for this. */
+	if (sink_backlog(&terminal.sink))
+		wnoutrefresh(stdscr);
+	else
+		refresh();
+	send_captured();
+}
+
 static void report_mouse(bool is_on)
 {
-	if (!terminal.has_mouse)
-		return;
-	fputs(is_on ? MOUSE_ON : MOUSE_OFF, stdout);
-	fflush(stdout);
+	const char *sequence = is_on ? MOUSE_ON : MOUSE_OFF;
+
+	if (terminal.has_mouse)
+		sink_write(&terminal.sink, sequence, strlen(sequence));
+}
+
+/* Waits for a stopped terminal, unless a signal asks pxtop to end. */
+static void leave_screen(void)
+{
+	report_mouse(false);
+	endwin();
+	send_captured();
+	tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
+	sink_drain(&terminal.sink);
 }
 
 static void take_mouse(void)
@@ -108,10 +177,12 @@ static bool start_curses(struct error *error)
 	if (!terminal.keyboard)
 		return fail(error, "cannot read keys from /dev/tty: %s. Use --batch",
 			    strerror(errno));
+	if (!open_output())
+		return fail(error, "cannot write to the terminal: %s", strerror(errno));
 	tcgetattr(STDOUT_FILENO, &terminal.modes);
 	/* Unless it finds a handler, ncurses ignores SIGTSTP while it draws, and so loses some. */
 	signal(SIGTSTP, do_nothing);
-	terminal.screen = newterm(NULL, stdout, terminal.keyboard);
+	terminal.screen = newterm(NULL, terminal.output, terminal.keyboard);
 	if (terminal.screen && tigetstr("cup"))
 		return true;
 	terminal_close();
@@ -128,6 +199,8 @@ int terminal_open(const struct screen_options *options, struct error *error)
 	cbreak();
 	noecho();
 	nonl();
+	tcgetattr(STDOUT_FILENO, &terminal.own_modes);
+	point_curses_at(terminal.capture_fd);
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
@@ -141,10 +214,13 @@ int terminal_open(const struct screen_options *options, struct error *error)
 void terminal_close(void)
 {
 	if (terminal.screen) {
-		report_mouse(false);
-		endwin();
+		leave_screen();
 		delscreen(terminal.screen);
 	}
+	fclose(terminal.output);
+	terminal.output = NULL;
+	close_fd(&terminal.capture_fd);
+	sink_close(&terminal.sink);
 	terminal.taken = false;
 	terminal.screen = NULL;
 	if (terminal.keyboard != stdin)
@@ -156,8 +232,7 @@ void terminal_suspend(void)
 {
 	sigset_t stop;
 
-	report_mouse(false);
-	endwin();
+	leave_screen();
 	terminal.taken = false;
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
@@ -166,6 +241,10 @@ void terminal_suspend(void)
 	sigprocmask(SIG_UNBLOCK, &stop, NULL);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	terminal.taken = true;
+	/* The first update after endwin() asks for the size. */
+	point_curses_at(STDOUT_FILENO);
+	doupdate();
+	point_curses_at(terminal.capture_fd);
 	terminal_refit();
 }
 
@@ -176,7 +255,7 @@ void terminal_refit(void)
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_row && size.ws_col)
 		resize_term(size.ws_row, size.ws_col);
 	/* After SIGSTOP, the shell has put its own modes in place. */
-	reset_prog_mode();
+	tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.own_modes);
 	report_mouse(true);
 	clearok(curscr, true);
 }

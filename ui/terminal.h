@@ -5,6 +5,8 @@
 
 /* Returns the descriptor that keys arrive on, or -1. */
 int terminal_open(const struct screen_options *options, struct error *error);
+/* Sends what has been drawn, unless the terminal is behind. It never waits. */
+void terminal_show(void);
 void terminal_close(void);
 /* Safe in a signal handler and on any thread. It does nothing unless the terminal is taken. */
 void terminal_restore(void);

@@ -1,9 +1,30 @@
 /* Error messages. */
 #include "base/error.h"
 
+#include <pthread.h>
 #include <stdarg.h>
+#include <unistd.h>
 
+#include "base/sink.h"
 #include "base/text.h"
+
+/* Messages past this are dropped, while nothing reads standard error. */
+#define BACKLOG_LIMIT ((size_t)1 << 20)
+
+static struct sink messages;
+static bool has_sink;
+
+static void drain_messages(void)
+{
+	sink_drain(&messages);
+}
+
+static void open_messages(void)
+{
+	has_sink = sink_open(&messages, STDERR_FILENO);
+	if (has_sink)
+		atexit(drain_messages);
+}
 
 void error_set(struct error *error, const char *format, ...)
 {
@@ -16,6 +37,7 @@ void error_set(struct error *error, const char *format, ...)
 
 void complain(const char *format, ...)
 {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	scoped_buffer struct buffer safe = { 0 };
 	va_list arguments;
 	char message[1024];
@@ -23,6 +45,13 @@ void complain(const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(message, sizeof(message), format, arguments);
 	va_end(arguments);
+	buffer_puts(&safe, "pxtop: ");
 	text_append_safe(&safe, message);
-	fprintf(stderr, "pxtop: %s\n", buffer_text(&safe));
+	buffer_puts(&safe, "\n");
+	pthread_once(&once, open_messages);
+	/* The message may be that there is no descriptor left. */
+	if (!has_sink)
+		fputs(safe.bytes, stderr);
+	else if (sink_backlog(&messages) < BACKLOG_LIMIT)
+		sink_write(&messages, safe.bytes, safe.size);
 }

@@ -43,6 +43,13 @@ static void print_losses(const struct view_snapshot *shown)
 		complain("%s lost %" PRIu64 " events", shown->view->name, shown->table.losses.lost);
 }
 
+/* Both streams may go to one reader, who must not find a warning in the middle of a line. */
+static void print_warnings_between_snapshots(struct batch_run *run)
+{
+	if (!output_is_behind(&run->output))
+		session_print_warnings(run->session);
+}
+
 static bool print_snapshot(struct batch_run *run, bool is_last)
 {
 	const struct request *request = run->request;
@@ -70,12 +77,13 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 		session_find(run->session, snapshot.window, &snapshot.findings, NULL);
 	request->export.format->write(run->output.stream, &snapshot, &request->export);
 
-	bool written = output_end_snapshot(&run->output);
+	bool written =
+		output_end_snapshot(&run->output) && (!is_last || output_drain(&run->output));
 	int code = errno;
 
 	snapshot_free(&snapshot);
 	session_forget(run->session, (struct window){ .end_ns = snapshot.window.end_ns });
-	session_print_warnings(run->session);
+	print_warnings_between_snapshots(run);
 	run->printed++;
 	run->printed_until_ns = snapshot.window.end_ns;
 	errno = code;
@@ -105,6 +113,7 @@ static bool print_recording(struct batch_run *run, struct error *error)
 			    "the recording would make over %d snapshots. Give a longer --interval",
 			    INTERVAL_LIMIT);
 	signal(SIGPIPE, SIG_IGN);
+	run->output.waits_for_reader = true;
 	run->printed_until_ns = span.start_ns;
 	for (bool is_last = false; !is_last;) {
 		uint64_t due_ns = span.end_ns;
@@ -146,14 +155,19 @@ static bool print_snapshots(struct batch_run *run)
 			session_next_tick_ns(run->session, earlier_ns(due_ns, end_ns)));
 		uint64_t now = now_ns();
 		bool is_due = due_ns && now >= due_ns;
+		/* While the reader is behind, the next snapshot grows by whole intervals. */
+		bool prints = is_due && !output_is_behind(&run->output);
 		bool is_last = (events & (EVENT_STOP | EVENT_CHILD)) || (end_ns && now >= end_ns) ||
-			       (is_due && run->printed + 1 == request->count);
+			       (prints && run->printed + 1 == request->count);
 
-		run->output.is_stopping |= !!(events & EVENT_STOP);
-		if (is_last || is_due) {
+		if (!output_is_sound(&run->output))
+			return false;
+		if (events & EVENT_OUTPUT)
+			print_warnings_between_snapshots(run);
+		if (is_last || prints) {
 			session_tick(run->session, is_last ? TICK_LAST : TICK_SNAPSHOT);
-			run->output.is_stopping |= session_was_told_to_stop(run->session);
-			if (!print_snapshot(run, is_last))
+			if ((is_last && !output_drain(&run->output)) ||
+			    !print_snapshot(run, is_last))
 				return false;
 		} else if (events & EVENT_DEADLINE) {
 			session_tick(run->session, TICK_ROUTINE);

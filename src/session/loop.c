@@ -8,6 +8,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/sink.h"
 #include "base/units.h"
 
 #define SIGNAL_SOURCE (1U << 31)
@@ -93,6 +94,8 @@ static uint32_t read_signals(const struct loop *loop)
 				events |= signal_events[i].event;
 		}
 	}
+	if (events & EVENT_STOP)
+		sinks_hurry();
 	return events;
 }
 
@@ -112,7 +115,10 @@ uint32_t loop_wait(struct loop *loop, uint64_t deadline_ns)
 	uint32_t events = 0;
 
 	set_deadline(loop, deadline_ns);
-	for (int i = epoll_wait(loop->epoll_fd, ready, ARRAY_SIZE(ready), -1); i-- > 0;) {
+	if (sinks_send_until_readable(loop->epoll_fd))
+		events = EVENT_OUTPUT;
+	for (int i = epoll_wait(loop->epoll_fd, ready, ARRAY_SIZE(ready), events ? 0 : -1);
+	     i-- > 0;) {
 		uint32_t source = ready[i].data.u32;
 
 		if (source == SIGNAL_SOURCE)

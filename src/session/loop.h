@@ -18,6 +18,7 @@ enum loop_event {
 	EVENT_STACKS = 1 << 8,
 	EVENT_COMMAND_OUTPUT = 1 << 9,
 	EVENT_RECORDING = 1 << 10,
+	EVENT_OUTPUT = 1 << 15, /* a reader that was behind has caught up, or has gone */
 };
 
 struct loop {
@@ -31,5 +32,5 @@ bool loop_init(struct loop *loop, bool interactive, struct error *error);
 void loop_free(struct loop *loop);
 /* Reports `event` while the descriptor is readable. A keyboard that hangs up is EVENT_STOP. */
 bool loop_watch(struct loop *loop, int fd, enum loop_event event);
-/* Waits for events and returns their bits. A deadline of 0 is none. */
+/* Waits for events and returns their bits, and sends what sinks hold. A deadline of 0 is none. */
 uint32_t loop_wait(struct loop *loop, uint64_t deadline_ns);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -12,49 +11,33 @@
 
 #include "base/file.h"
 
-#define GRACE_MS 2000
 #define READER_POLL_MS 50
 
-/* Once asked to stop, it gives the reader a little longer and then fails with EINTR. */
-static bool wait_for_room(struct output *output)
-{
-	struct pollfd fds[] = { { .fd = output->fd, .events = POLLOUT },
-				{ .fd = output->stop_fd, .events = POLLIN } };
-
-	while (!fds[0].revents) {
-		if (!poll(fds, output->is_stopping ? 1 : 2, output->is_stopping ? GRACE_MS : -1)) {
-			errno = EINTR;
-			return false;
-		}
-		output->is_stopping |= fds[1].revents != 0;
-	}
-	return true;
-}
-
-static ssize_t write_all(void *context, const char *bytes, size_t size)
+static ssize_t write_to_sink(void *context, const char *bytes, size_t size)
 {
 	struct output *output = context;
 
-	if (ferror_unlocked(output->stream) || (!output->is_emptied && ftruncate(output->fd, 0)))
+	if (!output->is_emptied && ftruncate(output->sink.fd, 0))
 		return 0;
 	output->is_emptied = true;
-	for (size_t done = 0; done < size;) {
-		/* A pipe that polls writable takes this much without blocking. */
-		size_t chunk = output->is_regular ? size - done : MIN(size - done, PIPE_BUF);
-		ssize_t written = output->is_regular || wait_for_room(output)
-					  ? write(output->fd, bytes + done, chunk)
-					  : -1;
-
-		if (written < 0 && errno != EAGAIN)
-			return 0;
-		done += (size_t)MAX(written, 0);
-	}
+	if (!sink_write(&output->sink, bytes, size) ||
+	    (output->waits_for_reader && !sink_drain(&output->sink)))
+		return 0;
 	return (ssize_t)size;
 }
 
-static int open_file(const char *path, int stop_fd)
+/* A FIFO cannot be opened until it has a reader, and a signal to stop ends the wait for one. */
+static int open_file(const char *path)
 {
 	struct stat status;
+	sigset_t stops;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGHUP);
+
+	scoped_fd int stop_fd = signalfd(-1, &stops, SFD_CLOEXEC);
 
 	for (;;) {
 		int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
@@ -121,9 +104,7 @@ static bool open_for_replacing(struct output *output, const char *path)
 	char *resolved = realpath(path, NULL);
 	scoped_free char *trial = NULL;
 
-	*output = (struct output){ .fd = -1,
-				   .stop_fd = -1,
-				   .target = resolved ? resolved : must_strdup(path) };
+	*output = (struct output){ .target = resolved ? resolved : must_strdup(path) };
 
 	scoped_fd int fd = open_beside(output->target, &trial);
 
@@ -144,39 +125,49 @@ bool output_end_snapshot(struct output *output)
 	return written;
 }
 
+bool output_is_behind(const struct output *output)
+{
+	return !output->target && sink_backlog(&output->sink);
+}
+
+bool output_is_sound(const struct output *output)
+{
+	if (output->sink.error)
+		errno = output->sink.error;
+	return !output->sink.error;
+}
+
+bool output_drain(struct output *output)
+{
+	return output->target || sink_drain(&output->sink);
+}
+
 bool output_open(struct output *output, const char *path, bool replaces)
 {
 	struct stat status;
-	sigset_t stops;
 
 	if (path && replaces && (stat(path, &status) || S_ISREG(status.st_mode)))
 		return open_for_replacing(output, path);
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGTERM);
-	sigaddset(&stops, SIGHUP);
-	*output = (struct output){ .stop_fd = signalfd(-1, &stops, SFD_CLOEXEC) };
-	output->fd =
-		path ? open_file(path, output->stop_fd) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (output->fd >= 0 && !fstat(output->fd, &status)) {
-		output->is_regular = S_ISREG(status.st_mode);
-		output->is_emptied = !path || !output->is_regular;
-		output->stream =
-			fopencookie(output, "w", (cookie_io_functions_t){ .write = write_all });
-	}
-	if (output->stream)
-		return true;
-	close_fd(&output->fd);
-	close_fd(&output->stop_fd);
-	return false;
+
+	scoped_fd int fd = path ? open_file(path) : fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+
+	*output = (struct output){ 0 };
+	if (fd < 0 || fstat(fd, &status) || !sink_open(&output->sink, fd))
+		return false;
+	output->is_emptied = !path || !S_ISREG(status.st_mode);
+	output->stream =
+		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_to_sink });
+	if (!output->stream)
+		sink_close(&output->sink);
+	return output->stream;
 }
 
 bool output_close(struct output *output)
 {
 	bool flushed = !fclose(output->stream);
+	bool closed = output->target || sink_close(&output->sink);
 
-	close_fd(&output->stop_fd);
 	buffer_free(&output->snapshot);
 	free(output->target);
-	return (output->fd < 0 || !close(take_fd(&output->fd))) && flushed;
+	return flushed && closed;
 }

@@ -1,20 +1,18 @@
-/* Where snapshots go. A reader that stalls cannot make pxtop deaf to Ctrl-C. */
+/* Where snapshots go. A reader that stalls holds up neither collection nor Ctrl-C. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "base/buffer.h"
+#include "base/sink.h"
 
 struct output {
 	FILE *stream;
-	int fd;
-	int stop_fd;		/* readable while a signal to stop is pending; never read */
+	struct sink sink;	/* unless there is a target */
 	char *target;		/* NULL unless each snapshot replaces this file */
 	struct buffer snapshot; /* for that file */
-	bool is_regular;
 	bool is_emptied;
-	bool is_stopping; /* the caller has already taken such a signal */
+	bool waits_for_reader; /* for a caller that has nothing else to do */
 };
 
 /*
@@ -24,4 +22,10 @@ struct output {
 bool output_open(struct output *output, const char *path, bool replaces);
 /* If it replaces a regular file, a reader sees the old snapshot or the new, and never a part. */
 bool output_end_snapshot(struct output *output);
+/* Whether the reader has yet to take some of what was written. The event loop sends it. */
+bool output_is_behind(const struct output *output);
+/* False once a write has failed, which it may do in the event loop. */
+bool output_is_sound(const struct output *output);
+/* Waits for the reader, as sink_drain() does. */
+bool output_drain(struct output *output);
 bool output_close(struct output *output);
