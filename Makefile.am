@@ -11,11 +11,13 @@ ARFLAGS = cr
 noinst_LIBRARIES = libpxtop.a
 libpxtop_a_SOURCES = \
 	src/base/buffer.c src/base/buffer.h src/base/cpus.c src/base/cpus.h src/base/cursor.h \
-	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/limits.c \
-	src/base/limits.h src/base/map.c src/base/map.h src/base/memory.c src/base/memory.h \
-	src/base/names.h src/base/pacer.h src/base/queue.c src/base/queue.h src/base/spelling.c \
-	src/base/spelling.h src/base/text.c src/base/text.h src/base/thread.c src/base/thread.h \
-	src/base/units.c src/base/units.h src/base/vector.h src/base/wire.c src/base/wire.h \
+	src/base/error.c src/base/error.h src/base/file.c src/base/file.h src/base/isolate.c \
+	src/base/isolate.h src/base/limits.c src/base/limits.h src/base/map.c src/base/map.h \
+	src/base/memory.c src/base/memory.h src/base/names.h src/base/pacer.h src/base/queue.c \
+	src/base/queue.h src/base/sink.c src/base/sink.h src/base/spelling.c src/base/spelling.h \
+	src/base/text.c src/base/text.h src/base/thread.c src/base/thread.h src/base/units.c \
+	src/base/units.h src/base/vector.h src/base/watchdog.c src/base/watchdog.h src/base/wire.c \
+	src/base/wire.h \
 	src/cli/c2c_handlers.c src/cli/configuration.c src/cli/configuration.h src/cli/doctor.c \
 	src/cli/doctor.h src/cli/handlers.c src/cli/handlers.h src/cli/help.c src/cli/home.c \
 	src/cli/home.h src/cli/info.c src/cli/info.h src/cli/keys.c src/cli/keys.h \
@@ -82,23 +84,25 @@ libpxtop_a_SOURCES = \
 	src/session/timeline.c src/session/timeline.h \
 	src/symbols/access.c src/symbols/access.h src/symbols/call_opcodes.c \
 	src/symbols/call_opcodes.h src/symbols/callees.c src/symbols/callees.h \
-	src/symbols/callers.c src/symbols/callers.h src/symbols/code_paths.c \
-	src/symbols/code_paths.h src/symbols/data.c src/symbols/data.h src/symbols/debug_file.c \
-	src/symbols/debug_file.h src/symbols/debug_info.c src/symbols/debug_info.h \
-	src/symbols/debuginfod.c src/symbols/debuginfod.h src/symbols/demangle.c \
-	src/symbols/demangle.h src/symbols/disassembler.c src/symbols/disassembler.h \
-	src/symbols/elf_file.c src/symbols/elf_file.h src/symbols/expression.c \
-	src/symbols/expression.h src/symbols/frame_layout.c src/symbols/frame_layout.h \
-	src/symbols/generated_code.c src/symbols/generated_code.h src/symbols/image.c \
-	src/symbols/image.h src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/kernel.c \
-	src/symbols/kernel.h src/symbols/kernel_frames.c src/symbols/kernel_frames.h \
-	src/symbols/linkage.c src/symbols/linkage.h src/symbols/loaded_code.c \
-	src/symbols/loaded_code.h src/symbols/machine.c src/symbols/machine.h \
-	src/symbols/mapped_file.c src/symbols/mapped_file.h src/symbols/name_pattern.c \
-	src/symbols/name_pattern.h src/symbols/no_rules.c src/symbols/no_rules.h \
-	src/symbols/objects.c src/symbols/objects.h src/symbols/opcodes.h \
-	src/symbols/opcodes_arm64.c src/symbols/opcodes_x86.c src/symbols/origin.c \
-	src/symbols/origin.h src/symbols/perf_map.c src/symbols/perf_map.h src/symbols/proc_stat.c \
+	src/symbols/callers.c src/symbols/callers.h src/symbols/code_cache.c \
+	src/symbols/code_cache.h src/symbols/code_paths.c src/symbols/code_paths.h \
+	src/symbols/data.c src/symbols/data.h src/symbols/debug_file.c src/symbols/debug_file.h \
+	src/symbols/debug_info.c src/symbols/debug_info.h src/symbols/debuginfod.c \
+	src/symbols/debuginfod.h src/symbols/demangle.c src/symbols/demangle.h \
+	src/symbols/disassembler.c src/symbols/disassembler.h src/symbols/elf_file.c \
+	src/symbols/elf_file.h src/symbols/expression.c src/symbols/expression.h \
+	src/symbols/frame_layout.c src/symbols/frame_layout.h src/symbols/generated_code.c \
+	src/symbols/generated_code.h src/symbols/image.c src/symbols/image.h \
+	src/symbols/kallsyms.c src/symbols/kallsyms.h src/symbols/kernel.c src/symbols/kernel.h \
+	src/symbols/kernel_frames.c src/symbols/kernel_frames.h src/symbols/linkage.c \
+	src/symbols/linkage.h src/symbols/live_process.c src/symbols/live_process.h \
+	src/symbols/loaded_code.c src/symbols/loaded_code.h src/symbols/lookup.c \
+	src/symbols/lookup.h src/symbols/machine.c src/symbols/machine.h src/symbols/mapped_file.c \
+	src/symbols/mapped_file.h src/symbols/name_pattern.c src/symbols/name_pattern.h \
+	src/symbols/no_rules.c src/symbols/no_rules.h src/symbols/objects.c src/symbols/objects.h \
+	src/symbols/opcodes.h src/symbols/opcodes_arm64.c src/symbols/opcodes_x86.c \
+	src/symbols/opener.c src/symbols/opener.h src/symbols/origin.c src/symbols/origin.h \
+	src/symbols/perf_map.c src/symbols/perf_map.h src/symbols/proc_stat.c \
 	src/symbols/proc_stat.h src/symbols/process_event.h src/symbols/processes.c \
 	src/symbols/processes.h src/symbols/reason_rules.c src/symbols/reason_rules.h \
 	src/symbols/recorded_file.c src/symbols/recorded_file.h src/symbols/resolver.c \

@@ -132,6 +132,9 @@ static __always_inline int enrol_child(struct task_struct *task)
 	struct task_struct *parent = bpf_get_current_task_btf();
 	const struct task_slot *slot = slot_of(parent);
 
+	/* Only pxtop's main thread starts a command. What the others fork reads files for it. */
+	if (parent->tgid == own_tgid && parent->pid != own_tgid)
+		return 0;
 	if (enrolment == ENROL_ALL || (slot && slot->inherited) ||
 	    (enrolment == ENROL_COMMAND && parent->tgid == own_tgid))
 		enrol(task, true, BY_FORK);

@@ -36,6 +36,7 @@ struct screen {
 	struct pacer upkeep; /* for work that no key makes needless */
 	uint64_t refreshes;
 	struct cost_meter meter;
+	size_t warnings_shown;
 	bool has_more_keys; /* perhaps, and in ncurses's own buffer */
 	bool owes_answer;   /* to a key */
 	bool needs_drawing;
@@ -152,12 +153,26 @@ static void tick(struct screen *screen, uint64_t now)
 		quit_on_time(ui);
 }
 
+static void show_new_warning(struct screen *screen)
+{
+	struct ui *ui = &screen->ui;
+	const word_list *warnings = session_warnings(ui->session);
+
+	if (screen->warnings_shown == warnings->count)
+		return;
+	error_set(&ui->notice, "Warning (? shows all): %.400s",
+		  warnings->items[screen->warnings_shown]);
+	ui->notice_is_good = false;
+	screen->warnings_shown = warnings->count;
+}
+
 static void show_latest(struct screen *screen, uint64_t now)
 {
 	struct ui *ui = &screen->ui;
 
 	session_measure_slices(ui->session, &screen->upkeep);
 	ui->cost = cost_meter_read(&screen->meter);
+	show_new_warning(screen);
 	screen->show_ns = 0;
 	screen->needs_drawing = true;
 	ui->latest_ns = session_time_ns(ui->session);
@@ -257,6 +272,7 @@ static void run(struct screen *screen)
 	session_set_pacer(ui->session, &screen->upkeep);
 	cost_meter_start(&screen->meter, ui->session);
 	ui->cost.accuracy = COST_AT_LEAST;
+	show_new_warning(screen);
 	timeline_follow(ui);
 	for (update(screen); !ui->quitting; update(screen)) {
 		uint32_t events = session_wait(ui->session, next_deadline(screen));
@@ -267,7 +283,8 @@ static void run(struct screen *screen)
 			suspend(screen);
 		if (events & (EVENT_RESIZE | EVENT_CONTINUE))
 			terminal_refit();
-		screen->needs_drawing |= events & (EVENT_SUSPEND | EVENT_RESIZE | EVENT_CONTINUE);
+		screen->needs_drawing |=
+			events & (EVENT_SUSPEND | EVENT_RESIZE | EVENT_CONTINUE | EVENT_OUTPUT);
 		if ((events & EVENT_KEYS) || screen->has_more_keys)
 			read_keys(screen, true);
 		if (ui->quitting)
@@ -296,7 +313,6 @@ static const struct view *opening_view(const struct session *session, const stru
 
 static struct ui first_state(struct session *session, struct request *request)
 {
-	const word_list *warnings = session_warnings(session);
 	struct ui ui = { .session = session,
 			 .request = request,
 			 .view = opening_view(session, request),
@@ -307,8 +323,6 @@ static struct ui first_state(struct session *session, struct request *request)
 
 	vector_for_each(term, &request->stack_filter.terms)
 		buffer_printf(&ui.filter.text, "%s%s", ui.filter.text.size ? "," : "", *term);
-	if (warnings->count)
-		error_set(&ui.notice, "Warning (? shows all): %.400s", warnings->items[0]);
 	return ui;
 }
 

@@ -51,15 +51,21 @@ static void list_numbers(const char *path, id_list *numbers)
 	closedir(directory);
 }
 
+/* 0 if there is none. Unlike stat, status does not wait for an exec. */
+static uint32_t parent_of(uint32_t pid)
+{
+	scoped_buffer struct buffer status = { 0 };
+
+	read_file(&status, "/proc/%" PRIu32 "/status", pid);
+	return (uint32_t)strtoul(status_field(&status, "PPid"), NULL, 10);
+}
+
 static bool descends_from_any(uint32_t pid, const id_list *ancestors)
 {
-	struct present_task task = { .parent_pid = pid };
-
-	for (int depth = 0; ancestors->count && depth < ANCESTOR_LIMIT; depth++) {
-		if (id_list_has(ancestors, task.parent_pid))
+	for (int depth = 0; pid && ancestors->count && depth < ANCESTOR_LIMIT; depth++) {
+		if (id_list_has(ancestors, pid))
 			return true;
-		if (!present_task_read(&task, task.parent_pid, task.parent_pid))
-			break;
+		pid = parent_of(pid);
 	}
 	return false;
 }

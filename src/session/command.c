@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/sink.h"
 
 #define OUTPUT_LIMIT ((size_t)1 << 20)
 #define STOP_POLLS 200
@@ -149,7 +150,14 @@ void command_replay(struct command *command)
 		complain("the first %zu bytes of the command's output were not kept. To keep "
 			 "it all, use --batch or have the command write to a file",
 			 command->output_dropped);
-	fwrite(buffer_text(&command->output), 1, command->output.size, stdout);
+
+	struct sink sink;
+
+	if (sink_open(&sink, STDOUT_FILENO)) {
+		sink_write(&sink, command->output.bytes, command->output.size);
+		sink_drain(&sink);
+		sink_close(&sink);
+	}
 	buffer_free(&command->output);
 }
 

@@ -282,6 +282,7 @@ static void await_stacks(struct session *session, enum tick_purpose purpose)
 				       : resolver_wait(session->host->resolver, 0)))
 		host_warn(session->host,
 			  "some stacks have no names: reading a traced program's files hangs");
+	host_warn_of_stalls(session->host);
 }
 
 void session_tick(struct session *session, enum tick_purpose purpose)
@@ -326,11 +327,6 @@ void session_end(struct session *session)
 	session_tick(session, TICK_LAST);
 	stop_capturing(session);
 	host_stop_following(session->host);
-}
-
-bool session_was_told_to_stop(const struct session *session)
-{
-	return session->deferred_events & EVENT_STOP;
 }
 
 bool session_is_settled(const struct session *session)

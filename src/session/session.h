@@ -38,8 +38,6 @@ enum tick_purpose {
 void session_tick(struct session *session, enum tick_purpose purpose);
 /* Takes a last tick and stops capturing. The history can still be queried. */
 void session_end(struct session *session);
-/* Whether the latest tick took a signal to stop. The next wait returns it. */
-bool session_was_told_to_stop(const struct session *session);
 /* Whether the stacks of the latest tick have all been named. */
 bool session_is_settled(const struct session *session);
 

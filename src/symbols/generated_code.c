@@ -1,12 +1,8 @@
 /* Decodes code that a process has generated. */
 #include "symbols/generated_code.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <unistd.h>
-
-#include "base/file.h"
 #include "base/units.h"
+#include "symbols/live_process.h"
 #include "symbols/proc_stat.h"
 
 #define LAYOUT_LIMIT 4096
@@ -18,20 +14,11 @@ struct known_layout {
 	uint64_t read_ns;
 };
 
-static bool read_memory(void *fd, uint64_t address, void *bytes, size_t size)
+static bool read_memory(void *source, uint64_t address, void *bytes, size_t size)
 {
-	return pread(*(const int *)fd, bytes, size, (off_t)address) == (ssize_t)size;
-}
+	uint32_t tid = *(const uint32_t *)source;
 
-/* Unlike process_vm_readv(), a read of this file does not wait for a userfaultfd's handler. */
-static int open_memory(const struct space *space, uint32_t tid)
-{
-	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/mem", tid);
-	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd < 0 || proc_stat_read(tid, STAT_START_STACK) != space->start_stack)
-		return -1;
-	return take_fd(&fd);
+	return live_process_read_memory(tid, tid, address, bytes, size);
 }
 
 struct frame_layout generated_layout(struct space *space, uint32_t tid,
@@ -51,17 +38,14 @@ struct frame_layout generated_layout(struct space *space, uint32_t tid,
 
 	if (known->read_ns && time_ns - known->read_ns < LAYOUT_LIFETIME_NS)
 		return known->layout;
-
-	scoped_fd int fd = open_memory(space, tid);
-
-	if (fd < 0)
+	if (proc_stat_read(tid, STAT_START_STACK) != space->start_stack)
 		return known->layout;
 
 	struct symbol_table no_symbols = { 0 };
 	struct disassembler code = { .start = mapping->start,
 				     .end = mapping->end,
 				     .read = read_memory,
-				     .source = &fd,
+				     .source = &tid,
 				     .symbols = &no_symbols };
 
 	known->layout = frame_layout_by_return(&code, address, is_return);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "symbols/live_process.h"
 #include "symbols/proc_stat.h"
 
 #define MAPPING_LIMIT 16384
@@ -117,7 +118,7 @@ static bool is_mapped_above(uint32_t tid, uint64_t address, uint64_t inode)
 {
 	scoped_buffer struct buffer maps = { 0 };
 
-	if (!read_file(&maps, "/proc/%" PRIu32 "/maps", tid))
+	if (!live_process_read_file(&maps, tid, "maps"))
 		return false;
 	for (char *rest = maps.bytes, *line; (line = strsep(&rest, "\n"));) {
 		struct process_event above = { 0 };
@@ -286,8 +287,7 @@ const char *space_generated_name(struct space *space, uint32_t pid, uint32_t tid
 {
 	if (!space->perf_map && space->start_stack && time_ns > space->perf_map_tried_ns) {
 		space->perf_map_tried_ns = now_ns();
-		if (proc_stat_read(tid, STAT_START_STACK) == space->start_stack)
-			space->perf_map = perf_map_create(pid, tid);
+		space->perf_map = perf_map_create_watched(pid, tid, space->start_stack);
 	}
 
 	const char *name = look_up(space->perf_map, time_ns, address, offset);

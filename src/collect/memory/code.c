@@ -3,9 +3,9 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <sys/uio.h>
 
 #include "bpf/text.skel.h"
+#include "symbols/live_process.h"
 
 #define BYTES_BEFORE 128
 #define BYTES_AFTER 64
@@ -33,15 +33,10 @@ void code_reader_free(struct code_reader *reader)
 static bool read_memory(const struct code_reader *reader, const struct perf_record *sample,
 			uint64_t address, void *bytes, size_t size)
 {
-	struct iovec here = { .iov_base = bytes, .iov_len = size },
-		     there = { .iov_base = (void *)address, .iov_len = size };
 	struct bpf_test_run_opts run = { .sz = sizeof(run) };
 
 	if (!(address >> 63))
-		return process_vm_readv((pid_t)sample->tid, &here, 1, &there, 1, 0) ==
-			       (ssize_t)size ||
-		       process_vm_readv((pid_t)sample->pid, &here, 1, &there, 1, 0) ==
-			       (ssize_t)size;
+		return live_process_read_memory(sample->pid, sample->tid, address, bytes, size);
 	if (!reader->kernel || !(sample->ip >> 63))
 		return false;
 	reader->kernel->bss->address = address;

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "symbols/live_process.h"
 #include "symbols/space.h"
 
 #define PROCESS_LIMIT 4096
@@ -139,7 +139,7 @@ static void read_again(struct process *process, uint32_t tid)
 {
 	scoped_buffer struct buffer text = { 0 };
 
-	if (read_file(&text, "/proc/%" PRIu32 "/maps", tid) && text.size)
+	if (live_process_read_file(&text, tid, "maps") && text.size)
 		empty(process);
 	process->read_ns = now_ns();
 	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));) {
