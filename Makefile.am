@@ -119,8 +119,9 @@ libpxtop_a_SOURCES = \
 	src/table/estimator.h src/table/filter.c src/table/filter.h src/table/histogram.c \
 	src/table/histogram.h src/table/history.c src/table/history.h src/table/history_visit.c \
 	src/table/query.c src/table/query.h src/table/retries.c src/table/retries.h \
-	src/table/sort.c src/table/sort.h src/table/subject.c src/table/subject.h \
-	src/table/tally.c src/table/tally.h src/table/trend.c src/table/trend.h \
+	src/table/roster.c src/table/roster.h src/table/sort.c src/table/sort.h \
+	src/table/subject.c src/table/subject.h src/table/tally.c src/table/tally.h \
+	src/table/trend.c src/table/trend.h \
 	src/views/view.c src/views/view.h \
 	src/views/c2c/line.c src/views/c2c/line.h src/views/c2c/own_source.c \
 	src/views/c2c/own_source.h src/views/c2c/verdict.c src/views/c2c/view.c \

@@ -10,6 +10,7 @@
 #include "symbols/callers.h"
 #include "table/cause.h"
 #include "table/retries.h"
+#include "table/roster.h"
 #include "views/c2c/words.h"
 #include "views/lock/locks.h"
 
@@ -48,12 +49,7 @@ struct survey {
 	struct map groups;
 	struct map members; /* a group and a tid */
 	struct culprit_poll culprits;
-	struct map names; /* from the tids that findings name to struct known_name */
-};
-
-struct known_name {
-	char comm[SUBJECT_COMM_SIZE];
-	uint64_t sequence; /* 0 until it has been found */
+	struct roster roster;
 };
 
 static struct group *add_to_group(struct survey *survey, struct group_key key,
@@ -177,43 +173,15 @@ static void choose_culprit(void *context, const struct culprit *culprit, uint64_
 	group->culprit_ns = total_ns;
 }
 
-static void see_name(struct survey *survey, const struct subject *subject, uint64_t sequence)
+/* The user will look for a thread by the name that it has now. */
+static void use_present_names(const struct roster *roster, struct group *group)
 {
-	struct known_name *known = map_find(&survey->names, &subject->tid, sizeof(subject->tid));
+	const struct present_names *waiter = roster_find(roster, group->heaviest.tid);
+	const struct present_names *culprit = roster_find(roster, group->culprit.tid);
 
-	if (!known || !subject->tid || subject->overflow || sequence <= known->sequence)
-		return;
-	known->sequence = sequence;
-	memcpy(known->comm, subject->comm, sizeof(subject->comm));
-}
-
-/* A thread may have been renamed since it waited, and the user will look for it as it is now. */
-static void find_present_names(struct survey *survey)
-{
-	const struct evidence *evidence = survey->evidence;
-
-	vector_for_each(tick, &evidence->waits->ticks) {
-		if (tick->end_ns != evidence->window.end_ns)
-			continue;
-		map_for_each(const struct tally, cell, &tick->cells)
-			see_name(survey, map_key(cell), cell->sequence);
-	}
-	map_for_each(const struct span, span, &evidence->waits->spans) {
-		if (span_is_open_at(span, evidence->window.end_ns))
-			see_name(survey, &span->subject, span->sequence);
-	}
-}
-
-static void use_present_names(const struct survey *survey, struct group *group)
-{
-	const struct known_name *waiter =
-		map_find(&survey->names, &group->heaviest.tid, sizeof(uint32_t));
-	const struct known_name *culprit =
-		map_find(&survey->names, &group->culprit.tid, sizeof(uint32_t));
-
-	if (waiter->sequence && group->threads == 1)
+	if (waiter)
 		memcpy(group->heaviest.comm, waiter->comm, sizeof(waiter->comm));
-	if (culprit->sequence)
+	if (culprit)
 		copy_name(group->culprit.name, culprit->comm, sizeof(culprit->comm));
 }
 
@@ -413,23 +381,20 @@ void findings_build(finding_list *findings, const struct evidence *evidence)
 			map_remove(&survey.groups, group);
 			continue;
 		}
-		map_obtain(&survey.names, &group->heaviest.tid, sizeof(uint32_t),
-			   sizeof(struct known_name), NULL);
-		map_obtain(&survey.names, &group->culprit.tid, sizeof(uint32_t),
-			   sizeof(struct known_name), NULL);
+		roster_want(&survey.roster, group->heaviest.tid);
+		roster_want(&survey.roster, group->culprit.tid);
 	}
-	if (survey.names.count)
-		find_present_names(&survey);
+	roster_fill(&survey.roster, evidence->waits, window.end_ns);
 	map_for_each(struct group, group, &survey.groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 
 		if (!pacer_step(evidence->pacer))
 			break;
 		group->has_culprit_inside = map_find(&survey.members, member, sizeof(member));
-		use_present_names(&survey, group);
+		use_present_names(&survey.roster, group);
 		add_group(findings, evidence, group);
 	}
-	map_clear(&survey.names);
+	roster_clear(&survey.roster);
 	map_clear_paced(&survey.groups, evidence->pacer);
 	map_clear_paced(&survey.members, evidence->pacer);
 	map_for_each(const struct link, link, &evidence->chains->links) {

@@ -33,6 +33,7 @@ static struct query query_of(const struct session *session, const struct questio
 					     : view->draws_on ? &of_threads
 							      : NULL,
 			       .threshold_ns = view->draws_on ? UINT64_MAX : settings->threshold_ns,
+			       .waits = history_of(session, &offcpu_view),
 			       .has_stacks = view->has_stacks,
 			       .has_causes = view == &offcpu_view,
 			       .hides_idle = view == &offcpu_view && session_hides_idle(session),

@@ -2,11 +2,16 @@
 #include "table/apportion.h"
 
 #include "base/map.h"
+#include "bpf/duration_buckets.h"
 #include "table/cause.h"
 
-/* Stacks get parts of their own as long as the pieces stay within this, or the parts this few. */
+/* Many threads make for few parts, so that the pieces stay near this. */
 #define PIECE_LIMIT 16384
-#define LEAST_PARTS 8
+/* However many the threads, an outcome or a stack is heavy if it has this part of the time. */
+#define HEAVY_OUTCOME 8
+#define HEAVY_STACK 32
+/* Of the histogram's, in a range of lengths whose waits may share out a count. */
+#define BUCKETS_ALIKE 16
 
 /* What a sample tells of a wait. */
 struct outcome_key {
@@ -23,12 +28,15 @@ struct outcome {
 	double left_ns;	      /* to be dealt out */
 };
 
-/* A heavy outcome, the light outcomes of a heavy stack, or the rest of those that have one cause.
+/*
+ * A heavy outcome; the light outcomes of a heavy stack; or the rest of those that have one cause
+ * and about one length.
  */
 struct part_key {
 	const struct outcome *outcome;
 	const struct stack *stack;
-	uint32_t reason, is_idle;
+	uint16_t reason, is_idle;
+	uint32_t magnitude;
 };
 
 enum figure {
@@ -90,7 +98,7 @@ static struct stack *stack_of(const struct outcome *outcome)
 	return ((const struct outcome_key *)map_key(outcome))->stack;
 }
 
-static double *light_time_of(struct map *stacks, const struct outcome *outcome)
+static double *time_of_stack(struct map *stacks, const struct outcome *outcome)
 {
 	const struct stack *stack = stack_of(outcome);
 
@@ -114,21 +122,25 @@ static void add_to_part(struct part *part, struct outcome *outcome)
 
 static void form_parts(struct division *division, size_t threads)
 {
-	double heavy_ns = division->sampled_ns / (double)MAX(PIECE_LIMIT / threads, LEAST_PARTS);
+	size_t parts = PIECE_LIMIT / threads;
+	double heavy_outcome_ns = division->sampled_ns / (double)MAX(parts, HEAVY_OUTCOME);
+	double heavy_stack_ns = division->sampled_ns / (double)MAX(parts, HEAVY_STACK);
 	struct map stacks = { 0 };
 
-	map_for_each(const struct outcome, outcome, &division->outcomes) {
-		if ((double)outcome->tally.total_ns < heavy_ns)
-			*light_time_of(&stacks, outcome) += (double)outcome->tally.total_ns;
-	}
+	map_for_each(const struct outcome, outcome, &division->outcomes)
+		*time_of_stack(&stacks, outcome) += (double)outcome->tally.total_ns;
 	map_for_each(struct outcome, outcome, &division->outcomes) {
-		struct part_key key = { .reason = outcome->cause.reason,
+		struct part_key key = { .reason = (uint16_t)outcome->cause.reason,
 					.is_idle = outcome->cause.is_idle };
 
-		if ((double)outcome->tally.total_ns >= heavy_ns)
+		if ((double)outcome->tally.total_ns >= heavy_outcome_ns)
 			key.outcome = outcome;
-		else if (*light_time_of(&stacks, outcome) >= heavy_ns)
+		else if (*time_of_stack(&stacks, outcome) >= heavy_stack_ns)
 			key.stack = stack_of(outcome);
+		else
+			key.magnitude = duration_bucket(histogram_percentile(
+						&outcome->tally.histogram, 0.5)) /
+					BUCKETS_ALIKE;
 		add_to_part(
 			map_obtain(&division->parts, &key, sizeof(key), sizeof(struct part), NULL),
 			outcome);

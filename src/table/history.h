@@ -99,7 +99,8 @@ struct span {
 	uint64_t woken_ns;	  /* 0 if it has not been, or nobody saw it */
 	uint64_t noticed_ns;	  /* it is counted in the window that holds this time */
 	uint64_t confirmed_ns;	  /* the end of the last tick at which it was seen open */
-	uint64_t first_start_ns;  /* of the timed-out waits that it takes up, or 0: see retries.h */
+	uint64_t first_start_ns;  /* its start, less the attempts that it takes up; or 0. See
+				     retries.h */
 	uint64_t sites, sequence; /* as in a tally */
 	uint32_t cpu;		  /* on which it ended */
 	uint32_t cycle;		  /* the lowest tid of the deadlock that it was seen in, or 0 */

@@ -5,6 +5,7 @@
 
 #include "symbols/callers.h"
 #include "table/cause.h"
+#include "table/roster.h"
 #include "table/sort.h"
 
 /* Those that only a sample knows. */
@@ -205,12 +206,34 @@ static void note_names(struct row *row, const struct subject *subject, const str
 	memcpy(row->present.process, subject->process, sizeof(subject->process));
 }
 
-static void show_present_names(struct row *row)
+static uint32_t named_task_of(const struct row *row)
 {
-	if (row->fields & BY_TID)
-		memcpy(row->subject.comm, row->present.comm, sizeof(row->subject.comm));
-	if (row->fields & BY_PID)
-		memcpy(row->subject.process, row->present.process, sizeof(row->subject.process));
+	return row->fields & BY_TID ? row->subject.tid : row->subject.pid;
+}
+
+/* A row that is refined has all of its thread's time, and so has seen its latest name. */
+static void show_present_names(struct table *table, const struct query *query)
+{
+	struct roster roster = { 0 };
+
+	if (!(query->fields & (BY_PID | BY_TID)) || (query->fields & BY_COMM))
+		return;
+	if (query->waits && !query->refinement) {
+		vector_for_each(row, &table->rows)
+			roster_want(&roster, named_task_of(*row));
+		roster_fill(&roster, query->waits, query->window.end_ns);
+	}
+	vector_for_each(each, &table->rows) {
+		struct row *row = *each;
+		const struct present_names *names = roster_find(&roster, named_task_of(row));
+
+		if (!names)
+			names = &row->present;
+		if (row->fields & BY_TID)
+			memcpy(row->subject.comm, names->comm, sizeof(names->comm));
+		memcpy(row->subject.process, names->process, sizeof(names->process));
+	}
+	roster_clear(&roster);
 }
 
 /* A culprit that was dealt to a thread is right only in a sum over threads. */
@@ -385,6 +408,7 @@ void table_build(struct table *table, const struct history *history, const struc
 	add_directs(&builder, history);
 	culprit_poll_end(&builder.culprits, show_culprit, query->pacer);
 	show_names(&builder.names);
+	show_present_names(table, query);
 	map_clear_paced(&builder.weights, query->pacer);
 	map_clear_paced(&builder.labels, query->pacer);
 	/* A source with no stacks at all has all its time in the right rows. */
@@ -397,7 +421,6 @@ void table_build(struct table *table, const struct history *history, const struc
 		struct row_key peers = peers_of(&(*row)->subject, query->fields);
 
 		(*row)->knowledge = history->knowledge;
-		show_present_names(*row);
 		finish_row(*row, query, filters_stacks || (query->fields & SAMPLED_FIELDS),
 			   map_find(&builder.stackless, &peers, sizeof(peers)));
 		(*row)->estimated |= table->is_thinned;

@@ -37,6 +37,8 @@ struct query {
 	struct sorting sorting;
 	const struct refinement *refinement; /* may be NULL */
 	const void *refinement_settings;
+	const struct history
+		*waits; /* offcpu's, for the names that threads have now; may be NULL */
 	uint64_t threshold_ns;
 	bool has_stacks; /* time without one is then missing from some stack's row */
 	bool has_causes; /* its subjects are offcpu's */

@@ -61,7 +61,8 @@ void history_join_retries(struct history *history)
 		if (!takes_up(later, earlier))
 			continue;
 		earlier->is_retried = true;
-		later->first_start_ns = span_first_start_ns(earlier);
+		later->first_start_ns =
+			span_first_start_ns(earlier) + (later->start_ns - earlier->end_ns);
 		later->early = earlier->early;
 	}
 	vector_free(&spans);

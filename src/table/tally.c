@@ -120,7 +120,8 @@ uint64_t tally_percentile_ns(const struct tally *tally, double fraction)
 		estimate_ns = MAX(estimate_ns,
 				  (average_ns - above * (double)tally->seen.max_ns) / fraction);
 	}
-	return CLAMP((uint64_t)estimate_ns, tally->seen.min_ns, tally->seen.max_ns);
+	return CLAMP((uint64_t)MIN(estimate_ns + 0.5, (double)INT64_MAX), tally->seen.min_ns,
+		     tally->seen.max_ns);
 }
 
 size_t tally_bytes(const struct tally *tally)

@@ -51,6 +51,7 @@ struct switch_decoder {
 	struct state_bits bits;
 
 	bool has_some_cpus;
+	bool sees_first_runs; /* perf's own records of switches name a task as its birth did */
 };
 
 static void stop_waiting(struct sleeper *sleeper)
@@ -235,7 +236,7 @@ static void read_waking(struct decoder *decoder, const struct perf_record *recor
 		copy_name(waker->name, task->comm, sizeof(task->comm));
 }
 
-/* A thread's first run is counted from here, since it has no wait to end. */
+/* A thread whose birth was not seen has no wait to end, and its run is counted from here. */
 static struct sleeper *see_switch_in(struct switch_decoder *switches,
 				     const struct perf_record *record)
 {
@@ -250,6 +251,30 @@ static struct sleeper *see_switch_in(struct switch_decoder *switches,
 	return sleeper;
 }
 
+/* A new task waits for a CPU from its birth. */
+static void see_birth(struct switch_decoder *switches, const struct perf_record *record)
+{
+	struct decoder *decoder = &switches->decoder;
+	struct task_change born = perf_task_change(record);
+	struct wait wait = { .owner = born.tid,
+			     .start_ns = record->time_ns,
+			     .woken_ns = record->time_ns };
+
+	/* perf makes up a record, with no time, for each task that was already there. */
+	if (!switches->sees_first_runs || !born.tid || !record->time_ns ||
+	    (record->misc & PERF_RECORD_MISC_FORK_EXEC) ||
+	    map_find(&switches->sleepers, &born.tid, sizeof(born.tid)) ||
+	    !trace_wants_cpu(decoder->trace, record->cpu) ||
+	    !trace_identify(decoder->trace, born.pid, born.tid, 0, &wait.subject))
+		return;
+
+	struct sleeper *sleeper = obtain_sleeper(switches, born.tid);
+
+	sleeper->thread = wait.subject;
+	wait.subject.kind = STATE_PREEMPTED;
+	sleeper->wait = wait;
+}
+
 static void read_other(struct decoder *decoder, const struct perf_record *record)
 {
 	struct switch_decoder *switches = (void *)decoder;
@@ -258,6 +283,8 @@ static void read_other(struct decoder *decoder, const struct perf_record *record
 
 	if (is_switch && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
 		arrive(switches, see_switch_in(switches, record), record->cpu, record->time_ns);
+	if (record->type == PERF_RECORD_FORK)
+		see_birth(switches, record);
 	if (record->type != PERF_RECORD_EXIT)
 		return;
 
@@ -384,6 +411,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 					      .dead = flags_of(format, "XZx") };
 	decoder->is_inexact = recording && !sees_arrivals(recording->file, event);
 	switches->has_some_cpus = recording_misses_cpus(recording, event);
+	switches->sees_first_runs = event->attributes.context_switch && !switches->has_some_cpus;
 	if (!decoder->is_inexact && !switches->has_some_cpus)
 		decoder->aggregator->history.knowledge =
 			KNOWS_RUNS |
