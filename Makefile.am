@@ -188,7 +188,7 @@ check_PROGRAMS = tests/unit/base_test tests/unit/blame_test tests/unit/budget_te
 	tests/unit/verdict_test tests/unit/kwork_test tests/unit/lock_test \
 	tests/unit/recording_test tests/unit/run_time_test tests/unit/spinlocks_test \
 	tests/unit/table_test tests/unit/frame_layout_test \
-	tests/unit/callees_test
+	tests/unit/callees_test tests/unit/estimator_test
 LDADD = $(pxtop_LDADD) -lcmocka
 
 EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text

@@ -44,6 +44,15 @@ static __always_inline uint64_t stack_depth(const struct task_struct *task,
 	return thread_pointer(task) - READ_ONCE(registers[PT_REGS_STACK]);
 }
 
+/* The letters among the first eight characters of a thread's name, so that a pool's are the same.
+ */
+static __always_inline uint64_t letters_of_name(const struct task_struct *task)
+{
+	uint64_t name = *(const uint64_t *)task->comm;
+
+	return name & ((name & 0x4040404040404040) >> 6) * 0xff;
+}
+
 /* Never 0, and with room for a verdict. */
 static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint32_t call)
 {

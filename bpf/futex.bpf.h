@@ -85,10 +85,11 @@ static __always_inline bool read_futex(struct task_struct *task, struct futex_ca
 	futex->address = call->address;
 	futex->value = call->value;
 	/*
-	 * A mutex and a condition variable may both go through syscall(), at one depth. The last
-	 * two terms make it less likely that they share a site.
+	 * A mutex and a condition variable may both go through syscall(), at one depth. The
+	 * thread's name and the shape of the call make it less likely that they share a site.
 	 */
-	futex->site = hash_site(READ_ONCE(registers[PT_REGS_PROGRAM]), stack_depth(task, registers),
+	futex->site = hash_site(READ_ONCE(registers[PT_REGS_PROGRAM]) + letters_of_name(task),
+				stack_depth(task, registers),
 				call->operation << 2 | call->is_timed << 1 | (call->value == 2));
 	if (futex->hint == HINT_FUTEX)
 		futex->hint = hint_of_site(futex);

@@ -27,52 +27,62 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 	return 0;
 }
 
-/*
- * The look-up costs an interrupt, and fails while the address space is being changed, so its result
- * is kept. It is only for the current task: on another, bpf_find_vma() uses an mm_struct that may
- * have been freed (CVE-2026-93137).
- */
-static __always_inline struct shared_place own_shared_place(struct futex_mapping *kept,
-							    uint64_t address, uint64_t now)
-{
-	struct futex_mapping found = { .until_ns = now + MAPPING_LIFE_NS };
-	bool covers = address - kept->start < kept->end - kept->start;
+struct queue_search {
+	uint64_t task, top; /* of its kernel stack */
+	uint32_t in_page;
+	struct shared_place place;
+};
 
-	if ((!covers || now >= kept->until_ns) &&
-	    !bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, &found, 0)) {
-		*kept = found;
-		covers = true;
-	}
-	if (!covers)
-		return (struct shared_place){ 0 };
-	return (struct shared_place){ .inode = kept->inode,
-				      .offset = address - kept->start + kept->offset };
+static long look_for_queue_entry(uint32_t index, struct queue_search *search)
+{
+	const struct futex_q *queued = (const void *)(search->top - (index + 1) * sizeof(uint64_t));
+
+	if ((uint64_t)BPF_CORE_READ(queued, task) != search->task ||
+	    BPF_CORE_READ(queued, key.shared.offset) != (search->in_page | FUT_OFF_INODE))
+		return 0;
+	search->place.inode = BPF_CORE_READ(queued, key.shared.i_seq);
+	search->place.offset =
+		(BPF_CORE_READ(queued, key.shared.pgoff) << settings.page_shift) + search->in_page;
+	return 1;
 }
 
 /*
  * A blocked task has a futex_q among its kernel frames, with the key. It is recognised by its
  * pointer to the task and by the futex's offset in its page. These reads take no lock and cannot
- * fault.
+ * fault, but there are many of them.
  */
-static __always_inline struct shared_place other_shared_place(struct task_struct *task,
-							      uint64_t address)
+static __always_inline struct shared_place place_by_key(struct task_struct *task, uint64_t address)
 {
-	uint64_t top = (uint64_t)bpf_task_pt_regs(task);
-	uint32_t in_page = (uint32_t)address & ((1U << settings.page_shift) - 1);
+	struct queue_search search = { .task = (uint64_t)task,
+				       .top = (uint64_t)bpf_task_pt_regs(task),
+				       .in_page = (uint32_t)address &
+						  ((1U << settings.page_shift) - 1) };
 
-	for (uint64_t word = 1; word <= FUTEX_FRAME_WORDS; word++) {
-		const struct futex_q *queued = (const void *)(top - word * sizeof(uint64_t));
+	bpf_loop(FUTEX_FRAME_WORDS, look_for_queue_entry, &search, 0);
+	return search.place;
+}
 
-		if (BPF_CORE_READ(queued, task) != task ||
-		    BPF_CORE_READ(queued, key.shared.offset) != (in_page | FUT_OFF_INODE))
-			continue;
+/*
+ * The look-up costs an interrupt, so its result is kept. It fails while the address space is being
+ * changed, and always on PREEMPT_RT. It is only for the current task: on another, bpf_find_vma()
+ * uses an mm_struct that may have been freed (CVE-2026-93137).
+ */
+static __always_inline struct shared_place place_by_mapping(struct futex_mapping *kept,
+							    uint64_t address, uint64_t now)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct futex_mapping found = { .until_ns = now + MAPPING_LIFE_NS };
+	bool covers = address - kept->start < kept->end - kept->start;
 
-		uint64_t page = BPF_CORE_READ(queued, key.shared.pgoff);
-
-		return (struct shared_place){ .inode = BPF_CORE_READ(queued, key.shared.i_seq),
-					      .offset = (page << settings.page_shift) + in_page };
+	if ((!covers || now >= kept->until_ns) &&
+	    !bpf_find_vma(current, address, note_mapping, &found, 0)) {
+		*kept = found;
+		covers = true;
 	}
-	return (struct shared_place){ 0 };
+	if (!covers)
+		return place_by_key(current, address);
+	return (struct shared_place){ .inode = kept->inode,
+				      .offset = address - kept->start + kept->offset };
 }
 
 /* It is never 0, and never a kernel address. */
@@ -91,9 +101,9 @@ static __always_inline void identify_futex(struct futex_wait *futex, const struc
 	struct shared_place place = { 0 };
 
 	if (!(call->operation & OP_PRIVATE) && is_current)
-		place = own_shared_place(kept, call->address, now);
+		place = place_by_mapping(kept, call->address, now);
 	else if (!(call->operation & OP_PRIVATE))
-		place = other_shared_place(task, call->address);
+		place = place_by_key(task, call->address);
 	if (place.inode)
 		futex->identity =
 			identity_of(place.inode, place.offset - (call->address - futex->address)) |

@@ -20,13 +20,13 @@ bool has_resume_hook;
 /* Looking at the registers would be a large part of the cost of a shorter wait. */
 #define LEAST_SITED_NS 20000
 
-/* Threads share one if they wait at the same sites and their names begin alike. */
+/* Threads share one if they wait at the same sites and their names are alike. */
 uint64_t thread_allowances_ns[THREAD_KINDS];
 
 static __always_inline bool choose_wait(struct sched_cpu *cpu, const struct task_struct *task,
 					struct task_slot *slot, uint64_t duration_ns, uint64_t now)
 {
-	uint64_t kind = (slot->sites + *(const uint32_t *)task->comm) * 0x9e3779b97f4a7c15 >> 32;
+	uint64_t kind = (slot->sites + letters_of_name(task)) * 0x9e3779b97f4a7c15 >> 32;
 	uint64_t *allowance_ns = &thread_allowances_ns[kind % THREAD_KINDS];
 	struct budget_rates rates = { .common = COMMON_RATE,
 				      .pool = POOL_RATE,

@@ -49,7 +49,6 @@ struct option {
 	const char *help;  /* NULL if only perf's command lines can name it */
 	uint32_t modes;
 	char letter;
-	bool adds_up;		 /* its value is a list, to which each use adds */
 	bool takes_path;	 /* which may begin with ~ */
 	const struct view *view; /* if it is valid only after that one view */
 	option_handler *apply;

@@ -1,4 +1,4 @@
-/* Refuses a command line that gives one setting two values. */
+/* Refuses a command line that names two files, or two groupings, for one setting. */
 #include "cli/repeats.h"
 
 #include <string.h>
@@ -11,7 +11,6 @@ static const struct shorthand {
 	const char *value;
 } shorthands[] = {
 	{ .option = set_demo, .setting = set_input, .value = "" },
-	{ .option = set_separator, .setting = set_format, .value = "csv" },
 	{ .option = set_by_thread, .setting = set_group_by, .value = "thread" },
 	{ .option = set_by_lock, .setting = set_group_by, .value = "lock" },
 	{ .option = set_by_owner, .setting = set_group_by, .value = "owner" },
@@ -38,7 +37,7 @@ bool repeats_check(given_values *given, const struct option *option, const char 
 		snprintf(latest.words, sizeof(latest.words), "%.32s '%.100s'", spelling, value);
 	else
 		snprintf(latest.words, sizeof(latest.words), "%.32s", spelling);
-	if (value && !option->adds_up && !note(given, latest, error))
+	if (value && option->takes_path && !note(given, latest, error))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(shorthands); i++) {
 		if (shorthands[i].option == option->apply) {

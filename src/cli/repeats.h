@@ -1,6 +1,6 @@
 /*
- * Refuses a command line that gives one setting two values, of which one would be dropped. An
- * option that takes a list adds to it, and a value may be given again.
+ * Refuses a command line that names two files or cgroups for one option, of which one would be
+ * dropped unread. Of two values for any other setting the later holds, as scripts expect.
  */
 #pragma once
 

@@ -74,7 +74,9 @@ static struct value by_reason(const struct row *row, uint64_t number)
 COLUMN_GETTER(get_estimated, number_value(times_of(row)->is_estimated))
 COLUMN_GETTER(get_running, if_known(row, KNOWS_RUNS, times_of(row)->running_ns))
 COLUMN_GETTER(get_irq, if_known(row, KNOWS_INTERRUPTS, times_of(row)->interrupted_ns))
-COLUMN_GETTER(get_runnable, number_value(times_of(row)->runnable_ns))
+COLUMN_GETTER(get_runnable, (struct value){ .known = true,
+					    .number = times_of(row)->runnable_ns,
+					    .mark = row->knowledge & KNOWS_WAKE_UPS ? 0 : '>' })
 COLUMN_GETTER(get_steal, if_known(row, KNOWS_STEAL, times_of(row)->stolen_ns))
 COLUMN_GETTER(get_blocked, number_value(blocked_ns(times_of(row))))
 COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))

@@ -5,13 +5,6 @@
 
 #include "table/cause.h"
 
-/*
- * A pool stands alone if its time is worth this many samples. The number that it happened to get
- * would not do: the unlucky would be left for the next pool, and be too few in it.
- */
-#define ENOUGH_EXPECTED 8
-/* So many, with so little time, come from an allowance of its own. */
-#define ENOUGH_ACTUAL 12
 /* The part of the time that may stay without a stack before other waits are asked. */
 #define NEGLIGIBLE_PART 200
 
@@ -53,24 +46,33 @@ enum trait {
 
 struct likeness {
 	uint32_t traits;
-	/* A pool may have few samples, and may use those of threads that are in an earlier pool. */
-	bool borrows;
+	/*
+	 * A pool stands alone if its time is worth this many samples. With 0, one will do, and may
+	 * come from a thread that is in an earlier pool.
+	 */
+	uint32_t samples;
 };
 
 /* A waiter joins the first pool that these give it. */
 static const struct likeness likenesses[] = {
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_THREAD },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_THREAD, .samples = 8 },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM, .samples = 2 },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES, .samples = 8 },
+	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM, .samples = 8 },
+	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM, .samples = 8 },
 	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM },
 	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES },
 	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM },
+	{ .traits = SAME_LOCK },
+	{ .traits = SAME_PROCESS | SAME_SITES | SAME_STEM },
+	{ .traits = SAME_PROCESS | SAME_SITES },
 	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM, .borrows = true },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES, .borrows = true },
-	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM, .borrows = true },
-	{ .traits = SAME_LOCK, .borrows = true },
-	{ .traits = SAME_PROCESS | SAME_SITES, .borrows = true },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM, .borrows = true },
 };
+
+static bool borrows(const struct likeness *likeness)
+{
+	return !likeness->samples;
+}
 
 struct candidate {
 	VECTOR(struct waiter *) members, lenders;
@@ -130,17 +132,26 @@ void estimator_add_sample(struct estimator *estimator, const struct subject *sub
 	family->sampled_ns += (double)tally->total_ns;
 }
 
-static bool has_enough(const struct family *family, uint64_t unsampled_ns, uint64_t sample_count)
+/*
+ * This goes by the samples that its time is worth. The number that it happened to get would not do:
+ * the unlucky would be left for the next pool, and be too few in it. But half as many again, with
+ * so little time, come from an allowance of its own.
+ */
+static bool has_enough(const struct likeness *likeness, const struct family *family,
+		       uint64_t unsampled_ns, uint64_t sample_count)
 {
-	return sample_count >= ENOUGH_ACTUAL ||
-	       (sample_count &&
-		(double)unsampled_ns * family->samples >= ENOUGH_EXPECTED * family->sampled_ns);
+	if (!sample_count)
+		return false;
+	return sample_count > likeness->samples * 3 / 2 ||
+	       (double)unsampled_ns * family->samples >= likeness->samples * family->sampled_ns;
 }
 
 /* Returns false if the likeness says nothing about this waiter. */
-static bool pool_key_of(const struct waiter *waiter, uint32_t same, struct traits *key)
+static bool pool_key_of(const struct waiter *waiter, const struct likeness *likeness,
+			struct traits *key)
 {
 	const struct traits *own = &waiter->traits;
+	uint32_t same = likeness->traits;
 
 	*key = (struct traits){ .family = own->family,
 				.address = same & SAME_LOCK ? own->address : 0,
@@ -152,7 +163,8 @@ static bool pool_key_of(const struct waiter *waiter, uint32_t same, struct trait
 	if (same == SAME_LOCK)
 		return own->address;
 	if (same & SAME_THREAD)
-		return has_enough(own->family, waiter->unsampled_ns, waiter->sample_count);
+		return has_enough(likeness, own->family, waiter->unsampled_ns,
+				  waiter->sample_count);
 	return (same & SAME_LOCK) || (own->address && own->sites != ANY_SITE);
 }
 
@@ -205,8 +217,8 @@ static void find_lenders(struct estimator *estimator, struct map *candidates,
 		bool is_pooled = waiter->unsampled_ns && !waiter->unsampled.count;
 		struct traits key;
 
-		if (!waiter->samples.count || (is_pooled && !likeness->borrows) ||
-		    !pool_key_of(waiter, likeness->traits, &key))
+		if (!waiter->samples.count || (is_pooled && !borrows(likeness)) ||
+		    !pool_key_of(waiter, likeness, &key))
 			continue;
 
 		struct candidate *candidate = map_find(candidates, &key, sizeof(key));
@@ -226,7 +238,7 @@ static bool form_pools(struct estimator *estimator, const struct likeness *liken
 		struct traits key;
 
 		any_waits |= waiter->unsampled.count > 0;
-		if (!waiter->unsampled.count || !pool_key_of(waiter, likeness->traits, &key))
+		if (!waiter->unsampled.count || !pool_key_of(waiter, likeness, &key))
 			continue;
 
 		struct candidate *candidate =
@@ -241,8 +253,8 @@ static bool form_pools(struct estimator *estimator, const struct likeness *liken
 	map_for_each(struct candidate, candidate, &candidates) {
 		const struct traits *key = map_key(candidate);
 
-		if (likeness->borrows ? candidate->lenders.count
-				      : has_enough(key->family, candidate->unsampled_ns,
+		if (borrows(likeness) ? candidate->lenders.count
+				      : has_enough(likeness, key->family, candidate->unsampled_ns,
 						   candidate->sample_count))
 			share_pool(estimator, candidate, likeness);
 		vector_free(&candidate->members);
@@ -278,7 +290,7 @@ bool estimator_share(struct estimator *estimator)
 	if (!estimator->has_waiters)
 		gather_waiters(estimator);
 	for (size_t i = 0; i < ARRAY_SIZE(likenesses); i++) {
-		if ((likenesses[i].borrows || !only_borrows) &&
+		if ((borrows(&likenesses[i]) || !only_borrows) &&
 		    !form_pools(estimator, &likenesses[i]))
 			return false;
 	}

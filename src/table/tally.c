@@ -74,6 +74,7 @@ void tally_merge(struct tally *tally, const struct tally *other)
 	tally->sequence = MAX(tally->sequence, other->sequence);
 	tally->sampled |= other->sampled;
 	tally->summed |= other->summed;
+	tally->lacks_self |= other->lacks_self;
 	if (other->memory && !tally->memory)
 		tally->memory = must_zalloc(MEMORY_COUNTERS * sizeof(uint64_t));
 	if (other->memory)

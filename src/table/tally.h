@@ -28,6 +28,7 @@ struct tally {
 	uint64_t sequence; /* of two tallies of one history, the higher has the later news */
 	bool sampled;	   /* some of the time was shared out by samples */
 	bool summed;	   /* some of it came as a sum, of nobody knows how many waits */
+	bool lacks_self;   /* the self time of some runs is unknown, and is left out */
 
 	/* kwork's. Time on the CPU has the first too. */
 	uint64_t self_ns;

@@ -51,7 +51,7 @@ class TestKwork:
         softirq(recording, 10, 11)
         assert figures(reader.view(recording, "kwork"), "delay_max_ns") == [(10 * US,)]
 
-    @pytest.mark.parametrize("has_switches, self_ns", [(True, 30 * US), (False, 5000 * US)])
+    @pytest.mark.parametrize("has_switches, self_ns", [(True, 30 * US), (False, None)])
     def test_a_work_item_that_moves_is_paired_by_its_task(self, reader, has_switches, self_ns):
         recording = Recording()
         recording.trace("workqueue:workqueue_activate_work", at(0), 3, work=64)
@@ -64,7 +64,7 @@ class TestKwork:
         view = reader.view(recording, "kwork")
         assert figures(view, "name", "cpu", "count", "total_ns", "self_ns", "delay_max_ns") == [
             ("cleanup_net", 0, 1, 5000 * US, self_ns, 40 * US)]
-        assert ("slept" in reader.warnings) != has_switches
+        assert ("is unknown" in reader.warnings) != has_switches
 
     def test_an_entry_before_a_loss_meets_no_exit_after_it(self, reader):
         recording = Recording()

@@ -13,15 +13,16 @@ SAMPLE = SOURCE / "tests" / "recordings" / "format-1.data"
 
 @pytest.mark.parametrize("line", [
     "-i a -i b", "-i a --input=b", "--demo -i a", "-i a --demo", "info a -i b", "-o a -o b",
-    "--cgroup a --cgroup b", "--sort max --sort count", "lock -k max --sort count",
-    "--format json --format csv", "lock --format json -x ,", "lock -x , --format json",
-    "lock -t -l", "lock -t --group-by lock", "--reasons a --reasons b", "--symfs a --symfs b",
-    "--config a --config b", "--duration 1 --duration 2", "--threshold 1ms --threshold 2ms",
-    "--demo --time 1,2 --time 3,4", "lock -i a contention -i b", "kwork report -s max -s count",
-    "record -G a -G b", "record -m 1 -m 2"])
-def test_a_second_value_is_refused(line):
+    "--cgroup a --cgroup b", "lock -t -l", "--reasons a --reasons b", "--symfs a --symfs b",
+    "--config a --config b", "lock -i a contention -i b", "record -G a -G b"])
+def test_a_second_file_is_refused(line):
     one_message(run(*line.split(), prefix=["setpriv", "--bounding-set=-all"] * (not os.geteuid())),
                 2, "only one of")
+
+
+def test_a_later_figure_overrides_an_earlier_one():
+    alone = run("--demo", "--entries", 1).stdout
+    assert "more rows" in alone and run("--demo", "--entries", 9, "--entries", 1).stdout == alone
 
 
 @pytest.mark.parametrize("line", ["--format csv --format csv", "-x ; --format csv",

@@ -195,11 +195,10 @@ def test_a_target_that_exits_keeps_its_time_and_names():
             time.sleep(0.1)
             killed_ns = time.monotonic_ns()
             target.kill()
-            wait_until(lambda: not rows())
+            taken.extend(json_lines(pxtop.stdout.read()))
             naps = [row for each in taken
                     for row in through("take_nap", each["views"]["offcpu"]["rows"])]
             assert total(naps) == pytest.approx(killed_ns - taken[0]["start_ns"], abs=30 * MS)
-            pxtop.send_signal(signal.SIGINT)
             assert pxtop.wait() == 0
 
 

@@ -13,23 +13,17 @@ from harness import (PXTOP, measure, needs_root, run, running, symbols, through,
 pytestmark = needs_root
 
 
-def helpers_by_program(pid):
-    """What the verifier has left in each program that a process holds."""
-    ids = {id for info in Path(f"/proc/{pid}/fdinfo").iterdir()
-           for id in re.findall(r"prog_id:\s*(\d+)", info.read_text())}
-    helpers = {}
-    for id in ids:
-        shown = subprocess.check_output(["bpftool", "-j", "prog", "show", "id", id])
-        code = subprocess.check_output(["bpftool", "prog", "dump", "xlated", "id", id], text=True)
-        helpers[json.loads(shown)["name"]] = set(re.findall(r"call (bpf_\w+)#", code))
-    return helpers
-
-
-def loaded_helpers(prefix=()):
+def loaded_helpers(names, prefix=()):
+    """What the verifier has left in these programs of a running pxtop. Each takes a while."""
     command = [*prefix, PXTOP, "offcpu", "--interval", 0.1, "--format", "json", "--", "cat"]
     with running(command, stderr=subprocess.DEVNULL) as pxtop:
         pxtop.stdout.readline()
-        return helpers_by_program(pxtop.pid)
+        own = {int(id) for info in Path(f"/proc/{pxtop.pid}/fdinfo").iterdir()
+               for id in re.findall(r"prog_id:\s*(\d+)", info.read_text())}
+        loaded = json.loads(subprocess.check_output(["bpftool", "-j", "prog", "show"]))
+        return {program["name"]: set(re.findall(r"call (bpf_\w+)#", subprocess.check_output(
+            ["bpftool", "prog", "dump", "xlated", "id", str(program["id"])], text=True)))
+            for program in loaded if program["id"] in own and program["name"].startswith(names)}
 
 
 def on_kernel(directory, release, version="#1 SMP"):
@@ -51,7 +45,9 @@ is_hardened = "__check_object_size" in Path("/proc/kallsyms").read_text()
     ("6.1.0-10-amd64", "#1 SMP PREEMPT_DYNAMIC Debian 6.1.37-1 (2023-07-03)", False)])
 def test_no_hook_reads_user_memory_where_that_can_freeze_the_machine(tmp_path, release, version,
                                                                      has_bug):
-    helpers = set.union(*loaded_helpers(on_kernel(tmp_path, release, version)).values())
+    hooks = loaded_helpers(("on_switch", "on_waking", "resume_"),
+                           on_kernel(tmp_path, release, version))
+    helpers = set.union(*hooks.values())
     assert ("bpf_probe_read_user" not in helpers) == (has_bug and is_hardened)
 
 
@@ -66,7 +62,7 @@ def test_such_a_kernel_still_has_the_stacks_of_long_waits_and_doctor_says_what_i
 
 
 def test_only_the_current_task_has_its_mappings_looked_up():
-    helpers = loaded_helpers()
+    helpers = loaded_helpers(("on_switch", "sched_census"))
     assert "bpf_find_vma" in helpers["on_switch"]
     assert "bpf_find_vma" not in helpers["sched_census"]
 

@@ -287,7 +287,7 @@ def test_snapshots_go_on_without_a_slow_server_whose_answer_serves_later_ones(tm
         gate.set()
         assert any("compare_slowly" in line for line in pxtop.stdout)
         pxtop.terminate()
-        assert pxtop.wait() == 0
+        assert pxtop.wait() == 128 + signal.SIGTERM
 
 
 def test_debuginfod_with_no_server_is_an_error():

@@ -161,11 +161,12 @@ def test_in_a_pid_namespace_the_numbers_and_tasks_are_that_namespace_s():
 
 
 def test_pxtop_stays_idle_after_a_traced_thread_exits():
-    with running(workload("crowd", 4), ready=True) as crowd, \
-            running([PXTOP, "-p", crowd.pid, "--interval", "0.5", "--format", "json"]) as pxtop:
+    with running(workload("crowd", 4), ready=True) as crowd, running(["cat"]) as survivor, \
+            running([PXTOP, "-p", f"{crowd.pid},{survivor.pid}", "--interval", "0.5", "--format",
+                     "json"]) as pxtop:
         pxtop.stdout.readline()
         crowd.stdin.close()
-        wait_until(lambda: not json.loads(pxtop.stdout.readline())["views"]["offcpu"]["rows"])
+        wait_until(lambda: len(json.loads(pxtop.stdout.readline())["views"]["offcpu"]["rows"]) == 1)
 
         def idleness():
             status = Path(f"/proc/{pxtop.pid}/status").read_text()

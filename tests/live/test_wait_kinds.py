@@ -31,6 +31,7 @@ FUTEX_REASONS = {"lock", "parked", "futex"}
 SAMPLING_ERROR = 0.3
 UNKNOWN = 0.1
 STRAY = 0.03
+FINDING_LIMIT = 10
 # These take a mutex on the way in and out, and now and then truly wait for it.
 HAS_INNER_MUTEX = {"condvar", "lot_condvar", "pool", "barrier", "await", "notification", "counter"}
 INNER_MUTEX = 0.1
@@ -84,7 +85,7 @@ def thread_faults(snapshot, kind):
     # There may be more of it than was timed: OpenMP's threads also wait before and after.
     if (right_ns < kind["asleep_ns"] - SAMPLING_ERROR * blocked_ns
             or reasons["unknown"] > UNKNOWN * blocked_ns
-            or wrong_ns > stray_ns(kind) + kernel_lock_ns(snapshot, kind)):
+            or wrong_ns > stray_ns(kind) + other_locks_ns(snapshot, kind)):
         shares = {reason: f"{ns / blocked_ns:.0%}" for reason, ns in reasons.most_common(3)}
         yield (f"slept {kind['asleep_ns'] / SECOND:.2f} s as {kind['reason']}, but its threads' "
                f"{blocked_ns / SECOND:.2f} s are {shares}")
@@ -94,10 +95,16 @@ def thread_faults(snapshot, kind):
         yield f"only {idle_ns / SECOND:.2f} s of its threads' time is idle"
 
 
-def kernel_lock_ns(snapshot, kind):
+def is_of_library(row):
+    """Threads that start and end at once truly wait for the libraries' own locks."""
+    return any(re.search(r"__lll_lock_wait_private|SpinLock::|NominalCPUFrequency", name or "")
+               for name in symbols(row))
+
+
+def other_locks_ns(snapshot, kind):
     """A wait for a pipe's mutex or for mmap_lock also has the reason `lock`."""
-    return total(row for row in rows_of(snapshot, "offcpu")
-                 if row["comm"] == kind["name"] and row["state"] == "uninterruptible")
+    return total(row for row in rows_of(snapshot, "offcpu") if row["comm"] == kind["name"]
+                 and (row["state"] == "uninterruptible" or is_of_library(row)))
 
 
 def offcpu_faults(snapshot, kind):
@@ -115,7 +122,7 @@ def lock_faults(snapshot, kind):
     rows = [row for row in futex_rows(snapshot) if is_called_by(row, kind)]
     findings = [finding for finding in futex_findings(snapshot) if names_leader(finding, kind)]
     if kind["reason"] != "lock":
-        if total(rows) > stray_ns(kind):
+        if total(rows) > stray_ns(kind) + other_locks_ns(snapshot, kind):
             yield f"it has {total(rows) / SECOND:.2f} s of lock rows"
         if total(findings) > stray_ns(kind):
             yield f"it makes the finding: {findings[0]['text']}"
@@ -125,15 +132,18 @@ def lock_faults(snapshot, kind):
     if len(rows) != 1 or not least_ns <= total(rows) <= most_ns:
         yield (f"slept {kind['asleep_ns'] / SECOND:.2f} s, but its function has {len(rows)} lock "
                f"rows, of {total(rows) / SECOND:.2f} s")
-    if not any(finding["view"] == "lock" and names_leader(finding, kind)
-               for finding in snapshot["findings"]):
+    if not any(row["owner"] and row["owner"]["tid"] == kind["leader"] for row in rows):
+        yield "its row does not name its holder"
+    if len(snapshot["findings"]) < FINDING_LIMIT and not any(
+            finding["view"] == "lock" and names_leader(finding, kind)
+            for finding in snapshot["findings"]):
         yield "no finding names its holder"
 
 
 def unexplained_faults(snapshot, kinds):
     """Lock time that is put down to none of the program's functions."""
     rows = [row for row in futex_rows(snapshot)
-            if not any(is_called_by(row, kind) for kind in kinds)]
+            if not any(is_called_by(row, kind) for kind in kinds) and not is_of_library(row)]
     if total(rows) > sum(map(stray_ns, kinds)):
         yield (f"{total(rows) / SECOND:.2f} s of lock rows have callers such as "
                f"{[row['caller'] for row in rows[:3]]}")

@@ -30,6 +30,9 @@ struct work {
 	uint64_t reported_self_ns;
 };
 
+/* With no switches to tell by, a work item that takes this long may have slept for most of it. */
+#define LEAST_SLEEP_NS NS_PER_MS
+
 struct kwork_decoder {
 	struct decoder decoder;
 	const struct kwork_observer *observer;
@@ -295,6 +298,10 @@ static void accrue(struct kwork_decoder *kwork, struct work *work, const struct 
 
 	if (!work->is_reported && delay_ns != NO_DELAY)
 		tally_add_delay(cell, wait->start_ns - delay_ns, delay_ns);
+	if (!kwork->sees_switches && wait->end_ns - wait->start_ns >= LEAST_SLEEP_NS) {
+		cell->lacks_self = kwork->may_have_slept = true;
+		self_ns = 0;
+	}
 	/* A report made in the middle of an interrupt was ahead by that interrupt's time. */
 	if (self_ns > work->reported_self_ns) {
 		cell->self_ns += self_ns - work->reported_self_ns;
@@ -320,7 +327,6 @@ HANDLER(work_end)
 		wait.owner = worker;
 		accrue(kwork, work, &wait, work->activity.run.self_ns);
 		decoder_add_ended(&kwork->decoder, &wait);
-		kwork->may_have_slept |= wait.end_ns - wait.start_ns >= NS_PER_MS;
 	}
 	forget_work(kwork, work);
 }
@@ -486,9 +492,9 @@ static void conclude(struct decoder *decoder)
 			  "the recording has no call chains. Record with: pxtop kwork record -g");
 	if (kwork->may_have_slept && !kwork->sees_switches &&
 	    !decoder->trace->host->scope->omits_self_time)
-		host_warn(decoder->trace->host,
-			  "the recording has no sched:sched_switch, so the self time of work items "
-			  "includes any time that they slept");
+		host_warn(decoder->trace->host, "the recording has no sched:sched_switch, so the "
+						"self time of long work items "
+						"is unknown, and is not in the load");
 }
 
 #define VECTOR_USES(vector)                                                                        \

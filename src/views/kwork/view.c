@@ -25,7 +25,7 @@ COLUMN_GETTER(get_id, number_if(row->subject.kind != KWORK_WORKQUEUE && !row->su
 				row->subject.number))
 COLUMN_GETTER(get_cpu, number_value(row->subject.cpu))
 COLUMN_GETTER(get_handled, number_if(row->subject.kind == KWORK_IRQ, row->tally.handled))
-COLUMN_GETTER(get_self, number_value(row->tally.self_ns))
+COLUMN_GETTER(get_self, row->tally.lacks_self ? UNKNOWN_VALUE : number_value(row->tally.self_ns))
 COLUMN_GETTER(get_max_start, number_value(row->tally.seen.max_start_ns))
 COLUMN_GETTER(get_max_end, number_value(row->tally.seen.max_start_ns + row->tally.seen.max_ns))
 COLUMN_GETTER(get_delay_count, number_value(row->tally.delay_count))

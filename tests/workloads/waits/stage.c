@@ -269,6 +269,4 @@ void stage_play(const struct kind *kinds, long count)
 		print_scene(&scenes[i]);
 	print_scene(&joining);
 	fflush(stdout);
-	/* A joined thread may have yet to leave its CPU for the last time. */
-	sleep_us(50000);
 }
