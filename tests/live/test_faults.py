@@ -5,7 +5,6 @@ import ctypes
 import json
 import os
 import re
-import signal
 import subprocess
 import time
 from pathlib import Path

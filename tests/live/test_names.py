@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import os
 import random
+import signal
 import struct
 import threading
 from pathlib import Path
