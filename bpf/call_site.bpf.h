@@ -50,6 +50,7 @@ static __always_inline uint64_t letters_of_name(const struct task_struct *task)
 {
 	uint64_t name = *(const uint64_t *)task->comm;
 
+	/* In ASCII, letters have bit 6 and digits do not. It is widened to a mask for its byte. */
 	return name & ((name & 0x4040404040404040) >> 6) * 0xff;
 }
 

@@ -57,7 +57,8 @@ struct cpu_common {
 /*
  * Each CPU counts in its own two banks of slots. It writes one while user space reads and clears
  * the other. A bank is `bank_slots` hashed slots, one overflow slot for each kind, and then
- * `spare_slots` hashed slots in which a lock's count is kept for all of its waiters at once.
+ * `spare_slots` hashed slots in which a lock's count is kept for all of one process's waiters at
+ * once. The detail of such a tag is the process.
  */
 struct bank_slot {
 	uint64_t tag; /* 0 while the slot is free */

@@ -145,7 +145,8 @@ static __always_inline void account(void *context, struct lock_cpu *cpu,
 	bool claimed = false, may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
 	struct lock_counter *counter = bank_find(
 		&banks, LOCK_TYPES, &cpu->common,
-		make_tag(ended->type, 0, (uint32_t)ended->task->pid), ended->address, &claimed);
+		make_tag(ended->type, (uint32_t)ended->task->tgid, (uint32_t)ended->task->pid),
+		ended->address, &claimed);
 
 	if (!counter || (may_send && send(context, cpu, counter, ended)))
 		return;

@@ -71,12 +71,21 @@ __attribute__((noinline)) uint64_t find_numa_page(uint64_t address)
 	return 0;
 }
 
-/* The bytes must lie in one page. */
+/* The next physical page is anybody's, and so is this one if it was migrated during the copy. */
 static __always_inline bool copy_from_numa_page(void *to, uint32_t size, uint64_t from)
 {
-	uint64_t address = paging.page_offset_base ? find_numa_page(from) : 0;
+	if (!paging.page_offset_base || from >> PTE_SHIFT != (from + size - 1) >> PTE_SHIFT)
+		return false;
 
-	return address && !bpf_probe_read_kernel(to, size, (const void *)address);
+	uint64_t address = find_numa_page(from);
+
+	if (!address || bpf_probe_read_kernel(to, size, (const void *)address))
+		return false;
+	if (find_numa_page(from) == address)
+		return true;
+	/* A read that fails leaves zeroes. */
+	bpf_probe_read_kernel(to, size, NULL);
+	return false;
 }
 
 #else

@@ -60,9 +60,10 @@ static __always_inline enum wait_hint hint_of(struct task_struct *task,
 		return slot->futex.hint;
 	if (awaited_lock(task, slot))
 		return HINT_KERNEL_LOCK;
+	if (is_in_iowait(task) && awaits_completions(task, state))
+		return slot->disk.are_new ? HINT_IO_URING_DISK : HINT_IO_URING;
 	if (is_in_iowait(task))
-		return awaits_completions(task, state) && !slot->disk.are_new ? HINT_IO_URING
-									      : HINT_IO;
+		return HINT_IO;
 	if (state == STATE_SLEEPING && call_number(saved_registers(task)) == CALL_RESTART)
 		return HINT_RESUMED_SLEEP;
 	return HINT_NONE;

@@ -114,9 +114,11 @@ static __always_inline bool wants_waker_stack(struct task_struct *woken,
 					      const struct task_slot *slot, uint64_t duration_ns,
 					      uint64_t now)
 {
+	/* A hash of the time is random enough. */
+	bool is_picked = now * 0x9e3779b97f4a7c15 < UINT64_MAX / WAITS_PER_WAKER_STACK;
+
 	return duration_ns >= slot->ticket.cutoff_ns || slot->futex.identity ||
-	       awaited_lock(woken, slot) || is_in_iowait(woken) ||
-	       now * 0x9e3779b97f4a7c15 < UINT64_MAX / WAITS_PER_WAKER_STACK;
+	       awaited_lock(woken, slot) || is_in_iowait(woken) || is_picked;
 }
 
 static SELDOM void note_thaw(struct task_slot *slot)

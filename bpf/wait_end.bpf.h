@@ -55,7 +55,8 @@ static SELDOM bool count_futex(struct sched_cpu *cpu, struct task_struct *task,
 		return false;
 
 	struct futex_counter *counter =
-		bank_find(&banks, FUTEX_KINDS, &cpu->common, make_tag(kind, 0, (uint32_t)task->pid),
+		bank_find(&banks, FUTEX_KINDS, &cpu->common,
+			  make_tag(kind, (uint32_t)task->tgid, (uint32_t)task->pid),
 			  slot->futex.identity, &claimed);
 	bool overflows = counter && (counter->slot.tag & TAG_OVERFLOW);
 

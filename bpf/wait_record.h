@@ -49,6 +49,7 @@ enum wait_hint {
 	HINT_FUTEX,	    /* on a futex of unknown kind */
 	HINT_RESUMED_SLEEP, /* in restart_syscall(), which may leave no frame to tell by */
 	HINT_IO_URING,	    /* for completions, none of which is known to be a disk's */
+	HINT_IO_URING_DISK, /* for a disk's, unless its waker says otherwise */
 };
 
 static inline bool hint_is_futex_lock(uint32_t hint)

@@ -55,6 +55,14 @@ void futex_verdicts_update(struct futex_verdicts *verdicts)
 	verdicts->pending.count = kept;
 }
 
+void futex_verdicts_retry_parked(struct futex_verdicts *verdicts)
+{
+	for (size_t i = 0; i < FUTEX_SITES; i++) {
+		if ((verdicts->sites[i].judged & SITE_VERDICT) == SITE_PARKED)
+			__atomic_store_n(&verdicts->sites[i].judged, 0, __ATOMIC_RELAXED);
+	}
+}
+
 void futex_verdicts_clear(struct futex_verdicts *verdicts)
 {
 	vector_for_each(witness, &verdicts->pending)

@@ -22,4 +22,6 @@ struct futex_verdicts {
 /* `wait` is as offcpu has it. It is judged once its stacks have names. */
 void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct subject *wait);
 void futex_verdicts_update(struct futex_verdicts *verdicts);
+/* Where parked waits are not timed, no stack could show that their site is a lock's as well. */
+void futex_verdicts_retry_parked(struct futex_verdicts *verdicts);
 void futex_verdicts_clear(struct futex_verdicts *verdicts);

@@ -367,6 +367,8 @@ static void finish(struct collector *collector)
 	uint64_t dropped = 0;
 
 	futex_verdicts_update(&host->futex_verdicts);
+	if (!host->times_all_waits)
+		futex_verdicts_retry_parked(&host->futex_verdicts);
 	recent_stacks_sweep(&host->recent_stacks, collector->aggregator->tick.end_ns);
 	if (!host->locks)
 		return;

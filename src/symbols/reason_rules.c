@@ -48,12 +48,7 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 						[SCOPE_FUTEX] = "futex:",
 						[SCOPE_WAKER] = "waker:" };
 
-	/* A bare pattern such as do_* is the kernel's, or it would catch a program's by accident.
-	 */
-	bool is_bare_pattern = strchr(word, '*') && !strstr(word, "::") && !rule->only_skips &&
-			       !pattern_names_library(word);
-
-	rule->scope = is_bare_pattern ? SCOPE_KERNEL : SCOPE_EITHER;
+	rule->scope = SCOPE_EITHER;
 	for (enum rule_scope scope = 0; scope < ARRAY_SIZE(prefixes); scope++) {
 		size_t length = prefixes[scope] ? strlen(prefixes[scope]) : 0;
 

@@ -134,11 +134,23 @@ static uint64_t shape_of(const struct stack *stack)
 	return shape;
 }
 
-static void add_rules(struct matched_rules *rules, const struct matched_rules *more)
+/* A library that calls the program back is far out in the stack of a wait that is not its own. */
+static struct matched_rules rules_of(const struct stack *stack)
 {
-	rules->any_wait = earlier_rule(rules->any_wait, more->any_wait);
-	rules->futex_wait = earlier_rule(rules->futex_wait, more->futex_wait);
-	rules->wake_up = earlier_rule(rules->wake_up, more->wake_up);
+	struct matched_rules rules = { 0 };
+	bool is_past_library = false;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+		const struct reason_rule *futex = frame->rules.futex_wait;
+
+		rules.any_wait = earlier_rule(rules.any_wait, frame->rules.any_wait);
+		rules.wake_up = earlier_rule(rules.wake_up, frame->rules.wake_up);
+		if (futex && !(futex->names_library && is_past_library))
+			rules.futex_wait = earlier_rule(rules.futex_wait, futex);
+		is_past_library |= !frame->kernel && !frame->inlined && !frame->is_library;
+	}
+	return rules;
 }
 
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)
@@ -160,10 +172,9 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 		stack->truncated = truncated;
 		stack->table = table;
 		stack->shape = shape_of(stack);
-		for (uint32_t i = 0; i < stack->count; i++) {
+		stack->rules = rules_of(stack);
+		for (uint32_t i = 0; i < stack->count; i++)
 			((struct interned_frame *)key.items[i])->references++;
-			add_rules(&stack->rules, &stack->frames[i]->rules);
-		}
 	}
 	vector_free(&key);
 	return stack_hold(stack);

@@ -43,6 +43,10 @@ static struct cause cause_of(const struct stack *stack, const struct stack *wake
 	if (hint == HINT_MUTEX || hint == HINT_KERNEL_LOCK)
 		return (struct cause){ .reason = REASON_LOCK };
 
+	/* Once it has ended, the waker shows what completed. */
+	if (hint == HINT_IO_URING_DISK)
+		hint = waker && waker->count ? HINT_IO_URING : HINT_IO;
+
 	const struct reason_rule *rule = rule_of(stack, waker, hint);
 
 	if (hint_is_futex(hint))
@@ -70,7 +74,8 @@ static const struct stack *waker_stack(const struct subject *wait)
 
 bool waker_tells_cause(const struct subject *wait)
 {
-	return waker_stack(wait) && waker_stack(wait)->rules.wake_up;
+	return waker_stack(wait) &&
+	       (waker_stack(wait)->rules.wake_up || wait->number == HINT_IO_URING_DISK);
 }
 
 struct cause cause_of_wait(const struct subject *wait)

@@ -53,7 +53,12 @@ struct likeness {
 	uint32_t samples;
 };
 
-/* A waiter joins the first pool that these give it. */
+/*
+ * A waiter joins the first pool that these give it. They run from the surest likeness to the
+ * weakest, first for pools whose own samples are enough to give shares, and then for any that has
+ * one. Threads with the same sites and name need fewer, since they would fit the next pool worse.
+ * Stacks of other locks come late, because they cannot name this one's owner.
+ */
 static const struct likeness likenesses[] = {
 	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_THREAD, .samples = 8 },
 	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM, .samples = 2 },
@@ -160,11 +165,14 @@ static bool pool_key_of(const struct waiter *waiter, const struct likeness *like
 				.sites = same & SAME_SITES ? own->sites : 0 };
 	if (same & SAME_STEM)
 		memcpy(key->stem, own->stem, sizeof(key->stem));
+	/* All waits that are for no lock have the same address, which makes them no more alike. */
 	if (same == SAME_LOCK)
 		return own->address;
+	/* This only saves making a pool for each of thousands of threads, to reject it. */
 	if (same & SAME_THREAD)
 		return has_enough(likeness, own->family, waiter->unsampled_ns,
 				  waiter->sample_count);
+	/* Another lock's stacks will do only if they are from the same call sites. */
 	return (same & SAME_LOCK) || (own->address && own->sites != ANY_SITE);
 }
 

@@ -60,7 +60,8 @@ def test_a_crowd_that_sleeps_is_idle():
 
 @pytest.mark.parametrize("threads, nap_us", [(500, 20_000), (5000, 200_000)])
 def test_the_holder_that_caused_most_of_the_wait_is_named(threads, nap_us):
-    snapshot, truth = snapshot_of("lock", "--", *workload("throng", "holders", threads, 3000, nap_us))
+    snapshot, truth = snapshot_of("lock", "--",
+                                  *workload("throng", "holders", threads, 3000, nap_us))
     assert truth["waited_ns"][0] > 1.5 * truth["waited_ns"][1]
     rows = [row for row in snapshot["views"]["lock"]["rows"] if row["type"] == "futex"]
     assert rows[0]["caller"].startswith("look_up") and rows[0]["owner"]["comm"] == "hog"
@@ -80,7 +81,8 @@ def test_a_rows_labels_hold_for_most_of_its_time():
 
 
 def test_only_the_threads_that_queue_for_a_file_are_said_to():
-    snapshot, truth = snapshot_of("threads", "--", *workload("throng", "halves", 1000, 2000, 100_000))
+    snapshot, truth = snapshot_of("threads", "--",
+                                  *workload("throng", "halves", 1000, 2000, 100_000))
     finding = snapshot["findings"][0]
     threads = int(re.match(r"(\d+) threads of throng waited ~.* for a lock in take_file",
                            finding["text"]).group(1))

@@ -138,7 +138,7 @@ def test_parked_time_that_overflows_its_table_is_no_contention():
     assert total(parked) > 0.9 * total(view["rows"])
 
 
-@pytest.mark.parametrize("rule", ["*nanosleep*", "user:take_nap()", "take_nap", "user:t*e_*p",
+@pytest.mark.parametrize("rule", ["*nanosleep*", "user:take_nap()", "take_n*", "user:t*e_*p",
                                   "kernel:hrtimer_nanosleep"])
 def test_a_rule_matches_as_it_reads(tmp_path, rule):
     (tmp_path / "rules").write_text(f"network: {rule}\n")
