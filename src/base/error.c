@@ -35,9 +35,20 @@ void error_set(struct error *error, const char *format, ...)
 	va_end(arguments);
 }
 
-void complain(const char *format, ...)
+void write_message(const struct buffer *text)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, open_messages);
+	/* The message may be that there is no descriptor left. */
+	if (!has_sink)
+		fputs(text->bytes, stderr);
+	else if (sink_backlog(&messages) < BACKLOG_LIMIT)
+		sink_write(&messages, text->bytes, text->size);
+}
+
+void complain(const char *format, ...)
+{
 	scoped_buffer struct buffer safe = { 0 };
 	va_list arguments;
 	char message[1024];
@@ -48,10 +59,5 @@ void complain(const char *format, ...)
 	buffer_puts(&safe, "pxtop: ");
 	text_append_safe(&safe, message);
 	buffer_puts(&safe, "\n");
-	pthread_once(&once, open_messages);
-	/* The message may be that there is no descriptor left. */
-	if (!has_sink)
-		fputs(safe.bytes, stderr);
-	else if (sink_backlog(&messages) < BACKLOG_LIMIT)
-		sink_write(&messages, safe.bytes, safe.size);
+	write_message(&safe);
 }

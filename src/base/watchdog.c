@@ -29,6 +29,7 @@ enum resource_kind {
 	RESOURCE_NONE,
 	RESOURCE_FILE,
 	RESOURCE_PROCESS,
+	RESOURCE_MEMORY,
 };
 
 struct resource {
@@ -62,6 +63,16 @@ static struct {
 /* NULL in any other thread. */
 static _Thread_local struct worker *this_worker;
 
+/* Unlike much of /proc/TID, status takes none of the process's locks. */
+static uint64_t process_of(uint64_t tid)
+{
+	scoped_buffer struct buffer status = { 0 };
+
+	if (!read_file(&status, "/proc/%" PRIu64 "/status", tid))
+		return tid;
+	return strtoull(status_field(&status, "Tgid"), NULL, 10);
+}
+
 /* The functions from here to run_worker() need the lock. */
 static size_t count_stalls_beside(const struct resource *resource)
 {
@@ -77,6 +88,8 @@ static size_t count_stalls_beside(const struct resource *resource)
 
 static bool is_stalled(const struct resource *resource)
 {
+	if (watchdog.abandoned.count >= STALL_LIMIT)
+		return true;
 	vector_for_each(worker, &watchdog.abandoned) {
 		const struct resource *stalled = &(*worker)->stalled_on;
 
@@ -108,6 +121,11 @@ static void warn_of(const struct resource *resource)
 		warning = must_asprintf("some frames of process %" PRIu64 " have no names: its "
 					"memory map is locked, and cannot be read until that ends",
 					resource->id);
+	else if (resource->kind == RESOURCE_MEMORY)
+		warning =
+			must_asprintf("some code of process %" PRIu64 " cannot be decoded: a read "
+				      "of its memory does not end",
+				      resource->id);
 	else
 		warning = must_asprintf("some frames have no names: the file system of %s does not "
 					"answer. Its files are read when it does",
@@ -211,13 +229,14 @@ static bool abandon_if_overdue(struct worker *worker, uint64_t asleep_ns)
 
 	const struct resource *resource =
 		worker->depth ? &worker->entered[MIN(worker->depth, NESTING_LIMIT) - 1] : NULL;
-	bool is_overdue = resource && resource->kind != RESOURCE_NONE &&
-			  asleep_ns >= patience_with(resource) &&
-			  watchdog.abandoned.count < STALL_LIMIT;
+	bool is_overdue =
+		resource && resource->kind != RESOURCE_NONE && asleep_ns >= patience_with(resource);
 
 	if (is_overdue) {
-		warn_of(resource);
 		worker->stalled_on = *resource;
+		if (resource->kind != RESOURCE_FILE)
+			worker->stalled_on.id = process_of(resource->id);
+		warn_of(&worker->stalled_on);
 		vector_push(&watchdog.abandoned, worker);
 	}
 	pthread_mutex_unlock(&watchdog.lock);
@@ -295,9 +314,20 @@ bool watchdog_enter_file(uint64_t device, uint64_t id, const char *path)
 	return enter(RESOURCE_FILE, device, id, path);
 }
 
+/* A stall is that of a whole process. Finding out which costs a read, so it waits for a stall. */
+static bool enter_through_thread(enum resource_kind kind, uint32_t tid)
+{
+	return enter(kind, 0, watchdog_has_stalls() ? process_of(tid) : tid, "");
+}
+
 bool watchdog_enter_process(uint32_t tid)
 {
-	return enter(RESOURCE_PROCESS, 0, tid, "");
+	return enter_through_thread(RESOURCE_PROCESS, tid);
+}
+
+bool watchdog_enter_memory(uint32_t tid)
+{
+	return enter_through_thread(RESOURCE_MEMORY, tid);
 }
 
 void watchdog_enter_timed_wait(void)

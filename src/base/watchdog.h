@@ -34,6 +34,8 @@ enum work_outcome watchdog_run(void (*work)(void *context), void (*finish_late)(
 bool watchdog_enter_file(uint64_t device, uint64_t id, const char *path);
 /* For what takes a process's mmap_lock or exec_update_lock, as much of /proc/PID does. */
 bool watchdog_enter_process(uint32_t tid);
+/* For a read of a process's memory. Its page fault can hang while the process itself is well. */
+bool watchdog_enter_memory(uint32_t tid);
 /* For a wait that has a time-out of its own. */
 void watchdog_enter_timed_wait(void);
 void watchdog_leave(void);

@@ -14,12 +14,31 @@
 #define PF_KTHREAD 0x00200000
 #define ANCESTOR_LIMIT 4096
 
+/* The file stat waits for an exec that hangs. These do not, but lack the task's CPU. */
+static bool read_without_stat(struct present_task *task, uint32_t pid, uint32_t tid)
+{
+	scoped_buffer struct buffer status = { 0 };
+	scoped_buffer struct buffer name = { 0 };
+
+	if (!read_file(&status, "/proc/%" PRIu32 "/task/%" PRIu32 "/status", pid, tid) ||
+	    !read_file(&name, "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, tid) || !name.size)
+		return false;
+	*task = (struct present_task){
+		.pid = pid,
+		.tid = tid,
+		.state = *status_field(&status, "State"),
+		.parent_pid = (uint32_t)strtoul(status_field(&status, "PPid"), NULL, 10),
+	};
+	copy_name(task->comm, name.bytes, MIN(name.size, sizeof(task->comm)));
+	return true;
+}
+
 bool present_task_read(struct present_task *task, uint32_t pid, uint32_t tid)
 {
 	scoped_buffer struct buffer text = { 0 };
 
 	if (!proc_stat_load(&text, pid, tid))
-		return false;
+		return read_without_stat(task, pid, tid);
 
 	const char *name = strchr(text.bytes, '('), *end = strrchr(text.bytes, ')');
 

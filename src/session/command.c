@@ -134,10 +134,9 @@ void command_stop(struct command *command, bool time_is_up)
 		usleep(STOP_POLL_US);
 	}
 	command->was_stopped = true;
-	if (time_is_up)
-		command->status = 0;
-	else if (!command->status)
-		command->status = 128 + SIGTERM;
+	/* A failure or a crash of its own stands. */
+	if (!command->status || command->status == 128 + SIGTERM)
+		command->status = time_is_up ? 0 : 128 + SIGTERM;
 }
 
 void command_replay(struct command *command)

@@ -27,6 +27,16 @@ void size_meter_start(struct size_meter *meter, const char *path, bool has_comma
 				      .shown_ns = now_ns() };
 }
 
+static void draw(struct size_meter *meter, double megabytes, double rate)
+{
+	scoped_buffer struct buffer line = { 0 };
+
+	size_meter_clear(meter);
+	buffer_printf(&line, "%.1f MB, %.1f MB/s ", megabytes, rate);
+	write_message(&line);
+	meter->drawn_width = (int)line.size;
+}
+
 void size_meter_show(struct size_meter *meter, uint64_t bytes)
 {
 	uint64_t now = now_ns();
@@ -36,8 +46,7 @@ void size_meter_show(struct size_meter *meter, uint64_t bytes)
 	if (meter->rewrites_line && is_in_foreground()) {
 		if (now < meter->shown_ns + REDRAW_NS)
 			return;
-		size_meter_clear(meter);
-		meter->drawn_width = fprintf(stderr, "%.1f MB, %.1f MB/s ", megabytes, rate);
+		draw(meter, megabytes, rate);
 	} else {
 		if (bytes < MAX(2 * meter->shown_bytes, FIRST_LINE_BYTES))
 			return;
@@ -49,7 +58,11 @@ void size_meter_show(struct size_meter *meter, uint64_t bytes)
 
 void size_meter_clear(struct size_meter *meter)
 {
-	if (meter->drawn_width > 0)
-		fprintf(stderr, "\r%*s\r", meter->drawn_width, "");
+	scoped_buffer struct buffer blanks = { 0 };
+
+	if (!meter->drawn_width)
+		return;
+	buffer_printf(&blanks, "\r%*s\r", meter->drawn_width, "");
+	write_message(&blanks);
 	meter->drawn_width = 0;
 }

@@ -14,7 +14,7 @@
 #define BLOCK_LIMIT 1024
 
 struct block {
-	ssize_t size;
+	ssize_t size; /* below 1 if it cannot be read */
 	uint8_t bytes[BLOCK_BYTES];
 };
 
@@ -69,9 +69,13 @@ static const struct block *obtain_block(struct code_cache *cache, const struct c
 	read->file = *file;
 	read->file.path_fd = fcntl(file->path_fd, F_DUPFD_CLOEXEC, 0);
 	read->offset = offset;
-	if (watchdog_run(run_read, free_read, read) == WORK_ABANDONED)
+
+	enum work_outcome outcome = watchdog_run(run_read, free_read, read);
+
+	if (outcome == WORK_ABANDONED)
 		return NULL;
-	if (read->block.size > 0) {
+	/* A failure is kept too, or each stack would ask again. A stall may end. */
+	if (outcome == WORK_DONE) {
 		if (cache->blocks.count == BLOCK_LIMIT)
 			map_remove(&cache->blocks, map_first(&cache->blocks));
 		block = map_obtain(&cache->blocks, key, sizeof(key), sizeof(*block), NULL);
@@ -89,7 +93,7 @@ bool code_cache_read(struct code_cache *cache, const struct code_file *file, uin
 		size_t part = MIN(size - done, BLOCK_BYTES - skipped);
 		const struct block *block = obtain_block(cache, file, offset + done - skipped);
 
-		if (!block || (size_t)block->size < skipped + part)
+		if (!block || block->size < (ssize_t)(skipped + part))
 			return false;
 		memcpy((uint8_t *)bytes + done, block->bytes + skipped, part);
 		done += part;

@@ -311,6 +311,8 @@ static struct frame_layout search_for_start(struct disassembler *code, uint64_t 
 	uint64_t settled = next == code->start ? next : next + SETTLING_BYTES;
 	bool may_start = true;
 
+	if (address < code->start || address >= code->end)
+		return unknown;
 	while (next <= address) {
 		struct opcode opcode;
 

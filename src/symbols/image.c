@@ -55,7 +55,9 @@ static void read_segments(struct image *image)
 	GElf_Phdr header;
 
 	for (int i = 0; i < SEGMENT_LIMIT && gelf_getphdr(image->elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD)
+		bool wraps = header.p_filesz > UINT64_MAX - MAX(header.p_vaddr, header.p_offset);
+
+		if (header.p_type == PT_LOAD && !wraps)
 			vector_push(&image->segments,
 				    (struct segment){ .file_offset = header.p_offset,
 						      .size = header.p_filesz,
@@ -133,6 +135,12 @@ static void forget_sites(struct image *image)
 		free(site->layouts[1]);
 	}
 	map_clear(&image->sites);
+}
+
+void image_trim(struct image *image)
+{
+	if (image && image->sites.count >= SITE_LIMIT)
+		forget_sites(image);
 }
 
 void image_destroy(struct image *image)
@@ -275,8 +283,6 @@ static struct site *site_at(struct image *image, uint64_t address)
 
 	if (site)
 		return site;
-	if (image->sites.count >= SITE_LIMIT)
-		forget_sites(image);
 	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), NULL);
 	site->rules = find_rules(image, address);
 	name_site(image, address, site);

@@ -17,6 +17,8 @@ struct image *image_load(int fd, struct debug_search *search);
 /* The kernel's vdso, which is the same in every native process; NULL if there is none. */
 struct image *image_load_vdso(void);
 void image_destroy(struct image *image);
+/* Forgets what it has worked out for single addresses, if there are many. */
+void image_trim(struct image *image);
 /* An estimate of the memory that it holds. */
 size_t image_bytes(const struct image *image);
 
@@ -32,7 +34,7 @@ bool image_code_below(const struct image *image, uint64_t file_offset, bool is_c
 		      uint64_t distance, uint64_t *address);
 /* Appends "stats.hits" or "slots[3]", and gives the offset within that. False if it is in none. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
-/* The unwinding rules at an address, or NULL. They last until the next call on this image. */
+/* The unwinding rules at an address, or NULL. They last until image_trim(). */
 Dwarf_Frame *image_rules(struct image *image, uint64_t address);
 /* An image keeps no descriptor, so it is lent a way to read its file. The vdso needs none. */
 struct image_file {

@@ -34,7 +34,7 @@ static void read_memory(void *context)
 	struct iovec here = { .iov_base = read->contents.bytes, .iov_len = read->contents.size };
 	struct iovec there = { .iov_base = (void *)read->address, .iov_len = read->contents.size };
 
-	if (!watchdog_enter_process(read->pid))
+	if (!watchdog_enter_memory(read->pid))
 		return;
 	read->succeeded = process_vm_readv((pid_t)read->tid, &here, 1, &there, 1, 0) == size ||
 			  process_vm_readv((pid_t)read->pid, &here, 1, &there, 1, 0) == size;

@@ -398,6 +398,7 @@ struct image *object_image(struct object *object)
 		/* Not only at ticks: one tick can touch any number of files. */
 		trim(object->cache);
 	}
+	image_trim(object->image);
 	return object->image;
 }
 

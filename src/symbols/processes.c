@@ -91,6 +91,8 @@ static void add_mapping(struct processes *processes, const struct process_event 
 		object_release(files->object);
 	else if (!space_add(space, event, files->object))
 		end_space(space, event->time_ns);
+	if (space && watchdog_has_stalls())
+		space->awaited_recoveries = watchdog_recoveries() + 1;
 	if (space && !space->perf_map)
 		space->perf_map = files->perf_map;
 	else
@@ -224,20 +226,32 @@ static struct space *read_space(const struct space_search *wanted)
 	}
 }
 
+/* True once for each stall that has ended, and had kept some of the space's files from it. */
+static bool take_recovery(struct space *space)
+{
+	if (space->ended_ns || !space->awaited_recoveries ||
+	    watchdog_recoveries() < space->awaited_recoveries)
+		return false;
+	space->awaited_recoveries = 0;
+	return true;
+}
+
 struct space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,
 			     uint64_t time_ns, uint64_t start_stack)
 {
 	struct process *process = obtain(processes, pid);
-	struct space *space = matching_space(process, time_ns, start_stack);
+	struct space *known = matching_space(process, time_ns, start_stack);
 
-	if (space || processes->are_recorded)
-		return space;
-	space = read_space(&(struct space_search){ .objects = processes->objects,
-						   .pid = pid,
-						   .tid = tid,
-						   .start_stack = start_stack });
+	if (processes->are_recorded || (known && !take_recovery(known)))
+		return known;
+
+	struct space *space = read_space(&(struct space_search){ .objects = processes->objects,
+								 .pid = pid,
+								 .tid = tid,
+								 .start_stack = start_stack });
+
 	if (!space)
-		return NULL;
+		return known;
 	space->began_ns = time_ns;
 	begin_space(processes, pid, space, time_ns);
 	return space;

@@ -41,6 +41,8 @@ struct space {
 	uint64_t start_stack;	 /* 0 until it is known */
 	VECTOR(struct mapping) mappings; /* oldest first */
 	size_t pruned_count;
+	/* A file that was mapped during a stall may be missing, until that many have ended. */
+	uint64_t awaited_recoveries;
 	struct perf_map *perf_map; /* NULL until it is needed */
 	uint64_t perf_map_tried_ns;
 	struct map generated_layouts;	    /* see generated_code.h */

@@ -32,6 +32,12 @@ def test_a_command_whose_time_is_up_is_not_ended_in_silence(tmp_path, line):
     assert result.returncode == 0 and ENDED in result.stderr
 
 
+@pytest.mark.parametrize("answer, status", [("exit 3", 3), ("kill -SEGV $$", 139)])
+def test_a_command_that_fails_when_its_time_is_up_keeps_its_status(answer, status):
+    script = f"ulimit -c 0; trap '{answer}' TERM; while :; do sleep 0.05; done"
+    assert run("kwork", "--duration", "0.3", "--", "sh", "-c", script).returncode == status
+
+
 def test_a_command_that_finishes_in_time_keeps_its_status():
     result = run("kwork", "--duration", "100", "--", "true")
     assert (result.returncode, result.stderr) == (0, "")

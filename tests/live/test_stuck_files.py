@@ -248,6 +248,7 @@ def test_an_exec_that_waits_for_the_mount_stalls_no_other_process(tmp_path, moun
     finish(pxtop("record", "--off-cpu", "--duration", 0.3, "-p", pids, "-o", tmp_path / "data"))
     (snapshot,), _ = finish(pxtop("offcpu", "--format", "json", "-i", tmp_path / "data"))
     assert_whole(*naps(snapshot["views"]["offcpu"], "sorter"))
+    assert any("fuse_flush" in symbols(row) for row in snapshot["views"]["offcpu"]["rows"])
 
 
 def test_the_screen_names_the_file_and_quits(mount, start, cleanup):

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "base/watchdog.h"
 #include "bpf/text.skel.h"
 #include "symbols/live_process.h"
 
@@ -69,10 +70,13 @@ static const struct memory_operand *operand_at(struct code_reader *reader,
 					       const struct perf_record *sample)
 {
 	uint64_t key[] = { sample->ip >> 63 ? 0 : sample->pid, sample->ip };
+	uint64_t recoveries = watchdog_recoveries();
 	bool is_new;
 
-	if (reader->operands.count == OPERAND_LIMIT)
+	/* Code that could not be read during a stall can be now. */
+	if (reader->operands.count == OPERAND_LIMIT || reader->recoveries_seen != recoveries)
 		code_reader_forget(reader);
+	reader->recoveries_seen = recoveries;
 
 	struct memory_operand *operand =
 		map_obtain(&reader->operands, key, sizeof(key), sizeof(*operand), &is_new);

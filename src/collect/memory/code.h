@@ -7,6 +7,7 @@
 /* All zeroes is ready for user code. */
 struct code_reader {
 	struct map operands;
+	uint64_t recoveries_seen;
 	struct text_bpf *kernel;
 };
 
