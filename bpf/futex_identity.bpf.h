@@ -53,11 +53,13 @@ static long look_for_queue_entry(uint32_t index, struct queue_search *search)
  */
 static __always_inline struct shared_place place_by_key(struct task_struct *task, uint64_t address)
 {
+	uint64_t registers = (uint64_t)bpf_task_pt_regs(task);
 	struct queue_search search = { .task = (uint64_t)task,
-				       .top = (uint64_t)bpf_task_pt_regs(task),
 				       .in_page = (uint32_t)address &
 						  ((1U << settings.page_shift) - 1) };
 
+	/* The copy is a plain number to the verifier, which allows no sums with the pointer. */
+	bpf_probe_read_kernel(&search.top, sizeof(search.top), &registers);
 	bpf_loop(FUTEX_FRAME_WORDS, look_for_queue_entry, &search, 0);
 	return search.place;
 }
