@@ -10,6 +10,7 @@
 
 static __always_inline bool is_in_iowait(const struct task_struct *task)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's macro covers each size
 	return BPF_CORE_READ_BITFIELD(task, in_iowait);
 }
 

@@ -5,8 +5,8 @@
 
 #include "collect/trace/kwork_events.h"
 #include "collect/trace/target.h"
-#include "record/disk_space.h"
 #include "perf/sample_rate.h"
+#include "record/disk_space.h"
 #include "record/facts.h"
 #include "record/synthesis.h"
 #include "record/tick_log.h"
