@@ -61,18 +61,25 @@ SHARED_INLINE void explain_hold(struct blame *blame, const struct past_wait *pas
 				uint64_t own_lock)
 {
 	uint64_t longest_ns = length_ns(blame->held) / 8;
+	bool lacks_stack = false;
 
 	for (int i = 0; i < PAST_WAITS; i++) {
 		uint64_t inside_ns = length_ns(overlap(past[i].time, blame->held));
 
-		if (inside_ns <= longest_ns || !past[i].has_stack || past[i].lock == own_lock)
+		if (inside_ns <= longest_ns || past[i].lock == own_lock)
 			continue;
+		if (!past[i].has_stack) {
+			lacks_stack = true;
+			continue;
+		}
 		longest_ns = inside_ns;
 		blame->owner.stack_id = past[i].time.start_ns;
 		blame->owner.waited = 1 + past[i].state;
 		blame->owner.hint = past[i].hint;
 		blame->owner.awaited = past[i].lock;
 	}
+	if (lacks_stack && !blame->owner.waited)
+		blame->owner.doubts |= DOUBT_OF_PLACE;
 }
 
 /* `own` and `past` are the releaser's, or NULL if it is outside the target. */

@@ -22,7 +22,7 @@ struct rate {
 	uint32_t burst;
 };
 
-#define BUDGET_POOLS 2
+#define BUDGET_POOLS 4
 
 struct budget_rates {
 	struct rate common; /* open to all, so the longest waits get most of it */

@@ -9,11 +9,11 @@
 
 #include "call_site.bpf.h"
 #include "futex.h"
+#include "user_stack.bpf.h"
 
 struct futex_site futex_sites[FUTEX_SITES];
 
-/* A score rises with each wake-up that looks like the release of a lock, and falls with the rest.
- */
+/* A score rises with each wake-up that looks like a lock's release, and falls with the rest. */
 #define SCORE_BITS 0xf
 #define SCORE_OF_LOCK 6
 
@@ -75,6 +75,18 @@ static __always_inline bool may_be_queued(const struct futex_wait *futex)
 	return futex->hint == HINT_FUTEX && (futex->value <= 1 || futex->value == UINT32_MAX);
 }
 
+/*
+ * Whether the waker has just cleared the word. The workers of a pool also wake each other in turn,
+ * but leave a flag or a count there. So does a lock that a third thread has already taken.
+ */
+static __always_inline bool word_is_clear(const uint64_t *registers)
+{
+	uint32_t word;
+
+	return copy_user(&word, sizeof(word), READ_ONCE(registers[REGISTER_ADDRESS]), NULL, true) &&
+	       !word;
+}
+
 /* `own` is the waker's slot, and `registers` are those of its futex call. */
 static __always_inline void weigh_wake_up(struct futex_wait *futex, const struct task_slot *own,
 					  const uint64_t *registers)
@@ -96,7 +108,7 @@ static __always_inline void weigh_wake_up(struct futex_wait *futex, const struct
 		if (is_owner)
 			score = SCORE_BITS;
 		else if (hands_over)
-			score += score < SCORE_BITS;
+			score += score < SCORE_BITS && word_is_clear(registers);
 		else
 			score -= score > 0;
 		if (score != former)

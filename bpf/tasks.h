@@ -43,7 +43,8 @@ struct task_slot {
 	struct culprit_record waker;
 	struct blame blame;
 
-	bool has_owned; /* a lock that another task waited for */
+	bool has_owned;	      /* a lock that another task waited for */
+	bool blocks_in_locks; /* and was seen to when it had no stack to show for it */
 	bool dead;
 
 	bool inherited; /* what it forks is a target too */

@@ -8,8 +8,15 @@ bool has_resume_hook;
 
 /*
  * 477 stacks a second are open to any wait. 119 more go to kinds of thread that have had under 15,
- * and another 119 to the sites of futexes that may be locks and have had under 60.
+ * and another 119 to the sites of futexes that may be locks and have had under 60. Threads that
+ * block while they hold a lock have 119 too, so that a crowd cannot hide where.
  */
+enum pool_index {
+	POOL_OF_THREADS,
+	POOL_OF_FUTEXES,
+	POOL_OF_OWNERS,
+};
+
 #define COMMON_RATE ((struct rate){ .period_shift = 21, .burst = 512 })
 #define POOL_RATE ((struct rate){ .period_shift = 23, .burst = 256 })
 #define THREAD_OWN_SHIFT 26
@@ -35,11 +42,13 @@ static __always_inline bool choose_wait(struct sched_cpu *cpu, const struct task
 
 	if (!slot->ticket.is_drawn)
 		slot->ticket.bonus_ns = slot->mean_wait_ns / 8;
+	if (slot->blocks_in_locks)
+		rates.pool_index = POOL_OF_OWNERS;
 	if (!slot->futex.identity)
 		return choose_stack(&cpu->common, rates, allowance_ns, duration_ns, now,
 				    &slot->ticket);
 	rates.own.period_shift = FUTEX_OWN_SHIFT;
-	rates.pool_index = 1;
+	rates.pool_index = POOL_OF_FUTEXES;
 	return choose_stack(&cpu->common, rates, &entry_of_site(slot->futex.site)->allowance_ns,
 			    duration_ns, now, &slot->ticket);
 }
@@ -87,7 +96,7 @@ static __always_inline void count_wait(struct sched_cpu *cpu, struct task_struct
 
 	wait_counter_add(counter, now - open_start_ns(word));
 	counter->runnable_ns += runnable_part(open_start_ns(word), woken_ns, now);
-	if (slot->futex.identity)
+	if (slot->futex.identity && state != STATE_STOPPED)
 		count_futex(cpu, task, slot, now - open_start_ns(word), false);
 }
 

@@ -24,6 +24,18 @@ enum culprit_context {
 	CONTEXT_VECTOR, /* only in a record: a user sees it as an irq */
 };
 
+/* Recordings store these by number. */
+enum culprit_doubt {
+	/* Only the words beside the futex name it, which holds only if the lock is glibc's. */
+	DOUBT_FROM_WORD = 1 << 0,
+	/* It is one of many that held up a pool of threads, and may not have held up this one. */
+	DOUBT_OF_THREAD = 1 << 1,
+	/* It was off the CPU during its hold, but only its release has a stack. */
+	DOUBT_OF_PLACE = 1 << 2,
+	/* It was the last reader to leave. Others may have held the lock for longer. */
+	DOUBT_LAST_READER = 1 << 3,
+};
+
 #define CULPRIT_NAME_SIZE 28
 
 /* Who ended a wait, or held its lock. A task outside pxtop's pid namespace has only a name. */
@@ -32,7 +44,10 @@ struct culprit_record {
 	uint64_t awaited;  /* the lock that an owner itself waited for; or 0 */
 	uint32_t pid, tid;
 	char name[CULPRIT_NAME_SIZE]; /* of a task or an irq */
-	uint8_t number;		      /* of a softirq, or an enum kwork_vector */
+	union {
+		uint8_t number; /* of a softirq, or an enum kwork_vector */
+		uint8_t doubts; /* about a task */
+	};
 	uint8_t context;
 	/* If the stack is of an owner's own wait: 1 + its state, and its hint. */
 	uint8_t waited, hint;

@@ -6,6 +6,8 @@
 #include "run_time.bpf.h"
 #include "wait.bpf.h"
 
+#define LONG_HOLD_NS 500000
+
 static __always_inline void name_waker(void *context, struct culprit_record *waker,
 				       struct task_struct *task)
 {
@@ -53,6 +55,13 @@ static __always_inline void send_waker_stack(void *context, struct user_sample *
 		waker->stack_id = id;
 }
 
+/* A writer sleeps on the phase word of a glibc rwlock, at 2, until the last reader wakes it. */
+static __always_inline bool ends_reading(const struct futex_wait *futex, const uint64_t *registers)
+{
+	return futex->value == 2 && READ_ONCE(registers[REGISTER_ADDRESS]) ==
+					    futex->address + RWLOCK_PHASE * sizeof(uint32_t);
+}
+
 /* A futex wait may also end by a time-out or a signal, and then the waker held nothing. */
 static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task, uint64_t start_ns,
 			       uint64_t end_ns)
@@ -77,4 +86,12 @@ static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task,
 	}
 	own->has_owned = true;
 	blame_release(&slot->blame, wait, &slot->waker, &own->blame, own->past);
+	if (slot->blame.held.end_ns != end_ns)
+		return;
+	if (ends_reading(&slot->futex, registers))
+		slot->blame.owner.doubts |= DOUBT_LAST_READER;
+	if ((slot->blame.owner.doubts & DOUBT_OF_PLACE) &&
+	    length_ns(slot->blame.held) > LONG_HOLD_NS &&
+	    (slot->blame.is_of_lock || !slot->futex.identity))
+		own->blocks_in_locks = true;
 }

@@ -86,6 +86,7 @@ struct culprit culprit_of_record(struct recent_stacks *recent, const struct culp
 	} else if (record->context == CONTEXT_SOFTIRQ) {
 		kwork_softirq_name(record->number, &name);
 	} else {
+		culprit.doubts = record->doubts;
 		buffer_printf(&name, "%.*s", CULPRIT_NAME_SIZE, record->name);
 	}
 	copy_name(culprit.name, buffer_text(&name), sizeof(culprit.name));

@@ -64,7 +64,8 @@ void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const stru
 		.kind = kind, .wait = *wait, .namespace = task->namespace, .holder = futex->holder
 	};
 
-	if (!futexes->host->locks || !futex->identity)
+	/* The freezer of cgroup v1 stops a task inside its futex call. */
+	if (!futexes->host->locks || !futex->identity || wait->subject.kind == STATE_STOPPED)
 		return;
 	subject_hold(&wait->subject);
 	event.wait.subject.kind = kind_of_hint(wait->subject.number);

@@ -239,6 +239,9 @@ static void say_stall(const struct group *group, enum reason reason, struct buff
 		buffer_printf(text, " in %s", buffer_text(&place));
 	if (group->culprit.context != CONTEXT_TASK || reason != REASON_LOCK)
 		return;
+	/* Time-outs ended most of them, or too many threads for one to matter. */
+	if (group->culprit_ns < group->total_ns / LEAST_PART && !group->has_culprit_inside)
+		return;
 	if (group->culprit_ns < group->total_ns / 2 && group->has_culprit_inside) {
 		buffer_puts(text, ", woken by each other");
 	} else {

@@ -92,6 +92,8 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 		buffer_puts(out, link->owner_ns >= link->total_ns / 2 ? ", held by "
 								      : ", held longest by ");
 		culprit_describe(owner, out);
+		if (owner->doubts & DOUBT_LAST_READER)
+			buffer_puts(out, ", the last reader to leave");
 		if (!next) {
 			describe_hold(link, out);
 			return;

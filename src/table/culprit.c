@@ -50,6 +50,14 @@ bool culprit_describe(const struct culprit *culprit, struct buffer *out)
 	return context;
 }
 
+/* Of how much its stack tells. */
+static int rank_of(const struct culprit *culprit)
+{
+	if (!culprit->stack)
+		return 0;
+	return culprit->doubts & DOUBT_OF_PLACE ? 1 : 2;
+}
+
 void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culprit *culprit,
 		      uint64_t total_ns)
 {
@@ -63,15 +71,15 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 
 	key.culprit = *culprit;
 	key.culprit.stack = stack_resolved(culprit->stack);
-	key.culprit.doubts = 0;
+	key.culprit.doubts &= DOUBT_OF_PLACE | DOUBT_LAST_READER;
 
 	uint64_t *weight_ns =
 		map_obtain(&poll->by_stack, &key, sizeof(key), sizeof(*weight_ns), NULL);
-	bool has_stack = key.culprit.stack, had_stack = candidate->best.stack;
+	int rank = rank_of(&key.culprit), best_rank = rank_of(&candidate->best);
 
 	candidate->total_ns += total_ns;
 	*weight_ns += total_ns;
-	if (has_stack == had_stack ? *weight_ns >= candidate->best_ns : has_stack) {
+	if (rank == best_rank ? *weight_ns >= candidate->best_ns : rank > best_rank) {
 		candidate->best_ns = *weight_ns;
 		candidate->best = key.culprit;
 	}

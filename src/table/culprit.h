@@ -4,14 +4,6 @@
 #include "bpf/wait_record.h"
 #include "symbols/stack.h"
 
-enum culprit_doubt {
-	/* Only the words beside the futex name it, and they mean that only if the lock is glibc's.
-	 */
-	DOUBT_FROM_WORD = 1 << 0,
-	/* It is one of many that held up a pool of threads, and may not have held up this one. */
-	DOUBT_OF_THREAD = 1 << 1,
-};
-
 /* Compared as bytes. All zeroes is unknown. */
 struct culprit {
 	struct stack *stack; /* may be NULL */

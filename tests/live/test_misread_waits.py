@@ -14,7 +14,7 @@ pytestmark = needs_root
 
 
 @contextlib.contextmanager
-def freezer(version, tmp_path):
+def freezer(version, tmp_path, command=workload("sleeper", 100_000, 10_000)):
     """A cgroup of our own, and the commands that freeze and thaw it."""
     kind = "cgroup2" if version == 2 else r"cgroup \S*\bfreezer"
     mount = re.search(rf"^\S+ (\S+) {kind}\b", Path("/proc/mounts").read_text(), re.M)
@@ -25,8 +25,7 @@ def freezer(version, tmp_path):
                                else ("freezer.state", "FROZEN", "THAWED"))
     cgroup.mkdir()
     try:
-        with running(workload("sleeper", 100_000, 10_000)) as napper, \
-                running(["sleep", 100]) as sleeper:
+        with running(command) as napper, running(["sleep", 100]) as sleeper:
             for process in napper, sleeper:
                 (cgroup / "cgroup.procs").write_text(str(process.pid))
             try:
@@ -57,6 +56,33 @@ def test_a_task_that_was_frozen_before_the_start_is_stopped(tmp_path, version):
         os.system(f"{freeze}; sleep 0.1")
         view, _ = measure("offcpu", "-p", f"{napper},{sleeper}", "--duration", 0.3)
     assert {row["state"] for row in view["rows"]} == {"stopped"}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_frozen_task_does_not_wait_for_its_lock(tmp_path, version):
+    with freezer(version, tmp_path, workload("oddities", "deadlocks")) as (pid, _, freeze, _):
+        view, _ = measure("lock", "-Y", "futex", "-p", pid, "--", "sh", "-c",
+                          f"sleep 1.2; {freeze}; sleep 2")
+    assert 1.9 * SECOND < total(view["rows"]) < 2.7 * SECOND
+
+
+def test_idle_workers_that_wake_each_other_hold_no_lock():
+    (snapshot,), _ = snapshots("lock", "-Y", "futex,futex-wait", "--",
+                               *workload("oddities", "cascade", 16))
+    assert snapshot["views"]["lock"]["rows"][0]["type"] == "futex-wait"
+    assert not snapshot["findings"]
+
+
+def test_the_last_reader_to_leave_is_said_to_be_no_more():
+    (snapshot,), _ = snapshots("lock", "--", *workload("oddities", "readers"))
+    assert re.search("for catalogue, held by .*, the last reader to leave",
+                     snapshot["findings"][0]["text"])
+
+
+@pytest.mark.parametrize("threads", [50, 600])
+def test_a_holder_is_found_where_it_slept_though_few_sleeps_have_stacks(threads):
+    (snapshot,), _ = snapshots("threads", "--", *workload("oddities", "napper", threads))
+    assert re.search("by napper .*, which slept in nap_inside", snapshot["findings"][0]["text"])
 
 
 def test_a_sleep_that_was_stopped_and_continued_is_a_timer():

@@ -5,11 +5,17 @@
  *   timed      the same on a mutex, with a time-out of 300 ms
  *   deadlocks  NUMBER pairs of threads deadlock
  *   counters   two threads take turns on NUMBER condition variables
+ *   cascade    NUMBER idle workers share a flag, and each that is woken wakes the next
+ *   readers    a writer waits for a slow reader, and for a quick one that leaves after it
+ *   napper     a thread sleeps briefly and often with a mutex, beside NUMBER of as many names
  */
+#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 
 #include "workload.h"
@@ -20,6 +26,9 @@ static pthread_mutex_t *locks;
 static pthread_cond_t *conditions;
 static pthread_barrier_t all_hold;
 static long turn;
+static int is_asleep = 1;
+static atomic_long left_to_wake;
+static pthread_rwlock_t catalogue = PTHREAD_RWLOCK_INITIALIZER;
 
 static void on_alarm(int unused)
 {
@@ -112,6 +121,87 @@ static void *take_turns(void *own)
 	return NULL;
 }
 
+static void wake_next(void)
+{
+	if (left_to_wake-- > 0)
+		syscall(SYS_futex, &is_asleep, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void *pass_on(void *unused)
+{
+	while (!syscall(SYS_futex, &is_asleep, FUTEX_WAIT_PRIVATE, 1, NULL)) {
+		wake_next();
+		sleep_us(1000);
+	}
+	return unused;
+}
+
+static void cascade(void)
+{
+	for (long i = 0; i < number; i++)
+		start_thread(pass_on, NULL);
+	for (int round = 0; round < 25; round++) {
+		sleep_us(50000);
+		left_to_wake = number;
+		wake_next();
+	}
+}
+
+static void *read_catalogue(void *delay_us)
+{
+	sleep_us((intptr_t)delay_us);
+	pthread_rwlock_rdlock(&catalogue);
+	sleep_us(delay_us ? 100000 : 500000);
+	pthread_rwlock_unlock(&catalogue);
+	return NULL;
+}
+
+static void write_after_readers(void)
+{
+	start_thread(read_catalogue, NULL);
+	start_thread(read_catalogue, (void *)450000);
+	sleep_us(50000);
+	pthread_rwlock_wrlock(&catalogue);
+}
+
+FRAME static void nap_inside(void)
+{
+	sleep_us(2000);
+}
+
+static void *hold_and_nap(void *unused)
+{
+	prctl(PR_SET_NAME, "napper");
+	while (!pthread_mutex_lock(locks)) {
+		nap_inside();
+		pthread_mutex_unlock(locks);
+		sleep_us(500);
+	}
+	return unused;
+}
+
+/* Digits would not tell names apart. */
+static void *stand_by(void *argument)
+{
+	intptr_t index = (intptr_t)argument;
+
+	prctl(PR_SET_NAME, (char[]){ (char)('a' + index % 26), (char)('a' + index / 26 % 26), 0 });
+	while (!pthread_mutex_lock(locks)) {
+		pthread_mutex_unlock(locks);
+		sleep_us(50000 + 50 * index);
+	}
+	return NULL;
+}
+
+static void nap_in_a_crowd(void)
+{
+	for (intptr_t i = 0; i < number; i++)
+		start_thread(stand_by, (void *)i);
+	sleep_us(500000);
+	start_thread(hold_and_nap, NULL);
+	sleep_us(2000000);
+}
+
 int main(int count, char **words)
 {
 	number = count > 2 ? argument(count, words, 2) : 1;
@@ -127,6 +217,12 @@ int main(int count, char **words)
 		hold_past_timeouts();
 	} else if (!strcmp(words[1], "deadlocks")) {
 		deadlock();
+	} else if (!strcmp(words[1], "cascade")) {
+		cascade();
+	} else if (!strcmp(words[1], "readers")) {
+		write_after_readers();
+	} else if (!strcmp(words[1], "napper")) {
+		nap_in_a_crowd();
 	} else {
 		pin_to(0);
 
