@@ -20,6 +20,7 @@
 struct rate {
 	uint32_t period_shift; /* one grant for each 2^shift ns */
 	uint32_t burst;
+	uint32_t discount_shift; /* divides a charge, and so can change while there is debt */
 };
 
 #define BUDGET_POOLS 4
@@ -54,7 +55,7 @@ SHARED_INLINE void charge(uint64_t *paid_until_ns, struct rate rate, uint64_t no
 {
 	uint64_t from = *paid_until_ns > now ? *paid_until_ns : now;
 
-	*paid_until_ns = from + (UINT64_C(1) << rate.period_shift);
+	*paid_until_ns = from + (UINT64_C(1) << (rate.period_shift - rate.discount_shift));
 }
 
 SHARED_INLINE bool grant(uint64_t *paid_until_ns, struct rate rate, uint64_t now)

@@ -14,7 +14,7 @@ struct run {
 	uint64_t nested_ns;
 	uint64_t self_ns;
 	uint64_t delay_ns;
-	uint64_t steal_at_entry; /* of an interrupt: see steal.bpf.h */
+	uint64_t steal_at_entry, steal_read_ns; /* of an interrupt: see steal.bpf.h */
 };
 
 static inline void run_resume(struct run *run, uint64_t now, uint64_t nested_ns)

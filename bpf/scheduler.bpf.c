@@ -114,11 +114,9 @@ static __always_inline bool wants_waker_stack(struct task_struct *woken,
 					      const struct task_slot *slot, uint64_t duration_ns,
 					      uint64_t now)
 {
-	/* A hash of the time is random enough. */
-	bool is_picked = now * 0x9e3779b97f4a7c15 < UINT64_MAX / WAITS_PER_WAKER_STACK;
-
 	return duration_ns >= slot->ticket.cutoff_ns || slot->futex.identity ||
-	       awaited_lock(woken, slot) || is_in_iowait(woken) || is_picked;
+	       awaited_lock(woken, slot) || is_in_iowait(woken) ||
+	       is_one_in(WAITS_PER_WAKER_STACK, now);
 }
 
 static SELDOM void note_thaw(struct task_slot *slot)
@@ -158,8 +156,7 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	WRITE_ONCE(slot->woken_ns, now);
 	slot->ticket.is_drawn = false;
 	start_ns = start_ns ? start_ns : lock_start_ns;
-	if (cpu && start_ns && start_ns < now &&
-	    choose_wait(cpu, woken, slot, now - start_ns, now) &&
+	if (cpu && start_ns && start_ns < now && choose_wait(cpu, slot, now - start_ns, now) &&
 	    wants_waker_stack(woken, slot, now - start_ns, now))
 		send_waker(ctx, &slot->waker, now);
 	if (lock_start_ns)

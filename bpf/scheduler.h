@@ -181,4 +181,5 @@ struct sched_control {
 	/* From when every wait is timed. While it is 0, only those that the lock view needs are. */
 	uint64_t all_since_ns;
 	uint64_t futex_threshold_ns;
+	bool is_crowded; /* so many threads wait that their pools need twice the stacks */
 } CACHE_ALIGNED;

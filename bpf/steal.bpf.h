@@ -11,8 +11,11 @@
 #include "kwork.h"
 #include "per_cpu.h"
 
-/* The host cannot run something else and come back in less, so most exits need read nothing. */
-#define SHORTEST_STEAL_NS 2000
+/*
+ * A host seldom runs something else for less. So a reading that is younger than this will do for an
+ * entry, and an interrupt that is shorter needs none at its exit.
+ */
+#define SHORTEST_STEAL_NS 20000
 /* In the record of arm64's paravirtual time, after its revision and attributes. */
 #define STOLEN_TIME_OFFSET 8
 
@@ -27,7 +30,7 @@ static __always_inline uint64_t read_word(uint64_t address)
 }
 
 /* A clock that is still at 0 is not kept by this machine's hypervisor, if it has one. */
-static SELDOM void find_steal_clock(struct kwork_cpu *cpu)
+static __always_inline void find_steal_clock(struct kwork_cpu *cpu)
 {
 	const struct task_struct *task = bpf_get_current_task_btf();
 	uint64_t run_queue = (uint64_t)BPF_CORE_READ(task, se.cfs_rq, rq), address = 0;
@@ -43,19 +46,28 @@ static SELDOM void find_steal_clock(struct kwork_cpu *cpu)
 	cpu->has_sought_steal_clock = true;
 }
 
-/* Call it after the run's start has been read from the clock. */
-static __always_inline void note_steal_at_entry(struct kwork_cpu *cpu, struct run *run)
+static SELDOM void read_steal_clock(struct kwork_cpu *cpu, struct run *run)
 {
-	if ((per_cpu.steal_clock || per_cpu.steal_record) && !cpu->has_sought_steal_clock)
+	if (!cpu->has_sought_steal_clock)
 		find_steal_clock(cpu);
 	if (cpu->steal_clock)
 		run->steal_at_entry = read_word(cpu->steal_clock);
+	run->steal_read_ns = run->start_ns;
+}
+
+/* Call it after the run's start has been read from the clock. */
+static __always_inline void note_steal_at_entry(struct kwork_cpu *cpu, struct run *run)
+{
+	if (!per_cpu.steal_clock && !per_cpu.steal_record)
+		return;
+	if (run->start_ns - run->steal_read_ns >= SHORTEST_STEAL_NS)
+		read_steal_clock(cpu, run);
 }
 
 /* What was stolen from a nested interrupt has been left in this one's self time, and goes too. */
 static __always_inline void take_off_steal(const struct kwork_cpu *cpu, struct run *run)
 {
-	if (!cpu->steal_clock || run->self_ns < SHORTEST_STEAL_NS)
+	if (run->self_ns < SHORTEST_STEAL_NS || !cpu->steal_clock)
 		return;
 
 	uint64_t stolen_ns = read_word(cpu->steal_clock) - run->steal_at_entry;

@@ -32,6 +32,9 @@ struct task_slot {
 	uint64_t open;
 	uint64_t sites;
 	uint64_t mean_wait_ns;
+	uint16_t kind; /* a hash of its sites and its name */
+	uint8_t sited_waits;
+	bool blocks_in_locks; /* it has, while it held one, and had no stack to show where */
 	struct run_time run;
 	struct futex_wait futex;
 	struct past_wait past[PAST_WAITS];
@@ -43,8 +46,7 @@ struct task_slot {
 	struct culprit_record waker;
 	struct blame blame;
 
-	bool has_owned;	      /* a lock that another task waited for */
-	bool blocks_in_locks; /* and was seen to when it had no stack to show for it */
+	bool has_owned; /* a lock that another task waited for */
 	bool dead;
 
 	bool inherited; /* what it forks is a target too */

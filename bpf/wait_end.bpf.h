@@ -7,18 +7,17 @@
 bool has_resume_hook;
 
 /*
- * 477 stacks a second are open to any wait. 119 more go to kinds of thread that have had under 15,
- * and another 119 to the sites of futexes that may be locks and have had under 60. Threads that
- * block while they hold a lock have 119 too, so that a crowd cannot hide where.
+ * 238 stacks a second are open to any wait. Three pools have 60 more each, for those that have had
+ * few of their own. A crowd of threads doubles all four.
  */
 enum pool_index {
-	POOL_OF_THREADS,
-	POOL_OF_FUTEXES,
-	POOL_OF_OWNERS,
+	POOL_OF_THREADS, /* for kinds of thread that have had under 15 */
+	POOL_OF_FUTEXES, /* for the sites of futexes that may be locks, and have had under 60 */
+	POOL_OF_OWNERS, /* for threads that block while they hold a lock, whom a crowd would hide */
 };
 
-#define COMMON_RATE ((struct rate){ .period_shift = 21, .burst = 512 })
-#define POOL_RATE ((struct rate){ .period_shift = 23, .burst = 256 })
+#define COMMON_RATE ((struct rate){ .period_shift = 22, .burst = 512 })
+#define POOL_RATE ((struct rate){ .period_shift = 24, .burst = 256 })
 #define THREAD_OWN_SHIFT 26
 #define FUTEX_OWN_SHIFT 24
 #define OWN_BURST 16
@@ -26,15 +25,36 @@ enum pool_index {
 #define THREAD_KINDS 1024
 /* Looking at the registers would be a large part of the cost of a shorter wait. */
 #define LEAST_SITED_NS 20000
+/* After a thread's first waits its sites are mostly known, and only some are looked at. */
+#define FIRST_WAITS 64
+#define WAITS_PER_LOOK 8
 
 /* Threads share one if they wait at the same sites and their names are alike. */
 uint64_t thread_allowances_ns[THREAD_KINDS];
 
-static __always_inline bool choose_wait(struct sched_cpu *cpu, const struct task_struct *task,
-					struct task_slot *slot, uint64_t duration_ns, uint64_t now)
+static __always_inline bool is_one_in(uint32_t count, uint64_t now)
 {
-	uint64_t kind = (slot->sites + letters_of_name(task)) * 0x9e3779b97f4a7c15 >> 32;
-	uint64_t *allowance_ns = &thread_allowances_ns[kind % THREAD_KINDS];
+	/* A hash of the time is random enough. */
+	return now * 0x9e3779b97f4a7c15 < UINT64_MAX / count;
+}
+
+/* The registers and the name are seldom in this CPU's cache. */
+static __always_inline void note_call_site(struct task_struct *task, struct task_slot *slot,
+					   uint64_t duration_ns, uint64_t now)
+{
+	if (slot->sited_waits < FIRST_WAITS)
+		slot->sited_waits++;
+	else if (duration_ns < WAITS_PER_LOOK * slot->mean_wait_ns / 2 &&
+		 !is_one_in(WAITS_PER_LOOK, now))
+		return;
+	slot->sites |= bits_of_call_site(task);
+	slot->kind = (uint16_t)((slot->sites + letters_of_name(task)) * 0x9e3779b97f4a7c15 >> 48);
+}
+
+static __always_inline bool choose_wait(struct sched_cpu *cpu, struct task_slot *slot,
+					uint64_t duration_ns, uint64_t now)
+{
+	uint64_t *allowance_ns = &thread_allowances_ns[slot->kind % THREAD_KINDS];
 	struct budget_rates rates = { .common = COMMON_RATE,
 				      .pool = POOL_RATE,
 				      .own = { .period_shift = THREAD_OWN_SHIFT,
@@ -42,6 +62,7 @@ static __always_inline bool choose_wait(struct sched_cpu *cpu, const struct task
 
 	if (!slot->ticket.is_drawn)
 		slot->ticket.bonus_ns = slot->mean_wait_ns / 8;
+	rates.common.discount_shift = rates.pool.discount_shift = sched_control.is_crowded & 1;
 	if (slot->blocks_in_locks)
 		rates.pool_index = POOL_OF_OWNERS;
 	if (!slot->futex.identity)
@@ -219,10 +240,10 @@ static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *
 	uint64_t duration_ns = now - open_start_ns(word);
 
 	if ((word & OPEN_STATE) == STATE_SLEEPING && duration_ns >= LEAST_SITED_NS)
-		slot->sites |= bits_of_call_site(task);
+		note_call_site(task, slot, duration_ns, now);
 	reconsider(&slot->futex);
 
-	bool chosen = !(word & OPEN_STACKED) && choose_wait(cpu, task, slot, duration_ns, now);
+	bool chosen = !(word & OPEN_STACKED) && choose_wait(cpu, slot, duration_ns, now);
 
 	slot->mean_wait_ns += duration_ns / 8 - slot->mean_wait_ns / 8;
 	remember(task, slot, word, now, chosen || (word & OPEN_STACKED));

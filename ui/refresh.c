@@ -69,12 +69,12 @@ static void build_table(struct ui *ui, struct pacer *pacer)
 	struct table table;
 
 	ui->table_is_stale = ui->order_is_stale = false;
+	if (ui->page != PAGE_FLAME && !ui_settings(ui)->selection.pid)
+		question.findings = &findings;
 	session_query(ui->session, &question, &table);
 	if (!pacer->is_called_off && ui->page == PAGE_FLAME)
 		flame_tree_build(&tree, ui->view, ui_settings(ui)->grouping, &table,
 				 ui->flame.is_inverted, pacer);
-	else if (!pacer->is_called_off && ui->view->draws_on && !ui_settings(ui)->selection.pid)
-		session_find(ui->session, table.window, &findings, pacer);
 	if (pacer->is_called_off) {
 		vector_push(&ui->retired_tables, table);
 		vector_push(&ui->retired_trees, tree);

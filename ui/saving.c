@@ -57,7 +57,7 @@ static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 		settings->grouping = view_grouping(ui->view, "cpu");
 	snapshot.views[0] = session_snapshot(ui->session, ui->view, format, ui->window, true);
 	if (snapshot.has_findings)
-		session_find(ui->session, ui->window, &snapshot.findings, NULL);
+		session_find(ui->session, ui->window, &snapshot.findings);
 	format->write(file, &snapshot,
 		      &(struct export_options){ .format = format,
 						.entries = format == &text_format ? UINT64_MAX : 0,

@@ -17,6 +17,7 @@
 #define RING_BYTES (4U << 20)
 #define EXACT_RING_BYTES (32U << 20)
 #define SAMPLES_PER_RING 128
+#define CROWD 64 /* threads that run in one tick */
 
 /*
  * Stacks of open waits have their own budget. Waits that have lasted a tick may draw on a reserve,
@@ -352,6 +353,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	budget->old_before_ns =
 		mode == FLUSH_FINAL || host->scope->exact ? UINT64_MAX : tick->start_ns;
 	take_census(scheduler);
+	scheduler->skeleton->bss->sched_control.is_crowded = scheduler->tasks.active_count >= CROWD;
 	task_table_end_tick(&scheduler->tasks);
 	read_unburied(scheduler);
 	count_enrolment_failures(collector);

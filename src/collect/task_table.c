@@ -77,7 +77,11 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 							    .total_ns = now->total_ns,
 							    .runnable_ns = now->runnable_ns };
 	}
-	aggregator_add_run(aggregator, &subject, advance_run(&task->run, record));
+
+	struct run_times run = advance_run(&task->run, record);
+
+	aggregator_add_run(aggregator, &subject, run);
+	table->active_count += run.on_cpu_ns || record->dead;
 	task->seen_tick = table->tick;
 	if (record->dead)
 		map_remove(&table->tasks, task);
@@ -86,6 +90,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 void task_table_end_tick(struct task_table *table)
 {
 	table->tick++;
+	table->active_count = 0;
 	map_for_each(struct task, task, &table->tasks) {
 		if (table->tick - task->seen_tick > GRACE_TICKS)
 			map_remove(&table->tasks, task);

@@ -8,6 +8,7 @@
 struct task_table {
 	struct map tasks;
 	uint64_t tick;
+	uint32_t active_count; /* the tasks that have run in this tick */
 };
 
 /* Feeds the aggregator what the task has counted since its last record. */

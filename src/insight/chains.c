@@ -12,6 +12,7 @@ struct pair_key {
 struct gathering {
 	struct map pairs; /* to a link */
 	struct culprit_poll owners;
+	struct onlooker onlooker;
 };
 
 static void add_wait(void *context, const struct subject *original, const struct tally *tally)
@@ -20,6 +21,7 @@ static void add_wait(void *context, const struct subject *original, const struct
 	struct subject wait = *original;
 
 	lock_interpret(&wait);
+	onlooker_show(gathering->onlooker, &wait, tally);
 
 	struct pair_key key = { .tid = wait.tid, .address = wait.address };
 
@@ -59,9 +61,9 @@ static bool names_its_owner(const struct subject *wait)
 }
 
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct pacer *pacer)
+		  struct onlooker onlooker, struct pacer *pacer)
 {
-	struct gathering gathering = { 0 };
+	struct gathering gathering = { .onlooker = onlooker };
 	struct map doubtful = { 0 }; /* cycles */
 
 	*chains = (struct chains){ 0 };

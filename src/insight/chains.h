@@ -20,8 +20,9 @@ struct chains {
 	struct map pairs; /* by tid and lock */
 };
 
+/* The onlooker sees each wait after lock_interpret(). */
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct pacer *pacer);
+		  struct onlooker onlooker, struct pacer *pacer);
 void chains_free(struct chains *chains, struct pacer *pacer);
 /* NULL if the thread waited for no lock. */
 const struct link *chains_find(const struct chains *chains, uint32_t tid);

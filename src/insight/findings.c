@@ -44,14 +44,6 @@ struct group {
 	bool is_estimated;
 };
 
-struct survey {
-	const struct evidence *evidence;
-	struct map groups;
-	struct map members; /* a group and a tid */
-	struct culprit_poll culprits;
-	struct roster roster;
-};
-
 static struct group *add_to_group(struct survey *survey, struct group_key key,
 				  const struct subject *subject, uint64_t total_ns)
 {
@@ -86,22 +78,26 @@ static bool is_chosen_lock(const struct evidence *evidence, const struct subject
 	return passes_filter(evidence, wait) && selection_keeps(evidence->chosen_locks, wait);
 }
 
-static void see_lock(void *context, const struct subject *original, const struct tally *tally)
+static void see_lock(void *context, const struct subject *wait, const struct tally *tally)
 {
 	struct survey *survey = context;
-	const struct link *link = chains_find(survey->evidence->chains, original->tid);
-	struct subject wait = *original;
+	struct group_key key = { .topic = TOPIC_LOCK, .identity = wait->address };
 
-	lock_interpret(&wait);
-	if (!wait.address || !lock_is_contended(&wait) || !is_chosen_lock(survey->evidence, &wait))
-		return;
+	if (wait->address && lock_is_contended(wait) && is_chosen_lock(survey->evidence, wait))
+		add_to_group(survey, key, wait, tally->total_ns)->is_estimated |= tally->sampled;
+}
 
-	struct group *group = add_to_group(
-		survey, (struct group_key){ .topic = TOPIC_LOCK, .identity = wait.address }, &wait,
-		tally->total_ns);
+/* The locks of a deadlock are in its own finding. */
+static void mark_deadlocked_locks(struct survey *survey)
+{
+	map_for_each(const struct link, link, &survey->evidence->chains->links) {
+		struct group_key key = { .topic = TOPIC_LOCK, .identity = link->wait.address };
+		struct group *group =
+			link->cycle ? map_find(&survey->groups, &key, sizeof(key)) : NULL;
 
-	group->is_deadlocked |= link && link->cycle && link->wait.address == wait.address;
-	group->is_estimated |= tally->sampled;
+		if (group)
+			group->is_deadlocked = true;
+	}
 }
 
 static bool is_in_lock_view(const struct evidence *evidence, const struct subject *wait)
@@ -367,46 +363,54 @@ static void keep_first(finding_list *findings, size_t count)
 	}
 }
 
-void findings_build(finding_list *findings, const struct evidence *evidence)
+struct onlooker survey_of_locks(struct survey *survey)
 {
+	return (struct onlooker){ .visit = see_lock, .context = survey };
+}
+
+struct onlooker survey_of_waits(struct survey *survey)
+{
+	return (struct onlooker){ .visit = see_wait, .context = survey };
+}
+
+void findings_build(finding_list *findings, struct survey *survey, const struct table *lines)
+{
+	const struct evidence *evidence = survey->evidence;
 	struct window window = evidence->window;
 	uint64_t least_ns = MAX(window_length_ns(window) / LEAST_PART, LEAST_NS);
-	struct survey survey = { .evidence = evidence };
 
 	*findings = (finding_list){ 0 };
-	history_visit(evidence->locks, window, see_lock, &survey, evidence->pacer);
-	history_visit(evidence->waits, window, see_wait, &survey, evidence->pacer);
-	history_visit(evidence->kwork, window, see_kwork, &survey, evidence->pacer);
-	culprit_poll_end(&survey.culprits, choose_culprit, evidence->pacer);
-	map_for_each(struct group, group, &survey.groups) {
+	mark_deadlocked_locks(survey);
+	history_visit(evidence->kwork, window, see_kwork, survey, evidence->pacer);
+	culprit_poll_end(&survey->culprits, choose_culprit, evidence->pacer);
+	map_for_each(struct group, group, &survey->groups) {
 		pacer_step(evidence->pacer);
 		if (group->total_ns < least_ns || group->is_deadlocked) {
-			map_remove(&survey.groups, group);
+			map_remove(&survey->groups, group);
 			continue;
 		}
-		roster_want(&survey.roster, group->heaviest.tid);
-		roster_want(&survey.roster, group->culprit.tid);
+		roster_want(&survey->roster, group->heaviest.tid);
+		roster_want(&survey->roster, group->culprit.tid);
 	}
-	roster_fill(&survey.roster, evidence->waits, window.end_ns);
-	map_for_each(struct group, group, &survey.groups) {
+	roster_fill(&survey->roster, evidence->waits, window.end_ns);
+	map_for_each(struct group, group, &survey->groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 
 		if (!pacer_step(evidence->pacer))
 			break;
-		group->has_culprit_inside = map_find(&survey.members, member, sizeof(member));
-		use_present_names(&survey.roster, group);
+		group->has_culprit_inside = map_find(&survey->members, member, sizeof(member));
+		use_present_names(&survey->roster, group);
 		add_group(findings, evidence, group);
 	}
-	roster_clear(&survey.roster);
-	map_clear_paced(&survey.groups, evidence->pacer);
-	map_clear_paced(&survey.members, evidence->pacer);
+	roster_clear(&survey->roster);
+	map_clear_paced(&survey->groups, evidence->pacer);
+	map_clear_paced(&survey->members, evidence->pacer);
 	map_for_each(const struct link, link, &evidence->chains->links) {
 		if (link->cycle == link->wait.tid)
 			add_deadlock(findings, evidence, link);
 	}
-	for (size_t i = 0; evidence->lines && i < MIN(evidence->lines->rows.count, FINDING_LIMIT);
-	     i++)
-		add_line(findings, evidence->lines->rows.items[i]);
+	for (size_t i = 0; i < MIN(lines->rows.count, FINDING_LIMIT); i++)
+		add_line(findings, lines->rows.items[i]);
 	vector_sort(findings, compare_findings);
 	keep_first(findings, FINDING_LIMIT);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "insight/chains.h"
+#include "table/roster.h"
 #include "views/view.h"
 
 struct finding {
@@ -23,15 +24,27 @@ typedef struct {
 
 struct evidence {
 	struct window window;
-	const struct history *kwork, *locks, *waits;
+	const struct history *kwork, *waits;
 	const struct selection *interrupts, *chosen_locks; /* those of kwork and of lock */
 	const struct stack_filter *stack_filter;
 	const struct chains *chains;
 	struct pacer *pacer;		    /* may be NULL */
-	const struct table *lines;	    /* NULL unless c2c runs */
 	bool has_kernel_locks, has_futexes; /* so the lock view accounts for the waits on them */
 };
 
-/* Deadlocks come first, and then the largest. */
-void findings_build(finding_list *findings, const struct evidence *evidence);
+/* What has been seen of the evidence. All zeroes, with the first set, is ready. */
+struct survey {
+	const struct evidence *evidence;
+	struct map groups;
+	struct map members; /* a group and a tid */
+	struct culprit_poll culprits;
+	struct roster roster;
+};
+
+/* These must see the window's waits for locks and off the CPU, as tables and chains are built. */
+struct onlooker survey_of_locks(struct survey *survey);
+struct onlooker survey_of_waits(struct survey *survey);
+
+/* Deadlocks come first, and then the largest. `lines` is c2c's. It frees the survey. */
+void findings_build(finding_list *findings, struct survey *survey, const struct table *lines);
 void findings_free(finding_list *findings);

@@ -74,7 +74,7 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 	}
 	snapshot.has_findings = request_wants_findings(request);
 	if (snapshot.has_findings)
-		session_find(run->session, snapshot.window, &snapshot.findings, NULL);
+		session_find(run->session, snapshot.window, &snapshot.findings);
 	request->export.format->write(run->output.stream, &snapshot, &request->export);
 
 	bool written =

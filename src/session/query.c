@@ -13,6 +13,16 @@ bool session_hides_idle(const struct session *session)
 	       (request->is_demo || (!request->input && scope_is_machine(&request->scope)));
 }
 
+/* A history that holds only what another view needed of it says nothing. */
+static const struct history *whole_history_of(const struct session *session,
+					      const struct view *view)
+{
+	static const struct history nothing;
+
+	return session->views[view_index(view_source(view))].is_partial ? &nothing
+									: history_of(session, view);
+}
+
 /* For a view that refines its rows, the caller must set the settings of that. */
 static struct query query_of(const struct session *session, const struct question *question)
 {
@@ -24,7 +34,10 @@ static struct query query_of(const struct session *session, const struct questio
 	const struct decoder *decoder = session->views[view_index(view_source(view))].decoder;
 	const struct view_settings *settings = settings_of(session, view);
 
-	return (struct query){ .fields = question->fields,
+	return (struct query){ .window = history_window(whole_history_of(session, view),
+							question->window.start_ns,
+							question->window.end_ns),
+			       .fields = question->fields,
 			       .adapt = view->adapt,
 			       .selection = &settings->selection,
 			       .stack_filter = &session->request->stack_filter,
@@ -42,29 +55,85 @@ static struct query query_of(const struct session *session, const struct questio
 			       .pacer = question->pacer };
 }
 
+static void query_lines(const struct session *session, struct query query, struct table *table)
+{
+	const struct memory_options *memory = &session->request->scope.memory;
+	struct line_settings lines = { .engine = settings_of(session, &c2c_view)->engine,
+				       .least_share = memory->least_share,
+				       .least_latency = memory->latency };
+
+	query.refinement_settings = &lines;
+	table_build(table, whole_history_of(session, &c2c_view), &query);
+}
+
+static struct evidence evidence_of(const struct session *session, struct window window,
+				   const struct chains *chains, struct pacer *pacer)
+{
+	const struct decoder *locks = session->views[view_index(&lock_view)].decoder;
+
+	return (struct evidence){
+		.window = window,
+		.kwork = history_of(session, &kwork_view),
+		.waits = whole_history_of(session, &offcpu_view),
+		.interrupts = &session->request->settings[view_index(&kwork_view)].selection,
+		.chosen_locks = &settings_of(session, &lock_view)->selection,
+		.stack_filter = &session->request->stack_filter,
+		.chains = chains,
+		.pacer = pacer,
+		.has_kernel_locks = session_view_runs(session, &lock_view),
+		.has_futexes = session->host->locks || (locks && locks->type->reads_ticks),
+	};
+}
+
+static void conclude(const struct session *session, struct survey *survey, finding_list *findings)
+{
+	struct question question = { .view = &c2c_view,
+				     .window = survey->evidence->window,
+				     .fields = c2c_view.groupings->fields,
+				     .pacer = survey->evidence->pacer };
+	struct table lines = { 0 };
+
+	if (session_view_runs(session, &c2c_view))
+		query_lines(session, query_of(session, &question), &lines);
+	findings_build(findings, survey, &lines);
+	table_free(&lines);
+}
+
+/* Sharing out the samples is most of the cost of a walk, so the findings ride on these two. */
+static void query_threads(const struct session *session, struct query query, struct table *table,
+			  finding_list *findings)
+{
+	struct chains chains = { 0 };
+	struct thread_settings threads = { .chains = &chains,
+					   .hides_idle = session_hides_idle(session) };
+	struct evidence evidence = evidence_of(session, query.window, &chains, query.pacer);
+	struct survey survey = { .evidence = &evidence };
+	struct onlooker of_locks = { 0 };
+
+	query.refinement_settings = &threads;
+	if (findings) {
+		of_locks = survey_of_locks(&survey);
+		query.onlooker = survey_of_waits(&survey);
+	}
+	chains_build(&chains, history_of(session, &lock_view), query.window, of_locks, query.pacer);
+	table_build(table, evidence.waits, &query);
+	if (findings)
+		conclude(session, &survey, findings);
+	chains_free(&chains, query.pacer);
+}
+
 void session_query(const struct session *session, const struct question *question,
 		   struct table *table)
 {
 	const struct view *view = question->view;
-	const struct memory_options *memory = &session->request->scope.memory;
-	const struct history nothing = { 0 },
-			     *history = session->views[view_index(view_source(view))].is_partial
-						? &nothing
-						: history_of(session, view);
-	struct line_settings lines = { .engine = settings_of(session, view)->engine,
-				       .least_share = memory->least_share,
-				       .least_latency = memory->latency };
-	struct chains chains = { 0 };
-	struct thread_settings threads = { .chains = &chains,
-					   .hides_idle = session_hides_idle(session) };
 	struct query query = query_of(session, question);
 
-	query.window = history_window(history, question->window.start_ns, question->window.end_ns);
-	query.refinement_settings = view->has_lines ? (const void *)&lines : &threads;
-	if (view->draws_on)
-		chains_build(&chains, history_of(session, &lock_view), query.window, query.pacer);
-	table_build(table, history, &query);
-	chains_free(&chains, query.pacer);
+	if (view->has_lines)
+		query_lines(session, query, table);
+	else if (view->draws_on)
+		query_threads(session, query, table, question->findings);
+	else
+		table_build(table, whole_history_of(session, view), &query);
 }
 
 static uint64_t total_of(const struct subject *subject, const struct tally *tally)
@@ -115,41 +184,18 @@ uint32_t session_cpu_count(const struct session *session)
 	return cpu_list_read(&online, "online") ? cpu_list_end(&online) : 0;
 }
 
-void session_find(const struct session *session, struct window window, finding_list *findings,
-		  struct pacer *pacer)
+void session_find(const struct session *session, struct window window, finding_list *findings)
 {
-	const struct running_view *offcpu = &session->views[view_index(&offcpu_view)],
-				  *lock = &session->views[view_index(&lock_view)];
-	const struct history nothing = { 0 };
-	struct table lines = { 0 };
-	struct chains chains;
-	struct evidence evidence = {
-		.window = window,
-		.kwork = history_of(session, &kwork_view),
-		.locks = history_of(session, &lock_view),
-		.waits = offcpu->is_partial ? &nothing : history_of(session, &offcpu_view),
-		.interrupts = &session->request->settings[view_index(&kwork_view)].selection,
-		.chosen_locks = &settings_of(session, &lock_view)->selection,
-		.stack_filter = &session->request->stack_filter,
-		.chains = &chains,
-		.lines = &lines,
-		.pacer = pacer,
-		.has_kernel_locks = session_view_runs(session, &lock_view),
-		.has_futexes =
-			session->host->locks || (lock->decoder && lock->decoder->type->reads_ticks),
-	};
+	struct chains chains = { 0 };
+	struct evidence evidence = evidence_of(session, window, &chains, NULL);
+	struct survey survey = { .evidence = &evidence };
+	struct onlooker waits = survey_of_waits(&survey);
 
-	if (session_view_runs(session, &c2c_view))
-		session_query(session,
-			      &(struct question){ .view = &c2c_view,
-						  .window = window,
-						  .fields = c2c_view.groupings->fields,
-						  .pacer = pacer },
-			      &lines);
-	chains_build(&chains, evidence.locks, window, pacer);
-	findings_build(findings, &evidence);
-	chains_free(&chains, pacer);
-	table_free(&lines);
+	chains_build(&chains, history_of(session, &lock_view), window, survey_of_locks(&survey),
+		     NULL);
+	history_visit(evidence.waits, window, waits.visit, waits.context, NULL);
+	conclude(session, &survey, findings);
+	chains_free(&chains, NULL);
 }
 
 /* Findings and chains tell threads and locks apart, whatever the grouping. */

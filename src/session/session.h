@@ -79,7 +79,8 @@ struct question {
 	struct window window;
 	uint32_t fields; /* to group by */
 	bool lists_open;
-	struct pacer *pacer; /* may be NULL */
+	finding_list *findings; /* for the threads view to fill in as it goes; or NULL */
+	struct pacer *pacer;	/* may be NULL */
 };
 
 /* Builds a table from the whole ticks in the window. */
@@ -89,8 +90,7 @@ void session_query(const struct session *session, const struct question *questio
 void session_trend(const struct session *session, const struct question *question,
 		   const struct row_key *key, trend *points);
 /* From all the views that run. The caller frees them before the session. */
-void session_find(const struct session *session, struct window window, finding_list *findings,
-		  struct pacer *pacer);
+void session_find(const struct session *session, struct window window, finding_list *findings);
 /* What a format needs of a view. The caller frees its table. */
 struct view_snapshot session_snapshot(const struct session *session, const struct view *view,
 				      const struct format *format, struct window window,

@@ -28,6 +28,7 @@ struct segment {
 /* What is known about one code address. */
 struct site {
 	Dwarf_Frame *rules;
+	uint64_t changed_registers;
 	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
 	/* These are decoded when they are first needed. */
 	struct frame_layout *layouts[2]; /* if it was interrupted here, and if a call ends here */
@@ -47,6 +48,7 @@ struct image {
 	uint64_t eh_frame_bytes;
 	bool has_absurd_rules;
 	struct map sites;
+	struct site *last_site;	 /* each frame asks about one address several times */
 	struct callees *callees; /* made when it is first needed */
 };
 
@@ -135,6 +137,7 @@ static void forget_sites(struct image *image)
 		free(site->layouts[1]);
 	}
 	map_clear(&image->sites);
+	image->last_site = NULL;
 }
 
 void image_trim(struct image *image)
@@ -277,16 +280,39 @@ static Dwarf_Frame *find_rules(struct image *image, uint64_t address)
 	return NULL;
 }
 
+static uint64_t find_changed_registers(Dwarf_Frame *rules)
+{
+	uint64_t changed = 0;
+
+	for (int number = 0; rules && number < REGISTER_COUNT; number++) {
+		Dwarf_Op scratch[3], *operations;
+		size_t count;
+
+		if (dwarf_frame_register(rules, number, scratch, &operations, &count) || count)
+			changed |= UINT64_C(1) << number;
+	}
+	return changed;
+}
+
 static struct site *site_at(struct image *image, uint64_t address)
 {
-	struct site *site = map_find(&image->sites, &address, sizeof(address));
+	struct site *site = image->last_site;
+	bool is_new;
 
-	if (site)
+	if (site && *(const uint64_t *)map_key(site) == address)
 		return site;
-	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), NULL);
-	site->rules = find_rules(image, address);
-	name_site(image, address, site);
-	return site;
+	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), &is_new);
+	if (is_new) {
+		site->rules = find_rules(image, address);
+		site->changed_registers = find_changed_registers(site->rules);
+		name_site(image, address, site);
+	}
+	return image->last_site = site;
+}
+
+uint64_t image_changed_registers(struct image *image, uint64_t address)
+{
+	return site_at(image, address)->changed_registers;
 }
 
 Dwarf_Frame *image_rules(struct image *image, uint64_t address)

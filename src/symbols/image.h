@@ -36,6 +36,8 @@ bool image_code_below(const struct image *image, uint64_t file_offset, bool is_c
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
 /* The unwinding rules at an address, or NULL. They last until image_trim(). */
 Dwarf_Frame *image_rules(struct image *image, uint64_t address);
+/* A bit for each register that those rules give another value in the caller. */
+uint64_t image_changed_registers(struct image *image, uint64_t address);
 /* An image keeps no descriptor, so it is lent a way to read its file. The vdso needs none. */
 struct image_file {
 	bool (*read)(const void *file, uint64_t file_offset, void *bytes, size_t size);

@@ -36,9 +36,12 @@ void stack_table_clear(struct stack_table *table)
 
 static void pack_name(struct buffer *packed, const char *name)
 {
-	if (name)
-		buffer_append(packed, name, strnlen(name, NAME_LIMIT));
-	buffer_repeat(packed, '\0', 1);
+	size_t length = name ? strnlen(name, NAME_LIMIT) : 0;
+	char *copy = buffer_extend(packed, length + 1);
+
+	if (length)
+		memcpy(copy, name, length);
+	copy[length] = '\0';
 }
 
 void frame_pack(struct buffer *packed, const struct frame *frame)

@@ -35,7 +35,7 @@ static enum recovery recover(Dwarf_Frame *rules, const struct expression_context
 	return is_value || stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
 }
 
-static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules)
+static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules, uint64_t changed_registers)
 {
 	struct expression_context context = { .registers = &walk->registers,
 					      .stack = &walk->context->stack };
@@ -51,6 +51,9 @@ static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules)
 		return STEP_FAILED;
 	caller.values[REGISTER_STACK] = context.frame_address;
 	for (int number = 0; number < REGISTER_COUNT; number++) {
+		if (!(changed_registers >> number & 1) && number != return_column)
+			continue;
+
 		enum recovery recovery = recover(rules, &context, number, &caller.values[number]);
 
 		if (number == return_column && recovery != RECOVERED)
@@ -137,8 +140,8 @@ static bool follow_chain(struct walk *walk, struct buffer *packed)
 /* Packs the frames at the place, and moves to their caller. */
 static enum step step_out(struct walk *walk, const struct place *place, struct buffer *packed)
 {
-	Dwarf_Frame *rules =
-		place->image ? image_rules(place->image, place->address - walk->is_return) : NULL;
+	uint64_t address = place->address - walk->is_return;
+	Dwarf_Frame *rules = place->image ? image_rules(place->image, address) : NULL;
 	struct frame_layout layout = { .kind = LAYOUT_UNKNOWN };
 	struct walk before = *walk;
 	enum step step = STEP_FAILED;
@@ -149,7 +152,7 @@ static enum step step_out(struct walk *walk, const struct place *place, struct b
 	else if (walk_is_at_entry(walk, place))
 		step = STEP_ENTRY;
 	else if (rules)
-		step = step_by_rules(walk, rules);
+		step = step_by_rules(walk, rules, image_changed_registers(place->image, address));
 	else
 		lacks_rules = true;
 	if (lacks_rules)

@@ -109,7 +109,7 @@ static bool is_caller_among(const struct walk *walk, const struct place *place,
 			    const char *const *names)
 {
 	for (; place->function && walk->is_return && *names; names++) {
-		if (starts_with(place->function, *names) &&
+		if (*place->function == **names && starts_with(place->function, *names) &&
 		    (!place->function[strlen(*names)] ||
 		     !strcmp(place->function + strlen(*names), ".abi0")))
 			return true;

@@ -14,6 +14,19 @@
 
 typedef void cell_visitor(void *context, const struct subject *subject, const struct tally *tally);
 
+/* A second visitor, who is spared a walk of its own. All zeroes is none. */
+struct onlooker {
+	cell_visitor *visit;
+	void *context;
+};
+
+static inline void onlooker_show(struct onlooker onlooker, const struct subject *subject,
+				 const struct tally *tally)
+{
+	if (onlooker.visit)
+		onlooker.visit(onlooker.context, subject, tally);
+}
+
 /* Both are borrowed. */
 struct entry {
 	const struct subject *subject;

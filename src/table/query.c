@@ -265,6 +265,7 @@ static void add(void *context, const struct subject *original, const struct tall
 	struct subject adapted = *original;
 	const struct subject *subject = &adapted;
 
+	onlooker_show(query->onlooker, original, tally);
 	if (!is_chosen(query, &adapted))
 		return;
 	builder->has_any_stack |= subject->stack != NULL;

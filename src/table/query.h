@@ -43,8 +43,9 @@ struct query {
 	bool has_stacks; /* time without one is then missing from some stack's row */
 	bool has_causes; /* its subjects are offcpu's */
 	bool hides_idle;
-	bool is_inexact;     /* the source could only estimate */
-	bool lists_open;     /* waits that are still open are direct events too */
+	bool is_inexact;	  /* the source could only estimate */
+	bool lists_open;	  /* waits that are still open are direct events too */
+	struct onlooker onlooker; /* sees all of the window, whatever the filters */
 	struct pacer *pacer; /* may be NULL. A table that it calls off is fit only to be freed */
 };
 
