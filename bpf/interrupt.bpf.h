@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "call_site.bpf.h"
 #include "per_cpu.h"
 #include "wait_record.h"
 #include "work.bpf.h"
@@ -45,34 +46,43 @@ static __always_inline enum culprit_context current_context(void *hook, struct t
 
 #else
 
-struct pt_regs___entry {
-	long orig_ax; /* the number of the system call, or -1 */
-} __attribute__((preserve_access_index));
-
 /*
- * For a kernel whose count is out of reach. A hook's arguments are on the stack that it runs on,
- * and an interrupt of kernel code moves to a stack of its own. One of user code stays on the task's
- * stack, where it looks like a page fault, so there only a system call is sure to be the task's.
+ * A hook's arguments are on the stack that it runs on, and an interrupt of kernel code moves to a
+ * stack of its own. One of user code stays on the task's stack, where it looks like a page fault,
+ * so there only a system call is sure to be the task's. So is a kernel thread's code, but for the
+ * softirqs that it serves.
  */
-static SELDOM enum culprit_context context_of_stack(void *hook, struct task_struct *current)
+static __always_inline bool runs_own_code(void *hook, struct task_struct *current)
 {
 	const struct task_struct___context *task = (const void *)current;
-	const struct pt_regs___entry *entry = (const void *)bpf_task_pt_regs(current);
+	const uint64_t *registers = saved_registers(current);
+
+	if (hook < task->stack || hook >= (void *)registers)
+		return false;
+	return (current->flags & PF_KTHREAD) || (int32_t)call_number(registers) >= 0;
+}
+
+/* For a kernel whose count is out of reach. */
+static SELDOM enum culprit_context context_of_stack(void *hook, struct task_struct *current)
+{
 	const struct kwork_cpu *kwork = this_cpu(&shared_kwork);
 
-	if (hook < task->stack || hook >= (void *)entry || (kwork && inside_softirq(kwork)))
+	if ((kwork && inside_softirq(kwork)) || !runs_own_code(hook, current))
 		return CONTEXT_UNKNOWN;
-	if ((current->flags & PF_KTHREAD) || BPF_CORE_READ(entry, orig_ax) >= 0)
-		return CONTEXT_TASK;
-	return CONTEXT_UNKNOWN;
+	return CONTEXT_TASK;
 }
 
 static __always_inline enum culprit_context current_context(void *hook, struct task_struct *current)
 {
+	const struct task_struct___context *task = (const void *)current;
 	uint32_t count;
 
 	if (!per_cpu.preempt_count)
 		return context_of_stack(hook, current);
+	/* This spares most wake-ups a helper. On PREEMPT_RT any task may serve a softirq. */
+	if (!bpf_core_field_exists(task->softirq_disable_cnt) && !(current->flags & PF_KTHREAD) &&
+	    runs_own_code(hook, current))
+		return CONTEXT_TASK;
 	bpf_probe_read_kernel(&count, sizeof(count),
 			      (const char *)current->se.cfs_rq->rq + per_cpu.preempt_count);
 	return context_of_count(current, count);

@@ -109,12 +109,12 @@ static SELDOM void send_waker(void *context, struct culprit_record *waker, uint6
 				 now);
 }
 
-/* A waker's stack tells what a lock or an io_uring was waited for. Of the rest, a part will do. */
+/* A waker's stack may tell what a futex or an io_uring is. Of the rest, a part will do. */
 static __always_inline bool wants_waker_stack(struct task_struct *woken,
 					      const struct task_slot *slot, uint64_t duration_ns,
 					      uint64_t now)
 {
-	return duration_ns >= slot->ticket.cutoff_ns || slot->futex.identity ||
+	return duration_ns >= slot->ticket.cutoff_ns || slot->futex.hint == HINT_FUTEX ||
 	       awaited_lock(woken, slot) || is_in_iowait(woken) ||
 	       is_one_in(WAITS_PER_WAKER_STACK, now);
 }

@@ -37,13 +37,15 @@ struct task_slot {
 	bool blocks_in_locks; /* it has, while it held one, and had no stack to show where */
 	struct run_time run;
 	struct futex_wait futex;
-	struct past_wait past[PAST_WAITS];
-	struct wait_counter counters[WAIT_CLASSES];
 
 	/* Its waker writes these, before the task can run. */
 	uint64_t woken_ns;
 	struct ticket ticket;
 	struct culprit_record waker;
+
+	/* What most switches touch ends at the first of the counters. */
+	struct past_wait past[PAST_WAITS];
+	struct wait_counter counters[WAIT_CLASSES];
 	struct blame blame;
 
 	bool has_owned; /* a lock that another task waited for */

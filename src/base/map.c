@@ -119,8 +119,10 @@ void *map_obtain(struct map *map, const void *key, size_t key_size, size_t value
 		resize(map);
 
 	size_t key_offset = (value_size + 7) & ~(size_t)7;
-	struct map_entry *entry = must_zalloc(sizeof(*entry) + key_offset + key_size);
+	struct map_entry *entry = must_malloc(sizeof(*entry) + key_offset + key_size);
 
+	/* calloc() would clear the key too, and before glibc 2.41 bypasses the thread's cache. */
+	memset(entry + 1, 0, key_offset);
 	entry->hash = hash;
 	entry->key_offset = (uint32_t)key_offset;
 	entry->key_size = (uint32_t)key_size;
