@@ -41,6 +41,7 @@ struct budget {
 
 #define DIRECT_STACK_RATE ((struct rate){ .period_shift = 23, .burst = 128 }) /* 119 a second */
 #define DIRECT_RATE ((struct rate){ .period_shift = 20, .burst = 2048 })      /* 954 a second */
+#define SHORTEST_STRATIFIED_NS 16384
 #define LEVELS_PER_DOUBLING 8
 #define HIGHEST_LEVEL (35 * LEVELS_PER_DOUBLING)
 
@@ -66,8 +67,11 @@ SHARED_INLINE bool grant(uint64_t *paid_until_ns, struct rate rate, uint64_t now
 	return true;
 }
 
+/* The shortest waits are the most frequent, and can least afford the search for their bucket. */
 SHARED_INLINE uint32_t stratum_of(uint64_t duration_ns)
 {
+	if (duration_ns < SHORTEST_STRATIFIED_NS)
+		return 0;
 	return duration_bucket(duration_ns) / 8 % DRAW_STRATA;
 }
 

@@ -234,6 +234,13 @@ static SELDOM void send_end(struct sched_cpu *cpu, struct task_struct *task, str
 	send_singly(cpu, task, slot, word, now, false);
 }
 
+/* Nearly every wait has, when its waker drew for it. */
+static __always_inline bool has_lost_draw(const struct ticket *ticket, uint64_t duration_ns)
+{
+	return ticket->is_drawn && !ticket->has_won && !settings.exact && !is_direct(duration_ns) &&
+	       duration_ns + ticket->bonus_ns < ticket->least_ns;
+}
+
 static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *task,
 				     struct task_slot *slot, uint64_t word, uint64_t now)
 {
@@ -243,7 +250,8 @@ static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *
 		note_call_site(task, slot, duration_ns, now);
 	reconsider(&slot->futex);
 
-	bool chosen = !(word & OPEN_STACKED) && choose_wait(cpu, slot, duration_ns, now);
+	bool chosen = !(word & OPEN_STACKED) && !has_lost_draw(&slot->ticket, duration_ns) &&
+		      choose_wait(cpu, slot, duration_ns, now);
 
 	slot->mean_wait_ns += duration_ns / 8 - slot->mean_wait_ns / 8;
 	remember(task, slot, word, now, chosen || (word & OPEN_STACKED));

@@ -10,8 +10,8 @@
 #include "base/watchdog.h"
 #include "symbols/access.h"
 
-#define BLOCK_BYTES 2048
-#define BLOCK_LIMIT 1024
+#define BLOCK_BYTES 8192
+#define BLOCK_LIMIT 256
 
 struct block {
 	ssize_t size; /* below 1 if it cannot be read */
