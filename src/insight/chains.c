@@ -67,7 +67,11 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 	struct map doubtful = { 0 }; /* cycles */
 
 	*chains = (struct chains){ 0 };
-	history_visit(locks, window, add_wait, &gathering, pacer);
+	history_estimate(locks, window,
+			 &(struct estimator){ .visit = add_wait,
+					      .context = &gathering,
+					      .pacer = pacer,
+					      .histogram_limit = 1 });
 	culprit_poll_end(&gathering.owners, choose_owner, pacer);
 	map_for_each(const struct link, pair, &gathering.pairs) {
 		struct link *link = obtain(chains, pair->wait.tid);

@@ -66,14 +66,19 @@ static void add_chain(struct thread_times *times, const struct row *row,
 	times->chain = text.bytes;
 }
 
+void thread_add(struct row *row, const struct subject *subject, const struct tally *tally)
+{
+	if (!row->detail)
+		row->detail = must_zalloc(sizeof(struct thread_times));
+	add_part(row->detail, subject, tally);
+}
+
 bool thread_refine(struct row *row, const struct row *summary, const void *argument)
 {
 	const struct thread_settings *settings = argument;
-	struct thread_times *times = row->detail = must_zalloc(sizeof(*times));
+	struct thread_times *times = row->detail;
 
 	(void)summary;
-	map_for_each(const struct tally, part, &row->parts)
-		add_part(times, map_key(part), part);
 	add_chain(times, row, settings->chains);
 	row->is_busy = times->idle_ns < row->tally.total_ns;
 	return row->is_busy || !settings->hides_idle;

@@ -21,6 +21,7 @@ struct thread_settings {
 };
 
 /* A query's `refine`, for offcpu's history. */
+void thread_add(struct row *row, const struct subject *subject, const struct tally *tally);
 bool thread_refine(struct row *row, const struct row *summary, const void *argument);
 void thread_times_destroy(void *detail);
 

@@ -3,6 +3,9 @@
 #include "session/state.h"
 #include "views/c2c/line.h"
 
+/* The threads view has no percentiles, and in a crowd a thread's chart would only be its pool's. */
+#define THREAD_HISTOGRAM_LIMIT 1024
+
 bool session_hides_idle(const struct session *session)
 {
 	const struct request *request = session->request;
@@ -28,7 +31,8 @@ static struct query query_of(const struct session *session, const struct questio
 {
 	static const struct refinement of_lines = { .refine = line_refine,
 						    .destroy = line_destroy },
-				       of_threads = { .refine = thread_refine,
+				       of_threads = { .add = thread_add,
+						      .refine = thread_refine,
 						      .destroy = thread_times_destroy };
 	const struct view *view = question->view;
 	const struct decoder *decoder = session->views[view_index(view_source(view))].decoder;
@@ -111,6 +115,7 @@ static void query_threads(const struct session *session, struct query query, str
 	struct onlooker of_locks = { 0 };
 
 	query.refinement_settings = &threads;
+	query.histogram_limit = THREAD_HISTOGRAM_LIMIT;
 	if (findings) {
 		of_locks = survey_of_locks(&survey);
 		query.onlooker = survey_of_waits(&survey);

@@ -61,6 +61,7 @@ struct part {
 struct division {
 	struct map outcomes, parts;
 	double sampled_ns;
+	bool gives_means;
 	cell_visitor *visit;
 	void *context;
 };
@@ -268,8 +269,12 @@ static void visit_piece(const struct division *division, const struct entry *thr
 
 	if (!piece.total_ns && !piece.count && !piece.carried && !piece.open)
 		return;
-	histogram_merge_scaled(&piece.histogram, &outcome->tally.histogram,
-			       (double)piece.total_ns / (double)MAX(outcome->tally.total_ns, 1));
+	if (division->gives_means)
+		histogram_add(&piece.histogram, tally_average_ns(&piece), (double)piece.count);
+	else
+		histogram_merge_scaled(&piece.histogram, &outcome->tally.histogram,
+				       (double)piece.total_ns /
+					       (double)MAX(outcome->tally.total_ns, 1));
 	division->visit(division->context, &subject, &piece);
 	tally_free(&piece);
 }
@@ -303,7 +308,9 @@ static void deal(const struct division *division, const struct entry *thread, st
 void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
 		    struct pacer *pacer)
 {
-	struct division division = { .visit = visit, .context = context };
+	struct division division = { .gives_means = pool->gives_means,
+				     .visit = visit,
+				     .context = context };
 
 	gather_outcomes(&division, pool);
 	form_parts(&division, MAX(pool->unsampled.count, 1));

@@ -41,6 +41,7 @@ struct pool {
 	 * that those stand for. */
 	entry_list samples;
 	bool lends_culprits; /* the threads that held up one member may have held up another */
+	bool gives_means;    /* in place of the samples' histogram, which costs far more */
 };
 
 /* Calls back for each piece. The pool must have a sample. */

@@ -202,6 +202,8 @@ static void share_pool(struct estimator *estimator, const struct candidate *cand
 				     key->address || ((likeness->traits & SAME_LOCK) &&
 						      (likeness->traits & SAME_PROCESS)) };
 
+	pool.gives_means = estimator->histogram_limit &&
+			   estimator->unsampled.count > estimator->histogram_limit;
 	vector_for_each(member, &candidate->members) {
 		if (!key->address &&
 		    !may_share_a_site((*member)->traits.sites, candidate->lenders_sites))

@@ -13,13 +13,16 @@
 /* In `sites`, of a wait whose source samples stacks, but does not know where it was. */
 #define ANY_SITE UINT64_C(1)
 
-/* All zeroes, with the first four set as need be, is ready for use. It borrows all that it is
+/* All zeroes, with the first five set as need be, is ready for use. It borrows all that it is
  * given. */
 struct estimator {
 	cell_visitor *visit;
 	void *context;
 	struct pacer *pacer;
 	bool merges_threads; /* the visitor does not tell them apart, and so less work will do */
+	/* With more subjects than this to share among, each piece has only its mean length. 0:
+	 * none. */
+	size_t histogram_limit;
 	struct map unsampled, waiters, families;
 	bool has_waiters; /* the unsampled have been sorted into them */
 };

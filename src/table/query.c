@@ -303,7 +303,11 @@ static void add(void *context, const struct subject *original, const struct tall
 	if (query->fields == BY_ADDRESS && subject->name)
 		*(struct subject *)map_obtain(&builder->names, &row, sizeof(void *),
 					      sizeof(*subject), NULL) = *subject;
-	if (query->refinement)
+	if (!query->refinement)
+		return;
+	if (query->refinement->add)
+		query->refinement->add(row, subject, tally);
+	if (!query->refinement->add || query->stack_filter->terms.count)
 		add_part(row, *subject, tally);
 }
 
@@ -405,7 +409,11 @@ void table_build(struct table *table, const struct history *history, const struc
 
 	*table = (struct table){ .window = query->window };
 	table->summary.knowledge = history->knowledge;
-	history_visit(history, query->window, add, &builder, query->pacer);
+	history_estimate(history, query->window,
+			 &(struct estimator){ .visit = add,
+					      .context = &builder,
+					      .pacer = query->pacer,
+					      .histogram_limit = query->histogram_limit });
 	add_directs(&builder, history);
 	culprit_poll_end(&builder.culprits, show_culprit, query->pacer);
 	show_names(&builder.names);

@@ -19,6 +19,8 @@ struct sorting {
  * The stack filter then keeps or drops whole rows.
  */
 struct refinement {
+	/* Sees each of a row's cells, and so spares it the parts. May be NULL. */
+	void (*add)(struct row *row, const struct subject *subject, const struct tally *tally);
 	/* May set the row's detail. Returns whether to show the row. */
 	bool (*refine)(struct row *row, const struct row *summary, const void *settings);
 	void (*destroy)(void *detail);
@@ -45,6 +47,7 @@ struct query {
 	bool hides_idle;
 	bool is_inexact;	  /* the source could only estimate */
 	bool lists_open;	  /* waits that are still open are direct events too */
+	size_t histogram_limit;	  /* see struct estimator */
 	struct onlooker onlooker; /* sees all of the window, whatever the filters */
 	struct pacer *pacer; /* may be NULL. A table that it calls off is fit only to be freed */
 };
