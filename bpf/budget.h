@@ -67,23 +67,24 @@ SHARED_INLINE bool grant(uint64_t *paid_until_ns, struct rate rate, uint64_t now
 	return true;
 }
 
-/* The shortest waits are the most frequent, and can least afford the search for their bucket. */
-SHARED_INLINE uint32_t stratum_of(uint64_t duration_ns)
-{
-	if (duration_ns < SHORTEST_STRATIFIED_NS)
-		return 0;
-	return duration_bucket(duration_ns) / 8 % DRAW_STRATA;
-}
-
 /*
  * A uniform value below the cutoff, whose low six bits are zero. Steps of the golden ratio spread
  * evenly, so with a sequence for each doubling of length, those waits get very nearly their due
- * number of samples, where independent draws would miss it by its square root.
+ * number of samples, where independent draws would miss it by its square root. The shortest waits
+ * can least afford the search for their sequence, and draw by a hash of the time.
  */
-SHARED_INLINE uint64_t draw(uint32_t *last, uint64_t cutoff_ns, uint64_t now)
+SHARED_INLINE uint64_t draw(uint32_t last_draws[DRAW_STRATA], uint64_t duration_ns,
+			    uint64_t cutoff_ns, uint64_t now)
 {
-	*last = *last ? *last + 0x9e3779b9 : (uint32_t)(now * 0x9e3779b97f4a7c15 >> 32);
-	return (uint64_t)(*last >> 8) * (cutoff_ns >> 6) >> 18;
+	uint64_t hash = now * 0x9e3779b97f4a7c15;
+	uint32_t uniform = (uint32_t)((hash ^ hash >> 29) * 0xbf58476d1ce4e5b9 >> 32);
+
+	if (duration_ns >= SHORTEST_STRATIFIED_NS) {
+		uint32_t *last = &last_draws[duration_bucket(duration_ns) / 8 % DRAW_STRATA];
+
+		uniform = *last = *last ? *last + 0x9e3779b9 : uniform;
+	}
+	return (uint64_t)(uniform >> 8) * (cutoff_ns >> 6) >> 18;
 }
 
 /* The draw is made before a wait's length is known, so that its waker can take a stack too. */
@@ -95,10 +96,9 @@ struct ticket {
 	bool is_drawn, has_won;
 };
 
-/* Leaves the ticket's bonus alone. */
-SHARED_INLINE void budget_draw(const struct budget *budget, struct budget_rates rates,
-			       uint64_t own_ns, uint32_t *last_draw, uint64_t now,
-			       struct ticket *ticket)
+/* The cutoff that the allowances now set. It leaves the ticket's bonus alone. */
+SHARED_INLINE void budget_set_cutoff(const struct budget *budget, struct budget_rates rates,
+				     uint64_t own_ns, uint64_t now, struct ticket *ticket)
 {
 	int64_t common = debt_level(budget->common_ns, rates.common, now);
 	int64_t own = debt_level(own_ns, rates.own, now);
@@ -108,15 +108,21 @@ SHARED_INLINE void budget_draw(const struct budget *budget, struct budget_rates 
 	int64_t level = fair < common ? fair : common;
 
 	*ticket = (struct ticket){ .bonus_ns = ticket->bonus_ns,
-				   .is_own = common > 0 && fair < common,
-				   .is_drawn = true };
+				   .is_own = common > 0 && fair < common };
 	if (level > 0) {
 		uint64_t capped = level < HIGHEST_LEVEL ? (uint64_t)level : HIGHEST_LEVEL;
 
 		ticket->cutoff_ns = (LEVELS_PER_DOUBLING + capped % LEVELS_PER_DOUBLING)
 				    << (6 + capped / LEVELS_PER_DOUBLING);
-		ticket->least_ns = draw(last_draw, ticket->cutoff_ns, now) + 1;
 	}
+}
+
+SHARED_INLINE void ticket_draw(struct ticket *ticket, uint32_t last_draws[DRAW_STRATA],
+			       uint64_t duration_ns, uint64_t now)
+{
+	if (ticket->cutoff_ns)
+		ticket->least_ns = draw(last_draws, duration_ns, ticket->cutoff_ns, now) + 1;
+	ticket->is_drawn = true;
 }
 
 /* It may be tried again as the wait grows, and is charged once. */

@@ -28,9 +28,10 @@ static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_r
 					 uint64_t *allowance_ns, uint64_t duration_ns, uint64_t now,
 					 struct ticket *ticket)
 {
-	if (!ticket->is_drawn)
-		budget_draw(&budget, rates, *allowance_ns, &cpu->draws[stratum_of(duration_ns)],
-			    now, ticket);
+	if (!ticket->is_drawn) {
+		budget_set_cutoff(&budget, rates, *allowance_ns, now, ticket);
+		ticket_draw(ticket, cpu->draws, duration_ns, now);
+	}
 	if (ticket->cutoff_ns &&
 	    (settings.exact ||
 	     (is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))) {

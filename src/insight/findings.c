@@ -35,7 +35,9 @@ struct group_key {
 };
 
 struct group {
-	struct subject heaviest, named; /* borrowed */
+	struct subject heaviest; /* borrowed */
+	const char *name;
+	uint64_t place; /* of the lock that has that name */
 	uint64_t total_ns, heaviest_ns, threads;
 	struct culprit culprit;
 	uint64_t culprit_ns;
@@ -58,8 +60,10 @@ static struct group *add_to_group(struct survey *survey, struct group_key key,
 		group->heaviest = *subject;
 		group->heaviest_ns = total_ns;
 	}
-	if (subject->name)
-		group->named = *subject;
+	if (subject->name) {
+		group->name = subject->name;
+		group->place = subject->place;
+	}
 	culprit_poll_add(&survey->culprits, group, &subject->culprit, total_ns);
 	return group;
 }
@@ -211,9 +215,9 @@ static void say_lock(const struct evidence *evidence, const struct group *group,
 	link.is_open = present && present->is_open && present->wait.address == link.wait.address &&
 		       present->wait.culprit.tid == group->culprit.tid &&
 		       stack_resolved(present->wait.culprit.stack) == group->culprit.stack;
-	if (group->named.name) {
-		link.wait.name = group->named.name;
-		link.wait.place = group->named.place;
+	if (group->name) {
+		link.wait.name = group->name;
+		link.wait.place = group->place;
 	}
 	say_who(group, false, text);
 	buffer_puts(text, " waited ");

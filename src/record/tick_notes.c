@@ -217,9 +217,24 @@ static void write_access(struct tick_notes *notes, const struct subject *subject
 	notebook_add(notes->notebook, NOTE_ACCESS);
 }
 
-static void write_view(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
+static int compare_sequences(const void *left, const void *right)
 {
-	map_for_each(const struct tally, cell, &tick->cells) {
+	const struct tally *a = *(const struct tally *const *)left;
+	const struct tally *b = *(const struct tally *const *)right;
+
+	return COMPARE(a->sequence, b->sequence);
+}
+
+/* The reader takes a thread's present name from the last of its rows. */
+static void write_cells(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
+{
+	VECTOR(const struct tally *) cells = { 0 };
+
+	map_for_each(const struct tally, cell, &tick->cells)
+		vector_push(&cells, cell);
+	vector_sort(&cells, compare_sequences);
+	vector_for_each(each, &cells) {
+		const struct tally *cell = *each;
 		const struct subject *subject = map_key(cell);
 
 		if (view == TICKS_OF_LINES)
@@ -229,6 +244,12 @@ static void write_view(struct tick_notes *notes, enum ticked_view view, const st
 		else
 			write_row(notes, kind_for(view, NOTE_ROW), subject, cell);
 	}
+	vector_free(&cells);
+}
+
+static void write_view(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
+{
+	write_cells(notes, view, tick);
 	map_for_each(const struct tally, sample, &tick->samples)
 		write_row(notes, view == TICKS_OF_LOCK ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE,
 			  map_key(sample), sample);

@@ -63,7 +63,9 @@ void session_measure_slices(struct session *session, struct pacer *pacer)
 						 &(struct estimator){ .visit = add_load,
 								      .context = &weighing,
 								      .pacer = pacer,
-								      .merges_threads = true,
+								      .ignored_fields = BY_TID |
+											BY_PID |
+											BY_ADDRESS,
 								      .histogram_limit = 1 });
 			slice->peaks[i] =
 				(double)weighing.sum / (double)window_length_ns(slice->window);

@@ -134,7 +134,10 @@ static void form_parts(struct division *division, size_t threads)
 		struct part_key key = { .reason = (uint16_t)outcome->cause.reason,
 					.is_idle = outcome->cause.is_idle };
 
-		if ((double)outcome->tally.total_ns >= heavy_outcome_ns)
+		/* Where each of a crowd was preempted is chance anyway. */
+		if (key.reason == REASON_PREEMPTED && parts < HEAVY_STACK)
+			key.magnitude = 0;
+		else if ((double)outcome->tally.total_ns >= heavy_outcome_ns)
 			key.outcome = outcome;
 		else if (*time_of_stack(&stacks, outcome) >= heavy_stack_ns)
 			key.stack = stack_of(outcome);
@@ -328,6 +331,9 @@ void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
 		give(&division, FIGURE_OPEN, tally->open);
 		map_for_each(struct part, part, &division.parts)
 			deal(&division, thread, part);
+		/* At once, so that what the visitor builds can have the memory. */
+		tally_free((struct tally *)tally);
+		map_remove(pool->home, (struct tally *)tally);
 	}
 	map_for_each(struct outcome, outcome, &division.outcomes)
 		tally_free(&outcome->tally);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/pacer.h"
 #include "base/vector.h"
 #include "table/subject.h"
@@ -37,6 +38,7 @@ typedef VECTOR(struct entry) entry_list;
 
 struct pool {
 	entry_list unsampled;
+	struct map *home; /* whose values their tallies are. Each is removed once it is divided */
 	/* The count of each is a number of samples, and its time and histogram are of the waits
 	 * that those stand for. */
 	entry_list samples;

@@ -34,6 +34,7 @@ struct waiter {
 	struct traits traits;
 	entry_list unsampled, samples;
 	uint64_t unsampled_ns, sample_count;
+	bool lock_lacks_samples; /* from any waiter, as most do where locks are many */
 };
 
 enum trait {
@@ -97,10 +98,11 @@ static struct family *family_of(struct estimator *estimator, const struct subjec
 static struct waiter *waiter_of(struct estimator *estimator, const struct subject *subject,
 				const struct family *family)
 {
+	uint32_t ignored = estimator->ignored_fields;
 	struct traits traits = { .family = family,
-				 .address = subject->address,
-				 .pid = subject->pid,
-				 .tid = estimator->merges_threads ? 0 : subject->tid };
+				 .address = ignored & BY_ADDRESS ? 0 : subject->address,
+				 .pid = ignored & BY_PID ? 0 : subject->pid,
+				 .tid = ignored & BY_TID ? 0 : subject->tid };
 	bool created;
 	struct waiter *waiter = map_obtain(&estimator->waiters, &traits, WAITER_KEY_SIZE,
 					   sizeof(*waiter), &created);
@@ -117,9 +119,15 @@ struct tally *estimator_unsampled(struct estimator *estimator, const struct subj
 {
 	struct subject key = subject_resolved(subject);
 
-	if (estimator->merges_threads) {
+	if (estimator->ignored_fields & BY_TID) {
 		key.tid = 0;
 		key.culprit = (struct culprit){ 0 };
+	}
+	if (estimator->ignored_fields & BY_PID)
+		key.pid = 0;
+	if (estimator->ignored_fields & BY_ADDRESS) {
+		key.address = key.place = 0;
+		key.variable = NULL;
 	}
 	return map_obtain(&estimator->unsampled, &key, sizeof(key), sizeof(struct tally), NULL);
 }
@@ -133,6 +141,7 @@ void estimator_add_sample(struct estimator *estimator, const struct subject *sub
 	vector_push(&waiter->samples, (struct entry){ .subject = subject, .tally = tally });
 	waiter->traits.sites |= tally->sites;
 	waiter->sample_count += tally->count;
+	map_obtain(&estimator->sampled_locks, &waiter->traits.address, sizeof(uint64_t), 0, NULL);
 	family->samples += (double)tally->count;
 	family->sampled_ns += (double)tally->total_ns;
 }
@@ -158,6 +167,8 @@ static bool pool_key_of(const struct waiter *waiter, const struct likeness *like
 	const struct traits *own = &waiter->traits;
 	uint32_t same = likeness->traits;
 
+	if ((same & SAME_LOCK) && waiter->lock_lacks_samples)
+		return false;
 	*key = (struct traits){ .family = own->family,
 				.address = same & SAME_LOCK ? own->address : 0,
 				.pid = same & SAME_PROCESS ? own->pid : 0,
@@ -202,8 +213,9 @@ static void share_pool(struct estimator *estimator, const struct candidate *cand
 				     key->address || ((likeness->traits & SAME_LOCK) &&
 						      (likeness->traits & SAME_PROCESS)) };
 
-	pool.gives_means = estimator->histogram_limit &&
-			   estimator->unsampled.count > estimator->histogram_limit;
+	pool.home = &estimator->unsampled;
+	pool.gives_means =
+		estimator->histogram_limit && estimator->waiters.count > estimator->histogram_limit;
 	vector_for_each(member, &candidate->members) {
 		if (!key->address &&
 		    !may_share_a_site((*member)->traits.sites, candidate->lenders_sites))
@@ -299,6 +311,9 @@ bool estimator_share(struct estimator *estimator)
 		return false;
 	if (!estimator->has_waiters)
 		gather_waiters(estimator);
+	map_for_each(struct waiter, waiter, &estimator->waiters)
+		waiter->lock_lacks_samples = !map_find(&estimator->sampled_locks,
+						       &waiter->traits.address, sizeof(uint64_t));
 	for (size_t i = 0; i < ARRAY_SIZE(likenesses); i++) {
 		if ((borrows(&likenesses[i]) || !only_borrows) &&
 		    !form_pools(estimator, &likenesses[i]))
@@ -326,4 +341,5 @@ void estimator_finish(struct estimator *estimator)
 	map_clear_paced(&estimator->unsampled, estimator->pacer);
 	map_clear_paced(&estimator->waiters, estimator->pacer);
 	map_clear(&estimator->families);
+	map_clear(&estimator->sampled_locks);
 }

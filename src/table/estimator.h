@@ -19,11 +19,12 @@ struct estimator {
 	cell_visitor *visit;
 	void *context;
 	struct pacer *pacer;
-	bool merges_threads; /* the visitor does not tell them apart, and so less work will do */
-	/* With more subjects than this to share among, each piece has only its mean length. 0:
+	/* Of BY_TID, BY_PID and BY_ADDRESS, those that the visitor ignores, which saves work. */
+	uint32_t ignored_fields;
+	/* With more waiters than this to share among, each piece has only its mean length. 0:
 	 * none. */
 	size_t histogram_limit;
-	struct map unsampled, waiters, families;
+	struct map unsampled, waiters, families, sampled_locks;
 	bool has_waiters; /* the unsampled have been sorted into them */
 };
 

@@ -73,7 +73,9 @@ void trend_fill(trend *points, const struct history *history, const struct query
 			.estimator = { .visit = measure,
 				       .context = &measurements[i],
 				       .pacer = query->pacer,
-				       .merges_threads = !(query->fields & (BY_TID | BY_CULPRIT)) },
+				       .ignored_fields =
+					       query->fields & (BY_TID | BY_CULPRIT) ? 0 : BY_TID,
+				       .histogram_limit = 1 },
 			.query = query,
 			.key = key,
 			.amount_of = amount_of,

@@ -58,7 +58,7 @@ def test_a_crowd_that_sleeps_is_idle():
     assert view["summary"]["hidden_idle_ns"] > 0.98 * sum(truth["waited_ns"])
 
 
-@pytest.mark.parametrize("threads, nap_us", [(500, 20_000), (5000, 200_000)])
+@pytest.mark.parametrize("threads, nap_us", [(500, 20_000), (5000, 500_000)])
 def test_the_holder_that_caused_most_of_the_wait_is_named(threads, nap_us):
     snapshot, truth = snapshot_of("lock", "--",
                                   *workload("throng", "holders", threads, 3000, nap_us))

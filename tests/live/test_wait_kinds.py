@@ -79,12 +79,14 @@ def thread_faults(snapshot, kind):
                if row["comm"] == kind["name"] and row["tid"] != kind["leader"]]
     reasons = sum((Counter(row["reasons"]) for row in threads), Counter())
     blocked_ns, right_ns = total(threads, "blocked_ns"), reasons[kind["reason"]]
-    wrong_ns = sum(reasons[reason] for reason in FUTEX_REASONS - {kind["reason"]})
+    wrong_ns = sum(reasons[reason] for reason in FUTEX_REASONS - {kind["reason"], "futex"})
+    # Under load, a site's first waits may end before any stack has shown what it is.
+    unknown_ns = reasons["unknown"] + reasons["futex"] * (kind["reason"] != "futex")
     idle_ns = total(threads, "idle_time_ns")
 
     # There may be more of it than was timed: OpenMP's threads also wait before and after.
     if (right_ns < kind["asleep_ns"] - SAMPLING_ERROR * blocked_ns
-            or reasons["unknown"] > UNKNOWN * blocked_ns
+            or unknown_ns > UNKNOWN * blocked_ns
             or wrong_ns > stray_ns(kind) + other_locks_ns(snapshot, kind)):
         shares = {reason: f"{ns / blocked_ns:.0%}" for reason, ns in reasons.most_common(3)}
         yield (f"slept {kind['asleep_ns'] / SECOND:.2f} s as {kind['reason']}, but its threads' "

@@ -29,7 +29,8 @@ static void offer(struct stream *stream, uint64_t *allowance_ns, uint64_t now, u
 	struct ticket ticket = { 0 };
 
 	stream->waits++;
-	budget_draw(&budget, rates, *allowance_ns, &draws[stratum_of(duration_ns)], now, &ticket);
+	budget_set_cutoff(&budget, rates, *allowance_ns, now, &ticket);
+	ticket_draw(&ticket, draws, duration_ns, now);
 	/* Once as it is woken, and again as it runs. */
 	budget_redeem(&budget, rates, allowance_ns, now, duration_ns / 2, &ticket);
 	if (!budget_redeem(&budget, rates, allowance_ns, now, duration_ns, &ticket))
