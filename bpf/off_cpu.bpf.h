@@ -141,8 +141,8 @@ static __always_inline bool ran_from_start(const struct task_slot *slot, uint64_
 }
 
 /* A new task is on a run queue from its birth, though no switch has put it there. */
-static __always_inline uint64_t word_before_first_run(const struct task_struct *task,
-						      const struct task_slot *slot)
+static SELDOM uint64_t word_before_first_run(const struct task_struct *task,
+					     const struct task_slot *slot)
 {
 	uint64_t since_ns = READ_ONCE(sched_control.all_since_ns);
 

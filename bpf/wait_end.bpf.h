@@ -39,8 +39,8 @@ static __always_inline bool is_one_in(uint32_t count, uint64_t now)
 }
 
 /* The registers and the name are seldom in this CPU's cache. */
-static __always_inline void note_call_site(struct task_struct *task, struct task_slot *slot,
-					   uint64_t duration_ns, uint64_t now)
+static SELDOM void note_call_site(struct task_struct *task, struct task_slot *slot,
+				  uint64_t duration_ns, uint64_t now)
 {
 	if (slot->sited_waits < FIRST_WAITS)
 		slot->sited_waits++;
@@ -65,13 +65,19 @@ static __always_inline bool choose_wait(struct sched_cpu *cpu, struct task_slot 
 	rates.common.discount_shift = rates.pool.discount_shift = sched_control.is_crowded & 1;
 	if (slot->blocks_in_locks)
 		rates.pool_index = POOL_OF_OWNERS;
-	if (!slot->futex.identity)
-		return choose_stack(&cpu->common, rates, allowance_ns, duration_ns, now,
-				    &slot->ticket);
-	rates.own.period_shift = FUTEX_OWN_SHIFT;
-	rates.pool_index = POOL_OF_FUTEXES;
-	return choose_stack(&cpu->common, rates, &entry_of_site(slot->futex.site)->allowance_ns,
-			    duration_ns, now, &slot->ticket);
+	if (slot->futex.identity) {
+		rates.own.period_shift = FUTEX_OWN_SHIFT;
+		rates.pool_index = POOL_OF_FUTEXES;
+		allowance_ns = &entry_of_site(slot->futex.site)->allowance_ns;
+	}
+	return choose_stack(&cpu->common, rates, allowance_ns, duration_ns, now, &slot->ticket);
+}
+
+/* For the few waits that have not lost already. Out of line, it leaves the rest their registers. */
+static SELDOM bool choose_at_end(struct sched_cpu *cpu, struct task_slot *slot,
+				 uint64_t duration_ns, uint64_t now)
+{
+	return choose_wait(cpu, slot, duration_ns, now);
 }
 
 /* Counts a futex wait unless it is sent singly. Returns whether its slot is the overflow one. */
@@ -156,16 +162,13 @@ static SELDOM void send_pending(struct sched_cpu *cpu, bool with_user_stack)
 	cpu->pending = 0;
 }
 
-static __always_inline void remember(struct task_struct *task, struct task_slot *slot,
-				     uint64_t word, uint64_t now, bool has_stack)
+static __always_inline void remember(struct task_slot *slot, uint64_t word, uint64_t now)
 {
 	slot->past[1] = slot->past[0];
 	slot->past[0] = (struct past_wait){
 		.time = { .start_ns = open_start_ns(word), .end_ns = now },
 		.lock = slot->futex.identity ? slot->futex.identity : slot->locks.slots[0].address,
 		.state = word & OPEN_STATE,
-		.hint = has_stack ? hint_of(task, slot, word & OPEN_STATE) : HINT_NONE,
-		.has_stack = has_stack
 	};
 }
 
@@ -195,10 +198,11 @@ static SELDOM void list_wait(struct sched_cpu *cpu, struct task_struct *task,
 	cpu->common.direct_dropped += !ring_send(sample, sizeof(sample->kernel.wait));
 }
 
-static __always_inline void send_singly(struct sched_cpu *cpu, struct task_struct *task,
-					struct task_slot *slot, uint64_t word, uint64_t now,
-					bool chosen)
+/* The wait is the one that was last remembered. A BPF function takes at most five arguments. */
+static SELDOM void send_singly(struct sched_cpu *cpu, struct task_struct *task,
+			       struct task_slot *slot, uint64_t word, bool chosen)
 {
+	uint64_t now = slot->past[0].time.end_ns;
 	struct user_sample *sample = this_cpu(&samples);
 
 	if (!sample)
@@ -207,6 +211,8 @@ static __always_inline void send_singly(struct sched_cpu *cpu, struct task_struc
 	struct kernel_sample *kernel = &sample->kernel;
 
 	describe_off_cpu(&kernel->wait, RECORD_WAIT, task, slot, word, now);
+	slot->past[0].hint = (uint8_t)kernel->wait.hint;
+	slot->past[0].has_stack = chosen || (word & OPEN_STACKED);
 	if (chosen) {
 		kernel->wait.cutoff_ns = slot->ticket.cutoff_ns;
 		kernel->wait.bonus_ns = slot->ticket.bonus_ns;
@@ -219,19 +225,6 @@ static __always_inline void send_singly(struct sched_cpu *cpu, struct task_struc
 		send_wait(cpu, task, slot, sample, kernel_sample_size(kernel));
 		cpu->pending = 0;
 	}
-}
-
-/* A BPF function takes at most five arguments. */
-static SELDOM void send_chosen(struct sched_cpu *cpu, struct task_struct *task,
-			       struct task_slot *slot, uint64_t word, uint64_t now)
-{
-	send_singly(cpu, task, slot, word, now, true);
-}
-
-static SELDOM void send_end(struct sched_cpu *cpu, struct task_struct *task, struct task_slot *slot,
-			    uint64_t word, uint64_t now)
-{
-	send_singly(cpu, task, slot, word, now, false);
 }
 
 /* Nearly every wait has, when its waker drew for it. */
@@ -251,14 +244,12 @@ static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *
 	reconsider(&slot->futex);
 
 	bool chosen = !(word & OPEN_STACKED) && !has_lost_draw(&slot->ticket, duration_ns) &&
-		      choose_wait(cpu, slot, duration_ns, now);
+		      choose_at_end(cpu, slot, duration_ns, now);
 
 	slot->mean_wait_ns += duration_ns / 8 - slot->mean_wait_ns / 8;
-	remember(task, slot, word, now, chosen || (word & OPEN_STACKED));
-	if (chosen) {
-		send_chosen(cpu, task, slot, word, now);
-	} else if (word & OPEN_REPORTED) {
-		send_end(cpu, task, slot, word, now);
+	remember(slot, word, now);
+	if (chosen || (word & OPEN_REPORTED)) {
+		send_singly(cpu, task, slot, word, chosen);
 	} else {
 		count_wait(cpu, task, slot, word, woken_at(slot, word), now);
 		if (lists_singly(cpu, slot, duration_ns, now))
