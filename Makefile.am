@@ -211,7 +211,8 @@ check-files: all
 
 # Unless tests are picked, those that time nothing run in two lanes at once.
 first_lane = $(srcdir)/tests/ui $(addprefix $(srcdir)/tests/live/test_,batch.py errors.py fleet.py)
-second_lane = $(addprefix $(srcdir)/tests/live/test_,names.py unwinding.py)
+second_lane = $(addprefix $(srcdir)/tests/live/test_,names.py unwinding.py no_tables.py \
+	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py limits.py endings.py)
 
 check-first-lane check-second-lane: check-%-lane:
 	$(pytest) $($*_lane)
