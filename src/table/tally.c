@@ -112,15 +112,16 @@ void tally_reconcile(struct tally *tally)
 uint64_t tally_percentile_ns(const struct tally *tally, double fraction)
 {
 	double estimate_ns = (double)histogram_percentile(&tally->histogram, fraction);
+	double total_ns = (double)tally->total_ns, waits = (double)(tally->count + tally->carried);
+	double above = waits * (1 - fraction), whole_above = above - (double)tally->carried;
 
-	/* The waits above it cannot come to more than the total, nor all of them to less. */
-	if (tally->sampled && !tally->carried && tally->count) {
-		double average_ns = (double)tally_average_ns(tally), above = 1 - fraction;
-
-		estimate_ns = MIN(estimate_ns, average_ns / above);
-		estimate_ns = MAX(estimate_ns,
-				  (average_ns - above * (double)tally->seen.max_ns) / fraction);
-	}
+	/* Those above it that lie wholly in the window cannot come to more than the total. */
+	if (tally->sampled && whole_above > 0)
+		estimate_ns = MIN(estimate_ns, total_ns / whole_above);
+	/* Nor can all of the waits come to less. */
+	if (tally->sampled && waits > 0)
+		estimate_ns = MAX(estimate_ns, (total_ns - above * (double)tally->seen.max_ns) /
+						       (waits - above));
 	return CLAMP((uint64_t)MIN(estimate_ns + 0.5, (double)INT64_MAX), tally->seen.min_ns,
 		     tally->seen.max_ns);
 }
