@@ -18,6 +18,20 @@ static void visit_cells(const struct history *history, struct window window,
 	}
 }
 
+/*
+ * An open wait gets no user frames while its process changes its mappings. A futex's kernel frames
+ * tell nothing, so it is better off with its pool's stacks, and keeps its own only if there is
+ * none.
+ */
+static bool needs_pool(const struct span *span)
+{
+	const struct stack *stack = stack_resolved(span->subject.stack);
+
+	if (span->sites && hint_is_futex(span->subject.number) && stack && stack->count)
+		return stack->frames[stack->count - 1]->kernel;
+	return is_unsampled(&span->subject, span->sites);
+}
+
 static void visit_spans(const struct history *history, struct window window,
 			struct estimator *estimator)
 {
@@ -28,7 +42,7 @@ static void visit_spans(const struct history *history, struct window window,
 			return;
 		if (!span_touches(span, window))
 			continue;
-		if (is_unsampled(&span->subject, span->sites)) {
+		if (needs_pool(span)) {
 			span_clip(span, window, estimator_unsampled(estimator, &span->subject));
 			continue;
 		}
@@ -69,7 +83,7 @@ static void share_by_single_waits(const struct history *history, struct window w
 		}
 	}
 	map_for_each(const struct span, span, &history->spans) {
-		if (span->subject.stack && span_touches(span, window) &&
+		if (span->subject.stack && !needs_pool(span) && span_touches(span, window) &&
 		    pacer_step(estimator->pacer))
 			span_clip(span, window,
 				  map_obtain(&spans, &span->subject, sizeof(span->subject),
