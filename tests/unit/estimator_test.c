@@ -154,6 +154,29 @@ TEST(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so)
 	assert_int_equal(lock_kind(&table.rows.items[0]->subject), LOCK_PARKED);
 }
 
+static void add_open_futex(uint32_t tid, struct stack *stack)
+{
+	aggregator_add_open(
+		&aggregator,
+		&(struct wait){
+			.subject = { .stack = stack, .pid = 1, .tid = tid, .number = HINT_FUTEX },
+			.owner = tid,
+			.end_ns = SECOND,
+			.sites = HERE });
+	stack_release(stack);
+}
+
+TEST(an_open_futex_wait_that_has_only_kernel_frames_borrows_its_caller)
+{
+	scoped_buffer struct buffer packed = { 0 };
+
+	frame_pack(&packed, &(struct frame){ .symbol = "look_up" });
+	add_open_futex(1, stack_intern(&stacks, &packed, false));
+	add_open_futex(2, make_stack(&stacks, "futex_wait"));
+	close_tick(&aggregator, SECOND);
+	assert_int_equal(through("look_up")->total_ns, 2 * SECOND);
+}
+
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -165,6 +188,7 @@ int main(void)
 		CASE(light_stacks_keep_their_totals_among_many_threads),
 		CASE(a_thinned_tick_keeps_the_shares_of_its_stacks),
 		CASE(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so),
+		CASE(an_open_futex_wait_that_has_only_kernel_frames_borrows_its_caller),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
