@@ -98,9 +98,9 @@ def thread_faults(snapshot, kind):
 
 
 def is_of_library(row):
-    """Threads that start and end at once truly wait for the libraries' own locks."""
-    return any(re.search(r"__lll_lock_wait_private|SpinLock::|NominalCPUFrequency", name or "")
-               for name in symbols(row))
+    """Threads that start, end or wake at once truly wait for the libraries' own locks."""
+    own_locks = r"__lll_lock_wait_private|SpinLock::|NominalCPUFrequency|WordLock"
+    return any(re.search(own_locks, name or "") for name in symbols(row))
 
 
 def other_locks_ns(snapshot, kind):
@@ -123,15 +123,16 @@ def offcpu_faults(snapshot, kind):
 def lock_faults(snapshot, kind):
     rows = [row for row in futex_rows(snapshot) if is_called_by(row, kind)]
     findings = [finding for finding in futex_findings(snapshot) if names_leader(finding, kind)]
+    own_rows = [row for row in rows if not is_of_library(row)]
     if kind["reason"] != "lock":
-        if total(rows) > stray_ns(kind) + other_locks_ns(snapshot, kind):
-            yield f"it has {total(rows) / SECOND:.2f} s of lock rows"
-        if total(findings) > stray_ns(kind):
+        if total(own_rows) > stray_ns(kind) + other_locks_ns(snapshot, kind):
+            yield f"it has {total(own_rows) / SECOND:.2f} s of lock rows"
+        if total(findings) > stray_ns(kind) + total(rows) - total(own_rows):
             yield f"it makes the finding: {findings[0]['text']}"
         return
     least_ns = (1 - SAMPLING_ERROR) * kind["asleep_ns"]
     most_ns = (1 + SAMPLING_ERROR) * kind["elapsed_ns"]
-    if len(rows) != 1 or not least_ns <= total(rows) <= most_ns:
+    if len(own_rows) > 1 or not least_ns <= total(rows) <= most_ns:
         yield (f"slept {kind['asleep_ns'] / SECOND:.2f} s, but its function has {len(rows)} lock "
                f"rows, of {total(rows) / SECOND:.2f} s")
     if not any(row["owner"] and row["owner"]["tid"] == kind["leader"] for row in rows):
