@@ -173,6 +173,8 @@ static void *serve(void *unused)
 {
 	prctl(PR_SET_NAME, "request");
 	spin_ns(200000);
+	/* A wait behind the others on the way out would be missing from its own count. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	waited_ns[0] += schedstat_of(gettid()).queued_ns;
 	waits[0]++;
 	return unused;
