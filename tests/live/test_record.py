@@ -170,9 +170,11 @@ def test_after_kill_9_all_but_the_last_tick_opens(tmp_path):
 
 
 def test_a_disk_that_another_program_fills_leaves_a_file_that_opens(tmp_path):
+    """pxtop is stopped meanwhile, or it might see the end coming and finish the file in time."""
     (tmp_path / "small").mkdir()
+    fill = "kill -STOP $PPID; cat /dev/zero >filler 2>/dev/null; kill -CONT $PPID; exec sleep 100"
     load = script(workload("sleeper", 5, 100_000), workload("seekers", 20), ["sleep", 0.3],
-                  ["exec", "sh", "-c", "cat /dev/zero >filler 2>/dev/null; exec sleep 100"])
+                  ["exec", "sh", "-c", fill])
     recorder = shlex.join(words([PXTOP, "record", "--interval", "0.1", "--", *load]))
     result = run(prefix=[*with_mount("-t tmpfs -o size=64m none small"), "sh", "-c",
                          f"cd small; {recorder}; echo $? >&2; cp perf.data .."], cwd=tmp_path)
