@@ -34,6 +34,16 @@ struct past_wait {
 
 #define PAST_WAITS 2
 
+/*
+ * A lock's latest wake-up. The lock was free then, so whoever releases it next took it later, and a
+ * wait that this task had begun before was no part of its hold.
+ */
+struct last_release {
+	uint64_t lock, task;
+	uint64_t time_ns;
+	uint64_t free_ns; /* the wake-up before, by another release; or 0 */
+} CACHE_ALIGNED;
+
 SHARED_INLINE struct interval overlap(struct interval a, struct interval b)
 {
 	return (struct interval){ .start_ns = a.start_ns > b.start_ns ? a.start_ns : b.start_ns,
@@ -53,20 +63,55 @@ SHARED_INLINE void blame_begin(struct blame *blame, uint64_t lock)
 	blame->is_of_lock = blame->is_queued = false;
 }
 
-/*
- * If the owner was off the CPU for an eighth of its hold, that wait says more than the release.
- * `own_lock` is what the owner knew this lock as.
- */
-SHARED_INLINE void explain_hold(struct blame *blame, const struct past_wait *past,
-				uint64_t own_lock)
+/* Each waiter knows a queued lock by a futex of its own. */
+SHARED_INLINE bool is_same_lock(const struct blame *a, const struct blame *b)
 {
-	uint64_t longest_ns = length_ns(blame->held) / 8;
+	return a->lock == b->lock || (a->is_queued && b->is_queued);
+}
+
+SHARED_INLINE bool has_blocked_since(const struct past_wait *past, uint64_t time_ns)
+{
+	for (int i = 0; i < PAST_WAITS; i++) {
+		if (past[i].state != STATE_PREEMPTED && past[i].time.start_ns > time_ns)
+			return true;
+	}
+	return false;
+}
+
+/* Returns when the lock was last seen free before this release, which may wake many; or 0. */
+SHARED_INLINE uint64_t note_release(struct last_release *last, uint64_t lock, uint64_t task,
+				    const struct past_wait *past, uint64_t now)
+{
+	uint64_t free_ns = last->free_ns;
+
+	if (last->lock != lock)
+		free_ns = 0;
+	else if (last->task != task || has_blocked_since(past, last->time_ns))
+		free_ns = last->time_ns;
+	last->lock = lock;
+	last->task = task;
+	last->time_ns = now;
+	last->free_ns = free_ns;
+	return free_ns;
+}
+
+/*
+ * If the owner was off the CPU for an eighth of its last hold, that wait says more than the
+ * release. `own` is the owner's own blame, and `free_ns` is when the lock was last seen free.
+ */
+SHARED_INLINE void explain_hold(struct blame *blame, const struct blame *own,
+				const struct past_wait *past, uint64_t free_ns)
+{
+	struct interval hold = overlap(blame->held, (struct interval){ free_ns, UINT64_MAX });
+	uint64_t own_lock = is_same_lock(blame, own) ? own->lock : blame->lock;
+	uint64_t longest_ns = length_ns(hold) / 8;
 	bool lacks_stack = false;
 
 	for (int i = 0; i < PAST_WAITS; i++) {
-		uint64_t inside_ns = length_ns(overlap(past[i].time, blame->held));
+		uint64_t inside_ns = length_ns(overlap(past[i].time, hold));
 
-		if (inside_ns <= longest_ns || past[i].lock == own_lock)
+		if (inside_ns <= longest_ns || past[i].lock == own_lock ||
+		    past[i].time.start_ns < free_ns)
 			continue;
 		if (!past[i].has_stack) {
 			lacks_stack = true;
@@ -82,20 +127,19 @@ SHARED_INLINE void explain_hold(struct blame *blame, const struct past_wait *pas
 		blame->owner.doubts |= DOUBT_OF_PLACE;
 }
 
-/* `own` and `past` are the releaser's, or NULL if it is outside the target. */
-SHARED_INLINE void blame_release(struct blame *blame, struct interval wait,
-				 const struct culprit_record *releaser, const struct blame *own,
-				 const struct past_wait *past)
+/*
+ * `own` is the releaser's, or NULL if it is outside the target. Returns whether the releaser is the
+ * one to blame.
+ */
+SHARED_INLINE bool blame_release(struct blame *blame, struct interval wait,
+				 const struct culprit_record *releaser, const struct blame *own)
 {
 	struct interval held = wait;
-	uint64_t own_lock = blame->lock;
 
 	blame->woken_ns = wait.end_ns;
-	if (own && (own->lock == blame->lock || (own->is_queued && blame->is_queued)) &&
-	    own->woken_ns > wait.start_ns) {
+	if (own && is_same_lock(blame, own) && own->woken_ns > wait.start_ns) {
 		struct interval earlier = overlap(own->held, wait);
 
-		own_lock = own->lock;
 		held.start_ns = own->woken_ns;
 		if (length_ns(earlier) > length_ns(blame->held)) {
 			blame->held = earlier;
@@ -103,9 +147,8 @@ SHARED_INLINE void blame_release(struct blame *blame, struct interval wait,
 		}
 	}
 	if (length_ns(held) < length_ns(blame->held))
-		return;
+		return false;
 	blame->held = held;
 	blame->owner = *releaser;
-	if (past)
-		explain_hold(blame, past, own_lock);
+	return true;
 }

@@ -3,14 +3,6 @@
 
 #include "wait_record.h"
 
-enum wait_state {
-	STATE_SLEEPING,
-	STATE_UNINTERRUPTIBLE,
-	STATE_PREEMPTED,
-	STATE_STOPPED,
-	WAIT_STATES,
-};
-
 /*
  * A task counts its waits apart by what is known of them without a stack. The first classes are the
  * states, and hold the waits that belong to none of the others.

@@ -16,6 +16,14 @@ struct task_identity {
 	uint32_t namespace, own_tid; /* its own pid namespace, and its number there */
 };
 
+enum wait_state {
+	STATE_SLEEPING,
+	STATE_UNINTERRUPTIBLE,
+	STATE_PREEMPTED,
+	STATE_STOPPED,
+	WAIT_STATES,
+};
+
 enum culprit_context {
 	CONTEXT_UNKNOWN,
 	CONTEXT_TASK,

@@ -7,6 +7,10 @@
 #include "wait.bpf.h"
 
 #define LONG_HOLD_NS 500000
+#define RELEASE_SLOT_BITS 8
+
+/* Locks that share a slot forget each other's releases. */
+struct last_release last_releases[1 << RELEASE_SLOT_BITS];
 
 static __always_inline void name_waker(void *context, struct culprit_record *waker,
 				       struct task_struct *task)
@@ -62,6 +66,11 @@ static __always_inline bool ends_reading(const struct futex_wait *futex, const u
 					    futex->address + RWLOCK_PHASE * sizeof(uint32_t);
 }
 
+static __always_inline struct last_release *last_release_of(uint64_t lock)
+{
+	return &last_releases[lock * 0x9e3779b97f4a7c15 >> (64 - RELEASE_SLOT_BITS)];
+}
+
 /* A futex wait may also end by a time-out or a signal, and then the waker held nothing. */
 static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task, uint64_t start_ns,
 			       uint64_t end_ns)
@@ -77,7 +86,7 @@ static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task,
 	struct task_slot *own = slot_of(task);
 
 	if (!own) {
-		blame_release(&slot->blame, wait, &slot->waker, NULL, NULL);
+		blame_release(&slot->blame, wait, &slot->waker, NULL);
 		return;
 	}
 	if (slot->futex.identity) {
@@ -85,13 +94,20 @@ static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task,
 		slot->blame.is_of_lock = hint_is_futex_lock(slot->futex.hint);
 	}
 	own->has_owned = true;
-	blame_release(&slot->blame, wait, &slot->waker, &own->blame, own->past);
-	if (slot->blame.held.end_ns != end_ns)
+
+	struct blame *blame = &slot->blame;
+	bool is_lock = blame->is_of_lock || !slot->futex.identity;
+	uint64_t free_ns = 0;
+
+	if (is_lock && !blame->is_queued)
+		free_ns = note_release(last_release_of(blame->lock), blame->lock, (uint64_t)task,
+				       own->past, end_ns);
+	if (!blame_release(blame, wait, &slot->waker, &own->blame))
 		return;
+	explain_hold(blame, &own->blame, own->past, free_ns);
 	if (ends_reading(&slot->futex, registers))
-		slot->blame.owner.doubts |= DOUBT_LAST_READER;
-	if ((slot->blame.owner.doubts & DOUBT_OF_PLACE) &&
-	    length_ns(slot->blame.held) > LONG_HOLD_NS &&
-	    (slot->blame.is_of_lock || !slot->futex.identity))
+		blame->owner.doubts |= DOUBT_LAST_READER;
+	if (is_lock && (blame->owner.doubts & DOUBT_OF_PLACE) &&
+	    length_ns(blame->held) > LONG_HOLD_NS)
 		own->blocks_in_locks = true;
 }

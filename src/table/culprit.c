@@ -9,9 +9,18 @@ struct poll_key {
 	struct culprit culprit;
 };
 
-struct candidate {
+/* The waits that a culprit caused in one state, and the stack that best stands for them. */
+struct holds {
 	uint64_t total_ns, best_ns;
 	struct culprit best;
+};
+
+/*
+ * The state is known of every hold, but the stack only of some, and a release gets one far more
+ * often than a wait does. So the heavier state is chosen first, and then a stack within it.
+ */
+struct candidate {
+	struct holds on_cpu, off_cpu;
 };
 
 struct culprit culprit_identity(const struct culprit *culprit)
@@ -75,14 +84,27 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 
 	uint64_t *weight_ns =
 		map_obtain(&poll->by_stack, &key, sizeof(key), sizeof(*weight_ns), NULL);
-	int rank = rank_of(&key.culprit), best_rank = rank_of(&candidate->best);
+	bool was_off_cpu = culprit->waited || (culprit->doubts & DOUBT_OF_PLACE);
+	struct holds *holds = was_off_cpu ? &candidate->off_cpu : &candidate->on_cpu;
+	int rank = rank_of(&key.culprit), best_rank = rank_of(&holds->best);
 
-	candidate->total_ns += total_ns;
+	holds->total_ns += total_ns;
 	*weight_ns += total_ns;
-	if (rank == best_rank ? *weight_ns >= candidate->best_ns : rank > best_rank) {
-		candidate->best_ns = *weight_ns;
-		candidate->best = key.culprit;
+	if (rank == best_rank ? *weight_ns >= holds->best_ns : rank > best_rank) {
+		holds->best_ns = *weight_ns;
+		holds->best = key.culprit;
 	}
+}
+
+static const struct culprit *best_of(const struct candidate *candidate)
+{
+	const struct holds *heavier = &candidate->on_cpu, *lighter = &candidate->off_cpu;
+
+	if (lighter->total_ns > heavier->total_ns || !heavier->best.context) {
+		heavier = &candidate->off_cpu;
+		lighter = &candidate->on_cpu;
+	}
+	return heavier->best.stack || !lighter->best.stack ? &heavier->best : &lighter->best;
 }
 
 void culprit_poll_end(struct culprit_poll *poll,
@@ -92,8 +114,8 @@ void culprit_poll_end(struct culprit_poll *poll,
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
 		if (!pacer_step(pacer))
 			break;
-		visit(((const struct poll_key *)map_key(candidate))->group, &candidate->best,
-		      candidate->total_ns);
+		visit(((const struct poll_key *)map_key(candidate))->group, best_of(candidate),
+		      candidate->on_cpu.total_ns + candidate->off_cpu.total_ns);
 	}
 	map_clear_paced(&poll->by_identity, pacer);
 	map_clear_paced(&poll->by_stack, pacer);

@@ -85,6 +85,13 @@ def test_a_holder_is_found_where_it_slept_though_few_sleeps_have_stacks(threads)
     assert re.search("by napper .*, which slept in nap_inside", snapshot["findings"][0]["text"])
 
 
+@pytest.mark.parametrize("threads", [30, 200])
+def test_a_sleep_between_holds_is_not_said_to_be_in_one(threads):
+    (snapshot,), _ = snapshots("threads", "--", *workload("oddities", "thinkers", threads))
+    text = snapshot["findings"][0]["text"]
+    assert "in compute_and_think, held" in text and "think_outside" not in text
+
+
 def test_a_sleep_that_was_stopped_and_continued_is_a_timer():
     view, _ = measure("offcpu", "--", "sh", "-c",
                       "sleep 0.9 & sleep 0.1; kill -STOP $!; sleep 0.1; kill -CONT $!; wait")

@@ -6,35 +6,43 @@
 
 #define LOCK 0x1000
 
-static struct blame release(uint32_t tid, const struct blame *own, const struct past_wait *past,
-			    uint64_t start_ns, uint64_t end_ns)
+static struct blame release(uint32_t tid, const struct blame *own, uint64_t start_ns,
+			    uint64_t end_ns)
 {
 	struct blame blame = { 0 };
 
 	blame_begin(&blame, LOCK);
 	blame_release(&blame, (struct interval){ .start_ns = start_ns, .end_ns = end_ns },
-		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = tid }, own, past);
+		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = tid }, own);
 	return blame;
+}
+
+static struct culprit_record explain(const struct past_wait *past, uint64_t start_ns,
+				     uint64_t end_ns, uint64_t free_ns)
+{
+	struct blame blame = release(1, NULL, start_ns, end_ns);
+
+	explain_hold(&blame, &(struct blame){ 0 }, past, free_ns);
+	return blame.owner;
 }
 
 TEST(a_convoy_is_blamed_on_the_long_holder_at_its_head)
 {
-	struct blame first = release(1, NULL, NULL, 10, 100),
-		     second = release(2, &first, NULL, 20, 101);
+	struct blame first = release(1, NULL, 10, 100), second = release(2, &first, 20, 101);
 
 	assert_int_equal(second.owner.tid, 1);
-	assert_int_equal(release(3, &second, NULL, 30, 102).owner.tid, 1);
+	assert_int_equal(release(3, &second, 30, 102).owner.tid, 1);
 	/* These two waited longer for their wakers than for the first. */
-	assert_int_equal(release(2, &first, NULL, 99, 105).owner.tid, 2);
-	assert_int_equal(release(2, &first, NULL, 20, 300).owner.tid, 2);
+	assert_int_equal(release(2, &first, 99, 105).owner.tid, 2);
+	assert_int_equal(release(2, &first, 20, 300).owner.tid, 2);
 }
 
 TEST(blame_does_not_pass_from_one_lock_to_another)
 {
-	struct blame other = release(1, NULL, NULL, 10, 100);
+	struct blame other = release(1, NULL, 10, 100);
 
 	other.lock = 2 * LOCK;
-	assert_int_equal(release(2, &other, NULL, 20, 101).owner.tid, 2);
+	assert_int_equal(release(2, &other, 20, 101).owner.tid, 2);
 }
 
 TEST(only_a_wait_inside_the_hold_explains_it)
@@ -42,19 +50,49 @@ TEST(only_a_wait_inside_the_hold_explains_it)
 	struct past_wait past[PAST_WAITS] = { { .time = { 110, 150 }, .has_stack = true },
 					      { .time = { 1, 99 }, .has_stack = true } };
 
-	assert_int_equal(release(1, NULL, past, 100, 160).owner.stack_id, 110);
-	assert_false(release(1, NULL, past, 151, 160).owner.waited);
+	assert_int_equal(explain(past, 100, 160, 0).stack_id, 110);
+	assert_false(explain(past, 151, 160, 0).waited);
+}
+
+TEST(a_wait_that_began_before_the_lock_was_free_explains_nothing)
+{
+	struct past_wait past[PAST_WAITS] = { { .time = { 110, 150 }, .has_stack = true } };
+
+	assert_false(explain(past, 100, 160, 111).waited);
+}
+
+TEST(a_wait_through_many_holds_is_explained_by_the_last)
+{
+	struct past_wait past[PAST_WAITS] = { { .time = { 910, 950 }, .has_stack = true } };
+
+	assert_int_equal(explain(past, 100, 960, 900).stack_id, 910);
+}
+
+TEST(a_release_that_wakes_many_is_one_release)
+{
+	struct past_wait slept[PAST_WAITS] = { { .time = { 20, 30 } } };
+	struct past_wait preempted[PAST_WAITS] = { { .time = { 42, 48 }, .state = STATE_PREEMPTED },
+						   slept[0] };
+	struct past_wait slept_again[PAST_WAITS] = { { .time = { 60, 70 } }, preempted[0] };
+	struct last_release last = { 0 };
+
+	assert_int_equal(note_release(&last, LOCK, 1, slept, 10), 0);
+	assert_int_equal(note_release(&last, LOCK, 2, slept, 40), 10);
+	assert_int_equal(note_release(&last, LOCK, 2, slept, 41), 10);
+	assert_int_equal(note_release(&last, LOCK, 2, preempted, 50), 10);
+	assert_int_equal(note_release(&last, LOCK, 2, slept_again, 80), 50);
+	assert_int_equal(note_release(&last, 2 * LOCK, 1, slept, 90), 0);
 }
 
 TEST(blame_passes_between_the_futexes_of_a_queued_lock)
 {
-	struct blame first = release(1, NULL, NULL, 10, 100), second = { 0 };
+	struct blame first = release(1, NULL, 10, 100), second = { 0 };
 
 	first.is_queued = true;
 	blame_begin(&second, 2 * LOCK);
 	second.is_queued = true;
 	blame_release(&second, (struct interval){ .start_ns = 20, .end_ns = 101 },
-		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first, NULL);
+		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first);
 	assert_int_equal(second.owner.tid, 1);
 }
 
@@ -80,6 +118,9 @@ int main(void)
 		cmocka_unit_test(a_convoy_is_blamed_on_the_long_holder_at_its_head),
 		cmocka_unit_test(blame_does_not_pass_from_one_lock_to_another),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
+		cmocka_unit_test(a_wait_that_began_before_the_lock_was_free_explains_nothing),
+		cmocka_unit_test(a_wait_through_many_holds_is_explained_by_the_last),
+		cmocka_unit_test(a_release_that_wakes_many_is_one_release),
 		cmocka_unit_test(blame_passes_between_the_futexes_of_a_queued_lock),
 		cmocka_unit_test(the_value_that_a_futex_waits_on_does_not_make_it_a_lock),
 	};

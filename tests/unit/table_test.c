@@ -251,6 +251,37 @@ TEST(a_stack_that_is_named_after_its_tick_joins_its_row)
 	assert_int_equal(only_row(0, SECOND)->total_ns, 15);
 }
 
+static void keep_culprit(void *kept, const struct culprit *culprit, uint64_t total_ns)
+{
+	*(struct culprit *)kept = *culprit;
+	assert_int_equal(total_ns, 100);
+}
+
+/* A holder that caused 100 ns of waiting. Only 1 ns of its sleeps has their stack. */
+static struct culprit poll_holder(struct stack *sleep, struct stack *release, uint64_t asleep_ns)
+{
+	struct culprit holder = { .context = CONTEXT_TASK, .tid = 7, .stack = release }, chosen;
+	struct culprit_poll poll = { 0 };
+
+	culprit_poll_add(&poll, &chosen, &holder, 100 - asleep_ns);
+	holder.doubts = DOUBT_OF_PLACE;
+	culprit_poll_add(&poll, &chosen, &holder, asleep_ns - 1);
+	holder = (struct culprit){ .context = CONTEXT_TASK, .tid = 7, .stack = sleep, .waited = 1 };
+	culprit_poll_add(&poll, &chosen, &holder, 1);
+	culprit_poll_end(&poll, keep_culprit, NULL);
+	return chosen;
+}
+
+TEST(a_holders_sleeps_count_though_few_have_stacks)
+{
+	struct stack *sleep = make_stack(&stacks, "nap"), *release = make_stack(&stacks, "unlock");
+
+	assert_ptr_equal(poll_holder(sleep, release, 60).stack, sleep);
+	assert_ptr_equal(poll_holder(sleep, release, 40).stack, release);
+	stack_release(sleep);
+	stack_release(release);
+}
+
 TEST(totals_more_than_32_bits_apart_sort_correctly)
 {
 	add_ended("small", 1, 0, 2, 1);
@@ -382,6 +413,7 @@ int main(void)
 		CASE(every_grouping_has_the_same_grand_total),
 		CASE(the_stack_filter_matches_substrings_at_any_depth),
 		CASE(a_stack_that_is_named_after_its_tick_joins_its_row),
+		CASE(a_holders_sleeps_count_though_few_have_stacks),
 		CASE(totals_more_than_32_bits_apart_sort_correctly),
 		CASE(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone),
 		CASE(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks),

@@ -8,6 +8,7 @@
  *   cascade    NUMBER idle workers share a flag, and each that is woken wakes the next
  *   readers    a writer waits for a slow reader, and for a quick one that leaves after it
  *   napper     a thread sleeps briefly and often with a mutex, beside NUMBER of as many names
+ *   thinkers   NUMBER threads compute with a mutex, and sleep without it
  */
 #include <linux/futex.h>
 #include <poll.h>
@@ -202,6 +203,28 @@ static void nap_in_a_crowd(void)
 	sleep_us(2000000);
 }
 
+FRAME static void think_outside(void)
+{
+	sleep_us(5000);
+}
+
+static void *compute_and_think(void *unused)
+{
+	while (!pthread_mutex_lock(locks)) {
+		spin_ns(200000);
+		pthread_mutex_unlock(locks);
+		think_outside();
+	}
+	return unused;
+}
+
+static void think_between_holds(void)
+{
+	for (intptr_t i = 0; i < number; i++)
+		start_thread(compute_and_think, NULL);
+	sleep_us(1000000);
+}
+
 int main(int count, char **words)
 {
 	number = count > 2 ? argument(count, words, 2) : 1;
@@ -223,6 +246,8 @@ int main(int count, char **words)
 		write_after_readers();
 	} else if (!strcmp(words[1], "napper")) {
 		nap_in_a_crowd();
+	} else if (!strcmp(words[1], "thinkers")) {
+		think_between_holds();
 	} else {
 		pin_to(0);
 
