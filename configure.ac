@@ -65,11 +65,11 @@ Run ./bootstrap build, or: apt-get install$missing_packages])])
 dnl Only the tests need these, so `make check` is what fails without them.
 missing=
 AC_CHECK_LIB([cmocka], [_cmocka_run_group_tests], [:], [PX_MISSING([cmocka], [libcmocka-dev])])
-AC_ARG_VAR([PYTHON], [a Python 3 that has pytest])
+AC_ARG_VAR([PYTHON], [a Python 3 that has pytest and flaky])
 AC_PATH_PROGS_FEATURE_CHECK([PYTHON], [python3],
-	[$ac_path_PYTHON -c 'import pytest' 2>/dev/null &&
+	[$ac_path_PYTHON -c 'import pytest, flaky' 2>/dev/null &&
 		ac_cv_path_PYTHON=$ac_path_PYTHON ac_path_PYTHON_found=:],
-	[PX_MISSING([pytest], [python3-pytest])], [/usr/bin:$PATH])
+	[PX_MISSING([pytest with flaky], [python3-pytest python3-flaky])], [/usr/bin:$PATH])
 AC_SUBST([PYTHON], [${ac_cv_path_PYTHON:-python3}])
 AS_IF([test -n "$missing"], [AC_MSG_WARN([make check will need:$missing])])
 

@@ -1,8 +1,31 @@
-"""Has pytest explain failed assertions in the helper modules too, and turns on the invariants."""
+"""Has pytest explain failed assertions in the helper modules too, turns on the invariants, and
+gives a second run to a test that the hypervisor disturbed."""
+
+from pathlib import Path
 
 import pytest
 
+import invariants
+
 pytest.register_assert_rewrite("harness", "binaries", "made_up", "peers")
+
+STEAL_COLUMN = 8
+
+
+def stolen_ticks():
+    return int(Path("/proc/stat").read_text().split()[STEAL_COLUMN])
+
+
+def was_disturbed(failure, name, item, plugin):
+    """A CPU that is taken away for 10 ms is enough to upset a workload's own clock."""
+    error_type = failure[0]
+    return stolen_ticks() > item.stolen_ticks and not issubclass(error_type, invariants.Broken)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("live", "ui"):
+            item.add_marker(pytest.mark.flaky(max_runs=2, rerun_filter=was_disturbed))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -11,3 +34,4 @@ def pytest_runtest_setup(item):
 
     # Those in files/ read recordings that are made up or damaged, and need not add up.
     harness.checks_invariants = item.path.parent.name != "files"
+    item.stolen_ticks = stolen_ticks()

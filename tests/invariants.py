@@ -142,8 +142,11 @@ def faults_of(snapshot, has_all_rows=True):
                      for fault in finding_faults(snapshot["findings"] or [], views, has_all_rows)]
 
 
+class Broken(AssertionError):
+    """No load on the machine excuses it."""
+
+
 def check(snapshot, has_all_rows=True):
     faults = faults_of(snapshot, has_all_rows)
     if faults:
-        raise AssertionError("\n".join([f"the snapshot breaks {len(faults)} invariants:",
-                                        *faults[:10]]))
+        raise Broken("\n".join([f"the snapshot breaks {len(faults)} invariants:", *faults[:10]]))

@@ -9,11 +9,9 @@ import re
 import tempfile
 import warnings
 from collections import Counter
-from unittest import mock
 
 import pytest
 
-import invariants
 from harness import BUILD, ENVIRONMENT, SECOND, needs_root, running, snapshots, symbols, total
 from wait_programs import command
 
@@ -39,9 +37,7 @@ INNER_MUTEX = 0.1
 
 
 def play(library, *arguments):
-    """The invariants are left to assert_classed_right, so that one fault hides no other."""
-    with mock.patch("harness.checks_invariants", False):
-        (snapshot,), kinds = snapshots(VIEWS, "--", *command(library), *arguments)
+    (snapshot,), kinds = snapshots(VIEWS, "--", *command(library), *arguments)
     assert len(kinds) > 1 and all(kind["asleep_ns"] > 0 for kind in kinds)
     return snapshot, kinds
 
@@ -160,7 +156,7 @@ def faults_of_classing(snapshot, kinds):
 
 
 def assert_classed_right(snapshot, kinds):
-    faults = [*faults_of_classing(snapshot, kinds), *invariants.faults_of(snapshot)]
+    faults = faults_of_classing(snapshot, kinds)
     if faults:
         texts = [f"(finding) {finding['text']}" for finding in snapshot["findings"]]
         pytest.fail("\n".join(faults + texts), pytrace=False)
@@ -175,7 +171,7 @@ def test_each_wait_of_a_library_is_classed_right(library, threads, pace):
     snapshot, kinds = play(library, threads, pace)
     for _ in range(2 if threads == 300 else 0):
         faults = faults_of_classing(snapshot, kinds)
-        if not faults or list(invariants.faults_of(snapshot)):
+        if not faults:
             break
         warnings.warn(f"playing again, because of {faults}")
         snapshot, kinds = play(library, threads, pace)
