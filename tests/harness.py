@@ -127,6 +127,11 @@ def through(symbol, rows):
     return [row for row in rows if symbol in symbols(row)]
 
 
+def asleep(view):
+    """A thread that is preempted in a function has a second row there."""
+    return [row for row in view["rows"] if row["state"] == "sleeping"]
+
+
 def total(rows, field="total_ns"):
     return sum(row[field] for row in rows)
 

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness import (json_lines, measure, needs_root, read_view, run, snapshots, through, total,
-                     workload)
+from harness import (asleep, json_lines, measure, needs_root, read_view, run, snapshots, through,
+                     total, workload)
 
 pytestmark = needs_root
 SITES = ["site_often", "site_twin", "site_medium", "site_seldom"]
@@ -26,11 +26,6 @@ def assert_sites_fit(rows, truth):
         assert total(found, "count") == pytest.approx(waits, rel=0.2)
     assert total(row for row in rows if not row["stack"]) < 0.02 * total(rows)
     assert all(found[0]["estimated"] for found in by_site[:2])
-
-
-def asleep(view):
-    """A thread that is preempted at a site has no wait there by its own count."""
-    return [row for row in view["rows"] if row["state"] == "sleeping"]
 
 
 @pytest.mark.parametrize("scene, threads, unit_us", [

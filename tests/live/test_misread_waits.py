@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (MS, SECOND, measure, needs_root, one_message, read_view, run, running,
+from harness import (MS, SECOND, asleep, measure, needs_root, one_message, read_view, run, running,
                      snapshots, through, total, workload)
 
 pytestmark = needs_root
@@ -117,7 +117,7 @@ def test_a_thread_goes_by_its_present_name(tmp_path, command, name):
 
 
 def assert_one_whole_wait(view, milliseconds):
-    (row,) = [row for row in through("ProcSleep", view["rows"]) if row["state"] == "sleeping"]
+    (row,) = through("ProcSleep", asleep(view))
     assert (row["count"], row["reason"], row["waker"]["comm"]) == (1, "lock", "blocker")
     assert [row["max_ns"], row["total_ns"]] == pytest.approx([milliseconds * MS] * 2, rel=0.05)
     (event,) = through("ProcSleep", view["direct"])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, measure, needs_root, running, snapshots,
-                     through, total, wait_until, words, workload)
+from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, asleep, measure, needs_root, running,
+                     snapshots, through, total, wait_until, words, workload)
 
 pytestmark = needs_root
 
@@ -16,7 +16,7 @@ pytestmark = needs_root
 @pytest.mark.parametrize("count, microseconds", [(20, 50_000), (2000, 800)])
 def test_totals_match_what_the_workload_measured(count, microseconds):
     view, truth = measure("offcpu", "--", *workload("sleeper", count, microseconds))
-    naps = [row for row in view["rows"] if row["state"] == "sleeping"]
+    naps = asleep(view)
     assert total(naps) == pytest.approx(truth["off_ns"], rel=0.03)
     assert total(naps, "count") == pytest.approx(count, rel=0.01)
     assert total(through("take_nap", naps)) > 0.97 * total(naps)
@@ -33,7 +33,7 @@ def test_a_wait_ends_whichever_task_had_the_cpu_before():
                                                (["--off-cpu-thresh=824", "--threshold=1ms"], 0)])
 def test_waits_that_reach_the_threshold_are_direct_and_counted_once(options, expected):
     view, truth = measure("offcpu", *options, "--", *workload("sleeper", 3, 600_000))
-    (row,) = through("take_nap", [row for row in view["rows"] if row["state"] == "sleeping"])
+    (row,) = through("take_nap", asleep(view))
     assert (row["count"], row["open"], row["estimated"]) == (3, 0, False)
     assert row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.03)
     assert len(through("take_nap", view["direct"])) == len(view["direct"]) == expected
@@ -69,7 +69,7 @@ def test_threads_that_never_wake_appear_with_their_stacks():
         asleep_ns = json.loads(crowd.stdout.readline())["asleep_ns"]
     view = snapshot["views"]["offcpu"]
     (old,) = through("parked", view["rows"])
-    (late,) = [row for row in through("latecomer", view["rows"]) if row["state"] == "sleeping"]
+    (late,) = through("latecomer", asleep(view))
     assert (old["count"], old["open"], old["at_least"]) == (1, 1, True)
     assert old["total_ns"] == old["max_ns"] == snapshot["end_ns"] - snapshot["start_ns"]
     assert (late["count"], late["open"], late["at_least"]) == (1, 1, False)
@@ -142,7 +142,7 @@ def test_five_thousand_threads_with_one_stack_are_one_row():
 
 def test_twenty_thousand_distinct_stacks_are_all_kept_with_exact():
     view, truth = measure("offcpu", "--exact", "--", *workload("forest", 20_000, 2500))
-    rows = [row for row in through("leaf", view["rows"]) if row["state"] == "sleeping"]
+    rows = through("leaf", asleep(view))
     # A timer can expire before its thread has left the CPU.
     assert len(rows) == total([row for row in view["rows"] if row["reason"] == "timer"], "count")
     assert len(rows) > 19_900

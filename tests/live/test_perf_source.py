@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import (MS, PXTOP, SECOND, json_lines, measure, needs_root, run, running,
+from harness import (MS, PXTOP, SECOND, asleep, json_lines, measure, needs_root, run, running,
                      snapshots, symbols, through, total, with_mount, words, workload)
 from test_kwork import kernel_counts
 
@@ -39,7 +39,7 @@ def test_a_lock_wait_that_spans_ticks_is_counted_once():
                                                (["--stack-size", "8"], "main")])
 def test_sleeps_are_timed(options, function):
     view, truth = measure("offcpu", *PERF, *options, "--", *workload("sleeper", 20, 20_000))
-    (row,) = through("hrtimer_nanosleep", view["rows"])
+    (row,) = through("hrtimer_nanosleep", asleep(view))
     assert row["count"] == 20 and row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.02)
     assert function in symbols(row) and row["stack_truncated"] == (not options)
 

@@ -9,7 +9,7 @@ import stat
 import pytest
 
 import perfdata
-from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, json_lines, needs_root, one_message,
+from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, asleep, json_lines, needs_root, one_message,
                      read_view, run, running, script, through, total, wait_until, with_mount, words,
                      workload)
 from peers import interrupt_lines, lock_lines
@@ -99,7 +99,7 @@ def test_a_recording_shows_counts_states_and_stacks(tmp_path, source):
     *_, truth = record(tmp_path, "record", "offcpu", *options, "--",
                        *script(workload("states"), workload("sleeper", 6, 150_000)))
     view = read_view(tmp_path, "offcpu", "-p", truth["pid"])
-    (row,) = through("take_nap", view["rows"])
+    (row,) = through("take_nap", asleep(view))
     assert (row["count"], row["comm"]) == (6, "sleeper")
     assert row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.02)
     assert {"file": "sleeper.c", "line": 8}.items() <= {
