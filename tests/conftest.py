@@ -19,7 +19,14 @@ def stolen_ticks():
 def was_disturbed(failure, name, item, plugin):
     """A CPU that is taken away for 10 ms is enough to upset a workload's own clock."""
     error_type = failure[0]
-    return stolen_ticks() > item.stolen_ticks and not issubclass(error_type, invariants.Broken)
+    return item.stolen_ticks > 0 and not issubclass(error_type, invariants.Broken)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    before = stolen_ticks()
+    yield
+    item.stolen_ticks = stolen_ticks() - before
 
 
 def pytest_collection_modifyitems(items):
@@ -34,4 +41,4 @@ def pytest_runtest_setup(item):
 
     # Those in files/ read recordings that are made up or damaged, and need not add up.
     harness.checks_invariants = item.path.parent.name != "files"
-    item.stolen_ticks = stolen_ticks()
+    item.stolen_ticks = 0
