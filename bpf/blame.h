@@ -35,13 +35,13 @@ struct past_wait {
 #define PAST_WAITS 2
 
 /*
- * A lock's latest wake-up. The lock was free then, so whoever releases it next took it later, and a
- * wait that this task had begun before was no part of its hold.
+ * A lock's latest release that woke a waiter. The lock was free then, so whoever releases it next
+ * took it later, and a wait that this task had begun before was no part of its hold.
  */
 struct last_release {
 	uint64_t lock, task;
-	uint64_t time_ns;
-	uint64_t free_ns; /* the wake-up before, by another release; or 0 */
+	uint64_t time_ns; /* of its first wake-up, since that reader may have begun its hold */
+	uint64_t free_ns; /* the same of the release before; or 0 */
 } CACHE_ALIGNED;
 
 SHARED_INLINE struct interval overlap(struct interval a, struct interval b)
@@ -82,12 +82,13 @@ SHARED_INLINE bool has_blocked_since(const struct past_wait *past, uint64_t time
 SHARED_INLINE uint64_t note_release(struct last_release *last, uint64_t lock, uint64_t task,
 				    const struct past_wait *past, uint64_t now)
 {
-	uint64_t free_ns = last->free_ns;
+	bool is_known = last->lock == lock;
 
-	if (last->lock != lock)
-		free_ns = 0;
-	else if (last->task != task || has_blocked_since(past, last->time_ns))
-		free_ns = last->time_ns;
+	if (is_known && last->task == task && !has_blocked_since(past, last->time_ns))
+		return last->free_ns;
+
+	uint64_t free_ns = is_known ? last->time_ns : 0;
+
 	last->lock = lock;
 	last->task = task;
 	last->time_ns = now;

@@ -38,7 +38,7 @@ enum culprit_doubt {
 	DOUBT_FROM_WORD = 1 << 0,
 	/* It is one of many that held up a pool of threads, and may not have held up this one. */
 	DOUBT_OF_THREAD = 1 << 1,
-	/* It was off the CPU during its hold, but only its release has a stack. */
+	/* It was off the CPU during its hold, but that wait has no stack. */
 	DOUBT_OF_PLACE = 1 << 2,
 	/* It was the last reader to leave. Others may have held the lock for longer. */
 	DOUBT_LAST_READER = 1 << 3,

@@ -95,6 +95,8 @@ struct culprit culprit_of_record(struct recent_stacks *recent, const struct culp
 		culprit.waited = record->waited;
 		culprit.hint = record->hint;
 		culprit.awaited = record->awaited;
+	} else if (record->waited) {
+		culprit.doubts |= DOUBT_OF_PLACE;
 	}
 	return culprit;
 }

@@ -61,6 +61,10 @@ static void describe_hold(const struct link *link, struct buffer *out)
 	const struct culprit *owner = &link->wait.culprit;
 	scoped_buffer struct buffer place = { 0 };
 
+	if (!owner->waited && (owner->doubts & DOUBT_OF_PLACE)) {
+		buffer_puts(out, ", which was off the CPU at a place that was not sampled");
+		return;
+	}
 	if (!stack_describe_place(stack_resolved(owner->stack),
 				  owner->waited ? PLACE_IN_PROGRAM : PLACE_OF_RELEASE, &place))
 		return;

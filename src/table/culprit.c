@@ -1,6 +1,7 @@
 /* Names culprits, and weighs them. */
 #include "table/culprit.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -16,10 +17,11 @@ struct holds {
 };
 
 /*
- * The state is known of every hold, but the stack only of some, and a release gets one far more
- * often than a wait does. So the heavier state is chosen first, and then a stack within it.
+ * Each release tells whether its hold was spent on the CPU, but only some have a stack to tell
+ * where, and waits get theirs less often. So the heavier state is chosen first, and then a stack.
  */
 struct candidate {
+	uint64_t total_ns;
 	struct holds on_cpu, off_cpu;
 };
 
@@ -88,7 +90,10 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 	struct holds *holds = was_off_cpu ? &candidate->off_cpu : &candidate->on_cpu;
 	int rank = rank_of(&key.culprit), best_rank = rank_of(&holds->best);
 
-	holds->total_ns += total_ns;
+	candidate->total_ns += total_ns;
+	/* A lock's word names its holder, and does not tell what that was doing. */
+	if (was_off_cpu || !(culprit->doubts & DOUBT_FROM_WORD))
+		holds->total_ns += total_ns;
 	*weight_ns += total_ns;
 	if (rank == best_rank ? *weight_ns >= holds->best_ns : rank > best_rank) {
 		holds->best_ns = *weight_ns;
@@ -96,27 +101,78 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 	}
 }
 
-static const struct culprit *best_of(const struct candidate *candidate)
+/* Threads of one process whose names differ only in their digits are taken for a pool. */
+static struct poll_key key_of_pool(const struct candidate *candidate)
 {
-	const struct holds *heavier = &candidate->on_cpu, *lighter = &candidate->off_cpu;
+	const struct culprit *member = &candidate->off_cpu.best;
+	struct poll_key key = { .group = ((const struct poll_key *)map_key(candidate))->group,
+				.culprit.pid = member->pid };
 
-	if (lighter->total_ns > heavier->total_ns || !heavier->best.context) {
-		heavier = &candidate->off_cpu;
-		lighter = &candidate->on_cpu;
+	for (size_t from = 0, to = 0; from < sizeof(member->name) && member->name[from]; from++) {
+		if (!isdigit((unsigned char)member->name[from]))
+			key.culprit.name[to++] = member->name[from];
 	}
-	return heavier->best.stack || !lighter->best.stack ? &heavier->best : &lighter->best;
+	return key;
+}
+
+/* Maps each pool to the holds of the member whose wait in the lock caused the most waiting. */
+static void gather_pools(const struct culprit_poll *poll, struct map *pools, struct pacer *pacer)
+{
+	map_for_each(const struct candidate, candidate, &poll->by_identity) {
+		if (!pacer_step(pacer))
+			break;
+		if (!candidate->off_cpu.best.waited)
+			continue;
+
+		struct poll_key key = key_of_pool(candidate);
+		struct holds *heaviest =
+			map_obtain(pools, &key, sizeof(key), sizeof(*heaviest), NULL);
+
+		if (candidate->off_cpu.best_ns >= heaviest->best_ns)
+			*heaviest = candidate->off_cpu;
+	}
+}
+
+/* Where many threads take turns, the heaviest may have no stack of its wait, and borrows one. */
+static struct culprit best_of(const struct candidate *candidate, const struct map *pools)
+{
+	struct culprit best = candidate->off_cpu.best;
+
+	if (candidate->on_cpu.best.context &&
+	    candidate->on_cpu.total_ns >= candidate->off_cpu.total_ns)
+		return candidate->on_cpu.best;
+	if (best.waited)
+		return best;
+
+	struct poll_key key = key_of_pool(candidate);
+	const struct holds *lender = map_find(pools, &key, sizeof(key));
+
+	if (lender) {
+		best.stack = lender->best.stack;
+		best.waited = lender->best.waited;
+		best.hint = lender->best.hint;
+		best.doubts &= (uint8_t)~DOUBT_OF_PLACE;
+	}
+	return best;
 }
 
 void culprit_poll_end(struct culprit_poll *poll,
 		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns),
 		      struct pacer *pacer)
 {
+	struct map pools = { 0 };
+
+	gather_pools(poll, &pools, pacer);
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
 		if (!pacer_step(pacer))
 			break;
-		visit(((const struct poll_key *)map_key(candidate))->group, best_of(candidate),
-		      candidate->on_cpu.total_ns + candidate->off_cpu.total_ns);
+
+		struct culprit best = best_of(candidate, &pools);
+
+		visit(((const struct poll_key *)map_key(candidate))->group, &best,
+		      candidate->total_ns);
 	}
+	map_clear_paced(&pools, pacer);
 	map_clear_paced(&poll->by_identity, pacer);
 	map_clear_paced(&poll->by_stack, pacer);
 }

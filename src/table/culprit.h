@@ -27,7 +27,7 @@ const char *culprit_context_name(const struct culprit *culprit);
 bool culprit_describe(const struct culprit *culprit, struct buffer *out);
 
 /*
- * Finds the heaviest culprit of each of many groups, with its heaviest stack.
+ * Finds the heaviest culprit of each of many groups, with the stack that best stands for it.
  * All zeroes is empty.
  */
 struct culprit_poll {

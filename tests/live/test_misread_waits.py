@@ -85,6 +85,11 @@ def test_a_holder_is_found_where_it_slept_though_few_sleeps_have_stacks(threads)
     assert re.search("by napper .*, which slept in nap_inside", snapshot["findings"][0]["text"])
 
 
+def test_where_all_sleep_in_a_lock_any_one_stack_tells_where():
+    (snapshot,), _ = snapshots("threads", "--", *workload("oddities", "nappers", 300))
+    assert "which slept in nap_inside" in snapshot["findings"][0]["text"]
+
+
 @pytest.mark.parametrize("threads", [30, 200])
 def test_a_sleep_between_holds_is_not_said_to_be_in_one(threads):
     (snapshot,), _ = snapshots("threads", "--", *workload("oddities", "thinkers", threads))

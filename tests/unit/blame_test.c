@@ -80,7 +80,7 @@ TEST(a_release_that_wakes_many_is_one_release)
 	assert_int_equal(note_release(&last, LOCK, 2, slept, 40), 10);
 	assert_int_equal(note_release(&last, LOCK, 2, slept, 41), 10);
 	assert_int_equal(note_release(&last, LOCK, 2, preempted, 50), 10);
-	assert_int_equal(note_release(&last, LOCK, 2, slept_again, 80), 50);
+	assert_int_equal(note_release(&last, LOCK, 2, slept_again, 80), 40);
 	assert_int_equal(note_release(&last, 2 * LOCK, 1, slept, 90), 0);
 }
 

@@ -282,6 +282,47 @@ TEST(a_holders_sleeps_count_though_few_have_stacks)
 	stack_release(release);
 }
 
+static void keep_heavy_culprit(void *kept, const struct culprit *culprit, uint64_t total_ns)
+{
+	if (total_ns == 100)
+		*(struct culprit *)kept = *culprit;
+}
+
+/* The holder was off the CPU at an unknown place, and "worker-2" slept at a known one. */
+static struct culprit poll_beside_worker(struct culprit holder, struct stack *sleep)
+{
+	struct culprit peer = {
+		.context = CONTEXT_TASK, .tid = 8, .name = "worker-2", .stack = sleep, .waited = 1
+	};
+	struct culprit_poll poll = { 0 };
+	struct culprit chosen;
+
+	holder.context = CONTEXT_TASK;
+	holder.doubts = DOUBT_OF_PLACE;
+	culprit_poll_add(&poll, &chosen, &peer, 1);
+	culprit_poll_add(&poll, &chosen, &holder, 40);
+	/* Waits that timed out say nothing of its state. */
+	holder.doubts = DOUBT_FROM_WORD;
+	culprit_poll_add(&poll, &chosen, &holder, 60);
+	culprit_poll_end(&poll, keep_heavy_culprit, NULL);
+	return chosen;
+}
+
+TEST(a_holder_borrows_the_place_of_its_sleep_only_from_its_own_pool)
+{
+	struct stack *sleep = make_stack(&stacks, "nap");
+	struct culprit alike =
+		poll_beside_worker((struct culprit){ .tid = 7, .name = "worker-10" }, sleep);
+	struct culprit other =
+		poll_beside_worker((struct culprit){ .tid = 7, .name = "logger" }, sleep);
+
+	assert_int_equal(alike.tid, 7);
+	assert_ptr_equal(alike.stack, sleep);
+	assert_null(other.stack);
+	assert_int_equal(other.doubts, DOUBT_OF_PLACE);
+	stack_release(sleep);
+}
+
 TEST(totals_more_than_32_bits_apart_sort_correctly)
 {
 	add_ended("small", 1, 0, 2, 1);
@@ -414,6 +455,7 @@ int main(void)
 		CASE(the_stack_filter_matches_substrings_at_any_depth),
 		CASE(a_stack_that_is_named_after_its_tick_joins_its_row),
 		CASE(a_holders_sleeps_count_though_few_have_stacks),
+		CASE(a_holder_borrows_the_place_of_its_sleep_only_from_its_own_pool),
 		CASE(totals_more_than_32_bits_apart_sort_correctly),
 		CASE(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone),
 		CASE(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks),

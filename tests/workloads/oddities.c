@@ -9,6 +9,7 @@
  *   readers    a writer waits for a slow reader, and for a quick one that leaves after it
  *   napper     a thread sleeps briefly and often with a mutex, beside NUMBER of as many names
  *   thinkers   NUMBER threads compute with a mutex, and sleep without it
+ *   nappers    NUMBER threads sleep both with a mutex and without it
  */
 #include <linux/futex.h>
 #include <poll.h>
@@ -218,10 +219,10 @@ static void *compute_and_think(void *unused)
 	return unused;
 }
 
-static void think_between_holds(void)
+static void run_pool(void *(*body)(void *))
 {
 	for (intptr_t i = 0; i < number; i++)
-		start_thread(compute_and_think, NULL);
+		start_thread(body, NULL);
 	sleep_us(1000000);
 }
 
@@ -247,7 +248,9 @@ int main(int count, char **words)
 	} else if (!strcmp(words[1], "napper")) {
 		nap_in_a_crowd();
 	} else if (!strcmp(words[1], "thinkers")) {
-		think_between_holds();
+		run_pool(compute_and_think);
+	} else if (!strcmp(words[1], "nappers")) {
+		run_pool(hold_and_nap);
 	} else {
 		pin_to(0);
 
