@@ -125,7 +125,9 @@ def test_the_parts_add_up_to_the_window_and_running_is_the_kernels_own(source):
         if row["comm"] == "rival":
             assert row["runnable_ns"] - (row["steal_ns"] or 0) == pytest.approx(window / 2, rel=0.1)
     alternator = by_name(snapshot)["alternator"]
-    assert alternator["reasons"]["timer"] == pytest.approx(window * 0.7, rel=0.05)
+    kernel = accounts[str(alternator["tid"])]
+    asleep_ns = window - kernel["on_cpu_ns"] - kernel["queued_ns"]
+    assert alternator["reasons"]["timer"] == pytest.approx(asleep_ns, abs=window * 0.05)
 
 
 def test_interrupts_are_taken_out_of_running_time():

@@ -1,7 +1,8 @@
 /*
  * Usage: accounts MILLISECONDS PID
  * Gives two of the kernel's counts for each thread of a process, over that long: the scheduler's,
- * which leaves out stolen time where it can, and perf's task clock, which never does.
+ * which leaves out stolen time where it can, and perf's task clock, which never does. Also gives
+ * how long each was on a run queue.
  */
 #include <dirent.h>
 #include <linux/perf_event.h>
@@ -12,7 +13,8 @@
 #define THREAD_LIMIT 16
 
 struct account {
-	long tid, scheduled_ns;
+	long tid;
+	struct schedstat at_start;
 	int task_clock;
 };
 
@@ -24,7 +26,7 @@ static struct account open_account(long tid)
 	int task_clock = (int)syscall(SYS_perf_event_open, &event, tid, -1, -1, 0);
 
 	CHECK(task_clock >= 0);
-	return (struct account){ tid, schedstat_of(tid).running_ns, task_clock };
+	return (struct account){ tid, schedstat_of(tid), task_clock };
 }
 
 int main(int count, char **words)
@@ -47,10 +49,12 @@ int main(int count, char **words)
 	printf("{");
 	for (int i = 0; i < threads; i++) {
 		long tid = accounts[i].tid, on_cpu_ns;
+		struct schedstat start = accounts[i].at_start, end = schedstat_of(tid);
 
 		CHECK(read(accounts[i].task_clock, &on_cpu_ns, sizeof(on_cpu_ns)) > 0);
-		printf("%s\"%ld\": {\"scheduled_ns\": %ld, \"on_cpu_ns\": %ld}", i ? ", " : "", tid,
-		       schedstat_of(tid).running_ns - accounts[i].scheduled_ns, on_cpu_ns);
+		printf("%s\"%ld\": {\"scheduled_ns\": %ld, \"on_cpu_ns\": %ld, \"queued_ns\": %ld}",
+		       i ? ", " : "", tid, end.running_ns - start.running_ns, on_cpu_ns,
+		       end.queued_ns - start.queued_ns);
 	}
 	puts("}");
 	return 0;
