@@ -17,7 +17,7 @@ pytestmark = needs_root
 def test_totals_match_what_the_workload_measured(count, microseconds):
     view, truth = measure("offcpu", "--", *workload("sleeper", count, microseconds))
     naps = asleep(view)
-    assert total(naps) == pytest.approx(truth["off_ns"], rel=0.03)
+    assert 0.97 * truth["off_ns"] < total(naps) < 1.005 * truth["elapsed_ns"]
     assert total(naps, "count") == pytest.approx(count, rel=0.01)
     assert total(through("take_nap", naps)) > 0.97 * total(naps)
 

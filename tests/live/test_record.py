@@ -102,7 +102,7 @@ def test_a_recording_shows_counts_states_and_stacks(tmp_path, source):
     (row,) = through("take_nap", asleep(view))
     assert (row["count"], row["comm"]) == (6, "sleeper")
     assert row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.02)
-    assert {"file": "sleeper.c", "line": 8}.items() <= {
+    assert {"file": "sleeper.c", "line": 14}.items() <= {
         (key, str(value).split("/")[-1] if key == "file" else value)
         for frame in row["stack"] for key, value in frame.items()}
 
