@@ -201,7 +201,8 @@ def test_a_home_made_lock_that_looks_like_a_mutex_never_blames_a_bystander(pace)
         assert not [each for each in snapshot["findings"] if "bystander" in each["text"]]
 
 
-@pytest.mark.parametrize("runtime", ["java", "go", "go-stripped", "python", "node"])
+@pytest.mark.parametrize("runtime", ["java", "java-glibc-2.41", "go", "go-stripped", "python",
+                                     "node"])
 def test_an_idle_pool_makes_no_lock_finding(runtime):
     environment = {**ENVIRONMENT, "UV_THREADPOOL_SIZE": "32"}
     with running(command(runtime), ready=True, env=environment) as pool:

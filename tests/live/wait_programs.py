@@ -59,11 +59,17 @@ def build_c(compiler, source, flags, directory):
          directory / "waits")
 
 
-def build_for_debian_13(directory):
+def debian_13_loader():
+    """The libraries of glibc 2.41 are beside it."""
     root = kept(BUILD / "packages" / "libc6-trixie", fetch_debian_13_libc)
     (libc,) = root.glob("usr/lib/*/libc.so.6")
     (loader,) = libc.parent.glob("ld-linux*")
-    build_c("gcc", "posix.c", [f"-Wl,--dynamic-linker={loader},-rpath={libc.parent}"], directory)
+    return loader
+
+
+def build_for_debian_13(directory):
+    loader = debian_13_loader()
+    build_c("gcc", "posix.c", [f"-Wl,--dynamic-linker={loader},-rpath={loader.parent}"], directory)
 
 
 def build_stage(directory):
@@ -149,6 +155,11 @@ def command(name):
         return [sys.executable, SOURCES / "pool.py"]
     if name == "node":
         return ["node", SOURCES / "pool.js"]
+    if name == "java-glibc-2.41":
+        loader = debian_13_loader()
+        java, *arguments = command("java")
+        return [loader, "--library-path", loader.parent, Path(shutil.which(java)).resolve(),
+                *arguments]
     directory = kept(cache_directory() / name, RECIPES[name])
     if name == "java":
         return ["java", "-XX:-UsePerfData", "-cp", directory, "Pool"]
