@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "export/paths.h"
+#include "export/call_paths.h"
 #include "table/sort.h"
 
 #define TREND_SLICES 40 /* or the window's, if those are more */

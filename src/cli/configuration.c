@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "cli/handlers.h"
 #include "cli/home.h"
-#include "cli/keys.h"
+#include "cli/sort_keys.h"
 
 #define SIZE_LIMIT (1 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

@@ -3,11 +3,11 @@
 
 #include <sys/utsname.h>
 
-#include "collect/collector.h"
+#include "collect/bpf/collector.h"
+#include "collect/bpf/spinlocks.h"
 #include "collect/memory/hardware.h"
 #include "collect/memory/software.h"
-#include "collect/spinlocks.h"
-#include "collect/trace/tracer.h"
+#include "collect/perf/tracer.h"
 
 enum verdict {
 	WORKS,

@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
 #include "bpf/scheduler.h"
-#include "collect/trace/kwork_events.h"
+#include "collect/perf/kwork_events.h"
 
 #define LEAST_MEMORY_MIB 64
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/units.h"
-#include "collect/trace/replay.h"
+#include "recording/replay.h"
 #include "session/progress_bar.h"
 
 struct fact {

@@ -6,9 +6,9 @@
 
 #include "cli/configuration.h"
 #include "cli/home.h"
-#include "cli/keys.h"
 #include "cli/perf_commands.h"
 #include "cli/repeats.h"
+#include "cli/sort_keys.h"
 
 struct parser {
 	char *const *next;

@@ -4,7 +4,7 @@
 #include "base/spelling.h"
 
 #include "bpf/lock_pairing.h"
-#include "collect/trace/kwork_events.h"
+#include "collect/perf/kwork_events.h"
 
 #define SHORTEST_WORD 3
 

@@ -3,7 +3,7 @@
 
 #include "base/cpus.h"
 #include "base/text.h"
-#include "collect/cgroup_target.h"
+#include "collect/tasks/cgroup_target.h"
 #include "table/access.h"
 
 typedef VECTOR(uint32_t) id_list;

@@ -1,7 +1,7 @@
 /* Writes snapshots in the batch formats. */
 #pragma once
 
-#include "collect/trace/observer.h"
+#include "collect/perf/observer.h"
 #include "insight/findings.h"
 
 struct view_snapshot {

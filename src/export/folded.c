@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "export/call_paths.h"
 #include "export/export.h"
-#include "export/paths.h"
 
 struct folder {
 	struct map lines; /* from the text of a path to its weight */

@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "base/wire.h"
+#include "export/call_paths.h"
 #include "export/export.h"
-#include "export/paths.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,

@@ -9,8 +9,8 @@
 #include "insight/words.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
+#include "table/current_names.h"
 #include "table/retries.h"
-#include "table/roster.h"
 #include "views/c2c/words.h"
 #include "views/lock/locks.h"
 

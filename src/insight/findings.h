@@ -2,7 +2,7 @@
 #pragma once
 
 #include "insight/chains.h"
-#include "table/roster.h"
+#include "table/current_names.h"
 #include "views/view.h"
 
 struct finding {

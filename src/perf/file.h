@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf/order.h"
-#include "symbols/origin.h"
+#include "symbols/kernel/recorded_kernel.h"
 
 /* Whoever waits for a long read. `report` may be NULL, and `total` is 0 if it is not known. */
 struct progress {

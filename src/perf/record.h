@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf/events.h"
-#include "symbols/process_event.h"
+#include "symbols/process/process_event.h"
 
 /* Its cursors point into the record. A field that the event does not sample is zero or empty. */
 struct perf_record {

@@ -1,9 +1,9 @@
 /* Narrows to a target an event that opens only for whole CPUs. */
 #include "perf/target_filter.h"
 
+#include "perf/evlist.h"
 #include "perf/record.h"
 #include "perf/sample_rate.h"
-#include "perf/tap.h"
 
 /* Only a thread that was running before the events began, and has not switched, needs these. */
 #define MARKER_HZ 100

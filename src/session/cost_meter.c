@@ -4,7 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "base/units.h"
-#include "collect/collector.h"
+#include "collect/bpf/collector.h"
 #include "session/state.h"
 
 #define SAMPLE_NS (100 * NS_PER_MS)

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collect/trace/observer.h"
+#include "collect/perf/observer.h"
 #include "session/demo.h"
 #include "session/state.h"
 

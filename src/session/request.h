@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "collect/scope.h"
 #include "export/export.h"
-#include "record/recorder.h"
+#include "recording/recorder.h"
 
 #define DEFAULT_RECORDING "perf.data"
 

@@ -3,7 +3,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
-#include "collect/collector.h"
+#include "collect/bpf/collector.h"
 #include "session/state.h"
 #include "table/compaction.h"
 #include "table/deadlock.h"

@@ -4,10 +4,10 @@
 
 #include "base/limits.h"
 #include "base/units.h"
-#include "collect/collector.h"
+#include "collect/bpf/collector.h"
 #include "collect/memory/hardware.h"
 #include "collect/memory/software.h"
-#include "collect/trace/tracer.h"
+#include "collect/perf/tracer.h"
 #include "session/state.h"
 
 void sources_choose_engine(struct session *session)

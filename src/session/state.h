@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/source.h"
-#include "collect/trace/replay.h"
+#include "recording/replay.h"
 #include "session/progress_bar.h"
 #include "session/session.h"
 #include "session/target_life.h"

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "collect/host.h"
-#include "perf/tap.h"
+#include "collect/context.h"
+#include "perf/evlist.h"
 
 /* All zeroes watches nothing. */
 struct target_life {

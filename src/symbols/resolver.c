@@ -11,9 +11,9 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "base/watchdog.h"
-#include "symbols/data.h"
-#include "symbols/opener.h"
-#include "symbols/processes.h"
+#include "symbols/elf/data.h"
+#include "symbols/process/opener.h"
+#include "symbols/process/processes.h"
 
 #define CHAIN_CACHE_LIMIT 4096
 #define GENERATION_SLOTS 1024

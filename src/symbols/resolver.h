@@ -9,10 +9,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "symbols/kernel.h"
-#include "symbols/process_event.h"
+#include "symbols/kernel/kernel_symbols.h"
+#include "symbols/process/process_event.h"
 #include "symbols/stack.h"
-#include "symbols/unwind.h"
+#include "symbols/unwind/unwind.h"
 
 struct resolver;
 

@@ -10,8 +10,8 @@
 #include "base/map.h"
 #include "base/pacer.h"
 #include "base/vector.h"
-#include "table/subject.h"
-#include "table/tally.h"
+#include "table/key.h"
+#include "table/stats.h"
 
 typedef void cell_visitor(void *context, const struct subject *subject, const struct tally *tally);
 

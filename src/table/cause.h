@@ -3,7 +3,7 @@
 
 #include "bpf/lock_pairing.h"
 #include "bpf/scheduler.h"
-#include "table/subject.h"
+#include "table/key.h"
 
 /* Kinds of the offcpu history beside the states. The cells of the second hold no waits. */
 #define STATE_UNKNOWN WAIT_STATES

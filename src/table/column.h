@@ -1,8 +1,8 @@
 /* A column is declared once. The screen, each format, sorting and help all work from that. */
 #pragma once
 
-#include "table/subject.h"
-#include "table/tally.h"
+#include "table/key.h"
+#include "table/stats.h"
 
 /* What tells one row from another under a grouping. It stays the same across refreshes. */
 struct row_key {

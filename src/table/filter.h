@@ -3,7 +3,7 @@
 
 #include "base/cpus.h"
 #include "base/text.h"
-#include "table/subject.h"
+#include "table/key.h"
 
 /* Terms are substrings of a frame's symbol. One must match, and none that begins with '!'. */
 struct stack_filter {

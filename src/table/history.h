@@ -4,8 +4,8 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "table/estimator.h"
-#include "table/subject.h"
-#include "table/tally.h"
+#include "table/key.h"
+#include "table/stats.h"
 
 #define DIRECT_LIMIT 65536 /* in one tick */
 

@@ -5,7 +5,7 @@
 
 #include "symbols/callers.h"
 #include "table/cause.h"
-#include "table/roster.h"
+#include "table/current_names.h"
 #include "table/sort.h"
 
 /* Those that only a sample knows. */

@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "cli/configuration.h"
 #include "cli/parse.h"
-#include "symbols/kernel.h"
-#include "symbols/perf_map.h"
+#include "symbols/kernel/kernel_symbols.h"
+#include "symbols/process/perf_map.h"
 
 static uint64_t address_in(const struct buffer *text, size_t eighth)
 {

@@ -6,7 +6,7 @@
 
 #include "base/watchdog.h"
 #include "bpf/text.skel.h"
-#include "symbols/live_process.h"
+#include "symbols/process/live_process.h"
 
 #define BYTES_BEFORE 128
 #define BYTES_AFTER 64

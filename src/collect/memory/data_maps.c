@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "symbols/live_process.h"
-#include "symbols/space.h"
+#include "symbols/process/address_space.h"
+#include "symbols/process/live_process.h"
 
 #define PROCESS_LIMIT 4096
 #define RANGE_LIMIT 65536

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "symbols/process_event.h"
+#include "symbols/process/process_event.h"
 #include "table/access.h"
 
 /* Memory that is private has a pid and an address, and shared memory a file and an offset. */

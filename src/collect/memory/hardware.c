@@ -3,7 +3,7 @@
 
 #include "collect/memory/data_maps.h"
 #include "collect/memory/naming.h"
-#include "collect/trace/recording.h"
+#include "recording/recording.h"
 
 struct memory_decoder {
 	struct decoder decoder;

@@ -1,7 +1,7 @@
 /* The hardware engine's events. Its decoder is memory_decoder. */
 #pragma once
 
-#include "collect/trace/decoder.h"
+#include "collect/perf/decoder.h"
 
 bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct error *error);
 /* Whether sysfs lists such events, and the kernel lets them be opened. */

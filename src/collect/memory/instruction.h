@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/machine.h"
+#include "symbols/unwind/machine.h"
 
 #define NO_REGISTER (-1)
 

@@ -1,9 +1,9 @@
 /* Asks the resolver for the names of one access. */
 #pragma once
 
-#include "collect/host.h"
+#include "collect/context.h"
 #include "collect/memory/callers.h"
-#include "table/subject.h"
+#include "table/key.h"
 
 /* A reference to the stack of a c2c subject, whose thread must be filled in. */
 static inline struct stack *name_access(struct host *host, const struct subject *subject,

@@ -9,8 +9,8 @@
 #include <stdatomic.h>
 
 #include "collect/memory/suspects.h"
-#include "collect/trace/tasks.h"
-#include "perf/tap.h"
+#include "collect/perf/tasks.h"
+#include "perf/evlist.h"
 
 struct sample_totals {
 	uint64_t samples; /* that no suspect holds */

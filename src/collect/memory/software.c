@@ -7,10 +7,10 @@
 #include "base/limits.h"
 #include "base/thread.h"
 #include "base/units.h"
+#include "collect/bpf/wait_records.h"
 #include "collect/memory/naming.h"
 #include "collect/memory/sleuth.h"
-#include "collect/trace/target.h"
-#include "collect/waits.h"
+#include "collect/perf/target.h"
 #include "perf/sample_rate.h"
 
 /* 800 Hz, but not quite, so that it keeps no step with what the target does at round times. */

@@ -1,7 +1,7 @@
 /* The software engine: finds contended cache lines with a timer and the debug registers. */
 #pragma once
 
-#include "collect/host.h"
+#include "collect/context.h"
 #include "collect/source.h"
 
 /* Its threshold is the smallest share that nominates a line. */

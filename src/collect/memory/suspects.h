@@ -4,7 +4,7 @@
 #include "collect/memory/callers.h"
 #include "collect/memory/data_maps.h"
 #include "collect/memory/watch.h"
-#include "table/subject.h"
+#include "table/key.h"
 
 enum finding {
 	FINDING_NONE,

@@ -1,7 +1,7 @@
 /* The c2c view: cache lines that threads fight over. */
 #include "views/view.h"
 
-#include "collect/trace/decoder.h"
+#include "collect/perf/decoder.h"
 #include "views/c2c/words.h"
 
 static struct value of_engine(const struct row *row, enum engine engine, uint64_t number)

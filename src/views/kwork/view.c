@@ -3,8 +3,8 @@
 
 #include "base/units.h"
 #include "bpf/kwork.h"
-#include "collect/collector.h"
-#include "collect/trace/decoder.h"
+#include "collect/bpf/collector.h"
+#include "collect/perf/decoder.h"
 
 static const struct kind_name classes[] = {
 	{ .name = "irq", .kind = KWORK_IRQ },

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/lock_pairing.h"
-#include "table/subject.h"
+#include "table/key.h"
 
 /* Applies what the stacks say of a futex: its type, which lock it stands for, and its owner. */
 void lock_interpret(struct subject *wait);

@@ -5,8 +5,8 @@
 
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
-#include "collect/collector.h"
-#include "collect/trace/decoder.h"
+#include "collect/bpf/collector.h"
+#include "collect/perf/decoder.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
 #include "views/lock/locks.h"

@@ -3,8 +3,8 @@
 
 #include "base/units.h"
 #include "bpf/scheduler.h"
-#include "collect/collector.h"
-#include "collect/trace/decoder.h"
+#include "collect/bpf/collector.h"
+#include "collect/perf/decoder.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
 #include "table/retries.h"

@@ -1,0 +1,204 @@
+/* What all live collectors do alike. */
+#include "collect/bpf/collector.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+
+#define BYTES_PER_WAKEUP (512U << 10)
+
+_Static_assert(FILTER_CPUS == CPU_LIMIT, "the CPU filter is copied whole");
+
+static int read_record(void *context, void *record, size_t size)
+{
+	struct collector *collector = context;
+
+	collector->type->read_record(collector, record, size);
+	collector->bytes_left -= MIN(size, collector->bytes_left);
+	/* libbpf reads until the ring is empty, which under a flood is never, or until an error. */
+	return collector->bytes_left ? 0 : -EAGAIN;
+}
+
+static uint32_t bank_size(const struct collector_parts *parts)
+{
+	return parts->bank_slots + parts->bank_kinds + parts->spare_slots;
+}
+
+static void configure(const struct host *host, const struct collector_parts *parts)
+{
+	const struct scope *scope = host->scope;
+	struct settings *settings = parts->settings;
+
+	settings->cgroup_id = scope->cgroup.id;
+	settings->cgroup_hierarchy = scope->cgroup.hierarchy;
+	settings->ring_bytes = parts->ring_bytes;
+	settings->bank_slots = parts->bank_slots;
+	settings->spare_slots = parts->spare_slots;
+	settings->exact = scope->exact;
+	settings->counts_parked = scope->counts_parked;
+	settings->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
+	if (host->enrolment)
+		settings->namespace = enrolment_namespace(host->enrolment);
+	settings->whole_machine = scope_is_machine(scope) && in_initial_pid_namespace();
+	settings->some_cpus = scope->cpus.count;
+	memcpy(settings->cpus, scope->cpus.bits, sizeof(settings->cpus));
+	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
+	bpf_map__set_max_entries(parts->cpus, host->cpu_count);
+	if (parts->banks)
+		bpf_map__set_max_entries(parts->banks, host->cpu_count * 2 * bank_size(parts));
+}
+
+bool collector_load(struct collector *collector, const struct collector_parts *parts,
+		    struct error *error)
+{
+	struct programs *programs = &collector->programs;
+	struct banks *banks = &collector->banks;
+
+	configure(collector->host, parts);
+	if (!programs_load(programs, parts->skeleton, collector->host->features.btf,
+			   &collector->host->shared_maps, error))
+		return false;
+	banks->cpu_count = collector->host->cpu_count;
+	banks->cpu_size = bpf_map__value_size(parts->cpus);
+	banks->cpus = programs_map(programs, parts->cpus);
+	if (banks->cpus && parts->banks) {
+		banks->slot_size = bpf_map__value_size(parts->banks);
+		banks->bank_size = bank_size(parts);
+		banks->slots = programs_map(programs, parts->banks);
+	}
+	if (!banks->cpus || (parts->banks && !banks->slots))
+		return programs_fail(error, "share memory with");
+	collector->ring_bytes = parts->ring_bytes;
+	collector->ring = ring_buffer__new(bpf_map__fd(parts->ring), read_record, collector, NULL);
+	if (!collector->ring)
+		return programs_fail(error, "share memory with");
+	return programs_attach_tracepoints(programs, error);
+}
+
+static void destroy(struct source *source)
+{
+	struct collector *collector = (void *)source;
+
+	ring_buffer__free(collector->ring);
+	programs_close(&collector->programs);
+	collector->type->unload(collector);
+	free(collector);
+}
+
+static struct losses losses_so_far(const struct collector *collector)
+{
+	struct losses losses = { .lost = collector->own_lost };
+	uint64_t misses = programs_misses(&collector->programs), own_misses = 0;
+
+	for (uint32_t cpu = 0; cpu < collector->banks.cpu_count; cpu++) {
+		const struct cpu_common *common = banks_cpu(&collector->banks, cpu);
+
+		losses.lost += common->lost;
+		losses.unmatched += common->unmatched;
+		losses.direct_dropped += common->direct_dropped;
+		own_misses += common->own_misses;
+	}
+	losses.lost += misses - MIN(misses, own_misses);
+	losses.lost = MAX(losses.lost, collector->reported.lost);
+	return losses;
+}
+
+static void begin(struct source *source, uint64_t start_ns)
+{
+	struct collector *collector = (void *)source;
+
+	/* Ends that came before now had no begins, and that is no loss. */
+	collector->reported = losses_so_far(collector);
+	__atomic_store_n(&collector->banks.control->start_ns, start_ns, __ATOMIC_SEQ_CST);
+	if (collector->type->begin)
+		collector->type->begin(collector);
+}
+
+static void set_threshold(struct source *source, uint64_t threshold_ns)
+{
+	struct collector *collector = (void *)source;
+
+	__atomic_store_n(&collector->banks.control->threshold_ns, threshold_ns, __ATOMIC_RELAXED);
+}
+
+static void drain(struct collector *collector, size_t bytes)
+{
+	collector->bytes_left = bytes;
+	ring_buffer__consume(collector->ring);
+}
+
+static void drain_some(struct source *source)
+{
+	drain((void *)source, BYTES_PER_WAKEUP);
+}
+
+void collector_drain_all(struct collector *collector)
+{
+	drain(collector, collector->ring_bytes);
+}
+
+static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
+{
+	struct collector *collector = (void *)source;
+
+	aggregator_end_tick(collector->aggregator, end_ns);
+	collector->type->flush(collector, mode);
+	collector_drain_all(collector);
+	if (collector->type->finish)
+		collector->type->finish(collector);
+
+	struct losses losses = losses_so_far(collector);
+	const struct losses *before = &collector->reported;
+
+	aggregator_add_losses(collector->aggregator,
+			      &(struct losses){ .lost = losses.lost - before->lost,
+						.unmatched = losses.unmatched - before->unmatched,
+						.direct_dropped = losses.direct_dropped -
+								  before->direct_dropped });
+	collector->reported = losses;
+}
+
+static void close_tick(struct source *source)
+{
+	aggregator_close_tick(((struct collector *)source)->aggregator);
+}
+
+static const struct source_type bpf_source = {
+	.name = "bpf",
+	.begin = begin,
+	.set_threshold = set_threshold,
+	.drain = drain_some,
+	.tick = tick,
+	.close_tick = close_tick,
+	.destroy = destroy,
+};
+
+struct source *collector_create(const struct collector_type *type, struct host *host,
+				struct aggregator *aggregator, struct error *error)
+{
+	errno = 0;
+	if (!check_tracing(&host->features, type->tracepoints, error)) {
+		/* It was reading the kernel's types that failed, and no feature is known to lack.
+		 */
+		if (limit_remedy(errno))
+			programs_fail(error, "load");
+		return NULL;
+	}
+
+	struct collector *collector = must_zalloc(type->size);
+
+	collector->type = type;
+	collector->host = host;
+	collector->aggregator = aggregator;
+	if (!type->load(collector, error)) {
+		int code = errno;
+
+		destroy(&collector->source);
+		errno = code;
+		return NULL;
+	}
+	collector->source = (struct source){ .type = &bpf_source,
+					     .fd = ring_buffer__epoll_fd(collector->ring) };
+	return &collector->source;
+}

@@ -1,0 +1,133 @@
+/* Turns the records of wakers and owners into culprits. */
+#include "collect/bpf/culprits.h"
+
+#include "base/units.h"
+#include "collect/bpf/collector.h"
+#include "collect/bpf/kwork_counters.h"
+
+#define STACK_LIMIT 16384
+#define STACK_LIFE_NS (5 * NS_PER_SECOND)
+
+struct recent_stack {
+	struct stack *stack;
+	uint64_t swept_ns; /* when a sweep first saw it */
+};
+
+static void forget(struct recent_stacks *recent, struct recent_stack *entry)
+{
+	stack_release(entry->stack);
+	map_remove(&recent->stacks, entry);
+}
+
+void recent_stacks_add(struct recent_stacks *recent, uint32_t tid, uint64_t id, struct stack *stack)
+{
+	uint64_t key[] = { tid, id };
+
+	if (!stack)
+		return;
+	if (recent->stacks.count == STACK_LIMIT)
+		forget(recent, map_first(&recent->stacks));
+
+	struct recent_stack *entry =
+		map_obtain(&recent->stacks, key, sizeof(key), sizeof(*entry), NULL);
+
+	stack_hold(stack);
+	stack_release(entry->stack);
+	entry->stack = stack;
+}
+
+void recent_stacks_sweep(struct recent_stacks *recent, uint64_t now)
+{
+	map_for_each(struct recent_stack, entry, &recent->stacks) {
+		if (!entry->swept_ns)
+			entry->swept_ns = now;
+		if (now - entry->swept_ns > STACK_LIFE_NS)
+			forget(recent, entry);
+	}
+}
+
+void recent_stacks_clear(struct recent_stacks *recent)
+{
+	map_for_each(struct recent_stack, entry, &recent->stacks)
+		forget(recent, entry);
+	map_clear(&recent->stacks);
+}
+
+static struct stack *find_stack(struct recent_stacks *recent, const struct culprit_record *record,
+				uint64_t sent_by_ns)
+{
+	uint64_t key[] = { record->tid, record->stack_id };
+
+	/* One that an earlier drain would have brought is lost, and worth no other. */
+	if (sent_by_ns > recent->drained_ns && recent->sender &&
+	    !map_find(&recent->stacks, key, sizeof(key))) {
+		recent->drained_ns = now_ns();
+		collector_drain_all(recent->sender);
+	}
+
+	const struct recent_stack *entry = map_find(&recent->stacks, key, sizeof(key));
+
+	return entry ? entry->stack : NULL;
+}
+
+struct culprit culprit_of_record(struct recent_stacks *recent, const struct culprit_record *record,
+				 uint64_t sent_by_ns)
+{
+	struct culprit culprit = { .pid = record->pid,
+				   .tid = record->tid,
+				   .context = record->context };
+	scoped_buffer struct buffer name = { 0 };
+
+	if (record->context == CONTEXT_UNKNOWN)
+		return (struct culprit){ 0 };
+	if (record->context == CONTEXT_VECTOR) {
+		culprit.context = CONTEXT_IRQ;
+		buffer_puts(&name, kwork_vector_name(record->number));
+	} else if (record->context == CONTEXT_SOFTIRQ) {
+		kwork_softirq_name(record->number, &name);
+	} else {
+		culprit.doubts = record->doubts;
+		buffer_printf(&name, "%.*s", CULPRIT_NAME_SIZE, record->name);
+	}
+	copy_name(culprit.name, buffer_text(&name), sizeof(culprit.name));
+	culprit.stack = record->stack_id ? find_stack(recent, record, sent_by_ns) : NULL;
+	if (culprit.stack) {
+		culprit.waited = record->waited;
+		culprit.hint = record->hint;
+		culprit.awaited = record->awaited;
+	} else if (record->waited) {
+		culprit.doubts |= DOUBT_OF_PLACE;
+	}
+	return culprit;
+}
+
+void culprits_find_blocked_owners(struct history *locks, const struct history *waits)
+{
+	struct map blocked = { 0 }; /* from an owner's tid to its open wait */
+
+	map_for_each(const struct span, span, &locks->spans) {
+		if (!span->end_ns && span->subject.culprit.tid)
+			map_obtain(&blocked, &span->subject.culprit.tid, sizeof(uint32_t),
+				   sizeof(void *), NULL);
+	}
+	if (!blocked.count)
+		return;
+	map_for_each(const struct span, span, &waits->spans) {
+		const struct span **wait = map_find(&blocked, &span->subject.tid, sizeof(uint32_t));
+
+		if (wait && !span->end_ns && span->subject.stack)
+			*wait = span;
+	}
+	map_for_each(struct span, span, &locks->spans) {
+		struct culprit *owner = &span->subject.culprit;
+		const struct span **wait = map_find(&blocked, &owner->tid, sizeof(owner->tid));
+
+		if (span->end_ns || !wait)
+			continue;
+		stack_release(owner->stack);
+		owner->stack = *wait ? stack_hold((*wait)->subject.stack) : NULL;
+		owner->waited = *wait ? (uint8_t)(1 + (*wait)->subject.kind) : 0;
+		owner->hint = *wait ? (uint8_t)(*wait)->subject.number : 0;
+	}
+	map_clear(&blocked);
+}

@@ -1,0 +1,147 @@
+/* Passes the waits for futexes to the lock view. */
+#include "collect/bpf/futexes.h"
+
+#include "base/units.h"
+#include "bpf/lock_pairing.h"
+#include "collect/bpf/wait_records.h"
+
+void futexes_see_task(struct futexes *futexes, const struct task_identity *task)
+{
+	uint32_t key[] = { task->namespace, task->own_tid };
+
+	if (!futexes->host->locks)
+		return;
+
+	struct culprit *known = map_obtain(&futexes->tasks, key, sizeof(key), sizeof(*known), NULL);
+
+	*known = (struct culprit){ .context = CONTEXT_TASK, .pid = task->pid, .tid = task->tid };
+	copy_name(known->name, task->comm, COMM_SIZE);
+}
+
+static const struct culprit *find_holder(const struct map *tasks, uint32_t namespace, uint32_t tid,
+					 uint32_t waiter_pid, uint64_t identity)
+{
+	uint32_t key[] = { namespace, tid };
+	const struct culprit *holder = tid ? map_find(tasks, key, sizeof(key)) : NULL;
+
+	/* A child that was forked under a lock has a copy, which still names the parent. */
+	return holder && (holder->pid == waiter_pid || (identity & FUTEX_IS_SHARED)) ? holder
+										     : NULL;
+}
+
+bool futexes_know_holder(const struct futexes *futexes, const struct task_identity *waiter,
+			 const struct futex_wait *futex)
+{
+	return find_holder(&futexes->tasks, waiter->namespace, futex->holder, waiter->pid,
+			   futex->identity) ||
+	       find_holder(&futexes->earlier_tasks, waiter->namespace, futex->holder, waiter->pid,
+			   futex->identity);
+}
+
+/* A futex of unknown kind passes for parked until it is queried, when its stack may know better. */
+static uint32_t kind_of_hint(uint32_t hint)
+{
+	return hint_is_futex_lock(hint) ? LOCK_FUTEX : LOCK_PARKED;
+}
+
+/* The subject gets a reference to its variable. */
+static void describe_lock(struct host *host, struct subject *subject, uint64_t identity,
+			  uint64_t address, uint64_t time_ns)
+{
+	subject->address = identity;
+	subject->place = address;
+	subject->variable = resolver_add_stack(
+		host->resolver,
+		&(struct raw_stack){
+			.data_address = address,
+			.user = { .pid = subject->pid, .tid = subject->tid, .time_ns = time_ns } });
+}
+
+void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const struct wait *wait,
+		      const struct task_identity *task, const struct futex_wait *futex)
+{
+	struct futex_event event = {
+		.kind = kind, .wait = *wait, .namespace = task->namespace, .holder = futex->holder
+	};
+
+	/* The freezer of cgroup v1 stops a task inside its futex call. */
+	if (!futexes->host->locks || !futex->identity || wait->subject.kind == STATE_STOPPED)
+		return;
+	subject_hold(&wait->subject);
+	event.wait.subject.kind = kind_of_hint(wait->subject.number);
+	event.wait.sites = site_bits(futex->site) | ANY_SITE;
+	describe_lock(futexes->host, &event.wait.subject, futex->identity, futex->address,
+		      wait->end_ns);
+	vector_push(&futexes->events, event);
+}
+
+void futexes_add_counter(struct futexes *futexes, const struct futex_counter *counter)
+{
+	struct host *host = futexes->host;
+
+	if (!host->locks || !counter->waits.count)
+		return;
+
+	struct subject subject = subject_of_slot(host, &counter->slot, &counter->task);
+
+	subject.number = hint_of_class(CLASS_FUTEX + tag_kind(counter->slot.tag));
+	subject.kind = kind_of_hint(subject.number);
+	if (!subject.overflow)
+		describe_lock(host, &subject, counter->slot.address, counter->address,
+			      host->locks->tick.end_ns);
+	aggregator_add_counted(
+		host->locks, &subject,
+		&(struct counted_waits){ .count = counter->waits.count,
+					 .total_ns = counter->waits.total_ns,
+					 .min_ns = counter->min_ns,
+					 .max_ns = counter->waits.max_ns,
+					 .sites = subject.overflow ? 0 : counter->sites });
+	subject_release(&subject);
+}
+
+static void forget_events(struct futexes *futexes)
+{
+	vector_for_each(event, &futexes->events)
+		subject_release(&event->wait.subject);
+	vector_free(&futexes->events);
+}
+
+void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS])
+{
+	vector_for_each(event, &futexes->events) {
+		struct wait *wait = &event->wait;
+		const struct culprit *holder =
+			find_holder(&futexes->tasks, event->namespace, event->holder,
+				    wait->subject.pid, wait->subject.address);
+
+		if (holder && !wait->subject.culprit.context) {
+			wait->subject.culprit = *holder;
+			/* The kernel itself keeps the word of a priority-inheriting futex. */
+			if (wait->subject.number != HINT_MUTEX)
+				wait->subject.culprit.doubts = DOUBT_FROM_WORD;
+		}
+		if (holder && event->kind == RECORD_OPEN)
+			holders[holder->tid % HOLDER_SLOTS] = holder->tid;
+	}
+}
+
+void futexes_end_tick(struct futexes *futexes, uint64_t threshold_ns)
+{
+	vector_for_each(event, &futexes->events) {
+		struct wait *wait = &event->wait;
+
+		wait->direct = wait->end_ns - wait->start_ns >= threshold_ns;
+		feed_wait(futexes->host->locks, event->kind, wait);
+	}
+	forget_events(futexes);
+	map_clear(&futexes->earlier_tasks);
+	futexes->earlier_tasks = futexes->tasks;
+	futexes->tasks = (struct map){ 0 };
+}
+
+void futexes_clear(struct futexes *futexes)
+{
+	forget_events(futexes);
+	map_clear(&futexes->tasks);
+	map_clear(&futexes->earlier_tasks);
+}

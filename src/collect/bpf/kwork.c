@@ -1,0 +1,124 @@
+/* Loads and attaches the kwork programs. */
+#include <errno.h>
+
+#include "collect/bpf/collector.h"
+#include "collect/bpf/kwork_counters.h"
+#include "collect/bpf/per_cpu.h"
+
+#include "bpf/kwork.skel.h"
+
+#define RING_BYTES (512 << 10)
+
+struct kwork_collector {
+	struct collector collector;
+	struct kwork_bpf *skeleton;
+	struct kwork_reader reader;
+};
+
+static struct bpf_program *vector_entry(const struct kwork_bpf *skeleton, enum kwork_vector vector)
+{
+	scoped_free char *name = must_asprintf("%s_entry", kwork_vector_name(vector));
+
+	return bpf_object__find_program_by_name(skeleton->obj, name);
+}
+
+static void choose_vectors(struct kwork_collector *kwork)
+{
+	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
+		scoped_free char *name =
+			must_asprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
+
+		bpf_program__set_autoload(vector_entry(kwork->skeleton, vector),
+					  has_tracepoint(&kwork->collector.host->features, name));
+	}
+}
+
+static bool attach_vector(struct kwork_collector *kwork, enum kwork_vector vector)
+{
+	const struct bpf_program *entry = vector_entry(kwork->skeleton, vector);
+	struct programs *programs = &kwork->collector.programs;
+	scoped_free char *exit_name = must_asprintf("%s_exit", kwork_vector_name(vector));
+
+	if (!bpf_program__autoload(entry))
+		return true;
+	return programs_keep(programs, bpf_program__attach_raw_tracepoint(
+					       kwork->skeleton->progs.vector_exit, exit_name)) &&
+	       programs_keep(programs,
+			     bpf_program__attach_raw_tracepoint(entry, bpf_program__name(entry)));
+}
+
+static bool load(struct collector *collector, struct error *error)
+{
+	struct kwork_collector *kwork = (void *)collector;
+	struct kwork_bpf *skeleton = kwork->skeleton =
+		kwork_bpf__open_opts(core_types_options(&collector->programs.types));
+	struct host *host = collector->host;
+
+	if (!skeleton)
+		return programs_fail(error, "open");
+
+	struct collector_parts parts = { COLLECTOR_PARTS(skeleton, shared_kwork),
+					 .ring_bytes = RING_BYTES, .banks = skeleton->maps.banks,
+					 .bank_slots =
+						 bank_slots_for(host->cpu_count, 8192, 128, 512),
+					 .bank_kinds = KWORK_CLASSES };
+
+	choose_vectors(kwork);
+	skeleton->rodata->per_cpu = per_cpu_layout_of(host->features.btf);
+	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
+	bpf_program__set_autoattach(skeleton->progs.work_switch, false);
+	bpf_program__set_autoload(skeleton->progs.work_switch, !host->sees_switches);
+	if (!collector_load(collector, &parts, error))
+		return false;
+	collector->banks.control = &skeleton->bss->control;
+	kwork->reader.aggregator = collector->aggregator;
+	kwork->reader.names = &host->names;
+	kwork->reader.kernel_symbols = host->kernel_symbols;
+	kwork->reader.banks = &collector->banks;
+	kwork->reader.works = programs_map(&collector->programs, skeleton->maps.shared_works);
+	if (!kwork->reader.works)
+		return programs_fail(error, "share memory with");
+	if (!host->sees_switches) {
+		host->work_switch = bpf_program__attach(skeleton->progs.work_switch);
+		if (!host->work_switch)
+			return programs_fail(error, "attach");
+	}
+	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
+		if (!attach_vector(kwork, vector))
+			return programs_fail(error, "attach");
+	}
+	return true;
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
+	struct kwork_collector *kwork = (void *)collector;
+
+	if (size >= sizeof(struct kwork_record))
+		kwork_read_record(&kwork->reader, record);
+}
+
+static void flush(struct collector *collector, enum flush_mode mode)
+{
+	struct kwork_collector *kwork = (void *)collector;
+
+	kwork_read_counters(&kwork->reader, mode, collector->aggregator->tick.end_ns);
+}
+
+static void unload(struct collector *collector)
+{
+	bpf_link__destroy(collector->host->work_switch);
+	collector->host->work_switch = NULL;
+	kwork_bpf__destroy(((struct kwork_collector *)collector)->skeleton);
+}
+
+const struct collector_type kwork_collector = {
+	.size = sizeof(struct kwork_collector),
+	.tracepoints = (const char *const[]){ "irq:irq_handler_entry", "irq:softirq_entry",
+					      "workqueue:workqueue_execute_start",
+					      "sched:sched_switch", NULL },
+	.load = load,
+	.read_record = read_record,
+	.flush = flush,
+	.unload = unload,
+};

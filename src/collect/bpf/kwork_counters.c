@@ -1,0 +1,179 @@
+/* Turns the kwork programs' counters, records and work slots into an aggregator's inputs. */
+#include "collect/bpf/kwork_counters.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+void kwork_softirq_name(uint32_t number, struct buffer *out)
+{
+	/* The kernel has numbered them this way since 2.6. */
+	static const char *const names[] = {
+		"HI",	    "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
+		"IRQ_POLL", "TASKLET", "SCHED",	 "HRTIMER", "RCU",
+	};
+
+	if (number < ARRAY_SIZE(names))
+		buffer_puts(out, names[number]);
+	else
+		buffer_printf(out, "softirq %" PRIu32, number);
+}
+
+const char *kwork_vector_name(enum kwork_vector vector)
+{
+#define VECTOR_NAME(name) #name,
+	static const char *const names[] = { KWORK_VECTORS(VECTOR_NAME) };
+
+	return names[vector % VECTOR_COUNT];
+}
+
+static struct subject subject_of(struct kwork_reader *reader, uint64_t tag, uint64_t address,
+				 const char *irq_name)
+{
+	struct subject subject = { .kind = tag_kind(tag),
+				   .cpu = tag_detail(tag),
+				   .number = tag_number(tag),
+				   .overflow = !!(tag & TAG_OVERFLOW) };
+	scoped_buffer struct buffer name = { 0 };
+
+	if (subject.overflow)
+		return subject;
+	if (subject.kind == KWORK_IRQ)
+		buffer_printf(&name, "%.*s", IRQ_NAME_SIZE, irq_name);
+	else if (subject.kind == KWORK_VECTOR)
+		buffer_puts(&name, kwork_vector_name((enum kwork_vector)address));
+	else if (subject.kind == KWORK_SOFTIRQ)
+		kwork_softirq_name(subject.number, &name);
+	else if (!kernel_symbols_describe(reader->kernel_symbols, address, &name))
+		buffer_printf(&name, "0x%" PRIx64, address);
+	subject.name = name_intern(reader->names, buffer_text(&name));
+	return subject;
+}
+
+void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *record)
+{
+	aggregator_add_direct(
+		reader->aggregator,
+		&(struct wait){ .subject = subject_of(reader, record->tag, record->address,
+						      record->irq_name),
+				.start_ns = record->start_ns,
+				.end_ns = record->end_ns });
+}
+
+/*
+ * The programs keep no minimum, so this is the least that it can be. A tally must have one, or it
+ * would take that of the first long work item that it is merged with.
+ */
+static uint64_t shortest_run_ns(const struct kwork_counter *counter)
+{
+	uint32_t bucket = 0;
+
+	if (counter->count == 1)
+		return counter->max_ns;
+	while (bucket < KWORK_BUCKETS - 1 && !counter->buckets[bucket])
+		bucket++;
+	return MIN(MAX(bucket_low_ns(bucket), 1), counter->max_ns);
+}
+
+static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+{
+	struct kwork_reader *reader = context;
+	const struct kwork_counter *counter = (const void *)slot;
+
+	if (!counter->count)
+		return;
+
+	struct subject subject = subject_of(reader, slot->tag, slot->address, counter->irq_name);
+	struct tally tally = {
+		.count = counter->count,
+		.total_ns = counter->total_ns,
+		.seen = { .min_ns = shortest_run_ns(counter),
+			  .max_ns = counter->max_ns,
+			  .max_start_ns = counter->max_start_ns },
+		.self_ns = counter->self_ns,
+		.handled = counter->handled,
+		.delay_count = counter->delay_count,
+		.delay_total_ns = counter->delay_total_ns,
+		.delay_max_ns = counter->delay_max_ns,
+		.delay_max_start_ns = counter->delay_max_start_ns,
+	};
+	uint32_t longest = MIN(duration_bucket(counter->max_ns), KWORK_BUCKETS - 1);
+
+	if (subject.overflow)
+		subject.cpu = cpu;
+	for (uint32_t bucket = 0; bucket <= longest; bucket++) {
+		if (counter->buckets[bucket] > (bucket == longest))
+			histogram_add_bucket(&tally.histogram, bucket,
+					     counter->buckets[bucket] - (bucket == longest));
+	}
+	histogram_add(&tally.histogram, counter->max_ns, 1);
+	aggregator_add_tally(reader->aggregator, &subject, &tally);
+	tally_free(&tally);
+}
+
+/* The self time of a running item, as if it paused now. Its CPU may be changing the fields. */
+static uint64_t self_so_far(const struct kwork_reader *reader, struct work_slot *copy, uint64_t now)
+{
+	const struct kwork_cpu *cpu = (const void *)banks_cpu(
+		reader->banks, copy->running_cpu % reader->banks->cpu_count);
+
+	run_pause(&copy->run, now, cpu->hard_ns + cpu->soft_ns);
+	return copy->run.self_ns;
+}
+
+/*
+ * An item that outlasts a tick is a span.
+ * Its self time and delay go to the ticks as they accrue.
+ */
+static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
+{
+	struct work_slot *slot = &reader->works[index];
+	uint64_t word = __atomic_load_n(&slot->open, __ATOMIC_ACQUIRE);
+
+	if (!word || open_start_ns(word) >= now)
+		return;
+
+	struct work_slot copy = *slot;
+	bool is_new = !(word & OPEN_REPORTED);
+	/* An end that came after the tick's own is left for the next. */
+	bool ended = (word & WORK_ENDED) && copy.end_ns <= now;
+
+	/* If the word is unchanged, the copy is of this item. A reported one keeps its slot. */
+	if (is_new && !__sync_bool_compare_and_swap(&slot->open, word, word | OPEN_REPORTED))
+		return;
+
+	struct wait wait = { .subject = subject_of(reader, make_tag(KWORK_WORKQUEUE, copy.cpu, 0),
+						   copy.function, NULL),
+			     .owner = index,
+			     .start_ns = open_start_ns(word),
+			     .end_ns = ended ? copy.end_ns : now,
+			     .probability = 1 };
+	uint64_t *reported_ns = &reader->reported_self_ns[index];
+	uint64_t self_ns = ended ? copy.run.self_ns : self_so_far(reader, &copy, now);
+	uint64_t from_ns = MAX(wait.start_ns, reader->aggregator->tick.start_ns);
+	struct tally accrued = { 0 };
+
+	if (is_new)
+		*reported_ns = 0;
+	if (is_new && copy.run.delay_ns != NO_DELAY)
+		tally_add_delay(&accrued, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
+	/* The slot is read after the tick has ended, so its self time can be ahead of the tick. */
+	accrued.self_ns =
+		MIN(self_ns - MIN(self_ns, *reported_ns), wait.end_ns - MIN(wait.end_ns, from_ns));
+	*reported_ns += accrued.self_ns;
+	aggregator_add_tally(reader->aggregator, &wait.subject, &accrued);
+	if (!ended) {
+		aggregator_add_open(reader->aggregator, &wait);
+		return;
+	}
+	aggregator_add_ended(reader->aggregator, &wait);
+	slot->open = 0;
+	__atomic_store_n(&slot->worker, 0, __ATOMIC_RELEASE);
+}
+
+void kwork_read_counters(struct kwork_reader *reader, enum flush_mode mode, uint64_t now)
+{
+	banks_swap(reader->banks, mode, read_counter, reader);
+	for (size_t index = 0; index < WORK_SLOTS; index++)
+		read_work(reader, index, now);
+}

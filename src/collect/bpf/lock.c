@@ -1,0 +1,139 @@
+/* Loads the lock programs, and reads their counters and open waits. */
+#include "bpf/lock.h"
+#include "bpf/tasks.h"
+#include "collect/bpf/wait_records.h"
+
+#include "bpf/lock.skel.h"
+
+#define RING_BYTES (2 << 20)
+#define EXACT_RING_BYTES (16 << 20)
+
+struct lock_collector {
+	struct collector collector;
+	struct lock_bpf *skeleton;
+	struct bpf_link *census;
+};
+
+static bool load(struct collector *collector, struct error *error)
+{
+	struct lock_collector *lock = (void *)collector;
+	struct host *host = collector->host;
+
+	if (!host_enrol_tasks(host, error))
+		return false;
+
+	struct lock_bpf *skeleton = lock->skeleton =
+		lock_bpf__open_opts(core_types_options(&collector->programs.types));
+
+	if (!skeleton)
+		return programs_fail(error, "open");
+
+	struct collector_parts parts = {
+		COLLECTOR_PARTS(skeleton, cpus),
+		.ring_bytes = host->scope->exact ? EXACT_RING_BYTES : RING_BYTES,
+		.banks = skeleton->maps.banks,
+		.bank_slots = bank_slots_for(host->cpu_count, 32768, 512, 8192),
+		.bank_kinds = LOCK_TYPES,
+		.spare_slots = SPARE_SLOTS,
+	};
+
+	if (!collector_load(collector, &parts, error))
+		return false;
+	collector->banks.control = &skeleton->bss->control;
+	lock->census = programs_keep(&collector->programs,
+				     bpf_program__attach_iter(skeleton->progs.lock_census, NULL));
+	return lock->census || programs_fail(error, "attach");
+}
+
+const char *const inner_lock_names[] = { [NAME_MMAP_LOCK] = "mmap_lock",
+					 [NAME_I_RWSEM] = "i_rwsem",
+					 [NAME_RQ_LOCK] = "rq_lock",
+					 [NAME_SIGLOCK] = "siglock",
+					 [LOCK_NAMES] = NULL };
+
+/* A global lock has a name where kallsyms lists data. */
+static void name_lock(struct host *host, struct subject *subject, uint64_t address,
+		      const struct lock_label *label)
+{
+	scoped_buffer struct buffer name = { 0 };
+
+	subject->address = address;
+	if (label->name && label->name < LOCK_NAMES) {
+		subject->name = name_intern(&host->names, inner_lock_names[label->name]);
+		subject->place = label->place;
+	} else if (kernel_symbols_describe(host->kernel_symbols, address, &name)) {
+		subject->name = name_intern(&host->names, buffer_text(&name));
+	}
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
+	const struct wait_record *source = record;
+	struct wait wait;
+
+	if (!read_wait_record(collector, record, size, &wait))
+		return;
+	name_lock(collector->host, &wait.subject, source->address, &source->label);
+	wait.subject.culprit =
+		culprit_of_record(&collector->host->recent_stacks, &source->owner, source->end_ns);
+	feed_wait(collector->aggregator, source->kind, &wait);
+	stack_release(wait.subject.stack);
+}
+
+static void read_open_waits(void *context, const void *records, size_t size)
+{
+	const uint8_t *next = records;
+
+	while (size >= sizeof(struct wait_record)) {
+		size_t record_size = MIN(kernel_sample_bytes((const void *)next), size);
+
+		read_record(context, next, record_size);
+		next += record_size;
+		size -= record_size;
+	}
+}
+
+static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+{
+	struct collector *collector = context;
+	const struct lock_counter *counter = (const void *)slot;
+
+	(void)cpu;
+	if (!counter->waits.count)
+		return;
+
+	struct subject subject = subject_of_slot(collector->host, slot, &counter->task);
+
+	if (!subject.overflow)
+		name_lock(collector->host, &subject, slot->address, &counter->label);
+	subject.kind = tag_kind(slot->tag);
+	aggregator_add_counted(collector->aggregator, &subject,
+			       &(struct counted_waits){ .count = counter->waits.count,
+							.total_ns = counter->waits.total_ns,
+							.min_ns = counter->min_ns,
+							.max_ns = counter->waits.max_ns });
+}
+
+static void flush(struct collector *collector, enum flush_mode mode)
+{
+	struct lock_collector *lock = (void *)collector;
+
+	banks_swap(&collector->banks, mode, read_counter, collector);
+	collector->own_lost += !run_iterator(lock->census, read_open_waits, collector);
+	count_enrolment_failures(collector);
+}
+
+static void unload(struct collector *collector)
+{
+	lock_bpf__destroy(((struct lock_collector *)collector)->skeleton);
+}
+
+const struct collector_type lock_collector = {
+	.size = sizeof(struct lock_collector),
+	.tracepoints = (const char *const[]){ "lock:contention_begin", "lock:contention_end",
+					      "task:task_newtask", NULL },
+	.load = load,
+	.read_record = read_record,
+	.flush = flush,
+	.unload = unload,
+};

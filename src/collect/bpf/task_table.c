@@ -1,0 +1,103 @@
+/* Remembers each task's counters. */
+#include "collect/bpf/task_table.h"
+
+/* A dying task leaves the iterator's sight a moment before it sends its last record. */
+#define GRACE_TICKS 64
+
+struct task_key {
+	uint64_t tid;
+	uint64_t born_ns;
+};
+
+struct task {
+	struct wait_sums counters[WAIT_CLASSES];
+	struct run_times run;
+	uint64_t seen_tick;
+};
+
+static bool has_counted(const struct task_record *record)
+{
+	for (size_t index = 0; index < WAIT_CLASSES; index++) {
+		if (record->counters[index].count || record->counters[index].total_ns)
+			return true;
+	}
+	return record->on_cpu_ns;
+}
+
+/* A reading may fall short, if the task was switching. The next makes up for it. */
+static uint64_t advance(uint64_t *known, uint64_t reading, uint64_t limit)
+{
+	uint64_t change = MIN(reading - MIN(reading, *known), limit);
+
+	*known += change;
+	return change;
+}
+
+/* The parts are counted as they end, so what does not fit in this tick waits for the next. */
+static struct run_times advance_run(struct run_times *known, const struct task_record *record)
+{
+	struct run_times change;
+
+	change.on_cpu_ns = advance(&known->on_cpu_ns, record->on_cpu_ns, UINT64_MAX);
+	change.interrupted_ns =
+		advance(&known->interrupted_ns, record->interrupted_ns, change.on_cpu_ns);
+	change.stolen_ns = advance(&known->stolen_ns, record->stolen_ns,
+				   change.on_cpu_ns - change.interrupted_ns);
+	return change;
+}
+
+void task_table_update(struct task_table *table, const struct task_record *record,
+		       struct subject subject, struct aggregator *aggregator)
+{
+	if (!has_counted(record))
+		return;
+
+	struct task_key key = { .tid = record->first_tid, .born_ns = record->born_ns };
+	struct task *task = map_obtain(&table->tasks, &key, sizeof(key), sizeof(*task), NULL);
+
+	for (uint32_t index = 0; index < WAIT_CLASSES; index++) {
+		const struct wait_counter *now = &record->counters[index];
+
+		/* An exiting task's record may have overtaken the iterator's. */
+		if (now->count < task->counters[index].count)
+			continue;
+
+		struct counted_waits change = {
+			.count = now->count - task->counters[index].count,
+			.total_ns = now->total_ns - task->counters[index].total_ns,
+			.runnable_ns = now->runnable_ns - task->counters[index].runnable_ns,
+			.max_ns = now->max_ns,
+			.sites = record->sites,
+		};
+
+		subject.kind = state_of_class(index);
+		subject.number = hint_of_class(index);
+		aggregator_add_counted(aggregator, &subject, &change);
+		task->counters[index] = (struct wait_sums){ .count = now->count,
+							    .total_ns = now->total_ns,
+							    .runnable_ns = now->runnable_ns };
+	}
+
+	struct run_times run = advance_run(&task->run, record);
+
+	aggregator_add_run(aggregator, &subject, run);
+	table->active_count += run.on_cpu_ns || record->dead;
+	task->seen_tick = table->tick;
+	if (record->dead)
+		map_remove(&table->tasks, task);
+}
+
+void task_table_end_tick(struct task_table *table)
+{
+	table->tick++;
+	table->active_count = 0;
+	map_for_each(struct task, task, &table->tasks) {
+		if (table->tick - task->seen_tick > GRACE_TICKS)
+			map_remove(&table->tasks, task);
+	}
+}
+
+void task_table_clear(struct task_table *table)
+{
+	map_clear(&table->tasks);
+}

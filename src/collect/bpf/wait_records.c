@@ -1,0 +1,125 @@
+/* Reads the wait records of the lock and scheduler collectors. */
+#include "collect/bpf/wait_records.h"
+
+#include "bpf/scheduler.h"
+
+_Static_assert(COMM_SIZE == SUBJECT_COMM_SIZE, "names are copied whole");
+
+void count_enrolment_failures(struct collector *collector)
+{
+	uint64_t failures = enrolment_failures(collector->host->enrolment);
+
+	collector->own_lost += failures - collector->enrolment_failures;
+	collector->enrolment_failures = failures;
+}
+
+struct subject subject_of_task(struct host *host, const struct task_identity *task)
+{
+	struct subject subject = {
+		.pid = task->pid,
+		.tid = task->tid,
+		.cgroup = cgroups_path(&host->cgroups, &host->names, task->cgroup_id),
+	};
+
+	copy_name(subject.comm, task->comm, COMM_SIZE);
+	copy_name(subject.process, task->process, COMM_SIZE);
+	return subject;
+}
+
+struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
+			       const struct task_identity *task)
+{
+	if (slot->tag & TAG_OVERFLOW)
+		return (struct subject){ .overflow = 1 };
+
+	struct subject subject = subject_of_task(host, task);
+
+	if (slot->tag & TAG_ANY_THREAD) {
+		subject.tid = 0;
+		copy_name(subject.comm, "[other]", COMM_SIZE);
+	}
+	return subject;
+}
+
+static struct stack *submit_stack(struct collector *collector, const void *record, size_t size)
+{
+	const struct wait_record *wait = record;
+	const struct user_sample *sample = record;
+	struct host *host = collector->host;
+	bool has_copy = size >= sizeof(*sample) && sample->stack_size <= size - sizeof(*sample);
+	struct registers registers;
+	struct raw_stack raw = {
+		.kernel = { .addresses = (const uint64_t *)(wait + 1),
+			    .count = wait->kernel_frames,
+			    .ends_at_interrupt =
+				    wait->kind == RECORD_WAKER && wait->type != CONTEXT_TASK },
+		.truncated =
+			wait->kernel_frames == KERNEL_FRAMES || (wait->has_user_stack && !has_copy),
+	};
+
+	if (!has_copy && !wait->kernel_frames)
+		return NULL;
+	if (resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT) {
+		collector->own_lost++;
+		return NULL;
+	}
+	if (has_copy) {
+		raw.user = (struct user_context){ .pid = wait->task.pid,
+						  .tid = wait->task.tid,
+						  .registers = &registers,
+						  .is_native = registers_from_kernel(
+							  &registers, sample->registers),
+						  .stack = { .address = sample->stack_address,
+							     .bytes = sample->stack,
+							     .size = sample->stack_size },
+						  .start_stack = sample->start_stack,
+						  .time_ns = wait->end_ns,
+						  .keeps_addresses = host->scope->keeps_addresses };
+		/* The record of its fork may have been lost. */
+		if (host->sideband)
+			sideband_follow(host->sideband, raw.user.pid);
+	}
+	return resolver_add_stack(host->resolver, &raw);
+}
+
+bool read_wait_record(struct collector *collector, const void *record, size_t size,
+		      struct wait *wait)
+{
+	const struct wait_record *source = record;
+
+	if (size < sizeof(*source) || size < kernel_sample_bytes(source))
+		return false;
+
+	uint64_t size_ns = source->end_ns - source->start_ns + source->bonus_ns;
+
+	*wait = (struct wait){
+		.subject = subject_of_task(collector->host, &source->task),
+		.owner = source->task.tid,
+		.start_ns = source->start_ns,
+		.end_ns = source->end_ns,
+		.woken_ns = source->woken_ns,
+		.probability = size_ns && size_ns < source->cutoff_ns
+				       ? (double)size_ns / (double)source->cutoff_ns
+				       : 1,
+		.sites = source->sites | ANY_SITE,
+		.speaks_for_overflow = source->overflow,
+		.direct = source->direct,
+		.early = source->early,
+		.cpu = source->cpu,
+	};
+	wait->subject.kind = source->type;
+	wait->subject.stack = submit_stack(collector, record, size);
+	return true;
+}
+
+void feed_wait(struct aggregator *aggregator, enum record_kind kind, const struct wait *wait)
+{
+	if (kind == RECORD_WAIT)
+		aggregator_add_ended(aggregator, wait);
+	else if (kind == RECORD_DIRECT && wait->direct)
+		aggregator_add_direct(aggregator, wait);
+	else if (kind == RECORD_OPEN)
+		aggregator_add_open(aggregator, wait);
+	else if (kind == RECORD_STACK)
+		aggregator_add_stack(aggregator, wait);
+}

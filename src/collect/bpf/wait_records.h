@@ -1,0 +1,29 @@
+/* Reads the wait records of the lock and scheduler collectors. */
+#pragma once
+
+#include "bpf/wait_record.h"
+#include "collect/bpf/collector.h"
+
+/* Past this much unfinished work, stacks are dropped and counted as lost. */
+#define RESOLVER_BACKLOG_LIMIT ((size_t)32 << 20)
+
+/* Counts as lost the tasks that could not be enrolled since the last call. */
+void count_enrolment_failures(struct collector *collector);
+
+struct subject subject_of_task(struct host *host, const struct task_identity *task);
+/* Of the waits that a bank's slot has counted. `task` is the first that it counted. */
+struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
+			       const struct task_identity *task);
+
+/*
+ * Reads a record that begins with a struct wait_record, and is 8-byte aligned. The caller owns the
+ * wait's stack, and fills in its lock and culprit. Returns false if the record is too short.
+ */
+bool read_wait_record(struct collector *collector, const void *record, size_t size,
+		      struct wait *wait);
+void feed_wait(struct aggregator *aggregator, enum record_kind kind, const struct wait *wait);
+
+static inline size_t kernel_sample_bytes(const struct wait_record *wait)
+{
+	return sizeof(*wait) + wait->kernel_frames * sizeof(uint64_t);
+}

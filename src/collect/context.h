@@ -1,0 +1,67 @@
+/* What the collectors of one run share. */
+#pragma once
+
+#include "base/names.h"
+#include "base/text.h"
+#include "collect/bpf/culprits.h"
+#include "collect/bpf/features.h"
+#include "collect/bpf/futex_verdicts.h"
+#include "collect/bpf/target_marker.h"
+#include "collect/perf/sideband.h"
+#include "collect/tasks/cgroups.h"
+#include "collect/tasks/proc_tasks.h"
+
+struct host {
+	const struct scope *scope;
+	uint32_t cpu_count; /* one more than the highest possible CPU */
+	struct features features;
+	shared_maps shared_maps;
+	struct name_pool names;
+	struct cgroups cgroups;
+	struct stack_table stacks;
+	struct kernel_symbols *kernel_symbols;
+	struct debug_sources debug_sources;
+	struct resolver *resolver;
+	struct enrolment *enrolment; /* NULL until a collector needs it */
+	struct sideband *sideband;   /* likewise, and if perf events are refused */
+
+	/* What the collectors know of each other. */
+	struct recent_stacks recent_stacks;
+	struct futex_verdicts futex_verdicts;
+	struct aggregator *locks; /* the lock view's, if it takes futexes */
+	uint64_t lock_threshold_ns;
+	bool times_all_waits; /* or else the scheduler collector serves only the lock view */
+	bool sees_interrupts; /* the kwork collector runs */
+	bool sees_switches;   /* the scheduler collector does */
+	struct bpf_link *work_switch; /* kwork's own hook, until then */
+
+	word_list warnings; /* what works less well than it could, with the remedy */
+};
+
+/* The machine of a recording. */
+struct recorded_host {
+	const struct kernel_origin *kernel;
+	uint64_t written_ns; /* by the wall clock */
+	bool has_other_vdso;
+};
+
+/* The scope and the kernel must outlive the host. `recorded` is NULL for this machine, live. */
+struct host *host_create(const struct scope *scope, const struct recorded_host *recorded,
+			 struct error *error);
+/* Every stack must have been released. Returns false if a stuck thread still uses its arguments. */
+bool host_destroy(struct host *host);
+
+bool host_enrol_tasks(struct host *host, struct error *error);
+/* Starts following the address spaces of these tasks, or if NULL, of the enrolled ones. */
+void host_follow_processes(struct host *host, const present_list *tasks);
+void host_stop_following(struct host *host);
+/* Sends the resolver the stacks added so far, behind the mappings that they need. */
+void host_submit(struct host *host);
+/* Takes the stacks that the resolver has named. */
+void host_collect_stacks(struct host *host);
+void host_begin_tick(struct host *host);
+/* Every stack from before the horizon must have been added. */
+void host_end_tick(struct host *host, uint64_t horizon_ns);
+void host_warn(struct host *host, const char *message);
+/* Adds a warning for each file system or process that has newly been found not to answer. */
+void host_warn_of_stalls(struct host *host);

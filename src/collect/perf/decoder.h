@@ -1,0 +1,151 @@
+/* Turns perf records, in order of time, into aggregators' inputs. Live or from a file, alike. */
+#pragma once
+
+#include "collect/context.h"
+#include "collect/perf/tasks.h"
+#include "perf/evlist.h"
+#include "table/aggregator.h"
+
+#define USED_FIELDS 5
+/* Past this many tasks in the middle of a wait or run, the oldest becomes unmatched. */
+#define UNFINISHED_LIMIT 131072
+
+struct decoder;
+struct binding;
+struct recording;
+
+typedef void sample_handler(struct decoder *decoder, const struct perf_record *record,
+			    const struct binding *binding);
+
+/* A tracepoint that a decoder reads. */
+struct tracepoint_use {
+	const char *name;
+	sample_handler *handle;
+	const char *fields[USED_FIELDS];
+};
+
+/* What to do with one event's samples, with the offsets of its fields in the order of its use. */
+struct binding {
+	sample_handler *handle;
+	struct field fields[USED_FIELDS];
+};
+
+static inline uint64_t bound_number(const struct binding *binding, size_t field,
+				    const struct perf_record *record)
+{
+	return field_number(binding->fields[field], &record->raw);
+}
+
+/* What a decoder's events are opened for. */
+struct tap_plan {
+	const struct scope *scope;
+	const struct tap_target *target;
+	bool is_recording;
+	uint64_t cgroup_field; /* PERF_SAMPLE_CGROUP, or 0 if it would not give cgroup v2 */
+};
+
+/* Any function but `suits` may be NULL. */
+struct decoder_type {
+	size_t size;			   /* of the struct that begins with struct decoder */
+	const struct tracepoint_use *uses; /* ends with zeroes */
+	bool (*suits)(const struct recording *recording);
+	bool (*open_events)(struct tap *tap, const struct tap_plan *plan, struct error *error);
+	bool needs_user_stacks;
+	bool reads_ticks; /* that pxtop has recorded */
+	enum engine engine;
+
+	/* Runs once the tracepoints are bound. */
+	bool (*prepare)(struct decoder *decoder, struct error *error);
+	/* Hears of the tasks that are there when a live run begins, or after a loss. */
+	void (*adopt)(struct decoder *decoder, const present_list *tasks, uint64_t now);
+	/* Takes a record that is no sample. */
+	void (*read_other)(struct decoder *decoder, const struct perf_record *record);
+	/* Some records of this CPU are missing, which came after that time. */
+	void (*lose)(struct decoder *decoder, uint32_t cpu, uint64_t since_ns);
+	/*
+	 * Reports what is known to have been open at that time, at
+	 * or before the end of the tick.
+	 */
+	void (*flush)(struct decoder *decoder, uint64_t end_ns);
+	/* Frees state that it can do without. */
+	void (*sweep)(struct decoder *decoder);
+	/* Warns of what the whole of a file has shown. */
+	void (*conclude)(struct decoder *decoder);
+	void (*clear)(struct decoder *decoder);
+};
+
+extern const struct decoder_type kwork_decoder, lock_decoder, switch_decoder, offcpu_time_decoder,
+	tick_decoder, lock_tick_decoder, memory_decoder, line_tick_decoder;
+
+/* What the decoders of one stream of records share. */
+struct trace {
+	struct host *host;
+	struct perf_events *events;
+	const struct recording *recording; /* NULL if it is live */
+	VECTOR(struct decoder *) decoders;
+	struct traced_tasks tasks;
+	struct map cgroup_paths;  /* from an id to an interned name */
+	struct map address_names; /* likewise */
+	uint64_t *latest_ns;	  /* by CPU */
+	uint64_t since_ns;	  /* when the window begins */
+	bool is_whole;		  /* it is all one window */
+	bool wants_processes;	  /* the resolver must hear of the records that change them */
+	bool needs_kernel_names;
+	bool has_lost; /* since the owner last cleared this */
+	uint64_t lost;
+	uint64_t process_events;
+	uint32_t own_pid;
+	VECTOR(uint64_t) kernel_chain, user_chain;
+};
+
+struct decoder {
+	const struct decoder_type *type;
+	struct trace *trace;
+	struct aggregator *aggregator;
+	struct binding *bindings; /* by event */
+	uint64_t threshold_ns;
+	bool is_inexact; /* its events give only bounds */
+};
+
+void trace_init(struct trace *trace, struct host *host, struct perf_events *events,
+		const struct recording *recording);
+void trace_free(struct trace *trace);
+/* The decoder belongs to the trace. */
+struct decoder *trace_add_decoder(struct trace *trace, const struct decoder_type *type,
+				  struct aggregator *aggregator, struct error *error);
+
+void trace_read(struct trace *trace, const void *bytes);
+/* Counts losses that no record has placed in time. */
+void trace_add_lost(struct trace *trace, uint64_t lost);
+void trace_close_tick(struct trace *trace, uint64_t end_ns);
+/* Frees what is kept for tasks and locks that have gone quiet. */
+void trace_sweep(struct trace *trace);
+
+/* The first event of that tracepoint whose format is known, or NULL. */
+const struct perf_event *find_tracepoint(const struct perf_events *events, const char *name);
+
+/* The rest is for decoders. */
+
+/* Names the thread, as far as that is known. Returns false if it is outside the target. */
+bool trace_identify(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t cgroup_id,
+		    struct subject *subject);
+bool trace_wants_cpu(const struct trace *trace, uint32_t cpu);
+/* "symbol" or "symbol+0x10", interned; NULL if the address is in none. */
+const char *trace_name_address(struct trace *trace, uint64_t address);
+
+enum stack_parts {
+	KERNEL_FRAMES_ONLY,
+	INTERRUPT_FRAMES, /* without those of the task that it landed on */
+	BLOCKED_FRAMES,	  /* the user's too, and not the scheduler's */
+};
+
+/* A reference to the sample's stack, or NULL if it has none. */
+struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_record *record,
+				 enum stack_parts parts);
+/* Adds a wait that has ended, as a direct event too if it is long enough. */
+void decoder_add_ended(struct decoder *decoder, struct wait *wait);
+
+static inline void decoder_count_unmatched(struct decoder *decoder, uint64_t time_ns)
+{
+	decoder->aggregator->tick.losses.unmatched += time_ns >= decoder->trace->since_ns;
+}

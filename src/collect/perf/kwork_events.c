@@ -1,0 +1,115 @@
+/* The tracepoints of the kwork view. */
+#include "collect/perf/kwork_events.h"
+
+#include "collect/bpf/kwork_counters.h"
+#include "recording/recording.h"
+
+#define SWITCH "sched:sched_switch"
+#define WORKER_SWITCHES "prev_comm ~ \"kworker*\" || next_comm ~ \"kworker*\""
+
+struct class_events {
+	enum kwork_class class;
+	const char *raises[2]; /* perf's latency needs the second, so a recording has that too */
+	const char *entry, *exit;
+};
+
+static const struct class_events classes[] = {
+	{ .class = KWORK_IRQ, .entry = "irq:irq_handler_entry", .exit = "irq:irq_handler_exit" },
+	{ .class = KWORK_SOFTIRQ,
+	  .raises = { "irq:softirq_raise" },
+	  .entry = "irq:softirq_entry",
+	  .exit = "irq:softirq_exit" },
+	{ .class = KWORK_WORKQUEUE,
+	  .raises = { "workqueue:workqueue_queue_work", "workqueue:workqueue_activate_work" },
+	  .entry = "workqueue:workqueue_execute_start",
+	  .exit = "workqueue:workqueue_execute_end" },
+};
+
+/* A work item may be queued, sleep and end on other CPUs than the one that it begins on. */
+static bool open_class(struct tap *tap, const struct tap_plan *plan,
+		       const struct class_events *events, struct error *error)
+{
+	struct tap_request request = { .cpus = events->class == KWORK_WORKQUEUE
+						       ? NULL
+						       : &plan->scope->cpus,
+				       .is_optional = events->class == KWORK_VECTOR };
+	struct tap_request entry = request;
+
+	for (size_t i = 0; i <= plan->is_recording && events->raises[i]; i++) {
+		request.name = events->raises[i];
+		if (!tap_add(tap, &request, error))
+			return false;
+	}
+	entry.name = events->entry;
+	if (plan->scope->kwork_stacks)
+		entry.attributes = (struct perf_event_attr){ .sample_type = PERF_SAMPLE_CALLCHAIN,
+							     .exclude_callchain_user = 1 };
+	request.name = events->exit;
+	return tap_add(tap, &entry, error) && tap_add(tap, &request, error);
+}
+
+static bool open_vector(struct tap *tap, const struct tap_plan *plan, enum kwork_vector vector,
+			struct error *error)
+{
+	scoped_free char *entry = must_asprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
+	scoped_free char *exit = must_asprintf("irq_vectors:%s_exit", kwork_vector_name(vector));
+
+	return open_class(
+		tap, plan,
+		&(struct class_events){ .class = KWORK_VECTOR, .entry = entry, .exit = exit },
+		error);
+}
+
+/*
+ * perf's tools find an event by its name, and would take these for all of the switches. So they get
+ * another. pxtop goes by the tracepoint's id.
+ */
+static bool open_worker_switches(struct tap *tap, struct error *error)
+{
+	if (!tap_add(tap, &(struct tap_request){ .name = SWITCH, .filter = WORKER_SWITCHES },
+		     error))
+		return false;
+	perf_event_set_name(tap->events.list.items[tap->events.list.count - 1],
+			    "pxtop:kworker_switch");
+	return true;
+}
+
+bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct error *error)
+{
+	/* Self time is what is left when the other classes are taken off. */
+	bool needs_all = !plan->is_recording && !plan->scope->omits_self_time;
+	uint64_t chosen = plan->scope->kwork_classes && !needs_all ? plan->scope->kwork_classes
+								   : KWORK_ALL_CLASSES;
+
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+		if ((chosen >> classes[i].class & 1) && !open_class(tap, plan, &classes[i], error))
+			return false;
+	}
+	/* A sample raises irq_work itself, so the kernel refuses to sample its exit. */
+	for (enum kwork_vector vector = 0; (chosen >> KWORK_VECTOR & 1) && vector < VECTOR_COUNT;
+	     vector++) {
+		if (vector != VECTOR_irq_work && !open_vector(tap, plan, vector, error))
+			return false;
+	}
+	if (chosen & KWORK_ALL_SWITCHES)
+		return tap_add(tap, &(struct tap_request){ .name = SWITCH }, error);
+	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(tap, error);
+}
+
+bool kwork_events_suit(const struct recording *recording)
+{
+	const struct perf_events *events = &recording->file->events;
+
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
+		if (find_tracepoint(events, classes[i].entry) &&
+		    find_tracepoint(events, classes[i].exit))
+			return true;
+	}
+	vector_for_each(event, &events->list) {
+		const char *name = (*event)->tracepoint ? (*event)->tracepoint->name : "";
+
+		if (starts_with(name, "irq_vectors:") && ends_with(name, "_exit"))
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,13 @@
+/* The tracepoints of the kwork view. */
+#pragma once
+
+#include "bpf/kwork.h"
+#include "collect/perf/decoder.h"
+
+/* In a scope's kwork_classes: every switch between tasks, and not only those of workers. */
+#define KWORK_ALL_SWITCHES (UINT64_C(1) << KWORK_CLASSES)
+#define KWORK_ALL_CLASSES (KWORK_ALL_SWITCHES - 1)
+
+bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct error *error);
+/* Whether a recording has both ends of any class. */
+bool kwork_events_suit(const struct recording *recording);

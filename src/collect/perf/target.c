@@ -1,0 +1,119 @@
+/* Turns a scope into what perf events are opened on. */
+#include "collect/perf/target.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+
+/* Perf events know a task's cgroup through their own controller, which may be in cgroup v1. */
+static bool perf_knows_cgroup_v2(void)
+{
+	scoped_buffer struct buffer controllers = { 0 };
+
+	read_file(&controllers, "/proc/cgroups");
+	if (strstr(buffer_text(&controllers), "\nperf_event\t"))
+		return strstr(controllers.bytes, "\nperf_event\t0\t");
+
+	/*
+	 * Newer kernels list only the controllers of v1 there, so
+	 * the event itself must be tried.
+	 */
+	struct perf_ring probe = { .fd = -1 };
+	bool opened = perf_ring_open(&probe,
+				     &(struct perf_event_attr){ .size = PERF_ATTR_SIZE_VER7,
+								.type = PERF_TYPE_SOFTWARE,
+								.config = PERF_COUNT_SW_DUMMY,
+								.sample_type = PERF_SAMPLE_CGROUP },
+				     -1, 0, 0);
+
+	perf_ring_close(&probe);
+	return opened;
+}
+
+static bool open_cgroup(struct trace_target *target, const struct scope *scope, struct error *error)
+{
+	if (scope->pids.count || scope->tids.count)
+		return fail(error,
+			    "perf events follow either tasks or a cgroup. Leave out one of them");
+	if (!scope->cgroup.hierarchy && !target->plan.cgroup_field)
+		return fail(error,
+			    "perf events cannot follow a cgroup of v2 here: that needs "
+			    "CONFIG_CGROUP_PERF=y, with the perf_event controller in cgroup v2");
+	target->tap.cgroup_fd = open(scope->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return target->tap.cgroup_fd >= 0 ||
+	       fail(error, "cannot open %s: %s", scope->cgroup.directory, strerror(errno));
+}
+
+/*
+ * The kernel lets perf events follow only a cgroup of the perf_event controller. In another v1
+ * hierarchy they can follow the tasks that are there now, and what those fork.
+ */
+static bool follow_members(const struct trace_target *target, struct host *host,
+			   struct error *error)
+{
+	if (!target->tasks.count && !host->enrolment)
+		return fail(error, "the cgroup has no task now, and perf events cannot follow a v1 "
+				   "cgroup outside the perf_event hierarchy. Use BPF, or -p");
+	host_warn(host,
+		  "perf events follow the tasks that are in the cgroup now, and their "
+		  "descendants, but not tasks that are moved in or out: its v1 hierarchy has no "
+		  "perf_event controller");
+	return true;
+}
+
+bool trace_target_init(struct trace_target *target, struct host *host, struct error *error)
+{
+	const struct scope *scope = host->scope;
+
+	*target = (struct trace_target){ .tap.cgroup_fd = -1 };
+	target->plan = (struct tap_plan){ .scope = scope,
+					  .target = &target->tap,
+					  .cgroup_field =
+						  perf_knows_cgroup_v2() ? PERF_SAMPLE_CGROUP : 0 };
+	present_list_read(&target->tasks, scope);
+	if (scope->cgroup.id && (!scope->cgroup.hierarchy || scope->cgroup.has_perf_controller))
+		return open_cgroup(target, scope, error);
+	if (scope->cgroup.id && !follow_members(target, host, error))
+		return false;
+	/* An event for a whole CPU would read the stacks of tasks outside a pid namespace. */
+	target->tap.is_machine = scope_is_machine(scope) && in_initial_pid_namespace();
+	target->tap.has_command = scope->command || scope_is_machine(scope);
+	vector_for_each(task, &target->tasks)
+		vector_push(&target->tap.tasks,
+			    (struct tap_task){ .tid = task->tid,
+					       .with_descendants = task->with_descendants });
+	return true;
+}
+
+void trace_target_free(struct trace_target *target)
+{
+	vector_free(&target->tasks);
+	vector_free(&target->tap.tasks);
+	close_fd(&target->tap.cgroup_fd);
+}
+
+bool trace_target_track(const struct trace_target *target, struct tap *tap, enum tracking tracking,
+			struct error *error)
+{
+	return tap_add(tap,
+		       &(struct tap_request){ .name = "dummy",
+					      .attributes = { .type = PERF_TYPE_SOFTWARE,
+							      .config = PERF_COUNT_SW_DUMMY,
+							      .comm = 1,
+							      .comm_exec = 1,
+							      .task = 1,
+							      .mmap = tracking != TRACK_TASKS,
+							      .mmap2 = tracking != TRACK_TASKS,
+							      .mmap_data = tracking == TRACK_DATA },
+					      .target = &target->tap,
+					      .starts_now = true },
+		       error);
+}
+
+void trace_check_cpus(struct host *host, const struct tap *tap)
+{
+	if (tap_cpus_changed(tap))
+		host_warn(host, "a CPU has come online or gone offline, and perf events do not "
+				"cover it from then on");
+}

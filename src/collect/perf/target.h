@@ -1,0 +1,25 @@
+/* Turns a scope into the tasks, cgroup or machine that perf events are opened on. */
+#pragma once
+
+#include "collect/perf/decoder.h"
+
+struct trace_target {
+	present_list tasks;
+	struct tap_target tap;
+	struct tap_plan plan; /* points into this struct */
+};
+
+/* Free it whatever this returns. */
+bool trace_target_init(struct trace_target *target, struct host *host, struct error *error);
+void trace_target_free(struct trace_target *target);
+
+enum tracking {
+	TRACK_TASKS, /* their names, forks and exits */
+	TRACK_CODE,  /* and their executable mappings */
+	TRACK_DATA,  /* and all others */
+};
+
+bool trace_target_track(const struct trace_target *target, struct tap *tap, enum tracking tracking,
+			struct error *error);
+/* Warns if CPUs have come or gone. */
+void trace_check_cpus(struct host *host, const struct tap *tap);

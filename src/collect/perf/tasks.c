@@ -1,0 +1,116 @@
+/* Who each thread in a stream of perf records is. */
+#include "collect/perf/tasks.h"
+
+#include "base/text.h"
+
+#define TASK_LIMIT 262144
+#define ANCESTOR_LIMIT 256
+
+struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t tid)
+{
+	return map_find(&tasks->by_tid, &tid, sizeof(tid));
+}
+
+static struct traced_task *obtain(struct traced_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+	struct traced_task *task = traced_tasks_find(tasks, tid);
+	struct present_task present;
+
+	if (task)
+		return task;
+	if (tasks->by_tid.count == TASK_LIMIT)
+		map_remove(&tasks->by_tid, map_first(&tasks->by_tid));
+	task = map_obtain(&tasks->by_tid, &tid, sizeof(tid), sizeof(*task), NULL);
+	task->pid = pid;
+	if (tasks->is_live && present_task_read(&present, pid, tid))
+		memcpy(task->comm, present.comm, sizeof(task->comm));
+	return task;
+}
+
+/* The tasks that were there before perf come in any order, so each is judged when first needed. */
+static bool is_in_a_chosen_process(struct traced_tasks *tasks, struct traced_task *task, int depth)
+{
+	if (!task || depth == ANCESTOR_LIMIT)
+		return false;
+	if (!task->is_judged) {
+		task->is_judged = true;
+		task->is_target =
+			id_list_has(&tasks->filter->pids, task->pid) ||
+			(task->parent_pid &&
+			 (id_list_has(&tasks->filter->pids, task->parent_pid) ||
+			  is_in_a_chosen_process(tasks, traced_tasks_find(tasks, task->parent_pid),
+						 depth + 1)));
+	}
+	return task->is_target;
+}
+
+static void apply_fork(struct traced_tasks *tasks, const struct perf_record *record)
+{
+	struct task_change change = perf_task_change(record);
+	const struct traced_task *parent = traced_tasks_find(tasks, change.parent_tid);
+	struct traced_task born = { .pid = change.pid, .parent_pid = change.parent_pid };
+
+	if (parent)
+		memcpy(born.comm, parent->comm, sizeof(born.comm));
+
+	struct traced_task *task = obtain(tasks, change.pid, change.tid);
+
+	/* perf may have named a task that was there before it, and only then made up its birth. */
+	if (task->comm[0] && (!record->time_ns || !born.comm[0]))
+		memcpy(born.comm, task->comm, sizeof(born.comm));
+	*task = born;
+	if (tasks->filter && record->time_ns)
+		is_in_a_chosen_process(tasks, task, 0);
+}
+
+void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record)
+{
+	if (record->type == PERF_RECORD_FORK) {
+		apply_fork(tasks, record);
+	} else if (record->type == PERF_RECORD_EXIT) {
+		struct traced_task *task = traced_tasks_find(tasks, perf_task_change(record).tid);
+
+		if (task)
+			task->sweeps_since_exit = 1;
+	} else if (record->type == PERF_RECORD_COMM) {
+		struct cursor body = record->body;
+		uint32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
+		struct traced_task *task = obtain(tasks, pid, tid);
+
+		task->pid = pid;
+		task->sweeps_since_exit = 0;
+		copy_name(task->comm, cursor_string(&body), sizeof(task->comm));
+	}
+}
+
+bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid,
+			   struct subject *subject)
+{
+	struct traced_task *task = obtain(tasks, pid, tid);
+
+	if (tasks->filter && !id_list_has(&tasks->filter->tids, tid) &&
+	    !is_in_a_chosen_process(tasks, task, 0))
+		return false;
+	tasks->has_matched = true;
+	subject->pid = pid;
+	subject->tid = tid;
+	memcpy(subject->comm, task->comm, sizeof(subject->comm));
+	if (!tid)
+		copy_name(subject->comm, "swapper", sizeof(subject->comm));
+	memcpy(subject->process, pid == tid ? subject->comm : obtain(tasks, pid, pid)->comm,
+	       sizeof(subject->process));
+	return true;
+}
+
+void traced_tasks_sweep(struct traced_tasks *tasks)
+{
+	map_for_each(struct traced_task, task, &tasks->by_tid) {
+		if (task->sweeps_since_exit && task->sweeps_since_exit++ > 1)
+			map_remove(&tasks->by_tid, task);
+	}
+}
+
+void traced_tasks_clear(struct traced_tasks *tasks)
+{
+	map_clear(&tasks->by_tid);
+}

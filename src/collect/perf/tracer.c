@@ -1,0 +1,147 @@
+/* A live source that needs no BPF. */
+#include "collect/perf/tracer.h"
+
+#include "base/units.h"
+#include "collect/perf/target.h"
+#include "perf/merge.h"
+
+struct tracer {
+	struct source source;
+	struct host *host;
+	struct tap *tap;
+	struct trace_target target;
+	struct trace trace;
+	struct decoder *decoder;
+	struct merger merger;
+	uint64_t batches;
+};
+
+/*
+ * The cause of a record that is stamped before the rings are read has been written by then, on
+ * whichever CPU. Later records wait for the next round.
+ */
+static void read_until(struct tracer *tracer, uint64_t until_ns)
+{
+	struct tap *tap = tracer->tap;
+
+	tap_acknowledge(tap);
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		struct buffer records = { 0 };
+
+		tap_drain(tap, cpu, &records);
+		if (records.size)
+			merger_add(&tracer->merger, &tap->events, &records, tracer->batches++);
+	}
+	/* The resolver must know of a new mapping before it reuses the name of a chain. */
+	host_submit(tracer->host);
+	for (const struct merge_position *next;
+	     (next = merger_peek(&tracer->merger)) && next->time_ns <= until_ns;)
+		trace_read(&tracer->trace, merger_take(&tracer->merger));
+}
+
+static void drain(struct source *source)
+{
+	read_until((void *)source, now_ns());
+}
+
+static void begin(struct source *source, uint64_t start_ns)
+{
+	struct tracer *tracer = (void *)source;
+
+	tap_start(tracer->tap);
+	tracer->trace.since_ns = now_ns();
+	if (tracer->decoder->type->adopt)
+		tracer->decoder->type->adopt(tracer->decoder, &tracer->target.tasks, start_ns);
+}
+
+static void set_threshold(struct source *source, uint64_t threshold_ns)
+{
+	((struct tracer *)source)->decoder->threshold_ns = threshold_ns;
+}
+
+/* A loss ends every open wait, so /proc must say which tasks still sleep. */
+static void adopt_again(struct tracer *tracer, uint64_t now)
+{
+	present_list tasks = { 0 };
+
+	present_list_read(&tasks, tracer->host->scope);
+	tracer->decoder->type->adopt(tracer->decoder, &tasks, now);
+	vector_free(&tasks);
+}
+
+static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
+{
+	struct tracer *tracer = (void *)source;
+	struct trace *trace = &tracer->trace;
+
+	read_until(tracer, end_ns);
+	/* The kernel counts a loss only in the next record, and none may come. */
+	if (mode == FLUSH_FINAL) {
+		tap_stop(tracer->tap);
+
+		uint64_t lost = tap_lost(tracer->tap);
+
+		trace_add_lost(trace, lost - MIN(lost, trace->lost));
+	}
+	trace_close_tick(trace, end_ns);
+	trace_sweep(trace);
+	trace_check_cpus(tracer->host, tracer->tap);
+	if (trace->has_lost && tracer->decoder->type->adopt)
+		adopt_again(tracer, end_ns);
+	trace->has_lost = false;
+}
+
+static void destroy(struct source *source)
+{
+	struct tracer *tracer = (void *)source;
+
+	merger_free(&tracer->merger);
+	trace_free(&tracer->trace);
+	trace_target_free(&tracer->target);
+	tap_destroy(tracer->tap);
+	free(tracer);
+}
+
+static const struct source_type perf_source = {
+	.name = "perf",
+	.begin = begin,
+	.set_threshold = set_threshold,
+	.drain = drain,
+	.tick = tick,
+	.destroy = destroy,
+};
+
+static bool open_events(struct tracer *tracer, const struct decoder_type *type, struct error *error)
+{
+	struct trace_target *target = &tracer->target;
+	bool follows_tasks = type != &kwork_decoder;
+
+	if (follows_tasks && !trace_target_init(target, tracer->host, error))
+		return false;
+	target->plan.scope = tracer->host->scope;
+	tracer->tap = tap_create(0, error);
+	return tracer->tap &&
+	       (!follows_tasks || trace_target_track(target, tracer->tap, TRACK_TASKS, error)) &&
+	       type->open_events(tracer->tap, &target->plan, error);
+}
+
+struct source *tracer_create(const struct decoder_type *type, struct host *host,
+			     struct aggregator *aggregator, struct error *error)
+{
+	struct tracer *tracer = must_zalloc(sizeof(*tracer));
+
+	tracer->host = host;
+	tracer->target.tap.cgroup_fd = -1;
+	if (open_events(tracer, type, error)) {
+		trace_init(&tracer->trace, host, &tracer->tap->events, NULL);
+		tracer->decoder = trace_add_decoder(&tracer->trace, type, aggregator, error);
+	}
+	if (!tracer->decoder) {
+		destroy(&tracer->source);
+		return NULL;
+	}
+	if (type->needs_user_stacks)
+		host_follow_processes(host, &tracer->target.tasks);
+	tracer->source = (struct source){ .type = &perf_source, .fd = tracer->tap->epoll_fd };
+	return &tracer->source;
+}

@@ -1,0 +1,8 @@
+/* A live source that needs no BPF: a decoder, fed from perf mmap pages. */
+#pragma once
+
+#include "collect/perf/decoder.h"
+#include "collect/source.h"
+
+struct source *tracer_create(const struct decoder_type *type, struct host *host,
+			     struct aggregator *aggregator, struct error *error);

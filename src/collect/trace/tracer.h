@@ -1,8 +1,0 @@
-/* A live source that needs no BPF: a decoder, fed from perf mmap pages. */
-#pragma once
-
-#include "collect/source.h"
-#include "collect/trace/decoder.h"
-
-struct source *tracer_create(const struct decoder_type *type, struct host *host,
-			     struct aggregator *aggregator, struct error *error);

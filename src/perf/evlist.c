@@ -1,0 +1,369 @@
+/* Perf events that write to one set of mmap pages on each CPU. */
+#include "perf/evlist.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/limits.h"
+#include "perf/record.h"
+#include "perf/refusal.h"
+#include "perf/tracefs.h"
+#include "perf/writer.h"
+
+#define LARGEST_RING (4U << 20)
+#define SMALLEST_RING (64U << 10)
+#define ALL_RINGS (64U << 20)
+
+static bool explain(const char *name, bool follows_cgroup, struct error *error)
+{
+	const char *remedy = "";
+
+	if (errno == EACCES || errno == EPERM)
+		return fail(error, "cannot open the perf event %.200s: %s. %s", name,
+			    strerror(errno), perf_denial_remedy());
+	if (limit_remedy(errno))
+		return fail(error, "cannot open the perf event %.200s: %s. %s%s", name,
+			    strerror(errno), limit_remedy(errno),
+			    errno == EMFILE ? ": events take one for each CPU and target thread"
+					    : "");
+	if (errno == ENOENT && follows_cgroup)
+		remedy = ". Cgroups get their perf_event state once a controller has been enabled "
+			 "in the root's cgroup.subtree_control";
+	else if (errno == EINVAL && !strcmp(name, "cpu-clock"))
+		remedy = ". Its rate may be above the sysctl kernel.perf_event_max_sample_rate";
+	else if (errno == ENOSYS)
+		remedy = ". Use a kernel built with CONFIG_PERF_EVENTS=y";
+	return fail(error, "cannot open the perf event %s: %s%s", name, strerror(errno), remedy);
+}
+
+struct perf_event_attr tap_common_attributes(const struct tap *tap, struct perf_event_attr own)
+{
+	own.size = PERF_ATTR_SIZE_VER7;
+	own.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			   PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
+	own.sample_period = MAX(own.sample_period, 1);
+	own.read_format = tap->read_format;
+	own.sample_id_all = own.use_clockid = 1;
+	own.clockid = CLOCK_MONOTONIC;
+	return own;
+}
+
+/* An event that writes nothing owns the pages, so that they outlive any task. */
+static bool open_ring(struct tap *tap, uint32_t cpu, size_t bytes)
+{
+	struct perf_ring *ring = &tap->rings[cpu];
+	struct perf_event_attr attributes = tap_common_attributes(
+		tap, (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					       .config = PERF_COUNT_SW_DUMMY,
+					       .watermark = 1,
+					       .wakeup_watermark = (uint32_t)(bytes / 8) });
+
+	return perf_ring_open(ring, &attributes, -1, (int)cpu,
+			      MAX(bytes / (size_t)sysconf(_SC_PAGESIZE), 1)) &&
+	       !epoll_ctl(tap->epoll_fd, EPOLL_CTL_ADD, ring->fd,
+			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+}
+
+/* Returns 0 or an errno. */
+static int open_rings(struct tap *tap, size_t bytes)
+{
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
+		perf_ring_close(&tap->rings[cpu]);
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		if (cpu_list_has(&tap->cpus, cpu) && !open_ring(tap, cpu, bytes))
+			return errno;
+	}
+	return 0;
+}
+
+struct tap *tap_create(uint32_t pages, struct error *error)
+{
+	struct tap *tap = must_zalloc(sizeof(*tap));
+	size_t bytes = pages ? pages * (size_t)sysconf(_SC_PAGESIZE) : LARGEST_RING;
+
+	cpu_list_read(&tap->cpus, "online");
+	tap->cpu_count = cpu_list_end(&tap->cpus);
+	tap->rings = must_zalloc(tap->cpu_count * sizeof(*tap->rings));
+	tap->marked_losses = must_zalloc(tap->cpu_count * sizeof(*tap->marked_losses));
+	tap->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	tap->tracefs = -1;
+	tap->read_format = PERF_FORMAT_LOST;
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
+		tap->rings[cpu].fd = -1;
+	while (!pages && bytes * tap->cpus.count > ALL_RINGS && bytes > 8 * SMALLEST_RING)
+		bytes /= 2;
+
+	int code = open_rings(tap, bytes);
+
+	/* Linux counts losses for each event from 6.0. */
+	if (code == EINVAL) {
+		tap->read_format = 0;
+		code = open_rings(tap, bytes);
+	}
+	/* Without CAP_IPC_LOCK, the pages count against a limit. */
+	while (!pages && (code == EAGAIN || code == ENOMEM) && bytes > SMALLEST_RING)
+		code = open_rings(tap, bytes /= 2);
+	if (!code)
+		return tap;
+	errno = code;
+	if (code == EAGAIN)
+		error_set(error,
+			  "cannot lock the pages of perf events in memory. " LOCKED_MEMORY_REMEDY);
+	else
+		explain("that holds the mmap pages", false, error);
+	tap_destroy(tap);
+	return NULL;
+}
+
+void tap_destroy(struct tap *tap)
+{
+	if (!tap)
+		return;
+	vector_for_each(descriptor, &tap->descriptors)
+		close_fd(&descriptor->fd);
+	vector_free(&tap->descriptors);
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
+		perf_ring_close(&tap->rings[cpu]);
+	perf_events_free(&tap->events);
+	close_fd(&tap->epoll_fd);
+	close_fd(&tap->tracefs);
+	free(tap->marked_losses);
+	free(tap->rings);
+	free(tap);
+}
+
+struct opening {
+	struct tap *tap;
+	const struct tap_request *request;
+	struct perf_event *event, *member;
+	uint32_t cpu;
+};
+
+/* Returns the descriptor, which the tap keeps, or -1. */
+static int open_event(const struct opening *opening, struct perf_event *event,
+		      struct perf_event_attr attributes, int whom, int leader, unsigned long flags)
+{
+	struct tap *tap = opening->tap;
+	const char *filter = opening->request->filter;
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, whom, opening->cpu, leader,
+			      flags | PERF_FLAG_FD_CLOEXEC);
+	uint64_t id;
+
+	if (fd < 0)
+		return -1;
+	vector_push(&tap->descriptors,
+		    (struct tap_descriptor){ .fd = fd,
+					     .event = event->index,
+					     .cpu = opening->cpu,
+					     .starts_itself =
+						     attributes.enable_on_exec || leader >= 0 });
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tap->rings[opening->cpu].fd) ||
+	    (filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter)) ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &id) || !perf_events_add_id(&tap->events, event, id))
+		return -1;
+	return fd;
+}
+
+static bool open_one(const struct opening *opening, struct perf_event_attr attributes, int whom,
+		     unsigned long flags)
+{
+	int fd = open_event(opening, opening->event, attributes, whom, -1, flags);
+
+	if (fd >= 0 && opening->member) {
+		struct perf_event_attr own = opening->member->attributes;
+
+		own.inherit = attributes.inherit;
+		fd = open_event(opening, opening->member, own, whom, fd, flags);
+	}
+	return fd >= 0 || errno == ESRCH;
+}
+
+static bool open_on_cpu(const struct opening *opening)
+{
+	const struct tap_target *target = opening->request->target;
+	struct perf_event_attr attributes = opening->event->attributes;
+
+	if (target && target->cgroup_fd >= 0)
+		return open_one(opening, attributes, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
+	if (!target || target->is_machine)
+		return open_one(opening, attributes, -1, 0);
+	vector_for_each(task, &target->tasks) {
+		attributes.inherit = task->with_descendants;
+		if (!open_one(opening, attributes, (int)task->tid, 0))
+			return false;
+	}
+	/* pxtop's own copy stays off, since it never calls exec. */
+	attributes.inherit = attributes.disabled = attributes.enable_on_exec = 1;
+	return !target->has_command || open_one(opening, attributes, 0, 0);
+}
+
+bool tap_add(struct tap *tap, const struct tap_request *request, struct error *error)
+{
+	struct perf_event_attr attributes = tap_common_attributes(tap, request->attributes);
+	const struct tracepoint *tracepoint = NULL;
+
+	/* A format that could not be opened would pass for a tracepoint that the kernel lacks. */
+	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
+		return explain(request->name, false, error);
+	if (strchr(request->name, ':')) {
+		if (tap->tracefs < 0)
+			tap->tracefs = tracefs_open(error);
+		if (tap->tracefs < 0)
+			return false;
+		tracepoint = tracefs_load(tap->tracefs, &tap->events.formats, request->name);
+		if (!tracepoint)
+			return request->is_optional ||
+			       fail(error,
+				    "this kernel has no tracepoint %s. Use Linux 5.19 or later, "
+				    "built with CONFIG_EVENT_TRACING=y",
+				    request->name);
+		attributes.type = PERF_TYPE_TRACEPOINT;
+		attributes.config = tracepoint->id;
+		attributes.sample_type |= PERF_SAMPLE_RAW;
+	}
+	attributes.disabled = !request->starts_now;
+
+	struct opening opening = { .tap = tap,
+				   .request = request,
+				   .event = perf_events_add(&tap->events, &attributes) };
+
+	perf_event_set_name(opening.event, request->name);
+	opening.event->tracepoint = tracepoint;
+	if (request->member) {
+		attributes = tap_common_attributes(tap, request->member->attributes);
+		opening.member = perf_events_add(&tap->events, &attributes);
+		perf_event_set_name(opening.member, request->member->name);
+	}
+	for (; opening.cpu < tap->cpu_count; opening.cpu++) {
+		bool is_wanted = !request->cpus || !request->cpus->count ||
+				 cpu_list_has(request->cpus, opening.cpu);
+
+		if (is_wanted && cpu_list_has(&tap->cpus, opening.cpu) && !open_on_cpu(&opening))
+			return explain(request->name,
+				       request->target && request->target->cgroup_fd >= 0, error);
+	}
+	return limits_allow_descriptors(RESERVED_DESCRIPTORS) ||
+	       explain(request->name, false, error);
+}
+
+void tap_keep_first(struct tap *tap, size_t count)
+{
+	while (tap->descriptors.count &&
+	       tap->descriptors.items[tap->descriptors.count - 1].event >= count)
+		close_fd(&tap->descriptors.items[--tap->descriptors.count].fd);
+	perf_events_keep_first(&tap->events, count);
+}
+
+void tap_start(struct tap *tap)
+{
+	for (size_t i = tap->descriptors.count; i--;) {
+		if (!tap->descriptors.items[i].starts_itself)
+			ioctl(tap->descriptors.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
+void tap_stop(struct tap *tap)
+{
+	vector_for_each(descriptor, &tap->descriptors)
+		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void tap_acknowledge(const struct tap *tap)
+{
+	struct epoll_event ready[64];
+
+	while (epoll_wait(tap->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
+		continue;
+}
+
+static uint64_t lost_on(const struct tap *tap, uint32_t cpu)
+{
+	uint64_t lost = 0;
+
+	vector_for_each(descriptor, &tap->descriptors) {
+		uint64_t count_and_lost[2];
+
+		if (descriptor->cpu == cpu &&
+		    read(descriptor->fd, count_and_lost, sizeof(count_and_lost)) ==
+			    sizeof(count_and_lost))
+			lost += count_and_lost[1];
+	}
+	return lost;
+}
+
+uint64_t tap_lost(const struct tap *tap)
+{
+	uint64_t lost = 0;
+
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
+		lost += lost_on(tap, cpu);
+	return lost;
+}
+
+/* Where the kernel keeps no count, a ring that could not take its last record again is full. */
+static bool has_overflowed(struct tap *tap, uint32_t cpu, size_t room, const void *last)
+{
+	uint64_t before = tap->marked_losses[cpu];
+
+	if (!tap->read_format)
+		return room <= record_header_at(last, false).size;
+	tap->marked_losses[cpu] = lost_on(tap, cpu);
+	return tap->marked_losses[cpu] > before;
+}
+
+/* It names no task, and its identifier of 0 stands for the first event. */
+static void mark_gap(struct buffer *records, uint32_t cpu, uint64_t time_ns)
+{
+	const struct {
+		uint64_t id, lost;
+		uint32_t pid, tid;
+		uint64_t time_ns;
+		uint32_t cpu, reserved;
+		uint64_t identifier;
+	} body = { .time_ns = time_ns, .cpu = cpu };
+	size_t start = record_begin(records, PERF_RECORD_LOST, 0);
+
+	buffer_append(records, &body, sizeof(body));
+	record_end(records, start);
+}
+
+static void drain_ring(struct tap *tap, uint32_t cpu, struct buffer *records)
+{
+	size_t start = records->size, room = perf_ring_drain(&tap->rings[cpu], records);
+
+	if (room > UINT16_MAX || records->size == start)
+		return;
+
+	struct cursor cursor = cursor_over(records->bytes + start, records->size - start);
+	const void *last = NULL;
+	struct perf_event *event;
+
+	for (const void *record; (record = perf_next_record(&cursor));)
+		last = record;
+	if (last && has_overflowed(tap, cpu, room, last))
+		mark_gap(records, cpu, perf_peek(&tap->events, last, &event));
+}
+
+void tap_drain(struct tap *tap, uint32_t cpu, struct buffer *records)
+{
+	size_t start = records->size;
+
+	drain_ring(tap, cpu, records);
+	target_filter_apply(tap, cpu, records, start);
+}
+
+bool tap_cpus_changed(const struct tap *tap)
+{
+	struct cpu_list online;
+
+	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+		if (perf_ring_is_dead(&tap->rings[cpu], cpu))
+			return true;
+	}
+	return cpu_list_read(&online, "online") &&
+	       memcmp(online.bits, tap->cpus.bits, sizeof(online.bits)) != 0;
+}

@@ -1,0 +1,140 @@
+/* What a recording says about the whole of itself. */
+#include "recording/header.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "perf/tracefs.h"
+
+#define COMMAND_LINE_LIMIT 4096
+#define NODES "/sys/devices/system/node/"
+
+void facts_write_notes(const struct recording_facts *facts, const struct perf_events *events,
+		       struct notebook *notebook)
+{
+	struct buffer *note = &notebook->note;
+	scoped_buffer struct buffer line = { 0 };
+	struct utsname system;
+
+	uname(&system);
+	for (char *const *word = facts->plan->options->arguments; *word; word++)
+		buffer_printf(&line, "%s%s", line.size ? " " : "", *word);
+	buffer_truncate(&line, COMMAND_LINE_LIMIT);
+	wire_put_number(note, HEADER_VERSION, NOTES_VERSION);
+	wire_put_text(note, HEADER_RECORDER, PACKAGE_STRING);
+	wire_put_text(note, HEADER_HOSTNAME, system.nodename);
+	wire_put_text(note, HEADER_RELEASE, system.release);
+	wire_put_text(note, HEADER_ARCHITECTURE, system.machine);
+	wire_put_bytes(note, HEADER_BUILD_ID, facts->kernel.build_id.bytes,
+		       facts->kernel.build_id.size);
+	wire_put_text(note, HEADER_COMMAND_LINE, line.bytes);
+	wire_put_number(note, HEADER_HAS_OFFCPU, facts->plan->has_offcpu);
+	wire_put_number(note, HEADER_OFFCPU_THRESHOLD, facts->plan->offcpu_threshold_ns);
+	wire_put_number(note, HEADER_ONLY_WORKER_SWITCHES, facts->has_only_worker_switches);
+	wire_put_number(note, HEADER_HAS_THRESHOLD, facts->plan->options->has_threshold);
+	wire_put_number(note, HEADER_THRESHOLD, facts->plan->options->threshold_ns);
+	buffer_truncate(&line, 0);
+	cpu_list_format(facts->cpus, &line);
+	wire_put_text(note, HEADER_CPUS, line.bytes);
+	wire_put_number(note, HEADER_HAS_LINES, facts->plan->engine == ENGINE_SOFTWARE);
+	wire_put_number(note, HEADER_HAS_LOCKS, facts->plan->has_lock_ticks);
+	wire_put_number(note, HEADER_LOCK_THRESHOLD, facts->plan->lock_threshold_ns);
+	notebook_add(notebook, NOTE_HEADER);
+	vector_for_each(event, &events->list) {
+		wire_put_number(note, EVENT_INDEX, (*event)->index);
+		wire_put_text(note, EVENT_NAME, (*event)->name);
+		wire_put_text(note, EVENT_FORMAT,
+			      (*event)->tracepoint ? (*event)->tracepoint->format : NULL);
+		notebook_add(notebook, NOTE_EVENT);
+	}
+}
+
+static void put_kernel_build_id(struct buffer *out, const struct build_id *id)
+{
+	size_t start = record_begin(out, 0, PERF_RECORD_MISC_KERNEL | MISC_BUILD_ID_SIZE);
+	uint8_t bytes[BUILD_ID_BYTES + sizeof(uint32_t)] = { [BUILD_ID_BYTES] = (uint8_t)MIN(
+								     id->size, BUILD_ID_BYTES) };
+
+	memcpy(bytes, id->bytes, BUILD_ID_BYTES);
+	buffer_put_u32(out, UINT32_MAX); /* the host, and no guest */
+	buffer_append(out, bytes, sizeof(bytes));
+	record_put_text(out, KERNEL_MAP_NAME);
+	record_end(out, start);
+}
+
+static void put_command_line(struct buffer *out, char *const *arguments)
+{
+	uint32_t count = 0;
+
+	while (arguments[count])
+		count++;
+	buffer_put_u32(out, count);
+	for (; *arguments; arguments++)
+		section_put_text(out, *arguments);
+}
+
+static uint64_t number_after(const struct buffer *text, const char *label)
+{
+	const char *found = strstr(buffer_text(text), label);
+
+	return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}
+
+/* perf c2c refuses a file without them. A kernel that has no NUMA lists none, and has one. */
+static void put_nodes(struct buffer *out, const struct cpu_list *online)
+{
+	scoped_buffer struct buffer text = { 0 };
+	struct cpu_list nodes = { 0 };
+
+	read_file(&text, NODES "online");
+	buffer_truncate(&text, strcspn(buffer_text(&text), "\n"));
+	if (!cpu_list_parse(&nodes, buffer_text(&text)))
+		cpu_list_parse(&nodes, "0");
+	buffer_put_u32(out, nodes.count);
+	for (uint32_t node = 0; node < cpu_list_end(&nodes); node++) {
+		if (!cpu_list_has(&nodes, node))
+			continue;
+		buffer_put_u32(out, node);
+		read_file(&text, NODES "node%" PRIu32 "/meminfo", node);
+		buffer_put_u64(out, number_after(&text, "MemTotal:"));
+		buffer_put_u64(out, number_after(&text, "MemFree:"));
+		if (!read_file(&text, NODES "node%" PRIu32 "/cpulist", node)) {
+			buffer_truncate(&text, 0);
+			cpu_list_format(online, &text);
+		}
+		buffer_truncate(&text, strcspn(buffer_text(&text), "\n"));
+		section_put_text(out, buffer_text(&text));
+	}
+}
+
+bool facts_finish_file(const struct recording_facts *facts, const struct tap *tap,
+		       struct perf_writer *writer, struct error *error)
+{
+	struct buffer sections[FEATURE_NUMA_TOPOLOGY + 1] = { 0 };
+	struct utsname system;
+
+	uname(&system);
+	if (tap->events.formats.by_id.count)
+		tracefs_pack(tap->tracefs, &tap->events.formats, &sections[FEATURE_TRACING_DATA]);
+	if (facts->kernel.build_id.size)
+		put_kernel_build_id(&sections[FEATURE_BUILD_ID], &facts->kernel.build_id);
+	section_put_text(&sections[FEATURE_HOSTNAME], system.nodename);
+	section_put_text(&sections[FEATURE_OSRELEASE], system.release);
+	section_put_text(&sections[FEATURE_VERSION], PACKAGE_STRING);
+	section_put_text(&sections[FEATURE_ARCH], system.machine);
+	buffer_put_u32(&sections[FEATURE_NRCPUS],
+		       MAX(tap->cpu_count, (uint32_t)sysconf(_SC_NPROCESSORS_CONF)));
+	buffer_put_u32(&sections[FEATURE_NRCPUS], tap->cpus.count);
+	put_command_line(&sections[FEATURE_CMDLINE], facts->plan->options->arguments);
+	section_put_events(&sections[FEATURE_EVENT_DESC], &tap->events);
+	if (facts->plan->engine == ENGINE_HARDWARE)
+		put_nodes(&sections[FEATURE_NUMA_TOPOLOGY], &tap->cpus);
+
+	bool finished = perf_writer_finish(writer, sections, ARRAY_SIZE(sections), error);
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		buffer_free(&sections[i]);
+	return finished;
+}

@@ -1,0 +1,222 @@
+/* Writes off-CPU time as perf's offcpu-time samples. */
+#include "recording/offcpu_samples.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "table/cause.h"
+
+#define SUM_LIMIT 65536
+#define COPY_BYTES (1U << 20)
+
+struct sum_key {
+	struct stack *stack;
+	const char *cgroup;
+	uint32_t pid, tid;
+};
+
+static struct sum_key key_of(const struct subject *subject)
+{
+	return (struct sum_key){ .stack = stack_resolved(subject->stack),
+				 .cgroup = subject->cgroup,
+				 .pid = subject->overflow ? UINT32_MAX : subject->pid,
+				 .tid = subject->overflow ? UINT32_MAX : subject->tid };
+}
+
+static uint64_t *sum_of(struct offcpu_samples *samples, const struct subject *subject)
+{
+	struct sum_key key = key_of(subject);
+	bool is_new;
+	uint64_t *total_ns =
+		map_obtain(&samples->sums, &key, sizeof(key), sizeof(*total_ns), &is_new);
+
+	if (is_new)
+		stack_hold(key.stack);
+	return total_ns;
+}
+
+/*
+ * Returns the frame that perf takes for the sample's place: the
+ * user's innermost, if there is one.
+ */
+static const struct frame *put_chain(struct buffer *chain, const struct stack *stack)
+{
+	const struct frame *place = NULL;
+	size_t frames = 0;
+
+	for (uint32_t i = 0; stack && i < stack->count && frames < PERF_MAX_STACK_DEPTH; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->inlined || !frame->address)
+			continue;
+		if (!place || (place->kernel && !frame->kernel)) {
+			place = frame;
+			buffer_put_u64(chain,
+				       frame->kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
+		}
+		buffer_put_u64(chain, frame->address);
+		frames++;
+	}
+	return place;
+}
+
+static void write_sample(struct offcpu_samples *samples, struct buffer *out,
+			 const struct sum_key *key, uint64_t time_ns, uint32_t cpu,
+			 uint64_t period_ns)
+{
+	uint64_t id = samples->event->ids.items[0],
+		 cgroup_id = glossary_cover_cgroup(samples->glossary, key->cgroup);
+	scoped_buffer struct buffer chain = { 0 };
+	const struct frame *place = put_chain(&chain, key->stack);
+	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
+				    place && place->kernel ? PERF_RECORD_MISC_KERNEL
+							   : PERF_RECORD_MISC_USER);
+
+	buffer_put_u64(out, id);
+	buffer_put_u64(out, place ? place->address : 0);
+	buffer_put_u32(out, key->pid);
+	buffer_put_u32(out, key->tid);
+	buffer_put_u64(out, time_ns);
+	buffer_put_u64(out, id);
+	buffer_put_u32(out, cpu);
+	buffer_put_u32(out, 0);
+	buffer_put_u64(out, period_ns);
+	buffer_put_u64(out, chain.size / sizeof(uint64_t));
+	buffer_append(out, chain.bytes, chain.size);
+	buffer_put_u64(out, cgroup_id);
+	record_end(out, start);
+	samples->written++;
+}
+
+static void write_direct(struct offcpu_samples *samples, const struct direct *wait)
+{
+	struct sum_key key = key_of(&wait->subject);
+
+	write_sample(samples, samples->out, &key, wait->start_ns + wait->duration_ns, wait->cpu,
+		     wait->duration_ns);
+}
+
+static void write_sum(struct offcpu_samples *samples, struct buffer *out, const uint64_t *total_ns)
+{
+	if (*total_ns)
+		write_sample(samples, out, map_key(total_ns),
+			     SUMMED_TIME + samples->written % INT32_MAX, 0, *total_ns);
+}
+
+static void remove_sum(struct offcpu_samples *samples, uint64_t *total_ns)
+{
+	stack_release(((const struct sum_key *)map_key(total_ns))->stack);
+	map_remove(&samples->sums, total_ns);
+}
+
+static void remove_sums(struct offcpu_samples *samples)
+{
+	map_for_each(uint64_t, total_ns, &samples->sums)
+		remove_sum(samples, total_ns);
+	map_clear(&samples->sums);
+}
+
+/* Threads come and go without end. If there is no room on disk, the sums stay in memory. */
+static void spill(struct offcpu_samples *samples)
+{
+	scoped_buffer struct buffer bytes = { 0 };
+	uint64_t written = samples->written;
+
+	if (!samples->has_spill)
+		samples->spill_fd = open_temporary();
+	samples->has_spill = true;
+	if (samples->spill_fd < 0)
+		return;
+	map_for_each(const uint64_t, total_ns, &samples->sums)
+		write_sum(samples, &bytes, total_ns);
+	if (pwrite(samples->spill_fd, bytes.bytes, bytes.size, (off_t)samples->spill_size) !=
+	    (ssize_t)bytes.size) {
+		samples->written = written;
+		return;
+	}
+	samples->spill_size += bytes.size;
+	remove_sums(samples);
+}
+
+static void add_to_sum(void *samples, const struct subject *subject, const struct tally *tally)
+{
+	if (subject->kind != KIND_ON_CPU)
+		*sum_of(samples, subject) += tally->total_ns;
+}
+
+/* Such a span is shared out with the counted waits of the tick in which it ends. */
+static bool is_estimated(const struct offcpu_samples *samples, const struct span *span)
+{
+	return is_unsampled(&span->subject, span->sites) && span->end_ns &&
+	       !span->end_is_presumed && span->end_ns - span->start_ns < samples->threshold_ns;
+}
+
+static void add_sums(struct offcpu_samples *samples, const struct tick *tick,
+		     const struct map *spans)
+{
+	struct estimator estimator = { .visit = add_to_sum, .context = samples };
+	struct tick copy = *tick;
+
+	map_for_each(const struct span, span, spans) {
+		if (is_estimated(samples, span) && span->end_ns > tick->start_ns &&
+		    span->end_ns <= tick->end_ns)
+			span_clip(span, (struct window){ .end_ns = tick->end_ns },
+				  estimator_unsampled(&estimator, &span->subject));
+	}
+	history_estimate(&(struct history){ .ticks = { .items = &copy, .count = 1 } },
+			 tick_window(tick), &estimator);
+}
+
+/* The cells hold the direct events too. One with no stack may be shared among many, and stays. */
+void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
+			     const struct map *spans)
+{
+	add_sums(samples, tick, spans);
+	vector_for_each(direct, &tick->directs) {
+		uint64_t *total_ns =
+			direct->subject.stack ? sum_of(samples, &direct->subject) : NULL;
+
+		if (total_ns && *total_ns >= direct->duration_ns) {
+			*total_ns -= direct->duration_ns;
+			write_direct(samples, direct);
+		} else {
+			samples->summed_directs++;
+		}
+	}
+	if (samples->sums.count >= SUM_LIMIT)
+		spill(samples);
+}
+
+void offcpu_samples_add_span(struct offcpu_samples *samples, const struct span *span,
+			     uint64_t until_ns)
+{
+	struct direct wait = span_as_direct(span, until_ns);
+
+	if (!wait.open && wait.duration_ns >= samples->threshold_ns)
+		write_direct(samples, &wait);
+	else if (wait.open || !is_estimated(samples, span))
+		*sum_of(samples, &wait.subject) += wait.duration_ns;
+}
+
+bool offcpu_samples_write_sums(struct offcpu_samples *samples)
+{
+	size_t size = MIN(samples->spill_size - samples->spill_copied, COPY_BYTES);
+	uint64_t *total_ns = map_first(&samples->sums);
+
+	if (size) {
+		read_at(samples->spill_fd, buffer_extend(samples->out, size), size,
+			samples->spill_copied);
+		samples->spill_copied += size;
+	} else if (total_ns) {
+		write_sum(samples, samples->out, total_ns);
+		remove_sum(samples, total_ns);
+	}
+	return size || total_ns;
+}
+
+void offcpu_samples_clear(struct offcpu_samples *samples)
+{
+	remove_sums(samples);
+	if (samples->has_spill)
+		close_fd(&samples->spill_fd);
+}

@@ -1,0 +1,395 @@
+/* Writes a perf.data file as a run proceeds. */
+#include "recording/recorder.h"
+
+#include <unistd.h>
+
+#include "collect/perf/kwork_events.h"
+#include "collect/perf/target.h"
+#include "perf/sample_rate.h"
+#include "recording/disk_space.h"
+#include "recording/header.h"
+#include "recording/synthesis.h"
+#include "recording/tick_log.h"
+
+#define DEFAULT_FREQUENCY 4000
+#define FLUSH_BYTES (1U << 20)
+/* Upper estimates of what ends a file: its sections, and for each sum a sample with its names. */
+#define SECTIONS_BYTES (128U << 10)
+#define SUM_BYTES 1024
+/* The kernel counts its ids up from 1. */
+#define OWN_ID_BASE (UINT64_C(1) << 62)
+
+struct recorder {
+	struct host *host;
+	struct recorder_plan plan;
+	struct trace_target target;
+	present_list bystanders;
+	struct tap *tap;
+	struct perf_writer writer;
+	struct recording_facts facts;
+	struct notebook notebook;
+	struct glossary glossary;
+	struct tick_log ticks;
+	struct buffer drained;
+	uint64_t samples, lost;
+	uint64_t lost_in_ticks;
+	struct disk_space space;
+	uint64_t left_out;	     /* samples that the disk had no room for */
+	uint64_t largest_step_bytes; /* that one drain or tick has added */
+};
+
+static enum tracking tracking_of(const struct recorder_plan *plan)
+{
+	if (plan->engine == ENGINE_HARDWARE)
+		return TRACK_DATA;
+	return plan->has_offcpu || plan->options->samples_cpu ? TRACK_CODE : TRACK_TASKS;
+}
+
+/* Beside off-CPU samples, perf report would give one with no chain that of the sample before. */
+static bool add_cpu_clock(struct recorder *recorder, struct error *error)
+{
+	const struct record_options *options = recorder->plan.options;
+	uint64_t wanted = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+	struct tap_request request = {
+		.name = "cpu-clock",
+		.attributes = { .type = PERF_TYPE_SOFTWARE,
+				.config = PERF_COUNT_SW_CPU_CLOCK,
+				.freq = 1,
+				.sample_freq = allowed_sample_frequency(wanted),
+				.sample_type = PERF_SAMPLE_CALLCHAIN |
+					       (options->has_addresses ? PERF_SAMPLE_ADDR : 0) },
+		.target = &recorder->target.tap,
+		.cpus = &recorder->host->scope->cpus,
+	};
+
+	if (options->samples_cpu && request.attributes.sample_freq < wanted)
+		complain("sampling at %llu Hz, to keep under kernel.perf_event_max_sample_rate",
+			 request.attributes.sample_freq);
+	return !options->samples_cpu || tap_add(recorder->tap, &request, error);
+}
+
+struct recorder *recorder_create(struct host *host, const struct recorder_plan *plan,
+				 struct error *error)
+{
+	struct recorder *recorder = must_zalloc(sizeof(*recorder));
+
+	recorder->host = host;
+	recorder->plan = *plan;
+	recorder->writer.fd = -1;
+	if (trace_target_init(&recorder->target, host, error))
+		recorder->tap = tap_create((uint32_t)plan->options->ring_pages, error);
+	recorder->target.plan.is_recording = true;
+	if (recorder->tap && add_cpu_clock(recorder, error) &&
+	    trace_target_track(&recorder->target, recorder->tap, tracking_of(plan), error))
+		return recorder;
+	recorder_destroy(recorder);
+	return NULL;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	tick_log_clear(&recorder->ticks);
+	glossary_free(&recorder->glossary);
+	notebook_free(&recorder->notebook);
+	kernel_origin_free(&recorder->facts.kernel);
+	perf_writer_close(&recorder->writer);
+	tap_destroy(recorder->tap);
+	trace_target_free(&recorder->target);
+	vector_free(&recorder->bystanders);
+	buffer_free(&recorder->drained);
+	free(recorder);
+}
+
+/* kwork is machine-wide whatever the target, and perf names a sample's task by these records. */
+static bool name_all_tasks(struct recorder *recorder, struct error *error)
+{
+	static const struct trace_target machine = { .tap = { .is_machine = true,
+							      .cgroup_fd = -1 } };
+
+	if (scope_is_machine(recorder->host->scope))
+		return true;
+	present_list_read(&recorder->bystanders, &(struct scope){ 0 });
+	return !in_initial_pid_namespace() ||
+	       trace_target_track(&machine, recorder->tap, TRACK_TASKS, error);
+}
+
+bool recorder_add_events(struct recorder *recorder, const struct decoder_type *type,
+			 struct error *error)
+{
+	size_t count = recorder->tap->events.list.count;
+
+	if (type->open_events(recorder->tap, &recorder->target.plan, error) &&
+	    (type != &kwork_decoder || name_all_tasks(recorder, error)))
+		return true;
+	tap_keep_first(recorder->tap, count);
+	return false;
+}
+
+/* No kernel writes the samples of these. */
+static struct perf_event *add_own_event(struct tap *tap, const char *name,
+					struct perf_event_attr own)
+{
+	struct perf_event_attr attributes = tap_common_attributes(tap, own);
+	struct perf_event *event = perf_events_add(&tap->events, &attributes);
+
+	event->attributes.type = PERF_TYPE_SOFTWARE;
+	perf_event_set_name(event, name);
+	perf_events_add_id(&tap->events, event, OWN_ID_BASE + event->index);
+	return event;
+}
+
+static void add_own_events(struct recorder *recorder)
+{
+	struct buffer *out = &recorder->writer.pending;
+
+	if (recorder->plan.has_offcpu)
+		recorder->ticks = (struct tick_log){
+
+			.samples = { .out = out,
+				     .event = add_own_event(
+					     recorder->tap, OFF_CPU_EVENT,
+					     (struct perf_event_attr){
+						     .config = PERF_COUNT_SW_BPF_OUTPUT,
+						     .sample_type = OFF_CPU_SAMPLE_TYPE }),
+				     .glossary = &recorder->glossary,
+				     .threshold_ns = recorder->plan.offcpu_threshold_ns },
+		};
+	recorder->ticks.notes.notebook = &recorder->notebook;
+	recorder->notebook = (struct notebook){
+		.out = out,
+		.event = add_own_event(recorder->tap, NOTES_EVENT,
+				       (struct perf_event_attr){ .config = PERF_COUNT_SW_DUMMY,
+								 .config1 = NOTES_MAGIC,
+								 .sample_type = PERF_SAMPLE_RAW }),
+	};
+}
+
+static bool flush_if_large(struct recorder *recorder, struct error *error)
+{
+	return recorder->writer.pending.size < FLUSH_BYTES ||
+	       perf_writer_flush(&recorder->writer, error);
+}
+
+static bool write_what_is_there(struct recorder *recorder, struct error *error)
+{
+	const present_list *tasks = &recorder->target.tasks;
+	struct buffer *out = &recorder->writer.pending;
+	struct present_task own;
+
+	synthesize_kernel(out, &recorder->facts.kernel);
+	if (present_task_read(&own, (uint32_t)getpid(), (uint32_t)getpid()))
+		synthesize_task(out, &own);
+	facts_write_notes(&recorder->facts, &recorder->tap->events, &recorder->notebook);
+	glossary_init(&recorder->glossary, recorder->host, &recorder->notebook,
+		      &recorder->tap->events);
+	notebook_turn(&recorder->notebook, 0);
+	vector_for_each(task, &recorder->bystanders)
+		synthesize_task(out, task);
+	for (size_t i = 0; i < tasks->count; i++) {
+		synthesize_task(out, &tasks->items[i]);
+		if (tracking_of(&recorder->plan) != TRACK_TASKS && present_begins_process(tasks, i))
+			synthesize_mappings(out, &tasks->items[i],
+					    tracking_of(&recorder->plan) == TRACK_DATA);
+		if (!flush_if_large(recorder, error))
+			return false;
+	}
+	return perf_writer_flush(&recorder->writer, error);
+}
+
+bool recorder_begin(struct recorder *recorder, struct error *error)
+{
+	const struct recorder_plan *plan = &recorder->plan;
+
+	recorder->facts = (struct recording_facts){
+		.plan = plan,
+		.cpus = &recorder->host->scope->cpus,
+		.has_only_worker_switches =
+			!(recorder->host->scope->kwork_classes & KWORK_ALL_SWITCHES),
+	};
+	kernel_origin_of_running(&recorder->facts.kernel);
+	add_own_events(recorder);
+	if (!perf_writer_open(&recorder->writer, plan->path, &recorder->tap->events, error) ||
+	    !write_what_is_there(recorder, error))
+		return false;
+	disk_space_init(&recorder->space, recorder->writer.fd);
+	tap_start(recorder->tap);
+	return true;
+}
+
+void recorder_list_events(const struct recorder *recorder)
+{
+	vector_for_each(event, &recorder->tap->events.list)
+		complain("recording %s", (*event)->name);
+}
+
+bool recorder_publish(struct recorder *recorder, struct error *error)
+{
+	return perf_writer_publish(&recorder->writer, error);
+}
+
+int recorder_fd(const struct recorder *recorder)
+{
+	return recorder->tap->epoll_fd;
+}
+
+uint64_t recorder_bytes(const struct recorder *recorder)
+{
+	const struct perf_writer *writer = &recorder->writer;
+
+	return writer->records_offset + writer->records_size + writer->pending.size;
+}
+
+/* What can still be added, if the file is to be finished. */
+static uint64_t room_left(const struct recorder *recorder)
+{
+	const struct offcpu_samples *samples = &recorder->ticks.samples;
+	uint64_t finished_bytes = recorder_bytes(recorder) + samples->spill_size +
+				  samples->sums.count * SUM_BYTES + SECTIONS_BYTES;
+
+	return recorder->space.limit_bytes - MIN(recorder->space.limit_bytes, finished_bytes);
+}
+
+/* Stopping takes a last drain and a last tick. */
+enum recorder_room recorder_room(const struct recorder *recorder)
+{
+	if (room_left(recorder) > 2 * recorder->largest_step_bytes)
+		return ROOM_ENOUGH;
+	return recorder->space.is_ulimit ? ROOM_NEAR_ULIMIT : ROOM_NEAR_FULL_DISK;
+}
+
+static void note_step(struct recorder *recorder, uint64_t bytes_before)
+{
+	recorder->largest_step_bytes =
+		MAX(recorder->largest_step_bytes, recorder_bytes(recorder) - bytes_before);
+}
+
+/* Names go ahead of the records that need them, so that a file that is cut off has both. */
+static void copy_ring(struct recorder *recorder, uint32_t cpu)
+{
+	struct buffer *drained = &recorder->drained;
+	struct perf_record record;
+	size_t kept = 0;
+
+	buffer_truncate(drained, 0);
+	tap_drain(recorder->tap, cpu, drained);
+
+	struct cursor cursor = cursor_over(drained->bytes, drained->size);
+
+	for (const uint8_t *bytes; (bytes = perf_next_record(&cursor));) {
+		size_t size = (size_t)(cursor.next - bytes);
+
+		if (perf_parse(&recorder->tap->events, bytes, &record) &&
+		    record.type == PERF_RECORD_SAMPLE) {
+			if (kept + size > room_left(recorder)) {
+				recorder->left_out++;
+				continue;
+			}
+			glossary_cover_sample(&recorder->glossary, &record);
+			recorder->samples++;
+		}
+		recorder->lost += perf_lost_count(&record);
+		/*
+		 * perf 6.1 forgets a task that exits, and could not
+		 * name the sums that come last.
+		 */
+		if (record.type == PERF_RECORD_EXIT && recorder->plan.has_offcpu)
+			continue;
+		if (drained->bytes + kept != (const char *)bytes)
+			memmove(drained->bytes + kept, bytes, size);
+		kept += size;
+	}
+	notebook_turn(&recorder->notebook, 0);
+	buffer_append(&recorder->writer.pending, drained->bytes, kept);
+}
+
+static bool copy_rings(struct recorder *recorder, struct error *error)
+{
+	uint64_t bytes_before = recorder_bytes(recorder);
+
+	disk_space_update(&recorder->space);
+	tap_acknowledge(recorder->tap);
+	for (uint32_t cpu = 0; cpu < recorder->tap->cpu_count; cpu++) {
+		copy_ring(recorder, cpu);
+		if (!flush_if_large(recorder, error))
+			return false;
+	}
+	note_step(recorder, bytes_before);
+	return true;
+}
+
+/* To perf, this promises that no later record is older than those before the last such mark. */
+static bool end_round(struct recorder *recorder, struct error *error)
+{
+	struct buffer *out = &recorder->writer.pending;
+
+	record_end(out, record_begin(out, USER_RECORD_FINISHED_ROUND, 0));
+	return perf_writer_flush(&recorder->writer, error);
+}
+
+/* Direct samples are up to a tick old when they are written, so with those, a round is a tick. */
+bool recorder_drain(struct recorder *recorder, struct error *error)
+{
+	return copy_rings(recorder, error) &&
+	       (recorder->plan.has_offcpu || recorder->plan.has_lock_ticks ||
+				recorder->plan.engine == ENGINE_SOFTWARE
+			? perf_writer_flush(&recorder->writer, error)
+			: end_round(recorder, error));
+}
+
+static void count_losses(struct recorder *recorder, const struct history *history,
+			 uint64_t until_ns)
+{
+	vector_for_each(tick, &history->ticks) {
+		if (tick->end_ns <= until_ns)
+			recorder->lost_in_ticks += tick->losses.lost;
+	}
+}
+
+bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
+			 uint64_t until_ns, struct error *error)
+{
+	trace_check_cpus(recorder->host, recorder->tap);
+	if (!copy_rings(recorder, error))
+		return false;
+
+	uint64_t bytes_before = recorder_bytes(recorder);
+
+	for (enum ticked_view view = 0; view < TICKED_VIEWS; view++) {
+		if (histories[view])
+			count_losses(recorder, histories[view], until_ns);
+	}
+	tick_log_take(&recorder->ticks, histories, until_ns);
+	note_step(recorder, bytes_before);
+	return end_round(recorder, error);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+	tap_stop(recorder->tap);
+}
+
+bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, struct error *error)
+{
+	uint64_t lost = MAX(tap_lost(recorder->tap), recorder->lost) + recorder->left_out;
+
+	if (lost > recorder->lost)
+		synthesize_lost(&recorder->writer.pending, lost);
+	tick_log_end(&recorder->ticks);
+	while (offcpu_samples_write_sums(&recorder->ticks.samples)) {
+		if (!flush_if_large(recorder, error))
+			return false;
+	}
+	if (!facts_finish_file(&recorder->facts, recorder->tap, &recorder->writer, error))
+		return false;
+	*totals = (struct recorder_totals){ .bytes = recorder_bytes(recorder),
+					    .samples = recorder->samples +
+						       recorder->ticks.samples.written +
+						       recorder->notebook.samples,
+					    .lost = lost,
+					    .lost_in_ticks = recorder->lost_in_ticks,
+					    .summed_directs =
+						    recorder->ticks.samples.summed_directs };
+	return true;
+}

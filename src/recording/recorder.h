@@ -1,0 +1,74 @@
+/* Writes a perf.data file as a run proceeds. */
+#pragma once
+
+#include "collect/perf/decoder.h"
+#include "recording/format.h"
+
+/* What a user can ask of a recording. */
+struct record_options {
+	char *const *arguments; /* pxtop's own, for the header */
+	bool samples_cpu;	/* with cpu-clock, to which the next two apply */
+	bool has_addresses;
+	uint64_t frequency; /* 0 for the default, like the next */
+	uint64_t ring_pages;
+	bool has_threshold; /* with which the views other than offcpu open */
+	uint64_t threshold_ns;
+};
+
+struct recorder_plan {
+	const char *path;
+	const struct record_options *options;
+	bool has_offcpu;
+	bool has_lock_ticks; /* beside its events */
+	enum engine engine;  /* of c2c, if that is recorded */
+	uint64_t offcpu_threshold_ns, lock_threshold_ns;
+};
+
+struct recorder;
+
+/* The arguments must outlive it. */
+struct recorder *recorder_create(struct host *host, const struct recorder_plan *plan,
+				 struct error *error);
+void recorder_destroy(struct recorder *recorder);
+/* Adds the events that a decoder reads. If that fails, the recorder is as it was. */
+bool recorder_add_events(struct recorder *recorder, const struct decoder_type *type,
+			 struct error *error);
+
+/* Writes the header, under a temporary name, and starts the events. */
+bool recorder_begin(struct recorder *recorder, struct error *error);
+/* On standard error. */
+void recorder_list_events(const struct recorder *recorder);
+/* Gives the file its name, once the run is known to have begun. */
+bool recorder_publish(struct recorder *recorder, struct error *error);
+/* Readable when recorder_drain() is due. */
+int recorder_fd(const struct recorder *recorder);
+bool recorder_drain(struct recorder *recorder, struct error *error);
+/*
+ * Drains too, and takes the ticks that end by `until_ns` from the histories that are not NULL. A
+ * stack that has not been named is left out.
+ */
+bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
+			 uint64_t until_ns, struct error *error);
+void recorder_stop(struct recorder *recorder);
+
+/* The size of the file so far. */
+uint64_t recorder_bytes(const struct recorder *recorder);
+
+enum recorder_room {
+	ROOM_ENOUGH,
+	ROOM_NEAR_FULL_DISK,
+	ROOM_NEAR_ULIMIT,
+};
+
+/* Unless there is enough, the recording must stop now if it is to be whole. */
+enum recorder_room recorder_room(const struct recorder *recorder);
+
+struct recorder_totals {
+	uint64_t bytes, samples;
+	uint64_t lost;		 /* of perf events */
+	uint64_t lost_in_ticks;	 /* by the views' own collectors */
+	uint64_t summed_directs; /* off-CPU waits that reached the threshold, but had no stack */
+};
+
+bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals,
+		     struct error *error);

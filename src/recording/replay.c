@@ -1,0 +1,315 @@
+/* Plays a recording into aggregators. */
+#include "recording/replay.h"
+
+#include "base/units.h"
+#include "collect/perf/observer.h"
+
+/* Each of these bounds the memory that is tied up between two checkpoints. */
+#define RECORDS_PER_CHECKPOINT (DIRECT_LIMIT / 4)
+#define BACKLOG_LIMIT ((size_t)8 << 20)
+#define PROCESS_EVENT_LIMIT 16384
+#define SPARE_DIRECTS 8192
+
+struct played_view {
+	struct decoder *decoder;
+	uint64_t threshold_ns;
+};
+
+struct replay {
+	struct recording *recording;
+	struct host *host;
+	struct progress progress;
+	struct trace trace;
+	VECTOR(struct played_view) views;
+	struct window window;
+	uint64_t time_ns;
+	bool keeps_to_ticks;
+	bool reaches_the_end;
+};
+
+const struct decoder_type *replay_choose(const struct recording *recording,
+					 const struct decoder_type *const *decoders)
+{
+	while (*decoders && !(*decoders)->suits(recording))
+		decoders++;
+	return *decoders;
+}
+
+struct recorded_host replay_describe_host(const struct recording *recording)
+{
+	const struct kernel_origin *kernel = &recording->file->kernel;
+	bool has_user_stacks = recording->has_sums || switch_decoder.suits(recording);
+
+	return (struct recorded_host){ .kernel = kernel,
+				       .written_ns = recording->written_ns,
+				       .has_other_vdso = !has_user_stacks ||
+							 !kernel_origin_is_running(kernel) };
+}
+
+struct replay *replay_create(struct recording *recording, struct host *host,
+			     const struct progress *progress)
+{
+	struct replay *replay = must_zalloc(sizeof(*replay));
+
+	replay->recording = recording;
+	replay->host = host;
+	replay->progress = *progress;
+	trace_init(&replay->trace, host, &recording->file->events, recording);
+	return replay;
+}
+
+void replay_destroy(struct replay *replay)
+{
+	if (!replay)
+		return;
+	trace_free(&replay->trace);
+	vector_free(&replay->views);
+	free(replay);
+}
+
+static void explain_absence(const struct recording *recording, const struct replayed_view *view,
+			    struct error *error)
+{
+	scoped_buffer struct buffer events = { 0 };
+
+	recording_list_events(recording, &events);
+	if (recording->unformatted.message[0])
+		error_set(error, "%.60s cannot be decoded: %.420s", recording->file->path,
+			  recording->unformatted.message);
+	else
+		error_set(error,
+			  "%.100s has nothing for this view: it holds %.250s. Record with: %s",
+			  recording->file->path, buffer_text(&events), view->record_command);
+}
+
+const struct decoder *replay_add_view(struct replay *replay, const struct replayed_view *view,
+				      struct error *error)
+{
+	const struct kwork_observer *observer = replay->host->scope->observer;
+	const struct decoder_type *type =
+		observer && observer->see_switch ? &kwork_decoder
+						 : replay_choose(replay->recording, view->decoders);
+
+	if (!type) {
+		explain_absence(replay->recording, view, error);
+		return NULL;
+	}
+
+	struct decoder *decoder = trace_add_decoder(&replay->trace, type, view->aggregator, error);
+
+	if (!decoder)
+		return NULL;
+	decoder->threshold_ns = view->keeps_spare_directs ? 0 : view->threshold_ns;
+	if (type == &tick_decoder)
+		decoder->threshold_ns =
+			MAX(decoder->threshold_ns, replay->recording->offcpu_threshold_ns);
+	if (type == &lock_tick_decoder)
+		decoder->threshold_ns =
+			MAX(decoder->threshold_ns, replay->recording->lock_threshold_ns);
+	replay->keeps_to_ticks |= type->reads_ticks;
+	vector_push(&replay->views,
+		    (struct played_view){ .decoder = decoder, .threshold_ns = view->threshold_ns });
+	return decoder;
+}
+
+static void wait_for_names(struct replay *replay)
+{
+	bool is_named = resolver_finish(replay->host->resolver);
+
+	host_warn_of_stalls(replay->host);
+	if (!is_named)
+		host_warn(replay->host,
+			  "some stacks have no names: reading a recorded program's files hangs");
+	replay->trace.process_events = 0;
+}
+
+static void checkpoint(struct replay *replay, uint64_t time_ns)
+{
+	struct resolver *resolver = replay->host->resolver;
+	const struct order *order = &replay->recording->file->order;
+	uint64_t named = resolver_finished(resolver);
+
+	resolver_submit(resolver);
+	if (replay->trace.wants_processes && !replay->recording->has_sums)
+		resolver_add_event(resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
+								      .time_ns = time_ns });
+	if (replay->trace.process_events > PROCESS_EVENT_LIMIT ||
+	    resolver_backlog(resolver) > BACKLOG_LIMIT)
+		wait_for_names(replay);
+	resolver_collect(resolver);
+	trace_sweep(&replay->trace);
+	vector_for_each(view, &replay->views) {
+		struct decoder *decoder = view->decoder;
+		uint64_t floor_ns = aggregator_thin_directs(decoder->aggregator, SPARE_DIRECTS,
+							    view->threshold_ns);
+
+		decoder->threshold_ns = MAX(decoder->threshold_ns, floor_ns);
+		if (resolver_finished(resolver) != named)
+			tick_settle(&decoder->aggregator->tick, NULL);
+	}
+	if (replay->progress.report)
+		replay->progress.report(replay->progress.context, "Reading", order->loaded_bytes,
+					order->bytes);
+}
+
+static bool play(struct replay *replay, uint64_t until_ns, uint64_t tick_end_ns,
+		 struct error *error)
+{
+	struct perf_file *file = replay->recording->file;
+	struct perf_event *event;
+	size_t count = 0;
+
+	for (const void *record; (record = order_next(&file->order, until_ns));) {
+		trace_read(&replay->trace, record);
+		if (++count < RECORDS_PER_CHECKPOINT &&
+		    resolver_backlog(replay->host->resolver) <= BACKLOG_LIMIT)
+			continue;
+		count = 0;
+		checkpoint(replay, perf_peek(&file->events, record, &event));
+	}
+	if (file->order.read_errno)
+		return fail(error,
+			    "cannot read %.200s: it has changed or gone since it was opened: %s",
+			    file->path, strerror(file->order.read_errno));
+	if (until_ns == UINT64_MAX)
+		trace_add_lost(&replay->trace, file->lost - file->lost_in_stream);
+	trace_close_tick(&replay->trace, tick_end_ns);
+	if (resolver_backlog(replay->host->resolver))
+		wait_for_names(replay);
+	vector_for_each(view, &replay->views)
+		history_settle(&view->decoder->aggregator->history);
+	replay->time_ns = tick_end_ns;
+	checkpoint(replay, tick_end_ns);
+	return true;
+}
+
+/* The bounds of the recorded tick that holds this time, or of the nearest one. */
+static struct window tick_around(const struct recording *recording, uint64_t time_ns)
+{
+	size_t end = CLAMP(vector_count_up_to(&recording->tick_bounds, time_ns), 1,
+			   recording->tick_bounds.count - 1);
+
+	return (struct window){ .start_ns = recording->tick_bounds.items[end - 1],
+				.end_ns = recording->tick_bounds.items[end] };
+}
+
+static struct window whole_span(const struct replay *replay)
+{
+	const struct perf_file *file = replay->recording->file;
+	/* perf follows tasks for a while before it starts its other events. */
+	uint64_t start_ns = file->first_sample_ns && !replay->recording->has_sums
+				    ? file->first_sample_ns
+				    : file->first_ns;
+	struct window span = { .start_ns = start_ns, .end_ns = MAX(file->last_ns, start_ns + 1) };
+
+	if (replay->keeps_to_ticks) {
+		span.start_ns = MIN(span.start_ns, tick_around(replay->recording, 0).start_ns);
+		span.end_ns = tick_around(replay->recording, UINT64_MAX).end_ns;
+	}
+	return span;
+}
+
+bool replay_begin(struct replay *replay, struct window bounds, bool has_intervals,
+		  struct window *window, struct error *error)
+{
+	const struct recording *recording = replay->recording;
+	struct window span = whole_span(replay);
+
+	*window = (struct window){ .start_ns = MAX(bounds.start_ns, span.start_ns),
+				   .end_ns = earlier_ns(bounds.end_ns, span.end_ns) };
+	if (window->start_ns >= window->end_ns)
+		return fail(error, "--time lies outside %.200s, which runs from %s to %s",
+			    recording->file->path, format_timestamp(span.start_ns).text,
+			    format_timestamp(span.end_ns).text);
+	if (replay->keeps_to_ticks) {
+		window->start_ns =
+			MIN(window->start_ns, tick_around(recording, window->start_ns).start_ns);
+		window->end_ns = tick_around(recording, window->end_ns - 1).end_ns;
+	}
+	replay->window = *window;
+	replay->time_ns = replay->trace.since_ns = window->start_ns;
+	replay->trace.is_whole = !has_intervals && window->start_ns == span.start_ns &&
+				 window->end_ns == span.end_ns;
+	/* A tick that was cut off is not to be read. */
+	replay->reaches_the_end = window->end_ns == span.end_ns &&
+				  (!replay->keeps_to_ticks || !recording->file->damage.message[0]);
+	vector_for_each(view, &replay->views)
+		view->decoder->aggregator->tick.start_ns = span.start_ns;
+	if (window->start_ns == span.start_ns)
+		return true;
+	if (!play(replay, window->start_ns, window->start_ns, error))
+		return false;
+	vector_for_each(view, &replay->views)
+		history_forget(&view->decoder->aggregator->history,
+			       (struct window){ .end_ns = window->start_ns });
+	return true;
+}
+
+bool replay_advance(struct replay *replay, uint64_t *until_ns, struct error *error)
+{
+	if (replay->keeps_to_ticks && *until_ns < replay->window.end_ns) {
+		struct window tick = tick_around(replay->recording, *until_ns);
+		bool goes_back = *until_ns - tick.start_ns < tick.end_ns - *until_ns &&
+				 tick.start_ns > replay->time_ns &&
+				 tick.start_ns > replay->recording->tick_bounds.items[0];
+
+		*until_ns = goes_back ? tick.start_ns : tick.end_ns;
+	}
+	*until_ns = MIN(*until_ns, replay->window.end_ns);
+	return play(replay,
+		    *until_ns == replay->window.end_ns && replay->reaches_the_end ? UINT64_MAX
+										  : *until_ns,
+		    *until_ns, error);
+}
+
+static bool names_a_cpu_below(const struct cpu_list *cpus, uint32_t end)
+{
+	for (uint32_t cpu = 0; cpu < MIN(end, CPU_LIMIT); cpu++) {
+		if (cpu_list_has(cpus, cpu))
+			return true;
+	}
+	return false;
+}
+
+void replay_conclude(struct replay *replay)
+{
+	const struct recording *recording = replay->recording;
+	const struct perf_file *file = recording->file;
+	const char *nameless = replay->trace.needs_kernel_names
+				       ? kernel_symbols_problem(replay->host->kernel_symbols)
+				       : NULL;
+	struct error warning;
+
+	if (file->damage.message[0]) {
+		error_set(&warning, "%.150s %.200s. What comes before that is shown%s", file->path,
+			  file->damage.message,
+			  recording->borrows_formats
+				  ? ", by the running kernel's tracepoint formats"
+				  : "");
+		host_warn(replay->host, warning.message);
+	}
+	if (replay->trace.tasks.filter && !replay->trace.tasks.has_matched &&
+	    replay->time_ns == replay->window.end_ns)
+		host_warn(replay->host,
+			  "no wait in the recording is of a task that -p or --tid names");
+	if (file->online_cpus && replay->host->scope->cpus.count &&
+	    !names_a_cpu_below(&replay->host->scope->cpus, file->possible_cpus))
+		host_warn(replay->host,
+			  "the machine of the recording had none of the CPUs that -C names");
+	if (nameless)
+		host_warn(replay->host, nameless);
+	vector_for_each(view, &replay->views) {
+		const struct decoder_type *type = view->decoder->type;
+
+		if (type->conclude)
+			type->conclude(view->decoder);
+		if (view->decoder->threshold_ns <= view->threshold_ns)
+			continue;
+		error_set(
+			&warning,
+			"the recording lists short %s waits singly only from %s, its own threshold",
+			type == &lock_tick_decoder ? "lock" : "off-CPU",
+			format_round_duration(view->decoder->threshold_ns).text);
+		host_warn(replay->host, warning.message);
+	}
+}

@@ -1,0 +1,41 @@
+/* Plays a recording into aggregators. */
+#pragma once
+
+#include "collect/perf/decoder.h"
+#include "recording/recording.h"
+
+struct replay;
+
+/* A view, as a recording needs to know it. */
+struct replayed_view {
+	const struct decoder_type *const *decoders; /* the first that suits is used */
+	const char *record_command;
+	struct aggregator *aggregator;
+	uint64_t threshold_ns;
+	/* Also keep the longest events below the threshold, in case that is lowered. */
+	bool keeps_spare_directs;
+};
+
+/* NULL if the recording has nothing for these decoders. The list ends with NULL. */
+const struct decoder_type *replay_choose(const struct recording *recording,
+					 const struct decoder_type *const *decoders);
+struct recorded_host replay_describe_host(const struct recording *recording);
+
+/* The arguments must outlive it. */
+struct replay *replay_create(struct recording *recording, struct host *host,
+			     const struct progress *progress);
+void replay_destroy(struct replay *replay);
+/* The decoder's threshold is the length from which it lists every direct event. */
+const struct decoder *replay_add_view(struct replay *replay, const struct replayed_view *view,
+				      struct error *error);
+
+/*
+ * Chooses the part to play, from bounds of which either may be 0, and plays what comes before it.
+ * Recorded ticks cannot be divided, so it may grow to hold whole ones.
+ */
+bool replay_begin(struct replay *replay, struct window bounds, bool has_intervals,
+		  struct window *window, struct error *error);
+/* Plays on, and closes a tick at that time or the nearest that it can. Sets the time to that. */
+bool replay_advance(struct replay *replay, uint64_t *until_ns, struct error *error);
+/* Adds the warnings that the recording calls for. */
+void replay_conclude(struct replay *replay);

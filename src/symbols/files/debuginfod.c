@@ -1,0 +1,198 @@
+/* Downloads debug files on a thread of its own. */
+#include "symbols/files/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/map.h"
+#include "base/thread.h"
+#include "base/units.h"
+
+#define PATIENCE_NS (3 * NS_PER_SECOND)
+#define DOWNLOAD_LIMIT 65536
+
+struct download {
+	bool ended;
+	char *path; /* in the library's cache; NULL if no server has the file */
+};
+
+struct library {
+	__typeof__(debuginfod_begin) *begin;
+	__typeof__(debuginfod_end) *end;
+	__typeof__(debuginfod_find_debuginfo) *find;
+	__typeof__(debuginfod_set_progressfn) *set_progress;
+	__typeof__(debuginfod_set_user_data) *set_user_data;
+	__typeof__(debuginfod_get_user_data) *get_user_data;
+};
+
+/* The progress callback gets only the client, and needs the library to get further. */
+static struct library library;
+
+struct debuginfod {
+	debuginfod_client *client;
+	pthread_t thread;
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct map downloads;  /* by struct build_id, in the order asked for */
+	struct download *next; /* the first that has not ended */
+	uint64_t ended_count;
+	bool is_slow; /* a wait has run out, and the thread has not caught up since */
+	bool stopping;
+};
+
+static int should_abandon(debuginfod_client *client, long done, long total)
+{
+	struct debuginfod *debuginfod = library.get_user_data(client);
+
+	(void)done, (void)total;
+	return __atomic_load_n(&debuginfod->stopping, __ATOMIC_RELAXED);
+}
+
+static void *run(void *argument)
+{
+	struct debuginfod *debuginfod = argument;
+
+	pthread_mutex_lock(&debuginfod->lock);
+	while (!debuginfod->stopping) {
+		struct download *download = debuginfod->next;
+		char *path = NULL;
+
+		if (!download) {
+			debuginfod->is_slow = false;
+			pthread_cond_wait(&debuginfod->changed, &debuginfod->lock);
+			continue;
+		}
+		pthread_mutex_unlock(&debuginfod->lock);
+
+		const struct build_id *id = map_key(download);
+		scoped_fd int fd =
+			library.find(debuginfod->client, id->bytes, (int)id->size, &path);
+
+		pthread_mutex_lock(&debuginfod->lock);
+		*download = (struct download){ .ended = true, .path = fd < 0 ? NULL : path };
+		debuginfod->next = map_next(download);
+		debuginfod->ended_count++;
+		pthread_cond_broadcast(&debuginfod->changed);
+	}
+	pthread_mutex_unlock(&debuginfod->lock);
+	return NULL;
+}
+
+/* Linking it would load curl and its TLS libraries into every run. */
+static bool load_library(struct error *error)
+{
+	void *handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
+
+	if (handle)
+		library = (struct library){
+			.begin = dlsym(handle, "debuginfod_begin"),
+			.end = dlsym(handle, "debuginfod_end"),
+			.find = dlsym(handle, "debuginfod_find_debuginfo"),
+			.set_progress = dlsym(handle, "debuginfod_set_progressfn"),
+			.set_user_data = dlsym(handle, "debuginfod_set_user_data"),
+			.get_user_data = dlsym(handle, "debuginfod_get_user_data")
+		};
+	/* The newest of those functions. */
+	return library.get_user_data ||
+	       fail(error, "--debuginfod needs libdebuginfod.so.1. Install libdebuginfod1");
+}
+
+struct debuginfod *debuginfod_create(struct error *error)
+{
+	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	if (!servers || !servers[strspn(servers, " ")]) {
+		error_set(error,
+			  "--debuginfod needs a server. Set DEBUGINFOD_URLS, which sudo drops "
+			  "unless it is given --preserve-env=DEBUGINFOD_URLS");
+		return NULL;
+	}
+	if (!load_library(error))
+		return NULL;
+
+	struct debuginfod *debuginfod = must_zalloc(sizeof(*debuginfod));
+
+	/* With these, the library would write over the screen. */
+	unsetenv(DEBUGINFOD_PROGRESS_ENV_VAR);
+	unsetenv(DEBUGINFOD_VERBOSE_ENV_VAR);
+	pthread_mutex_init(&debuginfod->lock, NULL);
+	pthread_cond_init(&debuginfod->changed, NULL);
+	debuginfod->client = library.begin();
+	if (debuginfod->client) {
+		library.set_user_data(debuginfod->client, debuginfod);
+		library.set_progress(debuginfod->client, should_abandon);
+		if (!thread_start(&debuginfod->thread, run, debuginfod))
+			return debuginfod;
+		library.end(debuginfod->client);
+	}
+	error_set(error, "cannot start the debuginfod client. Free some memory");
+	free(debuginfod);
+	return NULL;
+}
+
+void debuginfod_stop(struct debuginfod *debuginfod)
+{
+	if (!debuginfod)
+		return;
+	pthread_mutex_lock(&debuginfod->lock);
+	__atomic_store_n(&debuginfod->stopping, true, __ATOMIC_RELAXED);
+	pthread_cond_broadcast(&debuginfod->changed);
+	pthread_mutex_unlock(&debuginfod->lock);
+}
+
+void debuginfod_destroy(struct debuginfod *debuginfod)
+{
+	debuginfod_stop(debuginfod);
+	if (!debuginfod || !thread_join(debuginfod->thread))
+		return;
+	library.end(debuginfod->client);
+	map_for_each(struct download, download, &debuginfod->downloads)
+		free(download->path);
+	map_clear(&debuginfod->downloads);
+	free(debuginfod);
+}
+
+static void await(struct debuginfod *debuginfod, const struct download *download)
+{
+	struct timespec deadline = ns_timespec(now_ns() + PATIENCE_NS);
+
+	while (!download->ended && !debuginfod->is_slow && !debuginfod->stopping) {
+		if (pthread_cond_clockwait(&debuginfod->changed, &debuginfod->lock, CLOCK_MONOTONIC,
+					   &deadline))
+			debuginfod->is_slow = true;
+	}
+}
+
+int debuginfod_open(struct debuginfod *debuginfod, const struct build_id *id, bool *pending)
+{
+	const char *path = NULL;
+	bool is_new;
+
+	pthread_mutex_lock(&debuginfod->lock);
+	if (debuginfod->downloads.count < DOWNLOAD_LIMIT) {
+		struct download *download = map_obtain(&debuginfod->downloads, id, sizeof(*id),
+						       sizeof(*download), &is_new);
+
+		if (is_new && !debuginfod->next)
+			debuginfod->next = download;
+		pthread_cond_broadcast(&debuginfod->changed);
+		await(debuginfod, download);
+		*pending |= !download->ended;
+		path = download->path;
+	}
+	pthread_mutex_unlock(&debuginfod->lock);
+	return path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+uint64_t debuginfod_progress(struct debuginfod *debuginfod)
+{
+	pthread_mutex_lock(&debuginfod->lock);
+
+	uint64_t count = debuginfod->ended_count;
+
+	pthread_mutex_unlock(&debuginfod->lock);
+	return count;
+}

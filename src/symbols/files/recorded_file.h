@@ -1,0 +1,14 @@
+/* Finds on this machine a file that a process in a recording had mapped. */
+#pragma once
+
+#include "symbols/files/debug_file.h"
+#include "symbols/process/process_event.h"
+
+/*
+ * An O_PATH descriptor of a regular file that is known to be that one, and its status; or -1. This
+ * is work for watchdog_run().
+ */
+int recorded_file_open(const struct process_event *mapping, const struct debug_sources *sources,
+		       struct stat *status);
+/* Where perf's cache in ~/.debug would keep this entry, or NULL. The caller frees it. */
+char *perf_cache_path(const struct build_id *id, const char *entry);

@@ -1,0 +1,43 @@
+/* A change to the address space of a traced process. */
+#pragma once
+
+#include <stdint.h>
+
+#include "symbols/elf/elf_file.h"
+
+enum process_event_kind {
+	PROCESS_PRESENT, /* it is older than the stream of events: read /proc */
+	PROCESS_FORK,
+	PROCESS_EXEC,
+	PROCESS_MAP, /* the resolver hears only of executable memory */
+	PROCESS_EXIT,
+	PROCESS_EVENTS_LOST,
+	PROCESS_HORIZON, /* no stack that is older than this will be submitted */
+};
+
+struct process_event {
+	enum process_event_kind kind;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t parent_pid;
+	uint64_t time_ns;
+	uint64_t lost_since_ns; /* events between then and time_ns may be missing */
+
+	/* Of a mapping. */
+	uint64_t start, end;
+	uint64_t file_offset;
+	uint64_t device; /* as makedev() gives it */
+	uint64_t inode;	 /* 0 for anonymous memory */
+	const char *path;
+	/* A recording may give a file this instead of an inode, or neither. */
+	struct build_id build_id;
+	bool is_recorded;
+	bool is_data, is_shared;
+};
+
+static inline bool maps_a_file(const struct process_event *event)
+{
+	/* Anonymous memory is "//anon". */
+	return event->inode ||
+	       (event->is_recorded && event->path[0] == '/' && event->path[1] != '/');
+}

@@ -1,0 +1,19 @@
+/* Evaluates the DWARF expressions that unwinding rules are made of. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "symbols/unwind/machine.h"
+
+struct expression_context {
+	const struct registers *registers;
+	const struct stack_copy *stack;
+	uint64_t frame_address; /* the CFA */
+};
+
+/*
+ * Returns false for an unknown operation, or memory outside the copy. `is_value` tells a value
+ * from the address at which it is stored.
+ */
+bool expression_evaluate(const struct expression_context *context, const Dwarf_Op *operations,
+			 size_t count, uint64_t *result, bool *is_value);
