@@ -46,7 +46,8 @@ static __always_inline void adopt_wait(struct task_struct *task, struct task_slo
 	if (futex->identity)
 		begin_blame_for_futex(slot);
 	__sync_val_compare_and_swap(
-		&slot->open, 0, open_word(since_ns, OPEN_EARLY | classify(task, task->__state)));
+		&slot->open, 0,
+		open_word(since_ns, OPEN_BEFORE_TRACING | classify(task, task->__state)));
 }
 
 /* Opens a wait or a run for a task that has not switched since counting began. */

@@ -98,10 +98,10 @@ static inline uint32_t tag_number(uint64_t tag)
  * compare-and-swap. So both agree on who accounts for it, with no lock.
  */
 #define OPEN_SHIFT 5
-#define OPEN_STATE 0x3	  /* the collector's own */
-#define OPEN_REPORTED 0x4 /* user space holds the wait as an interval, and needs its end */
-#define OPEN_STACKED 0x8  /* user space has its stack */
-#define OPEN_EARLY 0x10	  /* it began before pxtop did */
+#define OPEN_STATE 0x3		 /* the collector's own */
+#define OPEN_REPORTED 0x4	 /* user space holds the wait as an interval, and needs its end */
+#define OPEN_STACKED 0x8	 /* user space has its stack */
+#define OPEN_BEFORE_TRACING 0x10 /* it began before pxtop did */
 
 static inline uint64_t open_word(uint64_t start_ns, uint64_t flags)
 {

@@ -11,7 +11,7 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-const volatile uint32_t enrolment = ENROL_ALL;
+const volatile uint32_t target_marker = ENROL_ALL;
 const volatile uint64_t cgroup_id = 0;
 const volatile uint32_t cgroup_hierarchy = 0;
 
@@ -115,7 +115,7 @@ int enrol_present(struct bpf_iter__task *context)
 		return 0;
 	if (complete)
 		slot = slot_of(task);
-	else if (enrolment == ENROL_ALL || descends_from_listed(task))
+	else if (target_marker == ENROL_ALL || descends_from_listed(task))
 		slot = enrol(task, true, BY_ITERATOR);
 	else if (is_listed(number_of(task), true))
 		slot = enrol(task, false, BY_ITERATOR);
@@ -135,8 +135,8 @@ static __always_inline int enrol_child(struct task_struct *task)
 	/* Only pxtop's main thread starts a command. What the others fork reads files for it. */
 	if (parent->tgid == own_tgid && parent->pid != own_tgid)
 		return 0;
-	if (enrolment == ENROL_ALL || (slot && slot->inherited) ||
-	    (enrolment == ENROL_COMMAND && parent->tgid == own_tgid))
+	if (target_marker == ENROL_ALL || (slot && slot->inherited) ||
+	    (target_marker == ENROL_COMMAND && parent->tgid == own_tgid))
 		enrol(task, true, BY_FORK);
 	return 0;
 }

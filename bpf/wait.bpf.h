@@ -65,7 +65,7 @@ static __always_inline void describe_wait(struct wait_record *wait, enum record_
 	wait->start_ns = open_start_ns(word);
 	wait->end_ns = now;
 	wait->direct = is_direct(now - wait->start_ns);
-	wait->early = word & OPEN_EARLY;
+	wait->began_before_tracing = word & OPEN_BEFORE_TRACING;
 	wait->overflow = false;
 	wait->has_user_stack = false;
 	wait->kernel_frames = 0;

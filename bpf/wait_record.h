@@ -115,7 +115,7 @@ struct wait_record {
 	uint8_t kind;
 	uint8_t type; /* the lock's flags, or the task's state */
 	bool direct;
-	bool early;
+	bool began_before_tracing;
 	bool overflow;	     /* it was sampled from the waits of an overflow slot */
 	bool has_user_stack; /* even if this record lacks it */
 	uint16_t kernel_frames;

@@ -23,7 +23,7 @@ static void switch_view(struct ui *ui, int key)
 	/* c2c puts watchpoints on the target, so merely passing by does not start it. */
 	if (!ui->ended && (!ui->view->has_lines || key == '4') &&
 	    !session_view_runs(ui->session, ui->view))
-		ui->errands.view_to_start = ui->view;
+		ui->deferred.view_to_start = ui->view;
 	if (ui->page != PAGE_FLAME) {
 		bool shows_help = ui->shows_help;
 
@@ -180,7 +180,7 @@ static void export(struct ui *ui, int key)
 {
 	prompt_open(ui, key == 'E' ? PROMPT_FILE : PROMPT_NONE);
 	saving_propose_name(ui);
-	ui->errands.exports = key == 'e';
+	ui->deferred.exports = key == 'e';
 }
 
 static void next_grouping(struct ui *ui, int key)
@@ -190,7 +190,7 @@ static void next_grouping(struct ui *ui, int key)
 	(void)key;
 	settings->grouping =
 		settings->grouping[1].name ? settings->grouping + 1 : ui->view->groupings;
-	if (settings->sorting.keys[0]->naming && !ui->view->has_lines)
+	if (settings->sorting.keys[0]->is_key && !ui->view->has_lines)
 		settings->sorting = view_order(ui->view);
 	*ui_cursor(ui) = (struct cursor_state){ 0 };
 	ui_show_page(ui, ui->page == PAGE_FLAME ? PAGE_FLAME : PAGE_TABLE);
@@ -228,7 +228,7 @@ static void next_window(struct ui *ui, int key)
 static void reset(struct ui *ui, int key)
 {
 	(void)key;
-	ui->errands.resets = !ui->ended;
+	ui->deferred.resets = !ui->ended;
 	if (ui->ended)
 		error_set(&ui->notice, "%s",
 			  ui->request->input ? "A recording is kept whole. [ and w choose a part"

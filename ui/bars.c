@@ -105,7 +105,7 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	if (ui->table.hidden_idle_ns)
 		pen_printf(&pen, STYLE_PLAIN, "; %s idle (i)",
 			   format_duration(ui->table.hidden_idle_ns).text);
-	if (ui->table.is_thinned)
+	if (ui->table.is_downsampled)
 		pen_write(&pen, STYLE_PLAIN, "; thinned");
 	if (ui->table.losses.unmatched)
 		pen_printf(&pen, STYLE_FAINT, ", %" PRIu64 " unmatched",

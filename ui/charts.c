@@ -34,7 +34,7 @@ static uint64_t threshold_of(const struct ui *ui)
 
 static bool has_lengths(const struct ui *ui, const struct row *row)
 {
-	return row && row->tally.histogram.count && !row->tally.summed && !ui->view->has_lines;
+	return row && row->stats.histogram.count && !row->stats.summed && !ui->view->has_lines;
 }
 
 static struct distribution distribution_of(const struct histogram *histogram, uint64_t threshold_ns)
@@ -109,7 +109,7 @@ static void draw_histogram(const struct ui *ui, const struct row *row, struct ar
 	if (!has_lengths(ui, row))
 		return;
 
-	struct distribution bars = distribution_of(&row->tally.histogram, threshold_ns);
+	struct distribution bars = distribution_of(&row->stats.histogram, threshold_ns);
 
 	bars.count = MAX(bars.count, LEAST_DOUBLINGS);
 	draw_axis(pen_at(area, area.height - 1), &bars, threshold_ns);
@@ -190,13 +190,13 @@ void charts_add_histogram(line_list *lines, const struct ui *ui, const struct ro
 	}
 
 	uint64_t threshold_ns = threshold_of(ui);
-	struct distribution bars = distribution_of(&row->tally.histogram, threshold_ns);
+	struct distribution bars = distribution_of(&row->stats.histogram, threshold_ns);
 	int room = CLAMP(width - 32, 1, 60);
 
 	for (int i = 0; i < bars.count; i++) {
 		scoped_buffer struct buffer bar = { 0 };
 		scoped_free char *count =
-			must_asprintf("%s%.0f", row->tally.sampled ? "~" : "", bars.weights[i]);
+			must_asprintf("%s%.0f", row->stats.sampled ? "~" : "", bars.weights[i]);
 
 		if (threshold_ns && bars.lowest + i == 0)
 			lines_add(lines, STYLE_CAUTION, "%s threshold %s",

@@ -50,8 +50,8 @@ static void add_frames(line_list *lines, const struct stack *stack, size_t room)
 
 static void add_stack(line_list *lines, const struct row *row, size_t room)
 {
-	if (row->subject.stack)
-		add_frames(lines, row->subject.stack, room);
+	if (row->heaviest.stack)
+		add_frames(lines, row->heaviest.stack, room);
 	else
 		lines_add(lines, STYLE_FAINT, "%s", missing_stack_label(row));
 }
@@ -70,7 +70,7 @@ static void add_figures(line_list *lines, const struct view *view, const struct 
 	scoped_buffer struct buffer cell = { 0 };
 
 	for (const struct column *const *column = view->columns; *column; column++) {
-		if ((*column)->unit == UNIT_FLAG || ((*column)->naming && !with_names))
+		if ((*column)->unit == UNIT_FLAG || ((*column)->is_key && !with_names))
 			continue;
 		column_format(*column, row, &cell);
 		if (strcmp(buffer_text(&cell), "-") != 0)
@@ -84,7 +84,7 @@ static bool belongs_to(const struct direct *direct, const struct row *row)
 	if (!row)
 		return false;
 
-	struct row_key key = row_key_of(&direct->subject, row->fields);
+	struct row_key key = row_key_of(&direct->key, row->fields);
 
 	return !memcmp(&key, &row->key, sizeof(key));
 }
@@ -105,7 +105,7 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 	else
 		buffer_printf(&text, "%4.1fs", -(double)age_ns / NS_PER_SECOND);
 
-	scoped_free char *duration = must_asprintf("%s%s", direct->early ? ">" : "",
+	scoped_free char *duration = must_asprintf("%s%s", direct->began_before_tracing ? ">" : "",
 						   format_duration(direct->duration_ns).text);
 
 	buffer_printf(&text, " %8s  ", duration);
@@ -243,11 +243,11 @@ void details_draw_pane(struct ui *ui, struct area area)
 	 * Who is to blame comes first, and takes half of the room if
 	 * there are direct events too.
 	 */
-	if (row && right.height >= 4 && row->subject.culprit.context) {
+	if (row && right.height >= 4 && row->heaviest.culprit.context) {
 		struct area upper = right;
 
 		upper.height = table->directs.count ? right.height / 2 + 1 : right.height - 2;
-		draw_culprit(ui->view, &row->subject.culprit, upper);
+		draw_culprit(ui->view, &row->heaviest.culprit, upper);
 		right.top += upper.height;
 		right.height -= upper.height;
 	}
@@ -265,11 +265,11 @@ static void add_culprit_section(line_list *lines, const struct view *view, const
 {
 	scoped_buffer struct buffer heading = { 0 };
 
-	if (!row->subject.culprit.context)
+	if (!row->heaviest.culprit.context)
 		return;
-	format_culprit_heading(&heading, view, &row->subject.culprit);
+	format_culprit_heading(&heading, view, &row->heaviest.culprit);
 	lines_add_heading(lines, buffer_text(&heading));
-	add_culprit(lines, &row->subject.culprit, SIZE_MAX);
+	add_culprit(lines, &row->heaviest.culprit, SIZE_MAX);
 }
 
 static void add_row_page(line_list *lines, struct ui *ui, int width)

@@ -78,12 +78,12 @@ void findings_jump(struct ui *ui)
 		*ui_cursor(ui) =
 			(struct cursor_state){ .follows = true,
 					       .is_in_table = true,
-					       .key = row_key_of(&finding->subject,
+					       .key = row_key_of(&finding->key,
 								 settings->grouping->fields) };
 	} else if (row && (row->fields & BY_TID)) {
-		leave_for(ui, &offcpu_view, "stack")->selection.tid = row->subject.tid;
+		leave_for(ui, &offcpu_view, "stack")->selection.tid = row->heaviest.tid;
 	} else if (row && (row->fields & BY_PID)) {
-		leave_for(ui, &threads_view, "thread")->selection.pid = row->subject.pid;
+		leave_for(ui, &threads_view, "thread")->selection.pid = row->heaviest.pid;
 		ui_cursor(ui)->is_in_table = true;
 	}
 }

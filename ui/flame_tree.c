@@ -92,7 +92,7 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 	struct grower grower = { .tree = tree,
 				 .pacer = pacer,
 				 .least_weight =
-					 is_large ? table->summary.tally.total_ns / LEAST_PART : 0,
+					 is_large ? table->summary.stats.total_ns / LEAST_PART : 0,
 				 .is_inverted = is_inverted };
 
 	*tree = (struct flame_tree){ 0 };

@@ -33,7 +33,7 @@ static void add_to_line(struct heat_map *map, struct row_key key, const char *na
 			const char *class, const struct row *row)
 {
 	size_t size = sizeof(struct heat_line) + map->cpus * sizeof(uint64_t);
-	uint32_t cpu = MIN(row->subject.cpu, map->cpus - 1);
+	uint32_t cpu = MIN(row->heaviest.cpu, map->cpus - 1);
 	bool is_new;
 	struct heat_line *line = map_obtain(&map->by_source, &key, sizeof(key), size, &is_new);
 
@@ -41,8 +41,8 @@ static void add_to_line(struct heat_map *map, struct row_key key, const char *na
 		vector_push(&map->lines, line);
 	line->name = name ? name : "[other]";
 	line->class = class;
-	line->total_ns += row->tally.self_ns;
-	line->self_ns[cpu] += row->tally.self_ns;
+	line->total_ns += row->stats.self_ns;
+	line->self_ns[cpu] += row->stats.self_ns;
 	if (line->self_ns[cpu] > line->self_ns[line->busiest])
 		line->busiest = cpu;
 }
@@ -59,13 +59,13 @@ static void gather(struct heat_map *map, const struct ui *ui, int width)
 	map->cpus = MAX(ui->cpu_count, 1);
 	map->window_ns = (double)MAX(window_length_ns(ui->table.window), 1);
 	vector_for_each(row, &ui->table.rows)
-		map->cpus = MAX(map->cpus, MIN((*row)->subject.cpu, CPU_LIMIT - 1) + 1);
+		map->cpus = MAX(map->cpus, MIN((*row)->heaviest.cpu, CPU_LIMIT - 1) + 1);
 	vector_for_each(row, &ui->table.rows) {
-		const struct subject *subject = &(*row)->subject;
+		const struct key *key = &(*row)->heaviest;
 
 		add_to_line(map, (struct row_key){ .stack = 1 }, "all", "", *row);
-		add_to_line(map, row_key_of(subject, BY_KIND | BY_NAME), subject->name,
-			    kind_name(ui->view->kinds, subject->kind), *row);
+		add_to_line(map, row_key_of(key, BY_KIND | BY_NAME), key->name,
+			    kind_name(ui->view->kinds, key->kind), *row);
 	}
 	if (map->lines.count > 2)
 		qsort(map->lines.items + 1, map->lines.count - 1, sizeof(void *), compare_lines);

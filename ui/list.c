@@ -150,7 +150,7 @@ static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *column
 	vector_for_each(each, columns) {
 		const struct column *column = each->placement.column;
 		bool is_sorted = column == sorting->keys[0];
-		const char *arrow = column->naming == sorting->reversed ? draw_symbol("▼", "v")
+		const char *arrow = column->is_key == sorting->reversed ? draw_symbol("▼", "v")
 									: draw_symbol("▲", "^");
 		scoped_free char *title =
 			must_asprintf("%s%s", column->title, is_sorted ? arrow : "");
@@ -193,7 +193,7 @@ void list_draw_why_empty(const struct ui *ui, struct area area)
 
 	if (problem)
 		buffer_printf(&reason, "%s is unavailable: %s", ui->view->name, problem);
-	else if (ui->errands.view_to_start)
+	else if (ui->deferred.view_to_start)
 		buffer_puts(&reason, "Starting...");
 	else if (!session_view_runs(ui->session, ui->view) && !ui->ended)
 		buffer_puts(&reason,

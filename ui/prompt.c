@@ -57,7 +57,7 @@ bool prompt_handle_key(struct ui *ui, int key)
 	if (key == KEY_ESCAPE) {
 		editor_set(editor, "");
 	} else if (key == '\r' || key == '\n' || key == KEY_ENTER) {
-		ui->errands.exports = ui->prompt == PROMPT_FILE && size;
+		ui->deferred.exports = ui->prompt == PROMPT_FILE && size;
 		if (ui->prompt != PROMPT_THRESHOLD || accept_threshold(ui))
 			ui->prompt = PROMPT_NONE;
 	} else if (!editor_handle_key(editor, key)) {

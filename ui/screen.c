@@ -48,9 +48,9 @@ static void draw(struct screen *screen)
 	screen->owes_answer = screen->needs_drawing = false;
 }
 
-static bool has_errand(const struct ui *ui)
+static bool has_deferred_command(const struct ui *ui)
 {
-	return ui->errands.view_to_start || ui->errands.resets || ui->errands.exports;
+	return ui->deferred.view_to_start || ui->deferred.resets || ui->deferred.exports;
 }
 
 /* Returns false if there was none. */
@@ -85,7 +85,7 @@ static void read_keys(struct screen *screen, bool waits_for_table)
 
 	screen->has_more_keys = true;
 	for (int count = 0; count < KEYS_PER_WAKEUP && screen->has_more_keys; count++) {
-		if (ui->quitting || has_errand(ui) ||
+		if (ui->quitting || has_deferred_command(ui) ||
 		    (waits_for_table && count && (ui->table_is_stale || ui->order_is_stale)))
 			return;
 		screen->has_more_keys = take_key(screen);
@@ -102,7 +102,8 @@ static bool pause_for_keys(void *context)
 	if (screen->owes_answer)
 		draw(screen);
 	screen->pause_ns = now_ns() + PAUSE_PERIOD_NS;
-	return !screen->ui.table_is_stale && !screen->ui.quitting && !has_errand(&screen->ui);
+	return !screen->ui.table_is_stale && !screen->ui.quitting &&
+	       !has_deferred_command(&screen->ui);
 }
 
 static struct pacer start_pacer(struct screen *screen)
@@ -122,7 +123,7 @@ static uint64_t next_deadline(struct screen *screen)
 	struct ui *ui = &screen->ui;
 	uint64_t deadline_ns = ui->ended ? 0 : session_next_tick_ns(ui->session, screen->due_ns);
 
-	if (screen->has_more_keys || has_errand(ui) || refresh_is_due(ui))
+	if (screen->has_more_keys || has_deferred_command(ui) || refresh_is_due(ui))
 		return 1;
 	if (!ui->ended)
 		deadline_ns = earlier_ns(deadline_ns, screen->meter.due_ns);
@@ -197,38 +198,38 @@ static void follow_time(struct screen *screen, uint32_t events)
 	} else if (!ui->ended && now >= session_next_tick_ns(ui->session, screen->due_ns)) {
 		tick(screen, now);
 	}
-	if (screen->show_ns && (now >= screen->show_ns || session_is_settled(ui->session)))
+	if (screen->show_ns && (now >= screen->show_ns || session_is_resolved(ui->session)))
 		show_latest(screen, now);
 	else if ((events & EVENT_STACKS) && !screen->show_ns && now >= screen->rest_ns)
 		ui->table_is_stale = true;
 }
 
-static void run_errands(struct screen *screen)
+static void run_deferred_commands(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
-	struct errands errands = ui->errands;
+	struct deferred_commands deferred = ui->deferred;
 
-	if (!has_errand(ui))
+	if (!has_deferred_command(ui))
 		return;
-	if (errands.view_to_start && !ui->ended) {
+	if (deferred.view_to_start && !ui->ended) {
 		draw(screen);
-		session_start_view(ui->session, errands.view_to_start);
+		session_start_view(ui->session, deferred.view_to_start);
 		ui->table_is_stale = true;
 	}
-	if (errands.resets && !ui->ended) {
+	if (deferred.resets && !ui->ended) {
 		session_reset(ui->session);
 		ui->latest_ns = session_time_ns(ui->session);
 		ui->is_held = false;
 		timeline_follow(ui);
 	}
-	if (errands.exports) {
+	if (deferred.exports) {
 		error_set(&ui->notice, "Writing...");
 		ui->notice_is_good = true;
 		draw(screen);
 		ui->notice_is_good = false;
 		saving_export(ui);
 	}
-	ui->errands = (struct errands){ 0 };
+	ui->deferred = (struct deferred_commands){ 0 };
 	screen->needs_drawing = true;
 }
 
@@ -289,7 +290,7 @@ static void run(struct screen *screen)
 			read_keys(screen, true);
 		if (ui->quitting)
 			break;
-		run_errands(screen);
+		run_deferred_commands(screen);
 		follow_time(screen, events);
 	}
 	cost_meter_stop(&screen->meter);

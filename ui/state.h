@@ -58,7 +58,7 @@ struct zone {
 };
 
 /* What a key has asked for that needs the history, and so waits for the main loop. */
-struct errands {
+struct deferred_commands {
 	const struct view *view_to_start;
 	bool resets, exports;
 };
@@ -88,7 +88,7 @@ struct ui {
 	bool table_is_stale, order_is_stale, trend_is_stale;
 	VECTOR(struct table) retired_tables; /* large ones take long to free */
 	VECTOR(struct flame_tree) retired_trees;
-	struct errands errands;
+	struct deferred_commands deferred;
 
 	struct window window;
 	uint64_t length_ns; /* that the user wants of it: see struct screen_options */

@@ -101,7 +101,7 @@ struct short_text timeline_describe(const struct ui *ui, uint64_t time_ns)
 {
 	bool is_live = !ui->request->input;
 	uint64_t ns = is_live ? ui->latest_ns - MIN(ui->latest_ns, time_ns)
-			      : time_ns - MIN(time_ns, session_span(ui->session).start_ns);
+			      : time_ns - MIN(time_ns, session_extent(ui->session).start_ns);
 	uint64_t seconds = (ns + NS_PER_SECOND / 2) / NS_PER_SECOND;
 	const char *sign = is_live && ns > ZERO_AGE_NS ? "-" : "";
 	struct short_text text;

@@ -99,7 +99,7 @@ static bool read_columns(const struct view *view, const char *value, column_list
 static bool choose_columns(const struct view *view, struct view_settings *settings,
 			   const char *value, struct error *error)
 {
-	settings->figures_give_way = true;
+	settings->metrics_give_way = true;
 	return read_columns(view, value, &settings->figures, error);
 }
 

@@ -336,7 +336,7 @@ static HANDLER(add_field)
 {
 	const struct column *column = view_column(arguments->request.views.items[0], value);
 
-	if (!column || column->naming)
+	if (!column || column->is_key)
 		return fail(error,
 			    "'%s' is none of contended, wait_total, wait_max, wait_min, "
 			    "avg_wait, p50, p99, open",

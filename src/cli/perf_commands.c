@@ -360,7 +360,7 @@ static bool check_contention(const struct arguments *arguments, struct error *er
 
 	if (arguments->request.cgroup && strchr(arguments->request.cgroup, ','))
 		return fail(error, "-G takes one cgroup, with those below it");
-	if (!key || key->naming || key->unit == UNIT_FLAG)
+	if (!key || key->is_key || key->unit == UNIT_FLAG)
 		return fail(error,
 			    "unknown sort key '%.40s': give one of contended wait_total "
 			    "wait_max wait_min avg_wait",

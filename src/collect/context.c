@@ -7,8 +7,8 @@
 #include "base/units.h"
 #include "base/watchdog.h"
 
-struct host *host_create(const struct scope *scope, const struct recorded_host *recorded,
-			 struct error *error)
+struct context *context_create(const struct scope *scope, const struct recorded_machine *recorded,
+			       struct error *error)
 {
 	struct kernel_sources kernel = { .kallsyms = scope->kallsyms, .vmlinux = scope->vmlinux };
 	struct cpu_list possible = { 0 };
@@ -26,159 +26,159 @@ struct host *host_create(const struct scope *scope, const struct recorded_host *
 		return NULL;
 	}
 
-	struct host *host = must_zalloc(sizeof(*host));
+	struct context *ctx = must_zalloc(sizeof(*ctx));
 
-	host->scope = scope;
-	host->cpu_count = cpu_list_end(&possible);
+	ctx->scope = scope;
+	ctx->cpu_count = cpu_list_end(&possible);
 	if (recorded) {
 		kernel.origin = recorded->kernel;
-		host->debug_sources.recorded_at_ns = MAX(recorded->written_ns, 1);
-		host->debug_sources.has_other_vdso = recorded->has_other_vdso;
+		ctx->debug_sources.recorded_at_ns = MAX(recorded->written_ns, 1);
+		ctx->debug_sources.has_other_vdso = recorded->has_other_vdso;
 	}
-	host->kernel_symbols = kernel_symbols_create(&kernel);
-	host->debug_sources.symfs = symfs;
-	host->debug_sources.loaded_limit = recorded ? 0 : scope->memory_bytes / 4;
+	ctx->kernel_symbols = kernel_symbols_create(&kernel);
+	ctx->debug_sources.symfs = symfs;
+	ctx->debug_sources.loaded_limit = recorded ? 0 : scope->memory_bytes / 4;
 	if (scope->debuginfod)
-		host->debug_sources.debuginfod = debuginfod_create(error);
-	if ((!scope->debuginfod || host->debug_sources.debuginfod) &&
-	    reason_rules_load(&host->stacks.rules, scope->reasons, error))
-		host->resolver = resolver_create(host->kernel_symbols, &host->stacks,
-						 &host->debug_sources, error);
-	if (host->resolver)
-		return host;
-	host_destroy(host);
+		ctx->debug_sources.debuginfod = debuginfod_create(error);
+	if ((!scope->debuginfod || ctx->debug_sources.debuginfod) &&
+	    reason_rules_load(&ctx->stacks.rules, scope->reasons, error))
+		ctx->resolver = resolver_create(ctx->kernel_symbols, &ctx->stacks,
+						&ctx->debug_sources, error);
+	if (ctx->resolver)
+		return ctx;
+	context_destroy(ctx);
 	return NULL;
 }
 
-bool host_destroy(struct host *host)
+bool context_destroy(struct context *ctx)
 {
-	if (!host)
+	if (!ctx)
 		return true;
-	host_stop_following(host);
-	recent_stacks_clear(&host->recent_stacks);
-	debuginfod_stop(host->debug_sources.debuginfod);
+	context_stop_following(ctx);
+	recent_stacks_clear(&ctx->recent_stacks);
+	debuginfod_stop(ctx->debug_sources.debuginfod);
 	/* A thread that is stuck in a file system may still come back to all of this. */
-	if (!resolver_destroy(host->resolver))
+	if (!resolver_destroy(ctx->resolver))
 		return false;
-	debuginfod_destroy(host->debug_sources.debuginfod);
-	access_destroy(host->debug_sources.symfs);
-	kernel_symbols_destroy(host->kernel_symbols);
-	stack_table_clear(&host->stacks);
-	cgroups_clear(&host->cgroups);
-	map_clear(&host->names.names);
-	shared_maps_free(&host->shared_maps);
-	features_release(&host->features);
-	words_free(&host->warnings);
-	free(host);
+	debuginfod_destroy(ctx->debug_sources.debuginfod);
+	access_destroy(ctx->debug_sources.symfs);
+	kernel_symbols_destroy(ctx->kernel_symbols);
+	stack_table_clear(&ctx->stacks);
+	cgroups_clear(&ctx->cgroups);
+	map_clear(&ctx->names.names);
+	shared_maps_free(&ctx->shared_maps);
+	features_release(&ctx->features);
+	words_free(&ctx->warnings);
+	free(ctx);
 	return true;
 }
 
-bool host_enrol_tasks(struct host *host, struct error *error)
+bool context_mark_targets(struct context *ctx, struct error *error)
 {
-	if (!host->enrolment)
-		host->enrolment =
-			enrolment_create(host->scope, &host->shared_maps, &host->features, error);
-	return host->enrolment;
+	if (!ctx->target_marker)
+		ctx->target_marker =
+			target_marker_create(ctx->scope, &ctx->shared_maps, &ctx->features, error);
+	return ctx->target_marker;
 }
 
-static void follow_present(void *context, uint32_t pid, uint32_t tid)
+static void follow_process(void *context, uint32_t pid, uint32_t tid)
 {
-	struct host *host = context;
+	struct context *ctx = context;
 
-	if (host->sideband)
-		sideband_follow(host->sideband, pid);
-	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_PRESENT,
-								    .pid = pid,
-								    .tid = tid,
-								    .time_ns = now_ns() });
+	if (ctx->sideband)
+		sideband_follow(ctx->sideband, pid);
+	resolver_add_event(ctx->resolver, &(struct process_event){ .kind = PROCESS_FOUND,
+								   .pid = pid,
+								   .tid = tid,
+								   .time_ns = now_ns() });
 }
 
-void host_follow_processes(struct host *host, const present_list *tasks)
+void context_follow_processes(struct context *ctx, const proc_task_list *tasks)
 {
 	struct error error;
 
 	/* Any process may enter a cgroup, and no perf record says so. */
 	bool follows_all =
-		!host->scope->pids.count && !host->scope->tids.count && !host->scope->command;
+		!ctx->scope->pids.count && !ctx->scope->tids.count && !ctx->scope->command;
 
-	if (!host->sideband)
-		host->sideband = sideband_create(host->resolver, follows_all, &error);
-	if (!host->sideband)
-		host_warn(host, error.message);
+	if (!ctx->sideband)
+		ctx->sideband = sideband_create(ctx->resolver, follows_all, &error);
+	if (!ctx->sideband)
+		context_warn(ctx, error.message);
 	/* The command is a copy of pxtop until it calls exec. */
-	if (host->scope->command)
-		follow_present(host, (uint32_t)getpid(), (uint32_t)getpid());
+	if (ctx->scope->command)
+		follow_process(ctx, (uint32_t)getpid(), (uint32_t)getpid());
 	if (!tasks)
-		enrolment_list(host->enrolment, follow_present, host);
+		target_marker_list(ctx->target_marker, follow_process, ctx);
 	for (size_t i = 0; tasks && i < tasks->count; i++) {
-		if (present_begins_process(tasks, i))
-			follow_present(host, tasks->items[i].pid, tasks->items[i].tid);
+		if (proc_task_begins_process(tasks, i))
+			follow_process(ctx, tasks->items[i].pid, tasks->items[i].tid);
 	}
-	host_submit(host);
+	context_submit(ctx);
 }
 
-void host_stop_following(struct host *host)
+void context_stop_following(struct context *ctx)
 {
-	sideband_destroy(host->sideband);
-	enrolment_destroy(host->enrolment);
-	host->sideband = NULL;
-	host->enrolment = NULL;
+	sideband_destroy(ctx->sideband);
+	target_marker_destroy(ctx->target_marker);
+	ctx->sideband = NULL;
+	ctx->target_marker = NULL;
 }
 
-void host_submit(struct host *host)
+void context_submit(struct context *ctx)
 {
-	if (host->sideband)
-		sideband_drain(host->sideband);
-	resolver_submit(host->resolver);
+	if (ctx->sideband)
+		sideband_drain(ctx->sideband);
+	resolver_submit(ctx->resolver);
 }
 
-void host_collect_stacks(struct host *host)
+void context_collect_stacks(struct context *ctx)
 {
-	resolver_collect(host->resolver);
-	futex_verdicts_update(&host->futex_verdicts);
+	resolver_collect(ctx->resolver);
+	futex_verdicts_update(&ctx->futex_verdicts);
 }
 
-void host_begin_tick(struct host *host)
+void context_begin_tick(struct context *ctx)
 {
 	uint64_t now = now_ns();
 
-	if (host->sideband) {
-		sideband_check_cpus(host->sideband);
+	if (ctx->sideband) {
+		sideband_check_cpus(ctx->sideband);
 		return;
 	}
 	/* Nothing will say that a process has changed or gone, so none is trusted for long. */
-	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_EVENTS_LOST,
-								    .lost_since_ns = now,
-								    .time_ns = now });
+	resolver_add_event(ctx->resolver, &(struct process_event){ .kind = PROCESS_EVENTS_LOST,
+								   .lost_since_ns = now,
+								   .time_ns = now });
 }
 
-void host_warn_of_stalls(struct host *host)
+void context_warn_of_stalls(struct context *ctx)
 {
 	for (char *warning; (warning = watchdog_take_warning()); free(warning))
-		host_warn(host, warning);
+		context_warn(ctx, warning);
 }
 
-void host_end_tick(struct host *host, uint64_t horizon_ns)
+void context_end_tick(struct context *ctx, uint64_t horizon_ns)
 {
-	host_warn_of_stalls(host);
-	if (resolver_lacks_descriptors(host->resolver))
-		host_warn(host, "some frames have no names: there are too many mapped files to "
-				"hold open. Raise the hard limit on open files (ulimit -Hn)");
-	if (host->names.names.count >= NAME_POOL_LIMIT)
-		host_warn(host,
-			  "new cgroups, locks and mappings have no names: there have been too "
-			  "many. Start pxtop again");
-	host_submit(host);
-	resolver_add_event(host->resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
-								    .time_ns = horizon_ns });
-	host_submit(host);
+	context_warn_of_stalls(ctx);
+	if (resolver_lacks_descriptors(ctx->resolver))
+		context_warn(ctx, "some frames have no names: there are too many mapped files to "
+				  "hold open. Raise the hard limit on open files (ulimit -Hn)");
+	if (ctx->names.names.count >= NAME_POOL_LIMIT)
+		context_warn(ctx,
+			     "new cgroups, locks and mappings have no names: there have been too "
+			     "many. Start pxtop again");
+	context_submit(ctx);
+	resolver_add_event(ctx->resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
+								   .time_ns = horizon_ns });
+	context_submit(ctx);
 }
 
-void host_warn(struct host *host, const char *message)
+void context_warn(struct context *ctx, const char *message)
 {
-	vector_for_each(warning, &host->warnings) {
+	vector_for_each(warning, &ctx->warnings) {
 		if (!strcmp(*warning, message))
 			return;
 	}
-	vector_push(&host->warnings, must_strdup(message));
+	vector_push(&ctx->warnings, must_strdup(message));
 }

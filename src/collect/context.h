@@ -11,7 +11,7 @@
 #include "collect/tasks/cgroups.h"
 #include "collect/tasks/proc_tasks.h"
 
-struct host {
+struct context {
 	const struct scope *scope;
 	uint32_t cpu_count; /* one more than the highest possible CPU */
 	struct features features;
@@ -22,8 +22,8 @@ struct host {
 	struct kernel_symbols *kernel_symbols;
 	struct debug_sources debug_sources;
 	struct resolver *resolver;
-	struct enrolment *enrolment; /* NULL until a collector needs it */
-	struct sideband *sideband;   /* likewise, and if perf events are refused */
+	struct target_marker *target_marker; /* NULL until a collector needs it */
+	struct sideband *sideband;	     /* likewise, and if perf events are refused */
 
 	/* What the collectors know of each other. */
 	struct recent_stacks recent_stacks;
@@ -39,29 +39,29 @@ struct host {
 };
 
 /* The machine of a recording. */
-struct recorded_host {
-	const struct kernel_origin *kernel;
+struct recorded_machine {
+	const struct recorded_kernel *kernel;
 	uint64_t written_ns; /* by the wall clock */
 	bool has_other_vdso;
 };
 
 /* The scope and the kernel must outlive the host. `recorded` is NULL for this machine, live. */
-struct host *host_create(const struct scope *scope, const struct recorded_host *recorded,
-			 struct error *error);
+struct context *context_create(const struct scope *scope, const struct recorded_machine *recorded,
+			       struct error *error);
 /* Every stack must have been released. Returns false if a stuck thread still uses its arguments. */
-bool host_destroy(struct host *host);
+bool context_destroy(struct context *ctx);
 
-bool host_enrol_tasks(struct host *host, struct error *error);
+bool context_mark_targets(struct context *ctx, struct error *error);
 /* Starts following the address spaces of these tasks, or if NULL, of the enrolled ones. */
-void host_follow_processes(struct host *host, const present_list *tasks);
-void host_stop_following(struct host *host);
+void context_follow_processes(struct context *ctx, const proc_task_list *tasks);
+void context_stop_following(struct context *ctx);
 /* Sends the resolver the stacks added so far, behind the mappings that they need. */
-void host_submit(struct host *host);
+void context_submit(struct context *ctx);
 /* Takes the stacks that the resolver has named. */
-void host_collect_stacks(struct host *host);
-void host_begin_tick(struct host *host);
+void context_collect_stacks(struct context *ctx);
+void context_begin_tick(struct context *ctx);
 /* Every stack from before the horizon must have been added. */
-void host_end_tick(struct host *host, uint64_t horizon_ns);
-void host_warn(struct host *host, const char *message);
+void context_end_tick(struct context *ctx, uint64_t horizon_ns);
+void context_warn(struct context *ctx, const char *message);
 /* Adds a warning for each file system or process that has newly been found not to answer. */
-void host_warn_of_stalls(struct host *host);
+void context_warn_of_stalls(struct context *ctx);

@@ -57,7 +57,7 @@ struct scope {
 	bool counts_parked; /* the lock view wants every futex wait */
 	bool keeps_to_perf; /* the lock view has only what perf's has: no futex and no owner's stack
 			     */
-	const struct kwork_observer *observer; /* may be NULL */
+	const struct run_observer *observer; /* may be NULL */
 
 	/* Where names come from, beside the usual places. */
 	const char *kallsyms, *vmlinux;

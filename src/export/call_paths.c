@@ -51,19 +51,19 @@ static void add_frame(struct walk *walk, const struct frame *frame)
 	walk->path.steps.items[walk->path.steps.count - 1].frame = frame;
 }
 
-static void add_task(struct walk *walk, const struct subject *subject, uint32_t fields)
+static void add_task(struct walk *walk, const struct key *key, uint32_t fields)
 {
-	if (subject->overflow && (fields & (BY_PID | BY_COMM | BY_CGROUP))) {
+	if (key->overflow && (fields & (BY_PID | BY_COMM | BY_CGROUP))) {
 		add_label(walk, "[other]");
 	} else if (fields & BY_CGROUP) {
-		add_label(walk, subject->cgroup);
+		add_label(walk, key->cgroup);
 	} else if (fields & BY_COMM) {
-		add_label(walk, subject->comm);
+		add_label(walk, key->comm);
 	} else if (fields & BY_PID) {
 		buffer_printf(&walk->text, "%s (%s %" PRIu32 ")",
-			      fields & BY_TID ? subject->comm : subject->process,
+			      fields & BY_TID ? key->comm : key->process,
 			      fields & BY_TID ? "tid" : "pid",
-			      fields & BY_TID ? subject->tid : subject->pid);
+			      fields & BY_TID ? key->tid : key->pid);
 		add_text(walk);
 	}
 }
@@ -79,25 +79,25 @@ static void end_path(struct walk *walk, uint64_t weight, size_t kept_steps)
 
 static void walk_waits(struct walk *walk, const struct row *row, uint32_t grouped_by)
 {
-	const struct subject *subject = &row->subject;
-	const struct stack *stack = subject->stack;
+	const struct key *key = &row->heaviest;
+	const struct stack *stack = key->stack;
 	scoped_buffer struct buffer scratch = { 0 };
 
-	add_task(walk, subject, row->fields);
+	add_task(walk, key, row->fields);
 	if (grouped_by == BY_REASON) {
-		add_label(walk, reason_name(cause_of_wait(subject).reason));
+		add_label(walk, reason_name(cause_of_wait(key).reason));
 	} else if (grouped_by == BY_KIND) {
-		add_label(walk, lock_type_name(subject->kind));
+		add_label(walk, lock_type_name(key->kind));
 	} else if (grouped_by == BY_CULPRIT) {
-		culprit_describe(&subject->culprit, &walk->text);
+		culprit_describe(&key->culprit, &walk->text);
 		add_text(walk);
 	} else if (grouped_by == BY_ADDRESS) {
-		const char *name = subject->overflow ? "[other]" : subject_name(subject, &scratch);
+		const char *name = key->overflow ? "[other]" : key_object_name(key, &scratch);
 
 		if (name)
 			buffer_puts(&walk->text, name);
 		else
-			buffer_printf(&walk->text, "0x%" PRIx64, lock_address(subject));
+			buffer_printf(&walk->text, "0x%" PRIx64, lock_address(key));
 		add_text(walk);
 	}
 	if (!stack || !stack->count)
@@ -106,28 +106,28 @@ static void walk_waits(struct walk *walk, const struct row *row, uint32_t groupe
 		add_label(walk, "[truncated]");
 	for (uint32_t i = stack ? stack->count : 0; i--;)
 		add_frame(walk, stack->frames[i]);
-	walk->path.count = row->tally.count;
-	end_path(walk, row->tally.total_ns, 0);
+	walk->path.count = row->stats.count;
+	end_path(walk, row->stats.total_ns, 0);
 }
 
 /* By self time, so that an interrupt inside a softirq is counted once. */
 static void walk_runs(struct walk *walk, const struct view *view, const struct row *row)
 {
-	add_label(walk, kind_name(view->kinds, row->subject.kind));
-	add_label(walk, row->subject.overflow ? "[other]" : row->subject.name);
+	add_label(walk, kind_name(view->kinds, row->heaviest.kind));
+	add_label(walk, row->heaviest.overflow ? "[other]" : row->heaviest.name);
 	if (row->fields & BY_CPU) {
-		buffer_printf(&walk->text, "cpu %" PRIu32, row->subject.cpu);
+		buffer_printf(&walk->text, "cpu %" PRIu32, row->heaviest.cpu);
 		add_text(walk);
 	}
-	walk->path.count = row->tally.count;
-	end_path(walk, row->tally.self_ns, 0);
+	walk->path.count = row->stats.count;
+	end_path(walk, row->stats.self_ns, 0);
 }
 
 static void walk_thread(struct walk *walk, const struct row *row)
 {
 	const struct thread_times *times = times_of(row);
 
-	add_task(walk, &row->subject, row->fields);
+	add_task(walk, &row->heaviest, row->fields);
 	add_label(walk, "running");
 	end_path(walk, times->running_ns, 1);
 	add_label(walk, "interrupted");
@@ -145,10 +145,10 @@ static void walk_line(struct walk *walk, const struct row *row)
 {
 	const struct cache_line *line = line_of(row);
 
-	add_label(walk, row->subject.process);
+	add_label(walk, row->heaviest.process);
 	if (!line_describe_variable(line, &walk->text))
 		buffer_puts(&walk->text, "line");
-	buffer_printf(&walk->text, " at 0x%" PRIx64 " (%s)", row->subject.address,
+	buffer_printf(&walk->text, " at 0x%" PRIx64 " (%s)", row->heaviest.address,
 		      sharing_name(line->sharing));
 	add_text(walk);
 	vector_for_each(access, &line->accesses) {

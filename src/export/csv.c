@@ -49,7 +49,7 @@ static void choose_columns(struct writer *writer, const struct view_snapshot *sh
 	const struct view_settings *settings = shown->settings;
 
 	for (const struct column *const *column = shown->view->columns; *column; column++) {
-		if (((*column)->naming || !settings->figures.count) && !(*column)->is_picture)
+		if (((*column)->is_key || !settings->figures.count) && !(*column)->is_picture)
 			add_column(writer, *column);
 	}
 	vector_for_each(column, &settings->figures)
@@ -126,7 +126,7 @@ static void write_rows(const struct writer *writer, const struct view_snapshot *
 		vector_for_each(column, &writer->columns)
 			write_value(writer, view_column(shown->view, (*column)->name), row);
 		if (writer->has_stacks)
-			write_stack(writer, shown->view->has_stacks ? row->subject.stack : NULL);
+			write_stack(writer, shown->view->has_stacks ? row->heaviest.stack : NULL);
 		fputc('\n', writer->out);
 	}
 }

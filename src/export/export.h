@@ -44,7 +44,7 @@ struct export_options {
 	bool omits_titles;
 	bool sorts_by_tid;
 	bool omits_source, only_statistics;
-	struct kwork_observer *observer; /* the one that the format has made */
+	struct run_observer *observer; /* the one that the format has made */
 };
 
 struct format {
@@ -60,8 +60,8 @@ struct format {
 	 * For a report that is made of single events. May be NULL. The arguments outlive the
 	 * result.
 	 */
-	struct kwork_observer *(*observe)(const struct export_options *options,
-					  const struct selection *selection);
+	struct run_observer *(*observe)(const struct export_options *options,
+					const struct selection *selection);
 };
 
 extern const struct format text_format, json_format, csv_format, folded_format, pprof_format,

@@ -143,17 +143,17 @@ static void write_fields(struct writer *writer, const struct row *row, bool only
 	const char *comma = "";
 
 	for (const struct column *const *column = writer->view->columns; *column; column++) {
-		if ((only_names && !(*column)->naming) || (*column)->is_picture)
+		if ((only_names && !(*column)->is_key) || (*column)->is_picture)
 			continue;
 		fputs(comma, writer->out);
 		if ((*column)->is_culprit)
-			write_culprit(writer, (*column)->name, &row->subject.culprit);
+			write_culprit(writer, (*column)->name, &row->heaviest.culprit);
 		else
 			write_column(writer, *column, row);
 		comma = ",";
 	}
 	if (writer->view->has_stacks)
-		write_stack(writer, row->subject.stack);
+		write_stack(writer, row->heaviest.stack);
 	if (writer->view->draws_on)
 		write_reasons(writer->out, times_of(row));
 	if (writer->view->has_lines)
@@ -162,22 +162,22 @@ static void write_fields(struct writer *writer, const struct row *row, bool only
 
 static void write_summary(const struct writer *writer, const struct table *table)
 {
-	const struct tally *tally = &table->summary.tally;
+	const struct stats *stats = &table->summary.stats;
 
-	if (tally->summed)
+	if (stats->summed)
 		fputs("\"summary\":{\"count\":null", writer->out);
 	else
-		fprintf(writer->out, "\"summary\":{\"count\":%" PRIu64, tally->count);
+		fprintf(writer->out, "\"summary\":{\"count\":%" PRIu64, stats->count);
 	fprintf(writer->out,
 		",\"total_ns\":%" PRIu64 ",\"open\":%" PRIu64
 		",\"estimated\":%s,\"span_ns\":%" PRIu64,
-		tally->total_ns, tally->open, boolean(table->summary.estimated),
+		stats->total_ns, stats->open, boolean(table->summary.estimated),
 		window_length_ns(table->window));
 	if (table->hidden_idle_ns)
 		fprintf(writer->out, ",\"hidden_idle_ns\":%" PRIu64, table->hidden_idle_ns);
 	if (writer->view->has_load)
 		fprintf(writer->out, ",\"self_ns\":%" PRIu64 ",\"load_percent\":%.3f",
-			tally->self_ns, table_load_percent(table));
+			stats->self_ns, table_load_percent(table));
 	fputc('}', writer->out);
 }
 
@@ -208,7 +208,8 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 			"%s{\"start_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
 			",\"open\":%s,\"at_least\":%s,",
 			direct == table->directs.items ? "" : ",", direct->start_ns,
-			direct->duration_ns, boolean(direct->open), boolean(direct->early));
+			direct->duration_ns, boolean(direct->open),
+			boolean(direct->began_before_tracing));
 		write_fields(writer, &row, true);
 		fputc('}', out);
 	}

@@ -25,7 +25,7 @@ void json_write_engine(FILE *out, enum engine engine, const struct row *summary)
 	bool is_hardware = engine == ENGINE_HARDWARE;
 
 	write_text(out, "engine", engine_name(engine));
-	fprintf(out, ",\"stats\":{\"records\":%" PRIu64, summary->tally.count);
+	fprintf(out, ",\"stats\":{\"records\":%" PRIu64, summary->stats.count);
 	write_number(out, "loads", true, row_counter(summary, MEMORY_LOADS));
 	write_number(out, "stores", true, row_counter(summary, MEMORY_STORES));
 	write_number(out, "hitm_local", is_hardware, row_counter(summary, LOAD_LOCAL_HITM));

@@ -89,38 +89,38 @@ static void add_label(struct buffer *labels, const char *name, const char *value
 static void describe(const struct view *view, const struct row *row, bool is_rest,
 		     struct buffer *labels)
 {
-	const struct subject *subject = &row->subject;
-	const struct frame *caller = stack_lock_caller(subject->stack);
-	bool is_other = is_rest || subject->overflow;
+	const struct key *key = &row->heaviest;
+	const struct frame *caller = stack_lock_caller(key->stack);
+	bool is_other = is_rest || key->overflow;
 	uint32_t fields = row->fields;
 	scoped_buffer struct buffer text = { 0 };
 
 	buffer_truncate(labels, 0);
 	if (view->has_lines) {
 		line_describe_variable(line_of(row), &text);
-		add_label(labels, "process", subject->process, is_other);
+		add_label(labels, "process", key->process, is_other);
 		add_label(labels, "variable", buffer_text(&text), is_other);
 		add_label(labels, "sharing", sharing_name(line_of(row)->sharing), false);
 		return;
 	}
 	if (fields & BY_PID)
-		add_label(labels, "process", subject->process, is_other);
+		add_label(labels, "process", key->process, is_other);
 	if (fields & (BY_TID | BY_COMM))
-		add_label(labels, "thread", subject->comm, is_other);
+		add_label(labels, "thread", key->comm, is_other);
 	if (fields & BY_CGROUP)
-		add_label(labels, "cgroup", subject->cgroup, is_other);
+		add_label(labels, "cgroup", key->cgroup, is_other);
 	if (fields & BY_KIND)
 		add_label(labels,
 			  view == &kwork_view  ? "class"
 			  : view == &lock_view ? "type"
 					       : "state",
-			  kind_name(view->kinds, subject->kind), false);
+			  kind_name(view->kinds, key->kind), false);
 	if (fields & BY_REASON)
-		add_label(labels, "reason", reason_name(row->key.subject.number), false);
+		add_label(labels, "reason", reason_name(row->key.key.number), false);
 	if (fields & (BY_NAME | BY_ADDRESS))
-		add_label(labels, "name", subject_name(subject, &text), is_other);
+		add_label(labels, "name", key_object_name(key, &text), is_other);
 	if (fields & BY_CULPRIT)
-		add_label(labels, view == &lock_view ? "owner" : "waker", subject->culprit.name,
+		add_label(labels, view == &lock_view ? "owner" : "waker", key->culprit.name,
 			  is_other);
 	if (fields & BY_CALLER)
 		add_label(labels, "caller",
@@ -130,7 +130,7 @@ static void describe(const struct view *view, const struct row *row, bool is_res
 					   : NULL,
 			  is_other);
 	if (fields & BY_CPU) {
-		buffer_printf(&text, "%" PRIu32, subject->cpu);
+		buffer_printf(&text, "%" PRIu32, key->cpu);
 		add_label(labels, "cpu", buffer_text(&text), is_rest);
 	}
 }
@@ -161,7 +161,7 @@ static void add_row(struct series *series, const struct metric *metrics, const s
 /* Idle time is plentiful, and must not crowd out the rest. */
 static double weight_of(const struct row *row)
 {
-	return (double)MAX(row->tally.total_ns, row->tally.count) / (row->is_busy ? 1 : 1e6);
+	return (double)MAX(row->stats.total_ns, row->stats.count) / (row->is_busy ? 1 : 1e6);
 }
 
 struct candidate {
@@ -209,7 +209,7 @@ static void admit(struct map *named, const struct view_snapshot *shown, size_t l
 
 		/* What has the labels of the rest is counted there alone. */
 		describe(shown->view, *row, true, &of_rest);
-		if (!(*row)->subject.overflow &&
+		if (!(*row)->heaviest.overflow &&
 		    strcmp(buffer_text(&labels), buffer_text(&of_rest)) != 0)
 			(series ? series : series_of(&newcomers, &labels))->recent +=
 				weight_of(*row);

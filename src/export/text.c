@@ -44,16 +44,16 @@ static void write_stack(const struct writer *writer, const struct stack *stack)
 		fputs(STACK_INDENT "[truncated]\n", writer->out);
 }
 
-static void write_stacks(const struct writer *writer, const struct subject *subject)
+static void write_stacks(const struct writer *writer, const struct key *key)
 {
 	scoped_buffer struct buffer heading = { 0 };
 
-	write_stack(writer, subject->stack);
-	if (!writer->options->stacks || !subject->culprit.stack)
+	write_stack(writer, key->stack);
+	if (!writer->options->stacks || !key->culprit.stack)
 		return;
-	format_culprit_heading(&heading, writer->shown->view, &subject->culprit);
+	format_culprit_heading(&heading, writer->shown->view, &key->culprit);
 	write_safely(writer->out, "    ", buffer_text(&heading));
-	write_stack(writer, subject->culprit.stack);
+	write_stack(writer, key->culprit.stack);
 }
 
 static void write_chain(const struct writer *writer, const struct thread_times *times)
@@ -130,7 +130,7 @@ static void write_rows(const struct writer *writer)
 		else if (writer->shown->view->draws_on)
 			write_chain(writer, times_of(table->rows.items[row]));
 		else
-			write_stacks(writer, &table->rows.items[row]->subject);
+			write_stacks(writer, &table->rows.items[row]->heaviest);
 	}
 	if (count < table->rows.count)
 		fprintf(writer->out, "(%zu more rows; --entries shows more)\n",
@@ -149,11 +149,11 @@ static size_t write_some_directs(const struct writer *writer, bool open, size_t 
 			continue;
 		buffer_truncate(&line, 0);
 		buffer_printf(&line, "%14s  %c%8s  %s", format_timestamp(direct->start_ns).text,
-			      direct->early ? '>' : ' ', format_duration(direct->duration_ns).text,
-			      open ? "open  " : "");
+			      direct->began_before_tracing ? '>' : ' ',
+			      format_duration(direct->duration_ns).text, open ? "open  " : "");
 		format_direct_names(&line, writer->shown->view, direct);
 		write_safely(writer->out, "", buffer_text(&line));
-		write_stack(writer, stack_resolved(direct->subject.stack));
+		write_stack(writer, stack_resolved(direct->key.stack));
 		written++;
 	}
 	return written;
@@ -177,11 +177,11 @@ static void write_directs(const struct writer *writer)
 
 static void write_summary(FILE *out, const struct table *table)
 {
-	const struct tally *tally = &table->summary.tally;
+	const struct stats *stats = &table->summary.stats;
 
-	fprintf(out, "\nTotal count:    %12" PRIu64 "\n", tally->count);
-	fprintf(out, "Total runtime:  %12.3f ms\n", (double)tally->total_ns / NS_PER_MS);
-	fprintf(out, "Self time:      %12.3f ms\n", (double)tally->self_ns / NS_PER_MS);
+	fprintf(out, "\nTotal count:    %12" PRIu64 "\n", stats->count);
+	fprintf(out, "Total runtime:  %12.3f ms\n", (double)stats->total_ns / NS_PER_MS);
+	fprintf(out, "Self time:      %12.3f ms\n", (double)stats->self_ns / NS_PER_MS);
 	fprintf(out, "Load:           %12.3f%% of one CPU\n", table_load_percent(table));
 	fprintf(out, "Time span:      %12.3f ms\n",
 		(double)window_length_ns(table->window) / NS_PER_MS);

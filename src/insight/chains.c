@@ -12,16 +12,16 @@ struct pair_key {
 struct gathering {
 	struct map pairs; /* to a link */
 	struct culprit_poll owners;
-	struct onlooker onlooker;
+	struct entry_observer observer;
 };
 
-static void add_wait(void *context, const struct subject *original, const struct tally *tally)
+static void add_wait(void *context, const struct key *original, const struct stats *stats)
 {
 	struct gathering *gathering = context;
-	struct subject wait = *original;
+	struct key wait = *original;
 
 	lock_interpret(&wait);
-	onlooker_show(gathering->onlooker, &wait, tally);
+	observer_show(gathering->observer, &wait, stats);
 
 	struct pair_key key = { .tid = wait.tid, .address = wait.address };
 
@@ -33,9 +33,9 @@ static void add_wait(void *context, const struct subject *original, const struct
 	if (!link->wait.stack)
 		link->wait = wait;
 	link->wait.culprit = (struct culprit){ 0 };
-	link->total_ns += tally->total_ns;
+	link->total_ns += stats->total_ns;
 	if (!(wait.culprit.doubts & DOUBT_OF_THREAD))
-		culprit_poll_add(&gathering->owners, link, &wait.culprit, tally->total_ns);
+		culprit_poll_add(&gathering->owners, link, &wait.culprit, stats->total_ns);
 }
 
 static void choose_owner(void *group, const struct culprit *owner, uint64_t total_ns)
@@ -54,16 +54,16 @@ static struct link *obtain(struct chains *chains, uint32_t tid)
 }
 
 /* A lock of a program's own making may have words that only look like a pthread mutex's owner. */
-static bool names_its_owner(const struct subject *wait)
+static bool names_its_owner(const struct key *wait)
 {
 	return !is_futex_kind(wait->kind) || wait->number == HINT_MUTEX ||
 	       stack_waits_in_libc(stack_resolved(wait->stack));
 }
 
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct onlooker onlooker, struct pacer *pacer)
+		  struct entry_observer observer, struct pacer *pacer)
 {
-	struct gathering gathering = { .onlooker = onlooker };
+	struct gathering gathering = { .observer = observer };
 	struct map doubtful = { 0 }; /* cycles */
 
 	*chains = (struct chains){ 0 };
@@ -80,23 +80,25 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 		if (pair->total_ns >= link->total_ns)
 			*link = *pair;
 	}
-	map_for_each(const struct span, span, &locks->spans) {
-		if (span->cycle && !names_its_owner(&span->subject))
-			map_obtain(&doubtful, &span->cycle, sizeof(span->cycle), 0, NULL);
+	map_for_each(const struct open_wait, open_wait, &locks->open_waits) {
+		if (open_wait->cycle && !names_its_owner(&open_wait->key))
+			map_obtain(&doubtful, &open_wait->cycle, sizeof(open_wait->cycle), 0, NULL);
 	}
-	map_for_each(const struct span, span, &locks->spans) {
-		uint32_t cycle =
-			map_find(&doubtful, &span->cycle, sizeof(span->cycle)) ? 0 : span->cycle;
-		struct subject wait = span->subject;
+	map_for_each(const struct open_wait, open_wait, &locks->open_waits) {
+		uint32_t cycle = map_find(&doubtful, &open_wait->cycle, sizeof(open_wait->cycle))
+					 ? 0
+					 : open_wait->cycle;
+		struct key wait = open_wait->key;
 
 		lock_interpret(&wait);
 
 		struct pair_key key = { .tid = wait.tid, .address = wait.address };
 		const struct link *pair = map_find(&gathering.pairs, &key, sizeof(key));
 		/* One that has ended since has its final owner, who may have come later. */
-		bool is_open = !span->end_ns && !span->woken_ns && lock_is_contended(&wait);
-		struct link *link = pair && span_touches(span, window)
-					    ? obtain(chains, span->subject.tid)
+		bool is_open =
+			!open_wait->end_ns && !open_wait->woken_ns && lock_is_contended(&wait);
+		struct link *link = pair && open_wait_touches(open_wait, window)
+					    ? obtain(chains, open_wait->key.tid)
 					    : NULL;
 
 		if (link && !link->cycle && (is_open || cycle))

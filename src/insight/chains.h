@@ -8,7 +8,7 @@
  * longest.
  */
 struct link {
-	struct subject wait; /* borrowed from the history; its culprit is the owner */
+	struct key wait; /* borrowed from the history; its culprit is the owner */
 	uint64_t total_ns, owner_ns;
 	bool is_open;
 	uint32_t cycle; /* the lowest tid of the deadlock that it is part of, or 0 */
@@ -20,9 +20,9 @@ struct chains {
 	struct map pairs; /* by tid and lock */
 };
 
-/* The onlooker sees each wait after lock_interpret(). */
+/* The observer sees each wait after lock_interpret(). */
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct onlooker onlooker, struct pacer *pacer);
+		  struct entry_observer observer, struct pacer *pacer);
 void chains_free(struct chains *chains, struct pacer *pacer);
 /* NULL if the thread waited for no lock. */
 const struct link *chains_find(const struct chains *chains, uint32_t tid);

@@ -30,12 +30,12 @@ enum topic {
 /* Processes that share a name are one here, as those of a server that forks should be. */
 struct group_key {
 	uint64_t identity;
-	char process[SUBJECT_COMM_SIZE];
+	char process[COMM_SIZE];
 	uint32_t topic, reason;
 };
 
 struct group {
-	struct subject heaviest; /* borrowed */
+	struct key heaviest; /* borrowed */
 	const char *name;
 	uint64_t place; /* of the lock that has that name */
 	uint64_t total_ns, heaviest_ns, threads;
@@ -46,49 +46,50 @@ struct group {
 	bool is_estimated;
 };
 
-static struct group *add_to_group(struct survey *survey, struct group_key key,
-				  const struct subject *subject, uint64_t total_ns)
+static struct group *add_to_group(struct survey *survey, struct group_key topic,
+				  const struct key *key, uint64_t total_ns)
 {
-	struct group *group = map_obtain(&survey->groups, &key, sizeof(key), sizeof(*group), NULL);
-	uint64_t member[] = { (uintptr_t)group, subject->tid };
-	bool has_stack = subject->stack, had_stack = group->heaviest.stack, is_new;
+	struct group *group =
+		map_obtain(&survey->groups, &topic, sizeof(topic), sizeof(*group), NULL);
+	uint64_t member[] = { (uintptr_t)group, key->tid };
+	bool has_stack = key->stack, had_stack = group->heaviest.stack, is_new;
 
 	map_obtain(&survey->members, member, sizeof(member), 0, &is_new);
-	group->threads += is_new && (subject->tid || !group->threads);
+	group->threads += is_new && (key->tid || !group->threads);
 	group->total_ns += total_ns;
 	if (has_stack == had_stack ? total_ns >= group->heaviest_ns : has_stack) {
-		group->heaviest = *subject;
+		group->heaviest = *key;
 		group->heaviest_ns = total_ns;
 	}
-	if (subject->name) {
-		group->name = subject->name;
-		group->place = subject->place;
+	if (key->name) {
+		group->name = key->name;
+		group->place = key->place;
 	}
-	culprit_poll_add(&survey->culprits, group, &subject->culprit, total_ns);
+	culprit_poll_add(&survey->culprits, group, &key->culprit, total_ns);
 	return group;
 }
 
 /* A term may match a frame or, as in the threads view, the thread's name. */
-static bool passes_filter(const struct evidence *evidence, const struct subject *subject)
+static bool passes_filter(const struct evidence *evidence, const struct key *key)
 {
-	struct subject both[] = { *subject, *subject };
+	struct key both[] = { *key, *key };
 
 	both[1].stack = NULL;
 	return stack_filter_keeps_together(evidence->stack_filter, both, ARRAY_SIZE(both));
 }
 
-static bool is_chosen_lock(const struct evidence *evidence, const struct subject *wait)
+static bool is_chosen_lock(const struct evidence *evidence, const struct key *wait)
 {
 	return passes_filter(evidence, wait) && selection_keeps(evidence->chosen_locks, wait);
 }
 
-static void see_lock(void *context, const struct subject *wait, const struct tally *tally)
+static void see_lock(void *context, const struct key *wait, const struct stats *stats)
 {
 	struct survey *survey = context;
 	struct group_key key = { .topic = TOPIC_LOCK, .identity = wait->address };
 
 	if (wait->address && lock_is_contended(wait) && is_chosen_lock(survey->evidence, wait))
-		add_to_group(survey, key, wait, tally->total_ns)->is_estimated |= tally->sampled;
+		add_to_group(survey, key, wait, stats->total_ns)->is_estimated |= stats->sampled;
 }
 
 /* The locks of a deadlock are in its own finding. */
@@ -104,7 +105,7 @@ static void mark_deadlocked_locks(struct survey *survey)
 	}
 }
 
-static bool is_in_lock_view(const struct evidence *evidence, const struct subject *wait)
+static bool is_in_lock_view(const struct evidence *evidence, const struct key *wait)
 {
 	if (wait->number == HINT_KERNEL_LOCK)
 		return evidence->has_kernel_locks;
@@ -112,8 +113,7 @@ static bool is_in_lock_view(const struct evidence *evidence, const struct subjec
 	       wait->number != HINT_PARKED && cause_of_wait(wait).reason == REASON_LOCK;
 }
 
-static void see_stall(struct survey *survey, struct subject wait, uint64_t blocked_ns,
-		      bool is_sampled)
+static void see_stall(struct survey *survey, struct key wait, uint64_t blocked_ns, bool is_sampled)
 {
 	struct group_key key = { .topic = TOPIC_STALL, .reason = cause_of_wait(&wait).reason };
 	scoped_buffer struct buffer place = { 0 };
@@ -126,13 +126,13 @@ static void see_stall(struct survey *survey, struct subject wait, uint64_t block
 }
 
 /* No time is in two findings. The lock view's has the whole wait, with its end on a run queue. */
-static void see_wait(void *context, const struct subject *wait, const struct tally *tally)
+static void see_wait(void *context, const struct key *wait, const struct stats *stats)
 {
 	struct survey *survey = context;
 	const struct evidence *evidence = survey->evidence;
 	uint64_t runnable_ns = wait->kind == STATE_PREEMPTED
-				       ? tally->total_ns
-				       : MIN(tally->runnable_ns, tally->total_ns);
+				       ? stats->total_ns
+				       : MIN(stats->runnable_ns, stats->total_ns);
 	struct group_key key = { .topic = wait->kind == KIND_ON_CPU ? TOPIC_STEAL
 								    : TOPIC_RUN_QUEUE };
 
@@ -140,17 +140,17 @@ static void see_wait(void *context, const struct subject *wait, const struct tal
 		return;
 	memcpy(key.process, wait->process, sizeof(key.process));
 	if (runnable_ns) {
-		struct subject thread = *wait;
+		struct key thread = *wait;
 
 		thread.culprit = (struct culprit){ 0 };
 		add_to_group(survey, key, &thread, runnable_ns)->is_estimated |=
-			tally->sampled && evidence->stack_filter->terms.count;
+			stats->sampled && evidence->stack_filter->terms.count;
 	}
 	if (wait->kind != KIND_ON_CPU && is_stall(wait))
-		see_stall(survey, *wait, tally->total_ns - runnable_ns, tally->sampled);
+		see_stall(survey, *wait, stats->total_ns - runnable_ns, stats->sampled);
 }
 
-static void see_kwork(void *context, const struct subject *source, const struct tally *tally)
+static void see_kwork(void *context, const struct key *source, const struct stats *stats)
 {
 	struct survey *survey = context;
 
@@ -160,7 +160,7 @@ static void see_kwork(void *context, const struct subject *source, const struct 
 			     (struct group_key){ .topic = TOPIC_KWORK,
 						 .identity = (uintptr_t)source->name,
 						 .reason = source->kind },
-			     source, tally->self_ns);
+			     source, stats->self_ns);
 }
 
 static void choose_culprit(void *context, const struct culprit *culprit, uint64_t total_ns)
@@ -174,10 +174,10 @@ static void choose_culprit(void *context, const struct culprit *culprit, uint64_
 }
 
 /* The user will look for a thread by the name that it has now. */
-static void use_present_names(const struct roster *roster, struct group *group)
+static void use_current_names(const struct current_names *current_names, struct group *group)
 {
-	const struct present_names *waiter = roster_find(roster, group->heaviest.tid);
-	const struct present_names *culprit = roster_find(roster, group->culprit.tid);
+	const struct task_names *waiter = current_names_find(current_names, group->heaviest.tid);
+	const struct task_names *culprit = current_names_find(current_names, group->culprit.tid);
 
 	if (waiter)
 		memcpy(group->heaviest.comm, waiter->comm, sizeof(waiter->comm));
@@ -194,13 +194,13 @@ static void say_time(const struct group *group, struct buffer *text)
 
 static void say_who(const struct group *group, bool names_process, struct buffer *text)
 {
-	const struct subject *subject = &group->heaviest;
+	const struct key *key = &group->heaviest;
 
 	if (group->threads == 1)
-		buffer_printf(text, "%s (tid %" PRIu32 ")", subject->comm, subject->tid);
+		buffer_printf(text, "%s (tid %" PRIu32 ")", key->comm, key->tid);
 	else
 		buffer_printf(text, "%" PRIu64 " threads%s%s", group->threads,
-			      names_process ? " of " : "", names_process ? subject->process : "");
+			      names_process ? " of " : "", names_process ? key->process : "");
 }
 
 static void say_lock(const struct evidence *evidence, const struct group *group,
@@ -256,7 +256,7 @@ static void say_stall(const struct group *group, enum reason reason, struct buff
 
 static void add_finding(finding_list *findings, struct finding finding, struct buffer *text)
 {
-	subject_hold(&finding.subject);
+	key_hold(&finding.key);
 	finding.text = text->bytes;
 	vector_push(findings, finding);
 }
@@ -267,7 +267,7 @@ static void add_group(finding_list *findings, const struct evidence *evidence,
 	const struct group_key *key = map_key(group);
 	struct finding finding = { .view = &offcpu_view,
 				   .grouping = "stack",
-				   .subject = group->heaviest,
+				   .key = group->heaviest,
 				   .total_ns = group->total_ns,
 				   .is_estimated = group->is_estimated };
 	struct buffer text = { 0 };
@@ -306,7 +306,7 @@ static void add_deadlock(finding_list *findings, const struct evidence *evidence
 {
 	const struct chains *chains = evidence->chains;
 	struct finding finding = {
-		.view = &lock_view, .grouping = "lock", .subject = first->wait, .is_deadlock = true
+		.view = &lock_view, .grouping = "lock", .key = first->wait, .is_deadlock = true
 	};
 	const struct link *link = first;
 	struct buffer text = { 0 };
@@ -337,15 +337,15 @@ static void add_line(finding_list *findings, const struct row *row)
 	if (line->sharing == SHARING_UNCONFIRMED)
 		return;
 	buffer_printf(&text, "%zu threads of %s fight over the cache line of ", line->threads.count,
-		      row->subject.process);
+		      row->heaviest.process);
 	line_describe_fields(line, UINT64_MAX, &text);
-	buffer_printf(&text, " at 0x%" PRIx64 ": %s sharing", row->subject.address,
+	buffer_printf(&text, " at 0x%" PRIx64 ": %s sharing", row->heaviest.address,
 		      sharing_name(line->sharing));
 	add_finding(findings,
 		    (struct finding){ .view = &c2c_view,
 				      .grouping = "line",
-				      .subject = row->subject,
-				      .total_ns = row->tally.total_ns },
+				      .key = row->heaviest,
+				      .total_ns = row->stats.total_ns },
 		    &text);
 }
 
@@ -362,19 +362,19 @@ static int compare_findings(const void *left, const void *right)
 static void keep_first(finding_list *findings, size_t count)
 {
 	for (; findings->count > count; findings->count--) {
-		subject_release(&findings->items[findings->count - 1].subject);
+		key_release(&findings->items[findings->count - 1].key);
 		free(findings->items[findings->count - 1].text);
 	}
 }
 
-struct onlooker survey_of_locks(struct survey *survey)
+struct entry_observer survey_of_locks(struct survey *survey)
 {
-	return (struct onlooker){ .visit = see_lock, .context = survey };
+	return (struct entry_observer){ .visit = see_lock, .context = survey };
 }
 
-struct onlooker survey_of_waits(struct survey *survey)
+struct entry_observer survey_of_waits(struct survey *survey)
 {
-	return (struct onlooker){ .visit = see_wait, .context = survey };
+	return (struct entry_observer){ .visit = see_wait, .context = survey };
 }
 
 void findings_build(finding_list *findings, struct survey *survey, const struct table *lines)
@@ -393,20 +393,20 @@ void findings_build(finding_list *findings, struct survey *survey, const struct 
 			map_remove(&survey->groups, group);
 			continue;
 		}
-		roster_want(&survey->roster, group->heaviest.tid);
-		roster_want(&survey->roster, group->culprit.tid);
+		current_names_want(&survey->current_names, group->heaviest.tid);
+		current_names_want(&survey->current_names, group->culprit.tid);
 	}
-	roster_fill(&survey->roster, evidence->waits, window.end_ns);
+	current_names_fill(&survey->current_names, evidence->waits, window.end_ns);
 	map_for_each(struct group, group, &survey->groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 
 		if (!pacer_step(evidence->pacer))
 			break;
 		group->has_culprit_inside = map_find(&survey->members, member, sizeof(member));
-		use_present_names(&survey->roster, group);
+		use_current_names(&survey->current_names, group);
 		add_group(findings, evidence, group);
 	}
-	roster_clear(&survey->roster);
+	current_names_clear(&survey->current_names);
 	map_clear_paced(&survey->groups, evidence->pacer);
 	map_clear_paced(&survey->members, evidence->pacer);
 	map_for_each(const struct link, link, &evidence->chains->links) {

@@ -7,8 +7,8 @@
 
 struct finding {
 	const struct view *view;
-	const char *grouping;	/* under which its subject has the row with the evidence */
-	struct subject subject; /* held */
+	const char *grouping; /* under which its key has the row with the evidence */
+	struct key key;	      /* held */
 	uint64_t total_ns;
 	bool is_deadlock;
 	bool is_estimated; /* its time, its threads or its culprit rest on samples */
@@ -38,12 +38,12 @@ struct survey {
 	struct map groups;
 	struct map members; /* a group and a tid */
 	struct culprit_poll culprits;
-	struct roster roster;
+	struct current_names current_names;
 };
 
 /* These must see the window's waits for locks and off the CPU, as tables and chains are built. */
-struct onlooker survey_of_locks(struct survey *survey);
-struct onlooker survey_of_waits(struct survey *survey);
+struct entry_observer survey_of_locks(struct survey *survey);
+struct entry_observer survey_of_waits(struct survey *survey);
 
 /* Deadlocks come first, and then the largest. `lines` is c2c's. It frees the survey. */
 void findings_build(finding_list *findings, struct survey *survey, const struct table *lines);

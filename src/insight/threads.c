@@ -7,7 +7,7 @@
 /* A lock that is no longer awaited is worth a chain if it took this part of a thread's time. */
 #define NOTABLE_PART 50
 
-bool is_stall(const struct subject *wait)
+bool is_stall(const struct key *wait)
 {
 	enum reason reason = cause_of_wait(wait).reason;
 
@@ -15,11 +15,10 @@ bool is_stall(const struct subject *wait)
 	       (reason >= REASON_LOCK && reason <= REASON_MEMORY);
 }
 
-static void add_part(struct thread_times *times, const struct subject *subject,
-		     const struct tally *tally)
+static void add_part(struct thread_times *times, const struct key *key, const struct stats *stats)
 {
-	if (subject->kind == KIND_ON_CPU) {
-		struct run_times run = tally_run(tally);
+	if (key->kind == KIND_ON_CPU) {
+		struct run_times run = stats_run(stats);
 
 		times->running_ns += run.on_cpu_ns - run.interrupted_ns - run.stolen_ns;
 		times->interrupted_ns += run.interrupted_ns;
@@ -28,24 +27,24 @@ static void add_part(struct thread_times *times, const struct subject *subject,
 		return;
 	}
 
-	struct cause cause = cause_of_wait(subject);
-	uint64_t runnable_ns = subject->kind == STATE_PREEMPTED
-				       ? tally->total_ns
-				       : MIN(tally->runnable_ns, tally->total_ns);
-	uint64_t blocked_ns = tally->total_ns - runnable_ns;
+	struct cause cause = cause_of_wait(key);
+	uint64_t runnable_ns = key->kind == STATE_PREEMPTED
+				       ? stats->total_ns
+				       : MIN(stats->runnable_ns, stats->total_ns);
+	uint64_t blocked_ns = stats->total_ns - runnable_ns;
 
-	times->is_estimated |= tally->sampled && blocked_ns;
+	times->is_estimated |= stats->sampled && blocked_ns;
 	times->runnable_ns += runnable_ns;
 	times->blocked_ns[cause.reason] += blocked_ns;
 	times->idle_ns += cause.is_idle ? blocked_ns : 0;
-	times->stalled_ns += is_stall(subject) ? blocked_ns : 0;
+	times->stalled_ns += is_stall(key) ? blocked_ns : 0;
 }
 
-uint64_t thread_delay_ns(const struct subject *subject, const struct tally *tally)
+uint64_t thread_delay_ns(const struct key *key, const struct stats *stats)
 {
 	struct thread_times times = { 0 };
 
-	add_part(&times, subject, tally);
+	add_part(&times, key, stats);
 	return times_delay_ns(&times);
 }
 
@@ -53,10 +52,10 @@ static void add_chain(struct thread_times *times, const struct row *row,
 		      const struct chains *chains)
 {
 	const struct link *link =
-		row->fields & BY_TID ? chains_find(chains, row->subject.tid) : NULL;
+		row->fields & BY_TID ? chains_find(chains, row->heaviest.tid) : NULL;
 	struct buffer text = { 0 };
 
-	if (!link || (!link->is_open && link->total_ns < row->tally.total_ns / NOTABLE_PART))
+	if (!link || (!link->is_open && link->total_ns < row->stats.total_ns / NOTABLE_PART))
 		return;
 	times->blocked_by = link->wait.culprit.tid;
 	times->is_deadlocked = link->cycle;
@@ -66,11 +65,11 @@ static void add_chain(struct thread_times *times, const struct row *row,
 	times->chain = text.bytes;
 }
 
-void thread_add(struct row *row, const struct subject *subject, const struct tally *tally)
+void thread_add(struct row *row, const struct key *key, const struct stats *stats)
 {
 	if (!row->detail)
 		row->detail = must_zalloc(sizeof(struct thread_times));
-	add_part(row->detail, subject, tally);
+	add_part(row->detail, key, stats);
 }
 
 bool thread_refine(struct row *row, const struct row *summary, const void *argument)
@@ -80,7 +79,7 @@ bool thread_refine(struct row *row, const struct row *summary, const void *argum
 
 	(void)summary;
 	add_chain(times, row, settings->chains);
-	row->is_busy = times->idle_ns < row->tally.total_ns;
+	row->is_busy = times->idle_ns < row->stats.total_ns;
 	return row->is_busy || !settings->hides_idle;
 }
 

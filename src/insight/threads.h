@@ -21,7 +21,7 @@ struct thread_settings {
 };
 
 /* A query's `refine`, for offcpu's history. */
-void thread_add(struct row *row, const struct subject *subject, const struct tally *tally);
+void thread_add(struct row *row, const struct key *key, const struct stats *stats);
 bool thread_refine(struct row *row, const struct row *summary, const void *argument);
 void thread_times_destroy(void *detail);
 
@@ -35,10 +35,10 @@ static inline uint64_t times_delay_ns(const struct thread_times *times)
 	return times->interrupted_ns + times->runnable_ns + times->stalled_ns;
 }
 
-/* The part of a cell of offcpu's history in which its thread was held up. */
-uint64_t thread_delay_ns(const struct subject *subject, const struct tally *tally);
+/* The part of an entry of offcpu's history in which its thread was held up. */
+uint64_t thread_delay_ns(const struct key *key, const struct stats *stats);
 /* Whether a wait of this kind holds up a thread that has work to do. */
-bool is_stall(const struct subject *wait);
+bool is_stall(const struct key *wait);
 
 /* The parts of the stacked bar, in its order. */
 enum bar_part {

@@ -28,7 +28,7 @@ static struct value get_bar(const struct row *row, struct buffer *scratch)
 		[BAR_BLOCKED] = blocked_ns(times) - times->stalled_ns - times->idle_ns,
 		[BAR_IDLE] = times->idle_ns,
 	};
-	double whole = (double)MAX(row->tally.total_ns, 1), sum = 0;
+	double whole = (double)MAX(row->stats.total_ns, 1), sum = 0;
 
 	for (size_t part = 0; part < BAR_PARTS; part++) {
 		sum += (double)parts[part];
@@ -53,15 +53,15 @@ static struct value get_reason(const struct row *row, struct buffer *scratch)
 	for (enum reason reason = REASON_MEMORY, stall = REASON_UNKNOWN; reason >= REASON_LOCK;
 	     reason--) {
 		if (times->blocked_ns[reason] >
-		    MAX(row->tally.total_ns / 20, stall ? times->blocked_ns[stall] : 0))
+		    MAX(row->stats.total_ns / 20, stall ? times->blocked_ns[stall] : 0))
 			longest = stall = reason;
 	}
 	return times->blocked_ns[longest] ? text_value(reason_name(longest)) : UNKNOWN_VALUE;
 }
 
-static struct value if_known(const struct row *row, enum knowledge needed, uint64_t number)
+static struct value if_known(const struct row *row, enum capability needed, uint64_t number)
 {
-	return row->knowledge & needed ? number_value(number) : UNKNOWN_VALUE;
+	return row->capabilities & needed ? number_value(number) : UNKNOWN_VALUE;
 }
 
 static struct value by_reason(const struct row *row, uint64_t number)
@@ -72,12 +72,13 @@ static struct value by_reason(const struct row *row, uint64_t number)
 }
 
 COLUMN_GETTER(get_estimated, number_value(times_of(row)->is_estimated))
-COLUMN_GETTER(get_running, if_known(row, KNOWS_RUNS, times_of(row)->running_ns))
-COLUMN_GETTER(get_irq, if_known(row, KNOWS_INTERRUPTS, times_of(row)->interrupted_ns))
-COLUMN_GETTER(get_runnable, (struct value){ .known = true,
-					    .number = times_of(row)->runnable_ns,
-					    .mark = row->knowledge & KNOWS_WAKE_UPS ? 0 : '>' })
-COLUMN_GETTER(get_steal, if_known(row, KNOWS_STEAL, times_of(row)->stolen_ns))
+COLUMN_GETTER(get_running, if_known(row, CAN_SEE_RUNS, times_of(row)->running_ns))
+COLUMN_GETTER(get_irq, if_known(row, CAN_SEE_INTERRUPTS, times_of(row)->interrupted_ns))
+COLUMN_GETTER(get_runnable,
+	      (struct value){ .known = true,
+			      .number = times_of(row)->runnable_ns,
+			      .mark = row->capabilities & CAN_SEE_WAKE_UPS ? 0 : '>' })
+COLUMN_GETTER(get_steal, if_known(row, CAN_SEE_STEAL, times_of(row)->stolen_ns))
 COLUMN_GETTER(get_blocked, number_value(blocked_ns(times_of(row))))
 COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))
 COLUMN_GETTER(get_delay, by_reason(row, times_delay_ns(times_of(row))))
@@ -158,7 +159,7 @@ static const struct column reason = {
 		"longest reason",
 	.unit = UNIT_TEXT,
 	.get = get_reason,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column blocked_by = {
@@ -168,7 +169,7 @@ static const struct column blocked_by = {
 		"longest",
 	.unit = UNIT_NUMBER,
 	.get = get_blocked_by,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column deadlock = {
@@ -185,7 +186,7 @@ static const struct column chain = {
 	.help = "Its lock, that lock's owner, and what kept the owner",
 	.unit = UNIT_TEXT,
 	.get = get_chain,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column estimated = {

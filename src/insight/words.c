@@ -10,10 +10,10 @@
 #define LINKS_TOLD 8
 
 /* "cache_lock", "mmap_lock of pid 812" or "the futex at 0x7f10 in flush" */
-static void lock_describe(const struct subject *wait, struct buffer *out)
+static void lock_describe(const struct key *wait, struct buffer *out)
 {
 	scoped_buffer struct buffer scratch = { 0 };
-	const char *name = subject_name(wait, &scratch);
+	const char *name = key_object_name(wait, &scratch);
 	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
 
 	if (name)

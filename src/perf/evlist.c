@@ -40,114 +40,115 @@ static bool explain(const char *name, bool follows_cgroup, struct error *error)
 	return fail(error, "cannot open the perf event %s: %s%s", name, strerror(errno), remedy);
 }
 
-struct perf_event_attr tap_common_attributes(const struct tap *tap, struct perf_event_attr own)
+struct perf_event_attr evlist_common_attributes(const struct evlist *evlist,
+						struct perf_event_attr own)
 {
 	own.size = PERF_ATTR_SIZE_VER7;
 	own.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 			   PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD;
 	own.sample_period = MAX(own.sample_period, 1);
-	own.read_format = tap->read_format;
+	own.read_format = evlist->read_format;
 	own.sample_id_all = own.use_clockid = 1;
 	own.clockid = CLOCK_MONOTONIC;
 	return own;
 }
 
 /* An event that writes nothing owns the pages, so that they outlive any task. */
-static bool open_ring(struct tap *tap, uint32_t cpu, size_t bytes)
+static bool open_ring(struct evlist *evlist, uint32_t cpu, size_t bytes)
 {
-	struct perf_ring *ring = &tap->rings[cpu];
-	struct perf_event_attr attributes = tap_common_attributes(
-		tap, (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
-					       .config = PERF_COUNT_SW_DUMMY,
-					       .watermark = 1,
-					       .wakeup_watermark = (uint32_t)(bytes / 8) });
+	struct perf_ring *ring = &evlist->rings[cpu];
+	struct perf_event_attr attributes = evlist_common_attributes(
+		evlist, (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+						  .config = PERF_COUNT_SW_DUMMY,
+						  .watermark = 1,
+						  .wakeup_watermark = (uint32_t)(bytes / 8) });
 
 	return perf_ring_open(ring, &attributes, -1, (int)cpu,
 			      MAX(bytes / (size_t)sysconf(_SC_PAGESIZE), 1)) &&
-	       !epoll_ctl(tap->epoll_fd, EPOLL_CTL_ADD, ring->fd,
+	       !epoll_ctl(evlist->epoll_fd, EPOLL_CTL_ADD, ring->fd,
 			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }
 
 /* Returns 0 or an errno. */
-static int open_rings(struct tap *tap, size_t bytes)
+static int open_rings(struct evlist *evlist, size_t bytes)
 {
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
-		perf_ring_close(&tap->rings[cpu]);
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
-		if (cpu_list_has(&tap->cpus, cpu) && !open_ring(tap, cpu, bytes))
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+		perf_ring_close(&evlist->rings[cpu]);
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++) {
+		if (cpu_list_has(&evlist->cpus, cpu) && !open_ring(evlist, cpu, bytes))
 			return errno;
 	}
 	return 0;
 }
 
-struct tap *tap_create(uint32_t pages, struct error *error)
+struct evlist *evlist_create(uint32_t pages, struct error *error)
 {
-	struct tap *tap = must_zalloc(sizeof(*tap));
+	struct evlist *evlist = must_zalloc(sizeof(*evlist));
 	size_t bytes = pages ? pages * (size_t)sysconf(_SC_PAGESIZE) : LARGEST_RING;
 
-	cpu_list_read(&tap->cpus, "online");
-	tap->cpu_count = cpu_list_end(&tap->cpus);
-	tap->rings = must_zalloc(tap->cpu_count * sizeof(*tap->rings));
-	tap->marked_losses = must_zalloc(tap->cpu_count * sizeof(*tap->marked_losses));
-	tap->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	tap->tracefs = -1;
-	tap->read_format = PERF_FORMAT_LOST;
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
-		tap->rings[cpu].fd = -1;
-	while (!pages && bytes * tap->cpus.count > ALL_RINGS && bytes > 8 * SMALLEST_RING)
+	cpu_list_read(&evlist->cpus, "online");
+	evlist->cpu_count = cpu_list_end(&evlist->cpus);
+	evlist->rings = must_zalloc(evlist->cpu_count * sizeof(*evlist->rings));
+	evlist->marked_losses = must_zalloc(evlist->cpu_count * sizeof(*evlist->marked_losses));
+	evlist->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	evlist->tracefs = -1;
+	evlist->read_format = PERF_FORMAT_LOST;
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+		evlist->rings[cpu].fd = -1;
+	while (!pages && bytes * evlist->cpus.count > ALL_RINGS && bytes > 8 * SMALLEST_RING)
 		bytes /= 2;
 
-	int code = open_rings(tap, bytes);
+	int code = open_rings(evlist, bytes);
 
 	/* Linux counts losses for each event from 6.0. */
 	if (code == EINVAL) {
-		tap->read_format = 0;
-		code = open_rings(tap, bytes);
+		evlist->read_format = 0;
+		code = open_rings(evlist, bytes);
 	}
 	/* Without CAP_IPC_LOCK, the pages count against a limit. */
 	while (!pages && (code == EAGAIN || code == ENOMEM) && bytes > SMALLEST_RING)
-		code = open_rings(tap, bytes /= 2);
+		code = open_rings(evlist, bytes /= 2);
 	if (!code)
-		return tap;
+		return evlist;
 	errno = code;
 	if (code == EAGAIN)
 		error_set(error,
 			  "cannot lock the pages of perf events in memory. " LOCKED_MEMORY_REMEDY);
 	else
 		explain("that holds the mmap pages", false, error);
-	tap_destroy(tap);
+	evlist_destroy(evlist);
 	return NULL;
 }
 
-void tap_destroy(struct tap *tap)
+void evlist_destroy(struct evlist *evlist)
 {
-	if (!tap)
+	if (!evlist)
 		return;
-	vector_for_each(descriptor, &tap->descriptors)
+	vector_for_each(descriptor, &evlist->descriptors)
 		close_fd(&descriptor->fd);
-	vector_free(&tap->descriptors);
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
-		perf_ring_close(&tap->rings[cpu]);
-	perf_events_free(&tap->events);
-	close_fd(&tap->epoll_fd);
-	close_fd(&tap->tracefs);
-	free(tap->marked_losses);
-	free(tap->rings);
-	free(tap);
+	vector_free(&evlist->descriptors);
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+		perf_ring_close(&evlist->rings[cpu]);
+	perf_events_free(&evlist->events);
+	close_fd(&evlist->epoll_fd);
+	close_fd(&evlist->tracefs);
+	free(evlist->marked_losses);
+	free(evlist->rings);
+	free(evlist);
 }
 
 struct opening {
-	struct tap *tap;
-	const struct tap_request *request;
+	struct evlist *evlist;
+	const struct evlist_request *request;
 	struct perf_event *event, *member;
 	uint32_t cpu;
 };
 
-/* Returns the descriptor, which the tap keeps, or -1. */
+/* Returns the descriptor, which the event list keeps, or -1. */
 static int open_event(const struct opening *opening, struct perf_event *event,
 		      struct perf_event_attr attributes, int whom, int leader, unsigned long flags)
 {
-	struct tap *tap = opening->tap;
+	struct evlist *evlist = opening->evlist;
 	const char *filter = opening->request->filter;
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, whom, opening->cpu, leader,
 			      flags | PERF_FLAG_FD_CLOEXEC);
@@ -155,15 +156,15 @@ static int open_event(const struct opening *opening, struct perf_event *event,
 
 	if (fd < 0)
 		return -1;
-	vector_push(&tap->descriptors,
-		    (struct tap_descriptor){ .fd = fd,
-					     .event = event->index,
-					     .cpu = opening->cpu,
-					     .starts_itself =
-						     attributes.enable_on_exec || leader >= 0 });
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, tap->rings[opening->cpu].fd) ||
+	vector_push(&evlist->descriptors,
+		    (struct evlist_descriptor){ .fd = fd,
+						.event = event->index,
+						.cpu = opening->cpu,
+						.starts_itself =
+							attributes.enable_on_exec || leader >= 0 });
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, evlist->rings[opening->cpu].fd) ||
 	    (filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter)) ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &id) || !perf_events_add_id(&tap->events, event, id))
+	    ioctl(fd, PERF_EVENT_IOC_ID, &id) || !perf_events_add_id(&evlist->events, event, id))
 		return -1;
 	return fd;
 }
@@ -184,7 +185,7 @@ static bool open_one(const struct opening *opening, struct perf_event_attr attri
 
 static bool open_on_cpu(const struct opening *opening)
 {
-	const struct tap_target *target = opening->request->target;
+	const struct evlist_target *target = opening->request->target;
 	struct perf_event_attr attributes = opening->event->attributes;
 
 	if (target && target->cgroup_fd >= 0)
@@ -201,20 +202,20 @@ static bool open_on_cpu(const struct opening *opening)
 	return !target->has_command || open_one(opening, attributes, 0, 0);
 }
 
-bool tap_add(struct tap *tap, const struct tap_request *request, struct error *error)
+bool evlist_add(struct evlist *evlist, const struct evlist_request *request, struct error *error)
 {
-	struct perf_event_attr attributes = tap_common_attributes(tap, request->attributes);
+	struct perf_event_attr attributes = evlist_common_attributes(evlist, request->attributes);
 	const struct tracepoint *tracepoint = NULL;
 
 	/* A format that could not be opened would pass for a tracepoint that the kernel lacks. */
 	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
 		return explain(request->name, false, error);
 	if (strchr(request->name, ':')) {
-		if (tap->tracefs < 0)
-			tap->tracefs = tracefs_open(error);
-		if (tap->tracefs < 0)
+		if (evlist->tracefs < 0)
+			evlist->tracefs = tracefs_open(error);
+		if (evlist->tracefs < 0)
 			return false;
-		tracepoint = tracefs_load(tap->tracefs, &tap->events.formats, request->name);
+		tracepoint = tracefs_load(evlist->tracefs, &evlist->events.formats, request->name);
 		if (!tracepoint)
 			return request->is_optional ||
 			       fail(error,
@@ -227,22 +228,22 @@ bool tap_add(struct tap *tap, const struct tap_request *request, struct error *e
 	}
 	attributes.disabled = !request->starts_now;
 
-	struct opening opening = { .tap = tap,
+	struct opening opening = { .evlist = evlist,
 				   .request = request,
-				   .event = perf_events_add(&tap->events, &attributes) };
+				   .event = perf_events_add(&evlist->events, &attributes) };
 
 	perf_event_set_name(opening.event, request->name);
 	opening.event->tracepoint = tracepoint;
 	if (request->member) {
-		attributes = tap_common_attributes(tap, request->member->attributes);
-		opening.member = perf_events_add(&tap->events, &attributes);
+		attributes = evlist_common_attributes(evlist, request->member->attributes);
+		opening.member = perf_events_add(&evlist->events, &attributes);
 		perf_event_set_name(opening.member, request->member->name);
 	}
-	for (; opening.cpu < tap->cpu_count; opening.cpu++) {
+	for (; opening.cpu < evlist->cpu_count; opening.cpu++) {
 		bool is_wanted = !request->cpus || !request->cpus->count ||
 				 cpu_list_has(request->cpus, opening.cpu);
 
-		if (is_wanted && cpu_list_has(&tap->cpus, opening.cpu) && !open_on_cpu(&opening))
+		if (is_wanted && cpu_list_has(&evlist->cpus, opening.cpu) && !open_on_cpu(&opening))
 			return explain(request->name,
 				       request->target && request->target->cgroup_fd >= 0, error);
 	}
@@ -250,41 +251,41 @@ bool tap_add(struct tap *tap, const struct tap_request *request, struct error *e
 	       explain(request->name, false, error);
 }
 
-void tap_keep_first(struct tap *tap, size_t count)
+void evlist_keep_first(struct evlist *evlist, size_t count)
 {
-	while (tap->descriptors.count &&
-	       tap->descriptors.items[tap->descriptors.count - 1].event >= count)
-		close_fd(&tap->descriptors.items[--tap->descriptors.count].fd);
-	perf_events_keep_first(&tap->events, count);
+	while (evlist->descriptors.count &&
+	       evlist->descriptors.items[evlist->descriptors.count - 1].event >= count)
+		close_fd(&evlist->descriptors.items[--evlist->descriptors.count].fd);
+	perf_events_keep_first(&evlist->events, count);
 }
 
-void tap_start(struct tap *tap)
+void evlist_start(struct evlist *evlist)
 {
-	for (size_t i = tap->descriptors.count; i--;) {
-		if (!tap->descriptors.items[i].starts_itself)
-			ioctl(tap->descriptors.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+	for (size_t i = evlist->descriptors.count; i--;) {
+		if (!evlist->descriptors.items[i].starts_itself)
+			ioctl(evlist->descriptors.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
 	}
 }
 
-void tap_stop(struct tap *tap)
+void evlist_stop(struct evlist *evlist)
 {
-	vector_for_each(descriptor, &tap->descriptors)
+	vector_for_each(descriptor, &evlist->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void tap_acknowledge(const struct tap *tap)
+void evlist_acknowledge(const struct evlist *evlist)
 {
 	struct epoll_event ready[64];
 
-	while (epoll_wait(tap->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
+	while (epoll_wait(evlist->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
 }
 
-static uint64_t lost_on(const struct tap *tap, uint32_t cpu)
+static uint64_t lost_on(const struct evlist *evlist, uint32_t cpu)
 {
 	uint64_t lost = 0;
 
-	vector_for_each(descriptor, &tap->descriptors) {
+	vector_for_each(descriptor, &evlist->descriptors) {
 		uint64_t count_and_lost[2];
 
 		if (descriptor->cpu == cpu &&
@@ -295,24 +296,24 @@ static uint64_t lost_on(const struct tap *tap, uint32_t cpu)
 	return lost;
 }
 
-uint64_t tap_lost(const struct tap *tap)
+uint64_t evlist_lost(const struct evlist *evlist)
 {
 	uint64_t lost = 0;
 
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
-		lost += lost_on(tap, cpu);
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+		lost += lost_on(evlist, cpu);
 	return lost;
 }
 
 /* Where the kernel keeps no count, a ring that could not take its last record again is full. */
-static bool has_overflowed(struct tap *tap, uint32_t cpu, size_t room, const void *last)
+static bool has_overflowed(struct evlist *evlist, uint32_t cpu, size_t room, const void *last)
 {
-	uint64_t before = tap->marked_losses[cpu];
+	uint64_t before = evlist->marked_losses[cpu];
 
-	if (!tap->read_format)
+	if (!evlist->read_format)
 		return room <= record_header_at(last, false).size;
-	tap->marked_losses[cpu] = lost_on(tap, cpu);
-	return tap->marked_losses[cpu] > before;
+	evlist->marked_losses[cpu] = lost_on(evlist, cpu);
+	return evlist->marked_losses[cpu] > before;
 }
 
 /* It names no task, and its identifier of 0 stands for the first event. */
@@ -331,9 +332,9 @@ static void mark_gap(struct buffer *records, uint32_t cpu, uint64_t time_ns)
 	record_end(records, start);
 }
 
-static void drain_ring(struct tap *tap, uint32_t cpu, struct buffer *records)
+static void drain_ring(struct evlist *evlist, uint32_t cpu, struct buffer *records)
 {
-	size_t start = records->size, room = perf_ring_drain(&tap->rings[cpu], records);
+	size_t start = records->size, room = perf_ring_drain(&evlist->rings[cpu], records);
 
 	if (room > UINT16_MAX || records->size == start)
 		return;
@@ -344,26 +345,26 @@ static void drain_ring(struct tap *tap, uint32_t cpu, struct buffer *records)
 
 	for (const void *record; (record = perf_next_record(&cursor));)
 		last = record;
-	if (last && has_overflowed(tap, cpu, room, last))
-		mark_gap(records, cpu, perf_peek(&tap->events, last, &event));
+	if (last && has_overflowed(evlist, cpu, room, last))
+		mark_gap(records, cpu, perf_peek(&evlist->events, last, &event));
 }
 
-void tap_drain(struct tap *tap, uint32_t cpu, struct buffer *records)
+void evlist_drain(struct evlist *evlist, uint32_t cpu, struct buffer *records)
 {
 	size_t start = records->size;
 
-	drain_ring(tap, cpu, records);
-	target_filter_apply(tap, cpu, records, start);
+	drain_ring(evlist, cpu, records);
+	target_filter_apply(evlist, cpu, records, start);
 }
 
-bool tap_cpus_changed(const struct tap *tap)
+bool evlist_cpus_changed(const struct evlist *evlist)
 {
 	struct cpu_list online;
 
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
-		if (perf_ring_is_dead(&tap->rings[cpu], cpu))
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++) {
+		if (perf_ring_is_dead(&evlist->rings[cpu], cpu))
 			return true;
 	}
 	return cpu_list_read(&online, "online") &&
-	       memcmp(online.bits, tap->cpus.bits, sizeof(online.bits)) != 0;
+	       memcmp(online.bits, evlist->cpus.bits, sizeof(online.bits)) != 0;
 }

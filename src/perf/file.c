@@ -203,7 +203,7 @@ static bool scan_all(struct perf_file *file, input_list *inputs,
 		bytes += input->records.size;
 	}
 	if (reader->will_name_kernel && bytes > LONG_SCAN_BYTES)
-		kernel_origin_prefetch(&file->kernel);
+		recorded_kernel_prefetch(&file->kernel);
 	vector_for_each(input, inputs) {
 		input->bytes_in_all = bytes;
 		if (!perf_scan(file, input, reader, error))
@@ -248,7 +248,7 @@ void perf_file_close(struct perf_file *file)
 	vector_for_each(fd, &file->fds)
 		close_fd(fd);
 	vector_free(&file->fds);
-	kernel_origin_free(&file->kernel);
+	recorded_kernel_free(&file->kernel);
 	map_clear(&file->build_ids);
 	free(file->path);
 	free(file->hostname);

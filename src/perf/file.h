@@ -19,7 +19,7 @@ struct perf_file {
 	/* What the header says. Each string may be NULL. */
 	char *hostname, *architecture, *recorder, *command_line;
 	uint32_t possible_cpus, online_cpus;
-	struct kernel_origin kernel;
+	struct recorded_kernel kernel;
 	struct map build_ids; /* from a path to a struct build_id */
 	bool follows_tasks;   /* and not whole CPUs */
 	bool is_pipe, is_directory, is_compressed;

@@ -111,7 +111,7 @@ static void note_kernel_map(struct perf_file *file, const struct perf_record *re
 	    !perf_process_event(&file->events, record, &map))
 		return;
 	if (!starts_with(map.path, KERNEL_MAP_NAME)) {
-		kernel_origin_add_module(&file->kernel, map.path, map.start, map.end);
+		recorded_kernel_add_module(&file->kernel, map.path, map.start, map.end);
 		return;
 	}
 	copy_name(file->kernel.anchor, map.path + strlen(KERNEL_MAP_NAME),

@@ -8,10 +8,11 @@
 /* Only a thread that was running before the events began, and has not switched, needs these. */
 #define MARKER_HZ 100
 
-bool target_filter_add(struct tap *tap, const struct tap_target *target, struct error *error)
+bool target_filter_add(struct evlist *evlist, const struct evlist_target *target,
+		       struct error *error)
 {
-	uint32_t marker = (uint32_t)tap->events.list.count;
-	struct tap_request request = {
+	uint32_t marker = (uint32_t)evlist->events.list.count;
+	struct evlist_request request = {
 		.name = "pxtop-target",
 		.attributes = { .type = PERF_TYPE_SOFTWARE,
 				.config = PERF_COUNT_SW_CPU_CLOCK,
@@ -22,9 +23,9 @@ bool target_filter_add(struct tap *tap, const struct tap_target *target, struct 
 		.target = target,
 	};
 
-	if (!tap_add(tap, &request, error))
+	if (!evlist_add(evlist, &request, error))
 		return false;
-	tap->filter.marker = marker;
+	evlist->filter.marker = marker;
 	return true;
 }
 
@@ -48,9 +49,9 @@ static void follow_marker(uint32_t *running, const struct perf_record *record)
 	}
 }
 
-static bool keeps(struct tap *tap, uint32_t cpu, const void *bytes)
+static bool keeps(struct evlist *evlist, uint32_t cpu, const void *bytes)
 {
-	uint32_t *running = &tap->filter.running[cpu];
+	uint32_t *running = &evlist->filter.running[cpu];
 	struct perf_record record;
 
 	/* A loss is reported by whichever event writes next, and may have taken a switch. */
@@ -58,13 +59,13 @@ static bool keeps(struct tap *tap, uint32_t cpu, const void *bytes)
 		*running = 0;
 		return true;
 	}
-	if (!perf_parse(&tap->events, bytes, &record))
+	if (!perf_parse(&evlist->events, bytes, &record))
 		return false;
-	if (record.event->index == tap->filter.marker) {
+	if (record.event->index == evlist->filter.marker) {
 		follow_marker(running, &record);
 		return false;
 	}
-	if (record.event->index != tap->filter.marker - 1)
+	if (record.event->index != evlist->filter.marker - 1)
 		return true;
 	/* A thread that exits or is moved out of the cgroup is not seen to leave the CPU. */
 	if (record.tid != *running)
@@ -72,9 +73,9 @@ static bool keeps(struct tap *tap, uint32_t cpu, const void *bytes)
 	return *running;
 }
 
-void target_filter_apply(struct tap *tap, uint32_t cpu, struct buffer *records, size_t start)
+void target_filter_apply(struct evlist *evlist, uint32_t cpu, struct buffer *records, size_t start)
 {
-	if (!tap->filter.marker || records->size == start)
+	if (!evlist->filter.marker || records->size == start)
 		return;
 
 	struct cursor cursor = cursor_over(records->bytes + start, records->size - start);
@@ -83,7 +84,7 @@ void target_filter_apply(struct tap *tap, uint32_t cpu, struct buffer *records, 
 	for (const uint8_t *bytes; (bytes = perf_next_record(&cursor));) {
 		size_t size = (size_t)(cursor.next - bytes);
 
-		if (keeps(tap, cpu, bytes)) {
+		if (keeps(evlist, cpu, bytes)) {
 			memmove(records->bytes + end, bytes, size);
 			end += size;
 		}

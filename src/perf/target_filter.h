@@ -13,8 +13,8 @@
 #include "base/cpus.h"
 #include "base/error.h"
 
-struct tap;
-struct tap_target;
+struct evlist;
+struct evlist_target;
 
 /* All zeroes keeps everything. */
 struct target_filter {
@@ -22,8 +22,9 @@ struct target_filter {
 	uint32_t running[CPU_LIMIT]; /* the tid of the target's thread on each CPU, or 0 */
 };
 
-/* Filters the event that was last added to the tap. A tap can have one such. */
-bool target_filter_add(struct tap *tap, const struct tap_target *target, struct error *error);
+/* Filters the event that was last added to the event list. A event list can have one such. */
+bool target_filter_add(struct evlist *evlist, const struct evlist_target *target,
+		       struct error *error);
 /* Takes other threads' samples, and the marker's records, out of a CPU's records from `start` on.
  */
-void target_filter_apply(struct tap *tap, uint32_t cpu, struct buffer *records, size_t start);
+void target_filter_apply(struct evlist *evlist, uint32_t cpu, struct buffer *records, size_t start);

@@ -3,12 +3,12 @@
 
 #include "recording/synthesis.h"
 
-void glossary_init(struct glossary *glossary, struct host *host, struct notebook *notebook,
+void glossary_init(struct glossary *glossary, struct context *ctx, struct notebook *notebook,
 		   const struct perf_events *events)
 {
 	struct address_range scheduler_text, lock_text;
 
-	glossary->host = host;
+	glossary->ctx = ctx;
 	glossary->notebook = notebook;
 	for (size_t i = 0; i < MIN(events->list.count, ARRAY_SIZE(glossary->address_fields)); i++) {
 		const struct tracepoint *tracepoint = events->list.items[i]->tracepoint;
@@ -18,9 +18,9 @@ void glossary_init(struct glossary *glossary, struct host *host, struct notebook
 				tracepoint,
 				starts_with(tracepoint->name, "lock:") ? "lock_addr" : "function");
 	}
-	if (kernel_symbols_problem(host->kernel_symbols))
+	if (kernel_symbols_problem(ctx->kernel_symbols))
 		return;
-	kernel_symbols_sections(host->kernel_symbols, &scheduler_text, &lock_text);
+	kernel_symbols_sections(ctx->kernel_symbols, &scheduler_text, &lock_text);
 	wire_put_number(&notebook->note, SECTIONS_SCHEDULER_START, scheduler_text.start);
 	wire_put_number(&notebook->note, SECTIONS_SCHEDULER_END, scheduler_text.end);
 	wire_put_number(&notebook->note, SECTIONS_LOCK_START, lock_text.start);
@@ -41,7 +41,7 @@ static void write_symbol(struct glossary *glossary, uint64_t address)
 	struct address_range range;
 	bool is_new = false;
 
-	if (kernel_symbols_extent(glossary->host->kernel_symbols, address, &range, &names))
+	if (kernel_symbols_extent(glossary->ctx->kernel_symbols, address, &range, &names))
 		map_obtain(&glossary->symbols, &range.start, sizeof(range.start), 0, &is_new);
 	if (!is_new)
 		return;
@@ -70,19 +70,19 @@ uint64_t glossary_cover_cgroup(struct glossary *glossary, const char *path)
 	bool is_new;
 	uint64_t *id = map_obtain(&glossary->cgroups, &path, sizeof(path), sizeof(*id), &is_new);
 
-	if (is_new && path && (*id = cgroups_id(&glossary->host->cgroups, path)))
+	if (is_new && path && (*id = cgroups_id(&glossary->ctx->cgroups, path)))
 		synthesize_cgroup(glossary->notebook->out, *id, path);
 	return *id;
 }
 
 void glossary_cover_sample(struct glossary *glossary, const struct perf_record *sample)
 {
-	struct host *host = glossary->host;
+	struct context *ctx = glossary->ctx;
 
 	if (sample->cgroup_id && sample->cgroup_id != glossary->recent_cgroup) {
 		glossary->recent_cgroup = sample->cgroup_id;
-		glossary_cover_cgroup(
-			glossary, cgroups_path(&host->cgroups, &host->names, sample->cgroup_id));
+		glossary_cover_cgroup(glossary,
+				      cgroups_path(&ctx->cgroups, &ctx->names, sample->cgroup_id));
 	}
 	if (!sample->event->tracepoint ||
 	    sample->event->index >= ARRAY_SIZE(glossary->address_fields))

@@ -6,7 +6,7 @@
 #include "recording/encoder.h"
 
 struct glossary {
-	struct host *host;
+	struct context *ctx;
 	struct notebook *notebook;
 	uint64_t recent[8192]; /* addresses that need no second look */
 	struct map symbols;    /* the starts of those that have been written */
@@ -15,7 +15,7 @@ struct glossary {
 	struct field address_fields[64]; /* by event */
 };
 
-void glossary_init(struct glossary *glossary, struct host *host, struct notebook *notebook,
+void glossary_init(struct glossary *glossary, struct context *ctx, struct notebook *notebook,
 		   const struct perf_events *events);
 void glossary_free(struct glossary *glossary);
 

@@ -18,13 +18,13 @@ enum note_kind {
 	NOTE_STACK = 6,
 	NOTE_ROW = 7,
 	NOTE_DIRECT = 8,
-	NOTE_SPAN = 9,
+	NOTE_OPEN_WAIT = 9,
 	NOTE_TICK = 10,
 	NOTE_ACCESS = 11,
 	NOTE_RUN = 12,
 	NOTE_LOCK_ROW = 13,
 	NOTE_LOCK_DIRECT = 14,
-	NOTE_LOCK_SPAN = 15,
+	NOTE_LOCK_OPEN_WAIT = 15,
 	NOTE_SAMPLE = 16,
 	NOTE_LOCK_SAMPLE = 17,
 };
@@ -95,8 +95,8 @@ enum stack_field {
 	STACK_TRUNCATED = 3,
 };
 
-/* Rows, direct events and spans all begin with these. */
-enum subject_note_field {
+/* Rows, direct events and open waits all begin with these. */
+enum key_note_field {
 	WHO_STACK = 1,
 	WHO_PID = 2,
 	WHO_TID = 3,
@@ -136,7 +136,7 @@ enum row_field {
 	ROW_MIN = 11,
 	ROW_MAX = 12,
 	ROW_MAX_START = 13,
-	ROW_MAX_IS_EARLY = 14,
+	ROW_MAX_BEGAN_BEFORE_TRACING = 14,
 	ROW_COUNTED_MIN = 15,
 	ROW_COUNTED_MAX = 16,
 	ROW_SAMPLED = 17,
@@ -149,12 +149,12 @@ enum bin_field {
 	BIN_WEIGHT = 2,
 };
 
-/* Of direct events and spans. */
+/* Of direct events and open waits. */
 enum wait_field {
 	WAIT_START = 9,
 	WAIT_END = 10,
-	WAIT_EARLY = 11,
-	WAIT_OWNER = 12,
+	WAIT_BEGAN_BEFORE_TRACING = 11,
+	WAIT_WAITER = 12,
 	WAIT_NOTICED = 13,
 	WAIT_WOKEN = 14,
 	WAIT_CYCLE = 15,
@@ -167,7 +167,7 @@ enum run_field {
 	RUN_STOLEN = 11,
 };
 
-/* An access begins with a subject, whose state is its shape. */
+/* An access begins with a key, whose state is its shape. */
 enum access_field {
 	ACCESS_SAMPLES = 9,
 	ACCESS_TIME = 10,
@@ -184,7 +184,7 @@ enum tick_field {
 	TICK_LOST = 3, /* then unmatched, and direct events dropped */
 	TICK_SAMPLES_LOST = 6,
 	TICK_LOCK_LOST = 7, /* likewise */
-	TICK_KNOWLEDGE = 10,
+	TICK_CAPABILITIES = 10,
 };
 
 /* A writer starts its ids again before it has this many frames or stacks. */

@@ -109,15 +109,16 @@ static void put_nodes(struct buffer *out, const struct cpu_list *online)
 	}
 }
 
-bool facts_finish_file(const struct recording_facts *facts, const struct tap *tap,
+bool facts_finish_file(const struct recording_facts *facts, const struct evlist *evlist,
 		       struct perf_writer *writer, struct error *error)
 {
 	struct buffer sections[FEATURE_NUMA_TOPOLOGY + 1] = { 0 };
 	struct utsname system;
 
 	uname(&system);
-	if (tap->events.formats.by_id.count)
-		tracefs_pack(tap->tracefs, &tap->events.formats, &sections[FEATURE_TRACING_DATA]);
+	if (evlist->events.formats.by_id.count)
+		tracefs_pack(evlist->tracefs, &evlist->events.formats,
+			     &sections[FEATURE_TRACING_DATA]);
 	if (facts->kernel.build_id.size)
 		put_kernel_build_id(&sections[FEATURE_BUILD_ID], &facts->kernel.build_id);
 	section_put_text(&sections[FEATURE_HOSTNAME], system.nodename);
@@ -125,12 +126,12 @@ bool facts_finish_file(const struct recording_facts *facts, const struct tap *ta
 	section_put_text(&sections[FEATURE_VERSION], PACKAGE_STRING);
 	section_put_text(&sections[FEATURE_ARCH], system.machine);
 	buffer_put_u32(&sections[FEATURE_NRCPUS],
-		       MAX(tap->cpu_count, (uint32_t)sysconf(_SC_NPROCESSORS_CONF)));
-	buffer_put_u32(&sections[FEATURE_NRCPUS], tap->cpus.count);
+		       MAX(evlist->cpu_count, (uint32_t)sysconf(_SC_NPROCESSORS_CONF)));
+	buffer_put_u32(&sections[FEATURE_NRCPUS], evlist->cpus.count);
 	put_command_line(&sections[FEATURE_CMDLINE], facts->plan->options->arguments);
-	section_put_events(&sections[FEATURE_EVENT_DESC], &tap->events);
+	section_put_events(&sections[FEATURE_EVENT_DESC], &evlist->events);
 	if (facts->plan->engine == ENGINE_HARDWARE)
-		put_nodes(&sections[FEATURE_NUMA_TOPOLOGY], &tap->cpus);
+		put_nodes(&sections[FEATURE_NUMA_TOPOLOGY], &evlist->cpus);
 
 	bool finished = perf_writer_finish(writer, sections, ARRAY_SIZE(sections), error);
 

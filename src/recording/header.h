@@ -7,7 +7,7 @@
 #include "symbols/kernel/recorded_kernel.h"
 
 struct recording_facts {
-	struct kernel_origin kernel;
+	struct recorded_kernel kernel;
 
 	const struct recorder_plan *plan;
 	const struct cpu_list *cpus;
@@ -17,5 +17,5 @@ struct recording_facts {
 /* These outlive a recorder that is killed. */
 void facts_write_notes(const struct recording_facts *facts, const struct perf_events *events,
 		       struct notebook *notebook);
-bool facts_finish_file(const struct recording_facts *facts, const struct tap *tap,
+bool facts_finish_file(const struct recording_facts *facts, const struct evlist *evlist,
 		       struct perf_writer *writer, struct error *error);

@@ -15,23 +15,23 @@ struct sum_key {
 	uint32_t pid, tid;
 };
 
-static struct sum_key key_of(const struct subject *subject)
+static struct sum_key key_of(const struct key *key)
 {
-	return (struct sum_key){ .stack = stack_resolved(subject->stack),
-				 .cgroup = subject->cgroup,
-				 .pid = subject->overflow ? UINT32_MAX : subject->pid,
-				 .tid = subject->overflow ? UINT32_MAX : subject->tid };
+	return (struct sum_key){ .stack = stack_resolved(key->stack),
+				 .cgroup = key->cgroup,
+				 .pid = key->overflow ? UINT32_MAX : key->pid,
+				 .tid = key->overflow ? UINT32_MAX : key->tid };
 }
 
-static uint64_t *sum_of(struct offcpu_samples *samples, const struct subject *subject)
+static uint64_t *sum_of(struct offcpu_samples *samples, const struct key *key)
 {
-	struct sum_key key = key_of(subject);
+	struct sum_key sum_key = key_of(key);
 	bool is_new;
 	uint64_t *total_ns =
-		map_obtain(&samples->sums, &key, sizeof(key), sizeof(*total_ns), &is_new);
+		map_obtain(&samples->sums, &sum_key, sizeof(sum_key), sizeof(*total_ns), &is_new);
 
 	if (is_new)
-		stack_hold(key.stack);
+		stack_hold(sum_key.stack);
 	return total_ns;
 }
 
@@ -90,7 +90,7 @@ static void write_sample(struct offcpu_samples *samples, struct buffer *out,
 
 static void write_direct(struct offcpu_samples *samples, const struct direct *wait)
 {
-	struct sum_key key = key_of(&wait->subject);
+	struct sum_key key = key_of(&wait->key);
 
 	write_sample(samples, samples->out, &key, wait->start_ns + wait->duration_ns, wait->cpu,
 		     wait->duration_ns);
@@ -138,43 +138,43 @@ static void spill(struct offcpu_samples *samples)
 	remove_sums(samples);
 }
 
-static void add_to_sum(void *samples, const struct subject *subject, const struct tally *tally)
+static void add_to_sum(void *samples, const struct key *key, const struct stats *stats)
 {
-	if (subject->kind != KIND_ON_CPU)
-		*sum_of(samples, subject) += tally->total_ns;
+	if (key->kind != KIND_ON_CPU)
+		*sum_of(samples, key) += stats->total_ns;
 }
 
-/* Such a span is shared out with the counted waits of the tick in which it ends. */
-static bool is_estimated(const struct offcpu_samples *samples, const struct span *span)
+/* Such an open wait is shared out with the counted waits of the tick in which it ends. */
+static bool is_estimated(const struct offcpu_samples *samples, const struct open_wait *open_wait)
 {
-	return is_unsampled(&span->subject, span->sites) && span->end_ns &&
-	       !span->end_is_presumed && span->end_ns - span->start_ns < samples->threshold_ns;
+	return is_unsampled(&open_wait->key, open_wait->sites) && open_wait->end_ns &&
+	       !open_wait->end_is_presumed &&
+	       open_wait->end_ns - open_wait->start_ns < samples->threshold_ns;
 }
 
 static void add_sums(struct offcpu_samples *samples, const struct tick *tick,
-		     const struct map *spans)
+		     const struct map *open_waits)
 {
 	struct estimator estimator = { .visit = add_to_sum, .context = samples };
 	struct tick copy = *tick;
 
-	map_for_each(const struct span, span, spans) {
-		if (is_estimated(samples, span) && span->end_ns > tick->start_ns &&
-		    span->end_ns <= tick->end_ns)
-			span_clip(span, (struct window){ .end_ns = tick->end_ns },
-				  estimator_unsampled(&estimator, &span->subject));
+	map_for_each(const struct open_wait, open_wait, open_waits) {
+		if (is_estimated(samples, open_wait) && open_wait->end_ns > tick->start_ns &&
+		    open_wait->end_ns <= tick->end_ns)
+			open_wait_clip(open_wait, (struct window){ .end_ns = tick->end_ns },
+				       estimator_unsampled(&estimator, &open_wait->key));
 	}
 	history_estimate(&(struct history){ .ticks = { .items = &copy, .count = 1 } },
 			 tick_window(tick), &estimator);
 }
 
-/* The cells hold the direct events too. One with no stack may be shared among many, and stays. */
+/* The entries hold the direct events too. One with no stack may be shared among many, and stays. */
 void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
-			     const struct map *spans)
+			     const struct map *open_waits)
 {
-	add_sums(samples, tick, spans);
+	add_sums(samples, tick, open_waits);
 	vector_for_each(direct, &tick->directs) {
-		uint64_t *total_ns =
-			direct->subject.stack ? sum_of(samples, &direct->subject) : NULL;
+		uint64_t *total_ns = direct->key.stack ? sum_of(samples, &direct->key) : NULL;
 
 		if (total_ns && *total_ns >= direct->duration_ns) {
 			*total_ns -= direct->duration_ns;
@@ -187,15 +187,15 @@ void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *
 		spill(samples);
 }
 
-void offcpu_samples_add_span(struct offcpu_samples *samples, const struct span *span,
-			     uint64_t until_ns)
+void offcpu_samples_add_open_wait(struct offcpu_samples *samples, const struct open_wait *open_wait,
+				  uint64_t until_ns)
 {
-	struct direct wait = span_as_direct(span, until_ns);
+	struct direct wait = open_wait_as_direct(open_wait, until_ns);
 
 	if (!wait.open && wait.duration_ns >= samples->threshold_ns)
 		write_direct(samples, &wait);
-	else if (wait.open || !is_estimated(samples, span))
-		*sum_of(samples, &wait.subject) += wait.duration_ns;
+	else if (wait.open || !is_estimated(samples, open_wait))
+		*sum_of(samples, &wait.key) += wait.duration_ns;
 }
 
 bool offcpu_samples_write_sums(struct offcpu_samples *samples)

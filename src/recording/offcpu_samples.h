@@ -22,12 +22,12 @@ struct offcpu_samples {
 	uint64_t spill_size, spill_copied;
 };
 
-/* The tick must be settled. `spans` are those that have yet to be added. */
+/* The tick must be settled. `open waits` are those that have yet to be added. */
 void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
-			     const struct map *spans);
+			     const struct map *open_waits);
 /* Takes a wait that no tick holds, once it is known to have ended or the run has. */
-void offcpu_samples_add_span(struct offcpu_samples *samples, const struct span *span,
-			     uint64_t until_ns);
+void offcpu_samples_add_open_wait(struct offcpu_samples *samples, const struct open_wait *open_wait,
+				  uint64_t until_ns);
 /* Writes some of the sums, which must follow all other samples. Returns false if none is left. */
 bool offcpu_samples_write_sums(struct offcpu_samples *samples);
 void offcpu_samples_clear(struct offcpu_samples *samples);

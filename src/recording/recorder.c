@@ -20,11 +20,11 @@
 #define OWN_ID_BASE (UINT64_C(1) << 62)
 
 struct recorder {
-	struct host *host;
+	struct context *ctx;
 	struct recorder_plan plan;
 	struct trace_target target;
-	present_list bystanders;
-	struct tap *tap;
+	proc_task_list bystanders;
+	struct evlist *evlist;
 	struct perf_writer writer;
 	struct recording_facts facts;
 	struct notebook notebook;
@@ -50,7 +50,7 @@ static bool add_cpu_clock(struct recorder *recorder, struct error *error)
 {
 	const struct record_options *options = recorder->plan.options;
 	uint64_t wanted = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
-	struct tap_request request = {
+	struct evlist_request request = {
 		.name = "cpu-clock",
 		.attributes = { .type = PERF_TYPE_SOFTWARE,
 				.config = PERF_COUNT_SW_CPU_CLOCK,
@@ -58,29 +58,29 @@ static bool add_cpu_clock(struct recorder *recorder, struct error *error)
 				.sample_freq = allowed_sample_frequency(wanted),
 				.sample_type = PERF_SAMPLE_CALLCHAIN |
 					       (options->has_addresses ? PERF_SAMPLE_ADDR : 0) },
-		.target = &recorder->target.tap,
-		.cpus = &recorder->host->scope->cpus,
+		.target = &recorder->target.evlist,
+		.cpus = &recorder->ctx->scope->cpus,
 	};
 
 	if (options->samples_cpu && request.attributes.sample_freq < wanted)
 		complain("sampling at %llu Hz, to keep under kernel.perf_event_max_sample_rate",
 			 request.attributes.sample_freq);
-	return !options->samples_cpu || tap_add(recorder->tap, &request, error);
+	return !options->samples_cpu || evlist_add(recorder->evlist, &request, error);
 }
 
-struct recorder *recorder_create(struct host *host, const struct recorder_plan *plan,
+struct recorder *recorder_create(struct context *ctx, const struct recorder_plan *plan,
 				 struct error *error)
 {
 	struct recorder *recorder = must_zalloc(sizeof(*recorder));
 
-	recorder->host = host;
+	recorder->ctx = ctx;
 	recorder->plan = *plan;
 	recorder->writer.fd = -1;
-	if (trace_target_init(&recorder->target, host, error))
-		recorder->tap = tap_create((uint32_t)plan->options->ring_pages, error);
+	if (trace_target_init(&recorder->target, ctx, error))
+		recorder->evlist = evlist_create((uint32_t)plan->options->ring_pages, error);
 	recorder->target.plan.is_recording = true;
-	if (recorder->tap && add_cpu_clock(recorder, error) &&
-	    trace_target_track(&recorder->target, recorder->tap, tracking_of(plan), error))
+	if (recorder->evlist && add_cpu_clock(recorder, error) &&
+	    trace_target_track(&recorder->target, recorder->evlist, tracking_of(plan), error))
 		return recorder;
 	recorder_destroy(recorder);
 	return NULL;
@@ -93,9 +93,9 @@ void recorder_destroy(struct recorder *recorder)
 	tick_log_clear(&recorder->ticks);
 	glossary_free(&recorder->glossary);
 	notebook_free(&recorder->notebook);
-	kernel_origin_free(&recorder->facts.kernel);
+	recorded_kernel_free(&recorder->facts.kernel);
 	perf_writer_close(&recorder->writer);
-	tap_destroy(recorder->tap);
+	evlist_destroy(recorder->evlist);
 	trace_target_free(&recorder->target);
 	vector_free(&recorder->bystanders);
 	buffer_free(&recorder->drained);
@@ -105,38 +105,38 @@ void recorder_destroy(struct recorder *recorder)
 /* kwork is machine-wide whatever the target, and perf names a sample's task by these records. */
 static bool name_all_tasks(struct recorder *recorder, struct error *error)
 {
-	static const struct trace_target machine = { .tap = { .is_machine = true,
-							      .cgroup_fd = -1 } };
+	static const struct trace_target machine = { .evlist = { .is_machine = true,
+								 .cgroup_fd = -1 } };
 
-	if (scope_is_machine(recorder->host->scope))
+	if (scope_is_machine(recorder->ctx->scope))
 		return true;
-	present_list_read(&recorder->bystanders, &(struct scope){ 0 });
+	proc_tasks_read(&recorder->bystanders, &(struct scope){ 0 });
 	return !in_initial_pid_namespace() ||
-	       trace_target_track(&machine, recorder->tap, TRACK_TASKS, error);
+	       trace_target_track(&machine, recorder->evlist, TRACK_TASKS, error);
 }
 
 bool recorder_add_events(struct recorder *recorder, const struct decoder_type *type,
 			 struct error *error)
 {
-	size_t count = recorder->tap->events.list.count;
+	size_t count = recorder->evlist->events.list.count;
 
-	if (type->open_events(recorder->tap, &recorder->target.plan, error) &&
+	if (type->open_events(recorder->evlist, &recorder->target.plan, error) &&
 	    (type != &kwork_decoder || name_all_tasks(recorder, error)))
 		return true;
-	tap_keep_first(recorder->tap, count);
+	evlist_keep_first(recorder->evlist, count);
 	return false;
 }
 
 /* No kernel writes the samples of these. */
-static struct perf_event *add_own_event(struct tap *tap, const char *name,
+static struct perf_event *add_own_event(struct evlist *evlist, const char *name,
 					struct perf_event_attr own)
 {
-	struct perf_event_attr attributes = tap_common_attributes(tap, own);
-	struct perf_event *event = perf_events_add(&tap->events, &attributes);
+	struct perf_event_attr attributes = evlist_common_attributes(evlist, own);
+	struct perf_event *event = perf_events_add(&evlist->events, &attributes);
 
 	event->attributes.type = PERF_TYPE_SOFTWARE;
 	perf_event_set_name(event, name);
-	perf_events_add_id(&tap->events, event, OWN_ID_BASE + event->index);
+	perf_events_add_id(&evlist->events, event, OWN_ID_BASE + event->index);
 	return event;
 }
 
@@ -149,7 +149,7 @@ static void add_own_events(struct recorder *recorder)
 
 			.samples = { .out = out,
 				     .event = add_own_event(
-					     recorder->tap, OFF_CPU_EVENT,
+					     recorder->evlist, OFF_CPU_EVENT,
 					     (struct perf_event_attr){
 						     .config = PERF_COUNT_SW_BPF_OUTPUT,
 						     .sample_type = OFF_CPU_SAMPLE_TYPE }),
@@ -159,7 +159,7 @@ static void add_own_events(struct recorder *recorder)
 	recorder->ticks.notes.notebook = &recorder->notebook;
 	recorder->notebook = (struct notebook){
 		.out = out,
-		.event = add_own_event(recorder->tap, NOTES_EVENT,
+		.event = add_own_event(recorder->evlist, NOTES_EVENT,
 				       (struct perf_event_attr){ .config = PERF_COUNT_SW_DUMMY,
 								 .config1 = NOTES_MAGIC,
 								 .sample_type = PERF_SAMPLE_RAW }),
@@ -174,22 +174,23 @@ static bool flush_if_large(struct recorder *recorder, struct error *error)
 
 static bool write_what_is_there(struct recorder *recorder, struct error *error)
 {
-	const present_list *tasks = &recorder->target.tasks;
+	const proc_task_list *tasks = &recorder->target.tasks;
 	struct buffer *out = &recorder->writer.pending;
-	struct present_task own;
+	struct proc_task own;
 
 	synthesize_kernel(out, &recorder->facts.kernel);
-	if (present_task_read(&own, (uint32_t)getpid(), (uint32_t)getpid()))
+	if (proc_task_read(&own, (uint32_t)getpid(), (uint32_t)getpid()))
 		synthesize_task(out, &own);
-	facts_write_notes(&recorder->facts, &recorder->tap->events, &recorder->notebook);
-	glossary_init(&recorder->glossary, recorder->host, &recorder->notebook,
-		      &recorder->tap->events);
+	facts_write_notes(&recorder->facts, &recorder->evlist->events, &recorder->notebook);
+	glossary_init(&recorder->glossary, recorder->ctx, &recorder->notebook,
+		      &recorder->evlist->events);
 	notebook_turn(&recorder->notebook, 0);
 	vector_for_each(task, &recorder->bystanders)
 		synthesize_task(out, task);
 	for (size_t i = 0; i < tasks->count; i++) {
 		synthesize_task(out, &tasks->items[i]);
-		if (tracking_of(&recorder->plan) != TRACK_TASKS && present_begins_process(tasks, i))
+		if (tracking_of(&recorder->plan) != TRACK_TASKS &&
+		    proc_task_begins_process(tasks, i))
 			synthesize_mappings(out, &tasks->items[i],
 					    tracking_of(&recorder->plan) == TRACK_DATA);
 		if (!flush_if_large(recorder, error))
@@ -204,23 +205,23 @@ bool recorder_begin(struct recorder *recorder, struct error *error)
 
 	recorder->facts = (struct recording_facts){
 		.plan = plan,
-		.cpus = &recorder->host->scope->cpus,
+		.cpus = &recorder->ctx->scope->cpus,
 		.has_only_worker_switches =
-			!(recorder->host->scope->kwork_classes & KWORK_ALL_SWITCHES),
+			!(recorder->ctx->scope->kwork_classes & KWORK_ALL_SWITCHES),
 	};
-	kernel_origin_of_running(&recorder->facts.kernel);
+	recorded_kernel_of_running(&recorder->facts.kernel);
 	add_own_events(recorder);
-	if (!perf_writer_open(&recorder->writer, plan->path, &recorder->tap->events, error) ||
+	if (!perf_writer_open(&recorder->writer, plan->path, &recorder->evlist->events, error) ||
 	    !write_what_is_there(recorder, error))
 		return false;
 	disk_space_init(&recorder->space, recorder->writer.fd);
-	tap_start(recorder->tap);
+	evlist_start(recorder->evlist);
 	return true;
 }
 
 void recorder_list_events(const struct recorder *recorder)
 {
-	vector_for_each(event, &recorder->tap->events.list)
+	vector_for_each(event, &recorder->evlist->events.list)
 		complain("recording %s", (*event)->name);
 }
 
@@ -231,7 +232,7 @@ bool recorder_publish(struct recorder *recorder, struct error *error)
 
 int recorder_fd(const struct recorder *recorder)
 {
-	return recorder->tap->epoll_fd;
+	return recorder->evlist->epoll_fd;
 }
 
 uint64_t recorder_bytes(const struct recorder *recorder)
@@ -273,14 +274,14 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 	size_t kept = 0;
 
 	buffer_truncate(drained, 0);
-	tap_drain(recorder->tap, cpu, drained);
+	evlist_drain(recorder->evlist, cpu, drained);
 
 	struct cursor cursor = cursor_over(drained->bytes, drained->size);
 
 	for (const uint8_t *bytes; (bytes = perf_next_record(&cursor));) {
 		size_t size = (size_t)(cursor.next - bytes);
 
-		if (perf_parse(&recorder->tap->events, bytes, &record) &&
+		if (perf_parse(&recorder->evlist->events, bytes, &record) &&
 		    record.type == PERF_RECORD_SAMPLE) {
 			if (kept + size > room_left(recorder)) {
 				recorder->left_out++;
@@ -309,8 +310,8 @@ static bool copy_rings(struct recorder *recorder, struct error *error)
 	uint64_t bytes_before = recorder_bytes(recorder);
 
 	disk_space_update(&recorder->space);
-	tap_acknowledge(recorder->tap);
-	for (uint32_t cpu = 0; cpu < recorder->tap->cpu_count; cpu++) {
+	evlist_acknowledge(recorder->evlist);
+	for (uint32_t cpu = 0; cpu < recorder->evlist->cpu_count; cpu++) {
 		copy_ring(recorder, cpu);
 		if (!flush_if_large(recorder, error))
 			return false;
@@ -350,7 +351,7 @@ static void count_losses(struct recorder *recorder, const struct history *histor
 bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
 			 uint64_t until_ns, struct error *error)
 {
-	trace_check_cpus(recorder->host, recorder->tap);
+	trace_check_cpus(recorder->ctx, recorder->evlist);
 	if (!copy_rings(recorder, error))
 		return false;
 
@@ -367,12 +368,12 @@ bool recorder_take_ticks(struct recorder *recorder, struct history *const *histo
 
 void recorder_stop(struct recorder *recorder)
 {
-	tap_stop(recorder->tap);
+	evlist_stop(recorder->evlist);
 }
 
 bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, struct error *error)
 {
-	uint64_t lost = MAX(tap_lost(recorder->tap), recorder->lost) + recorder->left_out;
+	uint64_t lost = MAX(evlist_lost(recorder->evlist), recorder->lost) + recorder->left_out;
 
 	if (lost > recorder->lost)
 		synthesize_lost(&recorder->writer.pending, lost);
@@ -381,7 +382,7 @@ bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, 
 		if (!flush_if_large(recorder, error))
 			return false;
 	}
-	if (!facts_finish_file(&recorder->facts, recorder->tap, &recorder->writer, error))
+	if (!facts_finish_file(&recorder->facts, recorder->evlist, &recorder->writer, error))
 		return false;
 	*totals = (struct recorder_totals){ .bytes = recorder_bytes(recorder),
 					    .samples = recorder->samples +

@@ -27,7 +27,7 @@ struct recorder_plan {
 struct recorder;
 
 /* The arguments must outlive it. */
-struct recorder *recorder_create(struct host *host, const struct recorder_plan *plan,
+struct recorder *recorder_create(struct context *ctx, const struct recorder_plan *plan,
 				 struct error *error);
 void recorder_destroy(struct recorder *recorder);
 /* Adds the events that a decoder reads. If that fails, the recorder is as it was. */

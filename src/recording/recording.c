@@ -135,7 +135,7 @@ static bool borrow_formats(struct perf_file *file, struct error *error)
 							      &switch_decoder };
 	struct perf_events *events = &file->events;
 
-	if (events->swapped || !kernel_origin_is_running(&file->kernel))
+	if (events->swapped || !recorded_kernel_is_running(&file->kernel))
 		return fail(error,
 			    "nothing shows that it comes from the running kernel, whose formats "
 			    "could stand in. Read it as root on the machine that made it");

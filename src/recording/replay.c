@@ -17,7 +17,7 @@ struct played_view {
 
 struct replay {
 	struct recording *recording;
-	struct host *host;
+	struct context *ctx;
 	struct progress progress;
 	struct trace trace;
 	VECTOR(struct played_view) views;
@@ -35,26 +35,26 @@ const struct decoder_type *replay_choose(const struct recording *recording,
 	return *decoders;
 }
 
-struct recorded_host replay_describe_host(const struct recording *recording)
+struct recorded_machine replay_describe_machine(const struct recording *recording)
 {
-	const struct kernel_origin *kernel = &recording->file->kernel;
+	const struct recorded_kernel *kernel = &recording->file->kernel;
 	bool has_user_stacks = recording->has_sums || switch_decoder.suits(recording);
 
-	return (struct recorded_host){ .kernel = kernel,
-				       .written_ns = recording->written_ns,
-				       .has_other_vdso = !has_user_stacks ||
-							 !kernel_origin_is_running(kernel) };
+	return (struct recorded_machine){ .kernel = kernel,
+					  .written_ns = recording->written_ns,
+					  .has_other_vdso = !has_user_stacks ||
+							    !recorded_kernel_is_running(kernel) };
 }
 
-struct replay *replay_create(struct recording *recording, struct host *host,
+struct replay *replay_create(struct recording *recording, struct context *ctx,
 			     const struct progress *progress)
 {
 	struct replay *replay = must_zalloc(sizeof(*replay));
 
 	replay->recording = recording;
-	replay->host = host;
+	replay->ctx = ctx;
 	replay->progress = *progress;
-	trace_init(&replay->trace, host, &recording->file->events, recording);
+	trace_init(&replay->trace, ctx, &recording->file->events, recording);
 	return replay;
 }
 
@@ -85,7 +85,7 @@ static void explain_absence(const struct recording *recording, const struct repl
 const struct decoder *replay_add_view(struct replay *replay, const struct replayed_view *view,
 				      struct error *error)
 {
-	const struct kwork_observer *observer = replay->host->scope->observer;
+	const struct run_observer *observer = replay->ctx->scope->observer;
 	const struct decoder_type *type =
 		observer && observer->see_switch ? &kwork_decoder
 						 : replay_choose(replay->recording, view->decoders);
@@ -114,18 +114,18 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 
 static void wait_for_names(struct replay *replay)
 {
-	bool is_named = resolver_finish(replay->host->resolver);
+	bool is_named = resolver_finish(replay->ctx->resolver);
 
-	host_warn_of_stalls(replay->host);
+	context_warn_of_stalls(replay->ctx);
 	if (!is_named)
-		host_warn(replay->host,
-			  "some stacks have no names: reading a recorded program's files hangs");
+		context_warn(replay->ctx,
+			     "some stacks have no names: reading a recorded program's files hangs");
 	replay->trace.process_events = 0;
 }
 
 static void checkpoint(struct replay *replay, uint64_t time_ns)
 {
-	struct resolver *resolver = replay->host->resolver;
+	struct resolver *resolver = replay->ctx->resolver;
 	const struct order *order = &replay->recording->file->order;
 	uint64_t named = resolver_finished(resolver);
 
@@ -140,12 +140,12 @@ static void checkpoint(struct replay *replay, uint64_t time_ns)
 	trace_sweep(&replay->trace);
 	vector_for_each(view, &replay->views) {
 		struct decoder *decoder = view->decoder;
-		uint64_t floor_ns = aggregator_thin_directs(decoder->aggregator, SPARE_DIRECTS,
-							    view->threshold_ns);
+		uint64_t floor_ns = aggregator_drop_short_directs(
+			decoder->aggregator, SPARE_DIRECTS, view->threshold_ns);
 
 		decoder->threshold_ns = MAX(decoder->threshold_ns, floor_ns);
 		if (resolver_finished(resolver) != named)
-			tick_settle(&decoder->aggregator->tick, NULL);
+			tick_resolve(&decoder->aggregator->tick, NULL);
 	}
 	if (replay->progress.report)
 		replay->progress.report(replay->progress.context, "Reading", order->loaded_bytes,
@@ -162,7 +162,7 @@ static bool play(struct replay *replay, uint64_t until_ns, uint64_t tick_end_ns,
 	for (const void *record; (record = order_next(&file->order, until_ns));) {
 		trace_read(&replay->trace, record);
 		if (++count < RECORDS_PER_CHECKPOINT &&
-		    resolver_backlog(replay->host->resolver) <= BACKLOG_LIMIT)
+		    resolver_backlog(replay->ctx->resolver) <= BACKLOG_LIMIT)
 			continue;
 		count = 0;
 		checkpoint(replay, perf_peek(&file->events, record, &event));
@@ -174,10 +174,10 @@ static bool play(struct replay *replay, uint64_t until_ns, uint64_t tick_end_ns,
 	if (until_ns == UINT64_MAX)
 		trace_add_lost(&replay->trace, file->lost - file->lost_in_stream);
 	trace_close_tick(&replay->trace, tick_end_ns);
-	if (resolver_backlog(replay->host->resolver))
+	if (resolver_backlog(replay->ctx->resolver))
 		wait_for_names(replay);
 	vector_for_each(view, &replay->views)
-		history_settle(&view->decoder->aggregator->history);
+		history_resolve(&view->decoder->aggregator->history);
 	replay->time_ns = tick_end_ns;
 	checkpoint(replay, tick_end_ns);
 	return true;
@@ -193,34 +193,34 @@ static struct window tick_around(const struct recording *recording, uint64_t tim
 				.end_ns = recording->tick_bounds.items[end] };
 }
 
-static struct window whole_span(const struct replay *replay)
+static struct window whole_extent(const struct replay *replay)
 {
 	const struct perf_file *file = replay->recording->file;
 	/* perf follows tasks for a while before it starts its other events. */
 	uint64_t start_ns = file->first_sample_ns && !replay->recording->has_sums
 				    ? file->first_sample_ns
 				    : file->first_ns;
-	struct window span = { .start_ns = start_ns, .end_ns = MAX(file->last_ns, start_ns + 1) };
+	struct window extent = { .start_ns = start_ns, .end_ns = MAX(file->last_ns, start_ns + 1) };
 
 	if (replay->keeps_to_ticks) {
-		span.start_ns = MIN(span.start_ns, tick_around(replay->recording, 0).start_ns);
-		span.end_ns = tick_around(replay->recording, UINT64_MAX).end_ns;
+		extent.start_ns = MIN(extent.start_ns, tick_around(replay->recording, 0).start_ns);
+		extent.end_ns = tick_around(replay->recording, UINT64_MAX).end_ns;
 	}
-	return span;
+	return extent;
 }
 
 bool replay_begin(struct replay *replay, struct window bounds, bool has_intervals,
 		  struct window *window, struct error *error)
 {
 	const struct recording *recording = replay->recording;
-	struct window span = whole_span(replay);
+	struct window extent = whole_extent(replay);
 
-	*window = (struct window){ .start_ns = MAX(bounds.start_ns, span.start_ns),
-				   .end_ns = earlier_ns(bounds.end_ns, span.end_ns) };
+	*window = (struct window){ .start_ns = MAX(bounds.start_ns, extent.start_ns),
+				   .end_ns = earlier_ns(bounds.end_ns, extent.end_ns) };
 	if (window->start_ns >= window->end_ns)
 		return fail(error, "--time lies outside %.200s, which runs from %s to %s",
-			    recording->file->path, format_timestamp(span.start_ns).text,
-			    format_timestamp(span.end_ns).text);
+			    recording->file->path, format_timestamp(extent.start_ns).text,
+			    format_timestamp(extent.end_ns).text);
 	if (replay->keeps_to_ticks) {
 		window->start_ns =
 			MIN(window->start_ns, tick_around(recording, window->start_ns).start_ns);
@@ -228,14 +228,14 @@ bool replay_begin(struct replay *replay, struct window bounds, bool has_interval
 	}
 	replay->window = *window;
 	replay->time_ns = replay->trace.since_ns = window->start_ns;
-	replay->trace.is_whole = !has_intervals && window->start_ns == span.start_ns &&
-				 window->end_ns == span.end_ns;
+	replay->trace.is_whole = !has_intervals && window->start_ns == extent.start_ns &&
+				 window->end_ns == extent.end_ns;
 	/* A tick that was cut off is not to be read. */
-	replay->reaches_the_end = window->end_ns == span.end_ns &&
+	replay->reaches_the_end = window->end_ns == extent.end_ns &&
 				  (!replay->keeps_to_ticks || !recording->file->damage.message[0]);
 	vector_for_each(view, &replay->views)
-		view->decoder->aggregator->tick.start_ns = span.start_ns;
-	if (window->start_ns == span.start_ns)
+		view->decoder->aggregator->tick.start_ns = extent.start_ns;
+	if (window->start_ns == extent.start_ns)
 		return true;
 	if (!play(replay, window->start_ns, window->start_ns, error))
 		return false;
@@ -276,7 +276,7 @@ void replay_conclude(struct replay *replay)
 	const struct recording *recording = replay->recording;
 	const struct perf_file *file = recording->file;
 	const char *nameless = replay->trace.needs_kernel_names
-				       ? kernel_symbols_problem(replay->host->kernel_symbols)
+				       ? kernel_symbols_problem(replay->ctx->kernel_symbols)
 				       : NULL;
 	struct error warning;
 
@@ -286,18 +286,18 @@ void replay_conclude(struct replay *replay)
 			  recording->borrows_formats
 				  ? ", by the running kernel's tracepoint formats"
 				  : "");
-		host_warn(replay->host, warning.message);
+		context_warn(replay->ctx, warning.message);
 	}
 	if (replay->trace.tasks.filter && !replay->trace.tasks.has_matched &&
 	    replay->time_ns == replay->window.end_ns)
-		host_warn(replay->host,
-			  "no wait in the recording is of a task that -p or --tid names");
-	if (file->online_cpus && replay->host->scope->cpus.count &&
-	    !names_a_cpu_below(&replay->host->scope->cpus, file->possible_cpus))
-		host_warn(replay->host,
-			  "the machine of the recording had none of the CPUs that -C names");
+		context_warn(replay->ctx,
+			     "no wait in the recording is of a task that -p or --tid names");
+	if (file->online_cpus && replay->ctx->scope->cpus.count &&
+	    !names_a_cpu_below(&replay->ctx->scope->cpus, file->possible_cpus))
+		context_warn(replay->ctx,
+			     "the machine of the recording had none of the CPUs that -C names");
 	if (nameless)
-		host_warn(replay->host, nameless);
+		context_warn(replay->ctx, nameless);
 	vector_for_each(view, &replay->views) {
 		const struct decoder_type *type = view->decoder->type;
 
@@ -310,6 +310,6 @@ void replay_conclude(struct replay *replay)
 			"the recording lists short %s waits singly only from %s, its own threshold",
 			type == &lock_tick_decoder ? "lock" : "off-CPU",
 			format_round_duration(view->decoder->threshold_ns).text);
-		host_warn(replay->host, warning.message);
+		context_warn(replay->ctx, warning.message);
 	}
 }

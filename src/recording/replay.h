@@ -19,10 +19,10 @@ struct replayed_view {
 /* NULL if the recording has nothing for these decoders. The list ends with NULL. */
 const struct decoder_type *replay_choose(const struct recording *recording,
 					 const struct decoder_type *const *decoders);
-struct recorded_host replay_describe_host(const struct recording *recording);
+struct recorded_machine replay_describe_machine(const struct recording *recording);
 
 /* The arguments must outlive it. */
-struct replay *replay_create(struct recording *recording, struct host *host,
+struct replay *replay_create(struct recording *recording, struct context *ctx,
 			     const struct progress *progress);
 void replay_destroy(struct replay *replay);
 /* The decoder's threshold is the length from which it lists every direct event. */

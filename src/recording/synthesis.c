@@ -43,7 +43,7 @@ static void put_kernel_map(struct buffer *out, const char *name, struct address_
 	finish(out, start);
 }
 
-void synthesize_kernel(struct buffer *out, const struct kernel_origin *kernel)
+void synthesize_kernel(struct buffer *out, const struct recorded_kernel *kernel)
 {
 	scoped_free char *image = must_asprintf(KERNEL_MAP_NAME "%s", kernel->anchor);
 
@@ -60,7 +60,7 @@ void synthesize_kernel(struct buffer *out, const struct kernel_origin *kernel)
 	}
 }
 
-void synthesize_task(struct buffer *out, const struct present_task *task)
+void synthesize_task(struct buffer *out, const struct proc_task *task)
 {
 	uint32_t parent = task->pid == task->tid ? task->parent_pid : task->pid;
 	size_t start = record_begin(out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
@@ -79,7 +79,7 @@ void synthesize_task(struct buffer *out, const struct present_task *task)
 	finish(out, start);
 }
 
-void synthesize_mappings(struct buffer *out, const struct present_task *task, bool with_data)
+void synthesize_mappings(struct buffer *out, const struct proc_task *task, bool with_data)
 {
 	scoped_buffer struct buffer maps = { 0 };
 

@@ -5,9 +5,9 @@
 #include "perf/writer.h"
 #include "symbols/kernel/recorded_kernel.h"
 
-void synthesize_kernel(struct buffer *out, const struct kernel_origin *kernel);
-void synthesize_task(struct buffer *out, const struct present_task *task);
+void synthesize_kernel(struct buffer *out, const struct recorded_kernel *kernel);
+void synthesize_task(struct buffer *out, const struct proc_task *task);
 /* The mappings of the task's process. */
-void synthesize_mappings(struct buffer *out, const struct present_task *task, bool with_data);
+void synthesize_mappings(struct buffer *out, const struct proc_task *task, bool with_data);
 void synthesize_cgroup(struct buffer *out, uint64_t id, const char *path);
 void synthesize_lost(struct buffer *out, uint64_t lost);

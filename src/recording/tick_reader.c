@@ -63,7 +63,7 @@ static void read_stack(struct tick_decoder *ticks, const struct wire_message *no
 			buffer_append(&packed, frame->bytes, frame->size);
 	}
 	stack_release(*stack);
-	*stack = stack_intern(&ticks->decoder.trace->host->stacks, &packed,
+	*stack = stack_intern(&ticks->decoder.trace->ctx->stacks, &packed,
 			      wire_number(note, STACK_TRUNCATED) || ids.left || ids.overrun);
 }
 
@@ -94,44 +94,42 @@ static void read_culprit(const struct tick_decoder *ticks, struct cursor bytes,
 	copy_name(culprit->name, wire_text(&fields, CULPRIT_NAME), sizeof(culprit->name));
 }
 
-/* What a row, direct event or span has beside its subject. */
+/* What a row, direct event or open wait has beside its key. */
 static void read_waiter(struct tick_decoder *ticks, const struct wire_message *note,
-			struct subject *subject)
+			struct key *key)
 {
 	struct wire_message lock;
 
-	subject->number = (uint32_t)wire_number(note, WHO_HINT);
-	read_culprit(ticks, note->fields[WHO_CULPRIT].bytes, &subject->culprit);
+	key->number = (uint32_t)wire_number(note, WHO_HINT);
+	read_culprit(ticks, note->fields[WHO_CULPRIT].bytes, &key->culprit);
 	if (ticks->decoder.type != &lock_tick_decoder)
 		return;
-	subject->kind = wire_number(note, WHO_STATE) % LOCK_TYPES;
+	key->kind = wire_number(note, WHO_STATE) % LOCK_TYPES;
 	if (!wire_read(note->fields[WHO_LOCK].bytes, &lock))
 		return;
-	subject->address = wire_number(&lock, AWAITED_ADDRESS);
-	subject->place = wire_number(&lock, AWAITED_PLACE);
+	key->address = wire_number(&lock, AWAITED_ADDRESS);
+	key->place = wire_number(&lock, AWAITED_PLACE);
 	if (*wire_text(&lock, AWAITED_NAME))
-		subject->name = name_intern(&ticks->decoder.trace->host->names,
-					    wire_text(&lock, AWAITED_NAME));
+		key->name = name_intern(&ticks->decoder.trace->ctx->names,
+					wire_text(&lock, AWAITED_NAME));
 }
 
 /* Returns false if it is outside the target. The stack is borrowed. */
-static bool read_subject(struct tick_decoder *ticks, const struct wire_message *note,
-			 struct subject *subject)
+static bool read_key(struct tick_decoder *ticks, const struct wire_message *note, struct key *key)
 {
 	struct trace *trace = ticks->decoder.trace;
 
 	const char *cgroup = wire_text(note, WHO_CGROUP);
 
-	*subject = (struct subject){ .stack = stack_named(ticks, wire_number(note, WHO_STACK)),
-				     .kind = (uint32_t)MIN(wire_number(note, WHO_STATE),
-							   STATE_UNKNOWN),
-				     .overflow = !!wire_number(note, WHO_OVERFLOW) };
+	*key = (struct key){ .stack = stack_named(ticks, wire_number(note, WHO_STACK)),
+			     .kind = (uint32_t)MIN(wire_number(note, WHO_STATE), STATE_UNKNOWN),
+			     .overflow = !!wire_number(note, WHO_OVERFLOW) };
 	if (!trace_identify(trace, (uint32_t)wire_number(note, WHO_PID),
-			    (uint32_t)wire_number(note, WHO_TID), 0, subject))
+			    (uint32_t)wire_number(note, WHO_TID), 0, key))
 		return false;
-	copy_name(subject->comm, wire_text(note, WHO_COMM), sizeof(subject->comm));
-	copy_name(subject->process, wire_text(note, WHO_PROCESS), sizeof(subject->process));
-	subject->cgroup = *cgroup ? name_intern(&trace->host->names, cgroup) : NULL;
+	copy_name(key->comm, wire_text(note, WHO_COMM), sizeof(key->comm));
+	copy_name(key->process, wire_text(note, WHO_PROCESS), sizeof(key->process));
+	key->cgroup = *cgroup ? name_intern(&trace->ctx->names, cgroup) : NULL;
 	return true;
 }
 
@@ -147,79 +145,83 @@ static void read_bins(struct cursor row, struct histogram *histogram)
 	}
 }
 
-static void read_row(struct decoder *decoder, const struct subject *subject,
+static void read_row(struct decoder *decoder, const struct key *key,
 		     const struct wire_message *note, struct cursor bytes, bool is_sample)
 {
-	struct tally tally = {
+	struct stats stats = {
 		.count = wire_number(note, ROW_COUNT),
 		.total_ns = wire_number(note, ROW_TOTAL),
-		.runnable_ns = wire_number(note, subject->kind == STATE_PREEMPTED &&
+		.runnable_ns = wire_number(note, key->kind == STATE_PREEMPTED &&
 								 decoder->type == &tick_decoder
 							 ? ROW_TOTAL
 							 : ROW_RUNNABLE),
 		.seen = { .min_ns = wire_number(note, ROW_MIN),
 			  .max_ns = wire_number(note, ROW_MAX),
 			  .max_start_ns = wire_number(note, ROW_MAX_START),
-			  .max_is_early = wire_number(note, ROW_MAX_IS_EARLY) },
+			  .max_began_before_tracing =
+				  wire_number(note, ROW_MAX_BEGAN_BEFORE_TRACING) },
 		.counted = { .min_ns = wire_number(note, ROW_COUNTED_MIN),
 			     .max_ns = wire_number(note, ROW_COUNTED_MAX) },
 		.sites = wire_number(note, WHO_SITES),
 		.sampled = wire_number(note, ROW_SAMPLED),
 	};
 
-	read_bins(bytes, &tally.histogram);
+	read_bins(bytes, &stats.histogram);
 	if (!is_sample)
-		aggregator_add_tally(decoder->aggregator, subject, &tally);
-	else if (subject->stack)
-		aggregator_put_sample(decoder->aggregator, subject, &tally);
-	tally_free(&tally);
+		aggregator_add_stats(decoder->aggregator, key, &stats);
+	else if (key->stack)
+		aggregator_put_sample(decoder->aggregator, key, &stats);
+	stats_free(&stats);
 }
 
-static void read_wait(struct decoder *decoder, const struct subject *subject,
-		      const struct wire_message *note, bool is_span)
+static void read_wait(struct decoder *decoder, const struct key *key,
+		      const struct wire_message *note, bool is_open_wait)
 {
-	struct span span = { .subject = *subject,
-			     .start_ns = wire_number(note, WAIT_START),
-			     .end_ns = wire_number(note, WAIT_END),
-			     .woken_ns = wire_number(note,
-						     subject->kind == STATE_PREEMPTED &&
-								     decoder->type == &tick_decoder
-							     ? WAIT_START
-							     : WAIT_WOKEN),
-			     .noticed_ns = wire_number(note, WAIT_NOTICED),
-			     .cycle = (uint32_t)wire_number(note, WAIT_CYCLE),
-			     .sites = wire_number(note, WHO_SITES),
-			     .timed_out = wire_number(note, WAIT_TIMED_OUT),
-			     .early = wire_number(note, WAIT_EARLY) };
+	struct open_wait open_wait = {
+		.key = *key,
+		.start_ns = wire_number(note, WAIT_START),
+		.end_ns = wire_number(note, WAIT_END),
+		.woken_ns = wire_number(note, key->kind == STATE_PREEMPTED &&
+							      decoder->type == &tick_decoder
+						      ? WAIT_START
+						      : WAIT_WOKEN),
+		.noticed_ns = wire_number(note, WAIT_NOTICED),
+		.cycle = (uint32_t)wire_number(note, WAIT_CYCLE),
+		.sites = wire_number(note, WHO_SITES),
+		.timed_out = wire_number(note, WAIT_TIMED_OUT),
+		.began_before_tracing = wire_number(note, WAIT_BEGAN_BEFORE_TRACING)
+	};
 
-	if (span.end_ns > INT64_MAX || ((span.end_ns || !is_span) && span.end_ns < span.start_ns))
+	if (open_wait.end_ns > INT64_MAX ||
+	    ((open_wait.end_ns || !is_open_wait) && open_wait.end_ns < open_wait.start_ns))
 		decoder->aggregator->tick.losses.lost++;
-	else if (is_span)
-		aggregator_put_span(decoder->aggregator, wire_number(note, WAIT_OWNER), &span);
-	else if (span.end_ns - span.start_ns >= decoder->threshold_ns)
-		aggregator_add_direct(decoder->aggregator,
-				      &(struct wait){ .subject = *subject,
-						      .start_ns = span.start_ns,
-						      .end_ns = span.end_ns,
-						      .early = span.early });
+	else if (is_open_wait)
+		aggregator_put_open_wait(decoder->aggregator, wire_number(note, WAIT_WAITER),
+					 &open_wait);
+	else if (open_wait.end_ns - open_wait.start_ns >= decoder->threshold_ns)
+		aggregator_add_direct(
+			decoder->aggregator,
+			&(struct wait){ .key = *key,
+					.start_ns = open_wait.start_ns,
+					.end_ns = open_wait.end_ns,
+					.began_before_tracing = open_wait.began_before_tracing });
 }
 
-static void read_access(struct decoder *decoder, struct subject subject,
-			const struct wire_message *note)
+static void read_access(struct decoder *decoder, struct key key, const struct wire_message *note)
 {
 	const char *mapping = wire_text(note, ACCESS_MAPPING);
 	uint64_t counters[MEMORY_COUNTERS] = { 0 };
 
-	subject.kind = (uint32_t)wire_number(note, WHO_STATE);
-	subject.address = wire_number(note, ACCESS_LINE_ADDRESS);
-	subject.number = (uint32_t)wire_number(note, ACCESS_LINE_NUMBER);
-	subject.name = *mapping ? name_intern(&decoder->trace->host->names, mapping) : NULL;
-	subject.cpu = (uint32_t)wire_number(note, ACCESS_CPU);
+	key.kind = (uint32_t)wire_number(note, WHO_STATE);
+	key.address = wire_number(note, ACCESS_LINE_ADDRESS);
+	key.number = (uint32_t)wire_number(note, ACCESS_LINE_NUMBER);
+	key.name = *mapping ? name_intern(&decoder->trace->ctx->names, mapping) : NULL;
+	key.cpu = (uint32_t)wire_number(note, ACCESS_CPU);
 	for (uint32_t i = 0; i < MEMORY_SOFTWARE_COUNTERS; i++)
 		counters[i] = wire_number(note, ACCESS_COUNTERS + i);
-	if (subject.number == NO_LINE || trace_wants_cpu(decoder->trace, subject.cpu))
-		aggregator_add_tally(decoder->aggregator, &subject,
-				     &(struct tally){ .count = wire_number(note, ACCESS_SAMPLES),
+	if (key.number == NO_LINE || trace_wants_cpu(decoder->trace, key.cpu))
+		aggregator_add_stats(decoder->aggregator, &key,
+				     &(struct stats){ .count = wire_number(note, ACCESS_SAMPLES),
 						      .total_ns = wire_number(note, ACCESS_TIME),
 						      .memory = counters });
 }
@@ -234,7 +236,7 @@ static void read_tick(struct decoder *decoder, const struct wire_message *note)
 	if (decoder->type == &line_tick_decoder)
 		losses = (struct losses){ .lost = wire_number(note, TICK_SAMPLES_LOST) };
 	aggregator_add_losses(decoder->aggregator, &losses);
-	decoder->aggregator->history.knowledge = (uint32_t)wire_number(note, TICK_KNOWLEDGE);
+	decoder->aggregator->history.capabilities = (uint32_t)wire_number(note, TICK_CAPABILITIES);
 }
 
 /* The kind, with those of the lock view turned into offcpu's; 0 if it is not for this decoder. */
@@ -247,35 +249,35 @@ static uint64_t own_kind(const struct decoder_type *type, uint64_t kind)
 	if (kind == (type == &lock_tick_decoder ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE))
 		return NOTE_SAMPLE;
 	if (type == &lock_tick_decoder)
-		return kind >= NOTE_LOCK_ROW && kind <= NOTE_LOCK_SPAN
+		return kind >= NOTE_LOCK_ROW && kind <= NOTE_LOCK_OPEN_WAIT
 			       ? kind - NOTE_LOCK_ROW + NOTE_ROW
 			       : 0;
-	return (kind >= NOTE_ROW && kind <= NOTE_SPAN) || kind == NOTE_RUN ? kind : 0;
+	return (kind >= NOTE_ROW && kind <= NOTE_OPEN_WAIT) || kind == NOTE_RUN ? kind : 0;
 }
 
 static void read_about_thread(struct tick_decoder *ticks, uint64_t kind,
 			      const struct wire_message *note, struct cursor bytes)
 {
 	struct decoder *decoder = &ticks->decoder;
-	struct subject subject;
+	struct key key;
 
-	if (!read_subject(ticks, note, &subject))
+	if (!read_key(ticks, note, &key))
 		return;
-	if (kind <= NOTE_SPAN || kind == NOTE_SAMPLE)
-		read_waiter(ticks, note, &subject);
+	if (kind <= NOTE_OPEN_WAIT || kind == NOTE_SAMPLE)
+		read_waiter(ticks, note, &key);
 	if (kind == NOTE_ACCESS)
-		read_access(decoder, subject, note);
+		read_access(decoder, key, note);
 	else if (kind == NOTE_RUN)
-		aggregator_add_run(decoder->aggregator, &subject,
+		aggregator_add_run(decoder->aggregator, &key,
 				   (struct run_times){
 					   .on_cpu_ns = wire_number(note, RUN_ON_CPU),
 					   .interrupted_ns = wire_number(note, RUN_INTERRUPTED),
 					   .stolen_ns = wire_number(note, RUN_STOLEN),
 				   });
 	else if (kind == NOTE_ROW || kind == NOTE_SAMPLE)
-		read_row(decoder, &subject, note, bytes, kind == NOTE_SAMPLE);
+		read_row(decoder, &key, note, bytes, kind == NOTE_SAMPLE);
 	else
-		read_wait(decoder, &subject, note, kind == NOTE_SPAN);
+		read_wait(decoder, &key, note, kind == NOTE_OPEN_WAIT);
 }
 
 static void read_note(struct tick_decoder *ticks, const struct wire_field *field)
@@ -317,7 +319,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	if (!recording->tick_bounds.count)
 		return fail(error, "the recording ends before its first tick does");
 	return decoder->type != &tick_decoder ||
-	       !memcmp(decoder->trace->host->scope->cpus.bits, recording->cpus.bits,
+	       !memcmp(decoder->trace->ctx->scope->cpus.bits, recording->cpus.bits,
 		       sizeof(recording->cpus.bits)) ||
 	       fail(error, "its waits were counted by thread, not by CPU. Give -C to pxtop record "
 			   "instead");

@@ -97,36 +97,36 @@ static void put_culprit(struct buffer *note, const struct culprit *culprit, uint
 }
 
 /* Begins a note, and returns it. */
-static struct buffer *put_subject(struct tick_notes *notes, const struct subject *subject)
+static struct buffer *put_key(struct tick_notes *notes, const struct key *key)
 {
 	make_room(notes);
 
-	uint64_t stack_id = define_stack(notes, stack_resolved(subject->stack));
-	uint64_t culprit_stack_id = define_stack(notes, stack_resolved(subject->culprit.stack));
+	uint64_t stack_id = define_stack(notes, stack_resolved(key->stack));
+	uint64_t culprit_stack_id = define_stack(notes, stack_resolved(key->culprit.stack));
 	struct buffer *note = &notes->notebook->note;
 
 	wire_put_number(note, WHO_STACK, stack_id);
-	wire_put_number(note, WHO_PID, subject->pid);
-	wire_put_number(note, WHO_TID, subject->tid);
-	wire_put_number(note, WHO_STATE, subject->kind);
-	wire_put_text(note, WHO_COMM, subject->comm);
-	wire_put_text(note, WHO_PROCESS, subject->process);
-	wire_put_text(note, WHO_CGROUP, subject->cgroup);
-	wire_put_number(note, WHO_OVERFLOW, subject->overflow);
-	put_culprit(note, &subject->culprit, culprit_stack_id);
+	wire_put_number(note, WHO_PID, key->pid);
+	wire_put_number(note, WHO_TID, key->tid);
+	wire_put_number(note, WHO_STATE, key->kind);
+	wire_put_text(note, WHO_COMM, key->comm);
+	wire_put_text(note, WHO_PROCESS, key->process);
+	wire_put_text(note, WHO_CGROUP, key->cgroup);
+	wire_put_number(note, WHO_OVERFLOW, key->overflow);
+	put_culprit(note, &key->culprit, culprit_stack_id);
 	return note;
 }
 
-static struct buffer *put_waiter(struct tick_notes *notes, const struct subject *subject)
+static struct buffer *put_waiter(struct tick_notes *notes, const struct key *key)
 {
-	struct buffer *note = put_subject(notes, subject);
+	struct buffer *note = put_key(notes, key);
 	scoped_buffer struct buffer lock = { 0 };
 	scoped_buffer struct buffer scratch = { 0 };
 
-	wire_put_number(note, WHO_HINT, subject->number);
-	wire_put_number(&lock, AWAITED_ADDRESS, subject->address);
-	wire_put_number(&lock, AWAITED_PLACE, subject->place);
-	wire_put_text(&lock, AWAITED_NAME, subject_name(subject, &scratch));
+	wire_put_number(note, WHO_HINT, key->number);
+	wire_put_number(&lock, AWAITED_ADDRESS, key->address);
+	wire_put_number(&lock, AWAITED_PLACE, key->place);
+	wire_put_text(&lock, AWAITED_NAME, key_object_name(key, &scratch));
 	if (lock.size)
 		wire_put_bytes(note, WHO_LOCK, lock.bytes, lock.size);
 	return note;
@@ -137,11 +137,10 @@ static enum note_kind kind_for(enum ticked_view view, enum note_kind of_offcpu)
 	return view == TICKS_OF_LOCK ? of_offcpu - NOTE_ROW + NOTE_LOCK_ROW : of_offcpu;
 }
 
-static void write_run(struct tick_notes *notes, const struct subject *subject,
-		      const struct tally *tally)
+static void write_run(struct tick_notes *notes, const struct key *key, const struct stats *stats)
 {
-	struct buffer *note = put_subject(notes, subject);
-	struct run_times run = tally_run(tally);
+	struct buffer *note = put_key(notes, key);
+	struct run_times run = stats_run(stats);
 
 	wire_put_number(note, RUN_ON_CPU, run.on_cpu_ns);
 	wire_put_number(note, RUN_INTERRUPTED, run.interrupted_ns);
@@ -149,113 +148,112 @@ static void write_run(struct tick_notes *notes, const struct subject *subject,
 	notebook_add(notes->notebook, NOTE_RUN);
 }
 
-static void write_row(struct tick_notes *notes, enum note_kind kind, const struct subject *subject,
-		      const struct tally *tally)
+static void write_row(struct tick_notes *notes, enum note_kind kind, const struct key *key,
+		      const struct stats *stats)
 {
-	struct buffer *note = put_waiter(notes, subject);
+	struct buffer *note = put_waiter(notes, key);
 	scoped_buffer struct buffer bin = { 0 };
 
-	wire_put_number(note, ROW_COUNT, tally->count);
-	wire_put_number(note, ROW_TOTAL, tally->total_ns);
-	wire_put_number(note, ROW_MIN, tally->seen.min_ns);
-	wire_put_number(note, ROW_MAX, tally->seen.max_ns);
-	wire_put_number(note, ROW_MAX_START, tally->seen.max_start_ns);
-	wire_put_number(note, ROW_MAX_IS_EARLY, tally->seen.max_is_early);
-	wire_put_number(note, ROW_COUNTED_MIN, tally->counted.min_ns);
-	wire_put_number(note, ROW_COUNTED_MAX, tally->counted.max_ns);
-	wire_put_number(note, ROW_SAMPLED, tally->sampled);
-	wire_put_number(note, ROW_RUNNABLE, tally->runnable_ns);
-	wire_put_number(note, WHO_SITES, tally->sites);
-	for (uint32_t i = 0; i < tally->histogram.count; i++) {
+	wire_put_number(note, ROW_COUNT, stats->count);
+	wire_put_number(note, ROW_TOTAL, stats->total_ns);
+	wire_put_number(note, ROW_MIN, stats->seen.min_ns);
+	wire_put_number(note, ROW_MAX, stats->seen.max_ns);
+	wire_put_number(note, ROW_MAX_START, stats->seen.max_start_ns);
+	wire_put_number(note, ROW_MAX_BEGAN_BEFORE_TRACING, stats->seen.max_began_before_tracing);
+	wire_put_number(note, ROW_COUNTED_MIN, stats->counted.min_ns);
+	wire_put_number(note, ROW_COUNTED_MAX, stats->counted.max_ns);
+	wire_put_number(note, ROW_SAMPLED, stats->sampled);
+	wire_put_number(note, ROW_RUNNABLE, stats->runnable_ns);
+	wire_put_number(note, WHO_SITES, stats->sites);
+	for (uint32_t i = 0; i < stats->histogram.count; i++) {
 		buffer_truncate(&bin, 0);
-		wire_put_number(&bin, BIN_MEAN, (uint64_t)tally->histogram.bins[i].mean_ns);
-		wire_put_double(&bin, BIN_WEIGHT, tally->histogram.bins[i].weight);
+		wire_put_number(&bin, BIN_MEAN, (uint64_t)stats->histogram.bins[i].mean_ns);
+		wire_put_double(&bin, BIN_WEIGHT, stats->histogram.bins[i].weight);
 		wire_put_bytes(note, ROW_BIN, bin.bytes, bin.size);
 	}
 	notebook_add(notes->notebook, kind);
 }
 
-static struct buffer *put_wait(struct tick_notes *notes, const struct subject *subject,
-			       uint64_t start_ns, uint64_t end_ns, bool early)
+static struct buffer *put_wait(struct tick_notes *notes, const struct key *key, uint64_t start_ns,
+			       uint64_t end_ns, bool began_before_tracing)
 {
-	struct buffer *note = put_waiter(notes, subject);
+	struct buffer *note = put_waiter(notes, key);
 
 	wire_put_number(note, WAIT_START, start_ns);
 	wire_put_number(note, WAIT_END, end_ns);
-	wire_put_number(note, WAIT_EARLY, early);
+	wire_put_number(note, WAIT_BEGAN_BEFORE_TRACING, began_before_tracing);
 	return note;
 }
 
-void tick_notes_write_span(struct tick_notes *notes, enum ticked_view view, uint64_t owner,
-			   const struct span *span)
+void tick_notes_write_open_wait(struct tick_notes *notes, enum ticked_view view, uint64_t waiter,
+				const struct open_wait *open_wait)
 {
-	struct buffer *note =
-		put_wait(notes, &span->subject, span->start_ns, span->end_ns, span->early);
+	struct buffer *note = put_wait(notes, &open_wait->key, open_wait->start_ns,
+				       open_wait->end_ns, open_wait->began_before_tracing);
 
-	wire_put_number(note, WAIT_OWNER, owner);
-	wire_put_number(note, WAIT_NOTICED, span->noticed_ns);
-	wire_put_number(note, WAIT_WOKEN, span->woken_ns);
-	wire_put_number(note, WAIT_CYCLE, span->cycle);
-	wire_put_number(note, WAIT_TIMED_OUT, span->timed_out);
-	wire_put_number(note, WHO_SITES, span->sites);
-	notebook_add(notes->notebook, kind_for(view, NOTE_SPAN));
+	wire_put_number(note, WAIT_WAITER, waiter);
+	wire_put_number(note, WAIT_NOTICED, open_wait->noticed_ns);
+	wire_put_number(note, WAIT_WOKEN, open_wait->woken_ns);
+	wire_put_number(note, WAIT_CYCLE, open_wait->cycle);
+	wire_put_number(note, WAIT_TIMED_OUT, open_wait->timed_out);
+	wire_put_number(note, WHO_SITES, open_wait->sites);
+	notebook_add(notes->notebook, kind_for(view, NOTE_OPEN_WAIT));
 }
 
-static void write_access(struct tick_notes *notes, const struct subject *subject,
-			 const struct tally *tally)
+static void write_access(struct tick_notes *notes, const struct key *key, const struct stats *stats)
 {
-	struct buffer *note = put_subject(notes, subject);
+	struct buffer *note = put_key(notes, key);
 
-	wire_put_number(note, ACCESS_SAMPLES, tally->count);
-	wire_put_number(note, ACCESS_TIME, tally->total_ns);
-	wire_put_number(note, ACCESS_LINE_ADDRESS, subject->address);
-	wire_put_number(note, ACCESS_LINE_NUMBER, subject->number);
-	wire_put_text(note, ACCESS_MAPPING, subject->name);
-	wire_put_number(note, ACCESS_CPU, subject->cpu);
-	for (uint32_t i = 0; tally->memory && i < MEMORY_SOFTWARE_COUNTERS; i++)
-		wire_put_number(note, ACCESS_COUNTERS + i, tally->memory[i]);
+	wire_put_number(note, ACCESS_SAMPLES, stats->count);
+	wire_put_number(note, ACCESS_TIME, stats->total_ns);
+	wire_put_number(note, ACCESS_LINE_ADDRESS, key->address);
+	wire_put_number(note, ACCESS_LINE_NUMBER, key->number);
+	wire_put_text(note, ACCESS_MAPPING, key->name);
+	wire_put_number(note, ACCESS_CPU, key->cpu);
+	for (uint32_t i = 0; stats->memory && i < MEMORY_SOFTWARE_COUNTERS; i++)
+		wire_put_number(note, ACCESS_COUNTERS + i, stats->memory[i]);
 	notebook_add(notes->notebook, NOTE_ACCESS);
 }
 
 static int compare_sequences(const void *left, const void *right)
 {
-	const struct tally *a = *(const struct tally *const *)left;
-	const struct tally *b = *(const struct tally *const *)right;
+	const struct stats *a = *(const struct stats *const *)left;
+	const struct stats *b = *(const struct stats *const *)right;
 
 	return COMPARE(a->sequence, b->sequence);
 }
 
 /* The reader takes a thread's present name from the last of its rows. */
-static void write_cells(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
+static void write_entries(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
 {
-	VECTOR(const struct tally *) cells = { 0 };
+	VECTOR(const struct stats *) entries = { 0 };
 
-	map_for_each(const struct tally, cell, &tick->cells)
-		vector_push(&cells, cell);
-	vector_sort(&cells, compare_sequences);
-	vector_for_each(each, &cells) {
-		const struct tally *cell = *each;
-		const struct subject *subject = map_key(cell);
+	map_for_each(const struct stats, entry, &tick->entries)
+		vector_push(&entries, entry);
+	vector_sort(&entries, compare_sequences);
+	vector_for_each(each, &entries) {
+		const struct stats *entry = *each;
+		const struct key *key = map_key(entry);
 
 		if (view == TICKS_OF_LINES)
-			write_access(notes, subject, cell);
-		else if (view == TICKS_OF_OFFCPU && subject->kind == KIND_ON_CPU)
-			write_run(notes, subject, cell);
+			write_access(notes, key, entry);
+		else if (view == TICKS_OF_OFFCPU && key->kind == KIND_ON_CPU)
+			write_run(notes, key, entry);
 		else
-			write_row(notes, kind_for(view, NOTE_ROW), subject, cell);
+			write_row(notes, kind_for(view, NOTE_ROW), key, entry);
 	}
-	vector_free(&cells);
+	vector_free(&entries);
 }
 
 static void write_view(struct tick_notes *notes, enum ticked_view view, const struct tick *tick)
 {
-	write_cells(notes, view, tick);
-	map_for_each(const struct tally, sample, &tick->samples)
+	write_entries(notes, view, tick);
+	map_for_each(const struct stats, sample, &tick->samples)
 		write_row(notes, view == TICKS_OF_LOCK ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE,
 			  map_key(sample), sample);
 	vector_for_each(direct, &tick->directs) {
-		put_wait(notes, &direct->subject, direct->start_ns,
-			 direct->start_ns + direct->duration_ns, direct->early);
+		put_wait(notes, &direct->key, direct->start_ns,
+			 direct->start_ns + direct->duration_ns, direct->began_before_tracing);
 		notebook_add(notes->notebook, kind_for(view, NOTE_DIRECT));
 	}
 }
@@ -268,7 +266,7 @@ static void put_losses(struct buffer *note, uint32_t first_field, const struct l
 }
 
 void tick_notes_write_tick(struct tick_notes *notes, const struct tick *const *ticks,
-			   uint32_t knowledge)
+			   uint32_t capabilities)
 {
 	struct buffer *note = &notes->notebook->note;
 
@@ -279,6 +277,6 @@ void tick_notes_write_tick(struct tick_notes *notes, const struct tick *const *t
 	put_losses(note, TICK_LOST, &ticks[TICKS_OF_OFFCPU]->losses);
 	wire_put_number(note, TICK_SAMPLES_LOST, ticks[TICKS_OF_LINES]->losses.lost);
 	put_losses(note, TICK_LOCK_LOST, &ticks[TICKS_OF_LOCK]->losses);
-	wire_put_number(note, TICK_KNOWLEDGE, knowledge);
+	wire_put_number(note, TICK_CAPABILITIES, capabilities);
 	notebook_add(notes->notebook, NOTE_TICK);
 }

@@ -12,8 +12,8 @@ struct tick_notes {
 
 /* Takes a settled tick of each enum ticked_view. Its last note marks them as whole. */
 void tick_notes_write_tick(struct tick_notes *notes, const struct tick *const *ticks,
-			   uint32_t knowledge);
-/* It replaces any earlier note of the same span. */
-void tick_notes_write_span(struct tick_notes *notes, enum ticked_view view, uint64_t owner,
-			   const struct span *span);
+			   uint32_t capabilities);
+/* It replaces any earlier note of the same open wait. */
+void tick_notes_write_open_wait(struct tick_notes *notes, enum ticked_view view, uint64_t waiter,
+				const struct open_wait *open_wait);
 void tick_notes_clear(struct tick_notes *notes);

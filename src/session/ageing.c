@@ -1,6 +1,6 @@
 /*
  * The part of a session that keeps its history small: by joining
- * ticks, and then by thinning them.
+ * ticks, and then by downsampling them.
  */
 #include <inttypes.h>
 #include <malloc.h>
@@ -13,14 +13,14 @@
 
 /* Live, these apply to what is older than the recent slices and outside the held window. */
 #define SLICE_LIMIT 160
-#define SPAN_BYTES 512 /* generously */
+#define OPEN_WAIT_BYTES 512 /* generously */
 #define LEAST_TICK_SIZE 8
 #define LEAST_BYTES (8U << 20) /* that the cap leaves, even if the memory is in something else */
 #define RECENT_NS (11 * NS_PER_SECOND)
-/* Past this, recent slices are joined too, so that a refresh has fewer cells to add up. */
+/* Past this, recent slices are joined too, so that a refresh has fewer entries to add up. */
 #define RECENT_ENTRY_LIMIT 65536
 #define LONGEST_RECENT_NS (11 * NS_PER_SECOND / 2)
-/* A recording is never thinned, so where it has many rows it gets few slices. */
+/* A recording is never downsampled, so where it has many rows it gets few slices. */
 #define RECORDING_ENTRY_LIMIT 262144
 
 static void join_slices(struct session *session, size_t index, struct pacer *pacer)
@@ -99,14 +99,14 @@ static struct footprint weigh(struct session *session, struct past past, size_t 
 			size_t size = MAX(tick_size(tick), 1);
 
 			sum.residue_bytes += own.residue_bytes;
-			sum.thinnable_bytes += own.thinnable_bytes * MIN(size, limit) / size;
+			sum.reducible_bytes += own.reducible_bytes * MIN(size, limit) / size;
 		}
 	}
 	return sum;
 }
 
-static void dissolve_spans(struct session *session, struct past past, size_t budget,
-			   struct pacer *pacer)
+static void dissolve_open_waits(struct session *session, struct past past, size_t budget,
+				struct pacer *pacer)
 {
 	struct window parts[] = { { .end_ns = MIN(past.held.start_ns, past.end_ns) },
 				  { .start_ns = past.held.end_ns, .end_ns = past.end_ns } };
@@ -114,33 +114,35 @@ static void dissolve_spans(struct session *session, struct past past, size_t bud
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
 		struct history *history = &session->views[i].aggregator.history;
 
-		for (size_t part = 0; part < ARRAY_SIZE(parts) && history->spans.count > budget;
-		     part++)
-			history_dissolve_spans(history, parts[part],
-					       session->request->settings[i].threshold_ns, pacer);
+		for (size_t part = 0;
+		     part < ARRAY_SIZE(parts) && history->open_waits.count > budget; part++)
+			history_dissolve_open_waits(history, parts[part],
+						    session->request->settings[i].threshold_ns,
+						    pacer);
 	}
 }
 
 /* The fullest ticks give way, and by more than is needed, so that this is seldom done. */
-static void thin_ticks(struct session *session, struct past past, size_t bytes, struct pacer *pacer)
+static void downsample_ticks(struct session *session, struct past past, size_t bytes,
+			     struct pacer *pacer)
 {
-	if (weigh(session, past, SIZE_MAX, pacer).thinnable_bytes <= bytes)
+	if (weigh(session, past, SIZE_MAX, pacer).reducible_bytes <= bytes)
 		return;
 
 	size_t limit = MAX(count_entries(session, past), LEAST_TICK_SIZE);
 
 	while (limit > LEAST_TICK_SIZE &&
-	       weigh(session, past, limit, pacer).thinnable_bytes > bytes * 7 / 8)
+	       weigh(session, past, limit, pacer).reducible_bytes > bytes * 7 / 8)
 		limit = limit * 7 / 8;
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		struct thinning thinning = { .limit = limit,
-					     .has_causes = views[i] == &offcpu_view,
-					     .has_futexes = views[i] == &lock_view,
-					     .has_lines = views[i]->has_lines };
+		struct downsampling downsampling = { .limit = limit,
+						     .has_causes = views[i] == &offcpu_view,
+						     .has_futexes = views[i] == &lock_view,
+						     .has_lines = views[i]->has_lines };
 
 		vector_for_each(tick, &session->views[i].aggregator.history.ticks) {
 			if (is_past(past, tick_window(tick)) && tick_size(tick) > limit)
-				tick_thin(tick, &thinning, pacer);
+				tick_downsample(tick, &downsampling, pacer);
 		}
 	}
 }
@@ -177,13 +179,13 @@ void session_age(struct session *session, struct window held, struct pacer *pace
 	join_recent(session, past, pacer);
 	while (join_a_pair(session, past, SLICE_LIMIT, pacer))
 		continue;
-	dissolve_spans(session, past, bytes / 4 / SPAN_BYTES, pacer);
+	dissolve_open_waits(session, past, bytes / 4 / OPEN_WAIT_BYTES, pacer);
 
 	/* On many CPUs the residue alone can pass the limit, and would leave no room for names. */
 	size_t residue_bytes =
 		MIN(weigh(session, past, SIZE_MAX, pacer).residue_bytes, bytes * 3 / 8);
 
-	thin_ticks(session, past, bytes * 3 / 4 - residue_bytes, pacer);
+	downsample_ticks(session, past, bytes * 3 / 4 - residue_bytes, pacer);
 }
 
 void session_join_played_slices(struct session *session)
@@ -224,13 +226,14 @@ void session_keep_to_cap(struct session *session)
 
 	if (used < cap / 2)
 		return;
-	dissolve_spans(session, closed, 0, session->pacer);
+	dissolve_open_waits(session, closed, 0, session->pacer);
 
-	size_t bytes = weigh(session, closed, SIZE_MAX, session->pacer).thinnable_bytes;
+	size_t bytes = weigh(session, closed, SIZE_MAX, session->pacer).reducible_bytes;
 	size_t excess = MIN(bytes, used - cap * 3 / 8);
 
-	thin_ticks(session, closed, MAX(bytes - excess, LEAST_BYTES), session->pacer);
-	host_warn(session->host, "memory is short, so the lightest rows are summed under [other]. "
-				 "Raise --max-memory, or watch fewer processes");
+	downsample_ticks(session, closed, MAX(bytes - excess, LEAST_BYTES), session->pacer);
+	context_warn(session->ctx,
+		     "memory is short, so the lightest rows are summed under [other]. "
+		     "Raise --max-memory, or watch fewer processes");
 	malloc_trim(0);
 }

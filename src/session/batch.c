@@ -104,32 +104,32 @@ static bool excuse_or_explain(const struct request *request, struct error *error
 static bool print_recording(struct batch_run *run, struct error *error)
 {
 	const struct request *request = run->request;
-	struct window span = session_span(run->session);
+	struct window extent = session_extent(run->session);
 	uint64_t interval_ns = interval_of(request);
 
 	if (interval_ns && !request->count &&
-	    (span.end_ns - span.start_ns) / interval_ns > INTERVAL_LIMIT)
+	    (extent.end_ns - extent.start_ns) / interval_ns > INTERVAL_LIMIT)
 		return fail(error,
 			    "the recording would make over %d snapshots. Give a longer --interval",
 			    INTERVAL_LIMIT);
 	signal(SIGPIPE, SIG_IGN);
 	run->output.waits_for_reader = true;
-	run->printed_until_ns = span.start_ns;
+	run->printed_until_ns = extent.start_ns;
 	for (bool is_last = false; !is_last;) {
-		uint64_t due_ns = span.end_ns;
+		uint64_t due_ns = extent.end_ns;
 
 		/*
 		 * A snapshot that has kept to recorded ticks may have ended a little before its
 		 * time.
 		 */
 		if (interval_ns)
-			due_ns = span.start_ns +
-				 ((run->printed_until_ns - span.start_ns + interval_ns / 2) /
+			due_ns = extent.start_ns +
+				 ((run->printed_until_ns - extent.start_ns + interval_ns / 2) /
 					  interval_ns +
 				  1) * interval_ns;
 		if (!session_play(run->session, due_ns, error))
 			return false;
-		is_last = session_time_ns(run->session) == span.end_ns ||
+		is_last = session_time_ns(run->session) == extent.end_ns ||
 			  run->printed + 1 == request->count;
 		if (!print_snapshot(run, is_last))
 			return excuse_or_explain(request, error);

@@ -18,7 +18,8 @@ struct hooks {
 
 static struct hooks read_hooks(const struct session *session)
 {
-	struct hooks hooks = { .run_time_ns = enrolment_hook_time_ns(session->host->enrolment) };
+	struct hooks hooks = { .run_time_ns =
+				       target_marker_hook_time_ns(session->ctx->target_marker) };
 
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
 		const struct source *source = session->views[i].source;

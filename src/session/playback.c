@@ -131,12 +131,12 @@ bool playback_set_up(struct session *session, struct error *error)
 	if (!request->scope.cpus.count)
 		request->scope.cpus = session->recording->cpus;
 
-	struct recorded_host recorded = replay_describe_host(session->recording);
+	struct recorded_machine recorded = replay_describe_machine(session->recording);
 
-	session->host = host_create(&request->scope, &recorded, error);
-	if (!session->host)
+	session->ctx = context_create(&request->scope, &recorded, error);
+	if (!session->ctx)
 		return false;
-	session->replay = replay_create(session->recording, session->host, &progress);
+	session->replay = replay_create(session->recording, session->ctx, &progress);
 	choose_lock_records(request, session->recording);
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
 		if (is_played(request, views[i]))
@@ -150,16 +150,16 @@ bool playback_set_up(struct session *session, struct error *error)
 	bool has_begun = replay_begin(session->replay, request->time,
 				      request->batch ? request->interval_ns || request->count
 						     : !session->recording->has_sums,
-				      &session->span, error);
+				      &session->extent, error);
 
 	progress_bar_clear(&session->progress);
-	session->time_ns = session->previous_time_ns = session->span.start_ns;
+	session->time_ns = session->previous_time_ns = session->extent.start_ns;
 	return has_begun;
 }
 
-struct window session_span(const struct session *session)
+struct window session_extent(const struct session *session)
 {
-	return session->span;
+	return session->extent;
 }
 
 bool session_play(struct session *session, uint64_t until_ns, struct error *error)

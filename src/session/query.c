@@ -85,7 +85,7 @@ static struct evidence evidence_of(const struct session *session, struct window 
 		.chains = chains,
 		.pacer = pacer,
 		.has_kernel_locks = session_view_runs(session, &lock_view),
-		.has_futexes = session->host->locks || (locks && locks->type->reads_ticks),
+		.has_futexes = session->ctx->locks || (locks && locks->type->reads_ticks),
 	};
 }
 
@@ -112,13 +112,13 @@ static void query_threads(const struct session *session, struct query query, str
 					   .hides_idle = session_hides_idle(session) };
 	struct evidence evidence = evidence_of(session, query.window, &chains, query.pacer);
 	struct survey survey = { .evidence = &evidence };
-	struct onlooker of_locks = { 0 };
+	struct entry_observer of_locks = { 0 };
 
 	query.refinement_settings = &threads;
 	query.histogram_limit = THREAD_HISTOGRAM_LIMIT;
 	if (findings) {
 		of_locks = survey_of_locks(&survey);
-		query.onlooker = survey_of_waits(&survey);
+		query.observer = survey_of_waits(&survey);
 	}
 	chains_build(&chains, history_of(session, &lock_view), query.window, of_locks, query.pacer);
 	table_build(table, evidence.waits, &query);
@@ -141,10 +141,10 @@ void session_query(const struct session *session, const struct question *questio
 		table_build(table, whole_history_of(session, view), &query);
 }
 
-static uint64_t total_of(const struct subject *subject, const struct tally *tally)
+static uint64_t total_of(const struct key *key, const struct stats *stats)
 {
-	(void)subject;
-	return tally->total_ns;
+	(void)key;
+	return stats->total_ns;
 }
 
 void session_trend(const struct session *session, const struct question *question,
@@ -194,7 +194,7 @@ void session_find(const struct session *session, struct window window, finding_l
 	struct chains chains = { 0 };
 	struct evidence evidence = evidence_of(session, window, &chains, NULL);
 	struct survey survey = { .evidence = &evidence };
-	struct onlooker waits = survey_of_waits(&survey);
+	struct entry_observer waits = survey_of_waits(&survey);
 
 	chains_build(&chains, history_of(session, &lock_view), window, survey_of_locks(&survey),
 		     NULL);

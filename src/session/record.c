@@ -94,15 +94,15 @@ static bool follow(struct record_run *run, struct error *error)
 		if (!request->quiet)
 			size_meter_show(&run->meter, recorder_bytes(recorder));
 
-		bool is_settled = session_is_settled(session);
+		bool is_resolved = session_is_resolved(session);
 
-		if (session->time_ns - taken_ns <= (is_settled ? 0 : PATIENCE_NS))
+		if (session->time_ns - taken_ns <= (is_resolved ? 0 : PATIENCE_NS))
 			continue;
-		taken_ns = session->time_ns - (is_settled ? 0 : PATIENCE_NS / 2);
-		if (!is_settled)
-			host_warn(session->host,
-				  "some stacks may have no names: naming them is "
-				  "seconds behind, or a traced program's files hang");
+		taken_ns = session->time_ns - (is_resolved ? 0 : PATIENCE_NS / 2);
+		if (!is_resolved)
+			context_warn(session->ctx,
+				     "some stacks may have no names: naming them is "
+				     "seconds behind, or a traced program's files hang");
 		if (session->warnings_printed < session_warnings(session)->count)
 			size_meter_clear(&run->meter);
 		session_print_warnings(session);
@@ -201,7 +201,7 @@ bool record_run(struct session *session, const struct request *request, struct e
 	if (session_view_problem(session, &c2c_view))
 		plan.engine = ENGINE_AUTO;
 
-	struct recorder *recorder = recorder_create(session->host, &plan, error);
+	struct recorder *recorder = recorder_create(session->ctx, &plan, error);
 	struct record_run run = { .session = session, .recorder = recorder, .path = plan.path };
 	bool succeeded = recorder && record(&run, error);
 

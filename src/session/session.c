@@ -34,13 +34,13 @@ static bool check_lock_names(const struct session *session, struct error *error)
 	const struct selection *locks =
 		&session->request->settings[view_index(&lock_view)].selection;
 
-	if (session->host->locks && (!locks->kinds || locks->kinds >> LOCK_FUTEX))
+	if (session->ctx->locks && (!locks->kinds || locks->kinds >> LOCK_FUTEX))
 		return true;
 	vector_for_each(name, &locks->names) {
 		scoped_free char *symbol = must_asprintf("%.*s", (int)strcspn(*name, "+"), *name);
 
 		if (!is_inner_lock(*name) &&
-		    !kernel_symbols_has(session->host->kernel_symbols, symbol))
+		    !kernel_symbols_has(session->ctx->kernel_symbols, symbol))
 			return fail(
 				error,
 				"kallsyms has no lock '%s'. Global locks have names only "
@@ -64,10 +64,10 @@ static bool set_up(struct session *session, struct error *error)
 		return playback_set_up(session, error);
 	if (!loop_init(&session->loop, !request->batch, error))
 		return false;
-	session->host = host_create(&request->scope, NULL, error);
-	if (!session->host)
+	session->ctx = context_create(&request->scope, NULL, error);
+	if (!session->ctx)
 		return false;
-	loop_watch(&session->loop, resolver_fd(session->host->resolver), EVENT_STACKS);
+	loop_watch(&session->loop, resolver_fd(session->ctx->resolver), EVENT_STACKS);
 	vector_for_each(view, &request->views) {
 		if ((*view)->has_lines)
 			sources_choose_engine(session);
@@ -80,7 +80,7 @@ static bool set_up(struct session *session, struct error *error)
 	if (!any_runs && !request->is_recording)
 		return fail(error, "%s", session_view_problem(session, request->views.items[0]));
 	sources_finish_loading(session);
-	target_life_watch(&session->target, session->host);
+	target_life_watch(&session->target, session->ctx);
 	return check_lock_names(session, error);
 }
 
@@ -114,7 +114,7 @@ int session_destroy(struct session *session)
 	command_stop(&session->command, session->time_is_up);
 	command_replay(&session->command);
 	command_report(&session->command);
-	if (host_destroy(session->host))
+	if (context_destroy(session->ctx))
 		recording_close(session->recording);
 	loop_free(&session->loop);
 	vector_free(&session->slices);
@@ -151,10 +151,10 @@ bool session_watch_keys(struct session *session, int fd)
 	return loop_watch(&session->loop, fd, EVENT_KEYS);
 }
 
-static void settle(struct session *session)
+static void resolve_histories(struct session *session)
 {
 	for_each_running(running, session)
-		history_settle(&running->aggregator.history);
+		history_resolve(&running->aggregator.history);
 }
 
 /* A command that is given beside the target sets the length of the run, and is left to finish. */
@@ -165,7 +165,7 @@ static bool ends_with_target(struct session *session)
 	if (!end)
 		return false;
 	session->target_end = end;
-	host_warn(session->host, end);
+	context_warn(session->ctx, end);
 	return !session->request->command;
 }
 
@@ -177,16 +177,16 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 	sources_reopen(session);
 
 	while (!events) {
-		bool was_settled = session_is_settled(session);
+		bool was_resolved = session_is_resolved(session);
 
 		events = loop_wait(&session->loop, deadline_ns);
 		if (events & EVENT_RECORDS) {
 			for_each_running(running, session)
 				running->source->type->drain(running->source);
-			host_submit(session->host);
+			context_submit(session->ctx);
 		}
 		if (events & EVENT_STACKS)
-			host_collect_stacks(session->host);
+			context_collect_stacks(session->ctx);
 		if (events & EVENT_COMMAND_OUTPUT)
 			command_read_output(&session->command);
 		if ((events & EVENT_CHILD) && !command_reap(&session->command))
@@ -194,8 +194,8 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 		if ((events & EVENT_DEADLINE) && ends_with_target(session))
 			events |= EVENT_CHILD;
 		events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
-		if (!was_settled && session_is_settled(session)) {
-			settle(session);
+		if (!was_resolved && session_is_resolved(session)) {
+			resolve_histories(session);
 			events |= EVENT_STACKS;
 		}
 	}
@@ -219,7 +219,7 @@ uint64_t session_next_tick_ns(const struct session *session, uint64_t due_ns)
 static void connect_ticks(struct session *session)
 {
 	const struct running_view *offcpu = running_of(session, &offcpu_view);
-	struct aggregator *locks = session->host->locks;
+	struct aggregator *locks = session->ctx->locks;
 
 	if (!locks)
 		return;
@@ -229,11 +229,12 @@ static void connect_ticks(struct session *session)
 		locks->tick.losses.lost += offcpu->aggregator.tick.losses.lost;
 }
 
-static bool has_pending_spans(struct session *session)
+static bool has_pending_open_waits(struct session *session)
 {
 	for_each_running(running, session) {
-		map_for_each(const struct span, span, &running->aggregator.history.spans) {
-			if (subject_is_pending(&span->subject))
+		map_for_each(const struct open_wait, open_wait,
+			     &running->aggregator.history.open_waits) {
+			if (key_is_pending(&open_wait->key))
 				return true;
 		}
 	}
@@ -241,13 +242,13 @@ static bool has_pending_spans(struct session *session)
 }
 
 /* The first stack in a large program can take seconds to name, and the rings fill meanwhile. */
-static bool drain_until_settled(struct session *session)
+static bool drain_until_resolved(struct session *session)
 {
-	const struct resolver *resolver = session->host->resolver;
+	const struct resolver *resolver = session->ctx->resolver;
 	uint64_t finished = UINT64_MAX, deadline_ns = 0;
 	uint32_t events = 0;
 
-	while (!session_is_settled(session)) {
+	while (!session_is_resolved(session)) {
 		if (finished != resolver_finished(resolver))
 			deadline_ns = now_ns() + RESOLVER_STALL_MS * NS_PER_MS;
 		else if (now_ns() >= deadline_ns)
@@ -257,7 +258,7 @@ static bool drain_until_settled(struct session *session)
 		events |= session_wait(session, MIN(deadline_ns, now_ns() + NS_PER_SECOND));
 	}
 	session->deferred_events |= events & (EVENT_STOP | EVENT_CHILD);
-	return session_is_settled(session);
+	return session_is_resolved(session);
 }
 
 /*
@@ -267,22 +268,22 @@ static bool drain_until_settled(struct session *session)
 static bool name_snapshot(struct session *session)
 {
 	for (int round = 0; round < 2; round++) {
-		session->stacks_at_tick = resolver_added(session->host->resolver);
-		if (!drain_until_settled(session))
+		session->stacks_at_tick = resolver_added(session->ctx->resolver);
+		if (!drain_until_resolved(session))
 			return false;
-		if (!has_pending_spans(session))
+		if (!has_pending_open_waits(session))
 			return true;
 	}
-	return resolver_wait(session->host->resolver, 0);
+	return resolver_wait(session->ctx->resolver, 0);
 }
 
 static void await_stacks(struct session *session, enum tick_purpose purpose)
 {
 	if (!(purpose == TICK_SNAPSHOT ? name_snapshot(session)
-				       : resolver_wait(session->host->resolver, 0)))
-		host_warn(session->host,
-			  "some stacks have no names: reading a traced program's files hangs");
-	host_warn_of_stalls(session->host);
+				       : resolver_wait(session->ctx->resolver, 0)))
+		context_warn(session->ctx,
+			     "some stacks have no names: reading a traced program's files hangs");
+	context_warn_of_stalls(session->ctx);
 }
 
 void session_tick(struct session *session, enum tick_purpose purpose)
@@ -290,13 +291,13 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	static const enum flush_mode modes[] = { [TICK_ROUTINE] = FLUSH_QUICK,
 						 [TICK_SNAPSHOT] = FLUSH_PATIENT,
 						 [TICK_LAST] = FLUSH_FINAL };
-	struct host *host = session->host;
+	struct context *ctx = session->ctx;
 
 	/* If a command still runs and no signal has come, only its length can have ended the run.
 	 */
 	if (purpose == TICK_LAST && !session->has_stop_signal)
 		session_note_time_is_up(session);
-	host_begin_tick(host);
+	context_begin_tick(ctx);
 	for_each_running(running, session)
 		running->aggregator.history.pacer = session->pacer;
 	session->previous_time_ns = session->time_ns;
@@ -308,11 +309,11 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 		if (running->source->type->close_tick)
 			running->source->type->close_tick(running->source);
 	}
-	host_end_tick(host, session->previous_time_ns);
-	session->stacks_at_tick = resolver_added(host->resolver);
+	context_end_tick(ctx, session->previous_time_ns);
+	session->stacks_at_tick = resolver_added(ctx->resolver);
 	if (purpose != TICK_ROUTINE)
 		await_stacks(session, purpose);
-	settle(session);
+	resolve_histories(session);
 	session_add_slice(session);
 	session_keep_to_cap(session);
 }
@@ -326,12 +327,12 @@ void session_end(struct session *session)
 {
 	session_tick(session, TICK_LAST);
 	stop_capturing(session);
-	host_stop_following(session->host);
+	context_stop_following(session->ctx);
 }
 
-bool session_is_settled(const struct session *session)
+bool session_is_resolved(const struct session *session)
 {
-	return resolver_finished(session->host->resolver) >= session->stacks_at_tick;
+	return resolver_finished(session->ctx->resolver) >= session->stacks_at_tick;
 }
 
 bool session_view_runs(const struct session *session, const struct view *view)
@@ -376,7 +377,7 @@ void session_set_threshold(struct session *session, const struct view *view, uin
 	*(unit == THRESHOLD_NS	     ? &settings_of(session, view_source(view))->threshold_ns
 	  : unit == THRESHOLD_CYCLES ? &memory->latency
 				     : &memory->least_share) = value;
-	session->host->lock_threshold_ns = settings_of(session, &lock_view)->threshold_ns;
+	session->ctx->lock_threshold_ns = settings_of(session, &lock_view)->threshold_ns;
 	if (source && unit == THRESHOLD_CYCLES)
 		running_of(session, view)->must_reopen = true;
 	else if (source)
@@ -417,7 +418,7 @@ const struct command *session_command(const struct session *session)
 
 const word_list *session_warnings(const struct session *session)
 {
-	return &session->host->warnings;
+	return &session->ctx->warnings;
 }
 
 void session_print_warnings(struct session *session)

@@ -39,10 +39,10 @@ void session_tick(struct session *session, enum tick_purpose purpose);
 /* Takes a last tick and stops capturing. The history can still be queried. */
 void session_end(struct session *session);
 /* Whether the stacks of the latest tick have all been named. */
-bool session_is_settled(const struct session *session);
+bool session_is_resolved(const struct session *session);
 
 /* The part of a recording that is to be played. */
-struct window session_span(const struct session *session);
+struct window session_extent(const struct session *session);
 /* Plays a recording on, as one tick, to about that time. Every stack is then named. */
 bool session_play(struct session *session, uint64_t until_ns, struct error *error);
 /* Plays all of it, onto the timeline. */
@@ -95,7 +95,7 @@ void session_find(const struct session *session, struct window window, finding_l
 struct view_snapshot session_snapshot(const struct session *session, const struct view *view,
 				      const struct format *format, struct window window,
 				      bool is_last);
-/* One more than the highest CPU that a subject can have; 0 if that is not known. */
+/* One more than the highest CPU that a key can have; 0 if that is not known. */
 uint32_t session_cpu_count(const struct session *session);
 bool session_hides_idle(const struct session *session);
 /* Drops what lies wholly in the window, in every view. */

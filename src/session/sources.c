@@ -21,8 +21,8 @@ void sources_choose_engine(struct session *session)
 	if (!engine)
 		engine = hardware_is_usable(scope, &error) ? ENGINE_HARDWARE : ENGINE_SOFTWARE;
 	if (engine == ENGINE_SOFTWARE && scope->memory.has_own_latency)
-		host_warn(session->host, "--ldlat has no effect: memory events are not supported "
-					 "here, so the software engine runs");
+		context_warn(session->ctx, "--ldlat has no effect: memory events are not supported "
+					   "here, so the software engine runs");
 	c2c_view_set_engine(settings_of(session, &c2c_view), engine);
 }
 
@@ -31,27 +31,27 @@ static struct source *open_source(struct session *session, const struct view *vi
 				  struct running_view *running)
 {
 	enum source_choice choice = session->request->scope.source;
-	struct host *host = session->host;
+	struct context *ctx = session->ctx;
 	struct source *source = NULL;
 	struct error other;
 
 	if (view->has_lines) {
 		sources_choose_engine(session);
 		if (settings_of(session, view)->engine == ENGINE_SOFTWARE)
-			return software_create(host, &running->aggregator, &running->problem);
+			return software_create(ctx, &running->aggregator, &running->problem);
 		choice = SOURCE_PERF;
 	}
 	if (choice != SOURCE_PERF)
-		source = collector_create(view->collector, host, &running->aggregator,
+		source = collector_create(view->collector, ctx, &running->aggregator,
 					  &running->problem);
 	if (source || choice == SOURCE_BPF)
 		return source;
-	source = tracer_create(view_live_decoder(view), host, &running->aggregator,
+	source = tracer_create(view_live_decoder(view), ctx, &running->aggregator,
 			       choice == SOURCE_PERF ? &running->problem : &other);
 	if (source && choice == SOURCE_AUTO) {
 		error_set(&other, "using perf events, which cost more, instead of BPF: %.440s",
 			  running->problem.message);
-		host_warn(host, other.message);
+		context_warn(ctx, other.message);
 		running->problem.message[0] = '\0';
 	}
 	return source;
@@ -68,8 +68,8 @@ static bool adopt(struct session *session, const struct view *view, struct sourc
 	source->type->set_threshold(
 		source, running->is_partial ? UINT64_MAX : session_threshold(session, view).value);
 	loop_watch(&session->loop, source->fd, EVENT_RECORDS);
-	if (session->host->sideband)
-		loop_watch(&session->loop, sideband_fd(session->host->sideband), EVENT_RECORDS);
+	if (session->ctx->sideband)
+		loop_watch(&session->loop, sideband_fd(session->ctx->sideband), EVENT_RECORDS);
 	return true;
 }
 
@@ -98,14 +98,14 @@ void sources_open_helper(struct session *session, const struct view *view)
 		return;
 	running->is_partial = view == &offcpu_view;
 	if (adopt(session, view,
-		  collector_create(view->collector, session->host, &running->aggregator, &reason)))
+		  collector_create(view->collector, session->ctx, &running->aggregator, &reason)))
 		return;
 	running->is_partial = false;
 	/* What the kernel lacks is for doctor to say, but a limit is the user's to raise. */
 	if (limit_remedy(errno)) {
 		error_set(&warning, "the other views go without the help of %s: %.400s", view->name,
 			  reason.message);
-		host_warn(session->host, warning.message);
+		context_warn(session->ctx, warning.message);
 	}
 }
 
@@ -116,19 +116,19 @@ void sources_open_helper(struct session *session, const struct view *view)
 void sources_connect(struct session *session)
 {
 	struct running_view *offcpu = running_of(session, &offcpu_view);
-	struct host *host = session->host;
+	struct context *ctx = session->ctx;
 
 	if (uses_bpf(session, &offcpu_view) && !offcpu->is_partial) {
 		sources_open_helper(session, &kwork_view);
 		sources_open_helper(session, &lock_view);
 	}
-	if (uses_bpf(session, &lock_view) && !host->scope->keeps_to_perf)
+	if (uses_bpf(session, &lock_view) && !ctx->scope->keeps_to_perf)
 		sources_open_helper(session, &offcpu_view);
 	if (uses_bpf(session, &lock_view) && uses_bpf(session, &offcpu_view))
-		host->locks = &running_of(session, &lock_view)->aggregator;
-	host->lock_threshold_ns = settings_of(session, &lock_view)->threshold_ns;
-	host->times_all_waits = !offcpu->is_partial;
-	host->sees_interrupts = uses_bpf(session, &kwork_view);
+		ctx->locks = &running_of(session, &lock_view)->aggregator;
+	ctx->lock_threshold_ns = settings_of(session, &lock_view)->threshold_ns;
+	ctx->times_all_waits = !offcpu->is_partial;
+	ctx->sees_interrupts = uses_bpf(session, &kwork_view);
 }
 
 /* The threads view draws on all three of the others. */
@@ -144,11 +144,11 @@ bool sources_open_view(struct session *session, const struct view *view)
 /* libbpf has parsed and freed the kernel's BTF for each object. */
 void sources_finish_loading(struct session *session)
 {
-	const char *problem = kernel_symbols_problem(session->host->kernel_symbols);
+	const char *problem = kernel_symbols_problem(session->ctx->kernel_symbols);
 
 	if (problem)
-		host_warn(session->host, problem);
-	features_release(&session->host->features);
+		context_warn(session->ctx, problem);
+	features_release(&session->ctx->features);
 	malloc_trim(0);
 }
 

@@ -21,7 +21,7 @@ struct running_view {
 struct session {
 	struct request *request;
 	struct loop loop;
-	struct host *host;
+	struct context *ctx;
 	struct running_view views[VIEW_COUNT];
 	struct command command;
 	struct target_life target;
@@ -39,7 +39,7 @@ struct session {
 	/* Of a file. */
 	struct recording *recording;
 	struct replay *replay;
-	struct window span;
+	struct window extent;
 	struct progress_bar progress;
 };
 
@@ -56,7 +56,7 @@ void session_add_slice(struct session *session);
 
 /* Joins slices of a recording while they hold too much. */
 void session_join_played_slices(struct session *session);
-/* Thins every tick, if that is what --max-memory takes. */
+/* Downsamples every tick, if that is what --max-memory takes. */
 void session_keep_to_cap(struct session *session);
 
 /* The fields that a query under the view's present settings tells apart. */

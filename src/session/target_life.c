@@ -22,49 +22,49 @@ static void add_witness(void *context, uint32_t pid, uint32_t tid)
 /* The events never run. Each is on one CPU only, since poll() needs an event to have mmap pages. */
 static bool follow_with_perf(struct target_life *life, struct error *error)
 {
-	struct tap_target target = { .cgroup_fd = -1 };
+	struct evlist_target target = { .cgroup_fd = -1 };
 	struct cpu_list one_cpu = { 0 };
-	struct tap_request request = { .name = "dummy",
-				       .attributes = { .type = PERF_TYPE_SOFTWARE,
-						       .config = PERF_COUNT_SW_DUMMY },
-				       .target = &target,
-				       .cpus = &one_cpu };
-	struct scope tasks_only = { .pids = life->host->scope->pids };
-	present_list tasks = { 0 };
+	struct evlist_request request = { .name = "dummy",
+					  .attributes = { .type = PERF_TYPE_SOFTWARE,
+							  .config = PERF_COUNT_SW_DUMMY },
+					  .target = &target,
+					  .cpus = &one_cpu };
+	struct scope tasks_only = { .pids = life->ctx->scope->pids };
+	proc_task_list tasks = { 0 };
 
-	life->tap = tap_create(1, error);
-	if (!life->tap)
+	life->evlist = evlist_create(1, error);
+	if (!life->evlist)
 		return false;
 
-	scoped_free char *last_cpu = must_asprintf("%" PRIu32, life->tap->cpu_count - 1);
+	scoped_free char *last_cpu = must_asprintf("%" PRIu32, life->evlist->cpu_count - 1);
 
 	cpu_list_parse(&one_cpu, last_cpu);
-	present_list_read(&tasks, &tasks_only);
+	proc_tasks_read(&tasks, &tasks_only);
 	vector_for_each(task, &tasks)
 		vector_push(&target.tasks,
-			    (struct tap_task){ .tid = task->tid, .with_descendants = true });
+			    (struct evlist_task){ .tid = task->tid, .with_descendants = true });
 
-	bool is_open = tap_add(life->tap, &request, error);
+	bool is_open = evlist_add(life->evlist, &request, error);
 
 	vector_free(&tasks);
 	vector_free(&target.tasks);
 	return is_open;
 }
 
-void target_life_watch(struct target_life *life, struct host *host)
+void target_life_watch(struct target_life *life, struct context *ctx)
 {
-	const struct scope *scope = host->scope;
+	const struct scope *scope = ctx->scope;
 	struct error reason, warning;
 
-	life->host = host;
+	life->ctx = ctx;
 	vector_for_each(pid, &scope->pids)
 		vector_push(&life->witnesses, *pid);
 	vector_for_each(tid, &scope->tids)
 		vector_push(&life->witnesses, *tid);
-	if (!scope->pids.count || host->enrolment || follow_with_perf(life, &reason))
+	if (!scope->pids.count || ctx->target_marker || follow_with_perf(life, &reason))
 		return;
 	error_set(&warning, "the run will not end when its target does: %.440s", reason.message);
-	host_warn(host, warning.message);
+	context_warn(ctx, warning.message);
 	target_life_free(life);
 }
 
@@ -82,9 +82,9 @@ static bool is_alive(uint32_t tid)
 }
 
 /* An event hangs up when its task, and every task that has inherited it, has exited. */
-static bool has_heir(const struct tap *tap)
+static bool has_heir(const struct evlist *evlist)
 {
-	vector_for_each(descriptor, &tap->descriptors) {
+	vector_for_each(descriptor, &evlist->descriptors) {
 		struct pollfd event = { .fd = descriptor->fd };
 
 		if (poll(&event, 1, 0) < 1 || !(event.revents & POLLHUP))
@@ -102,16 +102,16 @@ static bool has_living_task(struct target_life *life)
 		if (is_alive(witnesses->items[witnesses->count - 1]))
 			return true;
 	}
-	if (life->tap)
-		return has_heir(life->tap);
-	if (!life->host->scope->pids.count)
+	if (life->evlist)
+		return has_heir(life->evlist);
+	if (!life->ctx->scope->pids.count)
 		return false;
-	return !enrolment_list(life->host->enrolment, add_witness, life) || witnesses->count;
+	return !target_marker_list(life->ctx->target_marker, add_witness, life) || witnesses->count;
 }
 
 static const char *find_end(struct target_life *life)
 {
-	const struct scope *scope = life->host->scope;
+	const struct scope *scope = life->ctx->scope;
 
 	if (scope->cgroup.id && cgroup_is_removed(&scope->cgroup))
 		return "the target's cgroup has been removed";
@@ -122,7 +122,7 @@ static const char *find_end(struct target_life *life)
 
 const char *target_life_look(struct target_life *life)
 {
-	if (!life->host || now_ns() < life->next_look_ns)
+	if (!life->ctx || now_ns() < life->next_look_ns)
 		return NULL;
 	life->next_look_ns = now_ns() + LOOK_PERIOD_NS;
 
@@ -135,7 +135,7 @@ const char *target_life_look(struct target_life *life)
 
 void target_life_free(struct target_life *life)
 {
-	tap_destroy(life->tap);
+	evlist_destroy(life->evlist);
 	vector_free(&life->witnesses);
 	*life = (struct target_life){ 0 };
 }

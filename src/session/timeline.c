@@ -39,15 +39,15 @@ void session_add_slice(struct session *session)
 }
 
 struct weighing {
-	cell_measure *load;
+	entry_measure *load;
 	uint64_t sum;
 };
 
-static void add_load(void *context, const struct subject *subject, const struct tally *tally)
+static void add_load(void *context, const struct key *key, const struct stats *stats)
 {
 	struct weighing *weighing = context;
 
-	weighing->sum += weighing->load(subject, tally);
+	weighing->sum += weighing->load(key, stats);
 }
 
 void session_measure_slices(struct session *session, struct pacer *pacer)
@@ -70,7 +70,7 @@ void session_measure_slices(struct session *session, struct pacer *pacer)
 			slice->peaks[i] =
 				(double)weighing.sum / (double)window_length_ns(slice->window);
 		}
-		slice->is_final = session_is_settled(session) ||
+		slice->is_final = session_is_resolved(session) ||
 				  session->time_ns - slice->window.end_ns > 3 * NS_PER_SECOND;
 	}
 }
@@ -84,16 +84,16 @@ void session_reset(struct session *session)
 
 bool session_play_in_slices(struct session *session, struct error *error)
 {
-	struct window span = session->span;
+	struct window extent = session->extent;
 	uint64_t step_ns = session->request->interval_ns;
 
-	step_ns = MAX(step_ns, MAX(window_length_ns(span) / RECORDING_SLICES + 1, NS_PER_MS));
+	step_ns = MAX(step_ns, MAX(window_length_ns(extent) / RECORDING_SLICES + 1, NS_PER_MS));
 	/* The time that perf has summed belongs to no part of the file. */
 	if (session->recording->has_sums)
-		step_ns = window_length_ns(span);
-	while (session->time_ns < span.end_ns) {
+		step_ns = window_length_ns(extent);
+	while (session->time_ns < extent.end_ns) {
 		if (!session_play(session,
-				  session->time_ns + MIN(step_ns, span.end_ns - session->time_ns),
+				  session->time_ns + MIN(step_ns, extent.end_ns - session->time_ns),
 				  error))
 			return false;
 		session_add_slice(session);

@@ -280,7 +280,7 @@ struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_sta
 
 	if (!*cached)
 		*cached = add_job(resolver, raw);
-	stack_settle(cached);
+	stack_replace_handle(cached);
 	return stack_hold(*cached);
 }
 

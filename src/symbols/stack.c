@@ -21,6 +21,7 @@ struct packed_frame {
 
 struct interned_frame {
 	struct frame frame;
+	uint64_t hash; /* of its packed bytes */
 	uint32_t references;
 };
 
@@ -110,6 +111,7 @@ static struct frame *intern_frame(struct stack_table *table, struct cursor *curs
 		struct frame *frame = &interned->frame;
 
 		*frame = unpack(&own);
+		interned->hash = hash_bytes(start, size, 0);
 		if (!frame->data)
 			frame->is_library =
 				reason_rules_match(&table->rules, frame->symbol, frame->object,
@@ -131,7 +133,8 @@ static uint64_t shape_of(const struct stack *stack)
 		if (innermost && !frame->kernel && frame->symbol)
 			shape = hash_bytes(frame->symbol, strlen(frame->symbol), shape);
 		else
-			shape = hash_bytes(&stack->frames[i], sizeof(void *), shape);
+			shape = hash_bytes(&((const struct interned_frame *)frame)->hash,
+					   sizeof(uint64_t), shape);
 		innermost = innermost && frame->kernel;
 	}
 	return shape;
@@ -226,7 +229,7 @@ struct stack *stack_resolved(struct stack *stack)
 	return stack && !stack->table ? stack->target : stack;
 }
 
-bool stack_settle(struct stack **stack)
+bool stack_replace_handle(struct stack **stack)
 {
 	struct stack *handle = *stack;
 

@@ -36,7 +36,10 @@ struct stack {
 	uint32_t count;
 	uint32_t references;
 	bool truncated;
-	/* Equal for stacks that differ only in where the innermost user function was stopped. */
+	/*
+	 * A hash of its frames' contents, so it is the same in every stack table. Stacks that
+	 * differ only in where the innermost user function was stopped have the same shape.
+	 */
 	uint64_t shape;
 	struct matched_rules rules;
 	struct stack_table *table; /* NULL in a handle */
@@ -70,7 +73,7 @@ void stack_release(struct stack *stack);
 /* The interned stack, or NULL while a handle is pending. */
 struct stack *stack_resolved(struct stack *stack);
 /* Replaces a resolved handle by its stack. Returns false while it is pending. */
-bool stack_settle(struct stack **stack);
+bool stack_replace_handle(struct stack **stack);
 
 /* "symbol+0x1f", "object+0x1f" or a bare address. */
 void frame_describe(struct buffer *out, const struct frame *frame);

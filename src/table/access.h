@@ -1,5 +1,5 @@
 /*
- * How the c2c view uses a subject and a tally. A subject is one instruction's accesses to one place
+ * How the c2c view uses a key and stats. A key is one instruction's accesses to one place
  * in a cache line, by one thread on one CPU. Its address and number name the line, its name is that
  * of the mapping, and its stack is the name of the data, if there is one, and then the instruction.
  */
@@ -11,7 +11,7 @@
 #define LINE_BYTES 64
 #define NO_LINE 0 /* the number of samples that belong to none */
 
-/* It is kept in the subject's kind. */
+/* It is kept in the key's kind. */
 struct access_shape {
 	uint32_t offset;
 	uint32_t size; /* 0 if it is not known */
@@ -33,7 +33,7 @@ static inline struct access_shape access_unpack(uint32_t kind)
 				      .kernel = kind >> 14 & 1 };
 }
 
-/* A tally's count is its samples. Recordings store the first of these by number. */
+/* A stats's count is its samples. Recordings store the first of these by number. */
 enum memory_counter {
 	MEMORY_LOADS,
 	MEMORY_STORES,
@@ -83,7 +83,8 @@ enum memory_counter {
 	MEMORY_COUNTERS,
 };
 
-static inline void memory_counters_set_span(uint64_t *counters, uint64_t first_ns, uint64_t last_ns)
+static inline void memory_counters_set_times(uint64_t *counters, uint64_t first_ns,
+					     uint64_t last_ns)
 {
 	counters[MEMORY_FIRST_SEEN] = ~first_ns;
 	counters[MEMORY_LAST_SEEN] = last_ns;

@@ -12,31 +12,31 @@ void aggregator_init(struct aggregator *aggregator, uint64_t start_ns)
 					   .fields = BY_EVERYTHING };
 }
 
-static struct span *find_span(struct aggregator *aggregator, const struct wait *wait)
+static struct open_wait *find_open_wait(struct aggregator *aggregator, const struct wait *wait)
 {
-	struct span_key key = { .owner = wait->owner, .start_ns = wait->start_ns };
+	struct open_wait_key key = { .waiter = wait->waiter, .start_ns = wait->start_ns };
 
-	return map_find(&aggregator->history.spans, &key, sizeof(key));
+	return map_find(&aggregator->history.open_waits, &key, sizeof(key));
 }
 
-static void set_stack(struct span *span, struct stack *stack)
+static void set_stack(struct open_wait *open_wait, struct stack *stack)
 {
 	if (!stack)
 		return;
 	stack_hold(stack);
-	stack_release(span->subject.stack);
-	span->subject.stack = stack;
+	stack_release(open_wait->key.stack);
+	open_wait->key.stack = stack;
 }
 
 /*
  * The culprit of a wait that has ended is known best.
  * A report that lacks one takes nothing away.
  */
-static void set_culprit(struct span *span, const struct culprit *culprit)
+static void set_culprit(struct open_wait *open_wait, const struct culprit *culprit)
 {
-	struct culprit *known = &span->subject.culprit;
+	struct culprit *known = &open_wait->key.culprit;
 
-	if (!culprit->context || span->cycle ||
+	if (!culprit->context || open_wait->cycle ||
 	    (culprit->tid && culprit->tid == known->tid && !culprit->stack))
 		return;
 	stack_hold(culprit->stack);
@@ -45,56 +45,56 @@ static void set_culprit(struct span *span, const struct culprit *culprit)
 }
 
 /* A thread may be renamed while it waits, and more may be learnt of its futex. */
-static void set_news(struct span *span, const struct subject *news)
+static void set_news(struct open_wait *open_wait, const struct key *news)
 {
-	struct subject *subject = &span->subject;
+	struct key *key = &open_wait->key;
 
-	memcpy(subject->comm, news->comm, sizeof(subject->comm));
-	memcpy(subject->process, news->process, sizeof(subject->process));
-	if (subject->number == HINT_FUTEX && hint_is_futex(news->number)) {
-		subject->number = news->number;
-		if (is_futex_kind(subject->kind))
-			subject->kind = news->kind;
+	memcpy(key->comm, news->comm, sizeof(key->comm));
+	memcpy(key->process, news->process, sizeof(key->process));
+	if (key->number == HINT_FUTEX && hint_is_futex(news->number)) {
+		key->number = news->number;
+		if (is_futex_kind(key->kind))
+			key->kind = news->kind;
 	}
 }
 
-static struct span *obtain_span(struct aggregator *aggregator, const struct wait *wait)
+static struct open_wait *obtain_open_wait(struct aggregator *aggregator, const struct wait *wait)
 {
-	struct span_key key = { .owner = wait->owner, .start_ns = wait->start_ns };
+	struct open_wait_key key = { .waiter = wait->waiter, .start_ns = wait->start_ns };
 	bool created;
-	struct span *span =
-		map_obtain(&aggregator->history.spans, &key, sizeof(key), sizeof(*span), &created);
+	struct open_wait *open_wait = map_obtain(&aggregator->history.open_waits, &key, sizeof(key),
+						 sizeof(*open_wait), &created);
 
 	if (created) {
-		subject_assign(&span->subject, &wait->subject);
-		span->start_ns = wait->start_ns;
-		span->noticed_ns = MAX(wait->start_ns, aggregator->tick.start_ns);
-		span->early = wait->early;
+		key_assign(&open_wait->key, &wait->key);
+		open_wait->start_ns = wait->start_ns;
+		open_wait->noticed_ns = MAX(wait->start_ns, aggregator->tick.start_ns);
+		open_wait->began_before_tracing = wait->began_before_tracing;
 	}
-	set_stack(span, wait->subject.stack);
-	set_culprit(span, &wait->subject.culprit);
-	set_news(span, &wait->subject);
-	span->sites |= wait->sites;
-	span->sequence = ++aggregator->sequence;
-	span->timed_out = wait->timed_out;
-	span->woken_ns = wait->woken_ns;
-	span->cpu = wait->cpu;
-	span->end_is_presumed = false;
-	return span;
+	set_stack(open_wait, wait->key.stack);
+	set_culprit(open_wait, &wait->key.culprit);
+	set_news(open_wait, &wait->key);
+	open_wait->sites |= wait->sites;
+	open_wait->sequence = ++aggregator->sequence;
+	open_wait->timed_out = wait->timed_out;
+	open_wait->woken_ns = wait->woken_ns;
+	open_wait->cpu = wait->cpu;
+	open_wait->end_is_presumed = false;
+	return open_wait;
 }
 
-struct tally *aggregator_cell(struct aggregator *aggregator, const struct subject *subject)
+struct stats *aggregator_entry(struct aggregator *aggregator, const struct key *key)
 {
-	struct tally *cell = tick_merged_cell(&aggregator->tick, subject, aggregator->fields);
+	struct stats *entry = tick_merged_entry(&aggregator->tick, key, aggregator->fields);
 
-	cell->sequence = ++aggregator->sequence;
-	return cell;
+	entry->sequence = ++aggregator->sequence;
+	return entry;
 }
 
-void aggregator_put_sample(struct aggregator *aggregator, const struct subject *subject,
-			   const struct tally *tally)
+void aggregator_put_sample(struct aggregator *aggregator, const struct key *key,
+			   const struct stats *stats)
 {
-	tick_add_sample(&aggregator->tick, subject, tally, aggregator->fields);
+	tick_add_sample(&aggregator->tick, key, stats, aggregator->fields);
 }
 
 /* A wait that was chosen with probability p stands for 1 / p - 1 others that were not. */
@@ -103,34 +103,33 @@ static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 	uint64_t duration_ns = wait->end_ns - wait->start_ns;
 	uint64_t runnable_ns = runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
 	double others = 1 / wait->probability - 1;
-	struct subject subject = wait->subject;
-	struct tally sample = { .count = 1,
+	struct key key = wait->key;
+	struct stats sample = { .count = 1,
 				.total_ns = (uint64_t)(others * (double)duration_ns) + 1,
 				.runnable_ns = (uint64_t)(others * (double)runnable_ns),
 				.sites = wait->sites };
 
 	if (wait->speaks_for_overflow) {
-		subject = (struct subject){ .stack = subject.stack,
-					    .kind = subject.kind,
-					    .number = subject.number,
-					    .overflow = 1 };
+		key = (struct key){
+			.stack = key.stack, .kind = key.kind, .number = key.number, .overflow = 1
+		};
 		sample.sites = ANY_SITE;
 	}
-	tally_observe(&sample, 0, duration_ns, false, others);
-	aggregator_put_sample(aggregator, &subject, &sample);
-	tally_free(&sample);
+	stats_observe(&sample, 0, duration_ns, false, others);
+	aggregator_put_sample(aggregator, &key, &sample);
+	stats_free(&sample);
 }
 
-static void add_to_cell(struct aggregator *aggregator, const struct wait *wait)
+static void add_to_entry(struct aggregator *aggregator, const struct wait *wait)
 {
 	uint64_t duration_ns = wait->end_ns - wait->start_ns;
-	struct tally *cell = aggregator_cell(aggregator, &wait->subject);
+	struct stats *entry = aggregator_entry(aggregator, &wait->key);
 
-	cell->count++;
-	cell->total_ns += duration_ns;
-	cell->runnable_ns += runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
-	cell->sites |= wait->sites;
-	tally_observe(cell, wait->start_ns, duration_ns, wait->early, 1);
+	entry->count++;
+	entry->total_ns += duration_ns;
+	entry->runnable_ns += runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
+	entry->sites |= wait->sites;
+	stats_observe(entry, wait->start_ns, duration_ns, wait->began_before_tracing, 1);
 	if (wait->direct)
 		aggregator_add_direct(aggregator, wait);
 }
@@ -139,17 +138,18 @@ static void add_to_cell(struct aggregator *aggregator, const struct wait *wait)
  */
 struct timeout {
 	struct wait wait;
-	bool is_span;
+	bool is_open_wait;
 	bool is_of_lock; /* as far as is known yet */
 };
 
-static void release_timeout(struct aggregator *aggregator, struct timeout *timeout, bool as_span)
+static void release_timeout(struct aggregator *aggregator, struct timeout *timeout,
+			    bool as_open_wait)
 {
-	if (!timeout->is_span && as_span)
-		obtain_span(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
-	else if (!timeout->is_span)
-		add_to_cell(aggregator, &timeout->wait);
-	subject_release(&timeout->wait.subject);
+	if (!timeout->is_open_wait && as_open_wait)
+		obtain_open_wait(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
+	else if (!timeout->is_open_wait)
+		add_to_entry(aggregator, &timeout->wait);
+	key_release(&timeout->wait.key);
 	map_remove(&aggregator->timeouts, timeout);
 }
 
@@ -161,38 +161,38 @@ static void release_timeouts(struct aggregator *aggregator)
 }
 
 /*
- * Only spans can be joined, so both attempts become spans if this may be the second. Two time-outs
- * in a row are most often an idle poll, which is not worth that.
+ * Only open waits can be joined, so both attempts become open waits if this may be the second. Two
+ * time-outs in a row are most often an idle poll, which is not worth that.
  */
 static bool follows_timeout(struct aggregator *aggregator, const struct wait *wait)
 {
-	struct timeout *last = map_find(&aggregator->timeouts, &wait->owner, sizeof(wait->owner));
+	struct timeout *last = map_find(&aggregator->timeouts, &wait->waiter, sizeof(wait->waiter));
 
-	if (!last || wait->start_ns < last->wait.end_ns ||
-	    wait->subject.kind != last->wait.subject.kind)
+	if (!last || wait->start_ns < last->wait.end_ns || wait->key.kind != last->wait.key.kind)
 		return false;
 
 	bool follows = wait->start_ns - last->wait.end_ns <= RETRY_GAP_NS &&
-		       (!wait->timed_out || last->is_of_lock || awaits_lock(&last->wait.subject));
+		       (!wait->timed_out || last->is_of_lock || awaits_lock(&last->wait.key));
 
 	release_timeout(aggregator, last, follows);
 	return follows;
 }
 
-static void hold_timeout(struct aggregator *aggregator, const struct wait *wait, bool is_span,
+static void hold_timeout(struct aggregator *aggregator, const struct wait *wait, bool is_open_wait,
 			 bool is_of_lock)
 {
-	struct timeout *last = map_find(&aggregator->timeouts, &wait->owner, sizeof(wait->owner));
+	struct timeout *last = map_find(&aggregator->timeouts, &wait->waiter, sizeof(wait->waiter));
 
 	if (last)
 		release_timeout(aggregator, last, false);
-	subject_hold(&wait->subject);
-	*(struct timeout *)map_obtain(&aggregator->timeouts, &wait->owner, sizeof(wait->owner),
-				      sizeof(*last), NULL) =
-		(struct timeout){ .wait = *wait, .is_span = is_span, .is_of_lock = is_of_lock };
+	key_hold(&wait->key);
+	*(struct timeout *)map_obtain(&aggregator->timeouts, &wait->waiter, sizeof(wait->waiter),
+				      sizeof(*last), NULL) = (struct timeout){
+		.wait = *wait, .is_open_wait = is_open_wait, .is_of_lock = is_of_lock
+	};
 }
 
-static bool may_await_lock(const struct subject *wait)
+static bool may_await_lock(const struct key *wait)
 {
 	if (stack_resolved(wait->stack))
 		return awaits_lock(wait);
@@ -202,128 +202,133 @@ static bool may_await_lock(const struct subject *wait)
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
 {
 	bool is_retry = follows_timeout(aggregator, wait);
-	struct span *span = NULL;
+	struct open_wait *open_wait = NULL;
 
-	if (wait->probability < 1 && wait->subject.stack)
+	if (wait->probability < 1 && wait->key.stack)
 		add_sample(aggregator, wait);
 	if (is_retry || wait->end_ns > aggregator->tick.end_ns ||
-	    (aggregator->history.spans.count && find_span(aggregator, wait))) {
-		span = obtain_span(aggregator, wait);
-		span->end_ns = wait->end_ns;
+	    (aggregator->history.open_waits.count && find_open_wait(aggregator, wait))) {
+		open_wait = obtain_open_wait(aggregator, wait);
+		open_wait->end_ns = wait->end_ns;
 	}
 	if (wait->timed_out && wait->end_ns - wait->start_ns >= LEAST_TIMEOUT_NS &&
-	    may_await_lock(span ? &span->subject : &wait->subject))
-		hold_timeout(aggregator, wait, span,
-			     span && (is_retry || awaits_lock(&span->subject)));
-	else if (!span)
-		add_to_cell(aggregator, wait);
+	    may_await_lock(open_wait ? &open_wait->key : &wait->key))
+		hold_timeout(aggregator, wait, open_wait,
+			     open_wait && (is_retry || awaits_lock(&open_wait->key)));
+	else if (!open_wait)
+		add_to_entry(aggregator, wait);
 }
 
 void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait)
 {
 	follows_timeout(aggregator, wait);
 
-	struct span *span = obtain_span(aggregator, wait);
+	struct open_wait *open_wait = obtain_open_wait(aggregator, wait);
 
 	/* A lock that nobody is seen to hold may have changed hands. */
-	if (!wait->subject.culprit.context && !span->cycle) {
-		stack_release(span->subject.culprit.stack);
-		span->subject.culprit = wait->subject.culprit;
+	if (!wait->key.culprit.context && !open_wait->cycle) {
+		stack_release(open_wait->key.culprit.stack);
+		open_wait->key.culprit = wait->key.culprit;
 	}
-	span->end_ns = 0;
-	span->confirmed_ns = MIN(wait->end_ns, aggregator->tick.end_ns);
+	open_wait->end_ns = 0;
+	open_wait->confirmed_ns = MIN(wait->end_ns, aggregator->tick.end_ns);
 }
 
 void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait)
 {
-	struct span *span = find_span(aggregator, wait);
+	struct open_wait *open_wait = find_open_wait(aggregator, wait);
 
-	if (span)
-		set_stack(span, wait->subject.stack);
+	if (open_wait)
+		set_stack(open_wait, wait->key.stack);
 }
 
 struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct wait *wait)
 {
-	const struct span *span = find_span(aggregator, wait);
+	const struct open_wait *open_wait = find_open_wait(aggregator, wait);
 
-	return span ? span->subject.stack : NULL;
+	return open_wait ? open_wait->key.stack : NULL;
 }
 
 void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wait)
 {
 	tick_add_direct(&aggregator->tick,
-			&(struct direct){ .subject = wait->subject,
+			&(struct direct){ .key = wait->key,
 					  .start_ns = wait->start_ns,
 					  .duration_ns = wait->end_ns - wait->start_ns,
 					  .cpu = wait->cpu,
-					  .early = wait->early });
+					  .began_before_tracing = wait->began_before_tracing });
 }
 
-void aggregator_add_counted(struct aggregator *aggregator, const struct subject *subject,
+void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits)
 {
 	if (!waits->count && !waits->total_ns)
 		return;
 
-	struct subject stackless = *subject;
+	struct key stackless = *key;
 
 	stackless.stack = NULL;
 	stackless.culprit = (struct culprit){ 0 };
 
-	struct tally *cell = aggregator_cell(aggregator, &stackless);
+	struct stats *entry = aggregator_entry(aggregator, &stackless);
 
-	cell->count += waits->count;
-	cell->total_ns += waits->total_ns;
-	cell->runnable_ns += MIN(waits->runnable_ns, waits->total_ns);
-	cell->sites |= waits->sites | ANY_SITE;
-	cell->sampled = true;
+	entry->count += waits->count;
+	entry->total_ns += waits->total_ns;
+	entry->runnable_ns += MIN(waits->runnable_ns, waits->total_ns);
+	entry->sites |= waits->sites | ANY_SITE;
+	entry->sampled = true;
 	/* Of their lengths, only the mean and the extremes are known. */
-	tally_observe(cell, 0, waits->total_ns / MAX(waits->count, 1), false, (double)waits->count);
-	extremes_merge(&cell->seen,
+	stats_observe(entry, 0, waits->total_ns / MAX(waits->count, 1), false,
+		      (double)waits->count);
+	extremes_merge(&entry->seen,
 		       &(struct extremes){ .min_ns = waits->min_ns, .max_ns = waits->max_ns });
 }
 
-void aggregator_add_run(struct aggregator *aggregator, const struct subject *thread,
+void aggregator_add_run(struct aggregator *aggregator, const struct key *thread,
 			struct run_times run)
 {
-	struct subject subject = { .pid = thread->pid,
-				   .tid = thread->tid,
-				   .cgroup = thread->cgroup,
-				   .kind = KIND_ON_CPU };
+	struct key key = { .pid = thread->pid,
+			   .tid = thread->tid,
+			   .cgroup = thread->cgroup,
+			   .kind = KIND_ON_CPU };
 
 	if (!run.on_cpu_ns)
 		return;
-	memcpy(subject.comm, thread->comm, sizeof(subject.comm));
-	memcpy(subject.process, thread->process, sizeof(subject.process));
-	tally_add_run(aggregator_cell(aggregator, &subject), run);
+	memcpy(key.comm, thread->comm, sizeof(key.comm));
+	memcpy(key.process, thread->process, sizeof(key.process));
+	stats_add_run(aggregator_entry(aggregator, &key), run);
 }
 
-void aggregator_add_tally(struct aggregator *aggregator, const struct subject *subject,
-			  const struct tally *tally)
+void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,
+			  const struct stats *stats)
 {
-	tally_merge(aggregator_cell(aggregator, subject), tally);
+	stats_merge(aggregator_entry(aggregator, key), stats);
 }
 
-void aggregator_put_span(struct aggregator *aggregator, uint64_t owner, const struct span *span)
+void aggregator_put_open_wait(struct aggregator *aggregator, uint64_t waiter,
+			      const struct open_wait *open_wait)
 {
-	struct span *own = obtain_span(aggregator, &(struct wait){ .subject = span->subject,
-								   .owner = owner,
-								   .start_ns = span->start_ns,
-								   .sites = span->sites,
-								   .timed_out = span->timed_out,
-								   .early = span->early });
+	struct open_wait *own = obtain_open_wait(
+		aggregator,
+		&(struct wait){ .key = open_wait->key,
+				.waiter = waiter,
+				.start_ns = open_wait->start_ns,
+				.sites = open_wait->sites,
+				.timed_out = open_wait->timed_out,
+				.began_before_tracing = open_wait->began_before_tracing });
 
-	stack_hold(span->subject.culprit.stack);
-	stack_release(own->subject.culprit.stack);
-	own->subject.culprit = span->subject.culprit;
-	own->woken_ns = span->woken_ns;
-	own->cycle = span->cycle;
-	own->end_ns = span->end_ns;
-	own->noticed_ns = span->noticed_ns;
+	stack_hold(open_wait->key.culprit.stack);
+	stack_release(own->key.culprit.stack);
+	own->key.culprit = open_wait->key.culprit;
+	own->woken_ns = open_wait->woken_ns;
+	own->cycle = open_wait->cycle;
+	own->end_ns = open_wait->end_ns;
+	own->noticed_ns = open_wait->noticed_ns;
 	own->confirmed_ns = UINT64_MAX;
 }
 
-uint64_t aggregator_thin_directs(struct aggregator *aggregator, size_t spare, uint64_t wanted_ns)
+uint64_t aggregator_drop_short_directs(struct aggregator *aggregator, size_t spare,
+				       uint64_t wanted_ns)
 {
 	direct_list *directs = &aggregator->tick.directs;
 
@@ -338,7 +343,7 @@ uint64_t aggregator_thin_directs(struct aggregator *aggregator, size_t spare, ui
 		const struct direct *last = &directs->items[--directs->count];
 
 		aggregator->tick.losses.direct_dropped += last->duration_ns >= wanted_ns;
-		subject_release(&last->subject);
+		key_release(&last->key);
 	}
 	return floor_ns;
 }
@@ -369,15 +374,15 @@ void aggregator_end_tick(struct aggregator *aggregator, uint64_t end_ns)
 	aggregator->tick.end_ns = end_ns;
 }
 
-/* A span that is no longer reported has ended, and the record of that is late or lost. */
-static void end_unconfirmed_spans(struct aggregator *aggregator)
+/* An open wait that is no longer reported has ended, and the record of that is late or lost. */
+static void end_unconfirmed_open_waits(struct aggregator *aggregator)
 {
-	map_for_each(struct span, span, &aggregator->history.spans) {
+	map_for_each(struct open_wait, open_wait, &aggregator->history.open_waits) {
 		pacer_step(aggregator->history.pacer);
-		span->end_is_presumed =
-			!span->end_ns && span->confirmed_ns < aggregator->tick.end_ns;
-		if (span->end_is_presumed)
-			span->end_ns = MAX(span->confirmed_ns, span->start_ns);
+		open_wait->end_is_presumed =
+			!open_wait->end_ns && open_wait->confirmed_ns < aggregator->tick.end_ns;
+		if (open_wait->end_is_presumed)
+			open_wait->end_ns = MAX(open_wait->confirmed_ns, open_wait->start_ns);
 	}
 }
 
@@ -386,7 +391,7 @@ void aggregator_close_tick(struct aggregator *aggregator)
 	struct tick *tick = &aggregator->tick;
 
 	release_timeouts(aggregator);
-	end_unconfirmed_spans(aggregator);
+	end_unconfirmed_open_waits(aggregator);
 	vector_push(&aggregator->history.ticks, *tick);
 	*tick = (struct tick){ .start_ns = tick->end_ns, .end_ns = UINT64_MAX };
 }

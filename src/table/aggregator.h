@@ -1,25 +1,25 @@
 /*
  * Builds a view's history from what any source can say: a single wait, ended or open, or the change
- * in a counter. Every input takes its own reference to the subject's stacks.
+ * in a counter. Every input takes its own reference to the key's stacks.
  */
 #pragma once
 
 #include "table/history.h"
 
 struct wait {
-	struct subject subject;
-	uint64_t owner; /* with start_ns, names the wait from its being open to its end */
+	struct key key;
+	uint64_t waiter; /* with start_ns, names the wait from its being open to its end */
 	uint64_t start_ns;
 	uint64_t end_ns;   /* or when it was seen open */
 	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
 	/* That it was chosen. Below 1, it also speaks for waits that were only counted. */
 	double probability;
-	uint64_t sites;		  /* as in a tally */
+	uint64_t sites;		  /* as in stats */
 	uint32_t cpu;		  /* on which it ended */
 	bool speaks_for_overflow; /* those waits were counted in an overflow slot */
 	bool timed_out;		  /* an interrupt ended it, and not another thread */
 	bool direct;
-	bool early;
+	bool began_before_tracing;
 };
 
 /* Waits that were counted, and not sent singly. */
@@ -55,26 +55,29 @@ struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct
 /* Lists a wait that a counter holds. */
 void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wait);
 /* The estimator gives them stacks when they are queried. */
-void aggregator_add_counted(struct aggregator *aggregator, const struct subject *subject,
+void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits);
-void aggregator_add_run(struct aggregator *aggregator, const struct subject *thread,
+void aggregator_add_run(struct aggregator *aggregator, const struct key *thread,
 			struct run_times run);
 /* Figures that are complete as they are. */
-void aggregator_add_tally(struct aggregator *aggregator, const struct subject *subject,
-			  const struct tally *tally);
+void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,
+			  const struct stats *stats);
 /* A sample as another aggregator had it. */
-void aggregator_put_sample(struct aggregator *aggregator, const struct subject *subject,
-			   const struct tally *tally);
-/* The subject's figures in this tick, for a source to add to. */
-struct tally *aggregator_cell(struct aggregator *aggregator, const struct subject *subject);
-/* Sets a span as another aggregator had it. If it is open, it stays so until it is set again. */
-void aggregator_put_span(struct aggregator *aggregator, uint64_t owner, const struct span *span);
+void aggregator_put_sample(struct aggregator *aggregator, const struct key *key,
+			   const struct stats *stats);
+/* The key's figures in this tick, for a source to add to. */
+struct stats *aggregator_entry(struct aggregator *aggregator, const struct key *key);
+/* Sets an open wait as another aggregator had it. If it is open, it stays so until it is set again.
+ */
+void aggregator_put_open_wait(struct aggregator *aggregator, uint64_t waiter,
+			      const struct open_wait *open_wait);
 /*
  * If this tick's direct events near their limit, makes room for a quarter more by dropping the
  * shortest. Of those below `wanted_ns`, it keeps only the `spare` longest, and returns the length
  * from which it has them all.
  */
-uint64_t aggregator_thin_directs(struct aggregator *aggregator, size_t spare, uint64_t wanted_ns);
+uint64_t aggregator_drop_short_directs(struct aggregator *aggregator, size_t spare,
+				       uint64_t wanted_ns);
 void aggregator_add_losses(struct aggregator *aggregator, const struct losses *losses);
 
 /* Fixes the end of the tick. The source then delivers what it still holds, and the tick closes. */

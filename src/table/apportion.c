@@ -22,7 +22,7 @@ struct outcome_key {
 
 /* The samples that tell the same. */
 struct outcome {
-	struct tally tally;
+	struct stats stats;
 	struct cause cause;
 	struct outcome *next; /* in its part */
 	double left_ns;	      /* to be dealt out */
@@ -62,11 +62,11 @@ struct division {
 	struct map outcomes, parts;
 	double sampled_ns;
 	bool gives_means;
-	cell_visitor *visit;
+	entry_visitor *visit;
 	void *context;
 };
 
-static struct cause cause_of_sample(const struct subject *sample)
+static struct cause cause_of_sample(const struct key *sample)
 {
 	return is_futex_kind(sample->kind) ? cause_of_futex(sample) : cause_of_wait(sample);
 }
@@ -74,23 +74,21 @@ static struct cause cause_of_sample(const struct subject *sample)
 static void gather_outcomes(struct division *division, const struct pool *pool)
 {
 	vector_for_each(sample, &pool->samples) {
-		struct subject subject = subject_resolved(sample->subject);
-		struct cause cause = cause_of_sample(&subject);
+		struct key key = key_resolved(sample->key);
+		struct cause cause = cause_of_sample(&key);
 		/* One that is pending stays so. */
-		struct outcome_key key = { .stack = subject.stack ? subject.stack
-								  : sample->subject->stack,
-					   .hint = subject.number };
+		struct outcome_key told = { .stack = key.stack ? key.stack : sample->key->stack,
+					    .hint = key.number };
 
-		if (pool->lends_culprits || cause.is_queued ||
-		    subject.culprit.context != CONTEXT_TASK)
-			key.culprit = subject.culprit;
+		if (pool->lends_culprits || cause.is_queued || key.culprit.context != CONTEXT_TASK)
+			told.culprit = key.culprit;
 
-		struct outcome *outcome =
-			map_obtain(&division->outcomes, &key, sizeof(key), sizeof(*outcome), NULL);
+		struct outcome *outcome = map_obtain(&division->outcomes, &told, sizeof(told),
+						     sizeof(*outcome), NULL);
 
 		outcome->cause = cause;
-		tally_merge(&outcome->tally, sample->tally);
-		division->sampled_ns += (double)sample->tally->total_ns;
+		stats_merge(&outcome->stats, sample->stats);
+		division->sampled_ns += (double)sample->stats->total_ns;
 	}
 }
 
@@ -108,16 +106,16 @@ static double *time_of_stack(struct map *stacks, const struct outcome *outcome)
 
 static void add_to_part(struct part *part, struct outcome *outcome)
 {
-	const struct tally *tally = &outcome->tally;
-	uint64_t runnable_ns = MIN(tally->runnable_ns, tally->total_ns);
+	const struct stats *stats = &outcome->stats;
+	uint64_t runnable_ns = MIN(stats->runnable_ns, stats->total_ns);
 
 	part->is_dealt = part->next_outcome;
 	outcome->next = part->next_outcome;
 	part->next_outcome = outcome;
-	part->samples += (double)MAX(tally->count, 1);
-	part->waits += histogram_weight(&tally->histogram);
-	part->total_ns += (double)tally->total_ns;
-	part->shares[FIGURE_BLOCKED] += (double)(tally->total_ns - runnable_ns);
+	part->samples += (double)MAX(stats->count, 1);
+	part->waits += histogram_weight(&stats->histogram);
+	part->total_ns += (double)stats->total_ns;
+	part->shares[FIGURE_BLOCKED] += (double)(stats->total_ns - runnable_ns);
 	part->shares[FIGURE_RUNNABLE] += (double)runnable_ns;
 }
 
@@ -129,7 +127,7 @@ static void form_parts(struct division *division, size_t threads)
 	struct map stacks = { 0 };
 
 	map_for_each(const struct outcome, outcome, &division->outcomes)
-		*time_of_stack(&stacks, outcome) += (double)outcome->tally.total_ns;
+		*time_of_stack(&stacks, outcome) += (double)outcome->stats.total_ns;
 	map_for_each(struct outcome, outcome, &division->outcomes) {
 		struct part_key key = { .reason = (uint16_t)outcome->cause.reason,
 					.is_idle = outcome->cause.is_idle };
@@ -137,13 +135,13 @@ static void form_parts(struct division *division, size_t threads)
 		/* Where each of a crowd was preempted is chance anyway. */
 		if (key.reason == REASON_PREEMPTED && parts < HEAVY_STACK)
 			key.magnitude = 0;
-		else if ((double)outcome->tally.total_ns >= heavy_outcome_ns)
+		else if ((double)outcome->stats.total_ns >= heavy_outcome_ns)
 			key.outcome = outcome;
 		else if (*time_of_stack(&stacks, outcome) >= heavy_stack_ns)
 			key.stack = stack_of(outcome);
 		else
 			key.magnitude = duration_bucket(histogram_percentile(
-						&outcome->tally.histogram, 0.5)) /
+						&outcome->stats.histogram, 0.5)) /
 					BUCKETS_ALIKE;
 		add_to_part(
 			map_obtain(&division->parts, &key, sizeof(key), sizeof(struct part), NULL),
@@ -197,16 +195,16 @@ static void weigh_parts(struct division *division, const struct pool *pool)
 {
 	double exact_ns = 0, exact_waits = 0;
 
-	vector_for_each(cell, &pool->unsampled) {
-		exact_ns += (double)cell->tally->total_ns;
-		exact_waits += (double)(cell->tally->count + cell->tally->carried);
+	vector_for_each(entry, &pool->unsampled) {
+		exact_ns += (double)entry->stats->total_ns;
+		exact_waits += (double)(entry->stats->count + entry->stats->carried);
 	}
 
 	double time_scale = exact_ns / MAX(division->sampled_ns, 1);
 
 	weigh_counts(division, time_scale, exact_waits);
 	map_for_each(struct outcome, outcome, &division->outcomes)
-		outcome->left_ns = (double)outcome->tally.total_ns * time_scale;
+		outcome->left_ns = (double)outcome->stats.total_ns * time_scale;
 	map_for_each(struct part, part, &division->parts)
 		part->shares[FIGURE_OPEN] = part->shares[FIGURE_CARRIED] = part->total_ns;
 	for (enum figure figure = 0; figure < FIGURES; figure++)
@@ -234,30 +232,30 @@ static void give(struct division *division, enum figure figure, uint64_t amount)
 }
 
 /* A thread that knows its own culprit keeps it. */
-static struct subject subject_of_piece(const struct subject *thread, const struct outcome *outcome,
-				       bool is_dealt)
+static struct key key_of_piece(const struct key *thread, const struct outcome *outcome,
+			       bool is_dealt)
 {
-	const struct outcome_key *key = map_key(outcome);
-	struct subject subject = *thread;
+	const struct outcome_key *told = map_key(outcome);
+	struct key key = *thread;
 
-	subject.stack = key->stack;
-	subject.number = (uint32_t)key->hint;
-	if (thread->culprit.context || !key->culprit.context ||
-	    (key->culprit.tid && key->culprit.tid == thread->tid))
-		return subject;
-	subject.culprit = key->culprit;
-	if (is_dealt && key->culprit.context == CONTEXT_TASK)
-		subject.culprit.doubts |= DOUBT_OF_THREAD;
-	return subject;
+	key.stack = told->stack;
+	key.number = (uint32_t)told->hint;
+	if (thread->culprit.context || !told->culprit.context ||
+	    (told->culprit.tid && told->culprit.tid == thread->tid))
+		return key;
+	key.culprit = told->culprit;
+	if (is_dealt && told->culprit.context == CONTEXT_TASK)
+		key.culprit.doubts |= DOUBT_OF_THREAD;
+	return key;
 }
 
 static void visit_piece(const struct division *division, const struct entry *thread,
 			const struct part *part, const struct outcome *outcome,
 			const uint64_t figures[FIGURES])
 {
-	const struct extremes *own = &thread->tally->seen, *sampled = &outcome->tally.seen;
-	struct subject subject = subject_of_piece(thread->subject, outcome, part->is_dealt);
-	struct tally piece = {
+	const struct extremes *own = &thread->stats->seen, *sampled = &outcome->stats.seen;
+	struct key key = key_of_piece(thread->key, outcome, part->is_dealt);
+	struct stats piece = {
 		.count = figures[FIGURE_COUNT],
 		.carried = figures[FIGURE_CARRIED],
 		.open = figures[FIGURE_OPEN],
@@ -266,20 +264,20 @@ static void visit_piece(const struct division *division, const struct entry *thr
 		.seen = { .min_ns = MIN(sampled->min_ns, own->max_ns),
 			  .max_ns = MIN(sampled->max_ns, own->max_ns) },
 		.counted = *own,
-		.sequence = thread->tally->sequence,
+		.sequence = thread->stats->sequence,
 		.sampled = true,
 	};
 
 	if (!piece.total_ns && !piece.count && !piece.carried && !piece.open)
 		return;
 	if (division->gives_means)
-		histogram_add(&piece.histogram, tally_average_ns(&piece), (double)piece.count);
+		histogram_add(&piece.histogram, stats_average_ns(&piece), (double)piece.count);
 	else
-		histogram_merge_scaled(&piece.histogram, &outcome->tally.histogram,
+		histogram_merge_scaled(&piece.histogram, &outcome->stats.histogram,
 				       (double)piece.total_ns /
-					       (double)MAX(outcome->tally.total_ns, 1));
-	division->visit(division->context, &subject, &piece);
-	tally_free(&piece);
+					       (double)MAX(outcome->stats.total_ns, 1));
+	division->visit(division->context, &key, &piece);
+	stats_free(&piece);
 }
 
 /* Gives the thread's share of a part to the outcomes whose turn it is. */
@@ -308,7 +306,7 @@ static void deal(const struct division *division, const struct entry *thread, st
 	}
 }
 
-void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
+void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context,
 		    struct pacer *pacer)
 {
 	struct division division = { .gives_means = pool->gives_means,
@@ -319,24 +317,24 @@ void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
 	form_parts(&division, MAX(pool->unsampled.count, 1));
 	weigh_parts(&division, pool);
 	vector_for_each(thread, &pool->unsampled) {
-		const struct tally *tally = thread->tally;
-		uint64_t runnable_ns = MIN(tally->runnable_ns, tally->total_ns);
+		const struct stats *stats = thread->stats;
+		uint64_t runnable_ns = MIN(stats->runnable_ns, stats->total_ns);
 
 		if (!pacer_step(pacer))
 			break;
-		give(&division, FIGURE_BLOCKED, tally->total_ns - runnable_ns);
+		give(&division, FIGURE_BLOCKED, stats->total_ns - runnable_ns);
 		give(&division, FIGURE_RUNNABLE, runnable_ns);
-		give(&division, FIGURE_COUNT, tally->count);
-		give(&division, FIGURE_CARRIED, tally->carried);
-		give(&division, FIGURE_OPEN, tally->open);
+		give(&division, FIGURE_COUNT, stats->count);
+		give(&division, FIGURE_CARRIED, stats->carried);
+		give(&division, FIGURE_OPEN, stats->open);
 		map_for_each(struct part, part, &division.parts)
 			deal(&division, thread, part);
 		/* At once, so that what the visitor builds can have the memory. */
-		tally_free((struct tally *)tally);
-		map_remove(pool->home, (struct tally *)tally);
+		stats_free((struct stats *)stats);
+		map_remove(pool->home, (struct stats *)stats);
 	}
 	map_for_each(struct outcome, outcome, &division.outcomes)
-		tally_free(&outcome->tally);
+		stats_free(&outcome->stats);
 	map_clear(&division.outcomes);
 	map_clear(&division.parts);
 }

@@ -13,32 +13,32 @@
 #include "table/key.h"
 #include "table/stats.h"
 
-typedef void cell_visitor(void *context, const struct subject *subject, const struct tally *tally);
+typedef void entry_visitor(void *context, const struct key *key, const struct stats *stats);
 
 /* A second visitor, who is spared a walk of its own. All zeroes is none. */
-struct onlooker {
-	cell_visitor *visit;
+struct entry_observer {
+	entry_visitor *visit;
 	void *context;
 };
 
-static inline void onlooker_show(struct onlooker onlooker, const struct subject *subject,
-				 const struct tally *tally)
+static inline void observer_show(struct entry_observer observer, const struct key *key,
+				 const struct stats *stats)
 {
-	if (onlooker.visit)
-		onlooker.visit(onlooker.context, subject, tally);
+	if (observer.visit)
+		observer.visit(observer.context, key, stats);
 }
 
 /* Both are borrowed. */
 struct entry {
-	const struct subject *subject;
-	const struct tally *tally;
+	const struct key *key;
+	const struct stats *stats;
 };
 
 typedef VECTOR(struct entry) entry_list;
 
 struct pool {
 	entry_list unsampled;
-	struct map *home; /* whose values their tallies are. Each is removed once it is divided */
+	struct map *home; /* whose values their stats are. Each is removed once it is divided */
 	/* The count of each is a number of samples, and its time and histogram are of the waits
 	 * that those stand for. */
 	entry_list samples;
@@ -47,5 +47,5 @@ struct pool {
 };
 
 /* Calls back for each piece. The pool must have a sample. */
-void pool_apportion(const struct pool *pool, cell_visitor *visit, void *context,
+void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context,
 		    struct pacer *pacer);

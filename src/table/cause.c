@@ -67,24 +67,24 @@ static struct cause cause_of(const struct stack *stack, const struct stack *wake
 }
 
 /* An owner's stack is that of the wake-up, unless it is of a wait of the owner's own. */
-static const struct stack *waker_stack(const struct subject *wait)
+static const struct stack *waker_stack(const struct key *wait)
 {
 	return wait->culprit.waited ? NULL : stack_resolved(wait->culprit.stack);
 }
 
-bool waker_tells_cause(const struct subject *wait)
+bool waker_tells_cause(const struct key *wait)
 {
 	return waker_stack(wait) &&
 	       (waker_stack(wait)->rules.wake_up || wait->number == HINT_IO_URING_DISK);
 }
 
-struct cause cause_of_wait(const struct subject *wait)
+struct cause cause_of_wait(const struct key *wait)
 {
 	return cause_of(stack_resolved(wait->stack), waker_stack(wait), wait->kind, wait->number);
 }
 
-/* A subject that has been thinned keeps its kind, and not its hint. */
-static uint32_t hint_of_futex(const struct subject *wait)
+/* A key that has been downsampled keeps its kind, and not its hint. */
+static uint32_t hint_of_futex(const struct key *wait)
 {
 	if (wait->number)
 		return wait->number;
@@ -93,7 +93,7 @@ static uint32_t hint_of_futex(const struct subject *wait)
 	return wait->kind == LOCK_PARKED ? HINT_PARKED : HINT_FUTEX;
 }
 
-struct cause cause_of_futex(const struct subject *wait)
+struct cause cause_of_futex(const struct key *wait)
 {
 	return cause_of(stack_resolved(wait->stack), waker_stack(wait), STATE_SLEEPING,
 			hint_of_futex(wait));
@@ -104,7 +104,7 @@ struct cause cause_of_hold(const struct culprit *owner)
 	return cause_of(stack_resolved(owner->stack), NULL, owner->waited - 1U, owner->hint);
 }
 
-uint32_t lock_kind(const struct subject *wait)
+uint32_t lock_kind(const struct key *wait)
 {
 	if (!is_futex_kind(wait->kind))
 		return wait->kind;

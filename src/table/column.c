@@ -74,39 +74,39 @@ static struct value marked(uint64_t number, bool is_estimate)
 /* A sum says nothing about the single waits in it. */
 static struct value of_waits(const struct row *row, uint64_t number, bool is_estimate)
 {
-	return row->tally.summed ? UNKNOWN_VALUE : marked(number, is_estimate);
+	return row->stats.summed ? UNKNOWN_VALUE : marked(number, is_estimate);
 }
 
 static struct value get_max(const struct row *row, struct buffer *scratch)
 {
-	struct value value = of_waits(row, row->tally.seen.max_ns, row->estimated);
+	struct value value = of_waits(row, row->stats.seen.max_ns, row->estimated);
 
 	(void)scratch;
-	if (row->tally.seen.max_is_early)
+	if (row->stats.seen.max_began_before_tracing)
 		value.mark = '>';
 	return value;
 }
 
-COLUMN_GETTER(get_count, of_waits(row, row->tally.count, row->estimated))
-COLUMN_GETTER(get_total, marked(row->tally.total_ns, row->estimated))
-COLUMN_GETTER(get_avg, of_waits(row, tally_average_ns(&row->tally), row->estimated))
-COLUMN_GETTER(get_p50, of_waits(row, tally_percentile_ns(&row->tally, 0.50), row->tally.sampled))
-COLUMN_GETTER(get_p99, of_waits(row, tally_percentile_ns(&row->tally, 0.99), row->tally.sampled))
-COLUMN_GETTER(get_open, number_value(row->tally.open))
+COLUMN_GETTER(get_count, of_waits(row, row->stats.count, row->estimated))
+COLUMN_GETTER(get_total, marked(row->stats.total_ns, row->estimated))
+COLUMN_GETTER(get_avg, of_waits(row, stats_average_ns(&row->stats), row->estimated))
+COLUMN_GETTER(get_p50, of_waits(row, stats_percentile_ns(&row->stats, 0.50), row->stats.sampled))
+COLUMN_GETTER(get_p99, of_waits(row, stats_percentile_ns(&row->stats, 0.99), row->stats.sampled))
+COLUMN_GETTER(get_open, number_value(row->stats.open))
 COLUMN_GETTER(get_estimated, number_value(row->estimated))
-COLUMN_GETTER(get_sampled, number_value(row->tally.sampled))
-COLUMN_GETTER(get_at_least, number_value(row->tally.seen.max_is_early))
-COLUMN_GETTER(get_pid, row->subject.overflow ? UNKNOWN_VALUE : number_value(row->subject.pid))
-COLUMN_GETTER(get_tid, row->subject.overflow ? UNKNOWN_VALUE : number_value(row->subject.tid))
-COLUMN_GETTER(get_cgroup, text_value(row->subject.overflow ? "[other]" : row->subject.cgroup))
+COLUMN_GETTER(get_sampled, number_value(row->stats.sampled))
+COLUMN_GETTER(get_at_least, number_value(row->stats.seen.max_began_before_tracing))
+COLUMN_GETTER(get_pid, row->heaviest.overflow ? UNKNOWN_VALUE : number_value(row->heaviest.pid))
+COLUMN_GETTER(get_tid, row->heaviest.overflow ? UNKNOWN_VALUE : number_value(row->heaviest.tid))
+COLUMN_GETTER(get_cgroup, text_value(row->heaviest.overflow ? "[other]" : row->heaviest.cgroup))
 
 static struct value get_comm(const struct row *row, struct buffer *scratch)
 {
 	(void)scratch;
-	if (row->subject.overflow)
+	if (row->heaviest.overflow)
 		return text_value("[other]");
-	return text_value(row->fields & (BY_COMM | BY_TID) ? row->subject.comm
-							   : row->subject.process);
+	return text_value(row->fields & (BY_COMM | BY_TID) ? row->heaviest.comm
+							   : row->heaviest.process);
 }
 
 const struct column column_count = {
@@ -196,7 +196,7 @@ const struct column column_pid = {
 	.unit = UNIT_NUMBER,
 	.get = get_pid,
 	.needs = BY_PID,
-	.naming = true,
+	.is_key = true,
 };
 
 const struct column column_tid = {
@@ -206,7 +206,7 @@ const struct column column_tid = {
 	.unit = UNIT_NUMBER,
 	.get = get_tid,
 	.needs = BY_TID,
-	.naming = true,
+	.is_key = true,
 };
 
 const struct column column_comm = {
@@ -216,7 +216,7 @@ const struct column column_comm = {
 	.unit = UNIT_TEXT,
 	.get = get_comm,
 	.needs = BY_PID,
-	.naming = true,
+	.is_key = true,
 };
 
 const struct column column_cgroup = {
@@ -226,5 +226,5 @@ const struct column column_cgroup = {
 	.unit = UNIT_TEXT,
 	.get = get_cgroup,
 	.needs = BY_CGROUP,
-	.naming = true,
+	.is_key = true,
 };

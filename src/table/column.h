@@ -6,26 +6,26 @@
 
 /* What tells one row from another under a grouping. It stays the same across refreshes. */
 struct row_key {
-	struct subject subject; /* only the grouping's fields, and no stack */
-	uint64_t stack;		/* a hash of the stack or the caller */
+	struct key key; /* only the grouping's fields, and no stack */
+	uint64_t stack; /* a hash of the stack or the caller */
 };
 
 struct row {
 	struct row_key key;
-	struct subject subject; /* that of its heaviest stack, but for the culprit */
-	uint32_t fields;	/* the enum subject_field bits that are true of the whole row */
-	bool estimated;		/* its count and total rest on samples */
-	bool is_hidden;		/* by the query's refinement */
-	bool stack_pending;	/* the resolver has not finished with its stack */
-	bool is_busy;		/* not all of its time is idle */
-	uint32_t knowledge;	/* its history's */
-	enum reason reason;	/* of its subject, in offcpu */
-	struct present_names present;
-	uint64_t heaviest_ns; /* the time by which its subject was chosen */
-	uint64_t culprit_ns;  /* the time of its subject's culprit, who is the heaviest */
-	struct tally tally;
+	struct key heaviest;   /* that of its heaviest stack, but for the culprit */
+	uint32_t fields;       /* the enum key_field bits that are true of the whole row */
+	bool estimated;	       /* its count and total rest on samples */
+	bool is_hidden;	       /* by the query's refinement */
+	bool stack_pending;    /* the resolver has not finished with its stack */
+	bool is_busy;	       /* not all of its time is idle */
+	uint32_t capabilities; /* its history's */
+	enum reason reason;    /* of its key, in offcpu */
+	struct task_names latest_names;
+	uint64_t heaviest_ns; /* the time by which its key was chosen */
+	uint64_t culprit_ns;  /* the time of its key's culprit, who is the heaviest */
+	struct stats stats;
 	/* These two only if the query refines its rows. */
-	struct map parts; /* from struct subject to struct tally */
+	struct map parts; /* from struct key to struct stats */
 	void *detail;
 };
 
@@ -56,7 +56,7 @@ struct column {
 	uint32_t needs;	 /* it has a value only in rows that are true of these fields */
 	bool is_culprit; /* in JSON, it is an object */
 	bool is_picture; /* for people only */
-	bool naming;	 /* it says whose time this is, so direct events have it too */
+	bool is_key;	 /* it says whose time this is, so direct events have it too */
 };
 
 static inline struct value number_value(uint64_t number)

@@ -6,16 +6,16 @@
 #include "table/cause.h"
 #include "table/retries.h"
 
-#define CELL_OVERHEAD_BYTES 64 /* the map's and the allocator's */
+#define ENTRY_OVERHEAD_BYTES 64 /* the map's and the allocator's */
 
 static void absorb(struct tick *tick, struct tick *later, uint32_t fields, struct pacer *pacer)
 {
-	map_for_each(struct tally, cell, &later->cells) {
-		tally_merge(tick_merged_cell(tick, map_key(cell), fields), cell);
-		tick_remove_cell(later, cell);
+	map_for_each(struct stats, entry, &later->entries) {
+		stats_merge(tick_merged_entry(tick, map_key(entry), fields), entry);
+		tick_remove_entry(later, entry);
 		pacer_step(pacer);
 	}
-	map_for_each(const struct tally, sample, &later->samples) {
+	map_for_each(const struct stats, sample, &later->samples) {
 		tick_add_sample(tick, map_key(sample), sample, fields);
 		pacer_step(pacer);
 	}
@@ -23,31 +23,33 @@ static void absorb(struct tick *tick, struct tick *later, uint32_t fields, struc
 		tick_add_direct(tick, direct);
 	losses_add(&tick->losses, &later->losses);
 	tick->end_ns = later->end_ns;
-	tick->settled &= later->settled;
-	tick->is_thinned |= later->is_thinned;
+	tick->is_resolved &= later->is_resolved;
+	tick->is_downsampled |= later->is_downsampled;
 	tick->residue = MAX(tick->residue, later->residue);
 	tick_free(later);
 }
 
 /* The next attempt at a wait needs a tick to show itself, and its stack some time to be named. */
-static bool may_yet_be_retried(const struct span *span, struct window window)
+static bool may_yet_be_retried(const struct open_wait *open_wait, struct window window)
 {
-	return span->timed_out && !span->is_retried &&
-	       window.end_ns - span->end_ns < RETRY_PATIENCE_NS && awaits_lock(&span->subject);
+	return open_wait->timed_out && !open_wait->is_retried &&
+	       window.end_ns - open_wait->end_ns < RETRY_PATIENCE_NS &&
+	       awaits_lock(&open_wait->key);
 }
 
-/* A deadlock is known only by its spans. */
-static bool can_fold(struct span *span, struct window window)
+/* A deadlock is known only by its open waits. */
+static bool can_fold(struct open_wait *open_wait, struct window window)
 {
-	return !span->cycle && span_lies_within(span, window) && subject_settle(&span->subject) &&
-	       !may_yet_be_retried(span, window);
+	return !open_wait->cycle && open_wait_lies_within(open_wait, window) &&
+	       key_resolve(&open_wait->key) && !may_yet_be_retried(open_wait, window);
 }
 
-static void list_if_long(struct tick *tick, const struct span *span, uint64_t threshold_ns)
+static void list_if_long(struct tick *tick, const struct open_wait *open_wait,
+			 uint64_t threshold_ns)
 {
-	struct direct direct = span_as_direct(span, tick->end_ns);
+	struct direct direct = open_wait_as_direct(open_wait, tick->end_ns);
 
-	if (!span->is_retried && direct.duration_ns >= threshold_ns)
+	if (!open_wait->is_retried && direct.duration_ns >= threshold_ns)
 		tick_add_direct(tick, &direct);
 }
 
@@ -60,14 +62,14 @@ static void join(struct history *history, size_t index, size_t count, uint32_t f
 		absorb(first, &first[i], fields, pacer);
 	memmove(first + 1, first + count, (history->ticks.count - index - count) * sizeof(*first));
 	history->ticks.count -= count - 1;
-	map_for_each(struct span, span, &history->spans) {
+	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		pacer_step(pacer);
-		if (!can_fold(span, tick_window(first)))
+		if (!can_fold(open_wait, tick_window(first)))
 			continue;
-		span_clip(span, tick_window(first),
-			  tick_merged_cell(first, &span->subject, fields));
-		list_if_long(first, span, threshold_ns);
-		history_remove_span(history, span);
+		open_wait_clip(open_wait, tick_window(first),
+			       tick_merged_entry(first, &open_wait->key, fields));
+		list_if_long(first, open_wait, threshold_ns);
+		history_remove_open_wait(history, open_wait);
 	}
 }
 
@@ -88,7 +90,7 @@ void history_merge(struct history *history, uint32_t fields, uint64_t threshold_
 {
 	size_t count = 1;
 
-	while (count < history->ticks.count && history->ticks.items[count].settled)
+	while (count < history->ticks.count && history->ticks.items[count].is_resolved)
 		count++;
 	if (history->ticks.count)
 		join(history, 0, count, fields, threshold_ns, NULL);
@@ -98,48 +100,50 @@ void history_merge(struct history *history, uint32_t fields, uint64_t threshold_
  * The tick that has counted the wait gets its length.
  * The others get only their part of the time.
  */
-static void dissolve(struct history *history, const struct span *span, uint64_t threshold_ns)
+static void dissolve(struct history *history, const struct open_wait *open_wait,
+		     uint64_t threshold_ns)
 {
-	size_t index = vector_count_up_to(&history->ticks, span->start_ns);
+	size_t index = vector_count_up_to(&history->ticks, open_wait->start_ns);
 	struct tick *last = NULL;
 
 	for (index -= !!index; index < history->ticks.count; index++) {
 		struct tick *tick = &history->ticks.items[index];
-		struct tally part = { 0 };
+		struct stats part = { 0 };
 
-		if (tick->start_ns >= span->end_ns)
+		if (tick->start_ns >= open_wait->end_ns)
 			break;
-		if (!span_clip(span, tick_window(tick), &part))
+		if (!open_wait_clip(open_wait, tick_window(tick), &part))
 			continue;
-		tally_free(&part);
+		stats_free(&part);
 		part.open = part.carried = 0;
-		part.count = !last && !span->first_start_ns && span->noticed_ns >= tick->start_ns;
-		tally_observe(&part, span_first_start_ns(span),
-			      span->end_ns - span_first_start_ns(span), span->early,
-			      !last && !span->is_retried);
-		tally_merge(tick_cell(tick, &span->subject), &part);
-		tally_free(&part);
+		part.count = !last && !open_wait->first_start_ns &&
+			     open_wait->noticed_ns >= tick->start_ns;
+		stats_observe(&part, open_wait_first_start_ns(open_wait),
+			      open_wait->end_ns - open_wait_first_start_ns(open_wait),
+			      open_wait->began_before_tracing, !last && !open_wait->is_retried);
+		stats_merge(tick_entry(tick, &open_wait->key), &part);
+		stats_free(&part);
 		last = tick;
 	}
 	if (last)
-		list_if_long(last, span, threshold_ns);
+		list_if_long(last, open_wait, threshold_ns);
 }
 
-void history_dissolve_spans(struct history *history, struct window window, uint64_t threshold_ns,
-			    struct pacer *pacer)
+void history_dissolve_open_waits(struct history *history, struct window window,
+				 uint64_t threshold_ns, struct pacer *pacer)
 {
-	map_for_each(struct span, span, &history->spans) {
+	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		pacer_step(pacer);
-		if (!can_fold(span, window))
+		if (!can_fold(open_wait, window))
 			continue;
-		dissolve(history, span, threshold_ns);
-		history_remove_span(history, span);
+		dissolve(history, open_wait, threshold_ns);
+		history_remove_open_wait(history, open_wait);
 	}
 }
 
 struct ranked {
 	uint64_t weight, address;
-	struct tally *cell;
+	struct stats *entry;
 };
 
 typedef VECTOR(struct ranked) ranking;
@@ -152,10 +156,9 @@ static int compare_ranks(const void *left, const void *right)
 				      : COMPARE(a->address, b->address);
 }
 
-static bool is_idle(const struct thinning *thinning, const struct subject *subject)
+static bool is_idle(const struct downsampling *downsampling, const struct key *key)
 {
-	return thinning->has_causes && subject->kind != KIND_ON_CPU &&
-	       cause_of_wait(subject).is_idle;
+	return downsampling->has_causes && key->kind != KIND_ON_CPU && cause_of_wait(key).is_idle;
 }
 
 static void weigh_lines(ranking *ranks)
@@ -164,139 +167,138 @@ static void weigh_lines(ranking *ranks)
 
 	vector_for_each(each, ranks)
 		*(uint64_t *)map_obtain(&samples, &each->address, sizeof(uint64_t),
-					sizeof(uint64_t), NULL) += each->cell->count;
+					sizeof(uint64_t), NULL) += each->entry->count;
 	vector_for_each(each, ranks)
 		each->weight = *(uint64_t *)map_find(&samples, &each->address, sizeof(uint64_t));
 	map_clear(&samples);
 }
 
-/* What is left of a subject that gives way. An idle one stays idle, and a parked one is no lock. */
-static struct subject blurred(const struct thinning *thinning, const struct subject *subject,
-			      bool keeps_stack)
+/* What is left of a key that gives way. An idle one stays idle, and a parked one is no lock. */
+static struct key downsampled_key(const struct downsampling *downsampling, const struct key *key,
+				  bool keeps_stack)
 {
-	struct subject rest = { .kind = subject->kind, .cpu = subject->cpu, .overflow = 1 };
+	struct key rest = { .kind = key->kind, .cpu = key->cpu, .overflow = 1 };
 
-	if (thinning->has_futexes)
-		rest.kind = lock_kind(subject);
+	if (downsampling->has_futexes)
+		rest.kind = lock_kind(key);
 	if (keeps_stack) {
-		rest.stack = subject->stack;
-		rest.number = subject->stack && !thinning->has_futexes ? subject->number : 0;
+		rest.stack = key->stack;
+		rest.number = key->stack && !downsampling->has_futexes ? key->number : 0;
 	}
-	if (!rest.stack && is_idle(thinning, subject))
+	if (!rest.stack && is_idle(downsampling, key))
 		rest.number = HINT_PARKED;
 	return rest;
 }
 
-static bool is_residue(const struct subject *subject)
+static bool is_residue(const struct key *key)
 {
-	return subject->overflow && !subject->stack && !subject->tid && !subject->name;
+	return key->overflow && !key->stack && !key->tid && !key->name;
 }
 
 struct footprint tick_footprint(struct tick *tick, struct pacer *pacer)
 {
-	struct footprint *cells = &tick->of_cells;
+	struct footprint *entries = &tick->of_entries;
 
 	if (!tick->is_weighed) {
-		*cells = (struct footprint){ 0 };
-		map_for_each(const struct tally, cell, &tick->cells) {
-			*(is_residue(map_key(cell)) ? &cells->residue_bytes
-						    : &cells->thinnable_bytes) +=
-				CELL_OVERHEAD_BYTES + sizeof(struct subject) + tally_bytes(cell);
+		*entries = (struct footprint){ 0 };
+		map_for_each(const struct stats, entry, &tick->entries) {
+			*(is_residue(map_key(entry)) ? &entries->residue_bytes
+						     : &entries->reducible_bytes) +=
+				ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(entry);
 			pacer_step(pacer);
 		}
-		map_for_each(const struct tally, sample, &tick->samples)
-			cells->thinnable_bytes +=
-				CELL_OVERHEAD_BYTES + sizeof(struct subject) + tally_bytes(sample);
+		map_for_each(const struct stats, sample, &tick->samples)
+			entries->reducible_bytes +=
+				ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(sample);
 		tick->is_weighed = true;
 	}
-	return (struct footprint){ .residue_bytes = cells->residue_bytes,
-				   .thinnable_bytes = cells->thinnable_bytes +
+	return (struct footprint){ .residue_bytes = entries->residue_bytes,
+				   .reducible_bytes = entries->reducible_bytes +
 						      tick->directs.count * sizeof(struct direct) };
 }
 
-/* The lightest cells of those with no stack keep only what the estimator needs. */
+/* The lightest entries of those with no stack keep only what the estimator needs. */
 static void merge_lightest_unsampled(struct tick *tick, size_t kept, struct pacer *pacer)
 {
 	ranking ranks = { 0 };
 
-	map_for_each(struct tally, cell, &tick->cells) {
-		const struct subject *subject = map_key(cell);
+	map_for_each(struct stats, entry, &tick->entries) {
+		const struct key *key = map_key(entry);
 
-		if (is_unsampled(subject, cell->sites) && subject->tid)
-			vector_push(&ranks,
-				    (struct ranked){ .weight = subject->number == HINT_PARKED
-								       ? 0
-								       : cell->total_ns,
-						     .cell = cell });
+		if (is_unsampled(key, entry->sites) && key->tid)
+			vector_push(&ranks, (struct ranked){ .weight = key->number == HINT_PARKED
+									       ? 0
+									       : entry->total_ns,
+							     .entry = entry });
 		pacer_step(pacer);
 	}
 	vector_sort(&ranks, compare_ranks);
 	for (size_t i = kept; i < ranks.count; i++) {
-		struct subject rest = *(const struct subject *)map_key(ranks.items[i].cell);
+		struct key rest = *(const struct key *)map_key(ranks.items[i].entry);
 
 		rest.tid = 0;
 		rest.overflow = 1;
 		rest.culprit = (struct culprit){ 0 };
 		name_keep_stem(rest.comm);
-		tick_move_cell(tick, ranks.items[i].cell, &rest);
+		tick_move_entry(tick, ranks.items[i].entry, &rest);
 		pacer_step(pacer);
 	}
-	tick->is_thinned |= kept < ranks.count;
+	tick->is_downsampled |= kept < ranks.count;
 	vector_free(&ranks);
 }
 
-static void add_piece(void *tick, const struct subject *subject, const struct tally *tally)
+static void add_piece(void *tick, const struct key *key, const struct stats *stats)
 {
-	tally_merge(tick_cell(tick, subject), tally);
+	stats_merge(tick_entry(tick, key), stats);
 }
 
-/* A cell that has lost its thread could find no pool later, so the samples are spent now. */
+/* An entry that has lost its thread could find no pool later, so the samples are spent now. */
 static void spend_samples(struct tick *tick)
 {
 	struct tick spent = *tick;
 	struct history alone = { .ticks = { .items = &spent, .count = 1 } };
 
-	tick->cells = tick->samples = (struct map){ 0 };
+	tick->entries = tick->samples = (struct map){ 0 };
 	spent.directs = (direct_list){ 0 };
 	history_visit(&alone, tick_window(&spent), add_piece, tick, NULL);
 	tick_free(&spent);
 }
 
-static void blur_lightest(struct tick *tick, const struct thinning *thinning, size_t kept,
-			  bool keeps_stacks, struct pacer *pacer)
+static void downsample_lightest(struct tick *tick, const struct downsampling *downsampling,
+				size_t kept, bool keeps_stacks, struct pacer *pacer)
 {
 	ranking ranks = { 0 };
 
-	map_for_each(struct tally, cell, &tick->cells) {
-		const struct subject *subject = map_key(cell);
+	map_for_each(struct stats, entry, &tick->entries) {
+		const struct key *key = map_key(entry);
 
-		if (is_residue(subject))
+		if (is_residue(key))
 			continue;
 		vector_push(
 			&ranks,
-			(struct ranked){ .weight = is_idle(thinning, subject) ? 0 : cell->total_ns,
-					 .address = subject->address,
-					 .cell = cell });
+			(struct ranked){ .weight = is_idle(downsampling, key) ? 0 : entry->total_ns,
+					 .address = key->address,
+					 .entry = entry });
 		pacer_step(pacer);
 	}
-	if (thinning->has_lines)
+	if (downsampling->has_lines)
 		weigh_lines(&ranks);
 	vector_sort(&ranks, compare_ranks);
-	while (thinning->has_lines && kept && kept < ranks.count &&
+	while (downsampling->has_lines && kept && kept < ranks.count &&
 	       ranks.items[kept - 1].address == ranks.items[kept].address)
 		kept--;
 	for (size_t i = kept; i < ranks.count; i++) {
-		struct tally *cell = ranks.items[i].cell;
-		struct subject rest = blurred(thinning, map_key(cell), keeps_stacks);
+		struct stats *entry = ranks.items[i].entry;
+		struct key rest = downsampled_key(downsampling, map_key(entry), keeps_stacks);
 
-		if (memcmp(&rest, map_key(cell), sizeof(rest)) != 0)
-			tick_move_cell(tick, cell, &rest);
+		if (memcmp(&rest, map_key(entry), sizeof(rest)) != 0)
+			tick_move_entry(tick, entry, &rest);
 		pacer_step(pacer);
 	}
-	tick->is_thinned |= kept < ranks.count;
+	tick->is_downsampled |= kept < ranks.count;
 	tick->residue = 0;
-	map_for_each(const struct tally, cell, &tick->cells)
-		tick->residue += is_residue(map_key(cell));
+	map_for_each(const struct stats, entry, &tick->entries)
+		tick->residue += is_residue(map_key(entry));
 	vector_free(&ranks);
 }
 
@@ -309,26 +311,27 @@ static void keep_longest_directs(struct tick *tick, size_t kept)
 	directs_sort_longest_first(directs);
 	tick->losses.direct_dropped += directs->count - kept;
 	while (directs->count > kept)
-		subject_release(&directs->items[--directs->count].subject);
+		key_release(&directs->items[--directs->count].key);
 	directs->capacity = MAX(kept, 1);
 	directs->items =
 		must_reallocarray(directs->items, directs->capacity, sizeof(struct direct));
 }
 
-void tick_thin(struct tick *tick, const struct thinning *thinning, struct pacer *pacer)
+void tick_downsample(struct tick *tick, const struct downsampling *downsampling,
+		     struct pacer *pacer)
 {
-	size_t limit = thinning->limit;
-	size_t cells = tick_size(tick) - tick->directs.count;
+	size_t limit = downsampling->limit;
+	size_t entries = tick_size(tick) - tick->directs.count;
 
-	keep_longest_directs(tick, MAX(limit - MIN(limit, cells), limit / 4));
+	keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
 	limit -= tick->directs.count;
 	if (tick->samples.count) {
 		merge_lightest_unsampled(tick, limit / 2, pacer);
 		spend_samples(tick);
-		cells = tick->cells.count;
+		entries = tick->entries.count;
 	}
-	if (cells > limit && !thinning->has_lines)
-		blur_lightest(tick, thinning, limit * 3 / 4, true, pacer);
-	blur_lightest(tick, thinning, limit, false, pacer);
-	map_shrink(&tick->cells);
+	if (entries > limit && !downsampling->has_lines)
+		downsample_lightest(tick, downsampling, limit * 3 / 4, true, pacer);
+	downsample_lightest(tick, downsampling, limit, false, pacer);
+	map_shrink(&tick->entries);
 }

@@ -3,7 +3,7 @@
 
 #include "table/history.h"
 
-/* Makes one tick of those in the window, and of the spans that lie in it. */
+/* Makes one tick of those in the window, and of the open waits that lie in it. */
 void history_join(struct history *history, struct window window, uint64_t threshold_ns,
 		  struct pacer *pacer);
 /*
@@ -11,30 +11,31 @@ void history_join(struct history *history, struct window window, uint64_t thresh
  * too, so that their churn costs no memory.
  */
 void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns);
-/* Shares out among their ticks the ended spans that lie in the window. */
-void history_dissolve_spans(struct history *history, struct window window, uint64_t threshold_ns,
-			    struct pacer *pacer);
+/* Shares out among their ticks the ended open waits that lie in the window. */
+void history_dissolve_open_waits(struct history *history, struct window window,
+				 uint64_t threshold_ns, struct pacer *pacer);
 
-struct thinning {
+struct downsampling {
 	size_t limit;
-	bool has_causes;  /* its subjects are offcpu's, and idle ones are the first to go */
+	bool has_causes;  /* its keys are offcpu's, and idle ones are the first to go */
 	bool has_futexes; /* they are the lock view's */
 	bool has_lines;	  /* a line is kept or lost whole, since a part could get another verdict */
 };
 
-/* Of what thinning can make smaller. */
+/* Of what downsampling can make smaller. */
 static inline size_t tick_size(const struct tick *tick)
 {
-	return tick->cells.count - MIN(tick->residue, tick->cells.count) + tick->samples.count +
+	return tick->entries.count - MIN(tick->residue, tick->entries.count) + tick->samples.count +
 	       tick->directs.count;
 }
 
-/* A cell's histogram widens as ticks are joined, to over ten times the size of the cell. */
+/* An entry's histogram widens as ticks are joined, to over ten times the size of the entry. */
 struct footprint tick_footprint(struct tick *tick, struct pacer *pacer);
 
 /*
- * Keeps the heaviest cells and the longest direct events. Lighter cells lose their thread and
+ * Keeps the heaviest entries and the longest direct events. Lighter entries lose their thread and
  * address, and the lightest their stack and name too. Those are one for each kind and CPU, and come
  * on top of the limit.
  */
-void tick_thin(struct tick *tick, const struct thinning *thinning, struct pacer *pacer);
+void tick_downsample(struct tick *tick, const struct downsampling *downsampling,
+		     struct pacer *pacer);

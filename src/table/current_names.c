@@ -3,52 +3,54 @@
 
 #include <string.h>
 
-struct known_names {
-	struct present_names names;
+struct latest_names {
+	struct task_names names;
 	uint64_t sequence; /* 0 until they have been found */
 };
 
-void roster_want(struct roster *roster, uint32_t tid)
+void current_names_want(struct current_names *current_names, uint32_t tid)
 {
 	if (tid)
-		map_obtain(&roster->by_tid, &tid, sizeof(tid), sizeof(struct known_names), NULL);
+		map_obtain(&current_names->by_tid, &tid, sizeof(tid), sizeof(struct latest_names),
+			   NULL);
 }
 
-static void see(struct roster *roster, const struct subject *subject, uint64_t sequence)
+static void see(struct current_names *current_names, const struct key *key, uint64_t sequence)
 {
-	struct known_names *known = map_find(&roster->by_tid, &subject->tid, sizeof(subject->tid));
+	struct latest_names *known = map_find(&current_names->by_tid, &key->tid, sizeof(key->tid));
 
 	if (!known || sequence <= known->sequence)
 		return;
 	known->sequence = sequence;
-	memcpy(known->names.comm, subject->comm, sizeof(subject->comm));
-	memcpy(known->names.process, subject->process, sizeof(subject->process));
+	memcpy(known->names.comm, key->comm, sizeof(key->comm));
+	memcpy(known->names.process, key->process, sizeof(key->process));
 }
 
-void roster_fill(struct roster *roster, const struct history *waits, uint64_t tick_end_ns)
+void current_names_fill(struct current_names *current_names, const struct history *waits,
+			uint64_t tick_end_ns)
 {
-	if (!roster->by_tid.count)
+	if (!current_names->by_tid.count)
 		return;
 	vector_for_each(tick, &waits->ticks) {
 		if (tick->end_ns != tick_end_ns)
 			continue;
-		map_for_each(const struct tally, cell, &tick->cells)
-			see(roster, map_key(cell), cell->sequence);
+		map_for_each(const struct stats, entry, &tick->entries)
+			see(current_names, map_key(entry), entry->sequence);
 	}
-	map_for_each(const struct span, span, &waits->spans) {
-		if (span_is_open_at(span, tick_end_ns))
-			see(roster, &span->subject, span->sequence);
+	map_for_each(const struct open_wait, open_wait, &waits->open_waits) {
+		if (open_wait_lasts_at(open_wait, tick_end_ns))
+			see(current_names, &open_wait->key, open_wait->sequence);
 	}
 }
 
-const struct present_names *roster_find(const struct roster *roster, uint32_t tid)
+const struct task_names *current_names_find(const struct current_names *current_names, uint32_t tid)
 {
-	const struct known_names *known = map_find(&roster->by_tid, &tid, sizeof(tid));
+	const struct latest_names *known = map_find(&current_names->by_tid, &tid, sizeof(tid));
 
 	return known && known->sequence ? &known->names : NULL;
 }
 
-void roster_clear(struct roster *roster)
+void current_names_clear(struct current_names *current_names)
 {
-	map_clear(&roster->by_tid);
+	map_clear(&current_names->by_tid);
 }

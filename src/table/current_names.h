@@ -4,14 +4,16 @@
 #include "table/history.h"
 
 /* All zeroes is empty. */
-struct roster {
+struct current_names {
 	struct map by_tid;
 };
 
 /* Asks for a thread, or for a process by its pid. */
-void roster_want(struct roster *roster, uint32_t tid);
+void current_names_want(struct current_names *current_names, uint32_t tid);
 /* Every living thread is in offcpu's history at the end of a tick, as running or as waiting. */
-void roster_fill(struct roster *roster, const struct history *waits, uint64_t tick_end_ns);
+void current_names_fill(struct current_names *current_names, const struct history *waits,
+			uint64_t tick_end_ns);
 /* NULL if it was not there. */
-const struct present_names *roster_find(const struct roster *roster, uint32_t tid);
-void roster_clear(struct roster *roster);
+const struct task_names *current_names_find(const struct current_names *current_names,
+					    uint32_t tid);
+void current_names_clear(struct current_names *current_names);

@@ -5,13 +5,13 @@
 #include "table/deadlock.h"
 
 struct waiter {
-	struct span *span;
+	struct open_wait *open_wait;
 	uint64_t walk; /* that first reached it */
 };
 
 static struct waiter *owner_of(const struct map *waiters, const struct waiter *waiter)
 {
-	return map_find(waiters, &waiter->span->subject.culprit.tid, sizeof(uint32_t));
+	return map_find(waiters, &waiter->open_wait->key.culprit.tid, sizeof(uint32_t));
 }
 
 void history_mark_deadlocks(struct history *locks, uint64_t tick_ns)
@@ -19,12 +19,12 @@ void history_mark_deadlocks(struct history *locks, uint64_t tick_ns)
 	struct map waiters = { 0 };
 	uint64_t walk = 0;
 
-	map_for_each(struct span, span, &locks->spans) {
-		if (!span->end_ns && !span->woken_ns && span->start_ns < tick_ns &&
-		    span->confirmed_ns >= tick_ns && span->subject.culprit.tid)
-			((struct waiter *)map_obtain(&waiters, &span->subject.tid, sizeof(uint32_t),
-						     sizeof(struct waiter), NULL))
-				->span = span;
+	map_for_each(struct open_wait, open_wait, &locks->open_waits) {
+		if (!open_wait->end_ns && !open_wait->woken_ns && open_wait->start_ns < tick_ns &&
+		    open_wait->confirmed_ns >= tick_ns && open_wait->key.culprit.tid)
+			((struct waiter *)map_obtain(&waiters, &open_wait->key.tid,
+						     sizeof(uint32_t), sizeof(struct waiter), NULL))
+				->open_wait = open_wait;
 	}
 	map_for_each(struct waiter, first, &waiters) {
 		struct waiter *waiter = first;
@@ -34,8 +34,9 @@ void history_mark_deadlocks(struct history *locks, uint64_t tick_ns)
 			waiter->walk = walk;
 		if (!waiter || waiter->walk != walk)
 			continue;
-		for (; waiter && waiter->span->cycle != lowest; waiter = owner_of(&waiters, waiter))
-			waiter->span->cycle = lowest = MIN(lowest, waiter->span->subject.tid);
+		for (; waiter && waiter->open_wait->cycle != lowest;
+		     waiter = owner_of(&waiters, waiter))
+			waiter->open_wait->cycle = lowest = MIN(lowest, waiter->open_wait->key.tid);
 	}
 	map_clear(&waiters);
 }

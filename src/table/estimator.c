@@ -10,7 +10,7 @@
 
 /* Waits that the kernel counted under one heading. Threads of two families are never alike. */
 struct family_key {
-	char process[SUBJECT_COMM_SIZE];
+	char process[COMM_SIZE];
 	uint32_t kind, counter;
 };
 
@@ -24,7 +24,7 @@ struct traits {
 	uint64_t address;
 	uint32_t pid, tid;
 	uint64_t sites;
-	char stem[SUBJECT_COMM_SIZE]; /* the thread's name, up to its first digit */
+	char stem[COMM_SIZE]; /* the thread's name, up to its first digit */
 };
 
 #define WAITER_KEY_SIZE offsetof(struct traits, sites)
@@ -85,65 +85,66 @@ struct candidate {
 	uint64_t unsampled_ns, sample_count, lenders_sites;
 };
 
-static struct family *family_of(struct estimator *estimator, const struct subject *subject)
+static struct family *family_of(struct estimator *estimator, const struct key *key)
 {
-	uint32_t state = is_futex_kind(subject->kind) ? STATE_SLEEPING : subject->kind;
-	struct family_key key = { .kind = subject->kind,
-				  .counter = wait_class(state, subject->number) };
+	uint32_t state = is_futex_kind(key->kind) ? STATE_SLEEPING : key->kind;
+	struct family_key family = { .kind = key->kind, .counter = wait_class(state, key->number) };
 
-	memcpy(key.process, subject->process, sizeof(key.process));
-	return map_obtain(&estimator->families, &key, sizeof(key), sizeof(struct family), NULL);
+	memcpy(family.process, key->process, sizeof(family.process));
+	return map_obtain(&estimator->families, &family, sizeof(family), sizeof(struct family),
+			  NULL);
 }
 
-static struct waiter *waiter_of(struct estimator *estimator, const struct subject *subject,
+static struct waiter *waiter_of(struct estimator *estimator, const struct key *key,
 				const struct family *family)
 {
 	uint32_t ignored = estimator->ignored_fields;
 	struct traits traits = { .family = family,
-				 .address = ignored & BY_ADDRESS ? 0 : subject->address,
-				 .pid = ignored & BY_PID ? 0 : subject->pid,
-				 .tid = ignored & BY_TID ? 0 : subject->tid };
+				 .address = ignored & BY_ADDRESS ? 0 : key->address,
+				 .pid = ignored & BY_PID ? 0 : key->pid,
+				 .tid = ignored & BY_TID ? 0 : key->tid };
 	bool created;
 	struct waiter *waiter = map_obtain(&estimator->waiters, &traits, WAITER_KEY_SIZE,
 					   sizeof(*waiter), &created);
 
 	if (created) {
-		memcpy(traits.stem, subject->comm, sizeof(traits.stem));
+		memcpy(traits.stem, key->comm, sizeof(traits.stem));
 		name_keep_stem(traits.stem);
 		waiter->traits = traits;
 	}
 	return waiter;
 }
 
-struct tally *estimator_unsampled(struct estimator *estimator, const struct subject *subject)
+struct stats *estimator_unsampled(struct estimator *estimator, const struct key *key)
 {
-	struct subject key = subject_resolved(subject);
+	struct key merged = key_resolved(key);
 
 	if (estimator->ignored_fields & BY_TID) {
-		key.tid = 0;
-		key.culprit = (struct culprit){ 0 };
+		merged.tid = 0;
+		merged.culprit = (struct culprit){ 0 };
 	}
 	if (estimator->ignored_fields & BY_PID)
-		key.pid = 0;
+		merged.pid = 0;
 	if (estimator->ignored_fields & BY_ADDRESS) {
-		key.address = key.place = 0;
-		key.variable = NULL;
+		merged.address = merged.place = 0;
+		merged.variable = NULL;
 	}
-	return map_obtain(&estimator->unsampled, &key, sizeof(key), sizeof(struct tally), NULL);
+	return map_obtain(&estimator->unsampled, &merged, sizeof(merged), sizeof(struct stats),
+			  NULL);
 }
 
-void estimator_add_sample(struct estimator *estimator, const struct subject *subject,
-			  const struct tally *tally)
+void estimator_add_sample(struct estimator *estimator, const struct key *key,
+			  const struct stats *stats)
 {
-	struct family *family = family_of(estimator, subject);
-	struct waiter *waiter = waiter_of(estimator, subject, family);
+	struct family *family = family_of(estimator, key);
+	struct waiter *waiter = waiter_of(estimator, key, family);
 
-	vector_push(&waiter->samples, (struct entry){ .subject = subject, .tally = tally });
-	waiter->traits.sites |= tally->sites;
-	waiter->sample_count += tally->count;
+	vector_push(&waiter->samples, (struct entry){ .key = key, .stats = stats });
+	waiter->traits.sites |= stats->sites;
+	waiter->sample_count += stats->count;
 	map_obtain(&estimator->sampled_locks, &waiter->traits.address, sizeof(uint64_t), 0, NULL);
-	family->samples += (double)tally->count;
-	family->sampled_ns += (double)tally->total_ns;
+	family->samples += (double)stats->count;
+	family->sampled_ns += (double)stats->total_ns;
 }
 
 /*
@@ -199,10 +200,10 @@ static void add_lender(struct candidate *candidate, struct waiter *waiter)
 	candidate->lenders_sites |= waiter->traits.sites;
 }
 
-static void append_cells(entry_list *cells, const entry_list *more)
+static void append_entries(entry_list *entries, const entry_list *more)
 {
-	vector_for_each(cell, more)
-		vector_push(cells, *cell);
+	vector_for_each(entry, more)
+		vector_push(entries, *entry);
 }
 
 static void share_pool(struct estimator *estimator, const struct candidate *candidate,
@@ -220,11 +221,11 @@ static void share_pool(struct estimator *estimator, const struct candidate *cand
 		if (!key->address &&
 		    !may_share_a_site((*member)->traits.sites, candidate->lenders_sites))
 			continue;
-		append_cells(&pool.unsampled, &(*member)->unsampled);
+		append_entries(&pool.unsampled, &(*member)->unsampled);
 		vector_free(&(*member)->unsampled);
 	}
 	vector_for_each(lender, &candidate->lenders)
-		append_cells(&pool.samples, &(*lender)->samples);
+		append_entries(&pool.samples, &(*lender)->samples);
 	if (pool.unsampled.count)
 		pool_apportion(&pool, estimator->visit, estimator->context, estimator->pacer);
 	vector_free(&pool.unsampled);
@@ -288,15 +289,13 @@ static bool form_pools(struct estimator *estimator, const struct likeness *liken
 
 static void gather_waiters(struct estimator *estimator)
 {
-	map_for_each(const struct tally, tally, &estimator->unsampled) {
-		const struct subject *subject = map_key(tally);
-		struct waiter *waiter =
-			waiter_of(estimator, subject, family_of(estimator, subject));
+	map_for_each(const struct stats, stats, &estimator->unsampled) {
+		const struct key *key = map_key(stats);
+		struct waiter *waiter = waiter_of(estimator, key, family_of(estimator, key));
 
-		vector_push(&waiter->unsampled,
-			    (struct entry){ .subject = subject, .tally = tally });
-		waiter->unsampled_ns += MAX(tally->total_ns, 1);
-		waiter->traits.sites |= tally->sites;
+		vector_push(&waiter->unsampled, (struct entry){ .key = key, .stats = stats });
+		waiter->unsampled_ns += MAX(stats->total_ns, 1);
+		waiter->traits.sites |= stats->sites;
 		pacer_step(estimator->pacer);
 	}
 	estimator->has_waiters = true;
@@ -329,15 +328,15 @@ bool estimator_share(struct estimator *estimator)
 void estimator_finish(struct estimator *estimator)
 {
 	map_for_each(struct waiter, waiter, &estimator->waiters) {
-		vector_for_each(cell, &waiter->unsampled) {
+		vector_for_each(entry, &waiter->unsampled) {
 			if (pacer_step(estimator->pacer))
-				estimator->visit(estimator->context, cell->subject, cell->tally);
+				estimator->visit(estimator->context, entry->key, entry->stats);
 		}
 		vector_free(&waiter->unsampled);
 		vector_free(&waiter->samples);
 	}
-	map_for_each(struct tally, tally, &estimator->unsampled)
-		tally_free(tally);
+	map_for_each(struct stats, stats, &estimator->unsampled)
+		stats_free(stats);
 	map_clear_paced(&estimator->unsampled, estimator->pacer);
 	map_clear_paced(&estimator->waiters, estimator->pacer);
 	map_clear(&estimator->families);

@@ -16,7 +16,7 @@
 /* All zeroes, with the first five set as need be, is ready for use. It borrows all that it is
  * given. */
 struct estimator {
-	cell_visitor *visit;
+	entry_visitor *visit;
 	void *context;
 	struct pacer *pacer;
 	/* Of BY_TID, BY_PID and BY_ADDRESS, those that the visitor ignores, which saves work. */
@@ -28,16 +28,16 @@ struct estimator {
 	bool has_waiters; /* the unsampled have been sorted into them */
 };
 
-static inline bool is_unsampled(const struct subject *subject, uint64_t sites)
+static inline bool is_unsampled(const struct key *key, uint64_t sites)
 {
-	return !subject->stack && sites;
+	return !key->stack && sites;
 }
 
-/* The figures of a subject that has no stack, to add to. */
-struct tally *estimator_unsampled(struct estimator *estimator, const struct subject *subject);
+/* The figures of a key that has no stack, to add to. */
+struct stats *estimator_unsampled(struct estimator *estimator, const struct key *key);
 /* See struct pool. */
-void estimator_add_sample(struct estimator *estimator, const struct subject *subject,
-			  const struct tally *tally);
+void estimator_add_sample(struct estimator *estimator, const struct key *key,
+			  const struct stats *stats);
 /*
  * Visits the pieces of all that the samples can speak for. Returns whether so much is left that it
  * is worth adding, as samples, the waits that stand only for themselves, and calling this again.

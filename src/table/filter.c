@@ -1,4 +1,4 @@
-/* Chooses the subjects that a query counts. */
+/* Chooses the keys that a query counts. */
 #include "table/filter.h"
 
 #include <string.h>
@@ -19,12 +19,12 @@ static bool contains(const char *name, const char *term)
 	return name && strstr(name, term);
 }
 
-static bool term_matches(const char *term, const struct subject *subject)
+static bool term_matches(const char *term, const struct key *key)
 {
-	const struct stack *stack = stack_resolved(subject->stack);
+	const struct stack *stack = stack_resolved(key->stack);
 
 	if (!stack)
-		return contains(subject->name, term) || contains(subject->comm, term);
+		return contains(key->name, term) || contains(key->comm, term);
 	for (uint32_t i = 0; i < stack->count; i++) {
 		if (contains(stack->frames[i]->symbol, term))
 			return true;
@@ -32,21 +32,21 @@ static bool term_matches(const char *term, const struct subject *subject)
 	return false;
 }
 
-static bool matches_any(const char *term, const struct subject *subjects, size_t count)
+static bool matches_any(const char *term, const struct key *keys, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (term_matches(term, &subjects[i]))
+		if (term_matches(term, &keys[i]))
 			return true;
 	}
 	return false;
 }
 
-bool stack_filter_keeps(const struct stack_filter *filter, const struct subject *subject)
+bool stack_filter_keeps(const struct stack_filter *filter, const struct key *key)
 {
-	return stack_filter_keeps_together(filter, subject, 1);
+	return stack_filter_keeps_together(filter, key, 1);
 }
 
-bool stack_filter_keeps_together(const struct stack_filter *filter, const struct subject *subjects,
+bool stack_filter_keeps_together(const struct stack_filter *filter, const struct key *keys,
 				 size_t count)
 {
 	bool wanted = false, any_wanted = false;
@@ -56,41 +56,40 @@ bool stack_filter_keeps_together(const struct stack_filter *filter, const struct
 
 		if (term[0] != '!') {
 			any_wanted = true;
-			wanted = wanted || matches_any(term, subjects, count);
-		} else if (term[1] && matches_any(term + 1, subjects, count)) {
+			wanted = wanted || matches_any(term, keys, count);
+		} else if (term[1] && matches_any(term + 1, keys, count)) {
 			return false;
 		}
 	}
 	return wanted || !any_wanted;
 }
 
-static bool is_named(const struct selection *selection, const struct subject *subject)
+static bool is_named(const struct selection *selection, const struct key *key)
 {
 	scoped_buffer struct buffer scratch = { 0 };
-	const char *own = selection->names.count ? subject_name(subject, &scratch) : NULL;
+	const char *own = selection->names.count ? key_object_name(key, &scratch) : NULL;
 
 	vector_for_each(name, &selection->names) {
 		if (own && !strcasecmp(*name, own))
 			return true;
 	}
 	vector_for_each(address, &selection->addresses) {
-		if (*address == subject->address ||
-		    (*address == subject->place && !(subject->address >> 63)))
+		if (*address == key->address || (*address == key->place && !(key->address >> 63)))
 			return true;
 	}
 	return !selection->names.count && !selection->addresses.count;
 }
 
-bool selection_keeps(const struct selection *selection, const struct subject *subject)
+bool selection_keeps(const struct selection *selection, const struct key *key)
 {
-	if (selection->kinds && !(selection->kinds >> subject->kind & 1))
+	if (selection->kinds && !(selection->kinds >> key->kind & 1))
 		return false;
-	if (selection->cpus && !cpu_list_has(selection->cpus, subject->cpu))
+	if (selection->cpus && !cpu_list_has(selection->cpus, key->cpu))
 		return false;
-	if ((selection->pid && selection->pid != subject->pid) ||
-	    (selection->tid && selection->tid != subject->tid))
+	if ((selection->pid && selection->pid != key->pid) ||
+	    (selection->tid && selection->tid != key->tid))
 		return false;
-	return is_named(selection, subject);
+	return is_named(selection, key);
 }
 
 void selection_free(struct selection *selection)

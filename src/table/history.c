@@ -5,8 +5,8 @@
 
 #include "table/retries.h"
 
-#define CULPRIT_CELL_LIMIT 65536
-#define CELL_LIMIT 262144
+#define CULPRIT_ENTRY_LIMIT 65536
+#define ENTRY_LIMIT 262144
 #define SAMPLE_LIMIT 131072
 #define OVERFLOW_STACK_LIMIT 32768
 
@@ -17,55 +17,55 @@ void losses_add(struct losses *losses, const struct losses *other)
 	losses->direct_dropped += other->direct_dropped;
 }
 
-struct tally *tick_cell(struct tick *tick, const struct subject *subject)
+struct stats *tick_entry(struct tick *tick, const struct key *key)
 {
-	struct subject overflow = { .kind = subject->kind, .cpu = subject->cpu, .overflow = 1 };
-	struct subject blameless;
+	struct key overflow = { .kind = key->kind, .cpu = key->cpu, .overflow = 1 };
+	struct key blameless;
 	bool created;
 
 	/* Waiters times wakers can be many more than either. */
-	if (tick->cells.count >= CULPRIT_CELL_LIMIT && subject->culprit.context &&
-	    !map_find(&tick->cells, subject, sizeof(*subject))) {
-		blameless = *subject;
+	if (tick->entries.count >= CULPRIT_ENTRY_LIMIT && key->culprit.context &&
+	    !map_find(&tick->entries, key, sizeof(*key))) {
+		blameless = *key;
 		blameless.culprit = (struct culprit){ 0 };
-		subject = &blameless;
+		key = &blameless;
 	}
 	/* Most often it is threads or addresses that are many, so the stack is the last to go. */
-	if (tick->cells.count >= CELL_LIMIT && !map_find(&tick->cells, subject, sizeof(*subject))) {
-		overflow.stack = subject->stack;
-		if (tick->cells.count >= CELL_LIMIT + OVERFLOW_STACK_LIMIT &&
-		    !map_find(&tick->cells, &overflow, sizeof(overflow)))
+	if (tick->entries.count >= ENTRY_LIMIT && !map_find(&tick->entries, key, sizeof(*key))) {
+		overflow.stack = key->stack;
+		if (tick->entries.count >= ENTRY_LIMIT + OVERFLOW_STACK_LIMIT &&
+		    !map_find(&tick->entries, &overflow, sizeof(overflow)))
 			overflow.stack = NULL;
-		subject = &overflow;
+		key = &overflow;
 	}
 
-	struct tally *tally =
-		map_obtain(&tick->cells, subject, sizeof(*subject), sizeof(*tally), &created);
+	struct stats *stats =
+		map_obtain(&tick->entries, key, sizeof(*key), sizeof(*stats), &created);
 
 	if (created)
-		subject_hold(subject);
+		key_hold(key);
 	tick->is_weighed = false;
-	return tally;
+	return stats;
 }
 
-void tick_remove_cell(struct tick *tick, struct tally *cell)
+void tick_remove_entry(struct tick *tick, struct stats *entry)
 {
-	subject_release(map_key(cell));
-	tally_free(cell);
-	map_remove(&tick->cells, cell);
+	key_release(map_key(entry));
+	stats_free(entry);
+	map_remove(&tick->entries, entry);
 	tick->is_weighed = false;
 }
 
 /* Out of the map first, so that a full tick has room for it again. */
-void tick_move_cell(struct tick *tick, struct tally *cell, const struct subject *subject)
+void tick_move_entry(struct tick *tick, struct stats *entry, const struct key *key)
 {
-	struct subject former = *(const struct subject *)map_key(cell);
-	struct tally moved = *cell;
+	struct key former = *(const struct key *)map_key(entry);
+	struct stats moved = *entry;
 
-	map_remove(&tick->cells, cell);
-	tally_merge(tick_cell(tick, subject), &moved);
-	tally_free(&moved);
-	subject_release(&former);
+	map_remove(&tick->entries, entry);
+	stats_merge(tick_entry(tick, key), &moved);
+	stats_free(&moved);
+	key_release(&former);
 }
 
 static int compare_lengths(const void *left, const void *right)
@@ -86,62 +86,64 @@ void tick_add_direct(struct tick *tick, const struct direct *direct)
 		tick->losses.direct_dropped++;
 		return;
 	}
-	subject_hold(&direct->subject);
+	key_hold(&direct->key);
 	vector_push(&tick->directs, *direct);
 }
 
 void tick_free(struct tick *tick)
 {
-	map_for_each(struct tally, cell, &tick->cells)
-		tick_remove_cell(tick, cell);
-	map_clear(&tick->cells);
+	map_for_each(struct stats, entry, &tick->entries)
+		tick_remove_entry(tick, entry);
+	map_clear(&tick->entries);
 	tick_clear_samples(tick);
 	vector_for_each(direct, &tick->directs)
-		subject_release(&direct->subject);
+		key_release(&direct->key);
 	vector_free(&tick->directs);
 }
 
-struct direct span_as_direct(const struct span *span, uint64_t until_ns)
+struct direct open_wait_as_direct(const struct open_wait *open_wait, uint64_t until_ns)
 {
-	bool open = !span->end_ns || span->end_ns > until_ns;
-	uint64_t start_ns = span_first_start_ns(span);
+	bool open = !open_wait->end_ns || open_wait->end_ns > until_ns;
+	uint64_t start_ns = open_wait_first_start_ns(open_wait);
 
-	return (struct direct){ .subject = span->subject,
+	return (struct direct){ .key = open_wait->key,
 				.start_ns = start_ns,
-				.duration_ns = (open ? until_ns : span->end_ns) - start_ns,
-				.cpu = span->cpu,
+				.duration_ns = (open ? until_ns : open_wait->end_ns) - start_ns,
+				.cpu = open_wait->cpu,
 				.open = open,
-				.early = span->early };
+				.began_before_tracing = open_wait->began_before_tracing };
 }
 
-bool span_clip(const struct span *span, struct window window, struct tally *tally)
+bool open_wait_clip(const struct open_wait *open_wait, struct window window, struct stats *stats)
 {
-	if (!span_touches(span, window))
+	if (!open_wait_touches(open_wait, window))
 		return false;
 
-	struct direct so_far = span_as_direct(span, window.end_ns);
-	uint64_t from_ns = MAX(span->start_ns, window.start_ns);
+	struct direct so_far = open_wait_as_direct(open_wait, window.end_ns);
+	uint64_t from_ns = MAX(open_wait->start_ns, window.start_ns);
 	uint64_t to_ns = so_far.start_ns + so_far.duration_ns;
-	uint64_t counted_ns = span->first_start_ns ? span->first_start_ns : span->noticed_ns;
+	uint64_t counted_ns =
+		open_wait->first_start_ns ? open_wait->first_start_ns : open_wait->noticed_ns;
 	/* Of the attempts at one wait, the first is counted, and the last has the length. */
-	bool is_last = span_is_last_attempt(span, window);
+	bool is_last = open_wait_is_last_attempt(open_wait, window);
 
-	tally->count += !span->first_start_ns && counted_ns >= window.start_ns;
-	tally->carried += is_last && counted_ns < window.start_ns;
-	tally->open += so_far.open;
-	tally->total_ns += to_ns - from_ns;
-	tally->runnable_ns += runnable_part(from_ns, span->woken_ns, to_ns);
-	tally->sites |= span->sites;
-	tally->sequence = MAX(tally->sequence, span->sequence);
+	stats->count += !open_wait->first_start_ns && counted_ns >= window.start_ns;
+	stats->carried += is_last && counted_ns < window.start_ns;
+	stats->open += so_far.open;
+	stats->total_ns += to_ns - from_ns;
+	stats->runnable_ns += runnable_part(from_ns, open_wait->woken_ns, to_ns);
+	stats->sites |= open_wait->sites;
+	stats->sequence = MAX(stats->sequence, open_wait->sequence);
 	if (is_last)
-		tally_observe(tally, so_far.start_ns, so_far.duration_ns, span->early, 1);
+		stats_observe(stats, so_far.start_ns, so_far.duration_ns,
+			      open_wait->began_before_tracing, 1);
 	return true;
 }
 
-void history_remove_span(struct history *history, struct span *span)
+void history_remove_open_wait(struct history *history, struct open_wait *open_wait)
 {
-	subject_release(&span->subject);
-	map_remove(&history->spans, span);
+	key_release(&open_wait->key);
+	map_remove(&history->open_waits, open_wait);
 }
 
 void history_clear(struct history *history)
@@ -149,9 +151,9 @@ void history_clear(struct history *history)
 	vector_for_each(tick, &history->ticks)
 		tick_free(tick);
 	vector_free(&history->ticks);
-	map_for_each(struct span, span, &history->spans)
-		history_remove_span(history, span);
-	map_clear(&history->spans);
+	map_for_each(struct open_wait, open_wait, &history->open_waits)
+		history_remove_open_wait(history, open_wait);
+	map_clear(&history->open_waits);
 }
 
 struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns)
@@ -170,62 +172,62 @@ struct window history_window(const struct history *history, uint64_t after_ns, u
 	return window;
 }
 
-static void remove_sample(struct tick *tick, struct tally *sample)
+static void remove_sample(struct tick *tick, struct stats *sample)
 {
-	subject_release(map_key(sample));
-	tally_free(sample);
+	key_release(map_key(sample));
+	stats_free(sample);
 	map_remove(&tick->samples, sample);
 }
 
 void tick_clear_samples(struct tick *tick)
 {
-	map_for_each(struct tally, sample, &tick->samples)
+	map_for_each(struct stats, sample, &tick->samples)
 		remove_sample(tick, sample);
 	map_clear(&tick->samples);
 	tick->is_weighed = false;
 }
 
-static void settle_samples(struct tick *tick, struct pacer *pacer)
+static void resolve_samples(struct tick *tick, struct pacer *pacer)
 {
-	map_for_each(struct tally, sample, &tick->samples) {
-		const struct subject *handles = map_key(sample);
-		struct subject subject = subject_resolved(handles);
+	map_for_each(struct stats, sample, &tick->samples) {
+		const struct key *handles = map_key(sample);
+		struct key key = key_resolved(handles);
 
 		pacer_step(pacer);
-		if (subject_is_pending(handles)) {
-			tick->settled = false;
-		} else if (memcmp(&subject, handles, sizeof(subject)) != 0) {
-			tick_add_sample(tick, &subject, sample, BY_EVERYTHING);
+		if (key_is_pending(handles)) {
+			tick->is_resolved = false;
+		} else if (memcmp(&key, handles, sizeof(key)) != 0) {
+			tick_add_sample(tick, &key, sample, BY_EVERYTHING);
 			remove_sample(tick, sample);
 		}
 	}
 }
 
-void tick_settle(struct tick *tick, struct pacer *pacer)
+void tick_resolve(struct tick *tick, struct pacer *pacer)
 {
-	tick->settled = true;
-	map_for_each(struct tally, cell, &tick->cells) {
-		struct subject handles = *(const struct subject *)map_key(cell),
-			       subject = subject_resolved(&handles);
+	tick->is_resolved = true;
+	map_for_each(struct stats, entry, &tick->entries) {
+		struct key handles = *(const struct key *)map_key(entry),
+			   key = key_resolved(&handles);
 
 		pacer_step(pacer);
-		if (subject_is_pending(&handles)) {
-			tick->settled = false;
+		if (key_is_pending(&handles)) {
+			tick->is_resolved = false;
 			continue;
 		}
-		if (memcmp(&subject, &handles, sizeof(subject)) != 0)
-			tick_move_cell(tick, cell, &subject);
+		if (memcmp(&key, &handles, sizeof(key)) != 0)
+			tick_move_entry(tick, entry, &key);
 	}
-	settle_samples(tick, pacer);
+	resolve_samples(tick, pacer);
 	vector_for_each(direct, &tick->directs)
-		subject_settle(&direct->subject);
+		key_resolve(&direct->key);
 }
 
-void history_settle(struct history *history)
+void history_resolve(struct history *history)
 {
 	vector_for_each(tick, &history->ticks) {
-		if (!tick->settled)
-			tick_settle(tick, history->pacer);
+		if (!tick->is_resolved)
+			tick_resolve(tick, history->pacer);
 	}
 	history_join_retries(history);
 }
@@ -241,37 +243,37 @@ void history_forget(struct history *history, struct window window)
 			history->ticks.items[kept++] = *tick;
 	}
 	history->ticks.count = kept;
-	map_for_each(struct span, span, &history->spans) {
-		if (span_lies_within(span, window))
-			history_remove_span(history, span);
+	map_for_each(struct open_wait, open_wait, &history->open_waits) {
+		if (open_wait_lies_within(open_wait, window))
+			history_remove_open_wait(history, open_wait);
 	}
 }
 
-static struct subject merged_subject(const struct subject *subject, uint32_t fields)
+static struct key merged_key(const struct key *key, uint32_t fields)
 {
-	struct subject merged = *subject;
+	struct key merged = *key;
 
-	merged.tid = fields & BY_TID ? subject->tid : 0;
-	merged.pid = fields & BY_PID ? subject->pid : 0;
+	merged.tid = fields & BY_TID ? key->tid : 0;
+	merged.pid = fields & BY_PID ? key->pid : 0;
 	if (!(fields & BY_ADDRESS))
 		merged.address = merged.place = 0;
 	return merged;
 }
 
-struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields)
+struct stats *tick_merged_entry(struct tick *tick, const struct key *key, uint32_t fields)
 {
-	struct subject merged = merged_subject(subject, fields);
+	struct key merged = merged_key(key, fields);
 
-	return tick_cell(tick, &merged);
+	return tick_entry(tick, &merged);
 }
 
 /* A sample that finds no room costs no time, which the others then share out. */
-void tick_add_sample(struct tick *tick, const struct subject *subject, const struct tally *tally,
+void tick_add_sample(struct tick *tick, const struct key *key, const struct stats *stats,
 		     uint32_t fields)
 {
-	struct subject merged = merged_subject(subject, fields);
+	struct key merged = merged_key(key, fields);
 	bool created = false;
-	struct tally *sample = tick->samples.count < SAMPLE_LIMIT
+	struct stats *sample = tick->samples.count < SAMPLE_LIMIT
 				       ? map_obtain(&tick->samples, &merged, sizeof(merged),
 						    sizeof(*sample), &created)
 				       : map_find(&tick->samples, &merged, sizeof(merged));
@@ -279,7 +281,7 @@ void tick_add_sample(struct tick *tick, const struct subject *subject, const str
 	if (!sample)
 		return;
 	if (created)
-		subject_hold(&merged);
-	tally_merge(sample, tally);
+		key_hold(&merged);
+	stats_merge(sample, stats);
 	tick->is_weighed = false;
 }

@@ -28,36 +28,36 @@ static inline uint64_t window_length_ns(struct window window)
 
 /* A single wait or run that reached the threshold. */
 struct direct {
-	struct subject subject;
+	struct key key;
 	uint64_t start_ns;
 	uint64_t duration_ns;
 	uint32_t cpu; /* on which it ended */
 	bool open;
-	bool early;
+	bool began_before_tracing;
 };
 
 typedef VECTOR(struct direct) direct_list;
 
 void directs_sort_longest_first(direct_list *directs);
 
-/* The memory of a tick's cells that have nothing left to lose, and that of the rest. */
+/* The memory of a tick's entries that have nothing left to lose, and that of the rest. */
 struct footprint {
-	size_t residue_bytes, thinnable_bytes;
+	size_t residue_bytes, reducible_bytes;
 };
 
 /* It covers the times after start_ns, up to and including end_ns. */
 struct tick {
 	uint64_t start_ns, end_ns;
-	struct map cells; /* from struct subject to struct tally */
+	struct map entries; /* from struct key to struct stats */
 	struct map
 		samples; /* likewise, of the waits that sampled ones stand for: see struct pool */
 	direct_list directs;
 	struct losses losses;
-	bool settled;	 /* no cell is keyed by a handle */
-	bool is_thinned; /* its lighter cells have been moved to overflow cells */
-	size_t residue;	 /* at least so many of its cells have nothing left to lose */
-	bool is_weighed; /* no cell has changed since `of_cells` was found */
-	struct footprint of_cells;
+	bool is_resolved;    /* no entry is keyed by a handle */
+	bool is_downsampled; /* its lighter entries have been moved to overflow entries */
+	size_t residue;	     /* at least so many of its entries have nothing left to lose */
+	bool is_weighed;     /* no entry has changed since `of_entries` was found */
+	struct footprint of_entries;
 };
 
 static inline struct window tick_window(const struct tick *tick)
@@ -70,30 +70,30 @@ static inline bool tick_lies_within(const struct tick *tick, struct window windo
 	return tick->start_ns >= window.start_ns && tick->end_ns <= window.end_ns;
 }
 
-/* The subject's figures in this tick, or an overflow cell's if the tick is full. */
-struct tally *tick_cell(struct tick *tick, const struct subject *subject);
+/* The key's figures in this tick, or an overflow entry's if the tick is full. */
+struct stats *tick_entry(struct tick *tick, const struct key *key);
 /* The same, with the thread, process and address left out unless `fields` names them. */
-struct tally *tick_merged_cell(struct tick *tick, const struct subject *subject, uint32_t fields);
+struct stats *tick_merged_entry(struct tick *tick, const struct key *key, uint32_t fields);
 /* Adds to the samples, with the same fields left out. */
-void tick_add_sample(struct tick *tick, const struct subject *subject, const struct tally *tally,
+void tick_add_sample(struct tick *tick, const struct key *key, const struct stats *stats,
 		     uint32_t fields);
 void tick_clear_samples(struct tick *tick);
-/* Adds a cell's figures to those of another subject, and removes it. */
-void tick_move_cell(struct tick *tick, struct tally *cell, const struct subject *subject);
-void tick_remove_cell(struct tick *tick, struct tally *cell);
-/* Replaces resolved handles by their stacks, which merges cells. */
-void tick_settle(struct tick *tick, struct pacer *pacer);
+/* Adds an entry's figures to those of another key, and removes it. */
+void tick_move_entry(struct tick *tick, struct stats *entry, const struct key *key);
+void tick_remove_entry(struct tick *tick, struct stats *entry);
+/* Replaces resolved handles by their stacks, which merges entries. */
+void tick_resolve(struct tick *tick, struct pacer *pacer);
 void tick_add_direct(struct tick *tick, const struct direct *direct);
 void tick_free(struct tick *tick);
 
-struct span_key {
-	uint64_t owner; /* the thread that waits */
+struct open_wait_key {
+	uint64_t waiter; /* the thread that waits */
 	uint64_t start_ns;
 };
 
 /* A wait that crosses the end of a tick. It is clipped when queried, and costs nothing per tick. */
-struct span {
-	struct subject subject;
+struct open_wait {
+	struct key key;
 	uint64_t start_ns;
 	uint64_t end_ns;	  /* 0 while it is open */
 	uint64_t woken_ns;	  /* 0 if it has not been, or nobody saw it */
@@ -101,62 +101,64 @@ struct span {
 	uint64_t confirmed_ns;	  /* the end of the last tick at which it was seen open */
 	uint64_t first_start_ns;  /* its start, less the attempts that it takes up; or 0. See
 				     retries.h */
-	uint64_t sites, sequence; /* as in a tally */
+	uint64_t sites, sequence; /* as in stats */
 	uint32_t cpu;		  /* on which it ended */
 	uint32_t cycle;		  /* the lowest tid of the deadlock that it was seen in, or 0 */
-	bool early;
+	bool began_before_tracing;
 	bool timed_out;
-	bool is_retried;      /* a later span takes it up */
+	bool is_retried;      /* a later open wait takes it up */
 	bool end_is_presumed; /* its real end may still arrive */
 };
 
-static inline uint64_t span_first_start_ns(const struct span *span)
+static inline uint64_t open_wait_first_start_ns(const struct open_wait *open_wait)
 {
-	return span->first_start_ns ? span->first_start_ns : span->start_ns;
+	return open_wait->first_start_ns ? open_wait->first_start_ns : open_wait->start_ns;
 }
 
-/* Adds the part of a span that lies in the window. Returns false if none does. */
-bool span_clip(const struct span *span, struct window window, struct tally *tally);
-static inline bool span_touches(const struct span *span, struct window window)
+/* Adds the part of an open wait that lies in the window. Returns false if none does. */
+bool open_wait_clip(const struct open_wait *open_wait, struct window window, struct stats *stats);
+static inline bool open_wait_touches(const struct open_wait *open_wait, struct window window)
 {
-	return span->start_ns < window.end_ns &&
-	       (!span->end_ns || span->end_ns > window.start_ns) &&
+	return open_wait->start_ns < window.end_ns &&
+	       (!open_wait->end_ns || open_wait->end_ns > window.start_ns) &&
 	       window.start_ns != window.end_ns;
 }
 
-static inline bool span_lies_within(const struct span *span, struct window window)
+static inline bool open_wait_lies_within(const struct open_wait *open_wait, struct window window)
 {
-	return span->end_ns && !span->end_is_presumed &&
-	       span_first_start_ns(span) >= window.start_ns && span->end_ns <= window.end_ns;
+	return open_wait->end_ns && !open_wait->end_is_presumed &&
+	       open_wait_first_start_ns(open_wait) >= window.start_ns &&
+	       open_wait->end_ns <= window.end_ns;
 }
 
 /* Whether the window has the end of its wait's last attempt, or of as much as there had been. */
-static inline bool span_is_last_attempt(const struct span *span, struct window window)
+static inline bool open_wait_is_last_attempt(const struct open_wait *open_wait,
+					     struct window window)
 {
-	return !span->is_retried || span->end_ns >= window.end_ns;
+	return !open_wait->is_retried || open_wait->end_ns >= window.end_ns;
 }
 
-static inline bool span_is_open_at(const struct span *span, uint64_t time_ns)
+static inline bool open_wait_lasts_at(const struct open_wait *open_wait, uint64_t time_ns)
 {
-	return span->start_ns < time_ns && (!span->end_ns || span->end_ns > time_ns);
+	return open_wait->start_ns < time_ns && (!open_wait->end_ns || open_wait->end_ns > time_ns);
 }
 
-/* The span as a single event, as far as it had got by `until_ns`. */
-struct direct span_as_direct(const struct span *span, uint64_t until_ns);
+/* The open wait as a single event, as far as it had got by `until_ns`. */
+struct direct open_wait_as_direct(const struct open_wait *open_wait, uint64_t until_ns);
 
 /* What a source of offcpu can tell beside the waits. */
-enum knowledge {
-	KNOWS_WAKE_UPS = 1 << 0,
-	KNOWS_RUNS = 1 << 1,
-	KNOWS_INTERRUPTS = 1 << 2,
-	KNOWS_STEAL = 1 << 3,
+enum capability {
+	CAN_SEE_WAKE_UPS = 1 << 0,
+	CAN_SEE_RUNS = 1 << 1,
+	CAN_SEE_INTERRUPTS = 1 << 2,
+	CAN_SEE_STEAL = 1 << 3,
 };
 
 /* All zeroes is an empty history. */
 struct history {
-	uint32_t knowledge;
+	uint32_t capabilities;
 	VECTOR(struct tick) ticks; /* oldest first */
-	struct map spans;	   /* from struct span_key to struct span */
+	struct map open_waits;	   /* from struct open_wait_key to struct open wait */
 	struct pacer *pacer;	   /* for closing and settling ticks; may be NULL */
 };
 
@@ -164,16 +166,16 @@ void history_clear(struct history *history);
 /* The whole ticks that lie within the bounds, as one window; it is empty if there are none. */
 struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns);
 /*
- * Calls back for each cell of the window's ticks, and for each span's part of it. Time that has no
- * stack comes in pieces, with the stacks that the estimator gives it. Those are valid only during
- * the call.
+ * Calls back for each entry of the window's ticks, and for each open wait's part of it. Time that
+ * has no stack comes in pieces, with the stacks that the estimator gives it. Those are valid only
+ * during the call.
  */
-void history_visit(const struct history *history, struct window window, cell_visitor *visit,
+void history_visit(const struct history *history, struct window window, entry_visitor *visit,
 		   void *context, struct pacer *pacer);
 /* The same through an estimator of the caller's making, which is finished. */
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator);
-void history_settle(struct history *history);
-void history_remove_span(struct history *history, struct span *span);
-/* Drops the ticks and spans that lie wholly in the window. */
+void history_resolve(struct history *history);
+void history_remove_open_wait(struct history *history, struct open_wait *open_wait);
+/* Drops the ticks and open waits that lie wholly in the window. */
 void history_forget(struct history *history, struct window window);

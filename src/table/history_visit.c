@@ -1,19 +1,19 @@
 /* Walks a window of history, and has the estimator fill in the stacks that it lacks. */
 #include "table/history.h"
 
-static void visit_cells(const struct history *history, struct window window,
-			struct estimator *estimator)
+static void visit_entries(const struct history *history, struct window window,
+			  struct estimator *estimator)
 {
 	vector_for_each(tick, &history->ticks) {
 		if (!tick_lies_within(tick, window))
 			continue;
-		map_for_each(const struct tally, cell, &tick->cells) {
+		map_for_each(const struct stats, entry, &tick->entries) {
 			if (!pacer_step(estimator->pacer))
 				return;
-			if (is_unsampled(map_key(cell), cell->sites))
-				tally_merge(estimator_unsampled(estimator, map_key(cell)), cell);
+			if (is_unsampled(map_key(entry), entry->sites))
+				stats_merge(estimator_unsampled(estimator, map_key(entry)), entry);
 			else
-				estimator->visit(estimator->context, map_key(cell), cell);
+				estimator->visit(estimator->context, map_key(entry), entry);
 		}
 	}
 }
@@ -23,32 +23,33 @@ static void visit_cells(const struct history *history, struct window window,
  * tell nothing, so it is better off with its pool's stacks, and keeps its own only if there is
  * none.
  */
-static bool needs_pool(const struct span *span)
+static bool needs_pool(const struct open_wait *open_wait)
 {
-	const struct stack *stack = stack_resolved(span->subject.stack);
+	const struct stack *stack = stack_resolved(open_wait->key.stack);
 
-	if (span->sites && hint_is_futex(span->subject.number) && stack && stack->count)
+	if (open_wait->sites && hint_is_futex(open_wait->key.number) && stack && stack->count)
 		return stack->frames[stack->count - 1]->kernel;
-	return is_unsampled(&span->subject, span->sites);
+	return is_unsampled(&open_wait->key, open_wait->sites);
 }
 
-static void visit_spans(const struct history *history, struct window window,
-			struct estimator *estimator)
+static void visit_open_waits(const struct history *history, struct window window,
+			     struct estimator *estimator)
 {
-	map_for_each(const struct span, span, &history->spans) {
-		struct tally tally = { 0 };
+	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
+		struct stats stats = { 0 };
 
 		if (!pacer_step(estimator->pacer))
 			return;
-		if (!span_touches(span, window))
+		if (!open_wait_touches(open_wait, window))
 			continue;
-		if (needs_pool(span)) {
-			span_clip(span, window, estimator_unsampled(estimator, &span->subject));
+		if (needs_pool(open_wait)) {
+			open_wait_clip(open_wait, window,
+				       estimator_unsampled(estimator, &open_wait->key));
 			continue;
 		}
-		span_clip(span, window, &tally);
-		estimator->visit(estimator->context, &span->subject, &tally);
-		tally_free(&tally);
+		open_wait_clip(open_wait, window, &stats);
+		estimator->visit(estimator->context, &open_wait->key, &stats);
+		stats_free(&stats);
 	}
 }
 
@@ -58,7 +59,7 @@ static void add_samples(const struct history *history, struct window window,
 	vector_for_each(tick, &history->ticks) {
 		if (!tick_lies_within(tick, window))
 			continue;
-		map_for_each(const struct tally, sample, &tick->samples) {
+		map_for_each(const struct stats, sample, &tick->samples) {
 			if (!pacer_step(estimator->pacer))
 				return;
 			estimator_add_sample(estimator, map_key(sample), sample);
@@ -70,38 +71,39 @@ static void add_samples(const struct history *history, struct window window,
 static void share_by_single_waits(const struct history *history, struct window window,
 				  struct estimator *estimator)
 {
-	struct map spans = { 0 }; /* from a subject to the parts of its spans */
+	struct map open_waits = { 0 }; /* from a key to the parts of its open waits */
 
 	vector_for_each(tick, &history->ticks) {
 		if (!tick_lies_within(tick, window))
 			continue;
-		map_for_each(const struct tally, cell, &tick->cells) {
-			const struct subject *subject = map_key(cell);
+		map_for_each(const struct stats, entry, &tick->entries) {
+			const struct key *key = map_key(entry);
 
-			if (subject->stack && cell->sites && pacer_step(estimator->pacer))
-				estimator_add_sample(estimator, subject, cell);
+			if (key->stack && entry->sites && pacer_step(estimator->pacer))
+				estimator_add_sample(estimator, key, entry);
 		}
 	}
-	map_for_each(const struct span, span, &history->spans) {
-		if (span->subject.stack && !needs_pool(span) && span_touches(span, window) &&
-		    pacer_step(estimator->pacer))
-			span_clip(span, window,
-				  map_obtain(&spans, &span->subject, sizeof(span->subject),
-					     sizeof(struct tally), NULL));
+	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
+		if (open_wait->key.stack && !needs_pool(open_wait) &&
+		    open_wait_touches(open_wait, window) && pacer_step(estimator->pacer))
+			open_wait_clip(open_wait, window,
+				       map_obtain(&open_waits, &open_wait->key,
+						  sizeof(open_wait->key), sizeof(struct stats),
+						  NULL));
 	}
-	map_for_each(const struct tally, tally, &spans)
-		estimator_add_sample(estimator, map_key(tally), tally);
+	map_for_each(const struct stats, stats, &open_waits)
+		estimator_add_sample(estimator, map_key(stats), stats);
 	estimator_share(estimator);
-	map_for_each(struct tally, tally, &spans)
-		tally_free(tally);
-	map_clear(&spans);
+	map_for_each(struct stats, stats, &open_waits)
+		stats_free(stats);
+	map_clear(&open_waits);
 }
 
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator)
 {
-	visit_cells(history, window, estimator);
-	visit_spans(history, window, estimator);
+	visit_entries(history, window, estimator);
+	visit_open_waits(history, window, estimator);
 	if (estimator->unsampled.count)
 		add_samples(history, window, estimator);
 	if (estimator_share(estimator))
@@ -109,7 +111,7 @@ void history_estimate(const struct history *history, struct window window,
 	estimator_finish(estimator);
 }
 
-void history_visit(const struct history *history, struct window window, cell_visitor *visit,
+void history_visit(const struct history *history, struct window window, entry_visitor *visit,
 		   void *context, struct pacer *pacer)
 {
 	history_estimate(history, window,

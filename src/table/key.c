@@ -1,37 +1,37 @@
-/* The stacks that a subject refers to. */
+/* The stacks that a key refers to. */
 #include "table/key.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-void subject_hold(const struct subject *subject)
+void key_hold(const struct key *key)
 {
-	stack_hold(subject->stack);
-	stack_hold(subject->variable);
-	stack_hold(subject->culprit.stack);
+	stack_hold(key->stack);
+	stack_hold(key->variable);
+	stack_hold(key->culprit.stack);
 }
 
-void subject_release(const struct subject *subject)
+void key_release(const struct key *key)
 {
-	stack_release(subject->stack);
-	stack_release(subject->variable);
-	stack_release(subject->culprit.stack);
+	stack_release(key->stack);
+	stack_release(key->variable);
+	stack_release(key->culprit.stack);
 }
 
-void subject_assign(struct subject *subject, const struct subject *other)
+void key_assign(struct key *key, const struct key *other)
 {
-	subject_hold(other);
-	subject_release(subject);
-	*subject = *other;
+	key_hold(other);
+	key_release(key);
+	*key = *other;
 }
 
-struct subject subject_resolved(const struct subject *subject)
+struct key key_resolved(const struct key *key)
 {
-	struct subject resolved = *subject;
+	struct key resolved = *key;
 
-	resolved.stack = stack_resolved(subject->stack);
-	resolved.variable = stack_resolved(subject->variable);
-	resolved.culprit.stack = stack_resolved(subject->culprit.stack);
+	resolved.stack = stack_resolved(key->stack);
+	resolved.variable = stack_resolved(key->variable);
+	resolved.culprit.stack = stack_resolved(key->culprit.stack);
 	return resolved;
 }
 
@@ -40,27 +40,27 @@ static bool is_pending(struct stack *stack)
 	return stack && !stack_resolved(stack);
 }
 
-bool subject_is_pending(const struct subject *subject)
+bool key_is_pending(const struct key *key)
 {
-	return is_pending(subject->stack) || is_pending(subject->variable) ||
-	       is_pending(subject->culprit.stack);
+	return is_pending(key->stack) || is_pending(key->variable) ||
+	       is_pending(key->culprit.stack);
 }
 
-bool subject_settle(struct subject *subject)
+bool key_resolve(struct key *key)
 {
-	stack_settle(&subject->stack);
-	stack_settle(&subject->variable);
-	stack_settle(&subject->culprit.stack);
-	return !subject_is_pending(subject);
+	stack_replace_handle(&key->stack);
+	stack_replace_handle(&key->variable);
+	stack_replace_handle(&key->culprit.stack);
+	return !key_is_pending(key);
 }
 
-const char *subject_name(const struct subject *subject, struct buffer *scratch)
+const char *key_object_name(const struct key *key, struct buffer *scratch)
 {
-	const struct stack *variable = stack_resolved(subject->variable);
+	const struct stack *variable = stack_resolved(key->variable);
 	const struct frame *data = variable && variable->count ? variable->frames[0] : NULL;
 
-	if (subject->name || !data || !data->symbol)
-		return subject->name;
+	if (key->name || !data || !data->symbol)
+		return key->name;
 
 	buffer_truncate(scratch, 0);
 	buffer_puts(scratch, data->symbol);
@@ -69,9 +69,9 @@ const char *subject_name(const struct subject *subject, struct buffer *scratch)
 	return buffer_text(scratch);
 }
 
-void name_keep_stem(char name[SUBJECT_COMM_SIZE])
+void name_keep_stem(char name[COMM_SIZE])
 {
 	size_t length = strcspn(name, "0123456789");
 
-	memset(name + length, 0, SUBJECT_COMM_SIZE - length);
+	memset(name + length, 0, COMM_SIZE - length);
 }

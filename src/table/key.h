@@ -5,10 +5,8 @@
 
 #include "table/culprit.h"
 
-#define SUBJECT_COMM_SIZE 16
-
 /* Compared as bytes: it has no padding, and unused fields are zero. Whoever stores it holds it. */
-struct subject {
+struct key {
 	struct stack *stack;	/* NULL for time with no sample */
 	struct stack *variable; /* the name of a futex, as one frame or none */
 	const char *name;	/* of a handler or lock; interned, like the cgroup's path */
@@ -20,33 +18,33 @@ struct subject {
 	uint32_t number;   /* of an irq, vector or softirq; or a wait's hint */
 	uint32_t kind;	   /* the kwork class, lock type or task state, below 64; or see access.h */
 	uint32_t overflow; /* 1 if this stands for all that a full table could not tell apart */
-	char comm[SUBJECT_COMM_SIZE];
-	char process[SUBJECT_COMM_SIZE];
+	char comm[COMM_SIZE];
+	char process[COMM_SIZE];
 	struct culprit culprit; /* the waker, or in the lock view the owner */
 };
 
 /* These take and drop references to all of its stacks. */
-void subject_hold(const struct subject *subject);
-void subject_release(const struct subject *subject);
-void subject_assign(struct subject *subject, const struct subject *other);
+void key_hold(const struct key *key);
+void key_release(const struct key *key);
+void key_assign(struct key *key, const struct key *other);
 /* A copy that borrows the interned stacks, and has NULL for those that are pending. */
-struct subject subject_resolved(const struct subject *subject);
-bool subject_is_pending(const struct subject *subject);
+struct key key_resolved(const struct key *key);
+bool key_is_pending(const struct key *key);
 /* Replaces resolved handles by their stacks. Returns false while any is pending. */
-bool subject_settle(struct subject *subject);
+bool key_resolve(struct key *key);
 /* Its name, or else its variable's; NULL if it has neither. */
-const char *subject_name(const struct subject *subject, struct buffer *scratch);
+const char *key_object_name(const struct key *key, struct buffer *scratch);
 
-struct present_names {
-	char comm[SUBJECT_COMM_SIZE];
-	char process[SUBJECT_COMM_SIZE];
+struct task_names {
+	char comm[COMM_SIZE];
+	char process[COMM_SIZE];
 };
 
 /* Cuts a thread's name at its first digit, so that worker-1 and worker-2 are alike. */
-void name_keep_stem(char name[SUBJECT_COMM_SIZE]);
+void name_keep_stem(char name[COMM_SIZE]);
 
-/* The parts of a subject, as a grouping or a column names them. */
-enum subject_field {
+/* The parts of a key, as a grouping or a column names them. */
+enum key_field {
 	BY_STACK = 1 << 0,
 	BY_CALLER = 1 << 1,
 	BY_NAME = 1 << 2,

@@ -19,7 +19,7 @@ struct label_key {
 
 struct label {
 	uint64_t total_ns, heaviest_ns;
-	struct subject heaviest; /* borrowed */
+	struct key heaviest; /* borrowed */
 };
 
 struct weight_key {
@@ -34,7 +34,7 @@ struct builder {
 	struct map weights; /* from struct weight_key to nanoseconds */
 
 	struct map stackless; /* the peers that have time with no stack */
-	struct map names;     /* from a row of one lock to a subject that has its name */
+	struct map names;     /* from a row of one lock to a key that has its name */
 	struct culprit_poll culprits;
 	bool has_any_stack;
 };
@@ -57,72 +57,72 @@ static uint64_t stack_identity(struct stack *handle, uint32_t fields)
 	return fields & BY_STACK ? stack->shape : hash_of_frame(stack_lock_caller(stack));
 }
 
-struct row_key row_key_of(const struct subject *subject, uint32_t fields)
+struct row_key row_key_of(const struct key *key, uint32_t fields)
 {
-	struct row_key key = { .stack = stack_identity(subject->stack, fields) };
+	struct row_key row_key = { .stack = stack_identity(key->stack, fields) };
 
-	key.subject.name = fields & BY_NAME ? subject->name : NULL;
-	key.subject.number = fields & (BY_NAME | BY_NUMBER) ? subject->number : 0;
+	row_key.key.name = fields & BY_NAME ? key->name : NULL;
+	row_key.key.number = fields & (BY_NAME | BY_NUMBER) ? key->number : 0;
 	if (fields & BY_COMM)
-		memcpy(key.subject.comm, subject->comm, sizeof(subject->comm));
+		memcpy(row_key.key.comm, key->comm, sizeof(key->comm));
 	if (fields & (BY_NAME | BY_CGROUP | BY_ADDRESS | BY_PID))
-		key.subject.overflow = subject->overflow;
-	key.subject.cgroup = fields & BY_CGROUP ? subject->cgroup : NULL;
-	key.subject.address = fields & BY_ADDRESS ? subject->address : 0;
-	key.subject.pid = fields & BY_PID ? subject->pid : 0;
-	key.subject.tid = fields & BY_TID ? subject->tid : 0;
-	key.subject.cpu = fields & BY_CPU ? subject->cpu : 0;
-	key.subject.kind = fields & BY_KIND ? subject->kind : 0;
+		row_key.key.overflow = key->overflow;
+	row_key.key.cgroup = fields & BY_CGROUP ? key->cgroup : NULL;
+	row_key.key.address = fields & BY_ADDRESS ? key->address : 0;
+	row_key.key.pid = fields & BY_PID ? key->pid : 0;
+	row_key.key.tid = fields & BY_TID ? key->tid : 0;
+	row_key.key.cpu = fields & BY_CPU ? key->cpu : 0;
+	row_key.key.kind = fields & BY_KIND ? key->kind : 0;
 	if (fields & BY_CULPRIT)
-		key.subject.culprit = culprit_identity(&subject->culprit);
+		row_key.key.culprit = culprit_identity(&key->culprit);
 	if (fields & BY_REASON)
-		key.subject.number = cause_of_wait(subject).reason;
-	return key;
+		row_key.key.number = cause_of_wait(key).reason;
+	return row_key;
 }
 
 /* The rows among which time with no stack would have been shared, had it been sampled. */
-static struct row_key peers_of(const struct subject *subject, uint32_t fields)
+static struct row_key peers_of(const struct key *key, uint32_t fields)
 {
-	return row_key_of(subject, fields & ~(uint32_t)SAMPLED_FIELDS);
+	return row_key_of(key, fields & ~(uint32_t)SAMPLED_FIELDS);
 }
 
-static bool is_chosen(const struct query *query, struct subject *subject)
+static bool is_chosen(const struct query *query, struct key *key)
 {
-	return (!query->adapt || query->adapt(subject, query->selection)) &&
-	       selection_keeps(query->selection, subject);
+	return (!query->adapt || query->adapt(key, query->selection)) &&
+	       selection_keeps(query->selection, key);
 }
 
-static bool is_idle(const struct query *query, const struct subject *subject)
+static bool is_idle(const struct query *query, const struct key *key)
 {
-	return query->has_causes && cause_of_wait(subject).is_idle;
+	return query->has_causes && cause_of_wait(key).is_idle;
 }
 
-bool query_counts_in(const struct query *query, const struct subject *original,
-		     const struct row_key *key)
+bool query_counts_in(const struct query *query, const struct key *original,
+		     const struct row_key *row_key)
 {
-	if ((key->subject.pid && key->subject.pid != original->pid) ||
-	    (key->subject.tid && key->subject.tid != original->tid))
+	if ((row_key->key.pid && row_key->key.pid != original->pid) ||
+	    (row_key->key.tid && row_key->key.tid != original->tid))
 		return false;
 
-	struct subject subject = *original;
+	struct key key = *original;
 
-	if (!is_chosen(query, &subject))
+	if (!is_chosen(query, &key))
 		return false;
 
-	struct row_key own = row_key_of(&subject, query->fields);
+	struct row_key own = row_key_of(&key, query->fields);
 
-	return !memcmp(&own, key, sizeof(own)) &&
-	       (query->refinement || stack_filter_keeps(query->stack_filter, &subject)) &&
-	       !(query->hides_idle && is_idle(query, &subject));
+	return !memcmp(&own, row_key, sizeof(own)) &&
+	       (query->refinement || stack_filter_keeps(query->stack_filter, &key)) &&
+	       !(query->hides_idle && is_idle(query, &key));
 }
 
-static void show_subject(struct row *row, const struct subject *subject, enum reason reason)
+static void show_key(struct row *row, const struct key *key, enum reason reason)
 {
-	struct subject resolved = subject_resolved(subject);
+	struct key resolved = key_resolved(key);
 
 	resolved.culprit = (struct culprit){ 0 };
-	subject_assign(&row->subject, &resolved);
-	row->stack_pending = subject->stack && !resolved.stack;
+	key_assign(&row->heaviest, &resolved);
+	row->stack_pending = key->stack && !resolved.stack;
 	row->reason = reason;
 }
 
@@ -133,32 +133,31 @@ static void show_culprit(void *group, const struct culprit *culprit, uint64_t to
 	if (total_ns < row->culprit_ns)
 		return;
 	stack_hold(culprit->stack);
-	stack_release(row->subject.culprit.stack);
-	row->subject.culprit = *culprit;
+	stack_release(row->heaviest.culprit.stack);
+	row->heaviest.culprit = *culprit;
 	row->culprit_ns = total_ns;
 }
 
 /* Some locks can be named by only some of their waiters. */
 static void show_names(struct map *names)
 {
-	map_for_each(const struct subject, named, names) {
+	map_for_each(const struct key, named, names) {
 		struct row *row = *(struct row *const *)map_key(named);
 
-		row->subject.name = named->name;
-		row->subject.place = named->place;
+		row->heaviest.name = named->name;
+		row->heaviest.place = named->place;
 	}
 	map_clear(names);
 }
 
 /* Any stack outweighs none. */
-static bool outweighs(struct builder *builder, struct label_key label,
-		      const struct subject *subject, uint64_t total_ns,
-		      const struct subject *heaviest, uint64_t *heaviest_ns)
+static bool outweighs(struct builder *builder, struct label_key label, const struct key *key,
+		      uint64_t total_ns, const struct key *heaviest, uint64_t *heaviest_ns)
 {
-	struct weight_key key = { .label = label, .stack = stack_resolved(subject->stack) };
-	uint64_t *weight_ns =
-		map_obtain(&builder->weights, &key, sizeof(key), sizeof(*weight_ns), NULL);
-	bool has_stack = key.stack, had_stack = stack_resolved(heaviest->stack);
+	struct weight_key weight_key = { .label = label, .stack = stack_resolved(key->stack) };
+	uint64_t *weight_ns = map_obtain(&builder->weights, &weight_key, sizeof(weight_key),
+					 sizeof(*weight_ns), NULL);
+	bool has_stack = weight_key.stack, had_stack = stack_resolved(heaviest->stack);
 
 	*weight_ns += total_ns;
 	if (has_stack == had_stack ? *weight_ns < *heaviest_ns : had_stack)
@@ -167,73 +166,75 @@ static bool outweighs(struct builder *builder, struct label_key label,
 	return true;
 }
 
-static void weigh(struct builder *builder, struct row *row, const struct subject *subject,
+static void weigh(struct builder *builder, struct row *row, const struct key *key,
 		  enum reason reason, uint64_t total_ns)
 {
 	const struct query *query = builder->query;
-	struct label_key key = { .row = row, .kind = subject->kind, .reason = reason };
+	struct label_key label_key = { .row = row, .kind = key->kind, .reason = reason };
 	bool has_one_label =
 		query->refinement ||
 		((query->fields & BY_KIND) && (!query->has_causes || (query->fields & BY_REASON)));
 
 	if (has_one_label) {
-		if (outweighs(builder, key, subject, total_ns, &row->subject, &row->heaviest_ns))
-			show_subject(row, subject, reason);
+		if (outweighs(builder, label_key, key, total_ns, &row->heaviest, &row->heaviest_ns))
+			show_key(row, key, reason);
 		return;
 	}
 
-	struct label *label = map_obtain(&builder->labels, &key, sizeof(key), sizeof(*label), NULL);
-	bool is_shown = row->subject.kind == subject->kind && row->reason == reason;
+	struct label *label =
+		map_obtain(&builder->labels, &label_key, sizeof(label_key), sizeof(*label), NULL);
+	bool is_shown = row->heaviest.kind == key->kind && row->reason == reason;
 	bool has_changed =
-		outweighs(builder, key, subject, total_ns, &label->heaviest, &label->heaviest_ns);
+		outweighs(builder, label_key, key, total_ns, &label->heaviest, &label->heaviest_ns);
 
 	label->total_ns += total_ns;
 	if (has_changed)
-		label->heaviest = *subject;
+		label->heaviest = *key;
 	if (label->total_ns < row->heaviest_ns)
 		return;
 	row->heaviest_ns = label->total_ns;
 	if (has_changed || !is_shown)
-		show_subject(row, &label->heaviest, reason);
+		show_key(row, &label->heaviest, reason);
 }
 
 /* A thread that has been renamed goes by its present name, whatever its heaviest stack had. */
-static void note_names(struct row *row, const struct subject *subject, const struct tally *tally)
+static void note_names(struct row *row, const struct key *key, const struct stats *stats)
 {
-	if (tally->sequence < row->tally.sequence)
+	if (stats->sequence < row->stats.sequence)
 		return;
-	memcpy(row->present.comm, subject->comm, sizeof(subject->comm));
-	memcpy(row->present.process, subject->process, sizeof(subject->process));
+	memcpy(row->latest_names.comm, key->comm, sizeof(key->comm));
+	memcpy(row->latest_names.process, key->process, sizeof(key->process));
 }
 
 static uint32_t named_task_of(const struct row *row)
 {
-	return row->fields & BY_TID ? row->subject.tid : row->subject.pid;
+	return row->fields & BY_TID ? row->heaviest.tid : row->heaviest.pid;
 }
 
 /* A row that is refined has all of its thread's time, and so has seen its latest name. */
-static void show_present_names(struct table *table, const struct query *query)
+static void show_current_names(struct table *table, const struct query *query)
 {
-	struct roster roster = { 0 };
+	struct current_names current_names = { 0 };
 
 	if (!(query->fields & (BY_PID | BY_TID)) || (query->fields & BY_COMM))
 		return;
 	if (query->waits && !query->refinement) {
 		vector_for_each(row, &table->rows)
-			roster_want(&roster, named_task_of(*row));
-		roster_fill(&roster, query->waits, query->window.end_ns);
+			current_names_want(&current_names, named_task_of(*row));
+		current_names_fill(&current_names, query->waits, query->window.end_ns);
 	}
 	vector_for_each(each, &table->rows) {
 		struct row *row = *each;
-		const struct present_names *names = roster_find(&roster, named_task_of(row));
+		const struct task_names *names =
+			current_names_find(&current_names, named_task_of(row));
 
 		if (!names)
-			names = &row->present;
+			names = &row->latest_names;
 		if (row->fields & BY_TID)
-			memcpy(row->subject.comm, names->comm, sizeof(names->comm));
-		memcpy(row->subject.process, names->process, sizeof(names->process));
+			memcpy(row->heaviest.comm, names->comm, sizeof(names->comm));
+		memcpy(row->heaviest.process, names->process, sizeof(names->process));
 	}
-	roster_clear(&roster);
+	current_names_clear(&current_names);
 }
 
 /* A culprit that was dealt to a thread is right only in a sum over threads. */
@@ -242,73 +243,71 @@ static bool can_name_culprit(const struct query *query, const struct culprit *cu
 	return !(culprit->doubts & DOUBT_OF_THREAD) || !(query->fields & BY_TID);
 }
 
-static void add_part(struct row *row, struct subject subject, const struct tally *tally)
+static void add_part(struct row *row, struct key key, const struct stats *stats)
 {
 	bool created;
 
-	subject = subject_resolved(&subject);
+	key = key_resolved(&key);
 	/* Only a waker's stack can change what the wait was for. */
-	subject.culprit =
-		(struct culprit){ .stack = waker_tells_cause(&subject) ? subject.culprit.stack
-								       : NULL };
-	tally_merge(map_obtain(&row->parts, &subject, sizeof(subject), sizeof(*tally), &created),
-		    tally);
+	key.culprit =
+		(struct culprit){ .stack = waker_tells_cause(&key) ? key.culprit.stack : NULL };
+	stats_merge(map_obtain(&row->parts, &key, sizeof(key), sizeof(*stats), &created), stats);
 	if (created)
-		subject_hold(&subject);
+		key_hold(&key);
 }
 
-static void add(void *context, const struct subject *original, const struct tally *tally)
+static void add(void *context, const struct key *original, const struct stats *stats)
 {
 	struct builder *builder = context;
 	const struct query *query = builder->query;
 	struct table *table = builder->table;
-	struct subject adapted = *original;
-	const struct subject *subject = &adapted;
+	struct key adapted = *original;
+	const struct key *key = &adapted;
 
-	onlooker_show(query->onlooker, original, tally);
+	observer_show(query->observer, original, stats);
 	if (!is_chosen(query, &adapted))
 		return;
-	builder->has_any_stack |= subject->stack != NULL;
-	if (query->has_stacks && !subject->stack) {
-		struct row_key peers = peers_of(subject, query->fields);
+	builder->has_any_stack |= key->stack != NULL;
+	if (query->has_stacks && !key->stack) {
+		struct row_key peers = peers_of(key, query->fields);
 
 		map_obtain(&builder->stackless, &peers, sizeof(peers), 0, NULL);
 	}
-	if (!query->refinement && !stack_filter_keeps(query->stack_filter, subject))
+	if (!query->refinement && !stack_filter_keeps(query->stack_filter, key))
 		return;
 
-	struct cause cause = query->has_causes ? cause_of_wait(subject) : (struct cause){ 0 };
+	struct cause cause = query->has_causes ? cause_of_wait(key) : (struct cause){ 0 };
 
 	if (cause.is_idle && query->hides_idle) {
-		table->hidden_idle_ns += tally->total_ns;
+		table->hidden_idle_ns += stats->total_ns;
 		return;
 	}
 
-	struct row_key key = row_key_of(subject, query->fields);
+	struct row_key row_key = row_key_of(key, query->fields);
 	bool created;
-	struct row *row = map_obtain(&table->by_key, &key, sizeof(key), sizeof(*row), &created);
+	struct row *row =
+		map_obtain(&table->by_key, &row_key, sizeof(row_key), sizeof(*row), &created);
 
 	if (created) {
-		row->key = key;
+		row->key = row_key;
 		row->fields = query->fields;
 		vector_push(&table->rows, row);
 	}
-	note_names(row, subject, tally);
-	tally_merge(&row->tally, tally);
+	note_names(row, key, stats);
+	stats_merge(&row->stats, stats);
 	row->is_busy |= !cause.is_idle;
-	weigh(builder, row, subject, cause.reason,
-	      tally->total_ns ? tally->total_ns : tally->count);
-	if (can_name_culprit(query, &subject->culprit))
-		culprit_poll_add(&builder->culprits, row, &subject->culprit, tally->total_ns);
-	if (query->fields == BY_ADDRESS && subject->name)
-		*(struct subject *)map_obtain(&builder->names, &row, sizeof(void *),
-					      sizeof(*subject), NULL) = *subject;
+	weigh(builder, row, key, cause.reason, stats->total_ns ? stats->total_ns : stats->count);
+	if (can_name_culprit(query, &key->culprit))
+		culprit_poll_add(&builder->culprits, row, &key->culprit, stats->total_ns);
+	if (query->fields == BY_ADDRESS && key->name)
+		*(struct key *)map_obtain(&builder->names, &row, sizeof(void *), sizeof(*key),
+					  NULL) = *key;
 	if (!query->refinement)
 		return;
 	if (query->refinement->add)
-		query->refinement->add(row, subject, tally);
+		query->refinement->add(row, key, stats);
 	if (!query->refinement->add || query->stack_filter->terms.count)
-		add_part(row, *subject, tally);
+		add_part(row, *key, stats);
 }
 
 static void add_direct(struct builder *builder, struct direct direct)
@@ -316,11 +315,11 @@ static void add_direct(struct builder *builder, struct direct direct)
 	const struct query *query = builder->query;
 
 	if (!pacer_step(query->pacer) || direct.duration_ns < query->threshold_ns ||
-	    !is_chosen(query, &direct.subject) ||
-	    !stack_filter_keeps(query->stack_filter, &direct.subject) ||
-	    (query->hides_idle && is_idle(query, &direct.subject)))
+	    !is_chosen(query, &direct.key) ||
+	    !stack_filter_keeps(query->stack_filter, &direct.key) ||
+	    (query->hides_idle && is_idle(query, &direct.key)))
 		return;
-	subject_hold(&direct.subject);
+	key_hold(&direct.key);
 	vector_push(&builder->table->directs, direct);
 }
 
@@ -334,12 +333,13 @@ static void add_directs(struct builder *builder, const struct history *history)
 		vector_for_each(direct, &tick->directs)
 			add_direct(builder, *direct);
 		losses_add(&builder->table->losses, &tick->losses);
-		builder->table->is_thinned |= tick->is_thinned;
+		builder->table->is_downsampled |= tick->is_downsampled;
 	}
-	map_for_each(const struct span, span, &history->spans) {
-		if (span_touches(span, window) && span_is_last_attempt(span, window) &&
-		    (builder->query->lists_open || !span_is_open_at(span, window.end_ns)))
-			add_direct(builder, span_as_direct(span, window.end_ns));
+	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
+		if (open_wait_touches(open_wait, window) &&
+		    open_wait_is_last_attempt(open_wait, window) &&
+		    (builder->query->lists_open || !open_wait_lasts_at(open_wait, window.end_ns)))
+			add_direct(builder, open_wait_as_direct(open_wait, window.end_ns));
 	}
 }
 
@@ -348,27 +348,27 @@ static void finish_row(struct row *row, const struct query *query, bool splits_b
 		       bool misses_time)
 {
 	row->estimated =
-		query->is_inexact || (splits_by_stack && (row->tally.sampled || misses_time));
+		query->is_inexact || (splits_by_stack && (row->stats.sampled || misses_time));
 	if (!splits_by_stack)
-		extremes_merge(&row->tally.seen, &row->tally.counted);
-	tally_reconcile(&row->tally);
+		extremes_merge(&row->stats.seen, &row->stats.counted);
+	stats_reconcile(&row->stats);
 }
 
 static bool passes_filter(const struct row *row, const struct stack_filter *filter)
 {
-	VECTOR(struct subject) subjects = { 0 };
+	VECTOR(struct key) keys = { 0 };
 
-	map_for_each(const struct tally, part, &row->parts) {
-		struct subject subject = *(const struct subject *)map_key(part);
+	map_for_each(const struct stats, part, &row->parts) {
+		struct key key = *(const struct key *)map_key(part);
 
-		vector_push(&subjects, subject);
-		subject.stack = NULL;
-		vector_push(&subjects, subject);
+		vector_push(&keys, key);
+		key.stack = NULL;
+		vector_push(&keys, key);
 	}
 
-	bool passes = stack_filter_keeps_together(filter, subjects.items, subjects.count);
+	bool passes = stack_filter_keeps_together(filter, keys.items, keys.count);
 
-	vector_free(&subjects);
+	vector_free(&keys);
 	return passes;
 }
 
@@ -387,7 +387,7 @@ static void refine_rows(struct table *table, const struct query *query)
 		if (!(*row)->is_hidden)
 			table->rows.items[kept++] = *row;
 		else if (!(*row)->is_busy)
-			table->hidden_idle_ns += (*row)->tally.total_ns;
+			table->hidden_idle_ns += (*row)->stats.total_ns;
 	}
 	table->rows.count = kept;
 }
@@ -408,7 +408,7 @@ void table_build(struct table *table, const struct history *history, const struc
 		(query->stack_filter->terms.count || query->hides_idle) && !query->refinement;
 
 	*table = (struct table){ .window = query->window };
-	table->summary.knowledge = history->knowledge;
+	table->summary.capabilities = history->capabilities;
 	history_estimate(history, query->window,
 			 &(struct estimator){ .visit = add,
 					      .context = &builder,
@@ -417,7 +417,7 @@ void table_build(struct table *table, const struct history *history, const struc
 	add_directs(&builder, history);
 	culprit_poll_end(&builder.culprits, show_culprit, query->pacer);
 	show_names(&builder.names);
-	show_present_names(table, query);
+	show_current_names(table, query);
 	map_clear_paced(&builder.weights, query->pacer);
 	map_clear_paced(&builder.labels, query->pacer);
 	/* A source with no stacks at all has all its time in the right rows. */
@@ -427,13 +427,13 @@ void table_build(struct table *table, const struct history *history, const struc
 		if (!pacer_step(query->pacer))
 			break;
 
-		struct row_key peers = peers_of(&(*row)->subject, query->fields);
+		struct row_key peers = peers_of(&(*row)->heaviest, query->fields);
 
-		(*row)->knowledge = history->knowledge;
+		(*row)->capabilities = history->capabilities;
 		finish_row(*row, query, filters_stacks || (query->fields & SAMPLED_FIELDS),
 			   map_find(&builder.stackless, &peers, sizeof(peers)));
-		(*row)->estimated |= table->is_thinned;
-		tally_merge(&table->summary.tally, &(*row)->tally);
+		(*row)->estimated |= table->is_downsampled;
+		stats_merge(&table->summary.stats, &(*row)->stats);
 	}
 	finish_row(&table->summary, query, filters_stacks, builder.stackless.count);
 	map_clear_paced(&builder.stackless, query->pacer);
@@ -456,34 +456,34 @@ void table_free_paced(struct table *table, struct pacer *pacer)
 		pacer_step(pacer);
 		if (row->detail)
 			table->destroy_detail(row->detail);
-		map_for_each(struct tally, part, &row->parts) {
-			subject_release(map_key(part));
-			tally_free(part);
+		map_for_each(struct stats, part, &row->parts) {
+			key_release(map_key(part));
+			stats_free(part);
 		}
 		map_clear(&row->parts);
-		subject_release(&row->subject);
-		tally_free(&row->tally);
+		key_release(&row->heaviest);
+		stats_free(&row->stats);
 	}
 	vector_free(&table->rows);
 	map_clear_paced(&table->by_key, pacer);
 	vector_for_each(direct, &table->directs)
-		subject_release(&direct->subject);
+		key_release(&direct->key);
 	vector_free(&table->directs);
-	tally_free(&table->summary.tally);
+	stats_free(&table->summary.stats);
 }
 
-const struct row *table_find(const struct table *table, const struct row_key *key)
+const struct row *table_find(const struct table *table, const struct row_key *row_key)
 {
-	const struct row *row = map_find(&table->by_key, key, sizeof(*key));
+	const struct row *row = map_find(&table->by_key, row_key, sizeof(*row_key));
 
 	return row && !row->is_hidden ? row : NULL;
 }
 
 struct row direct_as_row(const struct direct *direct)
 {
-	struct row row = { .subject = subject_resolved(&direct->subject), .fields = BY_EVERYTHING };
+	struct row row = { .heaviest = key_resolved(&direct->key), .fields = BY_EVERYTHING };
 
-	row.reason = cause_of_wait(&direct->subject).reason;
-	row.stack_pending = direct->subject.stack && !row.subject.stack;
+	row.reason = cause_of_wait(&direct->key).reason;
+	row.stack_pending = direct->key.stack && !row.heaviest.stack;
 	return row;
 }

@@ -19,8 +19,8 @@ struct sorting {
  * The stack filter then keeps or drops whole rows.
  */
 struct refinement {
-	/* Sees each of a row's cells, and so spares it the parts. May be NULL. */
-	void (*add)(struct row *row, const struct subject *subject, const struct tally *tally);
+	/* Sees each of a row's entries, and so spares it the parts. May be NULL. */
+	void (*add)(struct row *row, const struct key *key, const struct stats *stats);
 	/* May set the row's detail. Returns whether to show the row. */
 	bool (*refine)(struct row *row, const struct row *summary, const void *settings);
 	void (*destroy)(void *detail);
@@ -28,12 +28,12 @@ struct refinement {
 
 struct query {
 	struct window window;
-	uint32_t fields; /* enum subject_field bits to group by */
+	uint32_t fields; /* enum key_field bits to group by */
 	/*
-	 * May change a subject before it is chosen. Returns whether
+	 * May change a key before it is chosen. Returns whether
 	 * the view has it. May be NULL.
 	 */
-	bool (*adapt)(struct subject *subject, const struct selection *selection);
+	bool (*adapt)(struct key *key, const struct selection *selection);
 	const struct selection *selection;
 	const struct stack_filter *stack_filter;
 	struct sorting sorting;
@@ -43,12 +43,12 @@ struct query {
 		*waits; /* offcpu's, for the names that threads have now; may be NULL */
 	uint64_t threshold_ns;
 	bool has_stacks; /* time without one is then missing from some stack's row */
-	bool has_causes; /* its subjects are offcpu's */
+	bool has_causes; /* its keys are offcpu's */
 	bool hides_idle;
-	bool is_inexact;	  /* the source could only estimate */
-	bool lists_open;	  /* waits that are still open are direct events too */
-	size_t histogram_limit;	  /* see struct estimator */
-	struct onlooker onlooker; /* sees all of the window, whatever the filters */
+	bool is_inexact;		/* the source could only estimate */
+	bool lists_open;		/* waits that are still open are direct events too */
+	size_t histogram_limit;		/* see struct estimator */
+	struct entry_observer observer; /* sees all of the window, whatever the filters */
 	struct pacer *pacer; /* may be NULL. A table that it calls off is fit only to be freed */
 };
 
@@ -61,7 +61,7 @@ struct table {
 	struct row summary;
 	uint64_t hidden_idle_ns;
 	struct losses losses;
-	bool is_thinned; /* some of its time is old, and has lost its thread or stack */
+	bool is_downsampled; /* some of its time is old, and has lost its thread or stack */
 	void (*destroy_detail)(void *detail);
 };
 
@@ -69,12 +69,12 @@ void table_build(struct table *table, const struct history *history, const struc
 void table_free(struct table *table);
 void table_free_paced(struct table *table, struct pacer *pacer);
 /* NULL unless the row is shown. */
-const struct row *table_find(const struct table *table, const struct row_key *key);
+const struct row *table_find(const struct table *table, const struct row_key *row_key);
 
-/* The key of the row in which a subject is counted. */
-struct row_key row_key_of(const struct subject *subject, uint32_t fields);
-/* Whether the query would count the subject in the row of that key. */
-bool query_counts_in(const struct query *query, const struct subject *original,
-		     const struct row_key *key);
+/* The key of the row in which a key is counted. */
+struct row_key row_key_of(const struct key *key, uint32_t fields);
+/* Whether the query would count the key in the row of that key. */
+bool query_counts_in(const struct query *query, const struct key *original,
+		     const struct row_key *row_key);
 /* A direct event as a row, so that columns can read it. It borrows the event's stack. */
 struct row direct_as_row(const struct direct *direct);

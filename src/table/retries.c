@@ -4,16 +4,16 @@
 #include "symbols/callers.h"
 #include "table/cause.h"
 
-typedef VECTOR(struct span *) span_list;
+typedef VECTOR(struct open_wait *) open_wait_list;
 
-bool awaits_lock(const struct subject *wait)
+bool awaits_lock(const struct key *wait)
 {
 	if (is_futex_kind(wait->kind))
 		return lock_kind(wait) == LOCK_FUTEX;
 	return cause_of_wait(wait).reason == REASON_LOCK;
 }
 
-void forget_timeout(struct subject *wait)
+void forget_timeout(struct key *wait)
 {
 	if (wait->culprit.context > CONTEXT_TASK && wait->kind == STATE_SLEEPING &&
 	    awaits_lock(wait))
@@ -22,49 +22,50 @@ void forget_timeout(struct subject *wait)
 
 static int compare_starts(const void *left, const void *right)
 {
-	const struct span *a = *(struct span *const *)left, *b = *(struct span *const *)right;
+	const struct open_wait *a = *(struct open_wait *const *)left,
+			       *b = *(struct open_wait *const *)right;
 
-	return a->subject.tid != b->subject.tid ? COMPARE(a->subject.tid, b->subject.tid)
-						: COMPARE(a->start_ns, b->start_ns);
+	return a->key.tid != b->key.tid ? COMPARE(a->key.tid, b->key.tid)
+					: COMPARE(a->start_ns, b->start_ns);
 }
 
-static bool takes_up(const struct span *later, const struct span *earlier)
+static bool takes_up(const struct open_wait *later, const struct open_wait *earlier)
 {
-	const struct frame *caller = stack_application_frame(stack_resolved(later->subject.stack));
+	const struct frame *caller = stack_application_frame(stack_resolved(later->key.stack));
 
-	return earlier->timed_out && later->subject.tid == earlier->subject.tid &&
+	return earlier->timed_out && later->key.tid == earlier->key.tid &&
 	       later->start_ns - earlier->end_ns <= RETRY_GAP_NS &&
-	       later->subject.address == earlier->subject.address && caller &&
-	       caller == stack_application_frame(stack_resolved(earlier->subject.stack));
+	       later->key.address == earlier->key.address && caller &&
+	       caller == stack_application_frame(stack_resolved(earlier->key.stack));
 }
 
 void history_join_retries(struct history *history)
 {
 	struct map threads = { 0 }; /* that have a time-out yet to be taken up */
-	span_list spans = { 0 };
+	open_wait_list open_waits = { 0 };
 
-	map_for_each(const struct span, span, &history->spans) {
-		if (span->timed_out && !span->is_retried && awaits_lock(&span->subject))
-			map_obtain(&threads, &span->subject.tid, sizeof(uint32_t), 0, NULL);
+	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
+		if (open_wait->timed_out && !open_wait->is_retried && awaits_lock(&open_wait->key))
+			map_obtain(&threads, &open_wait->key.tid, sizeof(uint32_t), 0, NULL);
 	}
 	if (!threads.count)
 		return;
-	map_for_each(struct span, span, &history->spans) {
-		if (map_find(&threads, &span->subject.tid, sizeof(uint32_t)) &&
-		    awaits_lock(&span->subject))
-			vector_push(&spans, span);
+	map_for_each(struct open_wait, open_wait, &history->open_waits) {
+		if (map_find(&threads, &open_wait->key.tid, sizeof(uint32_t)) &&
+		    awaits_lock(&open_wait->key))
+			vector_push(&open_waits, open_wait);
 	}
-	vector_sort(&spans, compare_starts);
-	for (size_t i = 1; i < spans.count; i++) {
-		struct span *earlier = spans.items[i - 1], *later = spans.items[i];
+	vector_sort(&open_waits, compare_starts);
+	for (size_t i = 1; i < open_waits.count; i++) {
+		struct open_wait *earlier = open_waits.items[i - 1], *later = open_waits.items[i];
 
 		if (!takes_up(later, earlier))
 			continue;
 		earlier->is_retried = true;
 		later->first_start_ns =
-			span_first_start_ns(earlier) + (later->start_ns - earlier->end_ns);
-		later->early = earlier->early;
+			open_wait_first_start_ns(earlier) + (later->start_ns - earlier->end_ns);
+		later->began_before_tracing = earlier->began_before_tracing;
 	}
-	vector_free(&spans);
+	vector_free(&open_waits);
 	map_clear(&threads);
 }

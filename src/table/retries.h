@@ -11,9 +11,9 @@
 #define RETRY_GAP_NS (20 * NS_PER_MS)
 #define RETRY_PATIENCE_NS (3 * NS_PER_SECOND)
 
-/* For a subject of offcpu, or a futex of the lock view. */
-bool awaits_lock(const struct subject *wait);
-/* Takes the waker from a subject of offcpu, if it is an interrupt that broke a wait for a lock. */
-void forget_timeout(struct subject *wait);
-/* Links each span to the one that it takes up, as far as their stacks have names. */
+/* For a key of offcpu, or a futex of the lock view. */
+bool awaits_lock(const struct key *wait);
+/* Takes the waker from a key of offcpu, if it is an interrupt that broke a wait for a lock. */
+void forget_timeout(struct key *wait);
+/* Links each open wait to the one that it takes up, as far as their stacks have names. */
 void history_join_retries(struct history *history);

@@ -21,7 +21,7 @@ static int compare_values(const struct column *column, const struct value *a, co
 		return COMPARE(b->known, a->known);
 	if (column->unit == UNIT_TEXT)
 		return strcmp(a->text, b->text);
-	return column->naming ? COMPARE(a->number, b->number) : COMPARE(b->number, a->number);
+	return column->is_key ? COMPARE(a->number, b->number) : COMPARE(b->number, a->number);
 }
 
 /* Entries lie in the order that the rows came in, so their addresses settle a tie. */
@@ -46,7 +46,7 @@ static void fill_entry(struct sort_entry *entry, struct row *row, const struct s
 		       struct buffer *scratch, word_list *texts)
 {
 	entry->row = row;
-	entry->total_ns = row->tally.total_ns;
+	entry->total_ns = row->stats.total_ns;
 	for (size_t key = 0; key < sorting->count; key++) {
 		struct value value = column_value(sorting->keys[key], row, scratch);
 

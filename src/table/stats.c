@@ -11,130 +11,131 @@ void extremes_merge(struct extremes *extremes, const struct extremes *other)
 	if (other->max_ns > extremes->max_ns) {
 		extremes->max_ns = other->max_ns;
 		extremes->max_start_ns = other->max_start_ns;
-		extremes->max_is_early = other->max_is_early;
+		extremes->max_began_before_tracing = other->max_began_before_tracing;
 	}
 }
 
-void tally_observe(struct tally *tally, uint64_t start_ns, uint64_t duration_ns, bool early,
-		   double weight)
+void stats_observe(struct stats *stats, uint64_t start_ns, uint64_t duration_ns,
+		   bool began_before_tracing, double weight)
 {
-	extremes_merge(&tally->seen, &(struct extremes){ .min_ns = duration_ns,
-							 .max_ns = duration_ns,
-							 .max_start_ns = start_ns,
-							 .max_is_early = early });
-	histogram_add(&tally->histogram, duration_ns, weight);
+	extremes_merge(&stats->seen,
+		       &(struct extremes){ .min_ns = duration_ns,
+					   .max_ns = duration_ns,
+					   .max_start_ns = start_ns,
+					   .max_began_before_tracing = began_before_tracing });
+	histogram_add(&stats->histogram, duration_ns, weight);
 }
 
-static void note_longest_delay(struct tally *tally, uint64_t start_ns, uint64_t delay_ns)
+static void note_longest_delay(struct stats *stats, uint64_t start_ns, uint64_t delay_ns)
 {
-	if (delay_ns > tally->delay_max_ns) {
-		tally->delay_max_ns = delay_ns;
-		tally->delay_max_start_ns = start_ns;
+	if (delay_ns > stats->delay_max_ns) {
+		stats->delay_max_ns = delay_ns;
+		stats->delay_max_start_ns = start_ns;
 	}
 }
 
-void tally_add_delay(struct tally *tally, uint64_t start_ns, uint64_t delay_ns)
+void stats_add_delay(struct stats *stats, uint64_t start_ns, uint64_t delay_ns)
 {
-	tally->delay_count++;
-	tally->delay_total_ns += delay_ns;
-	note_longest_delay(tally, start_ns, delay_ns);
+	stats->delay_count++;
+	stats->delay_total_ns += delay_ns;
+	note_longest_delay(stats, start_ns, delay_ns);
 }
 
-void tally_add_run(struct tally *tally, struct run_times run)
+void stats_add_run(struct stats *stats, struct run_times run)
 {
 	uint64_t own_ns = run.on_cpu_ns - MIN(run.interrupted_ns, run.on_cpu_ns);
 	uint64_t stolen_ns = MIN(run.stolen_ns, own_ns);
 
-	tally->total_ns += run.on_cpu_ns;
-	tally->runnable_ns += stolen_ns;
-	tally->self_ns += own_ns - stolen_ns;
+	stats->total_ns += run.on_cpu_ns;
+	stats->runnable_ns += stolen_ns;
+	stats->self_ns += own_ns - stolen_ns;
 }
 
-struct run_times tally_run(const struct tally *tally)
+struct run_times stats_run(const struct stats *stats)
 {
-	uint64_t taken_ns = tally->total_ns - MIN(tally->self_ns, tally->total_ns);
-	uint64_t stolen_ns = MIN(tally->runnable_ns, taken_ns);
+	uint64_t taken_ns = stats->total_ns - MIN(stats->self_ns, stats->total_ns);
+	uint64_t stolen_ns = MIN(stats->runnable_ns, taken_ns);
 
-	return (struct run_times){ .on_cpu_ns = tally->total_ns,
+	return (struct run_times){ .on_cpu_ns = stats->total_ns,
 				   .interrupted_ns = taken_ns - stolen_ns,
 				   .stolen_ns = stolen_ns };
 }
 
-void tally_merge(struct tally *tally, const struct tally *other)
+void stats_merge(struct stats *stats, const struct stats *other)
 {
-	tally->count += other->count;
-	tally->carried += other->carried;
-	tally->open += other->open;
-	tally->total_ns += other->total_ns;
-	tally->runnable_ns += other->runnable_ns;
-	extremes_merge(&tally->seen, &other->seen);
-	extremes_merge(&tally->counted, &other->counted);
-	histogram_merge(&tally->histogram, &other->histogram);
-	tally->sites |= other->sites;
-	tally->sequence = MAX(tally->sequence, other->sequence);
-	tally->sampled |= other->sampled;
-	tally->summed |= other->summed;
-	tally->lacks_self |= other->lacks_self;
-	if (other->memory && !tally->memory)
-		tally->memory = must_zalloc(MEMORY_COUNTERS * sizeof(uint64_t));
+	stats->count += other->count;
+	stats->carried += other->carried;
+	stats->open += other->open;
+	stats->total_ns += other->total_ns;
+	stats->runnable_ns += other->runnable_ns;
+	extremes_merge(&stats->seen, &other->seen);
+	extremes_merge(&stats->counted, &other->counted);
+	histogram_merge(&stats->histogram, &other->histogram);
+	stats->sites |= other->sites;
+	stats->sequence = MAX(stats->sequence, other->sequence);
+	stats->sampled |= other->sampled;
+	stats->summed |= other->summed;
+	stats->lacks_self |= other->lacks_self;
+	if (other->memory && !stats->memory)
+		stats->memory = must_zalloc(MEMORY_COUNTERS * sizeof(uint64_t));
 	if (other->memory)
-		memory_counters_merge(tally->memory, other->memory);
-	tally->self_ns += other->self_ns;
-	tally->handled += other->handled;
-	tally->delay_count += other->delay_count;
-	tally->delay_total_ns += other->delay_total_ns;
-	note_longest_delay(tally, other->delay_max_start_ns, other->delay_max_ns);
+		memory_counters_merge(stats->memory, other->memory);
+	stats->self_ns += other->self_ns;
+	stats->handled += other->handled;
+	stats->delay_count += other->delay_count;
+	stats->delay_total_ns += other->delay_total_ns;
+	note_longest_delay(stats, other->delay_max_start_ns, other->delay_max_ns);
 }
 
-uint64_t tally_average_ns(const struct tally *tally)
+uint64_t stats_average_ns(const struct stats *stats)
 {
-	return tally->total_ns / MAX(tally->count + tally->carried, 1);
+	return stats->total_ns / MAX(stats->count + stats->carried, 1);
 }
 
-void tally_reconcile(struct tally *tally)
+void stats_reconcile(struct stats *stats)
 {
-	struct extremes *seen = &tally->seen;
-	uint64_t average_ns = tally_average_ns(tally);
+	struct extremes *seen = &stats->seen;
+	uint64_t average_ns = stats_average_ns(stats);
 
-	if (tally->summed || !(tally->sampled || tally->carried))
+	if (stats->summed || !(stats->sampled || stats->carried))
 		return;
 	seen->min_ns = MIN(seen->min_ns, average_ns);
 	seen->max_ns = MAX(seen->max_ns, average_ns);
 	/* The longest may have begun in an earlier window, and is then given at its whole length.
 	 */
-	if (tally->carried)
+	if (stats->carried)
 		return;
-	seen->max_ns = MIN(seen->max_ns, tally->total_ns);
-	if (tally->count <= 1)
+	seen->max_ns = MIN(seen->max_ns, stats->total_ns);
+	if (stats->count <= 1)
 		seen->min_ns = seen->max_ns;
 }
 
-uint64_t tally_percentile_ns(const struct tally *tally, double fraction)
+uint64_t stats_percentile_ns(const struct stats *stats, double fraction)
 {
-	double estimate_ns = (double)histogram_percentile(&tally->histogram, fraction);
-	double total_ns = (double)tally->total_ns, waits = (double)(tally->count + tally->carried);
-	double above = waits * (1 - fraction), whole_above = above - (double)tally->carried;
+	double estimate_ns = (double)histogram_percentile(&stats->histogram, fraction);
+	double total_ns = (double)stats->total_ns, waits = (double)(stats->count + stats->carried);
+	double above = waits * (1 - fraction), whole_above = above - (double)stats->carried;
 
 	/* Those above it that lie wholly in the window cannot come to more than the total. */
-	if (tally->sampled && whole_above > 0)
+	if (stats->sampled && whole_above > 0)
 		estimate_ns = MIN(estimate_ns, total_ns / whole_above);
 	/* Nor can all of the waits come to less. */
-	if (tally->sampled && waits > 0)
-		estimate_ns = MAX(estimate_ns, (total_ns - above * (double)tally->seen.max_ns) /
+	if (stats->sampled && waits > 0)
+		estimate_ns = MAX(estimate_ns, (total_ns - above * (double)stats->seen.max_ns) /
 						       (waits - above));
-	return CLAMP((uint64_t)MIN(estimate_ns + 0.5, (double)INT64_MAX), tally->seen.min_ns,
-		     tally->seen.max_ns);
+	return CLAMP((uint64_t)MIN(estimate_ns + 0.5, (double)INT64_MAX), stats->seen.min_ns,
+		     stats->seen.max_ns);
 }
 
-size_t tally_bytes(const struct tally *tally)
+size_t stats_bytes(const struct stats *stats)
 {
-	return sizeof(*tally) + histogram_bytes(&tally->histogram) +
-	       (tally->memory ? MEMORY_COUNTERS * sizeof(uint64_t) : 0);
+	return sizeof(*stats) + histogram_bytes(&stats->histogram) +
+	       (stats->memory ? MEMORY_COUNTERS * sizeof(uint64_t) : 0);
 }
 
-void tally_free(struct tally *tally)
+void stats_free(struct stats *stats)
 {
-	histogram_free(&tally->histogram);
-	free(tally->memory);
-	tally->memory = NULL;
+	histogram_free(&stats->histogram);
+	free(stats->memory);
+	stats->memory = NULL;
 }

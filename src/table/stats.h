@@ -11,10 +11,10 @@ struct extremes {
 	uint64_t min_ns; /* 0 while there is none */
 	uint64_t max_ns;
 	uint64_t max_start_ns;
-	bool max_is_early; /* it began before pxtop, so it is at least that long */
+	bool max_began_before_tracing; /* it began before pxtop, so it is at least that long */
 };
 
-struct tally {
+struct stats {
 	uint64_t count;
 	uint64_t carried; /* waits that an earlier window has counted */
 	uint64_t open;
@@ -25,7 +25,7 @@ struct tally {
 	struct extremes counted;
 	struct histogram histogram;
 	uint64_t sites; /* where its threads wait, as a Bloom filter; 0 if the source cannot tell */
-	uint64_t sequence; /* of two tallies of one history, the higher has the later news */
+	uint64_t sequence; /* of two stats of one history, the higher has the later news */
 	bool sampled;	   /* some of the time was shared out by samples */
 	bool summed;	   /* some of it came as a sum, of nobody knows how many waits */
 	bool lacks_self;   /* the self time of some runs is unknown, and is left out */
@@ -48,17 +48,17 @@ struct run_times {
 
 void extremes_merge(struct extremes *extremes, const struct extremes *other);
 /* Adds a wait's length to the extremes and the histogram, but not to the count or total. */
-void tally_observe(struct tally *tally, uint64_t start_ns, uint64_t duration_ns, bool early,
-		   double weight);
-void tally_add_delay(struct tally *tally, uint64_t start_ns, uint64_t delay_ns);
+void stats_observe(struct stats *stats, uint64_t start_ns, uint64_t duration_ns,
+		   bool began_before_tracing, double weight);
+void stats_add_delay(struct stats *stats, uint64_t start_ns, uint64_t delay_ns);
 /* Parts that come to more than the whole are cut, the stolen one first. */
-void tally_add_run(struct tally *tally, struct run_times run);
-struct run_times tally_run(const struct tally *tally);
-void tally_merge(struct tally *tally, const struct tally *other);
+void stats_add_run(struct stats *stats, struct run_times run);
+struct run_times stats_run(const struct stats *stats);
+void stats_merge(struct stats *stats, const struct stats *other);
 /* Makes the extremes fit the count and the total, where those are estimated or clipped. */
-void tally_reconcile(struct tally *tally);
-uint64_t tally_average_ns(const struct tally *tally);
-uint64_t tally_percentile_ns(const struct tally *tally, double fraction);
+void stats_reconcile(struct stats *stats);
+uint64_t stats_average_ns(const struct stats *stats);
+uint64_t stats_percentile_ns(const struct stats *stats, double fraction);
 /* With what it points to. */
-size_t tally_bytes(const struct tally *tally);
-void tally_free(struct tally *tally);
+size_t stats_bytes(const struct stats *stats);
+void stats_free(struct stats *stats);

@@ -6,64 +6,62 @@ struct measurement {
 	struct estimator estimator;
 	const struct query *query;
 	const struct row_key *key;
-	cell_measure *amount_of;
+	entry_measure *amount_of;
 	struct trend_point *point;
 };
 
-static void measure(void *context, const struct subject *subject, const struct tally *tally)
+static void measure(void *context, const struct key *key, const struct stats *stats)
 {
 	struct measurement *measurement = context;
 
-	if (query_counts_in(measurement->query, subject, measurement->key))
-		measurement->point->amount += measurement->amount_of(subject, tally);
+	if (query_counts_in(measurement->query, key, measurement->key))
+		measurement->point->amount += measurement->amount_of(key, stats);
 }
 
-static bool is_of_process(const struct row_key *key, const struct subject *subject)
+static bool is_of_process(const struct row_key *row_key, const struct key *key)
 {
-	return !key->subject.pid || key->subject.pid == subject->pid;
+	return !row_key->key.pid || row_key->key.pid == key->pid;
 }
 
-/* Passes over most subjects before the estimator or the query spends anything on them. */
-static bool is_of_thread(const struct row_key *key, const struct subject *subject)
+/* Passes over most keys before the estimator or the query spends anything on them. */
+static bool is_of_thread(const struct row_key *row_key, const struct key *key)
 {
-	return is_of_process(key, subject) &&
-	       (!key->subject.tid || key->subject.tid == subject->tid);
+	return is_of_process(row_key, key) && (!row_key->key.tid || row_key->key.tid == key->tid);
 }
 
-static void add(struct measurement *measurement, const struct subject *subject,
-		const struct tally *tally)
+static void add(struct measurement *measurement, const struct key *key, const struct stats *stats)
 {
-	if (is_unsampled(subject, tally->sites))
-		tally_merge(estimator_unsampled(&measurement->estimator, subject), tally);
+	if (is_unsampled(key, stats->sites))
+		stats_merge(estimator_unsampled(&measurement->estimator, key), stats);
 	else
-		measure(measurement, subject, tally);
+		measure(measurement, key, stats);
 }
 
 static void add_tick(struct measurement *measurement, const struct tick *tick)
 {
-	map_for_each(const struct tally, cell, &tick->cells) {
+	map_for_each(const struct stats, entry, &tick->entries) {
 		if (!pacer_step(measurement->query->pacer))
 			return;
-		if (is_of_thread(measurement->key, map_key(cell)))
-			add(measurement, map_key(cell), cell);
+		if (is_of_thread(measurement->key, map_key(entry)))
+			add(measurement, map_key(entry), entry);
 	}
-	map_for_each(const struct tally, sample, &tick->samples) {
+	map_for_each(const struct stats, sample, &tick->samples) {
 		if (is_of_process(measurement->key, map_key(sample)))
 			estimator_add_sample(&measurement->estimator, map_key(sample), sample);
 	}
 }
 
-static void add_span(struct measurement *measurement, const struct span *span)
+static void add_open_wait(struct measurement *measurement, const struct open_wait *open_wait)
 {
-	struct tally part = { 0 };
+	struct stats part = { 0 };
 
-	if (span_clip(span, measurement->point->window, &part))
-		add(measurement, &span->subject, &part);
-	tally_free(&part);
+	if (open_wait_clip(open_wait, measurement->point->window, &part))
+		add(measurement, &open_wait->key, &part);
+	stats_free(&part);
 }
 
 void trend_fill(trend *points, const struct history *history, const struct query *query,
-		const struct row_key *key, cell_measure *amount_of)
+		const struct row_key *key, entry_measure *amount_of)
 {
 	scoped_free struct measurement *measurements =
 		must_reallocarray(NULL, MAX(points->count, 1), sizeof(*measurements));
@@ -87,15 +85,15 @@ void trend_fill(trend *points, const struct history *history, const struct query
 		if (after && tick_lies_within(tick, points->items[after - 1].window))
 			add_tick(&measurements[after - 1], tick);
 	}
-	map_for_each(const struct span, span, &history->spans) {
+	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
 		if (!pacer_step(query->pacer))
 			break;
-		if (!is_of_thread(key, &span->subject) ||
-		    (!is_unsampled(&span->subject, span->sites) &&
-		     !query_counts_in(query, &span->subject, key)))
+		if (!is_of_thread(key, &open_wait->key) ||
+		    (!is_unsampled(&open_wait->key, open_wait->sites) &&
+		     !query_counts_in(query, &open_wait->key, key)))
 			continue;
 		for (size_t i = 0; i < points->count; i++)
-			add_span(&measurements[i], span);
+			add_open_wait(&measurements[i], open_wait);
 	}
 	for (size_t i = 0; i < points->count; i++) {
 		estimator_share(&measurements[i].estimator);

@@ -11,9 +11,9 @@ struct trend_point {
 /* The windows are in order, and each is made of whole ticks. */
 typedef VECTOR(struct trend_point) trend;
 
-/* How much a cell, or a part of a span, counts for. */
-typedef uint64_t cell_measure(const struct subject *subject, const struct tally *tally);
+/* How much an entry, or a part of an open wait, counts for. */
+typedef uint64_t entry_measure(const struct key *key, const struct stats *stats);
 
 /* Adds to each point what the query's row of that key has there. The query's window is unused. */
 void trend_fill(trend *points, const struct history *history, const struct query *query,
-		const struct row_key *key, cell_measure *amount_of);
+		const struct row_key *key, entry_measure *amount_of);

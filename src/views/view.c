@@ -84,14 +84,14 @@ uint64_t view_kinds_named(const struct view *view, const char *name)
 
 struct value get_culprit(const struct row *row, struct buffer *scratch)
 {
-	return culprit_describe(&row->subject.culprit, scratch) ? text_value(buffer_text(scratch))
-								: UNKNOWN_VALUE;
+	return culprit_describe(&row->heaviest.culprit, scratch) ? text_value(buffer_text(scratch))
+								 : UNKNOWN_VALUE;
 }
 
 struct value get_culprit_place(const struct row *row, struct buffer *scratch)
 {
-	const struct culprit *culprit = &row->subject.culprit;
-	bool is_futex = hint_is_futex(row->subject.number);
+	const struct culprit *culprit = &row->heaviest.culprit;
+	bool is_futex = hint_is_futex(row->heaviest.number);
 	enum place_kind kind = culprit->waited ? PLACE_OF_WAIT
 			       : is_futex      ? PLACE_OF_RELEASE
 					       : PLACE_OF_WAKE_UP;
@@ -105,7 +105,7 @@ void view_layout(const struct view *view, const struct view_settings *settings,
 		 placement_list *layout)
 {
 	vector_for_each(column, &settings->figures) {
-		size_t drop_order = settings->figures_give_way ? layout->count : 0;
+		size_t drop_order = settings->metrics_give_way ? layout->count : 0;
 
 		vector_push(layout, (struct placement){ .column = *column,
 							.drop_order = (uint8_t)drop_order });
@@ -129,12 +129,12 @@ double table_load_percent(const struct table *table)
 {
 	uint64_t span_ns = window_length_ns(table->window);
 
-	return span_ns ? 100.0 * (double)table->summary.tally.self_ns / (double)span_ns : 0;
+	return span_ns ? 100.0 * (double)table->summary.stats.self_ns / (double)span_ns : 0;
 }
 
 static void summarise_lines(enum engine engine, const struct row *all, struct buffer *out)
 {
-	uint64_t samples = all->tally.count;
+	uint64_t samples = all->stats.count;
 
 	buffer_printf(out, "%s engine, %" PRIu64 " samples", engine_name(engine), samples);
 	if (engine == ENGINE_HARDWARE)
@@ -147,7 +147,7 @@ static void summarise_lines(enum engine engine, const struct row *all, struct bu
 void view_summarise(const struct view *view, const struct view_settings *settings,
 		    const struct table *table, struct buffer *out)
 {
-	const struct tally *tally = &table->summary.tally;
+	const struct stats *stats = &table->summary.stats;
 	const char *mark = table->summary.estimated ? "~" : "";
 
 	if (view->has_lines) {
@@ -155,19 +155,19 @@ void view_summarise(const struct view *view, const struct view_settings *setting
 		return;
 	}
 	if (view->draws_on) {
-		if (table->summary.knowledge & KNOWS_RUNS)
-			buffer_printf(out, "%s running, ", format_duration(tally->self_ns).text);
-		buffer_printf(out, "%s runnable", format_duration(tally->runnable_ns).text);
+		if (table->summary.capabilities & CAN_SEE_RUNS)
+			buffer_printf(out, "%s running, ", format_duration(stats->self_ns).text);
+		buffer_printf(out, "%s runnable", format_duration(stats->runnable_ns).text);
 		return;
 	}
-	if (tally->summed)
+	if (stats->summed)
 		buffer_printf(out, "uncounted %s", view->events);
 	else
-		buffer_printf(out, "%s%" PRIu64 " %.*s", mark, tally->count,
-			      (int)strlen(view->events) - (tally->count == 1), view->events);
-	buffer_printf(out, ", %s%s", mark, format_duration(tally->total_ns).text);
-	if (tally->open)
-		buffer_printf(out, ", %" PRIu64 " open", tally->open);
+		buffer_printf(out, "%s%" PRIu64 " %.*s", mark, stats->count,
+			      (int)strlen(view->events) - (stats->count == 1), view->events);
+	buffer_printf(out, ", %s%s", mark, format_duration(stats->total_ns).text);
+	if (stats->open)
+		buffer_printf(out, ", %" PRIu64 " open", stats->open);
 	if (view->has_load)
 		buffer_printf(out, ", %.2f%% of one CPU", table_load_percent(table));
 }

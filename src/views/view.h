@@ -43,9 +43,8 @@ struct view {
 	bool has_stacks;
 	bool has_lines; /* its rows are cache lines, and it has an engine and no collector */
 	bool has_load;	/* its self time is CPU time, and its rows can be chosen by CPU */
-	bool (*adapt)(struct subject *subject,
-		      const struct selection *selection); /* see struct query */
-	cell_measure *load;				  /* what the timeline shows of it */
+	bool (*adapt)(struct key *key, const struct selection *selection); /* see struct query */
+	entry_measure *load; /* what the timeline shows of it */
 	const char *load_help;
 	const struct column *const *columns;
 	const struct placement *figures;
@@ -94,7 +93,7 @@ struct view_settings {
 	enum engine engine;
 	bool has_own_threshold, has_own_grouping; /* the user has set them */
 	column_list figures;			  /* empty for the view's own */
-	bool figures_give_way;			  /* on a narrow screen, from the right */
+	bool metrics_give_way;			  /* on a narrow screen, from the right */
 };
 
 /* Also gives the engine's own order, unless the user has chosen one. */

@@ -83,8 +83,8 @@ static void read_filters(const struct buffer *text, const char *path)
 
 	struct stack *stack = stack_intern(&stacks, &packed, false);
 
-	stack_filter_keeps(&filter, &(struct subject){ .stack = stack });
-	stack_filter_keeps(&filter, &(struct subject){ .name = name });
+	stack_filter_keeps(&filter, &(struct key){ .stack = stack });
+	stack_filter_keeps(&filter, &(struct key){ .name = name });
 	stack_release(stack);
 	stack_filter_free(&filter);
 	stack_table_clear(&stacks);

@@ -25,9 +25,9 @@ static uint32_t bank_size(const struct collector_parts *parts)
 	return parts->bank_slots + parts->bank_kinds + parts->spare_slots;
 }
 
-static void configure(const struct host *host, const struct collector_parts *parts)
+static void configure(const struct context *ctx, const struct collector_parts *parts)
 {
-	const struct scope *scope = host->scope;
+	const struct scope *scope = ctx->scope;
 	struct settings *settings = parts->settings;
 
 	settings->cgroup_id = scope->cgroup.id;
@@ -38,15 +38,15 @@ static void configure(const struct host *host, const struct collector_parts *par
 	settings->exact = scope->exact;
 	settings->counts_parked = scope->counts_parked;
 	settings->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
-	if (host->enrolment)
-		settings->namespace = enrolment_namespace(host->enrolment);
+	if (ctx->target_marker)
+		settings->namespace = target_marker_namespace(ctx->target_marker);
 	settings->whole_machine = scope_is_machine(scope) && in_initial_pid_namespace();
 	settings->some_cpus = scope->cpus.count;
 	memcpy(settings->cpus, scope->cpus.bits, sizeof(settings->cpus));
 	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
-	bpf_map__set_max_entries(parts->cpus, host->cpu_count);
+	bpf_map__set_max_entries(parts->cpus, ctx->cpu_count);
 	if (parts->banks)
-		bpf_map__set_max_entries(parts->banks, host->cpu_count * 2 * bank_size(parts));
+		bpf_map__set_max_entries(parts->banks, ctx->cpu_count * 2 * bank_size(parts));
 }
 
 bool collector_load(struct collector *collector, const struct collector_parts *parts,
@@ -55,11 +55,11 @@ bool collector_load(struct collector *collector, const struct collector_parts *p
 	struct programs *programs = &collector->programs;
 	struct banks *banks = &collector->banks;
 
-	configure(collector->host, parts);
-	if (!programs_load(programs, parts->skeleton, collector->host->features.btf,
-			   &collector->host->shared_maps, error))
+	configure(collector->ctx, parts);
+	if (!programs_load(programs, parts->skeleton, collector->ctx->features.btf,
+			   &collector->ctx->shared_maps, error))
 		return false;
-	banks->cpu_count = collector->host->cpu_count;
+	banks->cpu_count = collector->ctx->cpu_count;
 	banks->cpu_size = bpf_map__value_size(parts->cpus);
 	banks->cpus = programs_map(programs, parts->cpus);
 	if (banks->cpus && parts->banks) {
@@ -174,11 +174,11 @@ static const struct source_type bpf_source = {
 	.destroy = destroy,
 };
 
-struct source *collector_create(const struct collector_type *type, struct host *host,
+struct source *collector_create(const struct collector_type *type, struct context *ctx,
 				struct aggregator *aggregator, struct error *error)
 {
 	errno = 0;
-	if (!check_tracing(&host->features, type->tracepoints, error)) {
+	if (!check_tracing(&ctx->features, type->tracepoints, error)) {
 		/* It was reading the kernel's types that failed, and no feature is known to lack.
 		 */
 		if (limit_remedy(errno))
@@ -189,7 +189,7 @@ struct source *collector_create(const struct collector_type *type, struct host *
 	struct collector *collector = must_zalloc(type->size);
 
 	collector->type = type;
-	collector->host = host;
+	collector->ctx = ctx;
 	collector->aggregator = aggregator;
 	if (!type->load(collector, error)) {
 		int code = errno;

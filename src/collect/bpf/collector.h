@@ -27,7 +27,7 @@ struct collector_type {
 struct collector {
 	struct source source;
 	const struct collector_type *type;
-	struct host *host;
+	struct context *ctx;
 	struct aggregator *aggregator;
 	struct programs programs;
 	struct banks banks;
@@ -35,8 +35,8 @@ struct collector {
 	size_t ring_bytes;
 	size_t bytes_left; /* to the drain that is going on */
 
-	uint64_t enrolment_failures; /* those that own_lost already holds */
-	uint64_t own_lost;	     /* what user space could not keep */
+	uint64_t target_marker_failures; /* those that own_lost already holds */
+	uint64_t own_lost;		 /* what user space could not keep */
 	struct losses reported;
 };
 
@@ -46,7 +46,7 @@ extern const struct collector_type kwork_collector, lock_collector, scheduler_co
 extern const char *const inner_lock_names[];
 
 /* Loads and attaches. If a limit is in the way, errno tells which. */
-struct source *collector_create(const struct collector_type *type, struct host *host,
+struct source *collector_create(const struct collector_type *type, struct context *ctx,
 				struct aggregator *aggregator, struct error *error);
 /* Reads all that the ring held when the call began, and at most one ringful. */
 void collector_drain_all(struct collector *collector);

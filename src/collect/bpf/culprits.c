@@ -105,29 +105,30 @@ void culprits_find_blocked_owners(struct history *locks, const struct history *w
 {
 	struct map blocked = { 0 }; /* from an owner's tid to its open wait */
 
-	map_for_each(const struct span, span, &locks->spans) {
-		if (!span->end_ns && span->subject.culprit.tid)
-			map_obtain(&blocked, &span->subject.culprit.tid, sizeof(uint32_t),
+	map_for_each(const struct open_wait, open_wait, &locks->open_waits) {
+		if (!open_wait->end_ns && open_wait->key.culprit.tid)
+			map_obtain(&blocked, &open_wait->key.culprit.tid, sizeof(uint32_t),
 				   sizeof(void *), NULL);
 	}
 	if (!blocked.count)
 		return;
-	map_for_each(const struct span, span, &waits->spans) {
-		const struct span **wait = map_find(&blocked, &span->subject.tid, sizeof(uint32_t));
+	map_for_each(const struct open_wait, open_wait, &waits->open_waits) {
+		const struct open_wait **wait =
+			map_find(&blocked, &open_wait->key.tid, sizeof(uint32_t));
 
-		if (wait && !span->end_ns && span->subject.stack)
-			*wait = span;
+		if (wait && !open_wait->end_ns && open_wait->key.stack)
+			*wait = open_wait;
 	}
-	map_for_each(struct span, span, &locks->spans) {
-		struct culprit *owner = &span->subject.culprit;
-		const struct span **wait = map_find(&blocked, &owner->tid, sizeof(owner->tid));
+	map_for_each(struct open_wait, open_wait, &locks->open_waits) {
+		struct culprit *owner = &open_wait->key.culprit;
+		const struct open_wait **wait = map_find(&blocked, &owner->tid, sizeof(owner->tid));
 
-		if (span->end_ns || !wait)
+		if (open_wait->end_ns || !wait)
 			continue;
 		stack_release(owner->stack);
-		owner->stack = *wait ? stack_hold((*wait)->subject.stack) : NULL;
-		owner->waited = *wait ? (uint8_t)(1 + (*wait)->subject.kind) : 0;
-		owner->hint = *wait ? (uint8_t)(*wait)->subject.number : 0;
+		owner->stack = *wait ? stack_hold((*wait)->key.stack) : NULL;
+		owner->waited = *wait ? (uint8_t)(1 + (*wait)->key.kind) : 0;
+		owner->hint = *wait ? (uint8_t)(*wait)->key.number : 0;
 	}
 	map_clear(&blocked);
 }

@@ -5,16 +5,16 @@
 
 #define PENDING_LIMIT 4096
 
-void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct subject *wait)
+void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait)
 {
 	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->number == HINT_MUTEX ||
 	    verdicts->pending.count >= PENDING_LIMIT)
 		return;
-	subject_hold(wait);
+	key_hold(wait);
 	vector_push(&verdicts->pending, (struct witness){ .site = site, .wait = *wait });
 }
 
-static enum site_verdict verdict_of(struct subject wait)
+static enum site_verdict verdict_of(struct key wait)
 {
 	/* Its hint may come from an earlier verdict. */
 	wait.number = HINT_FUTEX;
@@ -45,12 +45,12 @@ void futex_verdicts_update(struct futex_verdicts *verdicts)
 	size_t kept = 0;
 
 	vector_for_each(witness, &verdicts->pending) {
-		if (subject_is_pending(&witness->wait)) {
+		if (key_is_pending(&witness->wait)) {
 			verdicts->pending.items[kept++] = *witness;
 			continue;
 		}
 		judge(verdicts->sites, witness);
-		subject_release(&witness->wait);
+		key_release(&witness->wait);
 	}
 	verdicts->pending.count = kept;
 }
@@ -66,6 +66,6 @@ void futex_verdicts_retry_parked(struct futex_verdicts *verdicts)
 void futex_verdicts_clear(struct futex_verdicts *verdicts)
 {
 	vector_for_each(witness, &verdicts->pending)
-		subject_release(&witness->wait);
+		key_release(&witness->wait);
 	vector_free(&verdicts->pending);
 }

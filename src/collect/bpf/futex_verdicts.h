@@ -10,7 +10,7 @@
 
 struct witness {
 	uint32_t site;
-	struct subject wait; /* held */
+	struct key wait; /* held */
 };
 
 /* All zeroes, with `sites` set, is ready for use. */
@@ -20,7 +20,7 @@ struct futex_verdicts {
 };
 
 /* `wait` is as offcpu has it. It is judged once its stacks have names. */
-void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct subject *wait);
+void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait);
 void futex_verdicts_update(struct futex_verdicts *verdicts);
 /* Where parked waits are not timed, no stack could show that their site is a lock's as well. */
 void futex_verdicts_retry_parked(struct futex_verdicts *verdicts);

@@ -9,7 +9,7 @@ void futexes_see_task(struct futexes *futexes, const struct task_identity *task)
 {
 	uint32_t key[] = { task->namespace, task->own_tid };
 
-	if (!futexes->host->locks)
+	if (!futexes->ctx->locks)
 		return;
 
 	struct culprit *known = map_obtain(&futexes->tasks, key, sizeof(key), sizeof(*known), NULL);
@@ -44,17 +44,17 @@ static uint32_t kind_of_hint(uint32_t hint)
 	return hint_is_futex_lock(hint) ? LOCK_FUTEX : LOCK_PARKED;
 }
 
-/* The subject gets a reference to its variable. */
-static void describe_lock(struct host *host, struct subject *subject, uint64_t identity,
-			  uint64_t address, uint64_t time_ns)
+/* The key gets a reference to its variable. */
+static void describe_lock(struct context *ctx, struct key *key, uint64_t identity, uint64_t address,
+			  uint64_t time_ns)
 {
-	subject->address = identity;
-	subject->place = address;
-	subject->variable = resolver_add_stack(
-		host->resolver,
+	key->address = identity;
+	key->place = address;
+	key->variable = resolver_add_stack(
+		ctx->resolver,
 		&(struct raw_stack){
 			.data_address = address,
-			.user = { .pid = subject->pid, .tid = subject->tid, .time_ns = time_ns } });
+			.user = { .pid = key->pid, .tid = key->tid, .time_ns = time_ns } });
 }
 
 void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const struct wait *wait,
@@ -65,44 +65,43 @@ void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const stru
 	};
 
 	/* The freezer of cgroup v1 stops a task inside its futex call. */
-	if (!futexes->host->locks || !futex->identity || wait->subject.kind == STATE_STOPPED)
+	if (!futexes->ctx->locks || !futex->identity || wait->key.kind == STATE_STOPPED)
 		return;
-	subject_hold(&wait->subject);
-	event.wait.subject.kind = kind_of_hint(wait->subject.number);
+	key_hold(&wait->key);
+	event.wait.key.kind = kind_of_hint(wait->key.number);
 	event.wait.sites = site_bits(futex->site) | ANY_SITE;
-	describe_lock(futexes->host, &event.wait.subject, futex->identity, futex->address,
-		      wait->end_ns);
+	describe_lock(futexes->ctx, &event.wait.key, futex->identity, futex->address, wait->end_ns);
 	vector_push(&futexes->events, event);
 }
 
 void futexes_add_counter(struct futexes *futexes, const struct futex_counter *counter)
 {
-	struct host *host = futexes->host;
+	struct context *ctx = futexes->ctx;
 
-	if (!host->locks || !counter->waits.count)
+	if (!ctx->locks || !counter->waits.count)
 		return;
 
-	struct subject subject = subject_of_slot(host, &counter->slot, &counter->task);
+	struct key key = key_of_slot(ctx, &counter->slot, &counter->task);
 
-	subject.number = hint_of_class(CLASS_FUTEX + tag_kind(counter->slot.tag));
-	subject.kind = kind_of_hint(subject.number);
-	if (!subject.overflow)
-		describe_lock(host, &subject, counter->slot.address, counter->address,
-			      host->locks->tick.end_ns);
+	key.number = hint_of_class(CLASS_FUTEX + tag_kind(counter->slot.tag));
+	key.kind = kind_of_hint(key.number);
+	if (!key.overflow)
+		describe_lock(ctx, &key, counter->slot.address, counter->address,
+			      ctx->locks->tick.end_ns);
 	aggregator_add_counted(
-		host->locks, &subject,
+		ctx->locks, &key,
 		&(struct counted_waits){ .count = counter->waits.count,
 					 .total_ns = counter->waits.total_ns,
 					 .min_ns = counter->min_ns,
 					 .max_ns = counter->waits.max_ns,
-					 .sites = subject.overflow ? 0 : counter->sites });
-	subject_release(&subject);
+					 .sites = key.overflow ? 0 : counter->sites });
+	key_release(&key);
 }
 
 static void forget_events(struct futexes *futexes)
 {
 	vector_for_each(event, &futexes->events)
-		subject_release(&event->wait.subject);
+		key_release(&event->wait.key);
 	vector_free(&futexes->events);
 }
 
@@ -111,14 +110,14 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 	vector_for_each(event, &futexes->events) {
 		struct wait *wait = &event->wait;
 		const struct culprit *holder =
-			find_holder(&futexes->tasks, event->namespace, event->holder,
-				    wait->subject.pid, wait->subject.address);
+			find_holder(&futexes->tasks, event->namespace, event->holder, wait->key.pid,
+				    wait->key.address);
 
-		if (holder && !wait->subject.culprit.context) {
-			wait->subject.culprit = *holder;
+		if (holder && !wait->key.culprit.context) {
+			wait->key.culprit = *holder;
 			/* The kernel itself keeps the word of a priority-inheriting futex. */
-			if (wait->subject.number != HINT_MUTEX)
-				wait->subject.culprit.doubts = DOUBT_FROM_WORD;
+			if (wait->key.number != HINT_MUTEX)
+				wait->key.culprit.doubts = DOUBT_FROM_WORD;
 		}
 		if (holder && event->kind == RECORD_OPEN)
 			holders[holder->tid % HOLDER_SLOTS] = holder->tid;
@@ -131,7 +130,7 @@ void futexes_end_tick(struct futexes *futexes, uint64_t threshold_ns)
 		struct wait *wait = &event->wait;
 
 		wait->direct = wait->end_ns - wait->start_ns >= threshold_ns;
-		feed_wait(futexes->host->locks, event->kind, wait);
+		feed_wait(futexes->ctx->locks, event->kind, wait);
 	}
 	forget_events(futexes);
 	map_clear(&futexes->earlier_tasks);

@@ -20,7 +20,7 @@ struct futex_event {
  * Nothing is kept while the host has no lock view.
  */
 struct futexes {
-	struct host *host;
+	struct context *ctx;
 	VECTOR(struct futex_event) events;
 	/* From a pid namespace and a tid in it to a struct culprit, of this tick and of the last.
 	 */

@@ -29,7 +29,7 @@ static void choose_vectors(struct kwork_collector *kwork)
 			must_asprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
 
 		bpf_program__set_autoload(vector_entry(kwork->skeleton, vector),
-					  has_tracepoint(&kwork->collector.host->features, name));
+					  has_tracepoint(&kwork->collector.ctx->features, name));
 	}
 }
 
@@ -52,7 +52,7 @@ static bool load(struct collector *collector, struct error *error)
 	struct kwork_collector *kwork = (void *)collector;
 	struct kwork_bpf *skeleton = kwork->skeleton =
 		kwork_bpf__open_opts(core_types_options(&collector->programs.types));
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 
 	if (!skeleton)
 		return programs_fail(error, "open");
@@ -60,27 +60,27 @@ static bool load(struct collector *collector, struct error *error)
 	struct collector_parts parts = { COLLECTOR_PARTS(skeleton, shared_kwork),
 					 .ring_bytes = RING_BYTES, .banks = skeleton->maps.banks,
 					 .bank_slots =
-						 bank_slots_for(host->cpu_count, 8192, 128, 512),
+						 bank_slots_for(ctx->cpu_count, 8192, 128, 512),
 					 .bank_kinds = KWORK_CLASSES };
 
 	choose_vectors(kwork);
-	skeleton->rodata->per_cpu = per_cpu_layout_of(host->features.btf);
+	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
 	bpf_program__set_autoattach(skeleton->progs.work_switch, false);
-	bpf_program__set_autoload(skeleton->progs.work_switch, !host->sees_switches);
+	bpf_program__set_autoload(skeleton->progs.work_switch, !ctx->sees_switches);
 	if (!collector_load(collector, &parts, error))
 		return false;
 	collector->banks.control = &skeleton->bss->control;
 	kwork->reader.aggregator = collector->aggregator;
-	kwork->reader.names = &host->names;
-	kwork->reader.kernel_symbols = host->kernel_symbols;
+	kwork->reader.names = &ctx->names;
+	kwork->reader.kernel_symbols = ctx->kernel_symbols;
 	kwork->reader.banks = &collector->banks;
 	kwork->reader.works = programs_map(&collector->programs, skeleton->maps.shared_works);
 	if (!kwork->reader.works)
 		return programs_fail(error, "share memory with");
-	if (!host->sees_switches) {
-		host->work_switch = bpf_program__attach(skeleton->progs.work_switch);
-		if (!host->work_switch)
+	if (!ctx->sees_switches) {
+		ctx->work_switch = bpf_program__attach(skeleton->progs.work_switch);
+		if (!ctx->work_switch)
 			return programs_fail(error, "attach");
 	}
 	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
@@ -107,8 +107,8 @@ static void flush(struct collector *collector, enum flush_mode mode)
 
 static void unload(struct collector *collector)
 {
-	bpf_link__destroy(collector->host->work_switch);
-	collector->host->work_switch = NULL;
+	bpf_link__destroy(collector->ctx->work_switch);
+	collector->ctx->work_switch = NULL;
 	kwork_bpf__destroy(((struct kwork_collector *)collector)->skeleton);
 }
 

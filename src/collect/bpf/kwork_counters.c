@@ -27,41 +27,40 @@ const char *kwork_vector_name(enum kwork_vector vector)
 	return names[vector % VECTOR_COUNT];
 }
 
-static struct subject subject_of(struct kwork_reader *reader, uint64_t tag, uint64_t address,
-				 const char *irq_name)
+static struct key key_of(struct kwork_reader *reader, uint64_t tag, uint64_t address,
+			 const char *irq_name)
 {
-	struct subject subject = { .kind = tag_kind(tag),
-				   .cpu = tag_detail(tag),
-				   .number = tag_number(tag),
-				   .overflow = !!(tag & TAG_OVERFLOW) };
+	struct key key = { .kind = tag_kind(tag),
+			   .cpu = tag_detail(tag),
+			   .number = tag_number(tag),
+			   .overflow = !!(tag & TAG_OVERFLOW) };
 	scoped_buffer struct buffer name = { 0 };
 
-	if (subject.overflow)
-		return subject;
-	if (subject.kind == KWORK_IRQ)
+	if (key.overflow)
+		return key;
+	if (key.kind == KWORK_IRQ)
 		buffer_printf(&name, "%.*s", IRQ_NAME_SIZE, irq_name);
-	else if (subject.kind == KWORK_VECTOR)
+	else if (key.kind == KWORK_VECTOR)
 		buffer_puts(&name, kwork_vector_name((enum kwork_vector)address));
-	else if (subject.kind == KWORK_SOFTIRQ)
-		kwork_softirq_name(subject.number, &name);
+	else if (key.kind == KWORK_SOFTIRQ)
+		kwork_softirq_name(key.number, &name);
 	else if (!kernel_symbols_describe(reader->kernel_symbols, address, &name))
 		buffer_printf(&name, "0x%" PRIx64, address);
-	subject.name = name_intern(reader->names, buffer_text(&name));
-	return subject;
+	key.name = name_intern(reader->names, buffer_text(&name));
+	return key;
 }
 
 void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *record)
 {
-	aggregator_add_direct(
-		reader->aggregator,
-		&(struct wait){ .subject = subject_of(reader, record->tag, record->address,
-						      record->irq_name),
-				.start_ns = record->start_ns,
-				.end_ns = record->end_ns });
+	aggregator_add_direct(reader->aggregator,
+			      &(struct wait){ .key = key_of(reader, record->tag, record->address,
+							    record->irq_name),
+					      .start_ns = record->start_ns,
+					      .end_ns = record->end_ns });
 }
 
 /*
- * The programs keep no minimum, so this is the least that it can be. A tally must have one, or it
+ * The programs keep no minimum, so this is the least that it can be. A stats must have one, or it
  * would take that of the first long work item that it is merged with.
  */
 static uint64_t shortest_run_ns(const struct kwork_counter *counter)
@@ -83,8 +82,8 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 	if (!counter->count)
 		return;
 
-	struct subject subject = subject_of(reader, slot->tag, slot->address, counter->irq_name);
-	struct tally tally = {
+	struct key key = key_of(reader, slot->tag, slot->address, counter->irq_name);
+	struct stats stats = {
 		.count = counter->count,
 		.total_ns = counter->total_ns,
 		.seen = { .min_ns = shortest_run_ns(counter),
@@ -99,16 +98,16 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 	};
 	uint32_t longest = MIN(duration_bucket(counter->max_ns), KWORK_BUCKETS - 1);
 
-	if (subject.overflow)
-		subject.cpu = cpu;
+	if (key.overflow)
+		key.cpu = cpu;
 	for (uint32_t bucket = 0; bucket <= longest; bucket++) {
 		if (counter->buckets[bucket] > (bucket == longest))
-			histogram_add_bucket(&tally.histogram, bucket,
+			histogram_add_bucket(&stats.histogram, bucket,
 					     counter->buckets[bucket] - (bucket == longest));
 	}
-	histogram_add(&tally.histogram, counter->max_ns, 1);
-	aggregator_add_tally(reader->aggregator, &subject, &tally);
-	tally_free(&tally);
+	histogram_add(&stats.histogram, counter->max_ns, 1);
+	aggregator_add_stats(reader->aggregator, &key, &stats);
+	stats_free(&stats);
 }
 
 /* The self time of a running item, as if it paused now. Its CPU may be changing the fields. */
@@ -122,7 +121,7 @@ static uint64_t self_so_far(const struct kwork_reader *reader, struct work_slot 
 }
 
 /*
- * An item that outlasts a tick is a span.
+ * An item that outlasts a tick is an open wait.
  * Its self time and delay go to the ticks as they accrue.
  */
 static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
@@ -142,26 +141,26 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 	if (is_new && !__sync_bool_compare_and_swap(&slot->open, word, word | OPEN_REPORTED))
 		return;
 
-	struct wait wait = { .subject = subject_of(reader, make_tag(KWORK_WORKQUEUE, copy.cpu, 0),
-						   copy.function, NULL),
-			     .owner = index,
+	struct wait wait = { .key = key_of(reader, make_tag(KWORK_WORKQUEUE, copy.cpu, 0),
+					   copy.function, NULL),
+			     .waiter = index,
 			     .start_ns = open_start_ns(word),
 			     .end_ns = ended ? copy.end_ns : now,
 			     .probability = 1 };
 	uint64_t *reported_ns = &reader->reported_self_ns[index];
 	uint64_t self_ns = ended ? copy.run.self_ns : self_so_far(reader, &copy, now);
 	uint64_t from_ns = MAX(wait.start_ns, reader->aggregator->tick.start_ns);
-	struct tally accrued = { 0 };
+	struct stats accrued = { 0 };
 
 	if (is_new)
 		*reported_ns = 0;
 	if (is_new && copy.run.delay_ns != NO_DELAY)
-		tally_add_delay(&accrued, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
+		stats_add_delay(&accrued, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
 	/* The slot is read after the tick has ended, so its self time can be ahead of the tick. */
 	accrued.self_ns =
 		MIN(self_ns - MIN(self_ns, *reported_ns), wait.end_ns - MIN(wait.end_ns, from_ns));
 	*reported_ns += accrued.self_ns;
-	aggregator_add_tally(reader->aggregator, &wait.subject, &accrued);
+	aggregator_add_stats(reader->aggregator, &wait.key, &accrued);
 	if (!ended) {
 		aggregator_add_open(reader->aggregator, &wait);
 		return;

@@ -17,9 +17,9 @@ struct lock_collector {
 static bool load(struct collector *collector, struct error *error)
 {
 	struct lock_collector *lock = (void *)collector;
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 
-	if (!host_enrol_tasks(host, error))
+	if (!context_mark_targets(ctx, error))
 		return false;
 
 	struct lock_bpf *skeleton = lock->skeleton =
@@ -30,9 +30,9 @@ static bool load(struct collector *collector, struct error *error)
 
 	struct collector_parts parts = {
 		COLLECTOR_PARTS(skeleton, cpus),
-		.ring_bytes = host->scope->exact ? EXACT_RING_BYTES : RING_BYTES,
+		.ring_bytes = ctx->scope->exact ? EXACT_RING_BYTES : RING_BYTES,
 		.banks = skeleton->maps.banks,
-		.bank_slots = bank_slots_for(host->cpu_count, 32768, 512, 8192),
+		.bank_slots = bank_slots_for(ctx->cpu_count, 32768, 512, 8192),
 		.bank_kinds = LOCK_TYPES,
 		.spare_slots = SPARE_SLOTS,
 	};
@@ -52,17 +52,17 @@ const char *const inner_lock_names[] = { [NAME_MMAP_LOCK] = "mmap_lock",
 					 [LOCK_NAMES] = NULL };
 
 /* A global lock has a name where kallsyms lists data. */
-static void name_lock(struct host *host, struct subject *subject, uint64_t address,
+static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 		      const struct lock_label *label)
 {
 	scoped_buffer struct buffer name = { 0 };
 
-	subject->address = address;
+	key->address = address;
 	if (label->name && label->name < LOCK_NAMES) {
-		subject->name = name_intern(&host->names, inner_lock_names[label->name]);
-		subject->place = label->place;
-	} else if (kernel_symbols_describe(host->kernel_symbols, address, &name)) {
-		subject->name = name_intern(&host->names, buffer_text(&name));
+		key->name = name_intern(&ctx->names, inner_lock_names[label->name]);
+		key->place = label->place;
+	} else if (kernel_symbols_describe(ctx->kernel_symbols, address, &name)) {
+		key->name = name_intern(&ctx->names, buffer_text(&name));
 	}
 }
 
@@ -73,11 +73,11 @@ static void read_record(struct collector *collector, const void *record, size_t 
 
 	if (!read_wait_record(collector, record, size, &wait))
 		return;
-	name_lock(collector->host, &wait.subject, source->address, &source->label);
-	wait.subject.culprit =
-		culprit_of_record(&collector->host->recent_stacks, &source->owner, source->end_ns);
+	name_lock(collector->ctx, &wait.key, source->address, &source->label);
+	wait.key.culprit =
+		culprit_of_record(&collector->ctx->recent_stacks, &source->owner, source->end_ns);
 	feed_wait(collector->aggregator, source->kind, &wait);
-	stack_release(wait.subject.stack);
+	stack_release(wait.key.stack);
 }
 
 static void read_open_waits(void *context, const void *records, size_t size)
@@ -102,12 +102,12 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 	if (!counter->waits.count)
 		return;
 
-	struct subject subject = subject_of_slot(collector->host, slot, &counter->task);
+	struct key key = key_of_slot(collector->ctx, slot, &counter->task);
 
-	if (!subject.overflow)
-		name_lock(collector->host, &subject, slot->address, &counter->label);
-	subject.kind = tag_kind(slot->tag);
-	aggregator_add_counted(collector->aggregator, &subject,
+	if (!key.overflow)
+		name_lock(collector->ctx, &key, slot->address, &counter->label);
+	key.kind = tag_kind(slot->tag);
+	aggregator_add_counted(collector->aggregator, &key,
 			       &(struct counted_waits){ .count = counter->waits.count,
 							.total_ns = counter->waits.total_ns,
 							.min_ns = counter->min_ns,
@@ -120,7 +120,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 
 	banks_swap(&collector->banks, mode, read_counter, collector);
 	collector->own_lost += !run_iterator(lock->census, read_open_waits, collector);
-	count_enrolment_failures(collector);
+	count_marking_failures(collector);
 }
 
 static void unload(struct collector *collector)

@@ -44,11 +44,11 @@ struct scheduler_collector {
 
 static void attach_resume_kprobe(struct scheduler_collector *scheduler)
 {
-	struct host *host = scheduler->collector.host;
+	struct context *ctx = scheduler->collector.ctx;
 	scoped_buffer struct buffer function = { 0 };
 
 	/* The compiler often renames it to finish_task_switch.isra.0. */
-	if (!kernel_symbols_find_clone(host->kernel_symbols, "finish_task_switch", &function))
+	if (!kernel_symbols_find_clone(ctx->kernel_symbols, "finish_task_switch", &function))
 		buffer_puts(&function, "finish_task_switch.isra.0");
 	scheduler->skeleton->bss->has_resume_hook =
 		programs_keep(&scheduler->collector.programs,
@@ -58,32 +58,32 @@ static void attach_resume_kprobe(struct scheduler_collector *scheduler)
 
 static void avoid_kernel_bugs(struct scheduler_collector *scheduler)
 {
-	struct host *host = scheduler->collector.host;
+	struct context *ctx = scheduler->collector.ctx;
 
-	if (!reading_user_memory_can_freeze(&host->features))
+	if (!reading_user_memory_can_freeze(&ctx->features))
 		return;
 	scheduler->skeleton->rodata->settings.shuns_user_memory = true;
-	host_warn(host,
-		  "short waits and wakers will lack user stacks, so fewer locks are recognised: "
-		  "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
-		  "6.3.10 or later, which have commit d319f344561d");
+	context_warn(ctx,
+		     "short waits and wakers will lack user stacks, so fewer locks are recognised: "
+		     "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
+		     "6.3.10 or later, which have commit d319f344561d");
 }
 
 static void size_samples(struct scheduler_collector *scheduler)
 {
-	const struct host *host = scheduler->collector.host;
+	const struct context *ctx = scheduler->collector.ctx;
 	struct scheduler_bpf *skeleton = scheduler->skeleton;
-	uint32_t pages = (host->scope->stack_bytes + USER_PAGE - 1) / USER_PAGE;
+	uint32_t pages = (ctx->scope->stack_bytes + USER_PAGE - 1) / USER_PAGE;
 
 	skeleton->rodata->settings.user_pages = pages;
 	skeleton->rodata->paging = paging_symbols_find();
-	skeleton->rodata->cpu_count = host->cpu_count;
-	bpf_map__set_max_entries(skeleton->maps.shared_kwork, host->cpu_count);
+	skeleton->rodata->cpu_count = ctx->cpu_count;
+	bpf_map__set_max_entries(skeleton->maps.shared_kwork, ctx->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
-	bpf_map__set_max_entries(skeleton->maps.samples, 2 * host->cpu_count + 1);
+	bpf_map__set_max_entries(skeleton->maps.samples, 2 * ctx->cpu_count + 1);
 	bpf_map__set_value_size(skeleton->maps.samples,
 				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
-	scheduler->ring_bytes = host->scope->exact ? EXACT_RING_BYTES : RING_BYTES;
+	scheduler->ring_bytes = ctx->scope->exact ? EXACT_RING_BYTES : RING_BYTES;
 	while (scheduler->ring_bytes < SAMPLES_PER_RING * pages * USER_PAGE)
 		scheduler->ring_bytes *= 2;
 }
@@ -91,14 +91,14 @@ static void size_samples(struct scheduler_collector *scheduler)
 static bool load(struct collector *collector, struct error *error)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 
-	if (!host_enrol_tasks(host, error))
+	if (!context_mark_targets(ctx, error))
 		return false;
 
 	struct scheduler_bpf *skeleton = scheduler->skeleton =
 		scheduler_bpf__open_opts(core_types_options(&collector->programs.types));
-	bool has_exit_tracepoint = has_tracepoint(&host->features, "sched:sched_exit_tp");
+	bool has_exit_tracepoint = has_tracepoint(&ctx->features, "sched:sched_exit_tp");
 	/* Asked first, or libbpf would fall back on a tracefs kprobe, which outlives kill -9. */
 	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
 
@@ -106,7 +106,7 @@ static bool load(struct collector *collector, struct error *error)
 		return programs_fail(error, "open");
 	size_samples(scheduler);
 	avoid_kernel_bugs(scheduler);
-	skeleton->rodata->per_cpu = per_cpu_layout_of(host->features.btf);
+	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 
@@ -114,7 +114,7 @@ static bool load(struct collector *collector, struct error *error)
 		COLLECTOR_PARTS(skeleton, cpus),
 		.ring_bytes = scheduler->ring_bytes,
 		.banks = skeleton->maps.banks,
-		.bank_slots = bank_slots_for(host->cpu_count, 16384, 256, 4096),
+		.bank_slots = bank_slots_for(ctx->cpu_count, 16384, 256, 4096),
 		.bank_kinds = FUTEX_KINDS,
 		.spare_slots = SPARE_SLOTS,
 	};
@@ -138,17 +138,17 @@ static bool load(struct collector *collector, struct error *error)
 				    : "they need the tracepoint sched_exit_tp, or a kprobe on "
 				      "finish_task_switch (CONFIG_KPROBE_EVENTS=y)",
 			  is_denied ? perf_denial_remedy() : "");
-		host_warn(host, warning.message);
+		context_warn(ctx, warning.message);
 	}
-	host_follow_processes(host, NULL);
-	scheduler->sees_steal = accounts_for_steal(&host->features);
+	context_follow_processes(ctx, NULL);
+	scheduler->sees_steal = accounts_for_steal(&ctx->features);
 	scheduler->reserve = OPEN_STACK_RESERVE;
-	scheduler->futexes.host = host;
-	host->futex_verdicts.sites = skeleton->bss->futex_sites;
-	host->recent_stacks.sender = collector;
-	host->sees_switches = true;
-	bpf_link__destroy(host->work_switch);
-	host->work_switch = NULL;
+	scheduler->futexes.ctx = ctx;
+	ctx->futex_verdicts.sites = skeleton->bss->futex_sites;
+	ctx->recent_stacks.sender = collector;
+	ctx->sees_switches = true;
+	bpf_link__destroy(ctx->work_switch);
+	ctx->work_switch = NULL;
 	return true;
 }
 
@@ -156,24 +156,24 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 		      uint64_t seen_ns)
 {
 	struct collector *collector = &scheduler->collector;
-	struct wait wait = { .subject = subject_of_task(collector->host, &record->task),
-			     .owner = record->task.tid,
+	struct wait wait = { .key = key_of_task(collector->ctx, &record->task),
+			     .waiter = record->task.tid,
 			     .start_ns = open_start_ns(record->open),
 			     .end_ns = seen_ns,
 			     .woken_ns = record->woken_ns,
 			     .sites = record->sites | ANY_SITE,
-			     .early = record->open & OPEN_EARLY };
+			     .began_before_tracing = record->open & OPEN_BEFORE_TRACING };
 
 	if (!scheduler->has_last_counts)
-		task_table_update(&scheduler->tasks, record, wait.subject, collector->aggregator);
+		task_table_update(&scheduler->tasks, record, wait.key, collector->aggregator);
 	futexes_see_task(&scheduler->futexes, &record->task);
 	if (!wait.start_ns)
 		return;
-	wait.subject.kind = record->open & OPEN_STATE;
-	wait.subject.number = record->hint;
+	wait.key.kind = record->open & OPEN_STATE;
+	wait.key.number = record->hint;
 	if (record->hint == HINT_FUTEX &&
 	    futexes_know_holder(&scheduler->futexes, &record->task, &record->futex))
-		wait.subject.number = HINT_FUTEX_LOCK;
+		wait.key.number = HINT_FUTEX_LOCK;
 	aggregator_add_open(collector->aggregator, &wait);
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);
 }
@@ -182,29 +182,29 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 		      struct wait *wait)
 {
 	struct collector *collector = &scheduler->collector;
-	struct recent_stacks *recent = &collector->host->recent_stacks;
+	struct recent_stacks *recent = &collector->ctx->recent_stacks;
 	struct futex_wait futex = { .identity = source->address,
 				    .address = source->label.place,
 				    .holder = source->label.holder,
 				    .site = source->futex_site };
 	bool overflows = wait->speaks_for_overflow;
 
-	wait->subject.number = source->hint;
+	wait->key.number = source->hint;
 	wait->speaks_for_overflow = false;
 	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
 			  source->waker.context > CONTEXT_TASK;
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
-	if (collector->host->sees_interrupts)
-		wait->subject.culprit = culprit_of_record(recent, &source->waker, 0);
+	if (collector->ctx->sees_interrupts)
+		wait->key.culprit = culprit_of_record(recent, &source->waker, 0);
 	feed_wait(collector->aggregator, source->kind, wait);
-	futex_verdicts_add(&collector->host->futex_verdicts, source->futex_site, &wait->subject);
+	futex_verdicts_add(&collector->ctx->futex_verdicts, source->futex_site, &wait->key);
 	wait->speaks_for_overflow = overflows;
-	wait->subject.culprit = culprit_of_record(recent, &source->owner, 0);
+	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
 	if (source->kind == RECORD_WAIT)
 		recent_stacks_add(recent, source->task.tid, source->start_ns,
-				  wait->subject.stack
-					  ? wait->subject.stack
+				  wait->key.stack
+					  ? wait->key.stack
 					  : aggregator_known_stack(collector->aggregator, wait));
 }
 
@@ -217,11 +217,11 @@ static void read_record(struct collector *collector, const void *record, size_t 
 		read_task((void *)collector, record, 0);
 	} else if (read_wait_record(collector, record, size, &wait)) {
 		if (source->kind == RECORD_WAKER)
-			recent_stacks_add(&collector->host->recent_stacks, source->task.tid,
-					  source->start_ns, wait.subject.stack);
+			recent_stacks_add(&collector->ctx->recent_stacks, source->task.tid,
+					  source->start_ns, wait.key.stack);
 		else
 			read_wait((void *)collector, source, &wait);
-		stack_release(wait.subject.stack);
+		stack_release(wait.key.stack);
 	}
 }
 
@@ -229,7 +229,7 @@ static void read_record(struct collector *collector, const void *record, size_t 
 static void grant_stacks(struct scheduler_collector *scheduler)
 {
 	struct census_budget *budget = &scheduler->skeleton->bss->census;
-	struct resolver *resolver = scheduler->collector.host->resolver;
+	struct resolver *resolver = scheduler->collector.ctx->resolver;
 	bool has_room = resolver_backlog(resolver) <= RESOLVER_BACKLOG_LIMIT / 4;
 
 	if (!has_room && scheduler->mode != FLUSH_QUICK)
@@ -255,14 +255,14 @@ static void read_census(void *context, const void *records, size_t size)
 		pacer_step(scheduler->collector.aggregator->history.pacer);
 	}
 	collector_drain_all(&scheduler->collector);
-	host_submit(scheduler->collector.host);
+	context_submit(scheduler->collector.ctx);
 	grant_stacks(scheduler);
 }
 
 static void take_census(struct scheduler_collector *scheduler)
 {
 	collector_drain_all(&scheduler->collector);
-	host_submit(scheduler->collector.host);
+	context_submit(scheduler->collector.ctx);
 	grant_stacks(scheduler);
 	scheduler->collector.own_lost += !run_iterator(scheduler->census, read_census, scheduler);
 }
@@ -271,16 +271,15 @@ static void take_census(struct scheduler_collector *scheduler)
 static void begin(struct collector *collector)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
-	const struct host *host = collector->host;
+	const struct context *ctx = collector->ctx;
 	struct scheduler_bpf__bss *shared = scheduler->skeleton->bss;
 
-	shared->sched_control.futex_threshold_ns =
-		host->locks ? host->lock_threshold_ns : UINT64_MAX;
-	shared->sched_control.all_since_ns = host->times_all_waits ? shared->control.start_ns : 0;
+	shared->sched_control.futex_threshold_ns = ctx->locks ? ctx->lock_threshold_ns : UINT64_MAX;
+	shared->sched_control.all_since_ns = ctx->times_all_waits ? shared->control.start_ns : 0;
 	shared->census.since_ns = shared->census.until_ns = shared->control.start_ns;
-	collector->aggregator->history.knowledge = KNOWS_WAKE_UPS | KNOWS_RUNS |
-						   (host->sees_interrupts ? KNOWS_INTERRUPTS : 0) |
-						   (scheduler->sees_steal ? KNOWS_STEAL : 0);
+	collector->aggregator->history.capabilities =
+		CAN_SEE_WAKE_UPS | CAN_SEE_RUNS | (ctx->sees_interrupts ? CAN_SEE_INTERRUPTS : 0) |
+		(scheduler->sees_steal ? CAN_SEE_STEAL : 0);
 	take_census(scheduler);
 	futexes_find_holders(&scheduler->futexes, shared->census.holders);
 }
@@ -301,9 +300,9 @@ static void read_unburied(struct scheduler_collector *scheduler)
 		}
 		aggregator_add_counted(
 			scheduler->collector.aggregator,
-			&(struct subject){ .kind = state_of_class(index),
-					   .number = hint_of_class(index),
-					   .overflow = 1 },
+			&(struct key){ .kind = state_of_class(index),
+				       .number = hint_of_class(index),
+				       .overflow = 1 },
 			&(struct counted_waits){ .count = sum.count - before->count,
 						 .total_ns = sum.total_ns - before->total_ns,
 						 .runnable_ns =
@@ -335,13 +334,13 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	struct scheduler_collector *scheduler = (void *)collector;
 	struct census_budget *budget = &scheduler->skeleton->bss->census;
 	const struct tick *tick = &collector->aggregator->tick;
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 	int64_t earned = (int64_t)((tick->end_ns - tick->start_ns) * OPEN_STACKS_PER_SECOND /
 				   NS_PER_SECOND) +
 			 1;
 
 	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
-	if (host->scope->exact)
+	if (ctx->scope->exact)
 		scheduler->reserve = INT32_MAX;
 	banks_swap(&collector->banks, mode, read_futex_counter, &scheduler->futexes);
 	budget->since_ns = tick->start_ns;
@@ -351,51 +350,51 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	budget->young_stacks = earned;
 	scheduler->mode = mode;
 	budget->old_before_ns =
-		mode == FLUSH_FINAL || host->scope->exact ? UINT64_MAX : tick->start_ns;
+		mode == FLUSH_FINAL || ctx->scope->exact ? UINT64_MAX : tick->start_ns;
 	take_census(scheduler);
 	scheduler->skeleton->bss->sched_control.is_crowded = scheduler->tasks.active_count >= CROWD;
 	task_table_end_tick(&scheduler->tasks);
 	read_unburied(scheduler);
-	count_enrolment_failures(collector);
-	if (host->sideband)
-		collector->own_lost += sideband_take_losses(host->sideband);
+	count_marking_failures(collector);
+	if (ctx->sideband)
+		collector->own_lost += sideband_take_losses(ctx->sideband);
 }
 
 static void finish(struct collector *collector)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 	uint32_t *holders = scheduler->skeleton->bss->census.holders;
 	uint64_t dropped = 0;
 
-	futex_verdicts_update(&host->futex_verdicts);
-	if (!host->times_all_waits)
-		futex_verdicts_retry_parked(&host->futex_verdicts);
-	recent_stacks_sweep(&host->recent_stacks, collector->aggregator->tick.end_ns);
-	if (!host->locks)
+	futex_verdicts_update(&ctx->futex_verdicts);
+	if (!ctx->times_all_waits)
+		futex_verdicts_retry_parked(&ctx->futex_verdicts);
+	recent_stacks_sweep(&ctx->recent_stacks, collector->aggregator->tick.end_ns);
+	if (!ctx->locks)
 		return;
 	futexes_find_holders(&scheduler->futexes, holders);
-	map_for_each(const struct span, span, &host->locks->history.spans) {
-		if (!span->end_ns && span->subject.culprit.tid)
-			holders[span->subject.culprit.tid % HOLDER_SLOTS] =
-				span->subject.culprit.tid;
+	map_for_each(const struct open_wait, open_wait, &ctx->locks->history.open_waits) {
+		if (!open_wait->end_ns && open_wait->key.culprit.tid)
+			holders[open_wait->key.culprit.tid % HOLDER_SLOTS] =
+				open_wait->key.culprit.tid;
 	}
-	futexes_end_tick(&scheduler->futexes, host->lock_threshold_ns);
+	futexes_end_tick(&scheduler->futexes, ctx->lock_threshold_ns);
 	for (uint32_t cpu = 0; cpu < collector->banks.cpu_count; cpu++)
 		dropped += ((const struct sched_cpu *)banks_cpu(&collector->banks, cpu))
 				   ->futex_directs_dropped;
-	host->locks->tick.losses.direct_dropped += dropped - scheduler->futex_directs_dropped;
+	ctx->locks->tick.losses.direct_dropped += dropped - scheduler->futex_directs_dropped;
 	scheduler->futex_directs_dropped = dropped;
-	scheduler->skeleton->bss->sched_control.futex_threshold_ns = host->lock_threshold_ns;
+	scheduler->skeleton->bss->sched_control.futex_threshold_ns = ctx->lock_threshold_ns;
 }
 
 static void unload(struct collector *collector)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
 
-	collector->host->recent_stacks.sender = NULL;
+	collector->ctx->recent_stacks.sender = NULL;
 	futexes_clear(&scheduler->futexes);
-	futex_verdicts_clear(&collector->host->futex_verdicts);
+	futex_verdicts_clear(&collector->ctx->futex_verdicts);
 	task_table_clear(&scheduler->tasks);
 	scheduler_bpf__destroy(scheduler->skeleton);
 }

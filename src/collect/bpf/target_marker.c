@@ -7,7 +7,7 @@
 
 #include "bpf/tasks.skel.h"
 
-struct enrolment {
+struct target_marker {
 	struct tasks_bpf *skeleton;
 	struct programs programs;
 	struct bpf_link *iterator;
@@ -19,13 +19,14 @@ struct listing {
 	void *context;
 };
 
-static bool list_tasks(const struct enrolment *enrolment, const id_list *numbers, bool is_thread)
+static bool list_tasks(const struct target_marker *target_marker, const id_list *numbers,
+		       bool is_thread)
 {
 	vector_for_each(number, numbers) {
 		struct listed_task key = { .number = *number, .is_thread = is_thread };
 		uint8_t present = 1;
 
-		if (bpf_map__update_elem(enrolment->skeleton->maps.listed, &key, sizeof(key),
+		if (bpf_map__update_elem(target_marker->skeleton->maps.listed, &key, sizeof(key),
 					 &present, sizeof(present), BPF_ANY))
 			return false;
 	}
@@ -47,84 +48,85 @@ static void read_enrolled(void *context, const void *records, size_t size)
 	}
 }
 
-static bool start(struct enrolment *enrolment, const struct scope *scope, shared_maps *shared,
-		  struct features *features, struct error *error)
+static bool start(struct target_marker *target_marker, const struct scope *scope,
+		  shared_maps *shared, struct features *features, struct error *error)
 {
-	struct tasks_bpf *skeleton = enrolment->skeleton =
-		tasks_bpf__open_opts(core_types_options(&enrolment->programs.types));
+	struct tasks_bpf *skeleton = target_marker->skeleton =
+		tasks_bpf__open_opts(core_types_options(&target_marker->programs.types));
 	size_t listed = scope->pids.count + scope->tids.count;
 	bool is_rt = is_realtime(features);
 
 	if (!skeleton)
 		return programs_fail(error, "open");
 	if (listed)
-		skeleton->rodata->enrolment = ENROL_LISTED;
+		skeleton->rodata->target_marker = ENROL_LISTED;
 	else if (scope->command)
-		skeleton->rodata->enrolment = ENROL_COMMAND;
+		skeleton->rodata->target_marker = ENROL_COMMAND;
 	skeleton->rodata->cgroup_id = scope->cgroup.id;
 	skeleton->rodata->cgroup_hierarchy = scope->cgroup.hierarchy;
 	bpf_program__set_autoload(skeleton->progs.enrol_new, !is_rt);
 	bpf_program__set_autoload(skeleton->progs.enrol_new_on_rt, is_rt);
 	bpf_map__set_max_entries(skeleton->maps.listed, (uint32_t)listed + 1);
-	if (!programs_load(&enrolment->programs, skeleton->skeleton, features->btf, shared, error))
+	if (!programs_load(&target_marker->programs, skeleton->skeleton, features->btf, shared,
+			   error))
 		return false;
-	enrolment->iterator =
-		programs_keep(&enrolment->programs,
+	target_marker->iterator =
+		programs_keep(&target_marker->programs,
 			      bpf_program__attach_iter(skeleton->progs.enrol_present, NULL));
-	if (!enrolment->iterator || !list_tasks(enrolment, &scope->pids, false) ||
-	    !list_tasks(enrolment, &scope->tids, true) ||
-	    !run_iterator(enrolment->iterator, read_enrolled, NULL))
+	if (!target_marker->iterator || !list_tasks(target_marker, &scope->pids, false) ||
+	    !list_tasks(target_marker, &scope->tids, true) ||
+	    !run_iterator(target_marker->iterator, read_enrolled, NULL))
 		return programs_fail(error, "run");
 	/* The second pass finds what was forked before the fork hook was in place. */
-	if (!programs_attach_tracepoints(&enrolment->programs, error))
+	if (!programs_attach_tracepoints(&target_marker->programs, error))
 		return false;
-	if (!run_iterator(enrolment->iterator, read_enrolled, NULL))
+	if (!run_iterator(target_marker->iterator, read_enrolled, NULL))
 		return programs_fail(error, "run");
 	skeleton->bss->complete = true;
 	return true;
 }
 
-struct enrolment *enrolment_create(const struct scope *scope, shared_maps *shared,
-				   struct features *features, struct error *error)
+struct target_marker *target_marker_create(const struct scope *scope, shared_maps *shared,
+					   struct features *features, struct error *error)
 {
-	struct enrolment *enrolment = must_zalloc(sizeof(*enrolment));
+	struct target_marker *target_marker = must_zalloc(sizeof(*target_marker));
 
-	if (start(enrolment, scope, shared, features, error))
-		return enrolment;
-	enrolment_destroy(enrolment);
+	if (start(target_marker, scope, shared, features, error))
+		return target_marker;
+	target_marker_destroy(target_marker);
 	return NULL;
 }
 
-void enrolment_destroy(struct enrolment *enrolment)
+void target_marker_destroy(struct target_marker *target_marker)
 {
-	if (!enrolment)
+	if (!target_marker)
 		return;
-	programs_close(&enrolment->programs);
-	tasks_bpf__destroy(enrolment->skeleton);
-	free(enrolment);
+	programs_close(&target_marker->programs);
+	tasks_bpf__destroy(target_marker->skeleton);
+	free(target_marker);
 }
 
-bool enrolment_list(struct enrolment *enrolment,
-		    void (*found)(void *context, uint32_t pid, uint32_t tid), void *context)
+bool target_marker_list(struct target_marker *target_marker,
+			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context)
 {
 	struct listing listing = { .found = found, .context = context };
-	bool is_whole = run_iterator(enrolment->iterator, read_enrolled, &listing);
+	bool is_whole = run_iterator(target_marker->iterator, read_enrolled, &listing);
 
 	map_clear(&listing.seen);
 	return is_whole;
 }
 
-uint64_t enrolment_hook_time_ns(const struct enrolment *enrolment)
+uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker)
 {
-	return enrolment ? programs_hook_time_ns(&enrolment->programs) : 0;
+	return target_marker ? programs_hook_time_ns(&target_marker->programs) : 0;
 }
 
-uint64_t enrolment_failures(const struct enrolment *enrolment)
+uint64_t target_marker_failures(const struct target_marker *target_marker)
 {
-	return enrolment ? enrolment->skeleton->bss->failures : 0;
+	return target_marker ? target_marker->skeleton->bss->failures : 0;
 }
 
-struct own_namespace enrolment_namespace(const struct enrolment *enrolment)
+struct own_namespace target_marker_namespace(const struct target_marker *target_marker)
 {
-	return enrolment->skeleton->bss->own_namespace;
+	return target_marker->skeleton->bss->own_namespace;
 }

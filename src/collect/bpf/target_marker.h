@@ -6,21 +6,21 @@
 #include "collect/bpf/programs.h"
 #include "collect/scope.h"
 
-struct enrolment;
+struct target_marker;
 
 /* The features must have passed check_btf(). */
-struct enrolment *enrolment_create(const struct scope *scope, shared_maps *shared,
-				   struct features *features, struct error *error);
-void enrolment_destroy(struct enrolment *enrolment);
+struct target_marker *target_marker_create(const struct scope *scope, shared_maps *shared,
+					   struct features *features, struct error *error);
+void target_marker_destroy(struct target_marker *target_marker);
 
 /*
  * Calls back once for each user process that is in the target now, with one of its threads. Returns
  * false if they could not all be listed.
  */
-bool enrolment_list(struct enrolment *enrolment,
-		    void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
-struct own_namespace enrolment_namespace(const struct enrolment *enrolment);
+bool target_marker_list(struct target_marker *target_marker,
+			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
+struct own_namespace target_marker_namespace(const struct target_marker *target_marker);
 /* 0 for NULL, like the next. */
-uint64_t enrolment_hook_time_ns(const struct enrolment *enrolment);
+uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker);
 /* Tasks that the kernel had no memory to mark. */
-uint64_t enrolment_failures(const struct enrolment *enrolment);
+uint64_t target_marker_failures(const struct target_marker *target_marker);

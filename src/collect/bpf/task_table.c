@@ -46,14 +46,15 @@ static struct run_times advance_run(struct run_times *known, const struct task_r
 	return change;
 }
 
-void task_table_update(struct task_table *table, const struct task_record *record,
-		       struct subject subject, struct aggregator *aggregator)
+void task_table_update(struct task_table *table, const struct task_record *record, struct key key,
+		       struct aggregator *aggregator)
 {
 	if (!has_counted(record))
 		return;
 
-	struct task_key key = { .tid = record->first_tid, .born_ns = record->born_ns };
-	struct task *task = map_obtain(&table->tasks, &key, sizeof(key), sizeof(*task), NULL);
+	struct task_key identity = { .tid = record->first_tid, .born_ns = record->born_ns };
+	struct task *task =
+		map_obtain(&table->tasks, &identity, sizeof(identity), sizeof(*task), NULL);
 
 	for (uint32_t index = 0; index < WAIT_CLASSES; index++) {
 		const struct wait_counter *now = &record->counters[index];
@@ -70,9 +71,9 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 			.sites = record->sites,
 		};
 
-		subject.kind = state_of_class(index);
-		subject.number = hint_of_class(index);
-		aggregator_add_counted(aggregator, &subject, &change);
+		key.kind = state_of_class(index);
+		key.number = hint_of_class(index);
+		aggregator_add_counted(aggregator, &key, &change);
 		task->counters[index] = (struct wait_sums){ .count = now->count,
 							    .total_ns = now->total_ns,
 							    .runnable_ns = now->runnable_ns };
@@ -80,7 +81,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 
 	struct run_times run = advance_run(&task->run, record);
 
-	aggregator_add_run(aggregator, &subject, run);
+	aggregator_add_run(aggregator, &key, run);
 	table->active_count += run.on_cpu_ns || record->dead;
 	task->seen_tick = table->tick;
 	if (record->dead)

@@ -12,8 +12,8 @@ struct task_table {
 };
 
 /* Feeds the aggregator what the task has counted since its last record. */
-void task_table_update(struct task_table *table, const struct task_record *record,
-		       struct subject subject, struct aggregator *aggregator);
+void task_table_update(struct task_table *table, const struct task_record *record, struct key key,
+		       struct aggregator *aggregator);
 /* Forgets tasks that have vanished without a last record. */
 void task_table_end_tick(struct task_table *table);
 void task_table_clear(struct task_table *table);

@@ -3,49 +3,47 @@
 
 #include "bpf/scheduler.h"
 
-_Static_assert(COMM_SIZE == SUBJECT_COMM_SIZE, "names are copied whole");
-
-void count_enrolment_failures(struct collector *collector)
+void count_marking_failures(struct collector *collector)
 {
-	uint64_t failures = enrolment_failures(collector->host->enrolment);
+	uint64_t failures = target_marker_failures(collector->ctx->target_marker);
 
-	collector->own_lost += failures - collector->enrolment_failures;
-	collector->enrolment_failures = failures;
+	collector->own_lost += failures - collector->target_marker_failures;
+	collector->target_marker_failures = failures;
 }
 
-struct subject subject_of_task(struct host *host, const struct task_identity *task)
+struct key key_of_task(struct context *ctx, const struct task_identity *task)
 {
-	struct subject subject = {
+	struct key key = {
 		.pid = task->pid,
 		.tid = task->tid,
-		.cgroup = cgroups_path(&host->cgroups, &host->names, task->cgroup_id),
+		.cgroup = cgroups_path(&ctx->cgroups, &ctx->names, task->cgroup_id),
 	};
 
-	copy_name(subject.comm, task->comm, COMM_SIZE);
-	copy_name(subject.process, task->process, COMM_SIZE);
-	return subject;
+	copy_name(key.comm, task->comm, COMM_SIZE);
+	copy_name(key.process, task->process, COMM_SIZE);
+	return key;
 }
 
-struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
-			       const struct task_identity *task)
+struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
+		       const struct task_identity *task)
 {
 	if (slot->tag & TAG_OVERFLOW)
-		return (struct subject){ .overflow = 1 };
+		return (struct key){ .overflow = 1 };
 
-	struct subject subject = subject_of_task(host, task);
+	struct key key = key_of_task(ctx, task);
 
 	if (slot->tag & TAG_ANY_THREAD) {
-		subject.tid = 0;
-		copy_name(subject.comm, "[other]", COMM_SIZE);
+		key.tid = 0;
+		copy_name(key.comm, "[other]", COMM_SIZE);
 	}
-	return subject;
+	return key;
 }
 
 static struct stack *submit_stack(struct collector *collector, const void *record, size_t size)
 {
 	const struct wait_record *wait = record;
 	const struct user_sample *sample = record;
-	struct host *host = collector->host;
+	struct context *ctx = collector->ctx;
 	bool has_copy = size >= sizeof(*sample) && sample->stack_size <= size - sizeof(*sample);
 	struct registers registers;
 	struct raw_stack raw = {
@@ -59,7 +57,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 
 	if (!has_copy && !wait->kernel_frames)
 		return NULL;
-	if (resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT) {
+	if (resolver_backlog(ctx->resolver) > RESOLVER_BACKLOG_LIMIT) {
 		collector->own_lost++;
 		return NULL;
 	}
@@ -74,12 +72,12 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 							     .size = sample->stack_size },
 						  .start_stack = sample->start_stack,
 						  .time_ns = wait->end_ns,
-						  .keeps_addresses = host->scope->keeps_addresses };
+						  .keeps_addresses = ctx->scope->keeps_addresses };
 		/* The record of its fork may have been lost. */
-		if (host->sideband)
-			sideband_follow(host->sideband, raw.user.pid);
+		if (ctx->sideband)
+			sideband_follow(ctx->sideband, raw.user.pid);
 	}
-	return resolver_add_stack(host->resolver, &raw);
+	return resolver_add_stack(ctx->resolver, &raw);
 }
 
 bool read_wait_record(struct collector *collector, const void *record, size_t size,
@@ -93,8 +91,8 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 	uint64_t size_ns = source->end_ns - source->start_ns + source->bonus_ns;
 
 	*wait = (struct wait){
-		.subject = subject_of_task(collector->host, &source->task),
-		.owner = source->task.tid,
+		.key = key_of_task(collector->ctx, &source->task),
+		.waiter = source->task.tid,
 		.start_ns = source->start_ns,
 		.end_ns = source->end_ns,
 		.woken_ns = source->woken_ns,
@@ -104,11 +102,11 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 		.sites = source->sites | ANY_SITE,
 		.speaks_for_overflow = source->overflow,
 		.direct = source->direct,
-		.early = source->early,
+		.began_before_tracing = source->began_before_tracing,
 		.cpu = source->cpu,
 	};
-	wait->subject.kind = source->type;
-	wait->subject.stack = submit_stack(collector, record, size);
+	wait->key.kind = source->type;
+	wait->key.stack = submit_stack(collector, record, size);
 	return true;
 }
 

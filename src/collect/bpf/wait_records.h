@@ -8,12 +8,12 @@
 #define RESOLVER_BACKLOG_LIMIT ((size_t)32 << 20)
 
 /* Counts as lost the tasks that could not be enrolled since the last call. */
-void count_enrolment_failures(struct collector *collector);
+void count_marking_failures(struct collector *collector);
 
-struct subject subject_of_task(struct host *host, const struct task_identity *task);
+struct key key_of_task(struct context *ctx, const struct task_identity *task);
 /* Of the waits that a bank's slot has counted. `task` is the first that it counted. */
-struct subject subject_of_slot(struct host *host, const struct bank_slot *slot,
-			       const struct task_identity *task);
+struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
+		       const struct task_identity *task);
 
 /*
  * Reads a record that begins with a struct wait_record, and is 8-byte aligned. The caller owns the

@@ -92,41 +92,40 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 			const struct binding *binding)
 {
 	struct trace *trace = decoder->trace;
-	const struct memory_options *options = &trace->host->scope->memory;
+	const struct memory_options *options = &trace->ctx->scope->memory;
 	bool is_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 	uint64_t counters[MEMORY_COUNTERS] = { 0 };
-	struct subject subject = { .cpu = sample->cpu };
+	struct key key = { .cpu = sample->cpu };
 
 	(void)binding;
 	if ((is_kernel ? options->only_user : options->only_kernel) ||
 	    !trace_wants_cpu(trace, sample->cpu) ||
-	    !trace_identify(trace, sample->pid, sample->tid, 0, &subject))
+	    !trace_identify(trace, sample->pid, sample->tid, 0, &key))
 		return;
 	if (count_sample(sample, counters)) {
 		struct line_place place = data_maps_find(&((struct memory_decoder *)decoder)->maps,
 							 sample->pid, sample->tid, sample->address);
 
-		memory_counters_set_span(counters, sample->time_ns, sample->time_ns);
-		subject.address = place.address;
-		subject.number = line_number(&place.key);
-		subject.name =
-			place.mapping ? name_intern(&trace->host->names, place.mapping) : NULL;
-		subject.kind =
+		memory_counters_set_times(counters, sample->time_ns, sample->time_ns);
+		key.address = place.address;
+		key.number = line_number(&place.key);
+		key.name = place.mapping ? name_intern(&trace->ctx->names, place.mapping) : NULL;
+		key.kind =
 			access_pack((struct access_shape){ .offset = sample->address % LINE_BYTES,
 							   .write = counters[MEMORY_STORES],
 							   .kernel = sample->address >> 63 });
-		subject.stack = name_access(trace->host, &subject, sample->ip, sample->address,
-					    sample->time_ns);
+		key.stack =
+			name_access(trace->ctx, &key, sample->ip, sample->address, sample->time_ns);
 		trace->needs_kernel_names |= is_kernel;
 	} else {
-		subject = (struct subject){ .number = NO_LINE };
+		key = (struct key){ .number = NO_LINE };
 	}
 
-	struct tally *cell = aggregator_cell(decoder->aggregator, &subject);
+	struct stats *entry = aggregator_entry(decoder->aggregator, &key);
 
-	tally_merge(cell, &(struct tally){ .count = 1, .memory = counters });
-	decoder->aggregator->tick.losses.lost += ((const struct subject *)map_key(cell))->overflow;
-	stack_release(subject.stack);
+	stats_merge(entry, &(struct stats){ .count = 1, .memory = counters });
+	decoder->aggregator->tick.losses.lost += ((const struct key *)map_key(entry))->overflow;
+	stack_release(key.stack);
 }
 
 static void read_other(struct decoder *decoder, const struct perf_record *record)

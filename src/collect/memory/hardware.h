@@ -3,7 +3,8 @@
 
 #include "collect/perf/decoder.h"
 
-bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct error *error);
+bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
+			  struct error *error);
 /* Whether sysfs lists such events, and the kernel lets them be opened. */
 bool hardware_is_usable(const struct scope *scope, struct error *error);
 /* For `-e list`. */

@@ -44,30 +44,31 @@ static void describe(const char *name, const struct perf_event_attr *attributes,
 }
 
 /* Without any precision the samples would have no address, so it stops above that. */
-static bool open_on(struct tap *tap, const struct scope *scope, const struct tap_target *target,
-		    const struct memory_event *event, struct error *error)
+static bool open_on(struct evlist *evlist, const struct scope *scope,
+		    const struct evlist_target *target, const struct memory_event *event,
+		    struct error *error)
 {
 	struct cpu_list cpus = event->cpus.count ? event->cpus : scope->cpus;
-	size_t count = tap->events.list.count;
+	size_t count = evlist->events.list.count;
 	uint32_t precision = event->is_precise ? HIGHEST_PRECISION : 0;
 	bool opened;
 
 	for (size_t i = 0; scope->cpus.count && i < ARRAY_SIZE(cpus.bits); i++)
 		cpus.bits[i] &= scope->cpus.bits[i];
 	do {
-		struct tap_request own = { .name = event->name,
-					   .attributes = sampling(event->attributes, event,
-								  &scope->memory, precision),
-					   .target = target,
-					   .cpus = &cpus };
-		struct tap_request leader = own;
+		struct evlist_request own = { .name = event->name,
+					      .attributes = sampling(event->attributes, event,
+								     &scope->memory, precision),
+					      .target = target,
+					      .cpus = &cpus };
+		struct evlist_request leader = own;
 
 		leader.name = event->leader_name;
 		leader.attributes = sampling(event->leader, event, &scope->memory, precision);
 		leader.member = &own;
-		opened = tap_add(tap, event->has_leader ? &leader : &own, error);
+		opened = evlist_add(evlist, event->has_leader ? &leader : &own, error);
 		if (!opened)
-			tap_keep_first(tap, count);
+			evlist_keep_first(evlist, count);
 		if (scope->memory.is_verbose && event->has_leader)
 			describe(leader.name, &leader.attributes, "leads the next");
 		if (scope->memory.is_verbose)
@@ -85,28 +86,29 @@ static bool ibs_has_data_sources(void)
 }
 
 /* Before 6.2, IBS opens only for a whole CPU: not for a task, and not for a cgroup. */
-static bool open_event(struct tap *tap, const struct tap_plan *plan,
+static bool open_event(struct evlist *evlist, const struct evlist_plan *plan,
 		       const struct memory_event *event, struct error *error)
 {
-	size_t count = tap->events.list.count;
+	size_t count = evlist->events.list.count;
 
 	if (!event->is_precise && !ibs_has_data_sources())
 		return fail(error, "IBS needs Linux 6.1");
-	if (open_on(tap, plan->scope, plan->target, event, error))
+	if (open_on(evlist, plan->scope, plan->target, event, error))
 		return true;
 	if (event->is_precise || plan->target->is_machine ||
-	    !open_on(tap, plan->scope, NULL, event, error))
+	    !open_on(evlist, plan->scope, NULL, event, error))
 		return false;
 	if (plan->scope->memory.is_verbose)
 		complain("%s samples whole CPUs, and only the target's samples are kept",
 			 event->name);
-	if (target_filter_add(tap, plan->target, error))
+	if (target_filter_add(evlist, plan->target, error))
 		return true;
-	tap_keep_first(tap, count);
+	evlist_keep_first(evlist, count);
 	return false;
 }
 
-bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct error *error)
+bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
+			  struct error *error)
 {
 	const struct memory_options *options = &plan->scope->memory;
 	memory_event_list events = { 0 };
@@ -121,7 +123,7 @@ bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct e
 		if (!is_chosen(options, event))
 			continue;
 		count++;
-		if (!open_event(tap, plan, event, &own) && !reason.message[0])
+		if (!open_event(evlist, plan, event, &own) && !reason.message[0])
 			reason = own;
 	}
 	vector_free(&events);
@@ -136,18 +138,18 @@ bool hardware_open_events(struct tap *tap, const struct tap_plan *plan, struct e
 bool hardware_is_usable(const struct scope *scope, struct error *error)
 {
 	/* pxtop's own copy of a command's events never starts. */
-	struct tap_target target = { .cgroup_fd = -1, .has_command = true };
+	struct evlist_target target = { .cgroup_fd = -1, .has_command = true };
 	struct scope quiet = *scope;
-	struct tap *tap = tap_create(1, error);
+	struct evlist *evlist = evlist_create(1, error);
 
 	quiet.memory.is_verbose = false;
 
 	bool is_usable =
-		tap &&
-		hardware_open_events(tap, &(struct tap_plan){ .scope = &quiet, .target = &target },
-				     error);
+		evlist &&
+		hardware_open_events(
+			evlist, &(struct evlist_plan){ .scope = &quiet, .target = &target }, error);
 
-	tap_destroy(tap);
+	evlist_destroy(evlist);
 	return is_usable;
 }
 

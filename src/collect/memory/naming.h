@@ -5,46 +5,45 @@
 #include "collect/memory/callers.h"
 #include "table/key.h"
 
-/* A reference to the stack of a c2c subject, whose thread must be filled in. */
-static inline struct stack *name_access(struct host *host, const struct subject *subject,
-					uint64_t code, uint64_t data, uint64_t time_ns)
+/* A reference to the stack of a c2c key, whose thread must be filled in. */
+static inline struct stack *name_access(struct context *ctx, const struct key *key, uint64_t code,
+					uint64_t data, uint64_t time_ns)
 {
 	bool is_kernel = code >> 63;
 
-	if (host->sideband)
-		sideband_follow(host->sideband, subject->pid);
+	if (ctx->sideband)
+		sideband_follow(ctx->sideband, key->pid);
 	return resolver_add_stack(
-		host->resolver,
+		ctx->resolver,
 		&(struct raw_stack){
 			.kernel = { .addresses = &code, .count = is_kernel, .is_exact = true },
 			.data_address = data,
-			.user = { .pid = subject->pid,
-				  .tid = subject->tid,
+			.user = { .pid = key->pid,
+				  .tid = key->tid,
 				  .chain = &code,
 				  .chain_length = !is_kernel,
 				  .time_ns = time_ns,
-				  .keeps_addresses = host->scope->keeps_addresses } });
+				  .keeps_addresses = ctx->scope->keeps_addresses } });
 }
 
 /* The same for an access by user code, with as many of its callers as the copy reaches. */
-static inline struct stack *name_access_and_callers(struct host *host,
-						    const struct subject *subject,
+static inline struct stack *name_access_and_callers(struct context *ctx, const struct key *key,
 						    const struct caller_copy *copy, uint64_t data,
 						    uint64_t time_ns)
 {
-	if (host->sideband)
-		sideband_follow(host->sideband, subject->pid);
+	if (ctx->sideband)
+		sideband_follow(ctx->sideband, key->pid);
 	return resolver_add_stack(
-		host->resolver,
+		ctx->resolver,
 		&(struct raw_stack){
 			.data_address = data,
-			.user = { .pid = subject->pid,
-				  .tid = subject->tid,
+			.user = { .pid = key->pid,
+				  .tid = key->tid,
 				  .registers = &copy->registers,
 				  .is_native = true,
 				  .stack = { .address = copy->registers.values[REGISTER_STACK],
 					     .bytes = copy->bytes,
 					     .size = copy->size },
 				  .time_ns = time_ns,
-				  .keeps_addresses = host->scope->keeps_addresses } });
+				  .keeps_addresses = ctx->scope->keeps_addresses } });
 }

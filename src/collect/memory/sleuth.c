@@ -21,7 +21,7 @@
 
 static void read_sample(struct sleuth *sleuth, const struct perf_record *sample)
 {
-	struct subject who = { 0 };
+	struct key who = { 0 };
 
 	if (!sample->pid || sample->pid == (uint32_t)getpid())
 		return;
@@ -77,7 +77,7 @@ static void read_other(struct sleuth *sleuth, const struct perf_record *record)
 	if (record->type == PERF_RECORD_EXIT)
 		suspects_bury(&sleuth->suspects, perf_task_change(record).tid);
 	pthread_mutex_unlock(&sleuth->lock);
-	if (!perf_process_event(&sleuth->tap->events, record, &event))
+	if (!perf_process_event(&sleuth->evlist->events, record, &event))
 		return;
 	data_maps_apply(&sleuth->maps, &event);
 	/* On a whole machine something starts all the time. */
@@ -103,13 +103,13 @@ static enum pass pass_for(uint32_t type)
 
 static void read_rings(struct sleuth *sleuth)
 {
-	struct tap *tap = sleuth->tap;
+	struct evlist *evlist = sleuth->evlist;
 	scoped_buffer struct buffer records = { 0 };
 	struct perf_record record;
 	uint64_t start_ns = now_ns();
 
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++)
-		perf_ring_drain(&tap->rings[cpu], &records);
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+		perf_ring_drain(&evlist->rings[cpu], &records);
 	/*
 	 * An exec on one CPU comes before the samples that followed it on another, and an exit
 	 * after.
@@ -119,7 +119,7 @@ static void read_rings(struct sleuth *sleuth)
 
 		for (const void *bytes; (bytes = perf_next_record(&cursor));) {
 			if (pass_for(record_header_at(bytes, false).type) == pass &&
-			    perf_parse(&tap->events, bytes, &record))
+			    perf_parse(&evlist->events, bytes, &record))
 				(pass == PASS_SAMPLES ? read_sample : read_other)(sleuth, &record);
 		}
 	}
@@ -166,11 +166,11 @@ static uint64_t address_in_use(const struct suspect *suspect, uint32_t pid, uint
 static void add_process(void *context, uint32_t pid, uint64_t address)
 {
 	struct roll_call *call = context;
-	present_list tasks = { 0 };
+	proc_task_list tasks = { 0 };
 
 	address = address_in_use(call->suspect, pid, address);
 
-	present_list_threads(&tasks, call->sleuth->scope, pid);
+	proc_tasks_read_process(&tasks, call->sleuth->scope, pid);
 	vector_for_each(task, &tasks)
 		vector_push(&call->candidates,
 			    (struct candidate){
@@ -226,7 +226,7 @@ static void keep_evidence(struct sleuth *sleuth, struct suspect *suspect,
 					.tid = thread->tid,
 					.cpu = hit->cpu,
 					.shape = access_pack(hit->shape) };
-		struct subject who = { 0 };
+		struct key who = { 0 };
 
 		traced_tasks_identify(&sleuth->tasks, thread->pid, thread->tid, &who);
 

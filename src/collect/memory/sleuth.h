@@ -20,7 +20,7 @@ struct sample_totals {
 
 struct sleuth {
 	const struct scope *scope;
-	struct tap *tap;
+	struct evlist *evlist;
 	atomic_uint_fast64_t share;
 	atomic_bool is_stopping;
 	atomic_int refusal; /* the errno of a watchpoint that could not be set, or 0 */

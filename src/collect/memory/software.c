@@ -20,7 +20,7 @@
 
 struct software {
 	struct source source;
-	struct host *host;
+	struct context *ctx;
 	struct aggregator *aggregator;
 	struct trace_target target;
 	struct sleuth sleuth;
@@ -34,14 +34,14 @@ static void begin(struct source *source, uint64_t start_ns)
 	struct software *software = (void *)source;
 
 	software->sleuth.swept_ns = software->sleuth.suspects.faded_ns = start_ns;
-	tap_start(software->sleuth.tap);
+	evlist_start(software->sleuth.evlist);
 	software->is_running = !thread_start(&software->thread, sleuth_run, &software->sleuth);
 	if (!software->is_running) {
 		struct error warning;
 
 		error_set(&warning, "c2c has no samples: its thread cannot start. %s",
 			  limit_remedy_for_task());
-		host_warn(software->host, warning.message);
+		context_warn(software->ctx, warning.message);
 	}
 }
 
@@ -49,7 +49,7 @@ static void stop(struct software *software)
 {
 	if (!software->is_running)
 		return;
-	tap_stop(software->sleuth.tap);
+	evlist_stop(software->sleuth.evlist);
 	software->sleuth.is_stopping = true;
 	eventfd_write(software->sleuth.wake_fd, 1);
 	software->is_stuck = !thread_join(software->thread);
@@ -66,39 +66,38 @@ static void drain(struct source *source)
 	(void)source;
 }
 
-static void add_samples(struct software *software, const struct subject *subject, uint64_t samples,
+static void add_samples(struct software *software, const struct key *key, uint64_t samples,
 			uint64_t *counters)
 {
-	aggregator_add_tally(software->aggregator, subject,
-			     &(struct tally){ .count = samples,
+	aggregator_add_stats(software->aggregator, key,
+			     &(struct stats){ .count = samples,
 					      .total_ns = samples * software->period_ns,
 					      .memory = counters });
 }
 
-static struct stack *name_site(struct software *software, const struct subject *subject,
+static struct stack *name_site(struct software *software, const struct key *key,
 			       const struct site *site, uint32_t copy, uint64_t time_ns)
 {
-	const struct site_key *key = map_key(site);
-	struct host *host = software->host;
+	const struct site_key *at = map_key(site);
+	struct context *ctx = software->ctx;
 
-	if (!site->callers.count || resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT)
-		return name_access(host, subject, key->code, key->address, time_ns);
-	return name_access_and_callers(host, subject, &site->callers.copies[copy], key->address,
-				       time_ns);
+	if (!site->callers.count || resolver_backlog(ctx->resolver) > RESOLVER_BACKLOG_LIMIT)
+		return name_access(ctx, key, at->code, at->address, time_ns);
+	return name_access_and_callers(ctx, key, &site->callers.copies[copy], at->address, time_ns);
 }
 
 /* Its samples are shared evenly between the copies of its callers. */
 static void add_site(struct software *software, const struct suspect *suspect,
 		     const struct site *site)
 {
-	const struct site_key *key = map_key(site);
-	struct subject subject = { .name = name_intern(&software->host->names, suspect->mapping),
-				   .address = suspect->address,
-				   .pid = key->pid,
-				   .tid = key->tid,
-				   .cpu = key->cpu,
-				   .number = line_number(map_key(suspect)),
-				   .kind = key->shape };
+	const struct site_key *at = map_key(site);
+	struct key key = { .name = name_intern(&software->ctx->names, suspect->mapping),
+			   .address = suspect->address,
+			   .pid = at->pid,
+			   .tid = at->tid,
+			   .cpu = at->cpu,
+			   .number = line_number(map_key(suspect)),
+			   .kind = at->shape };
 	uint64_t counters[MEMORY_COUNTERS] = { [MEMORY_WATCH_HITS] = site->hits,
 					       [MEMORY_CONFIRMED] = suspect->was_confirmed,
 					       [MEMORY_CLEARED] =
@@ -106,19 +105,19 @@ static void add_site(struct software *software, const struct suspect *suspect,
 					       [MEMORY_DOUBTED] =
 						       suspect->finding == FINDING_DOUBTED };
 
-	memory_counters_set_span(counters, site->first_ns, site->seen_ns);
-	memcpy(subject.comm, site->comm, sizeof(subject.comm));
-	memcpy(subject.process, site->process, sizeof(subject.process));
+	memory_counters_set_times(counters, site->first_ns, site->seen_ns);
+	memcpy(key.comm, site->comm, sizeof(key.comm));
+	memcpy(key.process, site->process, sizeof(key.process));
 
 	uint32_t parts = site->samples ? MAX(site->callers.count, 1) : 1;
 
 	for (uint32_t part = 0; part < parts; part++) {
 		uint64_t samples = site->samples / parts + (part < site->samples % parts);
 
-		counters[access_unpack(key->shape).write ? MEMORY_STORES : MEMORY_LOADS] = samples;
-		subject.stack = name_site(software, &subject, site, part, suspect->seen_ns);
-		add_samples(software, &subject, samples, counters);
-		stack_release(subject.stack);
+		counters[access_unpack(at->shape).write ? MEMORY_STORES : MEMORY_LOADS] = samples;
+		key.stack = name_site(software, &key, site, part, suspect->seen_ns);
+		add_samples(software, &key, samples, counters);
+		stack_release(key.stack);
 		counters[MEMORY_WATCH_HITS] = 0;
 	}
 }
@@ -153,8 +152,7 @@ static void take_samples(struct software *software)
 
 	map_for_each(struct suspect, suspect, &sleuth->suspects.by_line)
 		take_line(software, suspect, counters);
-	add_samples(software, &(struct subject){ .number = NO_LINE }, sleuth->totals.samples,
-		    counters);
+	add_samples(software, &(struct key){ .number = NO_LINE }, sleuth->totals.samples, counters);
 	aggregator_add_losses(software->aggregator,
 			      &(struct losses){ .lost = sleuth->totals.lost });
 	sleuth->totals = (struct sample_totals){ 0 };
@@ -184,7 +182,7 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 	take_samples(software);
 	pthread_mutex_unlock(&software->sleuth.lock);
 	aggregator_close_tick(software->aggregator);
-	trace_check_cpus(software->host, software->sleuth.tap);
+	trace_check_cpus(software->ctx, software->sleuth.evlist);
 	if (software->sleuth.refusal) {
 		int code = software->sleuth.refusal;
 		scoped_free char *warning = must_asprintf(
@@ -193,7 +191,7 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 				       : "cannot set a watchpoint: ",
 			code == ENOSPC ? "" : strerror(code));
 
-		host_warn(software->host, warning);
+		context_warn(software->ctx, warning);
 	}
 }
 
@@ -211,7 +209,7 @@ static void destroy(struct source *source)
 	data_maps_clear(&sleuth->maps);
 	code_reader_free(&sleuth->code);
 	close_fd(&sleuth->wake_fd);
-	tap_destroy(sleuth->tap);
+	evlist_destroy(sleuth->evlist);
 	trace_target_free(&software->target);
 	free(software);
 }
@@ -227,42 +225,42 @@ static const struct source_type software_source = {
 
 static bool open_events(struct software *software, struct error *error)
 {
-	const struct scope *scope = software->host->scope;
+	const struct scope *scope = software->ctx->scope;
 	struct sleuth *sleuth = &software->sleuth;
 	bool reads_kernel = !scope->memory.only_user && code_reader_add_kernel(&sleuth->code);
 
 	if (scope->memory.only_kernel && !reads_kernel)
 		return fail(error, "the kernel's code can be read only through BPF, which needs "
 				   "root, or CAP_BPF and CAP_PERFMON");
-	if (!trace_target_init(&software->target, software->host, error) ||
-	    !(sleuth->tap = tap_create(RING_PAGES, error)))
+	if (!trace_target_init(&software->target, software->ctx, error) ||
+	    !(sleuth->evlist = evlist_create(RING_PAGES, error)))
 		return false;
 	if (!scope->memory.only_user && !reads_kernel)
-		host_warn(software->host,
-			  "c2c leaves out the kernel, whose code can be read only through BPF");
+		context_warn(software->ctx,
+			     "c2c leaves out the kernel, whose code can be read only through BPF");
 	if (scope->memory.is_verbose)
 		complain("cpu-clock: every %s, with registers",
 			 format_duration(software->period_ns).text);
-	return trace_target_track(&software->target, sleuth->tap, TRACK_TASKS, error) &&
-	       tap_add(sleuth->tap,
-		       &(struct tap_request){
-			       .name = "cpu-clock",
-			       .attributes = { .type = PERF_TYPE_SOFTWARE,
-					       .config = PERF_COUNT_SW_CPU_CLOCK,
-					       .sample_period = software->period_ns,
-					       .sample_type = PERF_SAMPLE_REGS_INTR |
-							      PERF_SAMPLE_STACK_USER,
-					       .sample_stack_user = CALLER_STACK_BYTES,
-					       .sample_regs_intr = PERF_REGISTERS,
-					       .exclude_idle = 1,
-					       .exclude_kernel = !reads_kernel,
-					       .exclude_user = scope->memory.only_kernel },
-			       .target = &software->target.tap,
-			       .cpus = &scope->cpus },
-		       error);
+	return trace_target_track(&software->target, sleuth->evlist, TRACK_TASKS, error) &&
+	       evlist_add(sleuth->evlist,
+			  &(struct evlist_request){
+				  .name = "cpu-clock",
+				  .attributes = { .type = PERF_TYPE_SOFTWARE,
+						  .config = PERF_COUNT_SW_CPU_CLOCK,
+						  .sample_period = software->period_ns,
+						  .sample_type = PERF_SAMPLE_REGS_INTR |
+								 PERF_SAMPLE_STACK_USER,
+						  .sample_stack_user = CALLER_STACK_BYTES,
+						  .sample_regs_intr = PERF_REGISTERS,
+						  .exclude_idle = 1,
+						  .exclude_kernel = !reads_kernel,
+						  .exclude_user = scope->memory.only_kernel },
+				  .target = &software->target.evlist,
+				  .cpus = &scope->cpus },
+			  error);
 }
 
-struct source *software_create(struct host *host, struct aggregator *aggregator,
+struct source *software_create(struct context *ctx, struct aggregator *aggregator,
 			       struct error *error)
 {
 	if (strcmp(MACHINE_NAME, "x86_64") != 0) {
@@ -275,11 +273,11 @@ struct source *software_create(struct host *host, struct aggregator *aggregator,
 	struct software *software = must_zalloc(sizeof(*software));
 
 	software->source = (struct source){ .type = &software_source, .fd = -1 };
-	software->host = host;
+	software->ctx = ctx;
 	software->aggregator = aggregator;
 	software->period_ns = MAX(USUAL_PERIOD_NS, shortest_sample_period_ns());
-	software->target.tap.cgroup_fd = -1;
-	software->sleuth.scope = host->scope;
+	software->target.evlist.cgroup_fd = -1;
+	software->sleuth.scope = ctx->scope;
 	software->sleuth.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	software->sleuth.maps.is_live = software->sleuth.tasks.is_live = true;
 	pthread_mutex_init(&software->sleuth.lock, NULL);
@@ -288,6 +286,6 @@ struct source *software_create(struct host *host, struct aggregator *aggregator,
 		destroy(&software->source);
 		return NULL;
 	}
-	host_follow_processes(host, &software->target.tasks);
+	context_follow_processes(ctx, &software->target.tasks);
 	return &software->source;
 }

@@ -5,5 +5,5 @@
 #include "collect/source.h"
 
 /* Its threshold is the smallest share that nominates a line. */
-struct source *software_create(struct host *host, struct aggregator *aggregator,
+struct source *software_create(struct context *ctx, struct aggregator *aggregator,
 			       struct error *error);

@@ -46,7 +46,7 @@ static void try_again_soon(struct suspect *suspect, uint64_t now)
 }
 
 struct site *suspect_site(struct suspect *suspect, const struct site_key *key,
-			  const struct subject *who, uint64_t time_ns)
+			  const struct key *who, uint64_t time_ns)
 {
 	bool is_new = !map_find(&suspect->sites, key, sizeof(*key));
 

@@ -27,7 +27,7 @@ struct site {
 	uint64_t first_ns, seen_ns;
 	struct callers callers;
 	bool is_gone; /* its thread has exited */
-	char comm[SUBJECT_COMM_SIZE], process[SUBJECT_COMM_SIZE];
+	char comm[COMM_SIZE], process[COMM_SIZE];
 };
 
 struct suspect {
@@ -53,7 +53,7 @@ struct suspects {
 struct suspect *suspects_obtain(struct suspects *suspects, const struct line_place *place);
 /* NULL if the line has too many already. */
 struct site *suspect_site(struct suspect *suspect, const struct site_key *key,
-			  const struct subject *who, uint64_t time_ns);
+			  const struct key *who, uint64_t time_ns);
 void suspects_bury(struct suspects *suspects, uint32_t tid);
 /* Nominates the lines that have this share, and forgets those that have long been idle. */
 void suspects_review(struct suspects *suspects, uint64_t share, uint64_t now);

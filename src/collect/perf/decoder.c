@@ -10,12 +10,12 @@
 
 #define CACHE_LIMIT 65536
 
-void trace_init(struct trace *trace, struct host *host, struct perf_events *events,
+void trace_init(struct trace *trace, struct context *ctx, struct perf_events *events,
 		const struct recording *recording)
 {
-	const struct scope *scope = host->scope;
+	const struct scope *scope = ctx->scope;
 
-	*trace = (struct trace){ .host = host,
+	*trace = (struct trace){ .ctx = ctx,
 				 .events = events,
 				 .recording = recording,
 				 .tasks.is_live = !recording,
@@ -126,7 +126,7 @@ static void pass_to_resolver(struct trace *trace, const struct perf_record *reco
 	if (id)
 		event.build_id = *id;
 	event.is_recorded = true;
-	resolver_add_event(trace->host->resolver, &event);
+	resolver_add_event(trace->ctx->resolver, &event);
 	trace->process_events++;
 }
 
@@ -150,7 +150,7 @@ static void read_other(struct trace *trace, const struct perf_record *record)
 	if (record->type == PERF_RECORD_CGROUP) {
 		const char **path = cached_name(&trace->cgroup_paths, cursor_u64(&body), NULL);
 
-		*path = name_intern(&trace->host->names, cursor_string(&body));
+		*path = name_intern(&trace->ctx->names, cursor_string(&body));
 	}
 	traced_tasks_apply(&trace->tasks, record);
 	if (trace->wants_processes)
@@ -236,34 +236,33 @@ void trace_sweep(struct trace *trace)
 
 static const char *cgroup_path(struct trace *trace, uint64_t id)
 {
-	struct host *host = trace->host;
+	struct context *ctx = trace->ctx;
 
 	if (!trace->recording)
-		return cgroups_path(&host->cgroups, &host->names, id);
+		return cgroups_path(&ctx->cgroups, &ctx->names, id);
 
 	const char **path = cached_name(&trace->cgroup_paths, id, NULL);
 
 	if (!*path) {
 		scoped_free char *label = must_asprintf("[cgroup %" PRIu64 "]", id);
 
-		*path = name_intern(&host->names, label);
+		*path = name_intern(&ctx->names, label);
 	}
 	return *path;
 }
 
 bool trace_identify(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t cgroup_id,
-		    struct subject *subject)
+		    struct key *key)
 {
-	if ((pid && pid == trace->own_pid) ||
-	    !traced_tasks_identify(&trace->tasks, pid, tid, subject))
+	if ((pid && pid == trace->own_pid) || !traced_tasks_identify(&trace->tasks, pid, tid, key))
 		return false;
-	subject->cgroup = cgroup_id ? cgroup_path(trace, cgroup_id) : NULL;
+	key->cgroup = cgroup_id ? cgroup_path(trace, cgroup_id) : NULL;
 	return true;
 }
 
 bool trace_wants_cpu(const struct trace *trace, uint32_t cpu)
 {
-	const struct cpu_list *cpus = &trace->host->scope->cpus;
+	const struct cpu_list *cpus = &trace->ctx->scope->cpus;
 
 	return !cpus->count || cpu_list_has(cpus, cpu);
 }
@@ -275,8 +274,8 @@ const char *trace_name_address(struct trace *trace, uint64_t address)
 	const char **name = cached_name(&trace->address_names, address, &is_new);
 
 	trace->needs_kernel_names = true;
-	if (is_new && kernel_symbols_describe(trace->host->kernel_symbols, address, &text))
-		*name = name_intern(&trace->host->names, buffer_text(&text));
+	if (is_new && kernel_symbols_describe(trace->ctx->kernel_symbols, address, &text))
+		*name = name_intern(&trace->ctx->names, buffer_text(&text));
 	return *name;
 }
 
@@ -322,7 +321,7 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 				 enum stack_parts parts)
 {
 	struct trace *trace = decoder->trace;
-	struct host *host = trace->host;
+	struct context *ctx = trace->ctx;
 	uint16_t limit = record->event->attributes.sample_max_stack;
 	size_t frames = split_chain(trace, record, parts == BLOCKED_FRAMES);
 	struct registers registers;
@@ -338,7 +337,7 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 			  .chain = trace->user_chain.items,
 			  .chain_length = (uint32_t)trace->user_chain.count,
 			  .time_ns = record->time_ns,
-			  .keeps_addresses = host->scope->keeps_addresses },
+			  .keeps_addresses = ctx->scope->keeps_addresses },
 	};
 
 	if (parts == BLOCKED_FRAMES)
@@ -346,13 +345,13 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 	trace->needs_kernel_names |= raw.kernel.count != 0;
 	if (!raw.kernel.count && !raw.user.chain_length && !raw.user.registers)
 		return NULL;
-	if (resolver_backlog(host->resolver) > RESOLVER_BACKLOG_LIMIT) {
+	if (resolver_backlog(ctx->resolver) > RESOLVER_BACKLOG_LIMIT) {
 		decoder->aggregator->tick.losses.lost++;
 		return NULL;
 	}
-	if (host->sideband && parts == BLOCKED_FRAMES)
-		sideband_follow(host->sideband, record->pid);
-	return resolver_add_stack(host->resolver, &raw);
+	if (ctx->sideband && parts == BLOCKED_FRAMES)
+		sideband_follow(ctx->sideband, record->pid);
+	return resolver_add_stack(ctx->resolver, &raw);
 }
 
 void decoder_add_ended(struct decoder *decoder, struct wait *wait)

@@ -37,9 +37,9 @@ static inline uint64_t bound_number(const struct binding *binding, size_t field,
 }
 
 /* What a decoder's events are opened for. */
-struct tap_plan {
+struct evlist_plan {
 	const struct scope *scope;
-	const struct tap_target *target;
+	const struct evlist_target *target;
 	bool is_recording;
 	uint64_t cgroup_field; /* PERF_SAMPLE_CGROUP, or 0 if it would not give cgroup v2 */
 };
@@ -49,7 +49,8 @@ struct decoder_type {
 	size_t size;			   /* of the struct that begins with struct decoder */
 	const struct tracepoint_use *uses; /* ends with zeroes */
 	bool (*suits)(const struct recording *recording);
-	bool (*open_events)(struct tap *tap, const struct tap_plan *plan, struct error *error);
+	bool (*open_events)(struct evlist *evlist, const struct evlist_plan *plan,
+			    struct error *error);
 	bool needs_user_stacks;
 	bool reads_ticks; /* that pxtop has recorded */
 	enum engine engine;
@@ -57,7 +58,7 @@ struct decoder_type {
 	/* Runs once the tracepoints are bound. */
 	bool (*prepare)(struct decoder *decoder, struct error *error);
 	/* Hears of the tasks that are there when a live run begins, or after a loss. */
-	void (*adopt)(struct decoder *decoder, const present_list *tasks, uint64_t now);
+	void (*adopt)(struct decoder *decoder, const proc_task_list *tasks, uint64_t now);
 	/* Takes a record that is no sample. */
 	void (*read_other)(struct decoder *decoder, const struct perf_record *record);
 	/* Some records of this CPU are missing, which came after that time. */
@@ -79,7 +80,7 @@ extern const struct decoder_type kwork_decoder, lock_decoder, switch_decoder, of
 
 /* What the decoders of one stream of records share. */
 struct trace {
-	struct host *host;
+	struct context *ctx;
 	struct perf_events *events;
 	const struct recording *recording; /* NULL if it is live */
 	VECTOR(struct decoder *) decoders;
@@ -107,7 +108,7 @@ struct decoder {
 	bool is_inexact; /* its events give only bounds */
 };
 
-void trace_init(struct trace *trace, struct host *host, struct perf_events *events,
+void trace_init(struct trace *trace, struct context *ctx, struct perf_events *events,
 		const struct recording *recording);
 void trace_free(struct trace *trace);
 /* The decoder belongs to the trace. */
@@ -128,7 +129,7 @@ const struct perf_event *find_tracepoint(const struct perf_events *events, const
 
 /* Names the thread, as far as that is known. Returns false if it is outside the target. */
 bool trace_identify(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t cgroup_id,
-		    struct subject *subject);
+		    struct key *key);
 bool trace_wants_cpu(const struct trace *trace, uint32_t cpu);
 /* "symbol" or "symbol+0x10", interned; NULL if the address is in none. */
 const char *trace_name_address(struct trace *trace, uint64_t address);

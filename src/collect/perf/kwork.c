@@ -12,7 +12,7 @@
 
 struct activity {
 	struct run run;
-	struct subject subject;
+	struct key key;
 };
 
 struct cpu_state {
@@ -35,7 +35,7 @@ struct work {
 
 struct kwork_decoder {
 	struct decoder decoder;
-	const struct kwork_observer *observer;
+	const struct run_observer *observer;
 	struct cpu_state *cpus[CPU_LIMIT];
 	struct map works;
 	struct map queued; /* from an item to when it was queued */
@@ -54,8 +54,8 @@ static struct cpu_state *cpu_at(struct kwork_decoder *kwork, uint32_t cpu)
 
 static void drop_stack(struct activity *activity)
 {
-	stack_release(activity->subject.stack);
-	activity->subject.stack = NULL;
+	stack_release(activity->key.stack);
+	activity->key.stack = NULL;
 }
 
 static void enter(struct kwork_decoder *kwork, struct activity *activity,
@@ -64,11 +64,11 @@ static void enter(struct kwork_decoder *kwork, struct activity *activity,
 	if (!run_enter(&activity->run, identity, raised_ns, record->time_ns,
 		       cpu_at(kwork, record->cpu)->nested_ns))
 		decoder_count_unmatched(&kwork->decoder, record->time_ns);
-	activity->subject.cpu = record->cpu;
-	if (kwork->observer && kwork->decoder.trace->host->scope->kwork_stacks) {
+	activity->key.cpu = record->cpu;
+	if (kwork->observer && kwork->decoder.trace->ctx->scope->kwork_stacks) {
 		kwork->has_seen_chains |= record->chain.left != 0;
 		drop_stack(activity);
-		activity->subject.stack =
+		activity->key.stack =
 			decoder_take_stack(&kwork->decoder, record, KERNEL_FRAMES_ONLY);
 	}
 }
@@ -76,14 +76,14 @@ static void enter(struct kwork_decoder *kwork, struct activity *activity,
 static void show_observer(struct kwork_decoder *kwork, struct activity *activity,
 			  const struct wait *wait)
 {
-	struct stack *stack = activity->subject.stack;
+	struct stack *stack = activity->key.stack;
 
 	if (stack && !stack_resolved(stack))
-		resolver_wait(kwork->decoder.trace->host->resolver, 0);
+		resolver_wait(kwork->decoder.trace->ctx->resolver, 0);
 	if (wait->start_ns >= kwork->decoder.trace->since_ns)
 		kwork->observer->see_run(
 			kwork->observer->context,
-			&(struct observed_run){ .subject = activity->subject,
+			&(struct observed_run){ .key = activity->key,
 						.start_ns = wait->start_ns,
 						.end_ns = wait->end_ns,
 						.self_ns = activity->run.self_ns,
@@ -102,10 +102,10 @@ static bool leave(struct kwork_decoder *kwork, struct activity *activity,
 		decoder_count_unmatched(&kwork->decoder, record->time_ns);
 		return false;
 	}
-	*wait = (struct wait){ .subject = activity->subject,
+	*wait = (struct wait){ .key = activity->key,
 			       .start_ns = start_ns,
 			       .end_ns = MAX(record->time_ns, start_ns) };
-	wait->subject.stack = NULL;
+	wait->key.stack = NULL;
 	if (kwork->observer)
 		show_observer(kwork, activity, wait);
 	return true;
@@ -125,31 +125,31 @@ static void end_interrupt(struct kwork_decoder *kwork, struct activity *activity
 	if (wait.start_ns < kwork->decoder.trace->since_ns)
 		return;
 
-	struct tally *cell = aggregator_cell(aggregator, &wait.subject);
+	struct stats *entry = aggregator_entry(aggregator, &wait.key);
 	uint64_t duration_ns = wait.end_ns - wait.start_ns;
 
-	cell->count++;
-	cell->total_ns += duration_ns;
-	cell->self_ns += run->self_ns;
-	cell->handled += handled;
-	tally_observe(cell, wait.start_ns, duration_ns, false, 1);
+	entry->count++;
+	entry->total_ns += duration_ns;
+	entry->self_ns += run->self_ns;
+	entry->handled += handled;
+	stats_observe(entry, wait.start_ns, duration_ns, false, 1);
 	if (run->delay_ns != NO_DELAY)
-		tally_add_delay(cell, wait.start_ns - run->delay_ns, run->delay_ns);
+		stats_add_delay(entry, wait.start_ns - run->delay_ns, run->delay_ns);
 	if (duration_ns >= kwork->decoder.threshold_ns)
 		aggregator_add_direct(aggregator, &wait);
 }
 
 static const char *intern(struct kwork_decoder *kwork, const char *name)
 {
-	return name_intern(&kwork->decoder.trace->host->names, name);
+	return name_intern(&kwork->decoder.trace->ctx->names, name);
 }
 
 static void name_activity(struct activity *activity, enum kwork_class class, uint32_t number,
 			  const char *name)
 {
-	activity->subject.kind = class;
-	activity->subject.number = number;
-	activity->subject.name = name;
+	activity->key.kind = class;
+	activity->key.number = number;
+	activity->key.name = name;
 }
 
 static void swap_irqs(struct cpu_state *cpu)
@@ -287,24 +287,24 @@ HANDLER(work_start)
 }
 
 /*
- * An item that outlasts a tick is a span.
+ * An item that outlasts a tick is an open wait.
  * Its self time and delay go to the ticks as they accrue.
  */
 static void accrue(struct kwork_decoder *kwork, struct work *work, const struct wait *wait,
 		   uint64_t self_ns)
 {
-	struct tally *cell = aggregator_cell(kwork->decoder.aggregator, &wait->subject);
+	struct stats *entry = aggregator_entry(kwork->decoder.aggregator, &wait->key);
 	uint64_t delay_ns = work->activity.run.delay_ns;
 
 	if (!work->is_reported && delay_ns != NO_DELAY)
-		tally_add_delay(cell, wait->start_ns - delay_ns, delay_ns);
+		stats_add_delay(entry, wait->start_ns - delay_ns, delay_ns);
 	if (!kwork->sees_switches && wait->end_ns - wait->start_ns >= LEAST_SLEEP_NS) {
-		cell->lacks_self = kwork->may_have_slept = true;
+		entry->lacks_self = kwork->may_have_slept = true;
 		self_ns = 0;
 	}
 	/* A report made in the middle of an interrupt was ahead by that interrupt's time. */
 	if (self_ns > work->reported_self_ns) {
-		cell->self_ns += self_ns - work->reported_self_ns;
+		entry->self_ns += self_ns - work->reported_self_ns;
 		work->reported_self_ns = self_ns;
 	}
 	work->is_reported = true;
@@ -324,7 +324,7 @@ HANDLER(work_end)
 	if (work->running_cpu != record->cpu)
 		work->activity.run.nested_ns = cpu->nested_ns;
 	if (leave(kwork, &work->activity, record, value, &wait)) {
-		wait.owner = worker;
+		wait.waiter = worker;
 		accrue(kwork, work, &wait, work->activity.run.self_ns);
 		decoder_add_ended(&kwork->decoder, &wait);
 	}
@@ -340,8 +340,8 @@ static void show_switch(const struct kwork_decoder *kwork, const struct perf_rec
 					  .coming.tid =
 						  (uint32_t)bound_number(binding, 1, record) };
 
-	field_text(binding->fields[2], record->raw, change.leaving.comm, SUBJECT_COMM_SIZE);
-	field_text(binding->fields[3], record->raw, change.coming.comm, SUBJECT_COMM_SIZE);
+	field_text(binding->fields[2], record->raw, change.leaving.comm, COMM_SIZE);
+	field_text(binding->fields[3], record->raw, change.coming.comm, COMM_SIZE);
 	kwork->observer->see_switch(kwork->observer->context, &change);
 }
 
@@ -381,14 +381,14 @@ static void flush(struct decoder *decoder, uint64_t end_ns)
 		return;
 	map_for_each(struct work, work, &kwork->works) {
 		struct run run = work->activity.run;
-		struct wait wait = { .subject = work->activity.subject,
-				     .owner = *(const uint32_t *)map_key(work),
+		struct wait wait = { .key = work->activity.key,
+				     .waiter = *(const uint32_t *)map_key(work),
 				     .start_ns = run.start_ns,
 				     .end_ns = end_ns };
 
 		if (!run.start_ns || run.start_ns >= end_ns)
 			continue;
-		wait.subject.stack = NULL;
+		wait.key.stack = NULL;
 		run_pause(&run, end_ns, cpu_at(kwork, work->running_cpu)->nested_ns);
 		accrue(kwork, work, &wait, run.self_ns);
 		aggregator_add_open(decoder->aggregator, &wait);
@@ -473,7 +473,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 		unbind(decoder, "workqueue:workqueue_activate_work");
 	if (!find_tracepoint(trace->events, "workqueue:workqueue_execute_end"))
 		unbind(decoder, "workqueue:workqueue_execute_start");
-	kwork->observer = trace->host->scope->observer;
+	kwork->observer = trace->ctx->scope->observer;
 	kwork->sees_switches = find_tracepoint(trace->events, "sched:sched_switch");
 	if (kwork->observer && kwork->observer->see_switch &&
 	    (!kwork->sees_switches ||
@@ -487,14 +487,15 @@ static void conclude(struct decoder *decoder)
 {
 	const struct kwork_decoder *kwork = (void *)decoder;
 
-	if (kwork->observer && decoder->trace->host->scope->kwork_stacks && !kwork->has_seen_chains)
-		host_warn(decoder->trace->host,
-			  "the recording has no call chains. Record with: pxtop kwork record -g");
+	if (kwork->observer && decoder->trace->ctx->scope->kwork_stacks && !kwork->has_seen_chains)
+		context_warn(
+			decoder->trace->ctx,
+			"the recording has no call chains. Record with: pxtop kwork record -g");
 	if (kwork->may_have_slept && !kwork->sees_switches &&
-	    !decoder->trace->host->scope->omits_self_time)
-		host_warn(decoder->trace->host, "the recording has no sched:sched_switch, so the "
-						"self time of long work items "
-						"is unknown, and is not in the load");
+	    !decoder->trace->ctx->scope->omits_self_time)
+		context_warn(decoder->trace->ctx, "the recording has no sched:sched_switch, so the "
+						  "self time of long work items "
+						  "is unknown, and is not in the load");
 }
 
 #define VECTOR_USES(vector)                                                                        \

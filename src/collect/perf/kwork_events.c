@@ -26,18 +26,18 @@ static const struct class_events classes[] = {
 };
 
 /* A work item may be queued, sleep and end on other CPUs than the one that it begins on. */
-static bool open_class(struct tap *tap, const struct tap_plan *plan,
+static bool open_class(struct evlist *evlist, const struct evlist_plan *plan,
 		       const struct class_events *events, struct error *error)
 {
-	struct tap_request request = { .cpus = events->class == KWORK_WORKQUEUE
-						       ? NULL
-						       : &plan->scope->cpus,
-				       .is_optional = events->class == KWORK_VECTOR };
-	struct tap_request entry = request;
+	struct evlist_request request = { .cpus = events->class == KWORK_WORKQUEUE
+							  ? NULL
+							  : &plan->scope->cpus,
+					  .is_optional = events->class == KWORK_VECTOR };
+	struct evlist_request entry = request;
 
 	for (size_t i = 0; i <= plan->is_recording && events->raises[i]; i++) {
 		request.name = events->raises[i];
-		if (!tap_add(tap, &request, error))
+		if (!evlist_add(evlist, &request, error))
 			return false;
 	}
 	entry.name = events->entry;
@@ -45,17 +45,17 @@ static bool open_class(struct tap *tap, const struct tap_plan *plan,
 		entry.attributes = (struct perf_event_attr){ .sample_type = PERF_SAMPLE_CALLCHAIN,
 							     .exclude_callchain_user = 1 };
 	request.name = events->exit;
-	return tap_add(tap, &entry, error) && tap_add(tap, &request, error);
+	return evlist_add(evlist, &entry, error) && evlist_add(evlist, &request, error);
 }
 
-static bool open_vector(struct tap *tap, const struct tap_plan *plan, enum kwork_vector vector,
-			struct error *error)
+static bool open_vector(struct evlist *evlist, const struct evlist_plan *plan,
+			enum kwork_vector vector, struct error *error)
 {
 	scoped_free char *entry = must_asprintf("irq_vectors:%s_entry", kwork_vector_name(vector));
 	scoped_free char *exit = must_asprintf("irq_vectors:%s_exit", kwork_vector_name(vector));
 
 	return open_class(
-		tap, plan,
+		evlist, plan,
 		&(struct class_events){ .class = KWORK_VECTOR, .entry = entry, .exit = exit },
 		error);
 }
@@ -64,17 +64,18 @@ static bool open_vector(struct tap *tap, const struct tap_plan *plan, enum kwork
  * perf's tools find an event by its name, and would take these for all of the switches. So they get
  * another. pxtop goes by the tracepoint's id.
  */
-static bool open_worker_switches(struct tap *tap, struct error *error)
+static bool open_worker_switches(struct evlist *evlist, struct error *error)
 {
-	if (!tap_add(tap, &(struct tap_request){ .name = SWITCH, .filter = WORKER_SWITCHES },
-		     error))
+	if (!evlist_add(evlist,
+			&(struct evlist_request){ .name = SWITCH, .filter = WORKER_SWITCHES },
+			error))
 		return false;
-	perf_event_set_name(tap->events.list.items[tap->events.list.count - 1],
+	perf_event_set_name(evlist->events.list.items[evlist->events.list.count - 1],
 			    "pxtop:kworker_switch");
 	return true;
 }
 
-bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct error *error)
+bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
 {
 	/* Self time is what is left when the other classes are taken off. */
 	bool needs_all = !plan->is_recording && !plan->scope->omits_self_time;
@@ -82,18 +83,19 @@ bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct erro
 								   : KWORK_ALL_CLASSES;
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
-		if ((chosen >> classes[i].class & 1) && !open_class(tap, plan, &classes[i], error))
+		if ((chosen >> classes[i].class & 1) &&
+		    !open_class(evlist, plan, &classes[i], error))
 			return false;
 	}
 	/* A sample raises irq_work itself, so the kernel refuses to sample its exit. */
 	for (enum kwork_vector vector = 0; (chosen >> KWORK_VECTOR & 1) && vector < VECTOR_COUNT;
 	     vector++) {
-		if (vector != VECTOR_irq_work && !open_vector(tap, plan, vector, error))
+		if (vector != VECTOR_irq_work && !open_vector(evlist, plan, vector, error))
 			return false;
 	}
 	if (chosen & KWORK_ALL_SWITCHES)
-		return tap_add(tap, &(struct tap_request){ .name = SWITCH }, error);
-	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(tap, error);
+		return evlist_add(evlist, &(struct evlist_request){ .name = SWITCH }, error);
+	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(evlist, error);
 }
 
 bool kwork_events_suit(const struct recording *recording)

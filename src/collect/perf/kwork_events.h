@@ -8,6 +8,6 @@
 #define KWORK_ALL_SWITCHES (UINT64_C(1) << KWORK_CLASSES)
 #define KWORK_ALL_CLASSES (KWORK_ALL_SWITCHES - 1)
 
-bool kwork_events_open(struct tap *tap, const struct tap_plan *plan, struct error *error);
+bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, struct error *error);
 /* Whether a recording has both ends of any class. */
 bool kwork_events_suit(const struct recording *recording);

@@ -32,8 +32,8 @@ static uint64_t waiter_key(const struct perf_record *record, const struct bindin
 
 static void vacate(struct waiter *waiter, size_t index)
 {
-	stack_release(waiter->waits[index].subject.stack);
-	waiter->waits[index].subject.stack = NULL;
+	stack_release(waiter->waits[index].key.stack);
+	waiter->waits[index].key.stack = NULL;
 	waiter->waits[index].start_ns = 0;
 	waiter->slots.slots[index].address = 0;
 }
@@ -94,16 +94,16 @@ static void begin(struct decoder *decoder, const struct perf_record *record,
 	struct wait *wait = &waiter->waits[slot - waiter->slots.slots];
 	struct trace *trace = decoder->trace;
 
-	stack_release(wait->subject.stack);
-	*wait = (struct wait){ .subject = { .kind = lock_type(flags), .address = address },
-			       .owner = key };
+	stack_release(wait->key.stack);
+	*wait = (struct wait){ .key = { .kind = lock_type(flags), .address = address },
+			       .waiter = key };
 	/* A wait outside the filters keeps its slot, so that its end is expected. */
 	if ((slot->open & LOCK_INNER) || !trace_wants_cpu(trace, record->cpu) ||
-	    !trace_identify(trace, record->pid, record->tid, record->cgroup_id, &wait->subject))
+	    !trace_identify(trace, record->pid, record->tid, record->cgroup_id, &wait->key))
 		return;
 	wait->start_ns = record->time_ns;
-	wait->subject.name = trace_name_address(trace, address);
-	wait->subject.stack = decoder_take_stack(decoder, record, KERNEL_FRAMES_ONLY);
+	wait->key.name = trace_name_address(trace, address);
+	wait->key.stack = decoder_take_stack(decoder, record, KERNEL_FRAMES_ONLY);
 }
 
 static void end(struct decoder *decoder, const struct perf_record *record,
@@ -129,9 +129,8 @@ static void end(struct decoder *decoder, const struct perf_record *record,
 	if (wait->start_ns) {
 		wait->end_ns = record->time_ns;
 		wait->cpu = record->cpu;
-		if (!wait->subject.stack)
-			wait->subject.stack =
-				decoder_take_stack(decoder, record, KERNEL_FRAMES_ONLY);
+		if (!wait->key.stack)
+			wait->key.stack = decoder_take_stack(decoder, record, KERNEL_FRAMES_ONLY);
 		decoder_add_ended(decoder, wait);
 	}
 	vacate(waiter, index);
@@ -144,7 +143,7 @@ static void read_other(struct decoder *decoder, const struct perf_record *record
 	struct waiter *waiter = key ? map_find(&lock->waiters, &key, sizeof(key)) : NULL;
 
 	/* In a file from a pid namespace, the number may be another task's in the kernel. */
-	if (waiter && waiter->waits[0].subject.tid == key)
+	if (waiter && waiter->waits[0].key.tid == key)
 		forget(lock, waiter);
 }
 
@@ -157,8 +156,8 @@ static bool misses_cpus(const struct decoder *decoder)
 static void conclude(struct decoder *decoder)
 {
 	if (misses_cpus(decoder))
-		host_warn(decoder->trace->host, "the recording covers only some CPUs, so a lock "
-						"wait that ended on another is left out");
+		context_warn(decoder->trace->ctx, "the recording covers only some CPUs, so a lock "
+						  "wait that ended on another is left out");
 }
 
 /* A spin is short, and one that seems to outlast a tick has most likely lost its end. */
@@ -212,21 +211,21 @@ static bool suits(const struct recording *recording)
 }
 
 /* perf takes the caller from whichever event it is at, so a recording has a callchain on both. */
-static bool open_events(struct tap *tap, const struct tap_plan *plan, struct error *error)
+static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
 {
-	struct tap_request request = { .name = BEGIN,
-				       .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN |
-								      plan->cgroup_field,
-						       .exclude_callchain_user = 1 },
-				       .target = plan->target,
-				       .cpus = plan->is_recording ? &plan->scope->cpus : NULL };
+	struct evlist_request request = { .name = BEGIN,
+					  .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN |
+									 plan->cgroup_field,
+							  .exclude_callchain_user = 1 },
+					  .target = plan->target,
+					  .cpus = plan->is_recording ? &plan->scope->cpus : NULL };
 
-	if (!tap_add(tap, &request, error))
+	if (!evlist_add(evlist, &request, error))
 		return false;
 	request.name = END;
 	request.cpus = NULL;
 	request.attributes.sample_type = plan->is_recording ? PERF_SAMPLE_CALLCHAIN : 0;
-	return tap_add(tap, &request, error);
+	return evlist_add(evlist, &request, error);
 }
 
 const struct decoder_type lock_decoder = {

@@ -4,7 +4,7 @@
 #include "table/key.h"
 
 struct observed_run {
-	struct subject subject; /* its stack is that of the entry, if the events have one */
+	struct key key; /* its stack is that of the entry, if the events have one */
 	uint64_t start_ns, end_ns;
 	uint64_t self_ns;
 	uint64_t delay_ns; /* NO_DELAY if it is not known */
@@ -12,7 +12,7 @@ struct observed_run {
 
 struct observed_task {
 	uint32_t tid; /* the kernel's own number */
-	char comm[SUBJECT_COMM_SIZE];
+	char comm[COMM_SIZE];
 };
 
 struct observed_switch {
@@ -21,7 +21,7 @@ struct observed_switch {
 	struct observed_task leaving, coming;
 };
 
-struct kwork_observer {
+struct run_observer {
 	void (*see_run)(void *context, const struct observed_run *run);
 	/* If this is not NULL, the events must have every switch. */
 	void (*see_switch)(void *context, const struct observed_switch *change);

@@ -39,7 +39,7 @@ static void read_sample(struct decoder *decoder, const struct perf_record *recor
 {
 	struct trace *trace = decoder->trace;
 	struct perf_record sample = *record;
-	struct wait wait = { .subject.kind = STATE_UNKNOWN, /* perf does not write it */
+	struct wait wait = { .key.kind = STATE_UNKNOWN, /* perf does not write it */
 			     .end_ns = record->time_ns,
 			     .cpu = record->cpu };
 	bool is_sum = record->time_ns > INT64_MAX || !record->time_ns;
@@ -51,23 +51,23 @@ static void read_sample(struct decoder *decoder, const struct perf_record *recor
 		decoder->aggregator->tick.losses.lost++;
 		return;
 	}
-	if (is_sum && (!trace->is_whole || trace->host->scope->cpus.count))
+	if (is_sum && (!trace->is_whole || trace->ctx->scope->cpus.count))
 		return;
 	if (!trace_wants_cpu(trace, sample.cpu) ||
-	    !trace_identify(trace, sample.pid, sample.tid, sample.cgroup_id, &wait.subject))
+	    !trace_identify(trace, sample.pid, sample.tid, sample.cgroup_id, &wait.key))
 		return;
 	sample.misc = PERF_RECORD_MISC_USER;
 	sample.registers = sample.stack = (struct cursor){ 0 };
-	wait.subject.stack = decoder_take_stack(decoder, &sample, BLOCKED_FRAMES);
+	wait.key.stack = decoder_take_stack(decoder, &sample, BLOCKED_FRAMES);
 	if (is_sum) {
-		aggregator_add_tally(decoder->aggregator, &wait.subject,
-				     &(struct tally){ .total_ns = sample.period, .summed = true });
+		aggregator_add_stats(decoder->aggregator, &wait.key,
+				     &(struct stats){ .total_ns = sample.period, .summed = true });
 	} else {
-		wait.owner = sample.tid;
+		wait.waiter = sample.tid;
 		wait.start_ns = wait.end_ns - MIN(wait.end_ns, sample.period);
 		decoder_add_ended(decoder, &wait);
 	}
-	stack_release(wait.subject.stack);
+	stack_release(wait.key.stack);
 }
 
 static bool prepare(struct decoder *decoder, struct error *error)
@@ -79,10 +79,10 @@ static bool prepare(struct decoder *decoder, struct error *error)
 
 static void conclude(struct decoder *decoder)
 {
-	if (!decoder->trace->is_whole || decoder->trace->host->scope->cpus.count)
-		host_warn(decoder->trace->host,
-			  "the off-CPU time that perf summed has no time and no CPU, so --time, "
-			  "--interval and -C leave it out");
+	if (!decoder->trace->is_whole || decoder->trace->ctx->scope->cpus.count)
+		context_warn(decoder->trace->ctx,
+			     "the off-CPU time that perf summed has no time and no CPU, so --time, "
+			     "--interval and -C leave it out");
 }
 
 static bool suits(const struct recording *recording)

@@ -32,9 +32,8 @@ enum waking_field {
 
 /* A tracepoint has the kernel's own tids. All else in a record has those of perf's namespace. */
 struct sleeper {
-	struct wait wait; /* start_ns is 0 while it runs */
-	struct subject
-		thread; /* with no stack; its tid is 0 until it is known to be in the target */
+	struct wait wait;  /* start_ns is 0 while it runs */
+	struct key thread; /* with no stack; its tid is 0 until it is known to be in the target */
 	uint64_t running_since_ns; /* 0 unless its time on the CPU is being counted */
 	uint32_t kernel_tid;
 };
@@ -56,7 +55,7 @@ struct switch_decoder {
 
 static void stop_waiting(struct sleeper *sleeper)
 {
-	subject_release(&sleeper->wait.subject);
+	key_release(&sleeper->wait.key);
 	sleeper->wait = (struct wait){ 0 };
 }
 
@@ -64,7 +63,8 @@ static void count_run(struct switch_decoder *switches, struct sleeper *sleeper, 
 {
 	if (!sleeper->running_since_ns || sleeper->running_since_ns >= time_ns)
 		return;
-	if (sleeper->thread.tid && (switches->decoder.aggregator->history.knowledge & KNOWS_RUNS))
+	if (sleeper->thread.tid &&
+	    (switches->decoder.aggregator->history.capabilities & CAN_SEE_RUNS))
 		aggregator_add_run(
 			switches->decoder.aggregator, &sleeper->thread,
 			(struct run_times){ .on_cpu_ns = time_ns - sleeper->running_since_ns });
@@ -93,7 +93,7 @@ static void see_running(struct switch_decoder *switches, struct sleeper *sleeper
 {
 	if (switches->decoder.is_inexact)
 		arrive(switches, sleeper, record->cpu, record->time_ns);
-	else if (sleeper->wait.start_ns && !sleeper->wait.early)
+	else if (sleeper->wait.start_ns && !sleeper->wait.began_before_tracing)
 		decoder_count_unmatched(&switches->decoder, record->time_ns);
 	stop_waiting(sleeper);
 	count_run(switches, sleeper, record->time_ns);
@@ -162,10 +162,10 @@ static void depart(struct switch_decoder *switches, const struct perf_record *re
 	/* In a file from a pid namespace, the tasks outside it have the tid 0, as idle tasks do. */
 	bool is_outsider = !record->tid && kernel_tid && decoder->trace->recording &&
 			   !decoder->trace->tasks.filter;
-	uint32_t key = is_outsider ? kernel_tid | OUTSIDER : record->tid;
-	bool is_known = key && key != UNKNOWN_TID;
+	uint32_t waiter = is_outsider ? kernel_tid | OUTSIDER : record->tid;
+	bool is_known = waiter && waiter != UNKNOWN_TID;
 	struct sleeper *sleeper =
-		is_known ? obtain_sleeper(switches, key) : by_kernel_tid(switches, kernel_tid);
+		is_known ? obtain_sleeper(switches, waiter) : by_kernel_tid(switches, kernel_tid);
 
 	if (!sleeper)
 		return;
@@ -177,22 +177,21 @@ static void depart(struct switch_decoder *switches, const struct perf_record *re
 	if (sleeper->kernel_tid != kernel_tid)
 		set_kernel_tid(switches, sleeper, kernel_tid);
 
-	struct subject *subject = &sleeper->wait.subject;
+	struct key *key = &sleeper->wait.key;
 
 	if (!trace_wants_cpu(decoder->trace, record->cpu) ||
-	    !trace_identify(decoder->trace, record->pid, record->tid, record->cgroup_id, subject))
+	    !trace_identify(decoder->trace, record->pid, record->tid, record->cgroup_id, key))
 		return;
 	if (is_outsider)
-		subject->pid = subject->tid = kernel_tid;
-	field_text(binding->fields[PREVIOUS_COMM], record->raw, subject->comm,
-		   sizeof(subject->comm));
-	if (record->pid == record->tid || !subject->process[0])
-		memcpy(subject->process, subject->comm, sizeof(subject->process));
-	sleeper->thread = *subject;
-	subject->kind = classify(&switches->bits, state);
-	sleeper->wait.woken_ns = subject->kind == STATE_PREEMPTED ? record->time_ns : 0;
-	subject->stack = decoder_take_stack(decoder, record, BLOCKED_FRAMES);
-	sleeper->wait.owner = key;
+		key->pid = key->tid = kernel_tid;
+	field_text(binding->fields[PREVIOUS_COMM], record->raw, key->comm, sizeof(key->comm));
+	if (record->pid == record->tid || !key->process[0])
+		memcpy(key->process, key->comm, sizeof(key->process));
+	sleeper->thread = *key;
+	key->kind = classify(&switches->bits, state);
+	sleeper->wait.woken_ns = key->kind == STATE_PREEMPTED ? record->time_ns : 0;
+	key->stack = decoder_take_stack(decoder, record, BLOCKED_FRAMES);
+	sleeper->wait.waiter = waiter;
 	sleeper->wait.start_ns = record->time_ns;
 }
 
@@ -217,7 +216,7 @@ static void read_waking(struct decoder *decoder, const struct perf_record *recor
 	if (!sleeper || !sleeper->wait.start_ns || sleeper->wait.woken_ns)
 		return;
 
-	struct culprit *waker = &sleeper->wait.subject.culprit;
+	struct culprit *waker = &sleeper->wait.key.culprit;
 	const struct traced_task *task = traced_tasks_find(&decoder->trace->tasks, record->tid);
 
 	sleeper->wait.woken_ns = record->time_ns;
@@ -256,7 +255,7 @@ static void see_birth(struct switch_decoder *switches, const struct perf_record 
 {
 	struct decoder *decoder = &switches->decoder;
 	struct task_change born = perf_task_change(record);
-	struct wait wait = { .owner = born.tid,
+	struct wait wait = { .waiter = born.tid,
 			     .start_ns = record->time_ns,
 			     .woken_ns = record->time_ns };
 
@@ -265,13 +264,13 @@ static void see_birth(struct switch_decoder *switches, const struct perf_record 
 	    (record->misc & PERF_RECORD_MISC_FORK_EXEC) ||
 	    map_find(&switches->sleepers, &born.tid, sizeof(born.tid)) ||
 	    !trace_wants_cpu(decoder->trace, record->cpu) ||
-	    !trace_identify(decoder->trace, born.pid, born.tid, 0, &wait.subject))
+	    !trace_identify(decoder->trace, born.pid, born.tid, 0, &wait.key))
 		return;
 
 	struct sleeper *sleeper = obtain_sleeper(switches, born.tid);
 
-	sleeper->thread = wait.subject;
-	wait.subject.kind = STATE_PREEMPTED;
+	sleeper->thread = wait.key;
+	wait.key.kind = STATE_PREEMPTED;
 	sleeper->wait = wait;
 }
 
@@ -326,7 +325,7 @@ static void flush(struct decoder *decoder, uint64_t end_ns)
 }
 
 /* "[<0>] do_wait+0x5f/0x130 [module]". Only root may read it. */
-static struct stack *read_blocked_stack(struct host *host, const struct present_task *task)
+static struct stack *read_blocked_stack(struct context *ctx, const struct proc_task *task)
 {
 	scoped_buffer struct buffer text = { 0 };
 	scoped_buffer struct buffer packed = { 0 };
@@ -344,35 +343,37 @@ static struct stack *read_blocked_stack(struct host *host, const struct present_
 			frame.object = strsep(&line, "]");
 		frame_pack(&packed, &frame);
 	}
-	return packed.size ? stack_intern(&host->stacks, &packed, !task->is_kernel) : NULL;
+	return packed.size ? stack_intern(&ctx->stacks, &packed, !task->is_kernel) : NULL;
 }
 
 /* The events have started, so a task that is blocked at a fresh look will be seen to wake. */
-static void adopt(struct decoder *decoder, const present_list *tasks, uint64_t now)
+static void adopt(struct decoder *decoder, const proc_task_list *tasks, uint64_t now)
 {
 	struct switch_decoder *switches = (void *)decoder;
-	struct present_task task;
+	struct proc_task task;
 
 	vector_for_each(listed, tasks) {
-		struct wait wait = { .owner = listed->tid, .start_ns = now, .early = true };
+		struct wait wait = { .waiter = listed->tid,
+				     .start_ns = now,
+				     .began_before_tracing = true };
 
 		if (map_find(&switches->sleepers, &listed->tid, sizeof(listed->tid)) ||
-		    !present_task_read(&task, listed->pid, listed->tid) ||
+		    !proc_task_read(&task, listed->pid, listed->tid) ||
 		    !strchr("RSIPDTt", task.state) || !trace_wants_cpu(decoder->trace, task.cpu) ||
-		    !trace_identify(decoder->trace, task.pid, task.tid, 0, &wait.subject))
+		    !trace_identify(decoder->trace, task.pid, task.tid, 0, &wait.key))
 			continue;
 
 		struct sleeper *sleeper = obtain_sleeper(switches, task.tid);
 
-		sleeper->thread = wait.subject;
+		sleeper->thread = wait.key;
 		if (task.state == 'R') {
 			sleeper->running_since_ns = now;
 			continue;
 		}
-		wait.subject.kind = task.state == 'D'	       ? STATE_UNINTERRUPTIBLE
-				    : strchr("Tt", task.state) ? STATE_STOPPED
-							       : STATE_SLEEPING;
-		wait.subject.stack = read_blocked_stack(decoder->trace->host, &task);
+		wait.key.kind = task.state == 'D'	   ? STATE_UNINTERRUPTIBLE
+				: strchr("Tt", task.state) ? STATE_STOPPED
+							   : STATE_SLEEPING;
+		wait.key.stack = read_blocked_stack(decoder->trace->ctx, &task);
 		sleeper->wait = wait;
 		if (in_initial_pid_namespace())
 			set_kernel_tid(switches, sleeper, task.tid);
@@ -413,9 +414,9 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	switches->has_some_cpus = recording_misses_cpus(recording, event);
 	switches->sees_first_runs = event->attributes.context_switch && !switches->has_some_cpus;
 	if (!decoder->is_inexact && !switches->has_some_cpus)
-		decoder->aggregator->history.knowledge =
-			KNOWS_RUNS |
-			(find_tracepoint(decoder->trace->events, WAKING) ? KNOWS_WAKE_UPS : 0);
+		decoder->aggregator->history.capabilities =
+			CAN_SEE_RUNS |
+			(find_tracepoint(decoder->trace->events, WAKING) ? CAN_SEE_WAKE_UPS : 0);
 	if (!(event->attributes.sample_type & PERF_SAMPLE_TID))
 		return fail(error, "the samples of " SWITCH " do not name their thread");
 	return switches->bits.sleeping ||
@@ -427,13 +428,14 @@ static void conclude(struct decoder *decoder)
 	const struct switch_decoder *switches = (void *)decoder;
 
 	if (decoder->is_inexact)
-		host_warn(
-			decoder->trace->host,
+		context_warn(
+			decoder->trace->ctx,
 			"the recording sees its threads only as they leave the CPU, so each wait "
 			"may include the run that followed it. Record with --switch-events or -a");
 	else if (switches->has_some_cpus)
-		host_warn(decoder->trace->host, "the recording covers only some CPUs, so a thread "
-						"that ran on another seems to have waited");
+		context_warn(decoder->trace->ctx,
+			     "the recording covers only some CPUs, so a thread "
+			     "that ran on another seems to have waited");
 }
 
 static void clear(struct decoder *decoder)
@@ -452,9 +454,9 @@ static bool suits(const struct recording *recording)
 	       find_tracepoint(&recording->file->events, SWITCH);
 }
 
-static bool open_events(struct tap *tap, const struct tap_plan *plan, struct error *error)
+static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
 {
-	struct tap_request request = {
+	struct evlist_request request = {
 		.name = SWITCH,
 		.attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN | plan->cgroup_field,
 				.context_switch = 1 },
@@ -469,14 +471,15 @@ static bool open_events(struct tap *tap, const struct tap_plan *plan, struct err
 		request.attributes.exclude_callchain_user = 1;
 	}
 	/* A task's events do not see who wakes it. */
-	return tap_add(tap, &request, error) &&
+	return evlist_add(evlist, &request, error) &&
 	       (!scope_is_machine(plan->scope) ||
-		tap_add(tap,
-			&(struct tap_request){ .name = WAKING,
-					       .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN,
-							       .exclude_callchain_user = 1 },
-					       .is_optional = true },
-			error));
+		evlist_add(evlist,
+			   &(struct evlist_request){
+				   .name = WAKING,
+				   .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN,
+						   .exclude_callchain_user = 1 },
+				   .is_optional = true },
+			   error));
 }
 
 const struct decoder_type switch_decoder = {

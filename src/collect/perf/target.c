@@ -40,8 +40,9 @@ static bool open_cgroup(struct trace_target *target, const struct scope *scope, 
 		return fail(error,
 			    "perf events cannot follow a cgroup of v2 here: that needs "
 			    "CONFIG_CGROUP_PERF=y, with the perf_event controller in cgroup v2");
-	target->tap.cgroup_fd = open(scope->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return target->tap.cgroup_fd >= 0 ||
+	target->evlist.cgroup_fd =
+		open(scope->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return target->evlist.cgroup_fd >= 0 ||
 	       fail(error, "cannot open %s: %s", scope->cgroup.directory, strerror(errno));
 }
 
@@ -49,71 +50,73 @@ static bool open_cgroup(struct trace_target *target, const struct scope *scope, 
  * The kernel lets perf events follow only a cgroup of the perf_event controller. In another v1
  * hierarchy they can follow the tasks that are there now, and what those fork.
  */
-static bool follow_members(const struct trace_target *target, struct host *host,
+static bool follow_members(const struct trace_target *target, struct context *ctx,
 			   struct error *error)
 {
-	if (!target->tasks.count && !host->enrolment)
+	if (!target->tasks.count && !ctx->target_marker)
 		return fail(error, "the cgroup has no task now, and perf events cannot follow a v1 "
 				   "cgroup outside the perf_event hierarchy. Use BPF, or -p");
-	host_warn(host,
-		  "perf events follow the tasks that are in the cgroup now, and their "
-		  "descendants, but not tasks that are moved in or out: its v1 hierarchy has no "
-		  "perf_event controller");
+	context_warn(ctx,
+		     "perf events follow the tasks that are in the cgroup now, and their "
+		     "descendants, but not tasks that are moved in or out: its v1 hierarchy has no "
+		     "perf_event controller");
 	return true;
 }
 
-bool trace_target_init(struct trace_target *target, struct host *host, struct error *error)
+bool trace_target_init(struct trace_target *target, struct context *ctx, struct error *error)
 {
-	const struct scope *scope = host->scope;
+	const struct scope *scope = ctx->scope;
 
-	*target = (struct trace_target){ .tap.cgroup_fd = -1 };
-	target->plan = (struct tap_plan){ .scope = scope,
-					  .target = &target->tap,
-					  .cgroup_field =
-						  perf_knows_cgroup_v2() ? PERF_SAMPLE_CGROUP : 0 };
-	present_list_read(&target->tasks, scope);
+	*target = (struct trace_target){ .evlist.cgroup_fd = -1 };
+	target->plan =
+		(struct evlist_plan){ .scope = scope,
+				      .target = &target->evlist,
+				      .cgroup_field =
+					      perf_knows_cgroup_v2() ? PERF_SAMPLE_CGROUP : 0 };
+	proc_tasks_read(&target->tasks, scope);
 	if (scope->cgroup.id && (!scope->cgroup.hierarchy || scope->cgroup.has_perf_controller))
 		return open_cgroup(target, scope, error);
-	if (scope->cgroup.id && !follow_members(target, host, error))
+	if (scope->cgroup.id && !follow_members(target, ctx, error))
 		return false;
 	/* An event for a whole CPU would read the stacks of tasks outside a pid namespace. */
-	target->tap.is_machine = scope_is_machine(scope) && in_initial_pid_namespace();
-	target->tap.has_command = scope->command || scope_is_machine(scope);
+	target->evlist.is_machine = scope_is_machine(scope) && in_initial_pid_namespace();
+	target->evlist.has_command = scope->command || scope_is_machine(scope);
 	vector_for_each(task, &target->tasks)
-		vector_push(&target->tap.tasks,
-			    (struct tap_task){ .tid = task->tid,
-					       .with_descendants = task->with_descendants });
+		vector_push(&target->evlist.tasks,
+			    (struct evlist_task){ .tid = task->tid,
+						  .with_descendants = task->with_descendants });
 	return true;
 }
 
 void trace_target_free(struct trace_target *target)
 {
 	vector_free(&target->tasks);
-	vector_free(&target->tap.tasks);
-	close_fd(&target->tap.cgroup_fd);
+	vector_free(&target->evlist.tasks);
+	close_fd(&target->evlist.cgroup_fd);
 }
 
-bool trace_target_track(const struct trace_target *target, struct tap *tap, enum tracking tracking,
-			struct error *error)
+bool trace_target_track(const struct trace_target *target, struct evlist *evlist,
+			enum tracking tracking, struct error *error)
 {
-	return tap_add(tap,
-		       &(struct tap_request){ .name = "dummy",
-					      .attributes = { .type = PERF_TYPE_SOFTWARE,
-							      .config = PERF_COUNT_SW_DUMMY,
-							      .comm = 1,
-							      .comm_exec = 1,
-							      .task = 1,
-							      .mmap = tracking != TRACK_TASKS,
-							      .mmap2 = tracking != TRACK_TASKS,
-							      .mmap_data = tracking == TRACK_DATA },
-					      .target = &target->tap,
-					      .starts_now = true },
-		       error);
+	return evlist_add(
+		evlist,
+		&(struct evlist_request){ .name = "dummy",
+					  .attributes = { .type = PERF_TYPE_SOFTWARE,
+							  .config = PERF_COUNT_SW_DUMMY,
+							  .comm = 1,
+							  .comm_exec = 1,
+							  .task = 1,
+							  .mmap = tracking != TRACK_TASKS,
+							  .mmap2 = tracking != TRACK_TASKS,
+							  .mmap_data = tracking == TRACK_DATA },
+					  .target = &target->evlist,
+					  .starts_now = true },
+		error);
 }
 
-void trace_check_cpus(struct host *host, const struct tap *tap)
+void trace_check_cpus(struct context *ctx, const struct evlist *evlist)
 {
-	if (tap_cpus_changed(tap))
-		host_warn(host, "a CPU has come online or gone offline, and perf events do not "
-				"cover it from then on");
+	if (evlist_cpus_changed(evlist))
+		context_warn(ctx, "a CPU has come online or gone offline, and perf events do not "
+				  "cover it from then on");
 }

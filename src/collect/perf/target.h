@@ -4,13 +4,13 @@
 #include "collect/perf/decoder.h"
 
 struct trace_target {
-	present_list tasks;
-	struct tap_target tap;
-	struct tap_plan plan; /* points into this struct */
+	proc_task_list tasks;
+	struct evlist_target evlist;
+	struct evlist_plan plan; /* points into this struct */
 };
 
 /* Free it whatever this returns. */
-bool trace_target_init(struct trace_target *target, struct host *host, struct error *error);
+bool trace_target_init(struct trace_target *target, struct context *ctx, struct error *error);
 void trace_target_free(struct trace_target *target);
 
 enum tracking {
@@ -19,7 +19,7 @@ enum tracking {
 	TRACK_DATA,  /* and all others */
 };
 
-bool trace_target_track(const struct trace_target *target, struct tap *tap, enum tracking tracking,
-			struct error *error);
+bool trace_target_track(const struct trace_target *target, struct evlist *evlist,
+			enum tracking tracking, struct error *error);
 /* Warns if CPUs have come or gone. */
-void trace_check_cpus(struct host *host, const struct tap *tap);
+void trace_check_cpus(struct context *ctx, const struct evlist *evlist);

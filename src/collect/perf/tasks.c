@@ -14,7 +14,7 @@ struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t
 static struct traced_task *obtain(struct traced_tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct traced_task *task = traced_tasks_find(tasks, tid);
-	struct present_task present;
+	struct proc_task present;
 
 	if (task)
 		return task;
@@ -22,7 +22,7 @@ static struct traced_task *obtain(struct traced_tasks *tasks, uint32_t pid, uint
 		map_remove(&tasks->by_tid, map_first(&tasks->by_tid));
 	task = map_obtain(&tasks->by_tid, &tid, sizeof(tid), sizeof(*task), NULL);
 	task->pid = pid;
-	if (tasks->is_live && present_task_read(&present, pid, tid))
+	if (tasks->is_live && proc_task_read(&present, pid, tid))
 		memcpy(task->comm, present.comm, sizeof(task->comm));
 	return task;
 }
@@ -83,8 +83,7 @@ void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *re
 	}
 }
 
-bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid,
-			   struct subject *subject)
+bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid, struct key *key)
 {
 	struct traced_task *task = obtain(tasks, pid, tid);
 
@@ -92,13 +91,13 @@ bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t ti
 	    !is_in_a_chosen_process(tasks, task, 0))
 		return false;
 	tasks->has_matched = true;
-	subject->pid = pid;
-	subject->tid = tid;
-	memcpy(subject->comm, task->comm, sizeof(subject->comm));
+	key->pid = pid;
+	key->tid = tid;
+	memcpy(key->comm, task->comm, sizeof(key->comm));
 	if (!tid)
-		copy_name(subject->comm, "swapper", sizeof(subject->comm));
-	memcpy(subject->process, pid == tid ? subject->comm : obtain(tasks, pid, pid)->comm,
-	       sizeof(subject->process));
+		copy_name(key->comm, "swapper", sizeof(key->comm));
+	memcpy(key->process, pid == tid ? key->comm : obtain(tasks, pid, pid)->comm,
+	       sizeof(key->process));
 	return true;
 }
 

@@ -6,7 +6,7 @@
 
 struct traced_task {
 	uint32_t pid, parent_pid;
-	char comm[SUBJECT_COMM_SIZE];
+	char comm[COMM_SIZE];
 	bool is_judged, is_target;
 	uint8_t sweeps_since_exit; /* 0 while it lives */
 };
@@ -23,9 +23,8 @@ struct traced_tasks {
 void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record);
 /* NULL if nothing has been heard of it. */
 struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t tid);
-/* Fills in the numbers and names of a subject. Returns false if the thread is no target. */
-bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid,
-			   struct subject *subject);
+/* Fills in the numbers and names of a key. Returns false if the thread is no target. */
+bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid, struct key *key);
 /* Forgets the tasks that had exited at the sweep before. */
 void traced_tasks_sweep(struct traced_tasks *tasks);
 void traced_tasks_clear(struct traced_tasks *tasks);

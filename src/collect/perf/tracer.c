@@ -7,8 +7,8 @@
 
 struct tracer {
 	struct source source;
-	struct host *host;
-	struct tap *tap;
+	struct context *ctx;
+	struct evlist *evlist;
 	struct trace_target target;
 	struct trace trace;
 	struct decoder *decoder;
@@ -22,18 +22,18 @@ struct tracer {
  */
 static void read_until(struct tracer *tracer, uint64_t until_ns)
 {
-	struct tap *tap = tracer->tap;
+	struct evlist *evlist = tracer->evlist;
 
-	tap_acknowledge(tap);
-	for (uint32_t cpu = 0; cpu < tap->cpu_count; cpu++) {
+	evlist_acknowledge(evlist);
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++) {
 		struct buffer records = { 0 };
 
-		tap_drain(tap, cpu, &records);
+		evlist_drain(evlist, cpu, &records);
 		if (records.size)
-			merger_add(&tracer->merger, &tap->events, &records, tracer->batches++);
+			merger_add(&tracer->merger, &evlist->events, &records, tracer->batches++);
 	}
 	/* The resolver must know of a new mapping before it reuses the name of a chain. */
-	host_submit(tracer->host);
+	context_submit(tracer->ctx);
 	for (const struct merge_position *next;
 	     (next = merger_peek(&tracer->merger)) && next->time_ns <= until_ns;)
 		trace_read(&tracer->trace, merger_take(&tracer->merger));
@@ -48,7 +48,7 @@ static void begin(struct source *source, uint64_t start_ns)
 {
 	struct tracer *tracer = (void *)source;
 
-	tap_start(tracer->tap);
+	evlist_start(tracer->evlist);
 	tracer->trace.since_ns = now_ns();
 	if (tracer->decoder->type->adopt)
 		tracer->decoder->type->adopt(tracer->decoder, &tracer->target.tasks, start_ns);
@@ -62,9 +62,9 @@ static void set_threshold(struct source *source, uint64_t threshold_ns)
 /* A loss ends every open wait, so /proc must say which tasks still sleep. */
 static void adopt_again(struct tracer *tracer, uint64_t now)
 {
-	present_list tasks = { 0 };
+	proc_task_list tasks = { 0 };
 
-	present_list_read(&tasks, tracer->host->scope);
+	proc_tasks_read(&tasks, tracer->ctx->scope);
 	tracer->decoder->type->adopt(tracer->decoder, &tasks, now);
 	vector_free(&tasks);
 }
@@ -77,15 +77,15 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 	read_until(tracer, end_ns);
 	/* The kernel counts a loss only in the next record, and none may come. */
 	if (mode == FLUSH_FINAL) {
-		tap_stop(tracer->tap);
+		evlist_stop(tracer->evlist);
 
-		uint64_t lost = tap_lost(tracer->tap);
+		uint64_t lost = evlist_lost(tracer->evlist);
 
 		trace_add_lost(trace, lost - MIN(lost, trace->lost));
 	}
 	trace_close_tick(trace, end_ns);
 	trace_sweep(trace);
-	trace_check_cpus(tracer->host, tracer->tap);
+	trace_check_cpus(tracer->ctx, tracer->evlist);
 	if (trace->has_lost && tracer->decoder->type->adopt)
 		adopt_again(tracer, end_ns);
 	trace->has_lost = false;
@@ -98,7 +98,7 @@ static void destroy(struct source *source)
 	merger_free(&tracer->merger);
 	trace_free(&tracer->trace);
 	trace_target_free(&tracer->target);
-	tap_destroy(tracer->tap);
+	evlist_destroy(tracer->evlist);
 	free(tracer);
 }
 
@@ -116,24 +116,24 @@ static bool open_events(struct tracer *tracer, const struct decoder_type *type, 
 	struct trace_target *target = &tracer->target;
 	bool follows_tasks = type != &kwork_decoder;
 
-	if (follows_tasks && !trace_target_init(target, tracer->host, error))
+	if (follows_tasks && !trace_target_init(target, tracer->ctx, error))
 		return false;
-	target->plan.scope = tracer->host->scope;
-	tracer->tap = tap_create(0, error);
-	return tracer->tap &&
-	       (!follows_tasks || trace_target_track(target, tracer->tap, TRACK_TASKS, error)) &&
-	       type->open_events(tracer->tap, &target->plan, error);
+	target->plan.scope = tracer->ctx->scope;
+	tracer->evlist = evlist_create(0, error);
+	return tracer->evlist &&
+	       (!follows_tasks || trace_target_track(target, tracer->evlist, TRACK_TASKS, error)) &&
+	       type->open_events(tracer->evlist, &target->plan, error);
 }
 
-struct source *tracer_create(const struct decoder_type *type, struct host *host,
+struct source *tracer_create(const struct decoder_type *type, struct context *ctx,
 			     struct aggregator *aggregator, struct error *error)
 {
 	struct tracer *tracer = must_zalloc(sizeof(*tracer));
 
-	tracer->host = host;
-	tracer->target.tap.cgroup_fd = -1;
+	tracer->ctx = ctx;
+	tracer->target.evlist.cgroup_fd = -1;
 	if (open_events(tracer, type, error)) {
-		trace_init(&tracer->trace, host, &tracer->tap->events, NULL);
+		trace_init(&tracer->trace, ctx, &tracer->evlist->events, NULL);
 		tracer->decoder = trace_add_decoder(&tracer->trace, type, aggregator, error);
 	}
 	if (!tracer->decoder) {
@@ -141,7 +141,7 @@ struct source *tracer_create(const struct decoder_type *type, struct host *host,
 		return NULL;
 	}
 	if (type->needs_user_stacks)
-		host_follow_processes(host, &tracer->target.tasks);
-	tracer->source = (struct source){ .type = &perf_source, .fd = tracer->tap->epoll_fd };
+		context_follow_processes(ctx, &tracer->target.tasks);
+	tracer->source = (struct source){ .type = &perf_source, .fd = tracer->evlist->epoll_fd };
 	return &tracer->source;
 }

@@ -4,5 +4,5 @@
 #include "collect/perf/decoder.h"
 #include "collect/source.h"
 
-struct source *tracer_create(const struct decoder_type *type, struct host *host,
+struct source *tracer_create(const struct decoder_type *type, struct context *ctx,
 			     struct aggregator *aggregator, struct error *error);

@@ -15,7 +15,7 @@
 #define ANCESTOR_LIMIT 4096
 
 /* The file stat waits for an exec that hangs. These do not, but lack the task's CPU. */
-static bool read_without_stat(struct present_task *task, uint32_t pid, uint32_t tid)
+static bool read_without_stat(struct proc_task *task, uint32_t pid, uint32_t tid)
 {
 	scoped_buffer struct buffer status = { 0 };
 	scoped_buffer struct buffer name = { 0 };
@@ -23,7 +23,7 @@ static bool read_without_stat(struct present_task *task, uint32_t pid, uint32_t 
 	if (!read_file(&status, "/proc/%" PRIu32 "/task/%" PRIu32 "/status", pid, tid) ||
 	    !read_file(&name, "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, tid) || !name.size)
 		return false;
-	*task = (struct present_task){
+	*task = (struct proc_task){
 		.pid = pid,
 		.tid = tid,
 		.state = *status_field(&status, "State"),
@@ -33,7 +33,7 @@ static bool read_without_stat(struct present_task *task, uint32_t pid, uint32_t 
 	return true;
 }
 
-bool present_task_read(struct present_task *task, uint32_t pid, uint32_t tid)
+bool proc_task_read(struct proc_task *task, uint32_t pid, uint32_t tid)
 {
 	scoped_buffer struct buffer text = { 0 };
 
@@ -44,13 +44,12 @@ bool present_task_read(struct present_task *task, uint32_t pid, uint32_t tid)
 
 	if (!name || end < name)
 		return false;
-	*task = (struct present_task){ .pid = pid,
-				       .tid = tid,
-				       .state = *proc_stat_text(&text, STAT_STATE),
-				       .parent_pid = (uint32_t)proc_stat_number(&text, STAT_PARENT),
-				       .is_kernel =
-					       proc_stat_number(&text, STAT_FLAGS) & PF_KTHREAD,
-				       .cpu = (uint32_t)proc_stat_number(&text, STAT_CPU) };
+	*task = (struct proc_task){ .pid = pid,
+				    .tid = tid,
+				    .state = *proc_stat_text(&text, STAT_STATE),
+				    .parent_pid = (uint32_t)proc_stat_number(&text, STAT_PARENT),
+				    .is_kernel = proc_stat_number(&text, STAT_FLAGS) & PF_KTHREAD,
+				    .cpu = (uint32_t)proc_stat_number(&text, STAT_CPU) };
 	copy_name(task->comm, name + 1, MIN((size_t)(end - name), sizeof(task->comm)));
 	return true;
 }
@@ -89,14 +88,14 @@ static bool descends_from_any(uint32_t pid, const id_list *ancestors)
 	return false;
 }
 
-static void add_process(present_list *tasks, const struct scope *scope, uint32_t pid)
+static void add_process(proc_task_list *tasks, const struct scope *scope, uint32_t pid)
 {
 	uint32_t own_pid = (uint32_t)getpid();
 	id_list launcher = { .items = &own_pid, .count = 1 };
 	bool is_whole = (!scope->pids.count && !scope->tids.count && !scope->command) ||
 			descends_from_any(pid, scope->command ? &launcher : &scope->pids);
 	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/task", pid);
-	struct present_task task;
+	struct proc_task task;
 	id_list tids = { 0 };
 
 	if (is_whole || scope->tids.count)
@@ -104,7 +103,7 @@ static void add_process(present_list *tasks, const struct scope *scope, uint32_t
 	vector_for_each(tid, &tids) {
 		if ((is_whole || id_list_has(&scope->tids, *tid)) &&
 		    cgroup_has_thread(&scope->cgroup, pid, *tid) &&
-		    present_task_read(&task, pid, *tid)) {
+		    proc_task_read(&task, pid, *tid)) {
 			task.with_descendants = is_whole;
 			vector_push(tasks, task);
 		}
@@ -113,7 +112,7 @@ static void add_process(present_list *tasks, const struct scope *scope, uint32_t
 }
 
 /* A pid of 0 is every one. */
-static void add_processes(present_list *tasks, const struct scope *scope, uint32_t only_pid)
+static void add_processes(proc_task_list *tasks, const struct scope *scope, uint32_t only_pid)
 {
 	id_list pids = { 0 };
 
@@ -128,13 +127,13 @@ static void add_processes(present_list *tasks, const struct scope *scope, uint32
 	vector_free(&pids);
 }
 
-void present_list_read(present_list *tasks, const struct scope *scope)
+void proc_tasks_read(proc_task_list *tasks, const struct scope *scope)
 {
 	add_processes(tasks, scope, 0);
 }
 
 /* A daemon has left the ancestors through which it came into the target. */
-void present_list_threads(present_list *tasks, const struct scope *scope, uint32_t pid)
+void proc_tasks_read_process(proc_task_list *tasks, const struct scope *scope, uint32_t pid)
 {
 	struct scope own = { .cgroup = scope->cgroup };
 

@@ -86,7 +86,7 @@ static void write_statistics(FILE *out, const struct row *all)
 	for (size_t i = 0; i < ARRAY_SIZE(misses); i++)
 		missed += row_counter(all, misses[i].counter);
 	write_heading(out, "Trace Event Information");
-	write_number(out, "Total records", all->tally.count);
+	write_number(out, "Total records", all->stats.count);
 	write_counters(out, all, loads);
 	write_number(out, "Load LLC hit",
 		     row_counter(all, LOAD_LLC) + row_counter(all, LOAD_LOCAL_HITM));
@@ -156,10 +156,10 @@ static void write_lines(FILE *out, const struct table *table)
 		fprintf(out,
 			"%7td  %#18" PRIx64 "  %6.2f%%  %7" PRIu64 "  %7" PRIu64 "  %7" PRIu64
 			"  %7" PRIu64 "  %7" PRIu64,
-			each - table->rows.items, row->subject.address,
+			each - table->rows.items, row->heaviest.address,
 			percent(row_hitm(row), row_hitm(&table->summary)), row_hitm(row),
 			row_counter(row, LOAD_LOCAL_HITM), row_counter(row, LOAD_REMOTE_HITM),
-			records_by_level(row->tally.memory), loads_by_level(row->tally.memory));
+			records_by_level(row->stats.memory), loads_by_level(row->stats.memory));
 		for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 			fprintf(out, "  %7" PRIu64, row_counter(row, counters[i].counter));
 		fprintf(out, "  %-11s  ", sharing_name(line_of(row)->sharing));
@@ -224,7 +224,7 @@ static void write_pareto(FILE *out, const struct table *table, const struct expo
 			each - table->rows.items, row_counter(row, LOAD_REMOTE_HITM),
 			row_counter(row, LOAD_LOCAL_HITM), row_counter(row, STORE_L1_HIT),
 			row_counter(row, STORE_L1_MISS), row_counter(row, STORE_NO_LEVEL),
-			row->subject.address);
+			row->heaviest.address);
 		vector_for_each(access, &line_of(row)->accesses)
 			write_access(out, row, access, options);
 	}

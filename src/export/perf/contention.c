@@ -140,7 +140,7 @@ static void write_names(struct writer *writer, const struct row *row)
 	struct short_text number = { "" };
 
 	if (writer->fields & BY_CULPRIT) {
-		const struct culprit *owner = row ? &row->subject.culprit : NULL;
+		const struct culprit *owner = row ? &row->heaviest.culprit : NULL;
 
 		snprintf(number.text, sizeof(number.text), "%" PRId32,
 			 owner && owner->tid ? (int32_t)owner->tid : -1);
@@ -148,13 +148,13 @@ static void write_names(struct writer *writer, const struct row *row)
 		write_name(writer, !owner ? "owner" : owner->context ? owner->name : "Unknown");
 	} else if (writer->fields & BY_TID) {
 		snprintf(number.text, sizeof(number.text), "%" PRId32,
-			 row ? (int32_t)row->subject.tid : 0);
+			 row ? (int32_t)row->heaviest.tid : 0);
 		write_lead(writer, 10, row ? number.text : "pid");
 		write_name(writer, cell(writer, row, "comm", "comm"));
 	} else if (writer->fields & BY_ADDRESS) {
 		snprintf(number.text, sizeof(number.text),
 			 writer->separator ? "%" PRIx64 : "%016" PRIx64,
-			 row ? lock_address(&row->subject) : 0);
+			 row ? lock_address(&row->heaviest) : 0);
 		write_lead(writer, 16, row ? number.text : "address");
 		write_name(writer, cell(writer, row, "name", "symbol"));
 		if (writer->separator)
@@ -224,7 +224,7 @@ static void write_contention(FILE *out, const struct snapshot *snapshot,
 		write_figures(&writer, row);
 		write_names(&writer, row);
 		if (has_stacks)
-			write_stack(&writer, row->subject.stack);
+			write_stack(&writer, row->heaviest.stack);
 		fputc('\n', out);
 	}
 	vector_free(&writer.figures);

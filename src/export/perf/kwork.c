@@ -8,7 +8,7 @@
 
 #define RULE_WIDTH 128
 
-void perf_kwork_name(struct buffer *out, const struct subject *subject)
+void perf_kwork_name(struct buffer *out, const struct key *key)
 {
 	static const char *const marks[KWORK_CLASSES] = { [KWORK_IRQ] = "",
 							  [KWORK_VECTOR] = "(v)",
@@ -16,10 +16,10 @@ void perf_kwork_name(struct buffer *out, const struct subject *subject)
 							  [KWORK_WORKQUEUE] = "(w)" };
 	scoped_buffer struct buffer name = { 0 };
 
-	buffer_printf(&name, "%s%s", marks[subject->kind % KWORK_CLASSES],
-		      subject->overflow ? "[other]" : subject->name);
-	if (subject->kind != KWORK_WORKQUEUE && !subject->overflow)
-		buffer_printf(&name, ":%" PRIu32, subject->number);
+	buffer_printf(&name, "%s%s", marks[key->kind % KWORK_CLASSES],
+		      key->overflow ? "[other]" : key->name);
+	if (key->kind != KWORK_WORKQUEUE && !key->overflow)
+		buffer_printf(&name, ":%" PRIu32, key->number);
 	text_append_fitted(out, name.bytes, MAX(text_width(name.bytes), KWORK_NAME_WIDTH),
 			   ALIGN_LEFT);
 }
@@ -61,10 +61,10 @@ static void write_row(FILE *out, const struct row *row, struct figures figures)
 {
 	scoped_buffer struct buffer name = { 0 };
 
-	perf_kwork_name(&name, &row->subject);
+	perf_kwork_name(&name, &row->heaviest);
 	fprintf(out,
 		"  %s | %04" PRIu32 " | %10.3f ms | %9" PRIu64 " | %10.3f ms | %17s s | %17s s |\n",
-		name.bytes, row->subject.cpu, in_ms(figures.first_ns), figures.count,
+		name.bytes, row->heaviest.cpu, in_ms(figures.first_ns), figures.count,
 		in_ms(figures.max_ns), format_timestamp(figures.max_start_ns).text,
 		format_timestamp(figures.max_start_ns + figures.max_ns).text);
 }
@@ -73,18 +73,18 @@ static void write_report(FILE *out, const struct snapshot *snapshot,
 			 const struct export_options *options)
 {
 	const struct table *table = &snapshot->views[0].table;
-	const struct tally *sum = &table->summary.tally;
+	const struct stats *sum = &table->summary.stats;
 	uint64_t span_ns = MAX(window_length_ns(table->window), 1);
 
 	write_titles(out, "Total Runtime", "Max runtime");
 	vector_for_each(row, &table->rows) {
-		const struct tally *tally = &(*row)->tally;
+		const struct stats *stats = &(*row)->stats;
 
 		write_row(out, *row,
-			  (struct figures){ .first_ns = tally->total_ns,
-					    .count = tally->count,
-					    .max_ns = tally->seen.max_ns,
-					    .max_start_ns = tally->seen.max_start_ns });
+			  (struct figures){ .first_ns = stats->total_ns,
+					    .count = stats->count,
+					    .max_ns = stats->seen.max_ns,
+					    .max_start_ns = stats->seen.max_start_ns });
 	}
 	write_rule(out);
 	if (options->summary) {
@@ -106,15 +106,15 @@ static void write_latency(FILE *out, const struct snapshot *snapshot,
 	(void)options;
 	write_titles(out, "Avg delay", "Max delay");
 	vector_for_each(row, &table->rows) {
-		const struct tally *tally = &(*row)->tally;
+		const struct stats *stats = &(*row)->stats;
 
-		if (tally->delay_count)
+		if (stats->delay_count)
 			write_row(out, *row,
-				  (struct figures){ .first_ns = tally->delay_total_ns /
-								tally->delay_count,
-						    .count = tally->delay_count,
-						    .max_ns = tally->delay_max_ns,
-						    .max_start_ns = tally->delay_max_start_ns });
+				  (struct figures){ .first_ns = stats->delay_total_ns /
+								stats->delay_count,
+						    .count = stats->delay_count,
+						    .max_ns = stats->delay_max_ns,
+						    .max_start_ns = stats->delay_max_start_ns });
 	}
 	write_rule(out);
 	perf_kwork_write_losses(out, &table->losses);

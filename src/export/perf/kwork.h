@@ -6,7 +6,7 @@
 #define KWORK_NAME_WIDTH 30
 
 /* Appends "eth0:10", "(s)RCU:9" or "(w)vmstat_update", safe, and padded to the column. */
-void perf_kwork_name(struct buffer *out, const struct subject *subject);
+void perf_kwork_name(struct buffer *out, const struct key *key);
 /* The lines on unmatched and lost events, if there were any. */
 void perf_kwork_write_losses(FILE *out, const struct losses *losses);
 

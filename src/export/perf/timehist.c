@@ -8,7 +8,7 @@
 #define DEFAULT_FRAMES 5
 
 struct timehist {
-	struct kwork_observer observer;
+	struct run_observer observer;
 	const struct export_options *options;
 	const struct selection *selection;
 	bool has_titles;
@@ -47,19 +47,19 @@ static void see_run(void *context, const struct observed_run *run)
 	struct timehist *timehist = context;
 	struct buffer *line = &timehist->line;
 
-	if (ferror(stdout) || !selection_keeps(timehist->selection, &run->subject))
+	if (ferror(stdout) || !selection_keeps(timehist->selection, &run->key))
 		return;
 	write_titles(timehist);
 	buffer_truncate(line, 0);
 	buffer_printf(line, " %17s  %17s  [%04" PRIu32 "]  ", format_timestamp(run->start_ns).text,
-		      format_timestamp(run->end_ns).text, run->subject.cpu);
-	perf_kwork_name(line, &run->subject);
+		      format_timestamp(run->end_ns).text, run->key.cpu);
+	perf_kwork_name(line, &run->key);
 	buffer_printf(line, "  %10.3f ", in_ms(run->end_ns - run->start_ns));
 	if (run->delay_ns == NO_DELAY)
 		buffer_printf(line, " %10s ", "");
 	else
 		buffer_printf(line, " %10.3f ", in_ms(run->delay_ns));
-	append_chain(line, stack_resolved(run->subject.stack), timehist->options->max_stack);
+	append_chain(line, stack_resolved(run->key.stack), timehist->options->max_stack);
 	puts(line->bytes);
 }
 
@@ -69,8 +69,8 @@ static void destroy(void *context)
 	free(context);
 }
 
-static struct kwork_observer *observe(const struct export_options *options,
-				      const struct selection *selection)
+static struct run_observer *observe(const struct export_options *options,
+				    const struct selection *selection)
 {
 	struct timehist *timehist = must_malloc(sizeof(*timehist));
 

@@ -23,7 +23,7 @@ struct cpu_time {
 };
 
 struct top {
-	struct kwork_observer observer;
+	struct run_observer observer;
 	const struct selection *selection;
 	struct map tasks; /* by tid, and idle tasks by CPU */
 	struct cpu_time cpus[CPU_LIMIT];
@@ -71,13 +71,13 @@ static void see_switch(void *context, const struct observed_switch *change)
 static void see_run(void *context, const struct observed_run *run)
 {
 	struct top *top = context;
-	struct cpu_time *cpu = &top->cpus[run->subject.cpu];
+	struct cpu_time *cpu = &top->cpus[run->key.cpu];
 
-	if (run->subject.kind == KWORK_WORKQUEUE ||
-	    (top->selection->kinds && !(top->selection->kinds >> run->subject.kind & 1)))
+	if (run->key.kind == KWORK_WORKQUEUE ||
+	    (top->selection->kinds && !(top->selection->kinds >> run->key.kind & 1)))
 		return;
 	cpu->interrupted_ns += run->self_ns;
-	*(run->subject.kind == KWORK_SOFTIRQ ? &cpu->soft_ns : &cpu->hard_ns) += run->self_ns;
+	*(run->key.kind == KWORK_SOFTIRQ ? &cpu->soft_ns : &cpu->hard_ns) += run->self_ns;
 }
 
 static void destroy(void *context)
@@ -86,13 +86,13 @@ static void destroy(void *context)
 	free(context);
 }
 
-static struct kwork_observer *observe(const struct export_options *options,
-				      const struct selection *selection)
+static struct run_observer *observe(const struct export_options *options,
+				    const struct selection *selection)
 {
 	struct top *top = must_zalloc(sizeof(*top));
 
 	(void)options;
-	top->observer = (struct kwork_observer){
+	top->observer = (struct run_observer){
 		.see_run = see_run, .see_switch = see_switch, .destroy = destroy, .context = top
 	};
 	top->selection = selection;
@@ -169,7 +169,7 @@ static void write_top(FILE *out, const struct snapshot *snapshot,
 
 	write_cpus(out, top, snapshot->window);
 	map_for_each(const struct task_time, time, &top->tasks) {
-		if (selection_keeps(&names, &(struct subject){ .name = time->task.comm }))
+		if (selection_keeps(&names, &(struct key){ .name = time->task.comm }))
 			vector_push(&tasks, *time);
 	}
 	vector_sort(&tasks, options->sorts_by_tid ? compare_tids : compare_runtimes);
@@ -179,7 +179,7 @@ static void write_top(FILE *out, const struct snapshot *snapshot,
 		scoped_buffer struct buffer name = { 0 };
 
 		text_append_fitted(&name, time->task.comm,
-				   MAX(text_width(time->task.comm), SUBJECT_COMM_SIZE), ALIGN_LEFT);
+				   MAX(text_width(time->task.comm), COMM_SIZE), ALIGN_LEFT);
 		fprintf(out, "  %7" PRIu32 "  %6.2f  %13.3f ms  %s\n", time->task.tid,
 			percent(time->runtime_ns, (double)window_length_ns(snapshot->window)),
 			in_ms(time->runtime_ns), name.bytes);

@@ -33,8 +33,8 @@ static bool take_prefetched(struct prefetch *prefetch, struct kallsyms *table)
 	return table->symbols.count;
 }
 
-void kernel_origin_add_module(struct kernel_origin *origin, const char *path, uint64_t start,
-			      uint64_t end)
+void recorded_kernel_add_module(struct recorded_kernel *origin, const char *path, uint64_t start,
+				uint64_t end)
 {
 	if (origin->modules.count == MODULE_LIMIT)
 		return;
@@ -48,7 +48,7 @@ void kernel_origin_add_module(struct kernel_origin *origin, const char *path, ui
 		    (struct module_map){ .name = name, .range = { .start = start, .end = end } });
 }
 
-void kernel_origin_free(struct kernel_origin *origin)
+void recorded_kernel_free(struct recorded_kernel *origin)
 {
 	vector_for_each(module, &origin->modules)
 		free(module->name);
@@ -58,7 +58,7 @@ void kernel_origin_free(struct kernel_origin *origin)
 	kallsyms_free(&origin->recorded);
 	free(origin->prefetch);
 	free(origin->release);
-	*origin = (struct kernel_origin){ 0 };
+	*origin = (struct recorded_kernel){ 0 };
 }
 
 static struct build_id running_build_id(void)
@@ -106,9 +106,9 @@ static void *run_prefetch(void *argument)
 	return NULL;
 }
 
-void kernel_origin_prefetch(struct kernel_origin *origin)
+void recorded_kernel_prefetch(struct recorded_kernel *origin)
 {
-	if (!origin->build_id.size || !kernel_origin_is_running(origin))
+	if (!origin->build_id.size || !recorded_kernel_is_running(origin))
 		return;
 	origin->prefetch = must_zalloc(sizeof(*origin->prefetch));
 	origin->prefetch->is_taken =
@@ -123,7 +123,7 @@ static uint64_t address_of(const struct kallsyms *table, const char *name)
 }
 
 /* "ext4 983040 1 - Live 0xffffffffc0400000" */
-static void add_running_modules(struct kernel_origin *origin)
+static void add_running_modules(struct recorded_kernel *origin)
 {
 	scoped_buffer struct buffer text = { 0 };
 
@@ -133,21 +133,21 @@ static void add_running_modules(struct kernel_origin *origin)
 		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
 
 		if (start)
-			kernel_origin_add_module(origin, name, start,
-						 start + strtoull(line, NULL, 10));
+			recorded_kernel_add_module(origin, name, start,
+						   start + strtoull(line, NULL, 10));
 	}
 }
 
-void kernel_origin_of_running(struct kernel_origin *origin)
+void recorded_kernel_of_running(struct recorded_kernel *origin)
 {
 	struct kallsyms table = { 0 };
 	struct utsname system;
 	struct error ignored;
 
 	uname(&system);
-	*origin = (struct kernel_origin){ .release = must_strdup(system.release),
-					  .build_id = running_build_id(),
-					  .anchor = "_text" };
+	*origin = (struct recorded_kernel){ .release = must_strdup(system.release),
+					    .build_id = running_build_id(),
+					    .anchor = "_text" };
 	load_kallsyms(RUNNING_SYMBOLS, &table, &ignored);
 	if (!address_of(&table, origin->anchor))
 		strcpy(origin->anchor, "_stext");
@@ -158,7 +158,7 @@ void kernel_origin_of_running(struct kernel_origin *origin)
 }
 
 /* With no build id, the evidence is the release and the exact size of the image. */
-bool kernel_origin_is_running(const struct kernel_origin *origin)
+bool recorded_kernel_is_running(const struct recorded_kernel *origin)
 {
 	struct build_id running = running_build_id();
 	struct kallsyms table = { 0 };
@@ -203,7 +203,7 @@ static void list_vmlinux_symbols(Elf *elf, struct buffer *text)
 	}
 }
 
-static bool load_vmlinux(const char *path, const struct kernel_origin *origin,
+static bool load_vmlinux(const char *path, const struct recorded_kernel *origin,
 			 struct kallsyms *table, struct error *error)
 {
 	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -223,7 +223,7 @@ static bool load_vmlinux(const char *path, const struct kernel_origin *origin,
 	return table->symbols.count || fail(error, "%s has no kernel symbols", path);
 }
 
-static bool lies_in_its_module(const struct kernel_origin *origin, const char *module_name,
+static bool lies_in_its_module(const struct recorded_kernel *origin, const char *module_name,
 			       uint64_t address)
 {
 	vector_for_each(module, &origin->modules) {
@@ -237,7 +237,7 @@ static bool lies_in_its_module(const struct kernel_origin *origin, const char *m
  * The image moves as a whole from boot to boot. Modules move apart, so one keeps its symbols only
  * if all says that it has stayed where it was.
  */
-static void relocate(struct kallsyms *table, const struct kernel_origin *origin)
+static void relocate(struct kallsyms *table, const struct recorded_kernel *origin)
 {
 	uint64_t anchor = address_of(table, origin->anchor);
 	uint64_t shift = anchor && origin->anchor_address ? origin->anchor_address - anchor : 0;
@@ -260,16 +260,16 @@ static void relocate(struct kallsyms *table, const struct kernel_origin *origin)
 	}
 }
 
-static bool load_for_recording(const struct kernel_origin *origin, struct kallsyms *table,
+static bool load_for_recording(const struct recorded_kernel *origin, struct kallsyms *table,
 			       struct error *error)
 {
 	scoped_free char *cached = perf_cache_path(&origin->build_id, "kallsyms");
 
-	if (!origin->anchor_address && kernel_origin_is_running(origin))
+	if (!origin->anchor_address && recorded_kernel_is_running(origin))
 		return fail(error, "the recording does not say where its kernel was loaded. If "
 				   "that was in this boot, give --kallsyms /proc/kallsyms");
-	if (kernel_origin_is_running(origin) && (take_prefetched(origin->prefetch, table) ||
-						 load_kallsyms(RUNNING_SYMBOLS, table, error)))
+	if (recorded_kernel_is_running(origin) && (take_prefetched(origin->prefetch, table) ||
+						   load_kallsyms(RUNNING_SYMBOLS, table, error)))
 		return true;
 	if (cached && origin->anchor_address && !access(cached, R_OK))
 		return load_kallsyms(cached, table, error);
@@ -284,8 +284,8 @@ static bool load_for_recording(const struct kernel_origin *origin, struct kallsy
 bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *table,
 			 struct error *error)
 {
-	const struct kernel_origin *origin = sources->origin;
-	struct kernel_origin running = { 0 };
+	const struct recorded_kernel *origin = sources->origin;
+	struct recorded_kernel running = { 0 };
 	bool loaded;
 
 	error->message[0] = '\0';
@@ -293,7 +293,7 @@ bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *
 		return load_kallsyms(sources->kallsyms ? sources->kallsyms : RUNNING_SYMBOLS, table,
 				     error);
 	if (!origin) {
-		kernel_origin_of_running(&running);
+		recorded_kernel_of_running(&running);
 		origin = &running;
 	}
 	if (sources->kallsyms) {
@@ -311,6 +311,6 @@ bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *
 	}
 	if (loaded)
 		relocate(table, origin);
-	kernel_origin_free(&running);
+	recorded_kernel_free(&running);
 	return loaded;
 }

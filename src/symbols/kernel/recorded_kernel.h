@@ -11,7 +11,7 @@ struct module_map {
 };
 
 /* All zeroes is a kernel of which nothing is known. */
-struct kernel_origin {
+struct recorded_kernel {
 	char *release;
 	struct build_id build_id;
 	char anchor[32]; /* a symbol whose address tells where the kernel was loaded */
@@ -23,21 +23,21 @@ struct kernel_origin {
 };
 
 /* `path` is that of the module's file, or "[name]". */
-void kernel_origin_add_module(struct kernel_origin *origin, const char *path, uint64_t start,
-			      uint64_t end);
-void kernel_origin_free(struct kernel_origin *origin);
+void recorded_kernel_add_module(struct recorded_kernel *origin, const char *path, uint64_t start,
+				uint64_t end);
+void recorded_kernel_free(struct recorded_kernel *origin);
 
 /* If its build id is the running kernel's, starts to load kallsyms, which takes a while. */
-void kernel_origin_prefetch(struct kernel_origin *origin);
+void recorded_kernel_prefetch(struct recorded_kernel *origin);
 /* Describes the running kernel. Its addresses are zero if kallsyms hides them. */
-void kernel_origin_of_running(struct kernel_origin *origin);
+void recorded_kernel_of_running(struct recorded_kernel *origin);
 /* Whether this is the same build as the running kernel, in this boot or another. */
-bool kernel_origin_is_running(const struct kernel_origin *origin);
+bool recorded_kernel_is_running(const struct recorded_kernel *origin);
 
 /* Each may be NULL. With none, names come from the running kernel, and follow its changes. */
 struct kernel_sources {
 	const char *kallsyms, *vmlinux;
-	const struct kernel_origin *origin;
+	const struct recorded_kernel *origin;
 };
 
 /* Loads the symbols, at the addresses that they had in the origin. */

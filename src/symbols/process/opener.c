@@ -129,7 +129,7 @@ void opener_add(struct opener *opener, const struct process_event *event,
 		opening.wants_perf_map = starts_generating(opener, event);
 		if (!opening.wants_perf_map && !maps_a_file(event))
 			return;
-	} else if (event->kind != PROCESS_PRESENT) {
+	} else if (event->kind != PROCESS_FOUND) {
 		return;
 	}
 	opener->waiting[opener->waiting_count++] = opening;

@@ -6,7 +6,7 @@
 #include "symbols/elf/elf_file.h"
 
 enum process_event_kind {
-	PROCESS_PRESENT, /* it is older than the stream of events: read /proc */
+	PROCESS_FOUND, /* it is older than the stream of events: read /proc */
 	PROCESS_FORK,
 	PROCESS_EXEC,
 	PROCESS_MAP, /* the resolver hears only of executable memory */

@@ -129,7 +129,7 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 	const struct space *parent;
 
 	switch (event->kind) {
-	case PROCESS_PRESENT:
+	case PROCESS_FOUND:
 		if (files->present && event->tid != event->pid)
 			files->present->leader_left_ns = event->time_ns;
 		begin_space(processes, event->pid, files->present, event->time_ns);

@@ -16,7 +16,7 @@ void processes_clear(struct processes *processes);
 struct process_files {
 	struct object *object;	   /* of PROCESS_MAP */
 	struct perf_map *perf_map; /* of PROCESS_MAP, when it is of generated code */
-	struct space *present;	   /* of PROCESS_PRESENT */
+	struct space *present;	   /* of PROCESS_FOUND */
 };
 
 /* Events come in order of time. This takes over the files. */

@@ -29,37 +29,38 @@ static int compare_cpus(const void *left, const void *right)
 	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static void add_part(struct cache_line *line, struct map *indexes, const struct subject *subject,
-		     const struct tally *tally)
+static void add_part(struct cache_line *line, struct map *indexes, const struct key *key,
+		     const struct stats *stats)
 {
-	struct access_key key = { .tid = subject->tid, .shape = subject->kind };
+	struct access_key access_key = { .tid = key->tid, .shape = key->kind };
 	bool is_new, has_cpu = false;
 
-	find_frames(&key, subject->stack);
+	find_frames(&access_key, key->stack);
 
-	size_t *index = map_obtain(indexes, &key, sizeof(key), sizeof(*index), &is_new);
+	size_t *index =
+		map_obtain(indexes, &access_key, sizeof(access_key), sizeof(*index), &is_new);
 
 	if (is_new) {
 		*index = line->accesses.count;
 		vector_push(&line->accesses,
-			    (struct line_access){ .shape = access_unpack(subject->kind),
-						  .pid = subject->pid,
-						  .tid = subject->tid,
-						  .data = key.data,
-						  .function = key.function,
-						  .source = key.source });
+			    (struct line_access){ .shape = access_unpack(key->kind),
+						  .pid = key->pid,
+						  .tid = key->tid,
+						  .data = access_key.data,
+						  .function = access_key.function,
+						  .source = access_key.source });
 	}
 
 	struct line_access *access = &line->accesses.items[*index];
 
-	memcpy(access->comm, subject->comm, sizeof(access->comm));
-	access->samples += tally->count;
-	if (tally->memory)
-		memory_counters_merge(access->counters, tally->memory);
+	memcpy(access->comm, key->comm, sizeof(access->comm));
+	access->samples += stats->count;
+	if (stats->memory)
+		memory_counters_merge(access->counters, stats->memory);
 	vector_for_each(cpu, &access->cpus)
-		has_cpu |= *cpu == subject->cpu;
+		has_cpu |= *cpu == key->cpu;
 	if (!has_cpu)
-		vector_push(&access->cpus, subject->cpu);
+		vector_push(&access->cpus, key->cpu);
 	line->is_kernel = access->shape.kernel;
 }
 
@@ -126,7 +127,7 @@ static bool is_of_interest(const struct row *row, uint64_t share,
 {
 	uint64_t longest = row_counter(row, CYCLES_LONGEST);
 
-	if (row->subject.number == NO_LINE)
+	if (row->heaviest.number == NO_LINE)
 		return false;
 	if (settings->engine == ENGINE_HARDWARE)
 		return row_hitm(row) + row_peer_hits(row) &&
@@ -142,7 +143,7 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 	bool is_hardware = settings->engine == ENGINE_HARDWARE;
 	uint64_t share = is_hardware ? share_of(row_hitm(row) + row_peer_hits(row),
 						row_hitm(summary) + row_peer_hits(summary))
-				     : share_of(row->tally.count, summary->tally.count);
+				     : share_of(row->stats.count, summary->stats.count);
 	struct map indexes = { 0 };
 
 	if (!is_of_interest(row, share, settings))
@@ -153,7 +154,7 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 	line->engine = settings->engine;
 	line->share = share;
 	line->was_watched = row_counter(row, MEMORY_DOUBTED);
-	map_for_each(const struct tally, part, &row->parts)
+	map_for_each(const struct stats, part, &row->parts)
 		add_part(line, &indexes, map_key(part), part);
 	map_clear(&indexes);
 	vector_sort(&line->accesses, compare_accesses);

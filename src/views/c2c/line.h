@@ -15,7 +15,7 @@ enum sharing {
 struct line_access {
 	struct access_shape shape;
 	uint32_t pid, tid;
-	char comm[SUBJECT_COMM_SIZE];
+	char comm[COMM_SIZE];
 	const struct frame *data; /* NULL if it is in no variable */
 	/* These two are NULL until they are named. */
 	const struct frame *function; /* that the instruction is in */
@@ -65,7 +65,7 @@ static inline const struct cache_line *line_of(const struct row *row)
 
 static inline uint64_t row_counter(const struct row *row, enum memory_counter counter)
 {
-	return row->tally.memory ? row->tally.memory[counter] : 0;
+	return row->stats.memory ? row->stats.memory[counter] : 0;
 }
 
 static inline uint64_t row_hitm(const struct row *row)

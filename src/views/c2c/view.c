@@ -18,21 +18,21 @@ static struct value get_symbol(const struct row *row, struct buffer *scratch)
 static struct value get_data(const struct row *row, struct buffer *scratch)
 {
 	if (!line_describe_variable(line_of(row), scratch))
-		return text_value(row->subject.name ? base_name(row->subject.name) : NULL);
+		return text_value(row->heaviest.name ? base_name(row->heaviest.name) : NULL);
 	buffer_truncate(scratch, 0);
 	line_describe_fields(line_of(row), UINT64_MAX, scratch);
 	return text_value(buffer_text(scratch));
 }
 
-COLUMN_GETTER(get_address, number_value(row->subject.address))
-COLUMN_GETTER(get_pid, number_value(row->subject.pid))
-COLUMN_GETTER(get_comm, text_value(row->subject.process))
-COLUMN_GETTER(get_mapping, text_value(row->subject.name))
+COLUMN_GETTER(get_address, number_value(row->heaviest.address))
+COLUMN_GETTER(get_pid, number_value(row->heaviest.pid))
+COLUMN_GETTER(get_comm, text_value(row->heaviest.process))
+COLUMN_GETTER(get_mapping, text_value(row->heaviest.name))
 COLUMN_GETTER(get_sharing, text_value(sharing_name(line_of(row)->sharing)))
 COLUMN_GETTER(get_threads, number_value(line_of(row)->threads.count))
-COLUMN_GETTER(get_total, of_engine(row, ENGINE_SOFTWARE, row->tally.total_ns))
+COLUMN_GETTER(get_total, of_engine(row, ENGINE_SOFTWARE, row->stats.total_ns))
 COLUMN_GETTER(get_share, number_value(line_of(row)->share))
-COLUMN_GETTER(get_samples, number_value(row->tally.count))
+COLUMN_GETTER(get_samples, number_value(row->stats.count))
 COLUMN_GETTER(get_loads, number_value(row_counter(row, MEMORY_LOADS)))
 COLUMN_GETTER(get_stores, number_value(row_counter(row, MEMORY_STORES)))
 COLUMN_GETTER(get_hitm, of_engine(row, ENGINE_HARDWARE, row_hitm(row)))
@@ -61,7 +61,7 @@ static const struct column address = {
 	.help = "The line's address; if it is shared memory, in the first process seen",
 	.unit = UNIT_ADDRESS,
 	.get = get_address,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column pid = {
@@ -70,7 +70,7 @@ static const struct column pid = {
 	.help = "The process that has most of its samples",
 	.unit = UNIT_NUMBER,
 	.get = get_pid,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column comm = {
@@ -79,7 +79,7 @@ static const struct column comm = {
 	.help = "The name of that process",
 	.unit = UNIT_TEXT,
 	.get = get_comm,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column symbol = {
@@ -88,7 +88,7 @@ static const struct column symbol = {
 	.help = "The variable that has most of its samples",
 	.unit = UNIT_TEXT,
 	.get = get_symbol,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column mapping = {
@@ -97,7 +97,7 @@ static const struct column mapping = {
 	.help = "The file or kind of memory that it lies in",
 	.unit = UNIT_TEXT,
 	.get = get_mapping,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column data = {
@@ -106,7 +106,7 @@ static const struct column data = {
 	.help = "The fields in use, or else the mapping",
 	.unit = UNIT_TEXT,
 	.get = get_data,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column sharing = {
@@ -115,7 +115,7 @@ static const struct column sharing = {
 	.help = "false: different bytes; true: the same bytes; mixed: both; or unconfirmed",
 	.unit = UNIT_TEXT,
 	.get = get_sharing,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column threads = {
@@ -294,9 +294,9 @@ void c2c_view_set_engine(struct view_settings *settings, enum engine engine)
 				: (struct sorting){ .keys = { &total }, .count = 1 };
 }
 
-static uint64_t load(const struct subject *subject, const struct tally *tally)
+static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return subject->number == NO_LINE ? 0 : tally->count;
+	return key->number == NO_LINE ? 0 : stats->count;
 }
 
 const struct view c2c_view = {

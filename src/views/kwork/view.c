@@ -19,19 +19,19 @@ static struct value number_if(bool known, uint64_t number)
 	return (struct value){ .known = known, .number = number };
 }
 
-COLUMN_GETTER(get_class, text_value(kind_name(classes, row->subject.kind)))
-COLUMN_GETTER(get_name, text_value(row->subject.overflow ? "[other]" : row->subject.name))
-COLUMN_GETTER(get_id, number_if(row->subject.kind != KWORK_WORKQUEUE && !row->subject.overflow,
-				row->subject.number))
-COLUMN_GETTER(get_cpu, number_value(row->subject.cpu))
-COLUMN_GETTER(get_handled, number_if(row->subject.kind == KWORK_IRQ, row->tally.handled))
-COLUMN_GETTER(get_self, row->tally.lacks_self ? UNKNOWN_VALUE : number_value(row->tally.self_ns))
-COLUMN_GETTER(get_max_start, number_value(row->tally.seen.max_start_ns))
-COLUMN_GETTER(get_max_end, number_value(row->tally.seen.max_start_ns + row->tally.seen.max_ns))
-COLUMN_GETTER(get_delay_count, number_value(row->tally.delay_count))
-COLUMN_GETTER(get_delay_avg, number_if(row->tally.delay_count,
-				       row->tally.delay_total_ns / MAX(row->tally.delay_count, 1)))
-COLUMN_GETTER(get_delay_max, number_if(row->tally.delay_count, row->tally.delay_max_ns))
+COLUMN_GETTER(get_class, text_value(kind_name(classes, row->heaviest.kind)))
+COLUMN_GETTER(get_name, text_value(row->heaviest.overflow ? "[other]" : row->heaviest.name))
+COLUMN_GETTER(get_id, number_if(row->heaviest.kind != KWORK_WORKQUEUE && !row->heaviest.overflow,
+				row->heaviest.number))
+COLUMN_GETTER(get_cpu, number_value(row->heaviest.cpu))
+COLUMN_GETTER(get_handled, number_if(row->heaviest.kind == KWORK_IRQ, row->stats.handled))
+COLUMN_GETTER(get_self, row->stats.lacks_self ? UNKNOWN_VALUE : number_value(row->stats.self_ns))
+COLUMN_GETTER(get_max_start, number_value(row->stats.seen.max_start_ns))
+COLUMN_GETTER(get_max_end, number_value(row->stats.seen.max_start_ns + row->stats.seen.max_ns))
+COLUMN_GETTER(get_delay_count, number_value(row->stats.delay_count))
+COLUMN_GETTER(get_delay_avg, number_if(row->stats.delay_count,
+				       row->stats.delay_total_ns / MAX(row->stats.delay_count, 1)))
+COLUMN_GETTER(get_delay_max, number_if(row->stats.delay_count, row->stats.delay_max_ns))
 
 static const struct column class = {
 	.name = "class",
@@ -39,7 +39,7 @@ static const struct column class = {
 	.help = "irq (a device), vector (timer or inter-processor), softirq or workqueue",
 	.unit = UNIT_TEXT,
 	.get = get_class,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column name = {
@@ -48,7 +48,7 @@ static const struct column name = {
 	.help = "The handler, vector, softirq or work function",
 	.unit = UNIT_TEXT,
 	.get = get_name,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column id = {
@@ -57,7 +57,7 @@ static const struct column id = {
 	.help = "The irq, vector or softirq number",
 	.unit = UNIT_NUMBER,
 	.get = get_id,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column cpu = {
@@ -67,7 +67,7 @@ static const struct column cpu = {
 	.unit = UNIT_NUMBER,
 	.get = get_cpu,
 	.needs = BY_CPU,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column handled = {
@@ -183,10 +183,10 @@ static const struct alias aliases[] = {
 	{ 0 },
 };
 
-static uint64_t load(const struct subject *subject, const struct tally *tally)
+static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	(void)subject;
-	return tally->self_ns;
+	(void)key;
+	return stats->self_ns;
 }
 
 const struct view kwork_view = {

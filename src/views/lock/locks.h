@@ -1,15 +1,15 @@
-/* What a subject of the lock view says about its lock. */
+/* What a key of the lock view says about its lock. */
 #pragma once
 
 #include "bpf/lock_pairing.h"
 #include "table/key.h"
 
 /* Applies what the stacks say of a futex: its type, which lock it stands for, and its owner. */
-void lock_interpret(struct subject *wait);
-/* Of an interpreted subject: whether it is contention, and not some other use of a futex. */
-bool lock_is_contended(const struct subject *wait);
+void lock_interpret(struct key *wait);
+/* Of an interpreted key: whether it is contention, and not some other use of a futex. */
+bool lock_is_contended(const struct key *wait);
 const char *lock_type_name(uint32_t kind);
 /* In the kernel, or in the waiter's process. */
-uint64_t lock_address(const struct subject *wait);
+uint64_t lock_address(const struct key *wait);
 /* Appends "pid 812", "inode 77" or "cpu 3". Returns false if the lock is inside no such thing. */
-bool lock_describe_home(const struct subject *wait, struct buffer *out);
+bool lock_describe_home(const struct key *wait, struct buffer *out);

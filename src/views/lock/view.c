@@ -33,7 +33,7 @@ static const struct kind_name types[] = {
 };
 
 /* Nothing says which queued lock a thread waits for, so each caller stands for one. */
-static void identify_by_caller(struct subject *wait)
+static void identify_by_caller(struct key *wait)
 {
 	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
 	scoped_buffer struct buffer name = { 0 };
@@ -47,7 +47,7 @@ static void identify_by_caller(struct subject *wait)
 	wait->name = NULL;
 }
 
-void lock_interpret(struct subject *wait)
+void lock_interpret(struct key *wait)
 {
 	if (!is_futex_kind(wait->kind))
 		return;
@@ -59,7 +59,7 @@ void lock_interpret(struct subject *wait)
 	wait->kind = lock_kind(wait);
 }
 
-bool lock_is_contended(const struct subject *wait)
+bool lock_is_contended(const struct key *wait)
 {
 	return !is_futex_kind(wait->kind) || wait->kind == LOCK_FUTEX;
 }
@@ -69,12 +69,12 @@ const char *lock_type_name(uint32_t kind)
 	return kind_name(types, kind);
 }
 
-uint64_t lock_address(const struct subject *wait)
+uint64_t lock_address(const struct key *wait)
 {
 	return is_futex_kind(wait->kind) ? wait->place : wait->address;
 }
 
-bool lock_describe_home(const struct subject *wait, struct buffer *out)
+bool lock_describe_home(const struct key *wait, struct buffer *out)
 {
 	static const char *const homes[LOCK_NAMES] = { [NAME_MMAP_LOCK] = "pid",
 						       [NAME_I_RWSEM] = "inode",
@@ -92,7 +92,7 @@ bool lock_describe_home(const struct subject *wait, struct buffer *out)
 }
 
 /* What is no contention is shown only if its type is asked for. */
-static bool adapt(struct subject *wait, const struct selection *selection)
+static bool adapt(struct key *wait, const struct selection *selection)
 {
 	lock_interpret(wait);
 	return lock_is_contended(wait) || selection->kinds;
@@ -100,18 +100,19 @@ static bool adapt(struct subject *wait, const struct selection *selection)
 
 static struct value get_name(const struct row *row, struct buffer *scratch)
 {
-	return text_value(row->subject.overflow ? "[other]" : subject_name(&row->subject, scratch));
+	return text_value(row->heaviest.overflow ? "[other]"
+						 : key_object_name(&row->heaviest, scratch));
 }
 
 static struct value get_home(const struct row *row, struct buffer *scratch)
 {
-	return lock_describe_home(&row->subject, scratch) ? text_value(buffer_text(scratch))
-							  : UNKNOWN_VALUE;
+	return lock_describe_home(&row->heaviest, scratch) ? text_value(buffer_text(scratch))
+							   : UNKNOWN_VALUE;
 }
 
 static struct value get_caller(const struct row *row, struct buffer *scratch)
 {
-	const struct frame *caller = stack_lock_caller(row->subject.stack);
+	const struct frame *caller = stack_lock_caller(row->heaviest.stack);
 
 	if (!caller)
 		return text_value(missing_stack_label(row));
@@ -119,13 +120,13 @@ static struct value get_caller(const struct row *row, struct buffer *scratch)
 	return text_value(buffer_text(scratch));
 }
 
-COLUMN_GETTER(get_type, text_value(kind_name(types, row->subject.kind)))
-COLUMN_GETTER(get_address, row->subject.overflow || !lock_address(&row->subject)
+COLUMN_GETTER(get_type, text_value(kind_name(types, row->heaviest.kind)))
+COLUMN_GETTER(get_address, row->heaviest.overflow || !lock_address(&row->heaviest)
 				   ? UNKNOWN_VALUE
-				   : number_value(lock_address(&row->subject)))
+				   : number_value(lock_address(&row->heaviest)))
 
 COLUMN_GETTER(get_min, (struct value){ .known = true,
-				       .number = row->tally.seen.min_ns,
+				       .number = row->stats.seen.min_ns,
 				       .mark = row->estimated ? '~' : 0 })
 
 static const struct column type = {
@@ -134,7 +135,7 @@ static const struct column type = {
 	.help = "The kind of lock; :R for readers and :W for writers",
 	.unit = UNIT_TEXT,
 	.get = get_type,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column caller = {
@@ -143,7 +144,7 @@ static const struct column caller = {
 	.help = "The function that asked for the lock, in the row's heaviest stack",
 	.unit = UNIT_TEXT,
 	.get = get_caller,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column address = {
@@ -153,7 +154,7 @@ static const struct column address = {
 	.unit = UNIT_ADDRESS,
 	.get = get_address,
 	.needs = BY_ADDRESS,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column name = {
@@ -163,7 +164,7 @@ static const struct column name = {
 	.unit = UNIT_TEXT,
 	.get = get_name,
 	.needs = BY_ADDRESS,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column home = {
@@ -173,7 +174,7 @@ static const struct column home = {
 	.unit = UNIT_TEXT,
 	.get = get_home,
 	.needs = BY_ADDRESS,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column owner = {
@@ -183,7 +184,7 @@ static const struct column owner = {
 	.unit = UNIT_TEXT,
 	.get = get_culprit,
 	.is_culprit = true,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column held_in = {
@@ -192,7 +193,7 @@ static const struct column held_in = {
 	.help = "Where the owner was blocked while it held the lock, or else released it",
 	.unit = UNIT_TEXT,
 	.get = get_culprit_place,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column min = {
@@ -297,10 +298,9 @@ static const struct alias aliases[] = {
 	{ .name = "avg_wait", .column = "avg" },    { 0 },
 };
 
-static uint64_t load(const struct subject *subject, const struct tally *tally)
+static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return is_futex_kind(subject->kind) && lock_kind(subject) != LOCK_FUTEX ? 0
-										: tally->total_ns;
+	return is_futex_kind(key->kind) && lock_kind(key) != LOCK_FUTEX ? 0 : stats->total_ns;
 }
 
 const struct view lock_view = {

@@ -17,19 +17,19 @@ static const struct kind_name states[] = {
 	{ 0 },
 };
 
-static bool adapt(struct subject *subject, const struct selection *selection)
+static bool adapt(struct key *key, const struct selection *selection)
 {
 	(void)selection;
-	forget_timeout(subject);
-	return subject->kind != KIND_ON_CPU;
+	forget_timeout(key);
+	return key->kind != KIND_ON_CPU;
 }
 
 /* Where a preempted thread entered the kernel says nothing about why it waits. */
 static struct value get_where(const struct row *row, struct buffer *scratch)
 {
-	if (!stack_describe_place(row->subject.stack,
-				  row->subject.kind == STATE_PREEMPTED ? PLACE_IN_PROGRAM
-								       : PLACE_OF_WAIT,
+	if (!stack_describe_place(row->heaviest.stack,
+				  row->heaviest.kind == STATE_PREEMPTED ? PLACE_IN_PROGRAM
+									: PLACE_OF_WAIT,
 				  scratch))
 		return text_value(missing_stack_label(row));
 	return text_value(buffer_text(scratch));
@@ -38,16 +38,16 @@ static struct value get_where(const struct row *row, struct buffer *scratch)
 static struct value get_runnable(const struct row *row, struct buffer *scratch)
 {
 	(void)scratch;
-	return (struct value){ .known = (row->knowledge & KNOWS_WAKE_UPS) ||
+	return (struct value){ .known = (row->capabilities & CAN_SEE_WAKE_UPS) ||
 					((row->fields & BY_KIND) &&
-					 row->subject.kind == STATE_PREEMPTED),
-			       .number = row->tally.runnable_ns,
+					 row->heaviest.kind == STATE_PREEMPTED),
+			       .number = row->stats.runnable_ns,
 			       .mark = row->estimated ? '~' : 0 };
 }
 
 COLUMN_GETTER(get_reason, text_value(reason_name(row->reason)))
 COLUMN_GETTER(get_idle, number_value(!row->is_busy))
-COLUMN_GETTER(get_state, text_value(kind_name(states, row->subject.kind)))
+COLUMN_GETTER(get_state, text_value(kind_name(states, row->heaviest.kind)))
 
 static const struct column state = {
 	.name = "state",
@@ -56,7 +56,7 @@ static const struct column state = {
 	.unit = UNIT_TEXT,
 	.get = get_state,
 	.needs = BY_KIND,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column where = {
@@ -65,7 +65,7 @@ static const struct column where = {
 	.help = "The program's function > the kernel's, in the row's heaviest stack",
 	.unit = UNIT_TEXT,
 	.get = get_where,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column reason = {
@@ -74,7 +74,7 @@ static const struct column reason = {
 	.help = "What it waits for, in most of the row's time",
 	.unit = UNIT_TEXT,
 	.get = get_reason,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column idle = {
@@ -100,7 +100,7 @@ static const struct column waker = {
 	.unit = UNIT_TEXT,
 	.get = get_culprit,
 	.is_culprit = true,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column woken_in = {
@@ -109,7 +109,7 @@ static const struct column woken_in = {
 	.help = "Where the waker was",
 	.unit = UNIT_TEXT,
 	.get = get_culprit_place,
-	.naming = true,
+	.is_key = true,
 };
 
 static const struct column *const columns[] = {
@@ -183,9 +183,9 @@ static const struct grouping groupings[] = {
 	{ 0 },
 };
 
-static uint64_t load(const struct subject *subject, const struct tally *tally)
+static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return subject->kind == KIND_ON_CPU || cause_of_wait(subject).is_idle ? 0 : tally->total_ns;
+	return key->kind == KIND_ON_CPU || cause_of_wait(key).is_idle ? 0 : stats->total_ns;
 }
 
 const struct view offcpu_view = {

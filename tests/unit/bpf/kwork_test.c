@@ -83,9 +83,9 @@ TEST(two_idle_cpus_do_not_share_a_start_time)
 	struct row **rows = tick(200);
 
 	assert_int_equal(table.rows.count, 2);
-	assert_int_equal(rows[0]->tally.total_ns, 63 * US);
-	assert_int_equal(rows[1]->tally.total_ns, 37 * US);
-	assert_int_equal(rows[1]->subject.cpu, 1);
+	assert_int_equal(rows[0]->stats.total_ns, 63 * US);
+	assert_int_equal(rows[1]->stats.total_ns, 37 * US);
+	assert_int_equal(rows[1]->heaviest.cpu, 1);
 }
 
 TEST(handlers_that_share_an_irq_have_a_row_each)
@@ -102,9 +102,9 @@ TEST(handlers_that_share_an_irq_have_a_row_each)
 	struct row **rows = tick(200);
 
 	assert_int_equal(table.rows.count, 2);
-	assert_string_equal(rows[0]->subject.name, "disk");
-	assert_true(rows[0]->tally.count == 10 && rows[0]->tally.handled == 7);
-	assert_true(rows[1]->tally.count == 10 && rows[1]->tally.handled == 3);
+	assert_string_equal(rows[0]->heaviest.name, "disk");
+	assert_true(rows[0]->stats.count == 10 && rows[0]->stats.handled == 7);
+	assert_true(rows[1]->stats.count == 10 && rows[1]->stats.handled == 3);
 }
 
 TEST(a_handler_that_calls_another_keeps_its_run)
@@ -119,8 +119,8 @@ TEST(a_handler_that_calls_another_keeps_its_run)
 	struct row **rows = tick(200);
 
 	assert_int_equal(table.rows.count, 2);
-	assert_true(rows[0]->tally.total_ns == 10 * US && rows[0]->tally.self_ns == 3 * US);
-	assert_true(rows[1]->tally.self_ns == 7 * US);
+	assert_true(rows[0]->stats.total_ns == 10 * US && rows[0]->stats.self_ns == 3 * US);
+	assert_true(rows[1]->stats.self_ns == 7 * US);
 }
 
 TEST(an_entry_or_exit_without_its_partner_is_unmatched)
@@ -132,7 +132,7 @@ TEST(an_entry_or_exit_without_its_partner_is_unmatched)
 
 	struct row **rows = tick(6000);
 
-	assert_true(rows[0]->tally.count == 1 && rows[0]->tally.total_ns == 10 * US);
+	assert_true(rows[0]->stats.count == 1 && rows[0]->stats.total_ns == 10 * US);
 	assert_int_equal(banks_cpu(&mapped, 0)->unmatched, 2);
 }
 
@@ -147,10 +147,10 @@ TEST(an_interrupt_is_not_in_the_self_time_of_the_softirq_that_it_lands_in)
 
 	struct row **rows = tick(200);
 
-	assert_true(rows[0]->tally.total_ns == 100 * US && rows[0]->tally.self_ns == 93 * US);
-	assert_int_equal(rows[0]->tally.delay_max_ns, 9 * US);
-	assert_string_equal(rows[1]->subject.name, "local_timer");
-	assert_int_equal(table.summary.tally.self_ns, 100 * US);
+	assert_true(rows[0]->stats.total_ns == 100 * US && rows[0]->stats.self_ns == 93 * US);
+	assert_int_equal(rows[0]->stats.delay_max_ns, 9 * US);
+	assert_string_equal(rows[1]->heaviest.name, "local_timer");
+	assert_int_equal(table.summary.stats.self_ns, 100 * US);
 }
 
 TEST(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks)
@@ -163,14 +163,14 @@ TEST(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks)
 	work_start(at(40, 0), &work);
 	work_switch(at(50, 0), false, &worker, &idle);
 
-	struct tally first = tick(300)[0]->tally;
+	struct stats first = tick(300)[0]->stats;
 
 	assert_true(first.count == 1 && first.open == 1 && first.total_ns == 260 * US);
 	assert_true(first.self_ns == 10 * US && first.delay_max_ns == 40 * US);
 	work_switch(at(538, 1), false, &idle, &worker);
 	work_end(at(540, 1), &work);
 
-	struct tally second = tick(600)[0]->tally;
+	struct stats second = tick(600)[0]->stats;
 
 	assert_true(!second.count && !second.open && second.total_ns == 240 * US);
 	assert_true(second.self_ns == 2 * US && second.seen.max_ns == 500 * US);
@@ -190,7 +190,7 @@ TEST(work_items_past_the_table_of_workers_are_counted_as_lost)
 	uint64_t lost = ((const struct cpu_common *)banks_cpu(&mapped, 0))->lost;
 
 	assert_true(lost >= WORK_SLOTS);
-	assert_int_equal(tick(20)[0]->tally.open + lost, 2 * WORK_SLOTS);
+	assert_int_equal(tick(20)[0]->stats.open + lost, 2 * WORK_SLOTS);
 }
 
 TEST(load_is_a_percentage_of_one_cpu)
@@ -209,8 +209,8 @@ TEST(a_full_bank_keeps_the_total_in_a_labelled_row)
 		irq_entry(at(10 * (uint64_t)irq, 1), irq, &action);
 		irq_exit(at(10 * (uint64_t)irq + 3, 1), irq, &action, 1);
 	}
-	assert_true(tick(2000)[0]->subject.overflow);
-	assert_int_equal(table.summary.tally.total_ns, 300 * US);
+	assert_true(tick(2000)[0]->heaviest.overflow);
+	assert_int_equal(table.summary.stats.total_ns, 300 * US);
 }
 
 TEST(percentiles_come_from_the_kernel_s_histogram)
@@ -220,10 +220,10 @@ TEST(percentiles_come_from_the_kernel_s_histogram)
 		softirq_exit(at(2000 * i + i, 0), NET_RX);
 	}
 
-	const struct tally *tally = &tick(3000000)[0]->tally;
+	const struct stats *stats = &tick(3000000)[0]->stats;
 
-	assert_in_range(tally_percentile_ns(tally, 0.5), 470 * US, 530 * US);
-	assert_in_range(tally_percentile_ns(tally, 0.99), 930 * US, 1000 * US);
+	assert_in_range(stats_percentile_ns(stats, 0.5), 470 * US, 530 * US);
+	assert_in_range(stats_percentile_ns(stats, 0.99), 930 * US, 1000 * US);
 }
 
 static void run_and_stall(void)
@@ -243,7 +243,7 @@ TEST(the_counts_of_a_stalled_cpu_come_with_the_next_tick)
 	struct row **rows = tick(200);
 
 	assert_int_equal(table.rows.count, 1);
-	assert_int_equal(rows[0]->tally.total_ns, 7 * US);
+	assert_int_equal(rows[0]->stats.total_ns, 7 * US);
 	tick(300);
 	assert_int_equal(table.rows.count, 0);
 }
@@ -263,7 +263,7 @@ TEST(the_last_tick_has_the_counts_of_a_cpu_that_never_comes_back)
 	struct row **rows = tick_as(FLUSH_FINAL, 100);
 
 	assert_int_equal(table.rows.count, 1);
-	assert_int_equal(rows[0]->tally.total_ns, 7 * US);
+	assert_int_equal(rows[0]->stats.total_ns, 7 * US);
 }
 
 TEST(the_last_tick_has_the_counts_of_a_cpu_that_stalled_a_tick_before)
@@ -274,7 +274,7 @@ TEST(the_last_tick_has_the_counts_of_a_cpu_that_stalled_a_tick_before)
 	struct row **rows = tick_as(FLUSH_FINAL, 200);
 
 	assert_int_equal(table.rows.count, 1);
-	assert_int_equal(rows[0]->tally.total_ns, 7 * US);
+	assert_int_equal(rows[0]->stats.total_ns, 7 * US);
 }
 
 TEST(a_long_work_item_does_not_lift_the_median_of_the_short_ones)
@@ -289,10 +289,10 @@ TEST(a_long_work_item_does_not_lift_the_median_of_the_short_ones)
 	}
 	work_start(at(2000, 0), &work);
 
-	const struct tally *tally = &tick(86000)[0]->tally;
+	const struct stats *stats = &tick(86000)[0]->stats;
 
-	assert_int_equal(tally->count, 101);
-	assert_in_range(tally_percentile_ns(tally, 0.5), 9 * US, 11 * US);
+	assert_int_equal(stats->count, 101);
+	assert_in_range(stats_percentile_ns(stats, 0.5), 9 * US, 11 * US);
 }
 
 TEST(self_time_after_the_end_of_a_tick_belongs_to_the_next)
@@ -305,7 +305,7 @@ TEST(self_time_after_the_end_of_a_tick_belongs_to_the_next)
 	tick(100);
 	work_end(at(230, 0), &work);
 
-	struct tally second = tick(200)[0]->tally, third = tick(300)[0]->tally;
+	struct stats second = tick(200)[0]->stats, third = tick(300)[0]->stats;
 
 	assert_true(second.self_ns == 100 * US && second.total_ns == 100 * US);
 	assert_true(third.self_ns == 30 * US && third.total_ns == 30 * US);
@@ -335,8 +335,8 @@ TEST(what_is_stolen_from_an_interrupt_is_not_its_time)
 
 	struct row **rows = tick(5000);
 
-	assert_true(rows[0]->tally.total_ns == 4035 * US && rows[0]->tally.self_ns == 30 * US);
-	assert_true(rows[1]->tally.total_ns == 3005 * US && rows[1]->tally.self_ns == 5 * US);
+	assert_true(rows[0]->stats.total_ns == 4035 * US && rows[0]->stats.self_ns == 30 * US);
+	assert_true(rows[1]->stats.total_ns == 3005 * US && rows[1]->stats.self_ns == 5 * US);
 }
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

@@ -18,19 +18,19 @@ static uint64_t random_below(uint64_t *seed, uint64_t limit)
 	return (*seed >> 33) % limit;
 }
 
-static struct wait made_up_wait(struct host *host, uint64_t *seed, uint32_t tid)
+static struct wait made_up_wait(struct context *ctx, uint64_t *seed, uint32_t tid)
 {
 	static const char *const frames[] = { "a", "a b", "c b", "d\xff\"; b a" };
 	struct wait wait = {
-		.subject = { .stack = make_stack(&host->stacks, frames[random_below(seed, 4)]),
-			     .pid = 1 + tid % 3,
-			     .tid = tid,
-			     .comm = "thread",
-			     .kind = tid % 2,
-			     .culprit = { .context = CONTEXT_TASK,
-					  .pid = 1,
-					  .tid = 1 + (uint32_t)random_below(seed, THREADS) } },
-		.owner = tid,
+		.key = { .stack = make_stack(&ctx->stacks, frames[random_below(seed, 4)]),
+			 .pid = 1 + tid % 3,
+			 .tid = tid,
+			 .comm = "thread",
+			 .kind = tid % 2,
+			 .culprit = { .context = CONTEXT_TASK,
+				      .pid = 1,
+				      .tid = 1 + (uint32_t)random_below(seed, THREADS) } },
+		.waiter = tid,
 		.probability = random_below(seed, 2) ? 1 : 0.1
 	};
 
@@ -38,25 +38,25 @@ static struct wait made_up_wait(struct host *host, uint64_t *seed, uint32_t tid)
 }
 
 /* Each thread ends the wait that it had open, has a short one and some counted, and may block. */
-static void add_tick(struct host *host, struct aggregator *aggregator, uint64_t *seed,
+static void add_tick(struct context *ctx, struct aggregator *aggregator, uint64_t *seed,
 		     uint64_t *open_since_ns)
 {
 	uint64_t start_ns = aggregator->tick.start_ns, quarter_ns = TICK_NS / 4;
 
 	aggregator_end_tick(aggregator, start_ns + TICK_NS);
 	for (uint32_t tid = 1; tid <= THREADS; tid++) {
-		struct wait wait = made_up_wait(host, seed, tid);
+		struct wait wait = made_up_wait(ctx, seed, tid);
 
 		wait.start_ns = open_since_ns[tid] ? open_since_ns[tid] : start_ns + 1;
 		wait.end_ns = start_ns + 2 + random_below(seed, quarter_ns);
 		wait.woken_ns = wait.end_ns - 1;
 		aggregator_add_ended(aggregator, &wait);
-		aggregator_add_counted(aggregator, &wait.subject,
+		aggregator_add_counted(aggregator, &wait.key,
 				       &(struct counted_waits){ .count = 1 + random_below(seed, 99),
 								.total_ns = quarter_ns,
 								.max_ns = quarter_ns / 2 });
 		aggregator_add_run(
-			aggregator, &wait.subject,
+			aggregator, &wait.key,
 			(struct run_times){ .on_cpu_ns = quarter_ns,
 					    .interrupted_ns = random_below(seed, quarter_ns),
 					    .stolen_ns = random_below(seed, quarter_ns) });
@@ -66,7 +66,7 @@ static void add_tick(struct host *host, struct aggregator *aggregator, uint64_t 
 		wait.woken_ns = 0;
 		if (wait.start_ns)
 			aggregator_add_open(aggregator, &wait);
-		stack_release(wait.subject.stack);
+		stack_release(wait.key.stack);
 	}
 	aggregator_close_tick(aggregator);
 }
@@ -77,13 +77,13 @@ static void describe(const struct table *table, struct buffer *out)
 	vector_for_each(each, &table->rows) {
 		const struct row *row = *each;
 
-		buffer_printf(out, "%u %u %lu %lu %lu %lu %lu %lu %lu by %u:", row->subject.tid,
-			      row->subject.kind, row->tally.total_ns, row->tally.count,
-			      row->tally.open, row->tally.runnable_ns, row->tally.self_ns,
-			      row->tally.seen.max_ns, tally_percentile_ns(&row->tally, 0.5),
-			      row->subject.culprit.tid);
-		for (uint32_t i = 0; row->subject.stack && i < row->subject.stack->count; i++)
-			frame_name(out, row->subject.stack->frames[i]);
+		buffer_printf(out, "%u %u %lu %lu %lu %lu %lu %lu %lu by %u:", row->heaviest.tid,
+			      row->heaviest.kind, row->stats.total_ns, row->stats.count,
+			      row->stats.open, row->stats.runnable_ns, row->stats.self_ns,
+			      row->stats.seen.max_ns, stats_percentile_ns(&row->stats, 0.5),
+			      row->heaviest.culprit.tid);
+		for (uint32_t i = 0; row->heaviest.stack && i < row->heaviest.stack->count; i++)
+			frame_name(out, row->heaviest.stack->frames[i]);
 		buffer_puts(out, "\n");
 	}
 }
@@ -95,8 +95,8 @@ static void record(const char *path, uint64_t seed, struct buffer *expected)
 	struct recorder_plan plan = { .path = path, .options = &wishes, .has_offcpu = true };
 	struct scope nobody = { .command = true };
 	struct error error = { 0 };
-	struct host *host = host_create(&nobody, NULL, &error);
-	struct recorder *recorder = recorder_create(host, &plan, &error);
+	struct context *ctx = context_create(&nobody, NULL, &error);
+	struct recorder *recorder = recorder_create(ctx, &plan, &error);
 	struct aggregator twins[2];
 	uint64_t seeds[] = { seed, seed }, open_since_ns[2][THREADS + 1] = { 0 };
 	uint64_t start_ns = now_ns();
@@ -108,7 +108,7 @@ static void record(const char *path, uint64_t seed, struct buffer *expected)
 		aggregator_init(&twins[i], start_ns);
 	for (size_t tick = 0; tick < TICKS; tick++) {
 		for (size_t i = 0; i < ARRAY_SIZE(twins); i++)
-			add_tick(host, &twins[i], &seeds[i], open_since_ns[i]);
+			add_tick(ctx, &twins[i], &seeds[i], open_since_ns[i]);
 		assert_true(recorder_take_ticks(
 			recorder,
 			(struct history *[TICKED_VIEWS]){ [TICKS_OF_OFFCPU] = &twins[0].history },
@@ -123,7 +123,7 @@ static void record(const char *path, uint64_t seed, struct buffer *expected)
 	recorder_destroy(recorder);
 	for (size_t i = 0; i < ARRAY_SIZE(twins); i++)
 		aggregator_free(&twins[i]);
-	host_destroy(host);
+	context_destroy(ctx);
 }
 
 static void read_back(char *path, struct buffer *found)
@@ -139,10 +139,10 @@ static void read_back(char *path, struct buffer *found)
 
 	struct session *session = session_create(&arguments.request, &error);
 
-	assert_true(session && session_play(session, session_span(session).end_ns, &error));
+	assert_true(session && session_play(session, session_extent(session).end_ns, &error));
 	session_query(session,
 		      &(struct question){ .view = &threads_view,
-					  .window = session_span(session),
+					  .window = session_extent(session),
 					  .fields = BY_TID | BY_STACK | BY_KIND },
 		      &table);
 	describe(&table, found);

@@ -34,7 +34,7 @@ static int tear_down(void **state)
 static void add_counted(uint32_t tid, uint64_t sites, uint64_t count, uint64_t total_ns)
 {
 	aggregator_add_counted(
-		&aggregator, &(struct subject){ .pid = 1, .tid = tid },
+		&aggregator, &(struct key){ .pid = 1, .tid = tid },
 		&(struct counted_waits){
 			.count = count, .total_ns = total_ns, .max_ns = total_ns, .sites = sites });
 }
@@ -43,22 +43,20 @@ static void add_counted(uint32_t tid, uint64_t sites, uint64_t count, uint64_t t
 static void add_sample(const char *frames, uint32_t tid, uint64_t sites, uint64_t duration_ns,
 		       double others)
 {
-	struct wait wait = {
-		.subject = { .stack = make_stack(&stacks, frames), .pid = 1, .tid = tid },
-		.owner = tid,
-		.end_ns = duration_ns,
-		.sites = sites,
-		.probability = 1 / (others + 1)
-	};
+	struct wait wait = { .key = { .stack = make_stack(&stacks, frames), .pid = 1, .tid = tid },
+			     .waiter = tid,
+			     .end_ns = duration_ns,
+			     .sites = sites,
+			     .probability = 1 / (others + 1) };
 
 	aggregator_add_ended(&aggregator, &wait);
-	stack_release(wait.subject.stack);
+	stack_release(wait.key.stack);
 }
 
-static const struct tally *through(const char *frame)
+static const struct stats *through(const char *frame)
 {
 	query(&table, &aggregator, BY_STACK, 0, SECOND, frame);
-	return &table.summary.tally;
+	return &table.summary.stats;
 }
 
 TEST(threads_with_no_sample_get_the_shares_of_their_like_and_keep_their_totals)
@@ -71,10 +69,10 @@ TEST(threads_with_no_sample_get_the_shares_of_their_like_and_keep_their_totals)
 	assert_float_equal((double)through("often")->total_ns / (1000 * MS), 0.75, 0.01);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
 	vector_for_each(row, &table.rows) {
-		uint32_t tid = (*row)->subject.tid;
+		uint32_t tid = (*row)->heaviest.tid;
 
-		assert_int_equal((*row)->tally.total_ns, (tid <= 40 ? 1100 : 1000) * US + tid);
-		assert_int_equal((*row)->tally.count, tid <= 40 ? 11 : 10);
+		assert_int_equal((*row)->stats.total_ns, (tid <= 40 ? 1100 : 1000) * US + tid);
+		assert_int_equal((*row)->stats.count, tid <= 40 ? 11 : 10);
 	}
 }
 
@@ -87,7 +85,7 @@ TEST(threads_that_wait_elsewhere_lend_no_stack)
 	query(&table, &aggregator, BY_TID, 0, SECOND, "here");
 	assert_int_equal(table.rows.count, 50);
 	vector_for_each(row, &table.rows)
-		assert_in_range((*row)->subject.tid, 1, 50);
+		assert_in_range((*row)->heaviest.tid, 1, 50);
 }
 
 TEST(short_waits_that_few_samples_stand_for_do_not_swell_the_count_of_long_ones)
@@ -114,7 +112,7 @@ TEST(light_stacks_keep_their_totals_among_many_threads)
 	query(&table, &aggregator, BY_STACK, 0, SECOND, "");
 	assert_int_equal(table.rows.count, 500);
 	vector_for_each(row, &table.rows)
-		assert_in_range((*row)->tally.total_ns, 200 * MS, 202 * MS);
+		assert_in_range((*row)->stats.total_ns, 200 * MS, 202 * MS);
 }
 
 TEST(a_thinned_tick_keeps_the_shares_of_its_stacks)
@@ -124,7 +122,8 @@ TEST(a_thinned_tick_keeps_the_shares_of_its_stacks)
 	for (uint32_t tid = 1; tid <= 40; tid++)
 		add_sample(tid % 4 ? "often" : "seldom", tid, HERE, 100 * US, 250);
 	close_tick(&aggregator, SECOND);
-	tick_thin(aggregator.history.ticks.items, &(struct thinning){ .limit = 40 }, NULL);
+	tick_downsample(aggregator.history.ticks.items, &(struct downsampling){ .limit = 40 },
+			NULL);
 	assert_int_equal(through("")->total_ns, 1004 * MS);
 	assert_float_equal((double)through("often")->total_ns / (1004 * MS), 0.75, 0.02);
 }
@@ -137,21 +136,22 @@ TEST(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so)
 	assert_true(reason_rules_load(&stacks.rules, NULL, &error));
 	frame_pack(&packed, &(struct frame){ .symbol = "pthread_cond_wait" });
 
-	struct wait wait = { .subject = { .stack = stack_intern(&stacks, &packed, false),
-					  .kind = LOCK_FUTEX,
-					  .number = HINT_FUTEX_LOCK },
+	struct wait wait = { .key = { .stack = stack_intern(&stacks, &packed, false),
+				      .kind = LOCK_FUTEX,
+				      .number = HINT_FUTEX_LOCK },
 			     .end_ns = MS,
 			     .probability = 1 };
 
-	for (wait.subject.tid = 1; wait.subject.tid <= 100; wait.subject.tid++)
+	for (wait.key.tid = 1; wait.key.tid <= 100; wait.key.tid++)
 		aggregator_add_ended(&aggregator, &wait);
-	stack_release(wait.subject.stack);
+	stack_release(wait.key.stack);
 	close_tick(&aggregator, SECOND);
-	tick_thin(aggregator.history.ticks.items, &(struct thinning){ .has_futexes = true }, NULL);
+	tick_downsample(aggregator.history.ticks.items,
+			&(struct downsampling){ .has_futexes = true }, NULL);
 	query(&table, &aggregator, BY_KIND, 0, SECOND, "");
 	assert_int_equal(table.rows.count, 1);
-	assert_null(table.rows.items[0]->subject.stack);
-	assert_int_equal(lock_kind(&table.rows.items[0]->subject), LOCK_PARKED);
+	assert_null(table.rows.items[0]->heaviest.stack);
+	assert_int_equal(lock_kind(&table.rows.items[0]->heaviest), LOCK_PARKED);
 }
 
 static void add_open_futex(uint32_t tid, struct stack *stack)
@@ -159,8 +159,8 @@ static void add_open_futex(uint32_t tid, struct stack *stack)
 	aggregator_add_open(
 		&aggregator,
 		&(struct wait){
-			.subject = { .stack = stack, .pid = 1, .tid = tid, .number = HINT_FUTEX },
-			.owner = tid,
+			.key = { .stack = stack, .pid = 1, .tid = tid, .number = HINT_FUTEX },
+			.waiter = tid,
 			.end_ns = SECOND,
 			.sites = HERE });
 	stack_release(stack);

@@ -32,30 +32,30 @@ static int tear_down(void **state)
 static void add_ended(const char *frames, uint32_t tid, uint64_t start_ns, uint64_t end_ns,
 		      double probability)
 {
-	struct wait wait = { .subject = { .stack = make_stack(&stacks, frames), .tid = tid },
-			     .owner = tid,
+	struct wait wait = { .key = { .stack = make_stack(&stacks, frames), .tid = tid },
+			     .waiter = tid,
 			     .start_ns = start_ns,
 			     .end_ns = end_ns,
 			     .sites = ANY_SITE,
 			     .probability = probability };
 
 	aggregator_add_ended(&aggregator, &wait);
-	stack_release(wait.subject.stack);
+	stack_release(wait.key.stack);
 }
 
 static void tick_with_open_wait(uint64_t start_ns, uint64_t end_ns)
 {
 	aggregator_end_tick(&aggregator, end_ns);
 	aggregator_add_open(&aggregator,
-			    &(struct wait){ .owner = 1, .start_ns = start_ns, .end_ns = end_ns });
+			    &(struct wait){ .waiter = 1, .start_ns = start_ns, .end_ns = end_ns });
 	aggregator_close_tick(&aggregator);
 }
 
-static const struct tally *only_row(uint64_t start_ns, uint64_t end_ns)
+static const struct stats *only_row(uint64_t start_ns, uint64_t end_ns)
 {
 	query(&table, &aggregator, BY_STACK, start_ns, end_ns, "");
 	assert_int_equal(table.rows.count, 1);
-	return &table.rows.items[0]->tally;
+	return &table.rows.items[0]->stats;
 }
 
 TEST(steal_that_is_counted_late_is_not_lost)
@@ -69,13 +69,13 @@ TEST(steal_that_is_counted_late_is_not_lost)
 	uint64_t stolen_ns = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
-		task_table_update(&tasks, &records[i], (struct subject){ .tid = 1 }, &aggregator);
+		task_table_update(&tasks, &records[i], (struct key){ .tid = 1 }, &aggregator);
 		close_tick(&aggregator, (i + 1) * SECOND);
 	}
 	task_table_clear(&tasks);
 	vector_for_each(tick, &aggregator.history.ticks) {
-		map_for_each(const struct tally, cell, &tick->cells)
-			stolen_ns += tally_run(cell).stolen_ns;
+		map_for_each(const struct stats, entry, &tick->entries)
+			stolen_ns += stats_run(entry).stolen_ns;
 	}
 	assert_int_equal(stolen_ns, 1500 * MS);
 }
@@ -85,25 +85,25 @@ TEST(a_wait_counts_while_it_lasts)
 	tick_with_open_wait(1 * SECOND, 2 * SECOND);
 	tick_with_open_wait(1 * SECOND, 3 * SECOND);
 
-	const struct tally *tally = only_row(0, 3 * SECOND);
+	const struct stats *stats = only_row(0, 3 * SECOND);
 
-	assert_true(tally->count == 1 && tally->open == 1 && tally->total_ns == 2 * SECOND);
+	assert_true(stats->count == 1 && stats->open == 1 && stats->total_ns == 2 * SECOND);
 	add_ended("a", 1, 1 * SECOND, 4 * SECOND, 1);
 	close_tick(&aggregator, 5 * SECOND);
-	tally = only_row(0, 5 * SECOND);
-	assert_true(tally->count == 1 && !tally->open && tally->total_ns == 3 * SECOND);
+	stats = only_row(0, 5 * SECOND);
+	assert_true(stats->count == 1 && !stats->open && stats->total_ns == 3 * SECOND);
 	assert_int_equal(table.directs.count, 1);
-	tally = only_row(3 * SECOND, 5 * SECOND);
-	assert_true(!tally->count && tally->total_ns == SECOND && tally->seen.max_ns == 3 * SECOND);
-	tally = only_row(2 * SECOND, 3 * SECOND);
-	assert_true(tally->open == 1 && tally->total_ns == SECOND &&
-		    tally->seen.max_ns == 2 * SECOND);
+	stats = only_row(3 * SECOND, 5 * SECOND);
+	assert_true(!stats->count && stats->total_ns == SECOND && stats->seen.max_ns == 3 * SECOND);
+	stats = only_row(2 * SECOND, 3 * SECOND);
+	assert_true(stats->open == 1 && stats->total_ns == SECOND &&
+		    stats->seen.max_ns == 2 * SECOND);
 
-	history_settle(&aggregator.history);
+	history_resolve(&aggregator.history);
 	history_merge(&aggregator.history, BY_STACK, 0);
-	tally = only_row(0, 5 * SECOND);
-	assert_true(tally->count == 1 && tally->total_ns == 3 * SECOND && table.directs.count == 1);
-	assert_true(aggregator.history.ticks.count == 1 && !aggregator.history.spans.count);
+	stats = only_row(0, 5 * SECOND);
+	assert_true(stats->count == 1 && stats->total_ns == 3 * SECOND && table.directs.count == 1);
+	assert_true(aggregator.history.ticks.count == 1 && !aggregator.history.open_waits.count);
 }
 
 TEST(a_wait_whose_end_is_lost_stops_where_it_was_last_seen)
@@ -113,7 +113,7 @@ TEST(a_wait_whose_end_is_lost_stops_where_it_was_last_seen)
 	close_tick(&aggregator, 4 * SECOND);
 	assert_int_equal(only_row(0, 4 * SECOND)->total_ns, SECOND);
 	history_forget(&aggregator.history, (struct window){ .end_ns = 4 * SECOND });
-	assert_int_equal(aggregator.history.spans.count + aggregator.history.ticks.count, 0);
+	assert_int_equal(aggregator.history.open_waits.count + aggregator.history.ticks.count, 0);
 }
 
 TEST(samples_share_the_counted_time_exactly)
@@ -122,26 +122,26 @@ TEST(samples_share_the_counted_time_exactly)
 	add_ended("b", 1, 20, 50, 0.03);
 	add_ended("certain", 1, 60, 160, 1);
 	aggregator_add_counted(
-		&aggregator, &(struct subject){ .tid = 1 },
+		&aggregator, &(struct key){ .tid = 1 },
 		&(struct counted_waits){ .count = 131, .total_ns = 1961, .max_ns = 500 });
-	aggregator_add_counted(&aggregator, &(struct subject){ .tid = 2, .process = "unlike" },
+	aggregator_add_counted(&aggregator, &(struct key){ .tid = 2, .process = "unlike" },
 			       &(struct counted_waits){ .count = 5, .total_ns = 50, .max_ns = 10 });
 	close_tick(&aggregator, SECOND);
 	query(&table, &aggregator, BY_STACK, 0, SECOND, "");
 
 	struct row **rows = table.rows.items;
 
-	assert_true(table.summary.tally.total_ns == 2151 && table.summary.tally.count == 139);
+	assert_true(table.summary.stats.total_ns == 2151 && table.summary.stats.count == 139);
 	assert_false(table.summary.estimated);
 	assert_true(rows[0]->estimated && rows[1]->estimated);
-	assert_true(rows[0]->tally.total_ns == 1001 && rows[1]->tally.total_ns == 1000);
-	assert_int_equal(rows[0]->tally.count + rows[1]->tally.count, 133);
-	assert_true(!rows[2]->tally.sampled && rows[2]->tally.total_ns == 100);
-	assert_true(!rows[3]->subject.stack && rows[3]->tally.total_ns == 50);
+	assert_true(rows[0]->stats.total_ns == 1001 && rows[1]->stats.total_ns == 1000);
+	assert_int_equal(rows[0]->stats.count + rows[1]->stats.count, 133);
+	assert_true(!rows[2]->stats.sampled && rows[2]->stats.total_ns == 100);
+	assert_true(!rows[3]->key.stack && rows[3]->stats.total_ns == 50);
 
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
 	assert_true(!table.rows.items[0]->estimated &&
-		    table.rows.items[0]->tally.seen.max_ns == 500);
+		    table.rows.items[0]->stats.seen.max_ns == 500);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "b");
 	assert_true(table.summary.estimated && table.rows.items[0]->estimated);
 }
@@ -162,10 +162,10 @@ TEST(merging_forgets_what_the_grouping_does_not_need)
 	for (uint32_t tid = 1; tid <= 100; tid++) {
 		add_ended("a", tid, tid * MS - 10, tid * MS, 1);
 		close_tick(&aggregator, tid * MS);
-		history_settle(&aggregator.history);
+		history_resolve(&aggregator.history);
 		history_merge(&aggregator.history, BY_STACK, 0);
 	}
-	assert_in_range(aggregator.history.ticks.items[0].cells.count, 1, 2);
+	assert_in_range(aggregator.history.ticks.items[0].entries.count, 1, 2);
 	assert_int_equal(only_row(0, 100 * MS)->total_ns, 1000);
 }
 
@@ -177,11 +177,10 @@ TEST(every_grouping_has_the_same_grand_total)
 	for (uint64_t i = 0; i < 5000; i++) {
 		random = random * 6364136223846793005 + 1;
 
-		struct wait wait = { .subject = { .stack = make_stack(&stacks,
-								      callers[random >> 62]),
-						  .address = random >> 40 & 7,
-						  .tid = random >> 44 & 7,
-						  .kind = random >> 48 & 3 },
+		struct wait wait = { .key = { .stack = make_stack(&stacks, callers[random >> 62]),
+					      .address = random >> 40 & 7,
+					      .tid = random >> 44 & 7,
+					      .kind = random >> 48 & 3 },
 				     .start_ns = i * MS,
 				     .end_ns = i * MS + (random >> 20 & 0xffff) + 1,
 				     .probability = i % 3 ? 0.1 : 1 };
@@ -191,10 +190,10 @@ TEST(every_grouping_has_the_same_grand_total)
 			aggregator_add_ended(&aggregator, &wait);
 		else
 			aggregator_add_counted(
-				&aggregator, &wait.subject,
+				&aggregator, &wait.key,
 				&(struct counted_waits){ .count = 1,
 							 .total_ns = wait.end_ns - wait.start_ns });
-		stack_release(wait.subject.stack);
+		stack_release(wait.key.stack);
 		if (i % 1000 == 999)
 			close_tick(&aggregator, (i + 1) * MS);
 	}
@@ -203,9 +202,9 @@ TEST(every_grouping_has_the_same_grand_total)
 
 		query(&table, &aggregator, grouping->fields, 0, 5 * SECOND, "");
 		vector_for_each(row, &table.rows)
-			total_ns += (*row)->tally.total_ns;
+			total_ns += (*row)->stats.total_ns;
 		assert_int_equal(total_ns, expected_ns);
-		assert_int_equal(table.summary.tally.count, 5000);
+		assert_int_equal(table.summary.stats.count, 5000);
 	}
 }
 
@@ -223,31 +222,29 @@ TEST(the_stack_filter_matches_substrings_at_any_depth)
 	add_ended("tick_do_update irq_enter_rcu", 1, 40, 41, 1);
 	close_tick(&aggregator, SECOND);
 	assert_int_equal(rows_matching("net"), 1);
-	assert_int_equal(table.rows.items[0]->tally.total_ns, 9);
+	assert_int_equal(table.rows.items[0]->stats.total_ns, 9);
 	assert_int_equal(rows_matching("rq"), 2);
 	assert_int_equal(rows_matching("net,rq"), 3);
 	assert_int_equal(rows_matching("rq !irq"), 1);
 	assert_int_equal(rows_matching("!xmit"), 2);
 	assert_int_equal(rows_matching(""), 3);
-	assert_string_equal(table.rows.items[0]->subject.stack->frames[1]->symbol,
+	assert_string_equal(table.rows.items[0]->heaviest.stack->frames[1]->symbol,
 			    "packet_sendmsg");
 }
 
 TEST(a_stack_that_is_named_after_its_tick_joins_its_row)
 {
-	struct wait wait = { .subject.stack = stack_handle_create(),
-			     .end_ns = 5,
-			     .probability = 1 };
+	struct wait wait = { .key.stack = stack_handle_create(), .end_ns = 5, .probability = 1 };
 
 	add_ended("a", 0, 10, 20, 1);
 	aggregator_add_ended(&aggregator, &wait);
 	close_tick(&aggregator, SECOND);
-	history_settle(&aggregator.history);
+	history_resolve(&aggregator.history);
 	assert_int_equal(rows_matching(""), 2);
-	stack_handle_resolve(wait.subject.stack, make_stack(&stacks, "a"));
-	stack_release(wait.subject.stack);
-	history_settle(&aggregator.history);
-	assert_int_equal(aggregator.history.ticks.items[0].cells.count, 1);
+	stack_handle_resolve(wait.key.stack, make_stack(&stacks, "a"));
+	stack_release(wait.key.stack);
+	history_resolve(&aggregator.history);
+	assert_int_equal(aggregator.history.ticks.items[0].entries.count, 1);
 	assert_int_equal(only_row(0, SECOND)->total_ns, 15);
 }
 
@@ -331,7 +328,7 @@ TEST(totals_more_than_32_bits_apart_sort_correctly)
 	close_tick(&aggregator, 10 * SECOND);
 	query(&table, &aggregator, BY_TID, 0, 10 * SECOND, "");
 	for (uint32_t i = 0; i < 3; i++)
-		assert_int_equal(table.rows.items[i]->subject.tid, 3 - i);
+		assert_int_equal(table.rows.items[i]->heaviest.tid, 3 - i);
 }
 
 TEST(each_duration_lies_in_its_bucket)
@@ -349,7 +346,7 @@ static void add_a_crowd(uint32_t seconds, uint32_t threads)
 				  second * SECOND + tid, 1);
 		close_tick(&aggregator, (second + 1) * SECOND);
 	}
-	history_settle(&aggregator.history);
+	history_resolve(&aggregator.history);
 }
 
 TEST(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone)
@@ -359,23 +356,24 @@ TEST(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone)
 		     (struct window){ .start_ns = SECOND, .end_ns = 3 * SECOND }, 0, NULL);
 	assert_int_equal(aggregator.history.ticks.count, 3);
 	query(&table, &aggregator, BY_TID, SECOND, 3 * SECOND, "");
-	assert_true(table.rows.count == 10 && table.rows.items[0]->tally.total_ns == 20);
+	assert_true(table.rows.count == 10 && table.rows.items[0]->stats.total_ns == 20);
 	query(&table, &aggregator, BY_TID, 3 * SECOND, 4 * SECOND, "");
-	assert_int_equal(table.summary.tally.total_ns, 55);
+	assert_int_equal(table.summary.stats.total_ns, 55);
 }
 
 TEST(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks)
 {
 	add_a_crowd(1, 1000);
-	tick_thin(aggregator.history.ticks.items, &(struct thinning){ .limit = 40 }, NULL);
+	tick_downsample(aggregator.history.ticks.items, &(struct downsampling){ .limit = 40 },
+			NULL);
 	assert_in_range(tick_size(aggregator.history.ticks.items), 20, 41);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
-	assert_true(table.is_thinned && table.summary.tally.total_ns == 500500 &&
-		    table.summary.tally.count == 1000);
-	assert_true(table.rows.items[0]->subject.overflow &&
-		    table.rows.items[1]->subject.tid == 1000);
+	assert_true(table.is_downsampled && table.summary.stats.total_ns == 500500 &&
+		    table.summary.stats.count == 1000);
+	assert_true(table.rows.items[0]->heaviest.overflow &&
+		    table.rows.items[1]->heaviest.tid == 1000);
 	query(&table, &aggregator, BY_STACK, 0, SECOND, "odd");
-	assert_int_equal(table.summary.tally.total_ns, 250000);
+	assert_int_equal(table.summary.stats.total_ns, 250000);
 }
 
 TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned)
@@ -392,18 +390,18 @@ TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned)
 		close_tick(&aggregator, (tick + 1) * SECOND);
 	}
 
-	size_t apart = tick_footprint(history->ticks.items, NULL).thinnable_bytes;
+	size_t apart = tick_footprint(history->ticks.items, NULL).reducible_bytes;
 
 	history_join(history, (struct window){ .end_ns = 2 * SECOND }, UINT64_MAX, NULL);
 
-	size_t joined = tick_footprint(history->ticks.items, NULL).thinnable_bytes;
+	size_t joined = tick_footprint(history->ticks.items, NULL).reducible_bytes;
 
 	assert_int_equal(joined - apart, (32 - 16) * sizeof(struct bin));
-	tick_thin(history->ticks.items, &(struct thinning){ .limit = 0 }, NULL);
+	tick_downsample(history->ticks.items, &(struct downsampling){ .limit = 0 }, NULL);
 
 	struct footprint thinned = tick_footprint(history->ticks.items, NULL);
 
-	assert_int_equal(thinned.thinnable_bytes, 0);
+	assert_int_equal(thinned.reducible_bytes, 0);
 	assert_in_range(thinned.residue_bytes, 32 * sizeof(struct bin), joined);
 }
 
@@ -411,17 +409,18 @@ TEST(on_many_cpus_thinning_again_takes_nothing_more)
 {
 	for (uint32_t i = 0; i < 512; i++)
 		aggregator_add_counted(
-			&aggregator, &(struct subject){ .cpu = i / 2, .tid = i + 1 },
+			&aggregator, &(struct key){ .cpu = i / 2, .tid = i + 1 },
 			&(struct counted_waits){ .count = 1, .total_ns = 1000 + i, .max_ns = 1 });
 	close_tick(&aggregator, SECOND);
 	for (int round = 0; round < 3; round++)
-		tick_thin(aggregator.history.ticks.items, &(struct thinning){ .limit = 40 }, NULL);
+		tick_downsample(aggregator.history.ticks.items,
+				&(struct downsampling){ .limit = 40 }, NULL);
 	assert_int_equal(tick_size(aggregator.history.ticks.items), 30);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
 	assert_int_equal(table.rows.count, 31);
 }
 
-TEST(a_dissolved_span_gives_each_tick_its_part_and_is_counted_once)
+TEST(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once)
 {
 	struct window all = { .end_ns = 4 * SECOND };
 
@@ -429,15 +428,15 @@ TEST(a_dissolved_span_gives_each_tick_its_part_and_is_counted_once)
 	tick_with_open_wait(SECOND / 2, 2 * SECOND);
 	add_ended("a", 1, SECOND / 2, 2 * SECOND + 7, 1);
 	close_tick(&aggregator, all.end_ns);
-	history_settle(&aggregator.history);
-	history_dissolve_spans(&aggregator.history, all, 0, NULL);
-	assert_int_equal(aggregator.history.spans.count, 0);
+	history_resolve(&aggregator.history);
+	history_dissolve_open_waits(&aggregator.history, all, 0, NULL);
+	assert_int_equal(aggregator.history.open_waits.count, 0);
 	assert_int_equal(only_row(SECOND, 2 * SECOND)->total_ns, SECOND);
 
-	const struct tally *tally = only_row(0, all.end_ns);
+	const struct stats *stats = only_row(0, all.end_ns);
 
-	assert_true(tally->count == 1 && tally->total_ns == 3 * SECOND / 2 + 7 &&
-		    tally->seen.max_ns == tally->total_ns);
+	assert_true(stats->count == 1 && stats->total_ns == 3 * SECOND / 2 + 7 &&
+		    stats->seen.max_ns == stats->total_ns);
 }
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -461,7 +460,7 @@ int main(void)
 		CASE(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks),
 		CASE(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned),
 		CASE(on_many_cpus_thinning_again_takes_nothing_more),
-		CASE(a_dissolved_span_gives_each_tick_its_part_and_is_counted_once),
+		CASE(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once),
 		CASE(each_duration_lies_in_its_bucket),
 	};
 

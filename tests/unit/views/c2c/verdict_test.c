@@ -11,23 +11,22 @@ struct use {
 
 static enum sharing verdict(const struct use *uses)
 {
-	struct row row = { .subject.number = 1 }, summary = { 0 };
+	struct row row = { .heaviest.number = 1 }, summary = { 0 };
 
 	for (; uses->tid; uses++) {
 		uint64_t counters[MEMORY_COUNTERS] = {
 			[MEMORY_CONFIRMED] = 1, [MEMORY_WATCH_HITS] = 32
 		};
-		struct tally tally = { .count = uses->samples, .memory = counters };
-		struct subject subject = {
+		struct stats stats = { .count = uses->samples, .memory = counters };
+		struct key key = {
 			.tid = uses->tid,
 			.kind = access_pack((struct access_shape){
 				.offset = uses->offset, .size = 8, .write = uses->write })
 		};
 
-		memory_counters_set_span(counters, uses->first_ns, uses->last_ns);
-		tally_merge(map_obtain(&row.parts, &subject, sizeof(subject), sizeof(tally), NULL),
-			    &tally);
-		tally_merge(&row.tally, &tally);
+		memory_counters_set_times(counters, uses->first_ns, uses->last_ns);
+		stats_merge(map_obtain(&row.parts, &key, sizeof(key), sizeof(stats), NULL), &stats);
+		stats_merge(&row.stats, &stats);
 	}
 	assert_true(
 		line_refine(&row, &summary, &(struct line_settings){ .engine = ENGINE_SOFTWARE }));
@@ -35,10 +34,10 @@ static enum sharing verdict(const struct use *uses)
 	enum sharing sharing = line_of(&row)->sharing;
 
 	line_destroy(row.detail);
-	map_for_each(struct tally, part, &row.parts)
-		tally_free(part);
+	map_for_each(struct stats, part, &row.parts)
+		stats_free(part);
 	map_clear(&row.parts);
-	tally_free(&row.tally);
+	stats_free(&row.stats);
 	return sharing;
 }
 
