@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "export/call_paths.h"
 
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
@@ -10,7 +11,6 @@
 
 struct grower {
 	struct flame_tree *tree;
-	struct pacer *pacer;
 	uint64_t least_weight;
 	bool is_inverted;
 };
@@ -53,21 +53,21 @@ static void add_path(void *context, const struct path *path)
 		node = add_child(grower->tree, node,
 				 is_cut ? &(struct step){ .name = "[tiny stacks]" } : step,
 				 path->weight);
-		pacer_step(grower->pacer);
+		pacer_step();
 		if (is_cut)
 			break;
 	}
 }
 
-static int compare_names(const void *left, const void *right, void *pacer)
+static int compare_names(const void *left, const void *right)
 {
 	const struct flame_node *a = *(void *const *)left, *b = *(void *const *)right;
 
-	pacer_step(pacer);
+	pacer_step();
 	return a->name == b->name ? 0 : strcmp(b->name, a->name);
 }
 
-static void link_children(struct flame_tree *tree, struct pacer *pacer)
+static void link_children(struct flame_tree *tree)
 {
 	VECTOR(struct flame_node *) nodes = { 0 };
 
@@ -76,7 +76,7 @@ static void link_children(struct flame_tree *tree, struct pacer *pacer)
 			vector_push(&nodes, node);
 	}
 	if (nodes.count)
-		qsort_r(nodes.items, nodes.count, sizeof(void *), compare_names, pacer);
+		vector_sort(&nodes, compare_names);
 	vector_for_each(node, &nodes) {
 		(*node)->next_sibling = (*node)->parent->first_child;
 		(*node)->parent->first_child = *node;
@@ -85,12 +85,10 @@ static void link_children(struct flame_tree *tree, struct pacer *pacer)
 }
 
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
-		      const struct grouping *grouping, const struct table *table, bool is_inverted,
-		      struct pacer *pacer)
+		      const struct grouping *grouping, const struct table *table, bool is_inverted)
 {
 	bool is_large = view->has_stacks && table->rows.count > LEAST_PART;
 	struct grower grower = { .tree = tree,
-				 .pacer = pacer,
 				 .least_weight =
 					 is_large ? table->summary.stats.total_ns / LEAST_PART : 0,
 				 .is_inverted = is_inverted };
@@ -100,17 +98,17 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 				sizeof(*tree->root), NULL);
 	tree->root->name = "all";
 	vector_for_each(row, &table->rows) {
-		if (!pacer_step(pacer))
+		if (!pacer_step())
 			return;
 		row_visit_paths(view, grouping, *row, add_path, &grower);
 	}
-	link_children(tree, pacer);
+	link_children(tree);
 }
 
-void flame_tree_free(struct flame_tree *tree, struct pacer *pacer)
+void flame_tree_free(struct flame_tree *tree)
 {
-	map_clear_paced(&tree->nodes, pacer);
-	map_clear_paced(&tree->names, pacer);
+	map_clear_large(&tree->nodes);
+	map_clear_large(&tree->names);
 	tree->root = NULL;
 }
 

@@ -26,9 +26,8 @@ struct flame_tree {
 
 /* The table must be grouped by path_fields(). Inverted, the innermost frames come first. */
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
-		      const struct grouping *grouping, const struct table *table, bool is_inverted,
-		      struct pacer *pacer);
-void flame_tree_free(struct flame_tree *tree, struct pacer *pacer);
+		      const struct grouping *grouping, const struct table *table, bool is_inverted);
+void flame_tree_free(struct flame_tree *tree);
 /* The root if there is no such node. */
 const struct flame_node *flame_tree_find(const struct flame_tree *tree, uint64_t id);
 /* The next in an order that has parents first. NULL after the last of those under `top`. */

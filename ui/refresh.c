@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "export/call_paths.h"
 #include "table/sort.h"
 
@@ -51,19 +52,18 @@ static void find_selection(struct ui *ui)
 	cursor->index = MIN(cursor->index, MAX(ui->table.rows.count, 1) - 1);
 }
 
-static struct question question_of(const struct ui *ui, struct pacer *pacer)
+static struct question question_of(const struct ui *ui)
 {
 	return (struct question){ .view = ui->view,
 				  .window = ui->window,
 				  .fields = wanted_fields(ui),
-				  .lists_open = true,
-				  .pacer = pacer };
+				  .lists_open = true };
 }
 
 /* The old table keeps its stacks alive meanwhile, so that their shapes do not change. */
-static void build_table(struct ui *ui, struct pacer *pacer)
+static void build_table(struct ui *ui)
 {
-	struct question question = question_of(ui, pacer);
+	struct question question = question_of(ui);
 	struct flame_tree tree = { 0 };
 	finding_list findings = { 0 };
 	struct table table;
@@ -72,10 +72,10 @@ static void build_table(struct ui *ui, struct pacer *pacer)
 	if (ui->page != PAGE_FLAME && !ui_settings(ui)->selection.pid)
 		question.findings = &findings;
 	session_query(ui->session, &question, &table);
-	if (!pacer->is_called_off && ui->page == PAGE_FLAME)
+	if (!pacer_is_cancelled() && ui->page == PAGE_FLAME)
 		flame_tree_build(&tree, ui->view, ui_settings(ui)->grouping, &table,
-				 ui->flame.is_inverted, pacer);
-	if (pacer->is_called_off) {
+				 ui->flame.is_inverted);
+	if (pacer_is_cancelled()) {
 		vector_push(&ui->retired_tables, table);
 		vector_push(&ui->retired_trees, tree);
 		findings_free(&findings);
@@ -98,11 +98,11 @@ static void build_table(struct ui *ui, struct pacer *pacer)
 	find_selection(ui);
 }
 
-static void sort_table(struct ui *ui, struct pacer *pacer)
+static void sort_table(struct ui *ui)
 {
 	ui->order_is_stale = false;
-	sort_rows(ui->table.rows.items, ui->table.rows.count, &ui_settings(ui)->sorting, pacer);
-	ui->order_is_stale |= pacer->is_called_off;
+	sort_rows(ui->table.rows.items, ui->table.rows.count, &ui_settings(ui)->sorting);
+	ui->order_is_stale |= pacer_is_cancelled();
 	find_selection(ui);
 }
 
@@ -114,10 +114,10 @@ static bool trend_is_due(struct ui *ui)
 	       (ui->trend_is_stale || memcmp(&row->key, &ui->trend_key, sizeof(row->key)) != 0);
 }
 
-static void build_trend(struct ui *ui, struct pacer *pacer)
+static void build_trend(struct ui *ui)
 {
 	const timeline *slices = session_timeline(ui->session);
-	struct question question = question_of(ui, pacer);
+	struct question question = question_of(ui);
 	struct row_key key = ui_selected_row(ui)->key;
 	trend points = { 0 };
 
@@ -130,7 +130,7 @@ static void build_trend(struct ui *ui, struct pacer *pacer)
 				    (struct trend_point){ .window = slices->items[i].window });
 	}
 	session_trend(ui->session, &question, &key, &points);
-	if (pacer->is_called_off) {
+	if (pacer_is_cancelled()) {
 		vector_free(&points);
 		return;
 	}
@@ -145,32 +145,32 @@ bool refresh_is_due(struct ui *ui)
 	return ui->table_is_stale || ui->order_is_stale || trend_is_due(ui);
 }
 
-void refresh_build(struct ui *ui, struct pacer *pacer)
+void refresh_build(struct ui *ui)
 {
 	if (ui->table_is_stale)
-		build_table(ui, pacer);
-	if (!pacer->is_called_off && ui->order_is_stale)
-		sort_table(ui, pacer);
-	if (!pacer->is_called_off && trend_is_due(ui))
-		build_trend(ui, pacer);
+		build_table(ui);
+	if (!pacer_is_cancelled() && ui->order_is_stale)
+		sort_table(ui);
+	if (!pacer_is_cancelled() && trend_is_due(ui))
+		build_trend(ui);
 }
 
 /* A pause may retire more, which moves the lists. */
-void refresh_sweep(struct ui *ui, struct pacer *pacer)
+void refresh_sweep(struct ui *ui)
 {
 	while (ui->retired_tables.count) {
 		struct table table = ui->retired_tables.items[--ui->retired_tables.count];
 		struct flame_tree tree = ui->retired_trees.items[--ui->retired_trees.count];
 
-		table_free_paced(&table, pacer);
-		flame_tree_free(&tree, pacer);
+		table_free(&table);
+		flame_tree_free(&tree);
 	}
 }
 
 void refresh_free(struct ui *ui)
 {
 	retire(ui);
-	refresh_sweep(ui, NULL);
+	refresh_sweep(ui);
 	vector_free(&ui->retired_tables);
 	vector_free(&ui->retired_trees);
 	vector_free(&ui->trend);

@@ -1,4 +1,4 @@
-/* Builds what the screen shows from the history. The pacer's pauses may handle keys and draw. */
+/* Builds what the screen shows from the history. Keys may be handled and drawn meanwhile. */
 #pragma once
 
 #include "ui/state.h"
@@ -6,8 +6,8 @@
 /* Empties what no longer suits the view or the page. It must follow every key. */
 void refresh_discard(struct ui *ui);
 bool refresh_is_due(struct ui *ui);
-/* Does what is due, unless the pacer calls it off. */
-void refresh_build(struct ui *ui, struct pacer *pacer);
+/* Does what is due, unless a key makes it needless. */
+void refresh_build(struct ui *ui);
 /* Frees what has been replaced. */
-void refresh_sweep(struct ui *ui, struct pacer *pacer);
+void refresh_sweep(struct ui *ui);
 void refresh_free(struct ui *ui);

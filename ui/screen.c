@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/pacer.h"
 #include "base/units.h"
 #include "ui/actions.h"
 #include "ui/layout.h"
@@ -142,8 +143,10 @@ static void tick(struct screen *screen, uint64_t now)
 	/* No slice may be joined across the end of what is shown. */
 	struct window edge = { .start_ns = ui->latest_ns, .end_ns = ui->latest_ns };
 
+	pacer_begin(&screen->upkeep);
 	session_tick(ui->session, TICK_ROUTINE);
-	session_age(ui->session, ui->is_held ? ui->window : edge, &screen->upkeep);
+	session_age(ui->session, ui->is_held ? ui->window : edge);
+	pacer_end();
 	if (now < screen->due_ns)
 		return;
 	screen->due_ns += ((now - screen->due_ns) / screen->interval_ns + 1) * screen->interval_ns;
@@ -171,7 +174,9 @@ static void show_latest(struct screen *screen, uint64_t now)
 {
 	struct ui *ui = &screen->ui;
 
-	session_measure_slices(ui->session, &screen->upkeep);
+	pacer_begin(&screen->upkeep);
+	session_measure_slices(ui->session);
+	pacer_end();
 	ui->cost = cost_meter_read(&screen->meter);
 	show_new_warning(screen);
 	screen->show_ns = 0;
@@ -241,12 +246,16 @@ static void update(struct screen *screen)
 	bool builds_table = ui->table_is_stale;
 
 	if (refresh_is_due(ui)) {
-		refresh_build(ui, &pacer);
+		pacer_begin(&pacer);
+		refresh_build(ui);
+		pacer_end();
 		screen->needs_drawing = true;
 	}
 	if (screen->needs_drawing || screen->owes_answer)
 		draw(screen);
-	refresh_sweep(ui, &screen->upkeep);
+	pacer_begin(&screen->upkeep);
+	refresh_sweep(ui);
+	pacer_end();
 	if (builds_table)
 		screen->rest_ns = now_ns() - start_ns > QUICK_BUILD_NS
 					  ? start_ns + REST_FACTOR * (now_ns() - start_ns)
@@ -270,7 +279,7 @@ static void run(struct screen *screen)
 	screen->due_ns = start_ns + MIN(FIRST_REFRESH_NS, screen->interval_ns);
 	screen->end_ns = request->duration_ns ? start_ns + request->duration_ns : 0;
 	screen->upkeep = (struct pacer){ .pause = pause_in_upkeep, .context = screen };
-	session_set_pacer(ui->session, &screen->upkeep);
+
 	cost_meter_start(&screen->meter, ui->session);
 	ui->cost.accuracy = COST_AT_LEAST;
 	show_new_warning(screen);

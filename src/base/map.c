@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/pacer.h"
 
 /* Followed by the value and then the key. */
 struct map_entry {
@@ -160,18 +161,24 @@ void map_shrink(struct map *map)
 
 void map_clear(struct map *map)
 {
-	map_clear_paced(map, NULL);
-}
-
-void map_clear_paced(struct map *map, struct pacer *pacer)
-{
 	for (struct map_entry *entry = map->oldest, *next; entry; entry = next) {
 		next = entry->newer;
 		free(entry);
-		pacer_step(pacer);
 	}
 	free(map->buckets);
 	*map = (struct map){ 0 };
+}
+
+void map_clear_large(struct map *map)
+{
+	while (map->oldest) {
+		struct map_entry *entry = map->oldest;
+
+		map->oldest = entry->newer;
+		free(entry);
+		pacer_step();
+	}
+	map_clear(map);
 }
 
 void *map_first(const struct map *map)

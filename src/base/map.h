@@ -9,8 +9,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/pacer.h"
-
 struct map_entry;
 
 struct map {
@@ -35,7 +33,8 @@ void map_remove(struct map *map, void *value);
 void map_touch(struct map *map, void *value);
 /* Frees all values and leaves the map empty. */
 void map_clear(struct map *map);
-void map_clear_paced(struct map *map, struct pacer *pacer);
+/* The same for a map that may be huge. The screen may answer keys meanwhile. */
+void map_clear_large(struct map *map);
 /* Gives back the room of values that were removed. */
 void map_shrink(struct map *map);
 

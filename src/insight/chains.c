@@ -61,22 +61,19 @@ static bool names_its_owner(const struct key *wait)
 }
 
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct entry_observer observer, struct pacer *pacer)
+		  struct entry_observer observer)
 {
 	struct gathering gathering = { .observer = observer };
 	struct map doubtful = { 0 }; /* cycles */
 
 	*chains = (struct chains){ 0 };
 	history_estimate(locks, window,
-			 &(struct estimator){ .visit = add_wait,
-					      .context = &gathering,
-					      .pacer = pacer,
-					      .histogram_limit = 1 });
-	culprit_poll_end(&gathering.owners, choose_owner, pacer);
+			 &(struct estimator){
+				 .visit = add_wait, .context = &gathering, .histogram_limit = 1 });
+	culprit_poll_end(&gathering.owners, choose_owner);
 	map_for_each(const struct link, pair, &gathering.pairs) {
 		struct link *link = obtain(chains, pair->wait.tid);
 
-		pacer_step(pacer);
 		if (pair->total_ns >= link->total_ns)
 			*link = *pair;
 	}
@@ -112,10 +109,10 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 	chains->pairs = gathering.pairs;
 }
 
-void chains_free(struct chains *chains, struct pacer *pacer)
+void chains_free(struct chains *chains)
 {
 	map_clear(&chains->links);
-	map_clear_paced(&chains->pairs, pacer);
+	map_clear_large(&chains->pairs);
 }
 
 const struct link *chains_find(const struct chains *chains, uint32_t tid)

@@ -22,8 +22,8 @@ struct chains {
 
 /* The observer sees each wait after lock_interpret(). */
 void chains_build(struct chains *chains, const struct history *locks, struct window window,
-		  struct entry_observer observer, struct pacer *pacer);
-void chains_free(struct chains *chains, struct pacer *pacer);
+		  struct entry_observer observer);
+void chains_free(struct chains *chains);
 /* NULL if the thread waited for no lock. */
 const struct link *chains_find(const struct chains *chains, uint32_t tid);
 /* The wait that kept an owner from releasing its lock, if that was for another lock; or NULL. */

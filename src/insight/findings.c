@@ -385,10 +385,9 @@ void findings_build(finding_list *findings, struct survey *survey, const struct 
 
 	*findings = (finding_list){ 0 };
 	mark_deadlocked_locks(survey);
-	history_visit(evidence->kwork, window, see_kwork, survey, evidence->pacer);
-	culprit_poll_end(&survey->culprits, choose_culprit, evidence->pacer);
+	history_visit(evidence->kwork, window, see_kwork, survey);
+	culprit_poll_end(&survey->culprits, choose_culprit);
 	map_for_each(struct group, group, &survey->groups) {
-		pacer_step(evidence->pacer);
 		if (group->total_ns < least_ns || group->is_deadlocked) {
 			map_remove(&survey->groups, group);
 			continue;
@@ -400,15 +399,13 @@ void findings_build(finding_list *findings, struct survey *survey, const struct 
 	map_for_each(struct group, group, &survey->groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 
-		if (!pacer_step(evidence->pacer))
-			break;
 		group->has_culprit_inside = map_find(&survey->members, member, sizeof(member));
 		use_current_names(&survey->current_names, group);
 		add_group(findings, evidence, group);
 	}
 	current_names_clear(&survey->current_names);
-	map_clear_paced(&survey->groups, evidence->pacer);
-	map_clear_paced(&survey->members, evidence->pacer);
+	map_clear_large(&survey->groups);
+	map_clear_large(&survey->members);
 	map_for_each(const struct link, link, &evidence->chains->links) {
 		if (link->cycle == link->wait.tid)
 			add_deadlock(findings, evidence, link);

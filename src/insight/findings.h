@@ -28,7 +28,6 @@ struct evidence {
 	const struct selection *interrupts, *chosen_locks; /* those of kwork and of lock */
 	const struct stack_filter *stack_filter;
 	const struct chains *chains;
-	struct pacer *pacer;		    /* may be NULL */
 	bool has_kernel_locks, has_futexes; /* so the lock view accounts for the waits on them */
 };
 

@@ -145,7 +145,7 @@ static void checkpoint(struct replay *replay, uint64_t time_ns)
 
 		decoder->threshold_ns = MAX(decoder->threshold_ns, floor_ns);
 		if (resolver_finished(resolver) != named)
-			tick_resolve(&decoder->aggregator->tick, NULL);
+			tick_resolve(&decoder->aggregator->tick);
 	}
 	if (replay->progress.report)
 		replay->progress.report(replay->progress.context, "Reading", order->loaded_bytes,

@@ -23,7 +23,7 @@
 /* A recording is never downsampled, so where it has many rows it gets few slices. */
 #define RECORDING_ENTRY_LIMIT 262144
 
-static void join_slices(struct session *session, size_t index, struct pacer *pacer)
+static void join_slices(struct session *session, size_t index)
 {
 	struct slice *slice = &session->slices.items[index];
 
@@ -33,8 +33,7 @@ static void join_slices(struct session *session, size_t index, struct pacer *pac
 	memmove(slice + 1, slice + 2, (--session->slices.count - index - 1) * sizeof(*slice));
 	for (size_t i = 0; i < VIEW_COUNT; i++)
 		history_join(&session->views[i].aggregator.history, slice->window,
-			     session->replay ? 0 : session->request->settings[i].threshold_ns,
-			     pacer);
+			     session->replay ? 0 : session->request->settings[i].threshold_ns);
 }
 
 /* What may be made smaller: the time before `end_ns`, apart from the held window. */
@@ -50,8 +49,7 @@ static bool is_past(struct past past, struct window window)
 }
 
 /* Of the pairs that may be joined, that which is shortest for its age. */
-static bool join_a_pair(struct session *session, struct past past, size_t limit,
-			struct pacer *pacer)
+static bool join_a_pair(struct session *session, struct past past, size_t limit)
 {
 	size_t pairs = 0, best = 0;
 	double least = 0;
@@ -69,7 +67,7 @@ static bool join_a_pair(struct session *session, struct past past, size_t limit,
 		}
 	}
 	if (pairs > limit)
-		join_slices(session, best, pacer);
+		join_slices(session, best);
 	return pairs > limit;
 }
 
@@ -85,8 +83,7 @@ static size_t count_entries(const struct session *session, struct past past)
 }
 
 /* About what the past ticks would take if none had more than `limit` entries. */
-static struct footprint weigh(struct session *session, struct past past, size_t limit,
-			      struct pacer *pacer)
+static struct footprint weigh(struct session *session, struct past past, size_t limit)
 {
 	struct footprint sum = { 0 };
 
@@ -95,7 +92,7 @@ static struct footprint weigh(struct session *session, struct past past, size_t 
 			if (!is_past(past, tick_window(tick)))
 				continue;
 
-			struct footprint own = tick_footprint(tick, pacer);
+			struct footprint own = tick_footprint(tick);
 			size_t size = MAX(tick_size(tick), 1);
 
 			sum.residue_bytes += own.residue_bytes;
@@ -105,8 +102,7 @@ static struct footprint weigh(struct session *session, struct past past, size_t 
 	return sum;
 }
 
-static void dissolve_open_waits(struct session *session, struct past past, size_t budget,
-				struct pacer *pacer)
+static void dissolve_open_waits(struct session *session, struct past past, size_t budget)
 {
 	struct window parts[] = { { .end_ns = MIN(past.held.start_ns, past.end_ns) },
 				  { .start_ns = past.held.end_ns, .end_ns = past.end_ns } };
@@ -117,22 +113,20 @@ static void dissolve_open_waits(struct session *session, struct past past, size_
 		for (size_t part = 0;
 		     part < ARRAY_SIZE(parts) && history->open_waits.count > budget; part++)
 			history_dissolve_open_waits(history, parts[part],
-						    session->request->settings[i].threshold_ns,
-						    pacer);
+						    session->request->settings[i].threshold_ns);
 	}
 }
 
 /* The fullest ticks give way, and by more than is needed, so that this is seldom done. */
-static void downsample_ticks(struct session *session, struct past past, size_t bytes,
-			     struct pacer *pacer)
+static void downsample_ticks(struct session *session, struct past past, size_t bytes)
 {
-	if (weigh(session, past, SIZE_MAX, pacer).reducible_bytes <= bytes)
+	if (weigh(session, past, SIZE_MAX).reducible_bytes <= bytes)
 		return;
 
 	size_t limit = MAX(count_entries(session, past), LEAST_TICK_SIZE);
 
 	while (limit > LEAST_TICK_SIZE &&
-	       weigh(session, past, limit, pacer).reducible_bytes > bytes * 7 / 8)
+	       weigh(session, past, limit).reducible_bytes > bytes * 7 / 8)
 		limit = limit * 7 / 8;
 	for (size_t i = 0; i < VIEW_COUNT; i++) {
 		struct downsampling downsampling = { .limit = limit,
@@ -142,7 +136,7 @@ static void downsample_ticks(struct session *session, struct past past, size_t b
 
 		vector_for_each(tick, &session->views[i].aggregator.history.ticks) {
 			if (is_past(past, tick_window(tick)) && tick_size(tick) > limit)
-				tick_downsample(tick, &downsampling, pacer);
+				tick_downsample(tick, &downsampling);
 		}
 	}
 }
@@ -150,7 +144,7 @@ static void downsample_ticks(struct session *session, struct past past, size_t b
 static const struct past everything = { .end_ns = UINT64_MAX };
 
 /* The same threads come back tick after tick, so this loses only the moment, and saves most. */
-static void join_recent(struct session *session, struct past old, struct pacer *pacer)
+static void join_recent(struct session *session, struct past old)
 {
 	struct past closed = { .end_ns = session->previous_time_ns, .held = old.held };
 
@@ -164,34 +158,33 @@ static void join_recent(struct session *session, struct past old, struct pacer *
 
 		if (slice[1].is_final && is_past(closed, pair) &&
 		    window_length_ns(pair) <= LONGEST_RECENT_NS)
-			join_slices(session, i, pacer);
+			join_slices(session, i);
 		else
 			i++;
 	}
 }
 
-void session_age(struct session *session, struct window held, struct pacer *pacer)
+void session_age(struct session *session, struct window held)
 {
 	struct past past = { .end_ns = session->time_ns - MIN(session->time_ns, RECENT_NS),
 			     .held = held };
 	size_t bytes = session->request->history_bytes;
 
-	join_recent(session, past, pacer);
-	while (join_a_pair(session, past, SLICE_LIMIT, pacer))
+	join_recent(session, past);
+	while (join_a_pair(session, past, SLICE_LIMIT))
 		continue;
-	dissolve_open_waits(session, past, bytes / 4 / OPEN_WAIT_BYTES, pacer);
+	dissolve_open_waits(session, past, bytes / 4 / OPEN_WAIT_BYTES);
 
 	/* On many CPUs the residue alone can pass the limit, and would leave no room for names. */
-	size_t residue_bytes =
-		MIN(weigh(session, past, SIZE_MAX, pacer).residue_bytes, bytes * 3 / 8);
+	size_t residue_bytes = MIN(weigh(session, past, SIZE_MAX).residue_bytes, bytes * 3 / 8);
 
-	downsample_ticks(session, past, bytes * 3 / 4 - residue_bytes, pacer);
+	downsample_ticks(session, past, bytes * 3 / 4 - residue_bytes);
 }
 
 void session_join_played_slices(struct session *session)
 {
 	while (count_entries(session, everything) > RECORDING_ENTRY_LIMIT &&
-	       join_a_pair(session, everything, 0, NULL))
+	       join_a_pair(session, everything, 0))
 		continue;
 }
 
@@ -226,12 +219,12 @@ void session_keep_to_cap(struct session *session)
 
 	if (used < cap / 2)
 		return;
-	dissolve_open_waits(session, closed, 0, session->pacer);
+	dissolve_open_waits(session, closed, 0);
 
-	size_t bytes = weigh(session, closed, SIZE_MAX, session->pacer).reducible_bytes;
+	size_t bytes = weigh(session, closed, SIZE_MAX).reducible_bytes;
 	size_t excess = MIN(bytes, used - cap * 3 / 8);
 
-	downsample_ticks(session, closed, MAX(bytes - excess, LEAST_BYTES), session->pacer);
+	downsample_ticks(session, closed, MAX(bytes - excess, LEAST_BYTES));
 	context_warn(session->ctx,
 		     "memory is short, so the lightest rows are summed under [other]. "
 		     "Raise --max-memory, or watch fewer processes");

@@ -55,8 +55,7 @@ static struct query query_of(const struct session *session, const struct questio
 			       .has_causes = view == &offcpu_view,
 			       .hides_idle = view == &offcpu_view && session_hides_idle(session),
 			       .is_inexact = decoder && decoder->is_inexact,
-			       .lists_open = question->lists_open,
-			       .pacer = question->pacer };
+			       .lists_open = question->lists_open };
 }
 
 static void query_lines(const struct session *session, struct query query, struct table *table)
@@ -71,7 +70,7 @@ static void query_lines(const struct session *session, struct query query, struc
 }
 
 static struct evidence evidence_of(const struct session *session, struct window window,
-				   const struct chains *chains, struct pacer *pacer)
+				   const struct chains *chains)
 {
 	const struct decoder *locks = session->views[view_index(&lock_view)].decoder;
 
@@ -83,7 +82,6 @@ static struct evidence evidence_of(const struct session *session, struct window 
 		.chosen_locks = &settings_of(session, &lock_view)->selection,
 		.stack_filter = &session->request->stack_filter,
 		.chains = chains,
-		.pacer = pacer,
 		.has_kernel_locks = session_view_runs(session, &lock_view),
 		.has_futexes = session->ctx->locks || (locks && locks->type->reads_ticks),
 	};
@@ -93,8 +91,7 @@ static void conclude(const struct session *session, struct survey *survey, findi
 {
 	struct question question = { .view = &c2c_view,
 				     .window = survey->evidence->window,
-				     .fields = c2c_view.groupings->fields,
-				     .pacer = survey->evidence->pacer };
+				     .fields = c2c_view.groupings->fields };
 	struct table lines = { 0 };
 
 	if (session_view_runs(session, &c2c_view))
@@ -110,7 +107,7 @@ static void query_threads(const struct session *session, struct query query, str
 	struct chains chains = { 0 };
 	struct thread_settings threads = { .chains = &chains,
 					   .hides_idle = session_hides_idle(session) };
-	struct evidence evidence = evidence_of(session, query.window, &chains, query.pacer);
+	struct evidence evidence = evidence_of(session, query.window, &chains);
 	struct survey survey = { .evidence = &evidence };
 	struct entry_observer of_locks = { 0 };
 
@@ -120,11 +117,11 @@ static void query_threads(const struct session *session, struct query query, str
 		of_locks = survey_of_locks(&survey);
 		query.observer = survey_of_waits(&survey);
 	}
-	chains_build(&chains, history_of(session, &lock_view), query.window, of_locks, query.pacer);
+	chains_build(&chains, history_of(session, &lock_view), query.window, of_locks);
 	table_build(table, evidence.waits, &query);
 	if (findings)
 		conclude(session, &survey, findings);
-	chains_free(&chains, query.pacer);
+	chains_free(&chains);
 }
 
 void session_query(const struct session *session, const struct question *question,
@@ -192,15 +189,14 @@ uint32_t session_cpu_count(const struct session *session)
 void session_find(const struct session *session, struct window window, finding_list *findings)
 {
 	struct chains chains = { 0 };
-	struct evidence evidence = evidence_of(session, window, &chains, NULL);
+	struct evidence evidence = evidence_of(session, window, &chains);
 	struct survey survey = { .evidence = &evidence };
 	struct entry_observer waits = survey_of_waits(&survey);
 
-	chains_build(&chains, history_of(session, &lock_view), window, survey_of_locks(&survey),
-		     NULL);
-	history_visit(evidence.waits, window, waits.visit, waits.context, NULL);
+	chains_build(&chains, history_of(session, &lock_view), window, survey_of_locks(&survey));
+	history_visit(evidence.waits, window, waits.visit, waits.context);
 	conclude(session, &survey, findings);
-	chains_free(&chains, NULL);
+	chains_free(&chains);
 }
 
 /* Findings and chains tell threads and locks apart, whatever the grouping. */

@@ -298,8 +298,7 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	if (purpose == TICK_LAST && !session->has_stop_signal)
 		session_note_time_is_up(session);
 	context_begin_tick(ctx);
-	for_each_running(running, session)
-		running->aggregator.history.pacer = session->pacer;
+
 	session->previous_time_ns = session->time_ns;
 	session->time_ns = now_ns();
 	for_each_running(running, session)
@@ -316,11 +315,6 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	resolve_histories(session);
 	session_add_slice(session);
 	session_keep_to_cap(session);
-}
-
-void session_set_pacer(struct session *session, struct pacer *pacer)
-{
-	session->pacer = pacer;
 }
 
 void session_end(struct session *session)

@@ -80,7 +80,6 @@ struct question {
 	uint32_t fields; /* to group by */
 	bool lists_open;
 	finding_list *findings; /* for the threads view to fill in as it goes; or NULL */
-	struct pacer *pacer;	/* may be NULL */
 };
 
 /* Builds a table from the whole ticks in the window. */
@@ -105,11 +104,10 @@ void session_merge(struct session *session);
 
 const timeline *session_timeline(const struct session *session);
 /* Gives the newest slices their loads. */
-void session_measure_slices(struct session *session, struct pacer *pacer);
-/* Lets keys be answered during the work of each tick. The pacer must not call that off. */
-void session_set_pacer(struct session *session, struct pacer *pacer);
+void session_measure_slices(struct session *session);
+
 /* Makes old slices smaller, but for those in the held window. */
-void session_age(struct session *session, struct window held, struct pacer *pacer);
+void session_age(struct session *session, struct window held);
 /* Takes a tick, and forgets all up to there. */
 void session_reset(struct session *session);
 

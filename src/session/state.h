@@ -33,8 +33,7 @@ struct session {
 	uint64_t stacks_at_tick;
 	uint32_t deferred_events; /* they came during a tick, and the next wait returns them */
 	size_t warnings_printed;
-	timeline slices;     /* empty in batch */
-	struct pacer *pacer; /* for the work of a tick; may be NULL */
+	timeline slices; /* empty in batch */
 
 	/* Of a file. */
 	struct recording *recording;

@@ -50,7 +50,7 @@ static void add_load(void *context, const struct key *key, const struct stats *s
 	weighing->sum += weighing->load(key, stats);
 }
 
-void session_measure_slices(struct session *session, struct pacer *pacer)
+void session_measure_slices(struct session *session)
 {
 	vector_for_each(slice, &session->slices) {
 		if (slice->is_final)
@@ -62,7 +62,6 @@ void session_measure_slices(struct session *session, struct pacer *pacer)
 				history_estimate(history_of(session, views[i]), slice->window,
 						 &(struct estimator){ .visit = add_load,
 								      .context = &weighing,
-								      .pacer = pacer,
 								      .ignored_fields = BY_TID |
 											BY_PID |
 											BY_ADDRESS,
@@ -97,7 +96,7 @@ bool session_play_in_slices(struct session *session, struct error *error)
 				  error))
 			return false;
 		session_add_slice(session);
-		session_measure_slices(session, NULL);
+		session_measure_slices(session);
 		session_join_played_slices(session);
 	}
 	return true;

@@ -378,7 +378,6 @@ void aggregator_end_tick(struct aggregator *aggregator, uint64_t end_ns)
 static void end_unconfirmed_open_waits(struct aggregator *aggregator)
 {
 	map_for_each(struct open_wait, open_wait, &aggregator->history.open_waits) {
-		pacer_step(aggregator->history.pacer);
 		open_wait->end_is_presumed =
 			!open_wait->end_ns && open_wait->confirmed_ns < aggregator->tick.end_ns;
 		if (open_wait->end_is_presumed)

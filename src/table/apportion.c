@@ -2,6 +2,7 @@
 #include "table/apportion.h"
 
 #include "base/map.h"
+#include "base/pacer.h"
 #include "bpf/duration_buckets.h"
 #include "table/cause.h"
 
@@ -306,8 +307,7 @@ static void deal(const struct division *division, const struct entry *thread, st
 	}
 }
 
-void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context,
-		    struct pacer *pacer)
+void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context)
 {
 	struct division division = { .gives_means = pool->gives_means,
 				     .visit = visit,
@@ -320,7 +320,7 @@ void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context
 		const struct stats *stats = thread->stats;
 		uint64_t runnable_ns = MIN(stats->runnable_ns, stats->total_ns);
 
-		if (!pacer_step(pacer))
+		if (!pacer_step())
 			break;
 		give(&division, FIGURE_BLOCKED, stats->total_ns - runnable_ns);
 		give(&division, FIGURE_RUNNABLE, runnable_ns);

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "base/pacer.h"
+
 #include "base/vector.h"
 #include "table/key.h"
 #include "table/stats.h"
@@ -47,5 +47,4 @@ struct pool {
 };
 
 /* Calls back for each piece. The pool must have a sample. */
-void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context,
-		    struct pacer *pacer);
+void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context);

@@ -3,21 +3,22 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "table/cause.h"
 #include "table/retries.h"
 
 #define ENTRY_OVERHEAD_BYTES 64 /* the map's and the allocator's */
 
-static void absorb(struct tick *tick, struct tick *later, uint32_t fields, struct pacer *pacer)
+static void absorb(struct tick *tick, struct tick *later, uint32_t fields)
 {
 	map_for_each(struct stats, entry, &later->entries) {
 		stats_merge(tick_merged_entry(tick, map_key(entry), fields), entry);
 		tick_remove_entry(later, entry);
-		pacer_step(pacer);
+		pacer_step();
 	}
 	map_for_each(const struct stats, sample, &later->samples) {
 		tick_add_sample(tick, map_key(sample), sample, fields);
-		pacer_step(pacer);
+		pacer_step();
 	}
 	vector_for_each(direct, &later->directs)
 		tick_add_direct(tick, direct);
@@ -54,16 +55,16 @@ static void list_if_long(struct tick *tick, const struct open_wait *open_wait,
 }
 
 static void join(struct history *history, size_t index, size_t count, uint32_t fields,
-		 uint64_t threshold_ns, struct pacer *pacer)
+		 uint64_t threshold_ns)
 {
 	struct tick *first = &history->ticks.items[index];
 
 	for (size_t i = 1; i < count; i++)
-		absorb(first, &first[i], fields, pacer);
+		absorb(first, &first[i], fields);
 	memmove(first + 1, first + count, (history->ticks.count - index - count) * sizeof(*first));
 	history->ticks.count -= count - 1;
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
-		pacer_step(pacer);
+		pacer_step();
 		if (!can_fold(open_wait, tick_window(first)))
 			continue;
 		open_wait_clip(open_wait, tick_window(first),
@@ -73,8 +74,7 @@ static void join(struct history *history, size_t index, size_t count, uint32_t f
 	}
 }
 
-void history_join(struct history *history, struct window window, uint64_t threshold_ns,
-		  struct pacer *pacer)
+void history_join(struct history *history, struct window window, uint64_t threshold_ns)
 {
 	size_t first = 0, count = 0;
 
@@ -83,7 +83,7 @@ void history_join(struct history *history, struct window window, uint64_t thresh
 		count += tick_lies_within(tick, window);
 	}
 	if (count)
-		join(history, first, count, BY_EVERYTHING, threshold_ns, pacer);
+		join(history, first, count, BY_EVERYTHING, threshold_ns);
 }
 
 void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns)
@@ -93,7 +93,7 @@ void history_merge(struct history *history, uint32_t fields, uint64_t threshold_
 	while (count < history->ticks.count && history->ticks.items[count].is_resolved)
 		count++;
 	if (history->ticks.count)
-		join(history, 0, count, fields, threshold_ns, NULL);
+		join(history, 0, count, fields, threshold_ns);
 }
 
 /*
@@ -130,10 +130,10 @@ static void dissolve(struct history *history, const struct open_wait *open_wait,
 }
 
 void history_dissolve_open_waits(struct history *history, struct window window,
-				 uint64_t threshold_ns, struct pacer *pacer)
+				 uint64_t threshold_ns)
 {
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
-		pacer_step(pacer);
+		pacer_step();
 		if (!can_fold(open_wait, window))
 			continue;
 		dissolve(history, open_wait, threshold_ns);
@@ -195,7 +195,7 @@ static bool is_residue(const struct key *key)
 	return key->overflow && !key->stack && !key->tid && !key->name;
 }
 
-struct footprint tick_footprint(struct tick *tick, struct pacer *pacer)
+struct footprint tick_footprint(struct tick *tick)
 {
 	struct footprint *entries = &tick->of_entries;
 
@@ -205,7 +205,7 @@ struct footprint tick_footprint(struct tick *tick, struct pacer *pacer)
 			*(is_residue(map_key(entry)) ? &entries->residue_bytes
 						     : &entries->reducible_bytes) +=
 				ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(entry);
-			pacer_step(pacer);
+			pacer_step();
 		}
 		map_for_each(const struct stats, sample, &tick->samples)
 			entries->reducible_bytes +=
@@ -218,7 +218,7 @@ struct footprint tick_footprint(struct tick *tick, struct pacer *pacer)
 }
 
 /* The lightest entries of those with no stack keep only what the estimator needs. */
-static void merge_lightest_unsampled(struct tick *tick, size_t kept, struct pacer *pacer)
+static void merge_lightest_unsampled(struct tick *tick, size_t kept)
 {
 	ranking ranks = { 0 };
 
@@ -230,7 +230,7 @@ static void merge_lightest_unsampled(struct tick *tick, size_t kept, struct pace
 									       ? 0
 									       : entry->total_ns,
 							     .entry = entry });
-		pacer_step(pacer);
+		pacer_step();
 	}
 	vector_sort(&ranks, compare_ranks);
 	for (size_t i = kept; i < ranks.count; i++) {
@@ -241,7 +241,7 @@ static void merge_lightest_unsampled(struct tick *tick, size_t kept, struct pace
 		rest.culprit = (struct culprit){ 0 };
 		name_keep_stem(rest.comm);
 		tick_move_entry(tick, ranks.items[i].entry, &rest);
-		pacer_step(pacer);
+		pacer_step();
 	}
 	tick->is_downsampled |= kept < ranks.count;
 	vector_free(&ranks);
@@ -260,12 +260,12 @@ static void spend_samples(struct tick *tick)
 
 	tick->entries = tick->samples = (struct map){ 0 };
 	spent.directs = (direct_list){ 0 };
-	history_visit(&alone, tick_window(&spent), add_piece, tick, NULL);
+	history_visit(&alone, tick_window(&spent), add_piece, tick);
 	tick_free(&spent);
 }
 
 static void downsample_lightest(struct tick *tick, const struct downsampling *downsampling,
-				size_t kept, bool keeps_stacks, struct pacer *pacer)
+				size_t kept, bool keeps_stacks)
 {
 	ranking ranks = { 0 };
 
@@ -279,7 +279,7 @@ static void downsample_lightest(struct tick *tick, const struct downsampling *do
 			(struct ranked){ .weight = is_idle(downsampling, key) ? 0 : entry->total_ns,
 					 .address = key->address,
 					 .entry = entry });
-		pacer_step(pacer);
+		pacer_step();
 	}
 	if (downsampling->has_lines)
 		weigh_lines(&ranks);
@@ -293,7 +293,7 @@ static void downsample_lightest(struct tick *tick, const struct downsampling *do
 
 		if (memcmp(&rest, map_key(entry), sizeof(rest)) != 0)
 			tick_move_entry(tick, entry, &rest);
-		pacer_step(pacer);
+		pacer_step();
 	}
 	tick->is_downsampled |= kept < ranks.count;
 	tick->residue = 0;
@@ -317,8 +317,7 @@ static void keep_longest_directs(struct tick *tick, size_t kept)
 		must_reallocarray(directs->items, directs->capacity, sizeof(struct direct));
 }
 
-void tick_downsample(struct tick *tick, const struct downsampling *downsampling,
-		     struct pacer *pacer)
+void tick_downsample(struct tick *tick, const struct downsampling *downsampling)
 {
 	size_t limit = downsampling->limit;
 	size_t entries = tick_size(tick) - tick->directs.count;
@@ -326,12 +325,12 @@ void tick_downsample(struct tick *tick, const struct downsampling *downsampling,
 	keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
 	limit -= tick->directs.count;
 	if (tick->samples.count) {
-		merge_lightest_unsampled(tick, limit / 2, pacer);
+		merge_lightest_unsampled(tick, limit / 2);
 		spend_samples(tick);
 		entries = tick->entries.count;
 	}
 	if (entries > limit && !downsampling->has_lines)
-		downsample_lightest(tick, downsampling, limit * 3 / 4, true, pacer);
-	downsample_lightest(tick, downsampling, limit, false, pacer);
+		downsample_lightest(tick, downsampling, limit * 3 / 4, true);
+	downsample_lightest(tick, downsampling, limit, false);
 	map_shrink(&tick->entries);
 }

@@ -4,8 +4,7 @@
 #include "table/history.h"
 
 /* Makes one tick of those in the window, and of the open waits that lie in it. */
-void history_join(struct history *history, struct window window, uint64_t threshold_ns,
-		  struct pacer *pacer);
+void history_join(struct history *history, struct window window, uint64_t threshold_ns);
 /*
  * Joins all settled ticks. Threads, processes and addresses that `fields` does not name are merged
  * too, so that their churn costs no memory.
@@ -13,7 +12,7 @@ void history_join(struct history *history, struct window window, uint64_t thresh
 void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns);
 /* Shares out among their ticks the ended open waits that lie in the window. */
 void history_dissolve_open_waits(struct history *history, struct window window,
-				 uint64_t threshold_ns, struct pacer *pacer);
+				 uint64_t threshold_ns);
 
 struct downsampling {
 	size_t limit;
@@ -30,12 +29,11 @@ static inline size_t tick_size(const struct tick *tick)
 }
 
 /* An entry's histogram widens as ticks are joined, to over ten times the size of the entry. */
-struct footprint tick_footprint(struct tick *tick, struct pacer *pacer);
+struct footprint tick_footprint(struct tick *tick);
 
 /*
  * Keeps the heaviest entries and the longest direct events. Lighter entries lose their thread and
  * address, and the lightest their stack and name too. Those are one for each kind and CPU, and come
  * on top of the limit.
  */
-void tick_downsample(struct tick *tick, const struct downsampling *downsampling,
-		     struct pacer *pacer);
+void tick_downsample(struct tick *tick, const struct downsampling *downsampling);

@@ -116,11 +116,9 @@ static struct poll_key key_of_pool(const struct candidate *candidate)
 }
 
 /* Maps each pool to the holds of the member whose wait in the lock caused the most waiting. */
-static void gather_pools(const struct culprit_poll *poll, struct map *pools, struct pacer *pacer)
+static void gather_pools(const struct culprit_poll *poll, struct map *pools)
 {
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
-		if (!pacer_step(pacer))
-			break;
 		if (!candidate->off_cpu.best.waited)
 			continue;
 
@@ -157,22 +155,19 @@ static struct culprit best_of(const struct candidate *candidate, const struct ma
 }
 
 void culprit_poll_end(struct culprit_poll *poll,
-		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns),
-		      struct pacer *pacer)
+		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns))
 {
 	struct map pools = { 0 };
 
-	gather_pools(poll, &pools, pacer);
+	gather_pools(poll, &pools);
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
-		if (!pacer_step(pacer))
-			break;
 
 		struct culprit best = best_of(candidate, &pools);
 
 		visit(((const struct poll_key *)map_key(candidate))->group, &best,
 		      candidate->total_ns);
 	}
-	map_clear_paced(&pools, pacer);
-	map_clear_paced(&poll->by_identity, pacer);
-	map_clear_paced(&poll->by_stack, pacer);
+	map_clear_large(&pools);
+	map_clear_large(&poll->by_identity);
+	map_clear_large(&poll->by_stack);
 }

@@ -39,5 +39,4 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 		      uint64_t total_ns);
 /* Calls back for each culprit of each group, and leaves the poll empty. */
 void culprit_poll_end(struct culprit_poll *poll,
-		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns),
-		      struct pacer *pacer);
+		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns));

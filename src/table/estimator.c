@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "table/cause.h"
 
 /* The part of the time that may stay without a stack before other waits are asked. */
@@ -227,7 +228,7 @@ static void share_pool(struct estimator *estimator, const struct candidate *cand
 	vector_for_each(lender, &candidate->lenders)
 		append_entries(&pool.samples, &(*lender)->samples);
 	if (pool.unsampled.count)
-		pool_apportion(&pool, estimator->visit, estimator->context, estimator->pacer);
+		pool_apportion(&pool, estimator->visit, estimator->context);
 	vector_free(&pool.unsampled);
 	vector_free(&pool.samples);
 }
@@ -269,7 +270,7 @@ static bool form_pools(struct estimator *estimator, const struct likeness *liken
 
 		vector_push(&candidate->members, waiter);
 		candidate->unsampled_ns += waiter->unsampled_ns;
-		pacer_step(estimator->pacer);
+		pacer_step();
 	}
 	if (candidates.count)
 		find_lenders(estimator, &candidates, likeness);
@@ -296,7 +297,7 @@ static void gather_waiters(struct estimator *estimator)
 		vector_push(&waiter->unsampled, (struct entry){ .key = key, .stats = stats });
 		waiter->unsampled_ns += MAX(stats->total_ns, 1);
 		waiter->traits.sites |= stats->sites;
-		pacer_step(estimator->pacer);
+		pacer_step();
 	}
 	estimator->has_waiters = true;
 }
@@ -329,7 +330,7 @@ void estimator_finish(struct estimator *estimator)
 {
 	map_for_each(struct waiter, waiter, &estimator->waiters) {
 		vector_for_each(entry, &waiter->unsampled) {
-			if (pacer_step(estimator->pacer))
+			if (pacer_step())
 				estimator->visit(estimator->context, entry->key, entry->stats);
 		}
 		vector_free(&waiter->unsampled);
@@ -337,8 +338,8 @@ void estimator_finish(struct estimator *estimator)
 	}
 	map_for_each(struct stats, stats, &estimator->unsampled)
 		stats_free(stats);
-	map_clear_paced(&estimator->unsampled, estimator->pacer);
-	map_clear_paced(&estimator->waiters, estimator->pacer);
+	map_clear_large(&estimator->unsampled);
+	map_clear_large(&estimator->waiters);
 	map_clear(&estimator->families);
 	map_clear(&estimator->sampled_locks);
 }

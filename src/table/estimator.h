@@ -18,8 +18,6 @@
 struct estimator {
 	entry_visitor *visit;
 	void *context;
-	struct pacer *pacer;
-	/* Of BY_TID, BY_PID and BY_ADDRESS, those that the visitor ignores, which saves work. */
 	uint32_t ignored_fields;
 	/* With more waiters than this to share among, each piece has only its mean length. 0:
 	 * none. */

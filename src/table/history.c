@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "table/retries.h"
 
 #define CULPRIT_ENTRY_LIMIT 65536
@@ -187,13 +188,13 @@ void tick_clear_samples(struct tick *tick)
 	tick->is_weighed = false;
 }
 
-static void resolve_samples(struct tick *tick, struct pacer *pacer)
+static void resolve_samples(struct tick *tick)
 {
 	map_for_each(struct stats, sample, &tick->samples) {
 		const struct key *handles = map_key(sample);
 		struct key key = key_resolved(handles);
 
-		pacer_step(pacer);
+		pacer_step();
 		if (key_is_pending(handles)) {
 			tick->is_resolved = false;
 		} else if (memcmp(&key, handles, sizeof(key)) != 0) {
@@ -203,14 +204,14 @@ static void resolve_samples(struct tick *tick, struct pacer *pacer)
 	}
 }
 
-void tick_resolve(struct tick *tick, struct pacer *pacer)
+void tick_resolve(struct tick *tick)
 {
 	tick->is_resolved = true;
 	map_for_each(struct stats, entry, &tick->entries) {
 		struct key handles = *(const struct key *)map_key(entry),
 			   key = key_resolved(&handles);
 
-		pacer_step(pacer);
+		pacer_step();
 		if (key_is_pending(&handles)) {
 			tick->is_resolved = false;
 			continue;
@@ -218,7 +219,7 @@ void tick_resolve(struct tick *tick, struct pacer *pacer)
 		if (memcmp(&key, &handles, sizeof(key)) != 0)
 			tick_move_entry(tick, entry, &key);
 	}
-	resolve_samples(tick, pacer);
+	resolve_samples(tick);
 	vector_for_each(direct, &tick->directs)
 		key_resolve(&direct->key);
 }
@@ -227,7 +228,7 @@ void history_resolve(struct history *history)
 {
 	vector_for_each(tick, &history->ticks) {
 		if (!tick->is_resolved)
-			tick_resolve(tick, history->pacer);
+			tick_resolve(tick);
 	}
 	history_join_retries(history);
 }

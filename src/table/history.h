@@ -82,7 +82,7 @@ void tick_clear_samples(struct tick *tick);
 void tick_move_entry(struct tick *tick, struct stats *entry, const struct key *key);
 void tick_remove_entry(struct tick *tick, struct stats *entry);
 /* Replaces resolved handles by their stacks, which merges entries. */
-void tick_resolve(struct tick *tick, struct pacer *pacer);
+void tick_resolve(struct tick *tick);
 void tick_add_direct(struct tick *tick, const struct direct *direct);
 void tick_free(struct tick *tick);
 
@@ -159,7 +159,6 @@ struct history {
 	uint32_t capabilities;
 	VECTOR(struct tick) ticks; /* oldest first */
 	struct map open_waits;	   /* from struct open_wait_key to struct open wait */
-	struct pacer *pacer;	   /* for closing and settling ticks; may be NULL */
 };
 
 void history_clear(struct history *history);
@@ -171,7 +170,7 @@ struct window history_window(const struct history *history, uint64_t after_ns, u
  * during the call.
  */
 void history_visit(const struct history *history, struct window window, entry_visitor *visit,
-		   void *context, struct pacer *pacer);
+		   void *context);
 /* The same through an estimator of the caller's making, which is finished. */
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator);

@@ -1,6 +1,8 @@
 /* Walks a window of history, and has the estimator fill in the stacks that it lacks. */
 #include "table/history.h"
 
+#include "base/pacer.h"
+
 static void visit_entries(const struct history *history, struct window window,
 			  struct estimator *estimator)
 {
@@ -8,7 +10,7 @@ static void visit_entries(const struct history *history, struct window window,
 		if (!tick_lies_within(tick, window))
 			continue;
 		map_for_each(const struct stats, entry, &tick->entries) {
-			if (!pacer_step(estimator->pacer))
+			if (!pacer_step())
 				return;
 			if (is_unsampled(map_key(entry), entry->sites))
 				stats_merge(estimator_unsampled(estimator, map_key(entry)), entry);
@@ -38,7 +40,7 @@ static void visit_open_waits(const struct history *history, struct window window
 	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
 		struct stats stats = { 0 };
 
-		if (!pacer_step(estimator->pacer))
+		if (!pacer_step())
 			return;
 		if (!open_wait_touches(open_wait, window))
 			continue;
@@ -60,7 +62,7 @@ static void add_samples(const struct history *history, struct window window,
 		if (!tick_lies_within(tick, window))
 			continue;
 		map_for_each(const struct stats, sample, &tick->samples) {
-			if (!pacer_step(estimator->pacer))
+			if (!pacer_step())
 				return;
 			estimator_add_sample(estimator, map_key(sample), sample);
 		}
@@ -79,13 +81,13 @@ static void share_by_single_waits(const struct history *history, struct window w
 		map_for_each(const struct stats, entry, &tick->entries) {
 			const struct key *key = map_key(entry);
 
-			if (key->stack && entry->sites && pacer_step(estimator->pacer))
+			if (key->stack && entry->sites && pacer_step())
 				estimator_add_sample(estimator, key, entry);
 		}
 	}
 	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
 		if (open_wait->key.stack && !needs_pool(open_wait) &&
-		    open_wait_touches(open_wait, window) && pacer_step(estimator->pacer))
+		    open_wait_touches(open_wait, window) && pacer_step())
 			open_wait_clip(open_wait, window,
 				       map_obtain(&open_waits, &open_wait->key,
 						  sizeof(open_wait->key), sizeof(struct stats),
@@ -112,8 +114,8 @@ void history_estimate(const struct history *history, struct window window,
 }
 
 void history_visit(const struct history *history, struct window window, entry_visitor *visit,
-		   void *context, struct pacer *pacer)
+		   void *context)
 {
 	history_estimate(history, window,
-			 &(struct estimator){ .visit = visit, .context = context, .pacer = pacer });
+			 &(struct estimator){ .visit = visit, .context = context });
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
 #include "symbols/callers.h"
 #include "table/cause.h"
 #include "table/current_names.h"
@@ -314,7 +315,7 @@ static void add_direct(struct builder *builder, struct direct direct)
 {
 	const struct query *query = builder->query;
 
-	if (!pacer_step(query->pacer) || direct.duration_ns < query->threshold_ns ||
+	if (!pacer_step() || direct.duration_ns < query->threshold_ns ||
 	    !is_chosen(query, &direct.key) ||
 	    !stack_filter_keeps(query->stack_filter, &direct.key) ||
 	    (query->hides_idle && is_idle(query, &direct.key)))
@@ -379,7 +380,7 @@ static void refine_rows(struct table *table, const struct query *query)
 
 	table->destroy_detail = refinement->destroy;
 	vector_for_each(row, &table->rows) {
-		if (!pacer_step(query->pacer))
+		if (!pacer_step())
 			break;
 		(*row)->is_hidden =
 			!refinement->refine(*row, &table->summary, query->refinement_settings) ||
@@ -392,12 +393,12 @@ static void refine_rows(struct table *table, const struct query *query)
 	table->rows.count = kept;
 }
 
-static int compare_ends(const void *left, const void *right, void *pacer)
+static int compare_ends(const void *left, const void *right)
 {
 	const struct direct *a = left, *b = right;
 	int order = COMPARE(a->start_ns + a->duration_ns, b->start_ns + b->duration_ns);
 
-	pacer_step(pacer);
+	pacer_step();
 	return order ? order : COMPARE(a->start_ns, b->start_ns);
 }
 
@@ -412,19 +413,18 @@ void table_build(struct table *table, const struct history *history, const struc
 	history_estimate(history, query->window,
 			 &(struct estimator){ .visit = add,
 					      .context = &builder,
-					      .pacer = query->pacer,
 					      .histogram_limit = query->histogram_limit });
 	add_directs(&builder, history);
-	culprit_poll_end(&builder.culprits, show_culprit, query->pacer);
+	culprit_poll_end(&builder.culprits, show_culprit);
 	show_names(&builder.names);
 	show_current_names(table, query);
-	map_clear_paced(&builder.weights, query->pacer);
-	map_clear_paced(&builder.labels, query->pacer);
+	map_clear_large(&builder.weights);
+	map_clear_large(&builder.labels);
 	/* A source with no stacks at all has all its time in the right rows. */
 	if (!builder.has_any_stack && !filters_stacks)
 		map_clear(&builder.stackless);
 	vector_for_each(row, &table->rows) {
-		if (!pacer_step(query->pacer))
+		if (!pacer_step())
 			break;
 
 		struct row_key peers = peers_of(&(*row)->heaviest, query->fields);
@@ -436,24 +436,17 @@ void table_build(struct table *table, const struct history *history, const struc
 		stats_merge(&table->summary.stats, &(*row)->stats);
 	}
 	finish_row(&table->summary, query, filters_stacks, builder.stackless.count);
-	map_clear_paced(&builder.stackless, query->pacer);
+	map_clear_large(&builder.stackless);
 	if (query->refinement)
 		refine_rows(table, query);
-	sort_rows(table->rows.items, table->rows.count, &query->sorting, query->pacer);
-	if (table->directs.count)
-		qsort_r(table->directs.items, table->directs.count, sizeof(struct direct),
-			compare_ends, query->pacer);
+	sort_rows(table->rows.items, table->rows.count, &query->sorting);
+	vector_sort(&table->directs, compare_ends);
 }
 
 void table_free(struct table *table)
 {
-	table_free_paced(table, NULL);
-}
-
-void table_free_paced(struct table *table, struct pacer *pacer)
-{
 	map_for_each(struct row, row, &table->by_key) {
-		pacer_step(pacer);
+		pacer_step();
 		if (row->detail)
 			table->destroy_detail(row->detail);
 		map_for_each(struct stats, part, &row->parts) {
@@ -465,7 +458,7 @@ void table_free_paced(struct table *table, struct pacer *pacer)
 		stats_free(&row->stats);
 	}
 	vector_free(&table->rows);
-	map_clear_paced(&table->by_key, pacer);
+	map_clear_large(&table->by_key);
 	vector_for_each(direct, &table->directs)
 		key_release(&direct->key);
 	vector_free(&table->directs);

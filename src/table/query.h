@@ -49,7 +49,6 @@ struct query {
 	bool lists_open;		/* waits that are still open are direct events too */
 	size_t histogram_limit;		/* see struct estimator */
 	struct entry_observer observer; /* sees all of the window, whatever the filters */
-	struct pacer *pacer; /* may be NULL. A table that it calls off is fit only to be freed */
 };
 
 /* It holds its own references, so the history may move on. */
@@ -67,7 +66,7 @@ struct table {
 
 void table_build(struct table *table, const struct history *history, const struct query *query);
 void table_free(struct table *table);
-void table_free_paced(struct table *table, struct pacer *pacer);
+
 /* NULL unless the row is shown. */
 const struct row *table_find(const struct table *table, const struct row_key *row_key);
 

@@ -3,16 +3,13 @@
 
 #include <string.h>
 
+#include "base/pacer.h"
+
 /* Getters compose text and search histograms, so each runs once for a row, not for a comparison. */
 struct sort_entry {
 	struct row *row;
 	uint64_t total_ns;
 	struct value values[];
-};
-
-struct sorter {
-	struct sorting sorting;
-	struct pacer *pacer;
 };
 
 static int compare_values(const struct column *column, const struct value *a, const struct value *b)
@@ -28,11 +25,10 @@ static int compare_values(const struct column *column, const struct value *a, co
 static int compare_entries(const void *left, const void *right, void *argument)
 {
 	const struct sort_entry *a = *(void *const *)left, *b = *(void *const *)right;
-	const struct sorter *sorter = argument;
-	const struct sorting *sorting = &sorter->sorting;
+	const struct sorting *sorting = argument;
 	int order = 0;
 
-	pacer_step(sorter->pacer);
+	pacer_step();
 	for (size_t i = 0; i < sorting->count && !order; i++)
 		order = compare_values(sorting->keys[i], &a->values[i], &b->values[i]);
 	if (!order)
@@ -58,9 +54,10 @@ static void fill_entry(struct sort_entry *entry, struct row *row, const struct s
 	}
 }
 
-void sort_rows(struct row **rows, size_t count, const struct sorting *sorting, struct pacer *pacer)
+void sort_rows(struct row **rows, size_t count, const struct sorting *sorting)
 {
-	struct sorter sorter = { .sorting = *sorting, .pacer = pacer };
+	/* A key that is pressed during a pause may change the caller's. */
+	struct sorting fixed = *sorting;
 	size_t entry_size = sizeof(struct sort_entry) + sorting->count * sizeof(struct value);
 	scoped_free char *entries = must_reallocarray(NULL, count, entry_size);
 	scoped_free void **order = must_reallocarray(NULL, count, sizeof(*order));
@@ -68,13 +65,13 @@ void sort_rows(struct row **rows, size_t count, const struct sorting *sorting, s
 	word_list texts = { 0 };
 	size_t filled = 0;
 
-	for (; filled < count && pacer_step(pacer); filled++) {
+	for (; filled < count && pacer_step(); filled++) {
 		order[filled] = entries + filled * entry_size;
-		fill_entry(order[filled], rows[filled], &sorter.sorting, &scratch, &texts);
+		fill_entry(order[filled], rows[filled], &fixed, &scratch, &texts);
 	}
 	if (filled == count)
-		qsort_r(order, count, sizeof(*order), compare_entries, &sorter);
-	if (filled == count && pacer_step(pacer)) {
+		qsort_r(order, count, sizeof(*order), compare_entries, &fixed);
+	if (filled == count && pacer_step()) {
 		for (size_t i = 0; i < count; i++)
 			rows[i] = ((struct sort_entry *)order[i])->row;
 	}

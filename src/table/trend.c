@@ -1,6 +1,8 @@
 /* One row's share of each of a run of windows. */
 #include "table/trend.h"
 
+#include "base/pacer.h"
+
 /* Of one point. */
 struct measurement {
 	struct estimator estimator;
@@ -40,7 +42,7 @@ static void add(struct measurement *measurement, const struct key *key, const st
 static void add_tick(struct measurement *measurement, const struct tick *tick)
 {
 	map_for_each(const struct stats, entry, &tick->entries) {
-		if (!pacer_step(measurement->query->pacer))
+		if (!pacer_step())
 			return;
 		if (is_of_thread(measurement->key, map_key(entry)))
 			add(measurement, map_key(entry), entry);
@@ -70,7 +72,6 @@ void trend_fill(trend *points, const struct history *history, const struct query
 		measurements[i] = (struct measurement){
 			.estimator = { .visit = measure,
 				       .context = &measurements[i],
-				       .pacer = query->pacer,
 				       .ignored_fields =
 					       query->fields & (BY_TID | BY_CULPRIT) ? 0 : BY_TID,
 				       .histogram_limit = 1 },
@@ -86,7 +87,7 @@ void trend_fill(trend *points, const struct history *history, const struct query
 			add_tick(&measurements[after - 1], tick);
 	}
 	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
-		if (!pacer_step(query->pacer))
+		if (!pacer_step())
 			break;
 		if (!is_of_thread(key, &open_wait->key) ||
 		    (!is_unsampled(&open_wait->key, open_wait->sites) &&

@@ -12,6 +12,7 @@
 #include "collect/bpf/wait_records.h"
 #include "perf/refusal.h"
 
+#include "base/pacer.h"
 #include "bpf/scheduler.skel.h"
 
 #define RING_BYTES (4U << 20)
@@ -252,7 +253,7 @@ static void read_census(void *context, const void *records, size_t size)
 	/* A wait must be known as open before its stack or its end is read from the ring. */
 	for (size_t i = 0; i < size / sizeof(*record); i++) {
 		read_task(scheduler, &record[i], seen_ns);
-		pacer_step(scheduler->collector.aggregator->history.pacer);
+		pacer_step();
 	}
 	collector_drain_all(&scheduler->collector);
 	context_submit(scheduler->collector.ctx);

@@ -265,7 +265,7 @@ static struct culprit poll_holder(struct stack *sleep, struct stack *release, ui
 	culprit_poll_add(&poll, &chosen, &holder, asleep_ns - 1);
 	holder = (struct culprit){ .context = CONTEXT_TASK, .tid = 7, .stack = sleep, .waited = 1 };
 	culprit_poll_add(&poll, &chosen, &holder, 1);
-	culprit_poll_end(&poll, keep_culprit, NULL);
+	culprit_poll_end(&poll, keep_culprit);
 	return chosen;
 }
 
@@ -301,7 +301,7 @@ static struct culprit poll_beside_worker(struct culprit holder, struct stack *sl
 	/* Waits that timed out say nothing of its state. */
 	holder.doubts = DOUBT_FROM_WORD;
 	culprit_poll_add(&poll, &chosen, &holder, 60);
-	culprit_poll_end(&poll, keep_heavy_culprit, NULL);
+	culprit_poll_end(&poll, keep_heavy_culprit);
 	return chosen;
 }
 
@@ -353,7 +353,7 @@ TEST(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone)
 {
 	add_a_crowd(4, 10);
 	history_join(&aggregator.history,
-		     (struct window){ .start_ns = SECOND, .end_ns = 3 * SECOND }, 0, NULL);
+		     (struct window){ .start_ns = SECOND, .end_ns = 3 * SECOND }, 0);
 	assert_int_equal(aggregator.history.ticks.count, 3);
 	query(&table, &aggregator, BY_TID, SECOND, 3 * SECOND, "");
 	assert_true(table.rows.count == 10 && table.rows.items[0]->stats.total_ns == 20);
@@ -390,16 +390,16 @@ TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned)
 		close_tick(&aggregator, (tick + 1) * SECOND);
 	}
 
-	size_t apart = tick_footprint(history->ticks.items, NULL).reducible_bytes;
+	size_t apart = tick_footprint(history->ticks.items).reducible_bytes;
 
-	history_join(history, (struct window){ .end_ns = 2 * SECOND }, UINT64_MAX, NULL);
+	history_join(history, (struct window){ .end_ns = 2 * SECOND }, UINT64_MAX);
 
-	size_t joined = tick_footprint(history->ticks.items, NULL).reducible_bytes;
+	size_t joined = tick_footprint(history->ticks.items).reducible_bytes;
 
 	assert_int_equal(joined - apart, (32 - 16) * sizeof(struct bin));
-	tick_downsample(history->ticks.items, &(struct downsampling){ .limit = 0 }, NULL);
+	tick_downsample(history->ticks.items, &(struct downsampling){ .limit = 0 });
 
-	struct footprint thinned = tick_footprint(history->ticks.items, NULL);
+	struct footprint thinned = tick_footprint(history->ticks.items);
 
 	assert_int_equal(thinned.reducible_bytes, 0);
 	assert_in_range(thinned.residue_bytes, 32 * sizeof(struct bin), joined);
@@ -429,7 +429,7 @@ TEST(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once)
 	add_ended("a", 1, SECOND / 2, 2 * SECOND + 7, 1);
 	close_tick(&aggregator, all.end_ns);
 	history_resolve(&aggregator.history);
-	history_dissolve_open_waits(&aggregator.history, all, 0, NULL);
+	history_dissolve_open_waits(&aggregator.history, all, 0);
 	assert_int_equal(aggregator.history.open_waits.count, 0);
 	assert_int_equal(only_row(SECOND, 2 * SECOND)->total_ns, SECOND);
 
