@@ -65,13 +65,21 @@ static void fill_standard_streams(void)
 	}
 }
 
-static int run(struct request *request)
+static bool run_session(struct session *session, const struct command_line *line,
+			struct display *display, struct error *error)
+{
+	if (line->is_recording)
+		return record_run(session, line, display, error);
+	if (line->batch)
+		return batch_run(session, line, display, error);
+	return screen_run(session, line, display, error);
+}
+
+static int run(struct command_line *line, struct display *display)
 {
 	struct error error;
-	struct session *session = session_create(request, &error);
-	bool succeeded = session && (request->is_recording ? record_run(session, request, &error)
-				     : request->batch	   ? batch_run(session, request, &error)
-							   : screen_run(session, request, &error));
+	struct session *session = session_create(line, display, &error);
+	bool succeeded = session && run_session(session, line, display, &error);
 
 	if (!succeeded)
 		complain("%s", error.message);
@@ -82,13 +90,13 @@ static int run(struct request *request)
 }
 
 /* It has the limits that a run would have. */
-static bool run_doctor(const struct request *request)
+static bool run_doctor(const struct command_line *line)
 {
 	struct error error;
 
 	raise_open_files();
 	if (limits_check_descriptors(&error))
-		return doctor_run(stdout, request);
+		return doctor_run(stdout, line);
 	complain("%s", error.message);
 	return false;
 }
@@ -100,19 +108,20 @@ static int act(struct arguments *arguments)
 
 	switch (arguments->action) {
 	case ACTION_RUN:
-		return run(&arguments->request);
+		return run(&arguments->line, &arguments->display);
 	case ACTION_INFO:
-		succeeded = info_run(stdout, &arguments->request, &error);
+		succeeded = info_run(stdout, &arguments->line, &error);
 		if (!succeeded)
 			complain("%s", error.message);
 		break;
 	case ACTION_LIST_EVENTS:
-		succeeded = hardware_list_events(stdout, &arguments->request.scope, &error);
+		succeeded = hardware_list_events(stdout, &arguments->line.dataset.capture.memory,
+						 &error);
 		if (!succeeded)
 			complain("%s", error.message);
 		break;
 	case ACTION_DOCTOR:
-		succeeded = run_doctor(&arguments->request);
+		succeeded = run_doctor(&arguments->line);
 		break;
 	case ACTION_HELP:
 		print_help(stdout);
@@ -148,6 +157,6 @@ int main(int count, char **words)
 		status = act(&arguments);
 	else
 		complain("%s (see pxtop --help)", error.message);
-	request_free(&arguments.request);
+	arguments_free(&arguments);
 	return status;
 }

@@ -11,19 +11,15 @@
 #include "ui/slider.h"
 #include "ui/timeline.h"
 
-static void switch_view(struct ui *ui, int key)
+/* A view that runs only if it is named does not start when Tab merely passes by. */
+static void show_view(struct ui *ui, const struct view *view, bool is_named)
 {
-	size_t index = (size_t)(key - '1');
-
-	if (key == '\t' || key == KEY_BTAB)
-		index = (view_index(ui->view) + (key == '\t' ? 1 : VIEW_COUNT - 1)) % VIEW_COUNT;
 	while (findings_return(ui))
 		continue;
-	ui->view = views[index];
-	/* c2c puts watchpoints on the target, so merely passing by does not start it. */
-	if (!ui->ended && (!ui->view->has_lines || key == '4') &&
-	    !session_view_runs(ui->session, ui->view))
-		ui->deferred.view_to_start = ui->view;
+	ui->view = view;
+	if (!ui->ended && (is_named || !view->runs_only_if_named) &&
+	    !dataset_view_runs(ui->dataset, view))
+		ui->deferred.view_to_start = view;
 	if (ui->page != PAGE_FLAME) {
 		bool shows_help = ui->shows_help;
 
@@ -31,6 +27,30 @@ static void switch_view(struct ui *ui, int key)
 		ui->shows_help = shows_help;
 	}
 	ui->table_is_stale = true;
+}
+
+static void choose_view(struct ui *ui, int key)
+{
+	size_t index = (size_t)(key - '1');
+
+	if (index < view_count)
+		show_view(ui, views[index], true);
+}
+
+static void describe_choose_view(struct buffer *label, struct buffer *help)
+{
+	for (size_t i = 0; i < view_count; i++)
+		buffer_printf(label, "%s%zu", i ? " " : "", i + 1);
+	buffer_puts(help, "Show ");
+	views_describe(NULL, "or", help);
+	buffer_puts(help, ", and start it if it is not running");
+}
+
+static void next_view(struct ui *ui, int key)
+{
+	size_t step = key == KEY_BTAB ? view_count - 1 : 1;
+
+	show_view(ui, views[(view_index(ui->view) + step) % view_count], false);
 }
 
 /* The position is clamped at its far end when it is next used. */
@@ -65,10 +85,10 @@ static void move_selection(struct ui *ui, int key)
 	/* The findings come before the first row. */
 	struct cursor_state *cursor = ui_cursor(ui);
 	const struct finding *finding = ui_selected_finding(ui);
-	size_t count = ui->findings.count;
+	size_t count = ui->findings.list.count;
 	size_t position =
-		moved(finding ? (size_t)(finding - ui->findings.items) : count + cursor->index, key,
-		      ui->page_height);
+		moved(finding ? (size_t)(finding - ui->findings.list.items) : count + cursor->index,
+		      key, ui->page_height);
 
 	if (position < count)
 		*cursor = (struct cursor_state){ .finding = position };
@@ -79,7 +99,7 @@ static void move_selection(struct ui *ui, int key)
 static void open_row(struct ui *ui, int key)
 {
 	(void)key;
-	if (ui->view->draws_on) {
+	if (ui_selected_finding(ui) || ui->view->drill_down) {
 		findings_jump(ui);
 	} else if (ui->table.rows.count) {
 		ui_select(ui, ui_cursor(ui)->index);
@@ -98,19 +118,45 @@ static void go_back(struct ui *ui, int key)
 		prompt_clear_filter(ui);
 }
 
+static bool has_stacks(const struct view *view)
+{
+	return view->has_stacks;
+}
+
 static void toggle_flame(struct ui *ui, int key)
 {
 	(void)key;
 	ui_show_page(ui, ui->page == PAGE_FLAME ? PAGE_TABLE : PAGE_FLAME);
 }
 
+static bool has_heat_map(const struct view *view)
+{
+	return view->cpu_time_ns;
+}
+
+/* From a view that has none, it goes to the next that has. */
 static void toggle_heat(struct ui *ui, int key)
 {
 	bool was_shown = ui->page == PAGE_HEAT;
 
 	(void)key;
-	switch_view(ui, '1');
-	ui_show_page(ui, was_shown ? PAGE_TABLE : PAGE_HEAT);
+	for (size_t step = 0; step < view_count; step++) {
+		const struct view *view = views[(view_index(ui->view) + step) % view_count];
+
+		if (has_heat_map(view)) {
+			show_view(ui, view, true);
+			ui_show_page(ui, was_shown ? PAGE_TABLE : PAGE_HEAT);
+			return;
+		}
+	}
+}
+
+static void describe_toggle_heat(struct buffer *label, struct buffer *help)
+{
+	buffer_puts(label, "m");
+	buffer_puts(help, "Show or leave ");
+	views_describe(has_heat_map, "or", help);
+	buffer_puts(help, "'s map of sources by CPU");
 }
 
 static void zoom_in(struct ui *ui, int key)
@@ -149,7 +195,7 @@ static void change_sort_column(struct ui *ui, int key)
 	struct sorting *sorting = &ui_settings(ui)->sorting;
 
 	*sorting = (struct sorting){
-		.keys = { list_neighbour_column(ui, sorting->keys[0], key == '>') },
+		.keys = { list_neighbour_column(ui, ui_sorting(ui).keys[0], key == '>') },
 		.count = 1,
 	};
 	ui->order_is_stale = true;
@@ -164,8 +210,8 @@ static void reverse_sort(struct ui *ui, int key)
 
 static void slide_threshold(struct ui *ui, int key)
 {
-	session_set_threshold(ui->session, ui->view,
-			      slider_step(session_threshold(ui->session, ui->view), key != '-'));
+	dataset_set_threshold(ui->dataset, ui->view,
+			      slider_step(dataset_threshold(ui->dataset, ui->view), key != '-'));
 	ui->table_is_stale = true;
 }
 
@@ -186,12 +232,14 @@ static void export(struct ui *ui, int key)
 static void next_grouping(struct ui *ui, int key)
 {
 	struct view_settings *settings = ui_settings(ui);
+	const struct grouping *next =
+		settings->grouping[1].name ? settings->grouping + 1 : ui->view->groupings;
 
 	(void)key;
-	settings->grouping =
-		settings->grouping[1].name ? settings->grouping + 1 : ui->view->groupings;
-	if (settings->sorting.keys[0]->is_key && !ui->view->has_lines)
-		settings->sorting = view_order(ui->view);
+	/* The next grouping may not have the key column that the rows were sorted by. */
+	if (next != settings->grouping && ui_sorting(ui).keys[0]->is_key)
+		settings->sorting = (struct sorting){ 0 };
+	settings->grouping = next;
 	*ui_cursor(ui) = (struct cursor_state){ 0 };
 	ui_show_page(ui, ui->page == PAGE_FLAME ? PAGE_FLAME : PAGE_TABLE);
 	ui->table_is_stale = true;
@@ -200,7 +248,7 @@ static void next_grouping(struct ui *ui, int key)
 static void toggle_idle(struct ui *ui, int key)
 {
 	(void)key;
-	ui->request->idle = session_hides_idle(ui->session) ? IDLE_SHOW : IDLE_HIDE;
+	ui->display->hides_idle = !ui->display->hides_idle;
 	ui->table_is_stale = true;
 }
 
@@ -230,9 +278,9 @@ static void reset(struct ui *ui, int key)
 	(void)key;
 	ui->deferred.resets = !ui->ended;
 	if (ui->ended)
-		error_set(&ui->notice, "%s",
-			  ui->request->input ? "A recording is kept whole. [ and w choose a part"
-					     : "The command has ended, so its results stay");
+		ui_notify(ui, NOTICE_WARNING, "%s",
+			  ui->line->input ? "A recording is kept whole. [ and w choose a part"
+					  : "The command has ended, so its results stay");
 }
 
 static void toggle_help(struct ui *ui, int key)
@@ -288,13 +336,12 @@ const struct action_binding action_bindings[] = {
 	  .pages = ON_FLAME,
 	  .run = invert,
 	  .help = "Invert: start from the innermost frames" },
-	{ .keys = { '1', '2', '3', '4', '5' },
-	  .label = "1 2 3 4 5",
-	  .run = switch_view,
-	  .help = "Show kwork, lock, offcpu, c2c or threads, and start it if it is not running" },
+	{ .keys = { '1', '2', '3', '4', '5', '6', '7', '8', '9' },
+	  .run = choose_view,
+	  .describe = describe_choose_view },
 	{ .keys = { '\t', KEY_BTAB },
 	  .label = "Tab",
-	  .run = switch_view,
+	  .run = next_view,
 	  .help = "Next view; with Shift, the one before" },
 	{ .keys = { KEY_UP, KEY_DOWN, 'k', 'j' },
 	  .label = "Up Down k j",
@@ -333,14 +380,15 @@ const struct action_binding action_bindings[] = {
 	{ .keys = { 'f' },
 	  .label = "f",
 	  .hint = "flames",
+	  .is_hinted_in = has_stacks,
 	  .run = toggle_flame,
 	  .help = "Show or leave the flame graph" },
 	{ .keys = { 'm' },
 	  .label = "m",
 	  .hint = "heat map",
-	  .hinted_view = &kwork_view,
+	  .is_hinted_in = has_heat_map,
 	  .run = toggle_heat,
-	  .help = "Show or leave kwork's map of sources by CPU" },
+	  .describe = describe_toggle_heat },
 	{ .keys = { 'g' },
 	  .label = "g",
 	  .hint = "group",
@@ -427,13 +475,21 @@ static const struct action_binding *binding_of(const struct ui *ui, int key)
 
 bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding)
 {
-	bool has_flames = ui->view->has_stacks && ui->page == PAGE_TABLE;
+	if (binding_of(ui, binding->keys[0]) != binding || (binding->is_live && ui->line->input))
+		return false;
+	return !binding->is_hinted_in ||
+	       (binding->is_hinted_in(ui->view) && ui->page == PAGE_TABLE);
+}
 
-	return binding_of(ui, binding->keys[0]) == binding &&
-	       !(binding->is_live && ui->request->input) &&
-	       (binding->run != toggle_flame || has_flames) &&
-	       (!binding->hinted_view ||
-		(binding->hinted_view == ui->view && ui->page == PAGE_TABLE));
+void action_describe(const struct action_binding *binding, struct buffer *label,
+		     struct buffer *help)
+{
+	if (binding->describe) {
+		binding->describe(label, help);
+		return;
+	}
+	buffer_puts(label, binding->label);
+	buffer_puts(help, binding->help);
 }
 
 void handle_key(struct ui *ui, int key)

@@ -3,7 +3,7 @@
 
 #include "ui/state.h"
 
-#define KEYS_PER_ACTION 9
+#define KEYS_PER_ACTION (VIEW_LIMIT + 1)
 #define HINT_RANKS 3
 /* Past those of ncurses. It opens the filter box even where / searches. */
 #define KEY_FILTER 0x1000
@@ -19,12 +19,17 @@ struct action_binding {
 	const char *hint; /* NULL unless it earns a place on the last line */
 	int rank;	  /* of the hint */
 	uint32_t pages;	  /* where it works; 0 for all. The first that works for a key has it */
-	const struct view *hinted_view; /* the only one in which it has a hint; or NULL */
+	bool (*is_hinted_in)(const struct view *view); /* and then only in the table. May be NULL */
+	/* In place of the label and the help, where those depend on the list of views. */
+	void (*describe)(struct buffer *label, struct buffer *help);
 	void (*run)(struct ui *ui, int key);
 };
 
 /* Ends with an entry of zeroes. */
 extern const struct action_binding action_bindings[];
 
+/* Appends its keys and what they do. */
+void action_describe(const struct action_binding *binding, struct buffer *label,
+		     struct buffer *help);
 bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding);
 void handle_key(struct ui *ui, int key);

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "dataset/playback.h"
+#include "report/describe.h"
 #include "ui/actions.h"
 #include "ui/slider.h"
 #include "ui/timeline.h"
@@ -13,19 +15,19 @@
 
 static void draw_tabs(struct ui *ui, struct pen *pen)
 {
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
+	for (size_t i = 0; i < view_count; i++) {
 		bool is_current = views[i] == ui->view;
 		enum style style =
-			session_view_runs(ui->session, views[i]) ? STYLE_PLAIN : STYLE_FAINT;
+			dataset_view_runs(ui->dataset, views[i]) ? STYLE_PLAIN : STYLE_FAINT;
 		/* The brackets take the place of the blanks. */
 		bool follows_current = i && views[i - 1] == ui->view;
 		struct pen start = *pen;
 
-		pen_printf(pen, is_current ? STYLE_SELECTED : style, "%s%zu %s%s",
-			   is_current	     ? "["
-			   : follows_current ? ""
-					     : " ",
-			   i + 1, views[i]->name, is_current ? "]" : "");
+		if (is_current)
+			pen_printf(pen, STYLE_SELECTED, "[%zu %s]", i + 1, views[i]->name);
+		else
+			pen_printf(pen, style, "%s%zu %s", follows_current ? "" : " ", i + 1,
+				   views[i]->name);
 		ui_add_zone(ui, start, pen, ZONE_KEY, '1' + i);
 	}
 }
@@ -41,23 +43,23 @@ static void draw_status(struct ui *ui, struct pen pen)
 		must_asprintf(" cpu %s%.1f%%", marks[ui->cost.accuracy], ui->cost.percent);
 	scoped_free char *lost = must_asprintf(" lost %" PRIu64, table->losses.lost);
 	scoped_free char *window = must_asprintf(
-		ui->request->input || ui->is_held || pen.end < WIDE_SCREEN ? " %.1f s"
-									   : " last %.1f s",
+		ui->line->input || ui->is_held || pen.end < WIDE_SCREEN ? " %.1f s"
+									: " last %.1f s",
 		seconds);
-	const char *source = session_view_source(ui->session, ui->view);
+	const char *source = dataset_source_name(ui->dataset, ui->view);
 	scoped_buffer struct buffer target = { 0 };
 
 	draw_tabs(ui, &pen);
-	if (!ui->request->input)
+	if (!ui->line->input)
 		pen_write_right(&pen, STYLE_PLAIN, cost);
 	pen_write_right(&pen, table->losses.lost ? STYLE_WARNING : STYLE_PLAIN, lost);
 	pen_write_right(&pen, STYLE_PLAIN, window);
 	if (source && !strcmp(source, "perf"))
 		pen_write_right(&pen, STYLE_PLAIN, "  via perf");
-	if (ui->view->has_load && !ui->request->input)
+	if (ui->view->source.is_machine_wide && !ui->line->input)
 		buffer_puts(&target, "machine");
 	else
-		request_describe_target(ui->request, &target);
+		command_line_describe_target(ui->line, &ui->dataset->ctx->target, &target);
 	pen_printf(&pen, STYLE_STRONG, "  %s", buffer_text(&target));
 }
 
@@ -67,15 +69,15 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	scoped_buffer struct buffer summary = { 0 };
 	scoped_buffer struct buffer state = { 0 };
 	const char *target_end = session_target_end(ui->session);
-	uint64_t floor_ns = session_direct_floor_ns(ui->session, ui->view);
+	uint64_t floor_ns = playback_direct_floor_ns(ui->dataset, ui->view);
 
-	if (floor_ns > settings->threshold_ns)
+	if (floor_ns > ui_data(ui)->threshold_ns)
 		buffer_printf(&state, "  direct events from %s", format_duration(floor_ns).text);
 	if (ui->is_held && ui->ended)
 		buffer_printf(&state, "  at %s", timeline_describe(ui, ui->window.end_ns).text);
-	else if (ui->ended && !ui->request->command && target_end)
+	else if (ui->ended && !ui->line->command && target_end)
 		buffer_printf(&state, "  ENDED, %s", target_end);
-	else if (ui->ended && !ui->request->input)
+	else if (ui->ended && !ui->line->input)
 		buffer_printf(&state, "  ENDED, status %d", session_command(ui->session)->status);
 	else if (ui->is_held && ui->window.end_ns < ui->latest_ns)
 		buffer_printf(&state, "  PAUSED at %s",
@@ -85,9 +87,9 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	else if (target_end)
 		buffer_printf(&state, "  %s", target_end);
 	pen_write_right(&pen, STYLE_WARNING, buffer_text(&state));
-	if (!session_view_runs(ui->session, ui->view) || !ui->table_view)
+	if (!dataset_view_runs(ui->dataset, ui->view) || !ui->table_view)
 		return;
-	view_summarise(ui->view, settings, &ui->table, &summary);
+	view_summarise(ui_data(ui), &ui->table, &summary);
 	if (ui->page <= PAGE_ROW)
 		pen_printf(&pen, STYLE_PLAIN, "%zu row%s by ", ui->table.rows.count,
 			   ui->table.rows.count == 1 ? "" : "s");
@@ -114,7 +116,7 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 
 static void draw_controls(struct ui *ui, struct pen pen)
 {
-	struct threshold threshold = session_threshold(ui->session, ui->view);
+	struct threshold threshold = dataset_threshold(ui->dataset, ui->view);
 	int track_width = pen.end >= 140 ? 45 : MIN(23, pen.end - 52);
 	const int value_width = 10;
 	struct pen start;
@@ -171,18 +173,17 @@ static void draw_prompt_hints(struct ui *ui, struct pen *pen)
 		editor_draw(is_kept ? &ui->search : &ui->typed, pen, 42, true);
 		pen_repeat(pen, STYLE_PLAIN, " ", 2);
 	}
-	draw_hint(ui, pen, "Enter",
-		  is_kept		      ? "keep"
-		  : ui->prompt == PROMPT_FILE ? "write"
-					      : "set",
-		  '\r');
+	if (is_kept)
+		draw_hint(ui, pen, "Enter", "keep", '\r');
+	else
+		draw_hint(ui, pen, "Enter", ui->prompt == PROMPT_FILE ? "write" : "set", '\r');
 	draw_hint(ui, pen, "Esc", is_kept ? "clear" : "cancel", KEY_ESCAPE);
 	if (ui->prompt == PROMPT_FILTER) {
 		draw_hint(ui, pen, "a,b", "either", 0);
 		draw_hint(ui, pen, "!a", "without", 0);
 	} else if (ui->prompt == PROMPT_THRESHOLD) {
 		pen_write(pen, STYLE_FAINT,
-			  slider_hint(session_threshold(ui->session, ui->view).unit));
+			  slider_hint(dataset_threshold(ui->dataset, ui->view).unit));
 	}
 }
 
@@ -208,9 +209,9 @@ void bars_draw_footer(struct ui *ui, struct area area)
 {
 	struct pen pen = pen_at(area, 0);
 
-	if (ui->notice.message[0])
-		pen_write(&pen, ui->notice_is_good ? STYLE_STRONG : STYLE_WARNING,
-			  ui->notice.message);
+	if (ui->notice.size)
+		pen_write(&pen, ui->notice_kind == NOTICE_GOOD ? STYLE_STRONG : STYLE_WARNING,
+			  buffer_text(&ui->notice));
 	else if (ui->prompt != PROMPT_NONE)
 		draw_prompt_hints(ui, &pen);
 	else

@@ -29,12 +29,12 @@ static double bar_start_ns(const struct distribution *bars, int index)
 
 static uint64_t threshold_of(const struct ui *ui)
 {
-	return session_threshold(ui->session, ui->view).value;
+	return dataset_threshold(ui->dataset, ui->view).value;
 }
 
 static bool has_lengths(const struct ui *ui, const struct row *row)
 {
-	return row && row->stats.histogram.count && !row->stats.summed && !ui->view->has_lines;
+	return row && row->stats.histogram.count && !row->stats.summed && !ui->view->weighs_samples;
 }
 
 static struct distribution distribution_of(const struct histogram *histogram, uint64_t threshold_ns)
@@ -144,8 +144,10 @@ static void draw_trend(const struct ui *ui, const struct row *row, struct area a
 	double peak = highest_rate(points, (struct part){ .end = points->count });
 	scoped_buffer struct buffer title = { 0 };
 
-	buffer_puts(&title, ui->view->draws_on ? "trend of delay" : "trend");
-	if (is_known && ui->view->has_lines)
+	buffer_puts(&title, "trend");
+	if (ui->view->words.trend_of)
+		buffer_printf(&title, " of %s", ui->view->words.trend_of);
+	if (is_known && ui->view->weighs_samples)
 		buffer_printf(&title, ": peak %.0f samples/s", peak);
 	else if (is_known)
 		buffer_printf(&title, ": peak %s/s", describe_ns(peak).text);
@@ -174,7 +176,7 @@ void charts_draw(struct ui *ui, struct area area)
 	struct area left, right;
 
 	area_split(area, &left, &right);
-	if (ui->view->has_lines) {
+	if (ui->view->weighs_samples) {
 		draw_trend(ui, row, area);
 		return;
 	}

@@ -5,12 +5,12 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "insight/threads.h"
+#include "report/describe.h"
+#include "report/details.h"
 #include "symbols/callers.h"
 #include "ui/charts.h"
 #include "ui/help.h"
 #include "ui/timeline.h"
-#include "views/c2c/words.h"
 
 #define PAGE_DIRECT_LIMIT 1000
 #define TITLE_MARGIN 4 /* the rule before a title, and the blanks around it */
@@ -64,7 +64,7 @@ static void add_culprit(line_list *lines, const struct culprit *culprit, size_t 
 		lines_add(lines, STYLE_FAINT, "[no stack]");
 }
 
-static void add_figures(line_list *lines, const struct view *view, const struct row *row,
+static void add_metrics(line_list *lines, const struct view *view, const struct row *row,
 			bool with_names)
 {
 	scoped_buffer struct buffer cell = { 0 };
@@ -79,12 +79,12 @@ static void add_figures(line_list *lines, const struct view *view, const struct 
 	}
 }
 
-static bool belongs_to(const struct direct *direct, const struct row *row)
+static bool belongs_to(const struct view *view, const struct direct *direct, const struct row *row)
 {
 	if (!row)
 		return false;
 
-	struct row_key key = row_key_of(&direct->key, row->fields);
+	struct row_key key = row_key_of(view_entry_type(view), &direct->key, row->fields);
 
 	return !memcmp(&key, &row->key, sizeof(key));
 }
@@ -109,7 +109,7 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 						   format_duration(direct->duration_ns).text);
 
 	buffer_printf(&text, " %8s  ", duration);
-	format_direct_names(&text, ui->view, direct);
+	format_direct_columns(&text, ui->view, direct);
 	lines_add(lines, style, "%s", buffer_text(&text));
 }
 
@@ -126,7 +126,7 @@ static void add_directs(line_list *lines, const struct ui *ui, const struct row 
 			 * A machine has many idle threads, which must not
 			 * hide what has happened.
 			 */
-			int rank = belongs_to(direct, row) ? 0 : 1 + direct->open;
+			int rank = belongs_to(ui->view, direct, row) ? 0 : 1 + direct->open;
 
 			if (rank != pass)
 				continue;
@@ -144,67 +144,60 @@ static void draw_titled(struct area area, const char *title, line_list *lines)
 	lines_free(lines);
 }
 
-static void add_advice(line_list *lines, const struct row *row, int width)
+static void add_details(line_list *lines, const struct details *details, struct area area)
 {
-	scoped_buffer struct buffer advice = { 0 };
+	vector_for_each(detail, &details->lines) {
+		enum style style = style_of_tone(detail->tone);
 
-	line_advise(line_of(row), &advice);
-	lines_add_wrapped(lines, STYLE_STRONG, buffer_text(&advice), width, 0);
+		switch (detail->form) {
+		case DETAIL_VERBATIM:
+			lines_add(lines, style, "%s", detail->text);
+			break;
+		case DETAIL_WRAPPED:
+			lines_add_wrapped(lines, style, detail->text, area.width, 0);
+			break;
+		case DETAIL_HANGING:
+			lines_add_wrapped(lines, style, detail->text, area.width, 2);
+			break;
+		case DETAIL_HEADING:
+			lines_add_heading(lines, detail->text);
+			break;
+		case DETAIL_IF_ROOM:
+			if ((int)lines->count < area.height - 1)
+				lines_add(lines, style, "%s", detail->text);
+			break;
+		}
+	}
 }
 
-static void add_drawn(line_list *lines, const struct row *row,
-		      void (*draw)(const struct cache_line *, word_list *))
+static void draw_own_details(const struct view *view, const struct row *row, struct area area)
 {
-	word_list drawn = { 0 };
-
-	draw(line_of(row), &drawn);
-	vector_for_each(text, &drawn)
-		lines_add(lines, text == drawn.items ? STYLE_FAINT : STYLE_PLAIN, "%s", *text);
-	words_free(&drawn);
-}
-
-static void draw_thread(const struct row *row, struct area area)
-{
-	const struct thread_times *times = row ? times_of(row) : NULL;
-	scoped_buffer struct buffer text = { 0 };
+	struct details details = { .place = DETAILS_IN_PANE };
 	line_list lines = { 0 };
 
-	if (times && times->chain)
-		lines_add_wrapped(&lines, times->is_deadlocked ? STYLE_WARNING : STYLE_STRONG,
-				  times->chain, area.width, 2);
-	for (enum reason reason = 0; times && reason < REASONS; reason++) {
-		if (times->blocked_ns[reason])
-			buffer_printf(&text, "%s%s %s",
-				      text.size ? ", " : "Blocked: ", reason_name(reason),
-				      format_duration(times->blocked_ns[reason]).text);
-	}
-	if (text.size)
-		lines_add_wrapped(&lines, STYLE_PLAIN, text.bytes, area.width, 2);
-	if ((int)lines.count < area.height - 1)
-		lines_add(&lines, STYLE_FAINT, BAR_LEGEND);
-	buffer_truncate(&text, 0);
-	if (row)
-		column_format(row->fields & BY_PID ? &column_comm : &column_cgroup, row, &text);
-	draw_titled(area, buffer_text(&text), &lines);
+	view->details(row, &details);
+	add_details(&lines, &details, area);
+	draw_titled(area, buffer_text(&details.title), &lines);
+	details_free(&details);
 }
 
 /* A heading that is too long for the title has its last clause on the line below. */
 static void draw_culprit(const struct view *view, const struct culprit *culprit, struct area area)
 {
 	scoped_buffer struct buffer heading = { 0 };
+	const char *clause = format_culprit_heading(&heading, view, culprit);
 	line_list lines = { 0 };
 
-	format_culprit_heading(&heading, view, culprit);
+	if (clause) {
+		size_t width = heading.size + strlen(", ") + strlen(clause) + TITLE_MARGIN;
 
-	const char *clause =
-		view == &lock_view && culprit->stack ? strrchr(heading.bytes, ',') : NULL;
-
-	if (clause && (int)heading.size + TITLE_MARGIN > area.width && area.height > 2) {
-		lines_add(&lines, STYLE_FAINT, "%s", clause + strlen(", "));
-		buffer_truncate(&heading, (size_t)(clause - heading.bytes));
+		if ((int)width > area.width && area.height > 2)
+			lines_add(&lines, STYLE_FAINT, "%s", clause);
+		else
+			buffer_printf(&heading, ", %s", clause);
 	}
 	add_culprit(&lines, culprit, (size_t)area.height - 1 - lines.count);
-	draw_titled(area, heading.bytes, &lines);
+	draw_titled(area, buffer_text(&heading), &lines);
 }
 
 void details_draw_pane(struct ui *ui, struct area area)
@@ -217,24 +210,15 @@ void details_draw_pane(struct ui *ui, struct area area)
 
 	if (!room)
 		return;
-	if (ui->view->draws_on) {
-		draw_thread(row, area);
-		return;
-	}
-	if (ui->view->has_lines) {
-		if (row) {
-			add_advice(&lines, row, area.width);
-			add_drawn(&lines, row, line_draw_bytes);
-			add_drawn(&lines, row, line_tabulate);
-		}
-		draw_titled(area, "the line", &lines);
+	if (ui->view->details) {
+		draw_own_details(ui->view, row, area);
 		return;
 	}
 	area_split(area, &left, &right);
 	if (row && ui->view->has_stacks)
 		add_stack(&lines, row, room);
 	else if (row)
-		add_figures(&lines, ui->view, row, false);
+		add_metrics(&lines, ui->view, row, false);
 	draw_titled(left, ui->view->has_stacks ? "stack" : "figures", &lines);
 
 	scoped_buffer struct buffer title = { 0 };
@@ -257,7 +241,7 @@ void details_draw_pane(struct ui *ui, struct area area)
 	add_directs(&lines, ui, row, room, false);
 	if (!lines.count)
 		lines_add(&lines, STYLE_FAINT, "None of %s or more",
-			  format_round_duration(ui_settings(ui)->threshold_ns).text);
+			  format_round_duration(ui_data(ui)->threshold_ns).text);
 	draw_titled(right, buffer_text(&title), &lines);
 }
 
@@ -267,7 +251,7 @@ static void add_culprit_section(line_list *lines, const struct view *view, const
 
 	if (!row->heaviest.culprit.context)
 		return;
-	format_culprit_heading(&heading, view, &row->heaviest.culprit);
+	format_whole_culprit_heading(&heading, view, &row->heaviest.culprit);
 	lines_add_heading(lines, buffer_text(&heading));
 	add_culprit(lines, &row->heaviest.culprit, SIZE_MAX);
 }
@@ -280,12 +264,12 @@ static void add_row_page(line_list *lines, struct ui *ui, int width)
 		lines_add(lines, STYLE_FAINT, "This row has left the window.");
 		return;
 	}
-	if (ui->view->has_lines) {
-		add_advice(lines, row, width);
-		lines_add_heading(lines, "Bytes");
-		add_drawn(lines, row, line_draw_bytes);
-		lines_add_heading(lines, "Accesses");
-		add_drawn(lines, row, line_tabulate);
+	if (ui->view->details) {
+		struct details details = { .place = DETAILS_ON_PAGE };
+
+		ui->view->details(row, &details);
+		add_details(lines, &details, (struct area){ .height = INT32_MAX, .width = width });
+		details_free(&details);
 	}
 	if (ui->view->has_stacks) {
 		lines_add_heading(lines, "Stack");
@@ -293,8 +277,8 @@ static void add_row_page(line_list *lines, struct ui *ui, int width)
 		add_culprit_section(lines, ui->view, row);
 	}
 	lines_add_heading(lines, "Figures");
-	add_figures(lines, ui->view, row, true);
-	if (ui->view->has_lines)
+	add_metrics(lines, ui->view, row, true);
+	if (!ui->view->direct_columns)
 		return;
 	lines_add_heading(lines, "Lengths");
 	charts_add_histogram(lines, ui, row, width);

@@ -1,4 +1,4 @@
-/* The findings above the threads view, and the jumps to their evidence. */
+/* The findings above a table, and the jumps to their evidence. */
 #include "ui/findings.h"
 
 #define LINES_PER_FINDING 3
@@ -7,12 +7,9 @@ static void wrap(line_list *lines, const struct finding *finding, bool is_select
 {
 	scoped_free char *text = must_asprintf("%s %s", draw_symbol("•", "*"), finding->text);
 	size_t limit = lines->count + LINES_PER_FINDING;
+	enum style style = finding->is_deadlock ? STYLE_WARNING : STYLE_STRONG;
 
-	lines_add_wrapped(lines,
-			  is_selected		 ? STYLE_SELECTED
-			  : finding->is_deadlock ? STYLE_WARNING
-						 : STYLE_STRONG,
-			  text, width, 2);
+	lines_add_wrapped(lines, is_selected ? STYLE_SELECTED : style, text, width, 2);
 	while (lines->count > limit)
 		free(lines->items[--lines->count].text);
 }
@@ -23,10 +20,10 @@ int findings_draw(struct ui *ui, struct area area)
 	VECTOR(size_t) owners = { 0 }; /* of each line */
 	line_list lines = { 0 };
 
-	for (size_t i = 0; i < ui->findings.count; i++) {
-		bool is_selected = ui_selected_finding(ui) == &ui->findings.items[i];
+	for (size_t i = 0; i < ui->findings.list.count; i++) {
+		bool is_selected = ui_selected_finding(ui) == &ui->findings.list.items[i];
 
-		wrap(&lines, &ui->findings.items[i], is_selected, area.width);
+		wrap(&lines, &ui->findings.list.items[i], is_selected, area.width);
 		while (owners.count < lines.count)
 			vector_push(&owners, i);
 		if (is_selected)
@@ -52,9 +49,10 @@ int findings_draw(struct ui *ui, struct area area)
 /* The view's own grouping, selection and cursor come back with Esc. */
 static struct view_settings *leave_for(struct ui *ui, const struct view *view, const char *grouping)
 {
-	struct view_settings *settings = &ui->request->settings[view_index(view)];
+	struct view_settings *settings = display_settings(ui->display, view);
 
-	vector_push(&ui->jumps, (struct jump){ .to = view,
+	vector_push(&ui->jumps, (struct jump){ .from = ui->view,
+					       .to = view,
 					       .grouping = settings->grouping,
 					       .pid = settings->selection.pid,
 					       .tid = settings->selection.tid,
@@ -66,26 +64,38 @@ static struct view_settings *leave_for(struct ui *ui, const struct view *view, c
 	return settings;
 }
 
+static void jump_to_evidence(struct ui *ui, const struct finding *finding)
+{
+	const struct view_settings *settings = leave_for(ui, finding->view, finding->grouping);
+	struct row_key key = row_key_of(view_entry_type(finding->view), &finding->key,
+					settings->grouping->fields);
+
+	*ui_cursor(ui) = (struct cursor_state){ .follows = true, .is_in_table = true, .key = key };
+}
+
+static void drill_down(struct ui *ui, struct drill_down to)
+{
+	if (!to.view)
+		return;
+
+	struct selection *selection = &leave_for(ui, to.view, to.grouping)->selection;
+
+	if (to.pid)
+		selection->pid = to.pid;
+	if (to.tid)
+		selection->tid = to.tid;
+	ui_cursor(ui)->is_in_table = true;
+}
+
 void findings_jump(struct ui *ui)
 {
 	const struct finding *finding = ui_selected_finding(ui);
 	const struct row *row = ui_selected_row(ui);
 
-	if (finding) {
-		const struct view_settings *settings =
-			leave_for(ui, finding->view, finding->grouping);
-
-		*ui_cursor(ui) =
-			(struct cursor_state){ .follows = true,
-					       .is_in_table = true,
-					       .key = row_key_of(&finding->key,
-								 settings->grouping->fields) };
-	} else if (row && (row->fields & BY_TID)) {
-		leave_for(ui, &offcpu_view, "stack")->selection.tid = row->heaviest.tid;
-	} else if (row && (row->fields & BY_PID)) {
-		leave_for(ui, &threads_view, "thread")->selection.pid = row->heaviest.pid;
-		ui_cursor(ui)->is_in_table = true;
-	}
+	if (finding)
+		jump_to_evidence(ui, finding);
+	else if (row && ui->view->drill_down)
+		drill_down(ui, ui->view->drill_down(row));
 }
 
 bool findings_return(struct ui *ui)
@@ -94,13 +104,13 @@ bool findings_return(struct ui *ui)
 		return false;
 
 	const struct jump *jump = &ui->jumps.items[--ui->jumps.count];
-	struct view_settings *settings = &ui->request->settings[view_index(jump->to)];
+	struct view_settings *settings = display_settings(ui->display, jump->to);
 
 	settings->grouping = jump->grouping;
 	settings->selection.pid = jump->pid;
 	settings->selection.tid = jump->tid;
 	ui->cursors[view_index(jump->to)] = jump->cursor;
-	ui->view = &threads_view;
+	ui->view = jump->from;
 	ui->table_is_stale = true;
 	return true;
 }

@@ -78,7 +78,7 @@ static void draw_status(const struct ui *ui, struct pen pen, const struct flame_
 
 		pen_write_right(&pen, STYLE_CAUTION, text);
 	}
-	if (ui->view->has_lines)
+	if (ui->view->weighs_samples)
 		pen_printf(&pen, STYLE_PLAIN, "%" PRIu64 " samples", selected->weight);
 	else
 		pen_write(&pen, STYLE_PLAIN, format_duration(selected->weight).text);
@@ -228,7 +228,7 @@ void flame_next_match(struct ui *ui)
 	node = node ? first_match(ui, flame_node_next(node, root, true)) : NULL;
 	node = node ? node : first_match(ui, root);
 	if (!node) {
-		error_set(&ui->notice, "No frame matches. / searches");
+		ui_notify(ui, NOTICE_WARNING, "No frame matches. / searches");
 		return;
 	}
 

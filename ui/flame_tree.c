@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/pacer.h"
-#include "export/call_paths.h"
+#include "report/call_paths.h"
 
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
 #define LEAST_PART 16384

@@ -1,7 +1,7 @@
 /* The tree of a flame graph. */
 #pragma once
 
-#include "views/view.h"
+#include "dataset/view.h"
 
 enum flame_kind {
 	FLAME_LABEL,

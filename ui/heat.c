@@ -1,4 +1,4 @@
-/* kwork's heat map. */
+/* The heat map of a view that has CPU time. */
 #include "ui/heat.h"
 
 #include <inttypes.h>
@@ -22,6 +22,7 @@ struct heat_line {
 };
 
 struct heat_map {
+	const struct view *view;
 	struct map by_source;
 	VECTOR(struct heat_line *) lines;
 	uint32_t cpus, cpus_per_cell, cells;
@@ -41,8 +42,8 @@ static void add_to_line(struct heat_map *map, struct row_key key, const char *na
 		vector_push(&map->lines, line);
 	line->name = name ? name : "[other]";
 	line->class = class;
-	line->total_ns += row->stats.self_ns;
-	line->self_ns[cpu] += row->stats.self_ns;
+	line->total_ns += map->view->cpu_time_ns(&row->stats);
+	line->self_ns[cpu] += map->view->cpu_time_ns(&row->stats);
 	if (line->self_ns[cpu] > line->self_ns[line->busiest])
 		line->busiest = cpu;
 }
@@ -56,6 +57,7 @@ static int compare_lines(const void *left, const void *right)
 
 static void gather(struct heat_map *map, const struct ui *ui, int width)
 {
+	map->view = ui->view;
 	map->cpus = MAX(ui->cpu_count, 1);
 	map->window_ns = (double)MAX(window_length_ns(ui->table.window), 1);
 	vector_for_each(row, &ui->table.rows)
@@ -64,8 +66,10 @@ static void gather(struct heat_map *map, const struct ui *ui, int width)
 		const struct key *key = &(*row)->heaviest;
 
 		add_to_line(map, (struct row_key){ .stack = 1 }, "all", "", *row);
-		add_to_line(map, row_key_of(key, BY_KIND | BY_NAME), key->name,
-			    kind_name(ui->view->kinds, key->kind), *row);
+		add_to_line(map,
+			    row_key_of(view_entry_type(ui->view), key,
+				       BY_KIND | BY_NAME | BY_OBJECT_ID),
+			    key->name, kind_name(ui->view->kinds, key->kind), *row);
 	}
 	if (map->lines.count > 2)
 		qsort(map->lines.items + 1, map->lines.count - 1, sizeof(void *), compare_lines);

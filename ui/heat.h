@@ -1,4 +1,4 @@
-/* kwork's heat map: a line for each source, and a cell for each CPU or run of CPUs. */
+/* The heat map: a line for each source, and a cell for each CPU or run of CPUs. */
 #pragma once
 
 #include "ui/state.h"

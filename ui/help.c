@@ -16,8 +16,12 @@ static void add_keys(line_list *lines, bool of_flame, int width)
 {
 	lines_add_heading(lines, of_flame ? "Keys of the flame graph" : "Keys");
 	for (const struct action_binding *binding = action_bindings; binding->run; binding++) {
+		scoped_buffer struct buffer label = { 0 };
+		scoped_buffer struct buffer help = { 0 };
+
+		action_describe(binding, &label, &help);
 		if ((binding->pages == ON_FLAME) == of_flame)
-			add_definition(lines, binding->label, binding->help, width);
+			add_definition(lines, buffer_text(&label), buffer_text(&help), width);
 	}
 }
 
@@ -30,7 +34,7 @@ static void add_columns(line_list *lines, const struct view *view, int width)
 		if ((*column)->unit != UNIT_FLAG)
 			add_definition(lines, (*column)->title, (*column)->help, width);
 	}
-	add_definition(lines, "timeline", view->load_help, width);
+	add_definition(lines, "timeline", view->words.load_help, width);
 }
 
 void help_add_page(line_list *lines, const struct ui *ui, int width)

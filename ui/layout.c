@@ -16,7 +16,6 @@
 #define ROOM_FOR_PANE 12
 #define ROOM_FOR_CHARTS 17
 #define ROOMY 30
-#define THREAD_PANE_LINES 5
 
 static struct area take_bottom(struct area *area, int height)
 {
@@ -28,28 +27,27 @@ static struct area take_bottom(struct area *area, int height)
 	return taken;
 }
 
-/* Findings and the picture of a cache line need the room more than charts do. */
+/* A view's own details need the room more than charts do. */
 static int chart_lines(const struct view *view, int body)
 {
 	if (body >= ROOMY)
 		return 5;
-	return body >= ROOM_FOR_CHARTS && !view->draws_on && !view->has_lines ? 3 : 0;
+	return body >= ROOM_FOR_CHARTS && !view->details ? 3 : 0;
 }
 
 static void draw_table_page(struct ui *ui, struct area body)
 {
 	bool has_pane = body.height >= ROOM_FOR_PANE && ui->table.rows.count;
 	int charts = has_pane ? chart_lines(ui->view, body.height) : 0;
-	int pane = ui->view->draws_on	 ? THREAD_PANE_LINES
-		   : ui->view->has_lines ? (body.height - charts) * 2 / 3
-					 : (body.height - charts) * 4 / 9;
+	int room = body.height - charts;
+	int pane = ui->view->pane_height ? ui->view->pane_height(room) : room * 4 / 9;
 
 	if (has_pane)
 		details_draw_pane(ui, take_bottom(&body, pane));
 	if (charts)
 		charts_draw(ui, take_bottom(&body, charts));
 
-	int taken = ui->view->draws_on ? findings_draw(ui, body) : 0;
+	int taken = ui->view->shows_findings ? findings_draw(ui, body) : 0;
 
 	body.top += taken;
 	body.height -= taken;

@@ -1,6 +1,5 @@
 /* The table of rows, fitted to the width of the screen. */
 #include "ui/list.h"
-#include "insight/threads.h"
 
 #include <string.h>
 
@@ -21,7 +20,7 @@ static int measure(struct ui *ui, const struct column *column)
 {
 	scoped_buffer struct buffer cell = { 0 };
 	size_t first = ui_cursor(ui)->scroll;
-	size_t width = strlen(column->title) + (column == ui_settings(ui)->sorting.keys[0]);
+	size_t width = strlen(column->title) + (column == ui_sorting(ui).keys[0]);
 
 	if (column->unit == UNIT_DURATION)
 		width = MAX(width, strlen("~1.00 ms"));
@@ -66,12 +65,12 @@ static int needed_width(const fitted_list *columns)
 
 static fitted_list fit_columns(struct ui *ui, int width)
 {
-	const struct column *sorted = ui_settings(ui)->sorting.keys[0];
+	const struct column *sorted = ui_sorting(ui).keys[0];
 	placement_list layout = { 0 };
 	fitted_list columns = { 0 };
 	bool shows_sorted = false;
 
-	view_layout(ui->view, ui_settings(ui), &layout);
+	view_layout(ui_data(ui), ui_settings(ui), &layout);
 	vector_for_each(placement, &layout)
 		shows_sorted |= placement->column == sorted;
 	if (!shows_sorted)
@@ -98,7 +97,7 @@ const struct column *list_neighbour_column(const struct ui *ui, const struct col
 	placement_list layout = { 0 };
 	size_t index = 0;
 
-	view_layout(ui->view, ui_settings(ui), &layout);
+	view_layout(ui_data(ui), ui_settings(ui), &layout);
 	while (index < layout.count && layout.items[index].column != column)
 		index++;
 	if (index == layout.count)
@@ -111,21 +110,11 @@ const struct column *list_neighbour_column(const struct ui *ui, const struct col
 	return column;
 }
 
-static void draw_bar(struct pen *pen, const char *letters)
+static void draw_picture(struct pen *pen, const struct column *column, const char *letters)
 {
-	static const enum style styles[BAR_PARTS] = {
-		[BAR_RUNNING] = STYLE_GOOD,	[BAR_INTERRUPTED] = STYLE_CAUTION,
-		[BAR_RUNNABLE] = STYLE_CAUTION, [BAR_LOCK] = STYLE_WARNING,
-		[BAR_STALLED] = STYLE_WARNING,	[BAR_BLOCKED] = STYLE_ACCENT,
-		[BAR_IDLE] = STYLE_FAINT
-	};
-
-	for (; *letters; letters++) {
-		const char *part = strchr(BAR_LETTERS, *letters);
-
-		pen_write(pen, part ? styles[strlen(BAR_LETTERS) - strlen(part)] : STYLE_PLAIN,
+	for (; *letters; letters++)
+		pen_write(pen, style_of_tone(column->tone_of(*letters)),
 			  (const char[]){ *letters, '\0' });
-	}
 }
 
 static void draw_cell(struct pen *pen, const fitted_list *columns, const struct fitted *each,
@@ -138,20 +127,20 @@ static void draw_cell(struct pen *pen, const fitted_list *columns, const struct 
 
 	pen_cell(pen, style, text, is_last && is_text ? pen_room(pen) : each->width,
 		 is_text ? ALIGN_LEFT : ALIGN_RIGHT);
-	if (each->placement.column->is_picture && style == STYLE_PLAIN)
-		draw_bar(&over, text);
+	if (each->placement.column->tone_of && style == STYLE_PLAIN)
+		draw_picture(&over, each->placement.column, text);
 	pen_repeat(pen, style, " ", is_last ? pen_room(pen) : each->gap);
 }
 
 static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *columns)
 {
-	const struct sorting *sorting = &ui_settings(ui)->sorting;
+	struct sorting sorting = ui_sorting(ui);
 
 	vector_for_each(each, columns) {
 		const struct column *column = each->placement.column;
-		bool is_sorted = column == sorting->keys[0];
-		const char *arrow = column->is_key == sorting->reversed ? draw_symbol("▼", "v")
-									: draw_symbol("▲", "^");
+		bool is_sorted = column == sorting.keys[0];
+		const char *arrow = column->is_key == sorting.reversed ? draw_symbol("▼", "v")
+								       : draw_symbol("▲", "^");
 		scoped_free char *title =
 			must_asprintf("%s%s", column->title, is_sorted ? arrow : "");
 		struct pen start = pen;
@@ -164,30 +153,33 @@ static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *column
 	}
 }
 
+static const char *hint_at_emptiness(const struct ui *ui)
+{
+	const struct view_words *words = &ui->view->words;
+	bool had_load = false;
+
+	vector_for_each(slice, session_timeline(ui->session))
+		had_load |= slice->peaks[view_index(ui->view)] > 0;
+	if (had_load)
+		return words->no_rows_now ? words->no_rows_now
+					  : "There were some at other times: { and } go there.";
+	return words->never_any_rows ? words->never_any_rows : "The target may have ended.";
+}
+
 static void say_nothing_happened(const struct ui *ui, struct buffer *reason)
 {
 	const struct selection *chosen = &ui_settings(ui)->selection;
-	bool has_load = false;
 
-	vector_for_each(slice, session_timeline(ui->session))
-		has_load |= slice->peaks[view_index(ui->view)] > 0;
-	buffer_printf(reason, "No %s in this window", ui->view->events);
+	buffer_printf(reason, "No %s in this window", ui->view->words.events);
 	if (chosen->kinds || chosen->names.count || chosen->addresses.count || chosen->cpus)
 		buffer_puts(reason, ", of those that the options choose.");
-	else if (ui->view->has_lines)
-		buffer_puts(reason,
-			    ". That takes two threads running at once. - shows smaller shares.");
-	else if (has_load)
-		buffer_puts(reason, ". There were some at other times: { and } go there.");
 	else
-		buffer_puts(reason, ui->view == &lock_view
-					    ? ". A lock that is taken at once is no wait."
-					    : ". The target may have ended.");
+		buffer_printf(reason, ". %s", hint_at_emptiness(ui));
 }
 
 void list_draw_why_empty(const struct ui *ui, struct area area)
 {
-	const char *problem = session_view_problem(ui->session, ui->view);
+	const char *problem = dataset_view_problem(ui->dataset, ui->view);
 	scoped_buffer struct buffer reason = { 0 };
 	line_list lines = { 0 };
 
@@ -195,10 +187,11 @@ void list_draw_why_empty(const struct ui *ui, struct area area)
 		buffer_printf(&reason, "%s is unavailable: %s", ui->view->name, problem);
 	else if (ui->deferred.view_to_start)
 		buffer_puts(&reason, "Starting...");
-	else if (!session_view_runs(ui->session, ui->view) && !ui->ended)
-		buffer_puts(&reason,
-			    "Press 4 to start looking for cache lines that threads fight over.");
-	else if (!session_view_runs(ui->session, ui->view))
+	else if (!dataset_view_runs(ui->dataset, ui->view) && !ui->ended)
+		buffer_printf(&reason, "Press %zu to start %s.", view_index(ui->view) + 1,
+			      ui->view->words.invitation ? ui->view->words.invitation
+							 : "this view");
+	else if (!dataset_view_runs(ui->dataset, ui->view))
 		buffer_puts(&reason, "This view was not running while the command was.");
 	else if (!ui->table_view)
 		buffer_puts(&reason, "Adding up...");
@@ -206,7 +199,7 @@ void list_draw_why_empty(const struct ui *ui, struct area area)
 		buffer_puts(&reason, ui->is_held
 					     ? "This view had not begun at this time. ] goes on."
 					     : "Gathering...");
-	else if (ui->request->stack_filter.terms.count)
+	else if (ui->display->stack_filter.terms.count)
 		buffer_puts(&reason, "Nothing matches the filter. Esc clears it.");
 	else if (ui->table.hidden_idle_ns)
 		buffer_puts(&reason, "Everything here is idle. Press i to show it.");

@@ -31,7 +31,7 @@ static int sort_by(struct ui *ui, const struct column *column)
 {
 	struct sorting *sorting = &ui_settings(ui)->sorting;
 
-	if (sorting->keys[0] == column)
+	if (ui_sorting(ui).keys[0] == column)
 		return 'r';
 	*sorting = (struct sorting){ .keys = { column }, .count = 1 };
 	ui->order_is_stale = true;
@@ -40,12 +40,12 @@ static int sort_by(struct ui *ui, const struct column *column)
 
 static void slide_to(struct ui *ui, const struct zone *zone, int x)
 {
-	struct threshold threshold = session_threshold(ui->session, ui->view);
+	struct threshold threshold = dataset_threshold(ui->dataset, ui->view);
 	uint64_t value = slider_value_at(threshold.unit, x - zone->x, zone->end - zone->x);
 
 	if (value == threshold.value)
 		return;
-	session_set_threshold(ui->session, ui->view, value);
+	dataset_set_threshold(ui->dataset, ui->view, value);
 	ui->table_is_stale = true;
 }
 

@@ -7,15 +7,15 @@
 
 static struct editor *editor_of(struct ui *ui)
 {
-	return ui->prompt == PROMPT_FILTER   ? &ui->filter
-	       : ui->prompt == PROMPT_SEARCH ? &ui->search
-					     : &ui->typed;
+	if (ui->prompt == PROMPT_FILTER)
+		return &ui->filter;
+	return ui->prompt == PROMPT_SEARCH ? &ui->search : &ui->typed;
 }
 
 static void apply_filter(struct ui *ui)
 {
-	stack_filter_free(&ui->request->stack_filter);
-	stack_filter_add(&ui->request->stack_filter, buffer_text(&ui->filter.text));
+	stack_filter_free(&ui->display->stack_filter);
+	stack_filter_add(&ui->display->stack_filter, buffer_text(&ui->filter.text));
 	ui->table_is_stale = true;
 }
 
@@ -38,13 +38,16 @@ void prompt_open(struct ui *ui, enum prompt prompt)
 static bool accept_threshold(struct ui *ui)
 {
 	const char *typed = buffer_text(&ui->typed.text);
-	struct threshold threshold = session_threshold(ui->session, ui->view);
+	struct threshold threshold = dataset_threshold(ui->dataset, ui->view);
+	struct error error;
 
 	if (!*typed)
 		return true;
-	if (!slider_parse(&threshold, typed, &ui->notice))
+	if (!slider_parse(&threshold, typed, &error)) {
+		ui_notify(ui, NOTICE_WARNING, "%s", error.message);
 		return false;
-	session_set_threshold(ui->session, ui->view, threshold.value);
+	}
+	dataset_set_threshold(ui->dataset, ui->view, threshold.value);
 	ui->table_is_stale = true;
 	return true;
 }

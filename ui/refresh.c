@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/pacer.h"
-#include "export/call_paths.h"
+#include "report/call_paths.h"
 #include "table/sort.h"
 
 #define TREND_SLICES 40 /* or the window's, if those are more */
@@ -52,26 +52,28 @@ static void find_selection(struct ui *ui)
 	cursor->index = MIN(cursor->index, MAX(ui->table.rows.count, 1) - 1);
 }
 
-static struct question question_of(const struct ui *ui)
+static struct view_query query_of(const struct ui *ui)
 {
-	return (struct question){ .view = ui->view,
-				  .window = ui->window,
-				  .fields = wanted_fields(ui),
-				  .lists_open = true };
+	return (struct view_query){ .dataset = ui->dataset,
+				    .display = ui->display,
+				    .view = ui->view,
+				    .window = ui->window,
+				    .fields = wanted_fields(ui),
+				    .lists_open = true };
 }
 
 /* The old table keeps its stacks alive meanwhile, so that their shapes do not change. */
 static void build_table(struct ui *ui)
 {
-	struct question question = question_of(ui);
+	struct view_query asked = query_of(ui);
 	struct flame_tree tree = { 0 };
-	finding_list findings = { 0 };
+	struct findings findings = { 0 };
 	struct table table;
 
 	ui->table_is_stale = ui->order_is_stale = false;
 	if (ui->page != PAGE_FLAME && !ui_settings(ui)->selection.pid)
-		question.findings = &findings;
-	session_query(ui->session, &question, &table);
+		asked.findings = &findings;
+	query_table(&asked, &table);
 	if (!pacer_is_cancelled() && ui->page == PAGE_FLAME)
 		flame_tree_build(&tree, ui->view, ui_settings(ui)->grouping, &table,
 				 ui->flame.is_inverted);
@@ -89,19 +91,21 @@ static void build_table(struct ui *ui)
 	ui->table = table;
 	ui->tree = tree;
 	ui->findings = findings;
-	ui->table_view = question.view;
-	ui->table_fields = question.fields;
+	ui->table_view = asked.view;
+	ui->table_fields = asked.fields;
 	ui->trend.count = trend_points;
 	ui->trend_is_stale = true;
 	if (ui->page == PAGE_HEAT)
-		ui->cpu_count = session_cpu_count(ui->session);
+		ui->cpu_count = dataset_cpu_count(ui->dataset);
 	find_selection(ui);
 }
 
 static void sort_table(struct ui *ui)
 {
+	struct sorting sorting = ui_sorting(ui);
+
 	ui->order_is_stale = false;
-	sort_rows(ui->table.rows.items, ui->table.rows.count, &ui_settings(ui)->sorting);
+	sort_rows(ui->table.rows.items, ui->table.rows.count, &sorting);
 	ui->order_is_stale |= pacer_is_cancelled();
 	find_selection(ui);
 }
@@ -117,7 +121,7 @@ static bool trend_is_due(struct ui *ui)
 static void build_trend(struct ui *ui)
 {
 	const timeline *slices = session_timeline(ui->session);
-	struct question question = question_of(ui);
+	struct view_query asked = query_of(ui);
 	struct row_key key = ui_selected_row(ui)->key;
 	trend points = { 0 };
 
@@ -129,7 +133,7 @@ static void build_trend(struct ui *ui)
 			vector_push(&points,
 				    (struct trend_point){ .window = slices->items[i].window });
 	}
-	session_trend(ui->session, &question, &key, &points);
+	query_trend(&asked, &key, &points);
 	if (pacer_is_cancelled()) {
 		vector_free(&points);
 		return;

@@ -40,29 +40,37 @@ static const struct format *format_of(const char *path, struct error *error)
 	return NULL;
 }
 
+static const struct grouping *grouping_by_cpu(const struct view *view)
+{
+	for (const struct grouping *grouping = view->groupings; grouping->name; grouping++) {
+		if (grouping->fields & BY_CPU)
+			return grouping;
+	}
+	return &view->groupings[0];
+}
+
 static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 {
-	struct view_settings *settings = ui_settings(ui);
-	const struct view_settings before = *settings;
+	struct display display = *ui->display; /* it borrows the lists */
+	struct view_settings *settings = display_settings(&display, ui->view);
 	struct running_totals totals = { 0 };
 	struct snapshot snapshot = { .window = ui->window,
-				     .view_count = 1,
-				     .has_findings = ui->view->draws_on,
+				     .has_findings = ui->view->shows_findings,
 				     .is_first = true,
-				     .is_live = !ui->request->input,
+				     .is_last = true,
+				     .is_live = !ui->line->input,
 				     .totals = &totals };
+	struct export_options options = { .format = format,
+					  .entries = format == &text_format ? UINT64_MAX : 0,
+					  .stacks = true };
 
 	settings->has_own_grouping = true;
 	if (ui->page == PAGE_HEAT)
-		settings->grouping = view_grouping(ui->view, "cpu");
-	snapshot.views[0] = session_snapshot(ui->session, ui->view, format, ui->window, true);
+		settings->grouping = grouping_by_cpu(ui->view);
+	snapshot_add_view(&snapshot, ui->dataset, &display, ui->view, format);
 	if (snapshot.has_findings)
-		session_find(ui->session, ui->window, &snapshot.findings);
-	format->write(file, &snapshot,
-		      &(struct export_options){ .format = format,
-						.entries = format == &text_format ? UINT64_MAX : 0,
-						.stacks = true });
-	*settings = before;
+		query_findings(ui->dataset, &display, ui->window, &snapshot.findings);
+	format->write(file, &snapshot, &options);
 	snapshot_free(&snapshot);
 	running_totals_free(&totals);
 	return !fflush(file) && !ferror(file);
@@ -72,9 +80,11 @@ static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 void saving_export(struct ui *ui)
 {
 	const char *path = buffer_text(&ui->typed.text);
-	const struct format *format = format_of(path, &ui->notice);
+	struct error error;
+	const struct format *format = format_of(path, &error);
 
 	if (!format) {
+		ui_notify(ui, NOTICE_WARNING, "%s", error.message);
 		ui->prompt = PROMPT_FILE;
 		return;
 	}
@@ -82,11 +92,10 @@ void saving_export(struct ui *ui)
 	scoped_file FILE *file = fopen(path, "wxe");
 
 	if (file && write_screen(ui, format, file)) {
-		error_set(&ui->notice, "Wrote %.400s", path);
-		ui->notice_is_good = true;
+		ui_notify(ui, NOTICE_GOOD, "Wrote %.400s", path);
 		return;
 	}
-	error_set(&ui->notice, "Cannot write %.300s: %s. E asks for another name", path,
+	ui_notify(ui, NOTICE_WARNING, "Cannot write %.300s: %s. E asks for another name", path,
 		  strerror(errno));
 	if (file)
 		unlink(path);

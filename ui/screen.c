@@ -65,8 +65,7 @@ static bool take_key(struct screen *screen)
 		return false;
 	if (key == KEY_MOUSE && event.action == MOUSE_OTHER)
 		return true;
-	ui->notice.message[0] = '\0';
-	ui->notice_is_good = false;
+	buffer_truncate(&ui->notice, 0);
 	if (key == KEY_MOUSE)
 		key = mouse_handle(ui, event);
 	if (key)
@@ -153,7 +152,7 @@ static void tick(struct screen *screen, uint64_t now)
 	if (!screen->show_ns)
 		screen->show_ns = now + MIN(PATIENCE_NS, screen->interval_ns / 2);
 	/* The first refresh comes early, and is not an interval. */
-	if (ui->request->count && screen->refreshes++ == ui->request->count)
+	if (ui->line->count && screen->refreshes++ == ui->line->count)
 		quit_on_time(ui);
 }
 
@@ -164,9 +163,9 @@ static void show_new_warning(struct screen *screen)
 
 	if (screen->warnings_shown == warnings->count)
 		return;
-	error_set(&ui->notice, "Warning (? shows all): %.400s",
+	ui_notify(ui, NOTICE_WARNING, "Warning (? shows all): %.400s",
 		  warnings->items[screen->warnings_shown]);
-	ui->notice_is_good = false;
+
 	screen->warnings_shown = warnings->count;
 }
 
@@ -228,10 +227,8 @@ static void run_deferred_commands(struct screen *screen)
 		timeline_follow(ui);
 	}
 	if (deferred.exports) {
-		error_set(&ui->notice, "Writing...");
-		ui->notice_is_good = true;
+		ui_notify(ui, NOTICE_GOOD, "Writing...");
 		draw(screen);
-		ui->notice_is_good = false;
 		saving_export(ui);
 	}
 	ui->deferred = (struct deferred_commands){ 0 };
@@ -272,15 +269,15 @@ static void suspend(struct screen *screen)
 static void run(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
-	const struct request *request = ui->request;
+	const struct command_line *line = ui->line;
 	uint64_t start_ns = ui->latest_ns = session_time_ns(ui->session);
 
-	screen->interval_ns = request->interval_ns ? request->interval_ns : NS_PER_SECOND;
+	screen->interval_ns = line->interval_ns ? line->interval_ns : NS_PER_SECOND;
 	screen->due_ns = start_ns + MIN(FIRST_REFRESH_NS, screen->interval_ns);
-	screen->end_ns = request->duration_ns ? start_ns + request->duration_ns : 0;
+	screen->end_ns = line->duration_ns ? start_ns + line->duration_ns : 0;
 	screen->upkeep = (struct pacer){ .pause = pause_in_upkeep, .context = screen };
 
-	cost_meter_start(&screen->meter, ui->session);
+	cost_meter_start(&screen->meter, ui->dataset);
 	ui->cost.accuracy = COST_AT_LEAST;
 	show_new_warning(screen);
 	timeline_follow(ui);
@@ -305,54 +302,70 @@ static void run(struct screen *screen)
 	cost_meter_stop(&screen->meter);
 }
 
-static const struct view *opening_view(const struct session *session, const struct request *request)
+static const struct view *opening_view(const struct ui *ui)
 {
-	const struct view *wanted = request->screen.opening_view;
+	const struct view *wanted = ui->line->screen.opening_view;
+	bool is_free = !ui->display->names_views;
 
-	if (!request->names_views && wanted &&
-	    (!request->input || session_view_runs(session, wanted)))
+	if (is_free && wanted && (!ui->line->input || dataset_view_runs(ui->dataset, wanted)))
 		return wanted;
-	if (!request->names_views && session_view_runs(session, &threads_view))
-		return &threads_view;
-	vector_for_each(view, &request->views) {
-		if (session_view_runs(session, *view))
+	for (size_t i = 0; is_free && i < view_count; i++) {
+		if (views[i]->shows_findings && dataset_view_runs(ui->dataset, views[i]))
+			return views[i];
+	}
+	vector_for_each(view, &ui->display->views) {
+		if (dataset_view_runs(ui->dataset, *view))
 			return *view;
 	}
 	return views[0];
 }
 
-static struct ui first_state(struct session *session, struct request *request)
+static uint64_t first_window_ns(const struct command_line *line)
+{
+	if (line->screen.window_ns)
+		return line->screen.window_ns;
+	return line->input ? WHOLE_RUN : DEFAULT_WINDOW_NS;
+}
+
+static struct ui first_state(struct session *session, const struct command_line *line,
+			     struct display *display)
 {
 	struct ui ui = { .session = session,
-			 .request = request,
-			 .view = opening_view(session, request),
-			 .length_ns = request->screen.window_ns ? request->screen.window_ns
-				      : request->input		? WHOLE_RUN
-								: DEFAULT_WINDOW_NS,
-			 .ended = request->input };
+			 .dataset = session_dataset(session),
+			 .line = line,
+			 .display = display,
+			 .length_ns = first_window_ns(line),
+			 .ended = line->input };
 
-	vector_for_each(term, &request->stack_filter.terms)
+	ui.view = opening_view(&ui);
+	vector_for_each(term, &display->stack_filter.terms)
 		buffer_printf(&ui.filter.text, "%s%s", ui.filter.text.size ? "," : "", *term);
 	return ui;
 }
 
-bool screen_run(struct session *session, struct request *request, struct error *error)
+static bool start(struct session *session, const struct command_line *line, int keyboard,
+		  struct error *error)
 {
-	/* Its lines would be drawn over the screen. */
-	request->scope.memory.is_verbose = false;
-	if (request->input &&
+	if (!session_watch(session, keyboard, EVENT_KEYS))
+		return fail(error, "cannot wait for keys: %s. Use --batch", strerror(errno));
+	return line->input || session_begin(session, error);
+}
+
+bool screen_run(struct session *session, const struct command_line *line, struct display *display,
+		struct error *error)
+{
+
+	if (line->input &&
 	    !(session_play_in_slices(session, error) && session_begin(session, error)))
 		return false;
 
-	int keyboard = terminal_open(&request->screen, error);
+	int keyboard = terminal_open(&line->screen, error);
 
 	if (keyboard < 0)
 		return false;
 
-	bool started = (session_watch_keys(session, keyboard) ||
-			fail(error, "cannot wait for keys: %s. Use --batch", strerror(errno))) &&
-		       (request->input || session_begin(session, error));
-	struct screen screen = { .ui = first_state(session, request) };
+	bool started = start(session, line, keyboard, error);
+	struct screen screen = { .ui = first_state(session, line, display) };
 
 	if (started)
 		run(&screen);
@@ -363,5 +376,6 @@ bool screen_run(struct session *session, struct request *request, struct error *
 	buffer_free(&screen.ui.filter.text);
 	buffer_free(&screen.ui.search.text);
 	buffer_free(&screen.ui.typed.text);
+	buffer_free(&screen.ui.notice);
 	return started;
 }

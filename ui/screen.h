@@ -3,5 +3,6 @@
 
 #include "session/session.h"
 
-/* The keys change the request's settings. */
-bool screen_run(struct session *session, struct request *request, struct error *error);
+/* The keys change the display. */
+bool screen_run(struct session *session, const struct command_line *line, struct display *display,
+		struct error *error);

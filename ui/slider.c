@@ -63,9 +63,9 @@ struct short_text slider_format(struct threshold threshold)
 	struct short_text text = format_round_duration(threshold.value);
 
 	if (threshold.unit == THRESHOLD_CYCLES)
-		snprintf(text.text, sizeof(text.text), "%" PRIu64 " cyc", threshold.value);
+		text = short_text_printf("%" PRIu64 " cyc", threshold.value);
 	else if (threshold.unit == THRESHOLD_SHARE)
-		snprintf(text.text, sizeof(text.text), "%g%%", share_percent(threshold.value));
+		text = short_text_printf("%g%%", share_percent(threshold.value));
 	return text;
 }
 

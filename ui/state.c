@@ -14,9 +14,9 @@ const struct finding *ui_selected_finding(struct ui *ui)
 {
 	const struct cursor_state *cursor = ui_cursor(ui);
 
-	if (cursor->is_in_table || !ui->findings.count)
+	if (cursor->is_in_table || !ui->findings.list.count)
 		return NULL;
-	return &ui->findings.items[MIN(cursor->finding, ui->findings.count - 1)];
+	return &ui->findings.list.items[MIN(cursor->finding, ui->findings.list.count - 1)];
 }
 
 void ui_select(struct ui *ui, size_t index)
@@ -48,4 +48,15 @@ void ui_add_zone(struct ui *ui, struct pen start, const struct pen *pen, enum zo
 						       .end = pen->x,
 						       .kind = kind,
 						       .value = value });
+}
+
+void ui_notify(struct ui *ui, enum notice_kind kind, const char *format, ...)
+{
+	va_list arguments;
+
+	buffer_truncate(&ui->notice, 0);
+	va_start(arguments, format);
+	buffer_vprintf(&ui->notice, format, arguments);
+	va_end(arguments);
+	ui->notice_kind = kind;
 }

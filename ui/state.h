@@ -1,4 +1,11 @@
-/* What the screen shows. Drawing and keys use only this, and never the session's history. */
+/*
+ * The screen, and the only code that uses ncurses. This is its state.
+ *
+ * screen.c has the main loop. A key (actions.c) changes the state and marks what is stale,
+ * refresh.c builds that anew from the data set, and layout.c shares out the terminal among the
+ * files that each draw one part. Keys may be handled in the middle of a query, so they and the
+ * drawing use only what has been built, and never a history.
+ */
 #pragma once
 
 #include "session/cost_meter.h"
@@ -32,9 +39,9 @@ struct cursor_state {
 	size_t finding;
 };
 
-/* What a jump from the threads view has changed in the view that it went to. */
+/* What a jump from a finding or a row has changed in the view that it went to. */
 struct jump {
-	const struct view *to;
+	const struct view *from, *to;
 	const struct grouping *grouping;
 	uint32_t pid, tid;
 	struct cursor_state cursor;
@@ -63,6 +70,11 @@ struct deferred_commands {
 	bool resets, exports;
 };
 
+enum notice_kind {
+	NOTICE_GOOD,
+	NOTICE_WARNING,
+};
+
 struct flame_state {
 	uint64_t selected, zoomed; /* ids; 0 for the root */
 	int scroll;
@@ -71,14 +83,16 @@ struct flame_state {
 
 struct ui {
 	struct session *session;
-	struct request *request;
+	struct dataset *dataset;
+	const struct command_line *line;
+	struct display *display; /* which the keys change */
 	const struct view *view;
-	struct cursor_state cursors[VIEW_COUNT];
+	struct cursor_state cursors[VIEW_LIMIT];
 	VECTOR(struct jump) jumps;
 
 	/* Built from the history. They are empty if they do not suit the view and the page. */
 	struct table table;
-	finding_list findings;
+	struct findings findings;
 	struct flame_tree tree;
 	trend trend; /* of the row of that key */
 	struct row_key trend_key;
@@ -108,14 +122,24 @@ struct ui {
 
 	enum prompt prompt;
 	struct editor filter, search, typed; /* the last is a threshold or a file's name */
-	struct error notice; /* shown in place of the key hints until the next key */
-	bool notice_is_good;
+	struct buffer notice; /* shown in place of the key hints until the next key */
+	enum notice_kind notice_kind;
 	bool quitting;
 };
 
 static inline struct view_settings *ui_settings(const struct ui *ui)
 {
-	return &ui->request->settings[view_index(ui->view)];
+	return display_settings(ui->display, ui->view);
+}
+
+static inline const struct view_data *ui_data(const struct ui *ui)
+{
+	return dataset_read(ui->dataset, ui->view);
+}
+
+static inline struct sorting ui_sorting(const struct ui *ui)
+{
+	return view_sorting(ui_data(ui), ui_settings(ui));
 }
 
 static inline struct cursor_state *ui_cursor(struct ui *ui)
@@ -129,6 +153,8 @@ const struct row *ui_selected_row(struct ui *ui);
 const struct finding *ui_selected_finding(struct ui *ui);
 /* Picks a row; an index past the end is the last. */
 void ui_select(struct ui *ui, size_t index);
+
+void ui_notify(struct ui *ui, enum notice_kind kind, const char *format, ...) PRINTF_LIKE(3);
 void ui_show_page(struct ui *ui, enum page page);
 /* Makes what the pen has written since `start` answer to the mouse. */
 void ui_add_zone(struct ui *ui, struct pen start, const struct pen *pen, enum zone_kind kind,

@@ -86,3 +86,15 @@ void style_use(enum style style)
 	attr_set(look->attributes | (has_colour ? 0 : look->without_colour),
 		 has_colour ? (short)style : 0, NULL);
 }
+
+enum style style_of_tone(enum tone tone)
+{
+	static const enum style styles[] = {
+		[TONE_PLAIN] = STYLE_PLAIN,	[TONE_FAINT] = STYLE_FAINT,
+		[TONE_STRONG] = STYLE_STRONG,	[TONE_ACCENT] = STYLE_ACCENT,
+		[TONE_GOOD] = STYLE_GOOD,	[TONE_CAUTION] = STYLE_CAUTION,
+		[TONE_WARNING] = STYLE_WARNING,
+	};
+
+	return styles[tone];
+}

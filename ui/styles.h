@@ -1,7 +1,7 @@
 /* The few named styles, and their colours in each theme. */
 #pragma once
 
-#include "session/request.h"
+#include "session/command_line.h"
 
 enum style {
 	STYLE_PLAIN,
@@ -30,3 +30,5 @@ enum style {
 void styles_choose(enum theme theme);
 /* For what is drawn next. */
 void style_use(enum style style);
+
+enum style style_of_tone(enum tone tone);

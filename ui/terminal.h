@@ -1,7 +1,7 @@
 /* Takes the terminal for ncurses, and gives it back however pxtop ends. */
 #pragma once
 
-#include "session/request.h"
+#include "session/command_line.h"
 
 /* Returns the descriptor that keys arrive on, or -1. */
 int terminal_open(const struct screen_options *options, struct error *error);

@@ -11,7 +11,7 @@
 static void place_window(struct ui *ui, uint64_t end_ns)
 {
 	const timeline *slices = session_timeline(ui->session);
-	uint64_t length_ns = MAX(ui->length_ns, ui->request->interval_ns);
+	uint64_t length_ns = MAX(ui->length_ns, ui->line->interval_ns);
 
 	ui->window = slices->count
 			     ? timeline_window(slices, timeline_find(slices, end_ns), length_ns)
@@ -72,7 +72,7 @@ void timeline_seek_peak(struct ui *ui, bool is_forward)
 	if (highest)
 		timeline_go_to(ui, highest->window.end_ns);
 	else
-		error_set(&ui->notice, "This view has no load %s the window",
+		ui_notify(ui, NOTICE_WARNING, "This view has no load %s the window",
 			  is_forward ? "after" : "before");
 }
 
@@ -93,43 +93,42 @@ void timeline_next_length(struct ui *ui)
 	ui->length_ns = lengths[next].ns;
 	ui->is_held &= ui->length_ns != WHOLE_RUN || !ui->ended;
 	place_window(ui, ui->is_held ? ui->window.end_ns : ui->latest_ns);
-	error_set(&ui->notice, "Window: %s", lengths[next].name);
-	ui->notice_is_good = true;
+	ui_notify(ui, NOTICE_GOOD, "Window: %s", lengths[next].name);
 }
 
 struct short_text timeline_describe(const struct ui *ui, uint64_t time_ns)
 {
-	bool is_live = !ui->request->input;
+	bool is_live = !ui->line->input;
 	uint64_t ns = is_live ? ui->latest_ns - MIN(ui->latest_ns, time_ns)
-			      : time_ns - MIN(time_ns, session_extent(ui->session).start_ns);
+			      : time_ns - MIN(time_ns, ui->dataset->extent.start_ns);
 	uint64_t seconds = (ns + NS_PER_SECOND / 2) / NS_PER_SECOND;
 	const char *sign = is_live && ns > ZERO_AGE_NS ? "-" : "";
 	struct short_text text;
 
 	if (is_live && !ns)
-		snprintf(text.text, sizeof(text.text), ui->ended ? "end" : "now");
+		text = short_text_printf("%s", ui->ended ? "end" : "now");
 	else if (seconds >= 3600)
-		snprintf(text.text, sizeof(text.text), "%s%" PRIu64 "h%02" PRIu64 "m", sign,
-			 seconds / 3600, seconds / 60 % 60);
+		text = short_text_printf("%s%" PRIu64 "h%02" PRIu64 "m", sign, seconds / 3600,
+					 seconds / 60 % 60);
 	else if (seconds >= 100)
-		snprintf(text.text, sizeof(text.text), "%s%" PRIu64 "m%02" PRIu64 "s", sign,
-			 seconds / 60, seconds % 60);
+		text = short_text_printf("%s%" PRIu64 "m%02" PRIu64 "s", sign, seconds / 60,
+					 seconds % 60);
 	else
-		snprintf(text.text, sizeof(text.text), "%s%.*f s", sign,
-			 seconds >= 10 ? !is_live : 1 + !is_live, (double)ns / NS_PER_SECOND);
+		text = short_text_printf("%s%.*f s", sign, seconds >= 10 ? !is_live : 1 + !is_live,
+					 (double)ns / NS_PER_SECOND);
 	return text;
 }
 
 static bool has_strip(const struct ui *ui, const struct view *view, bool shows_all)
 {
-	return (shows_all || view == ui->view) && session_view_runs(ui->session, view);
+	return (shows_all || view == ui->view) && dataset_view_runs(ui->dataset, view);
 }
 
 int timeline_height(const struct ui *ui, int screen_height)
 {
 	int height = 0;
 
-	for (size_t i = 0; i < VIEW_COUNT; i++)
+	for (size_t i = 0; i < view_count; i++)
 		height += has_strip(ui, views[i], screen_height >= TALL_SCREEN);
 	return screen_height >= 12 ? height + (height > 1) : 0;
 }
@@ -143,16 +142,30 @@ static double highest_in(const timeline *slices, struct part part, size_t view)
 	return peak;
 }
 
+/* Time spent for each nanosecond that passed is a mean number of threads. */
+static void describe_threads(double threads, struct buffer *out)
+{
+	if (threads < 0.1)
+		buffer_printf(out, "%s/s",
+			      format_duration((uint64_t)(threads * NS_PER_SECOND)).text);
+	else if (threads < 1)
+		buffer_printf(out, "%.2f threads", threads);
+	else if (threads < 10)
+		buffer_printf(out, "%.1f threads", threads);
+	else
+		buffer_printf(out, "%.0f threads", threads);
+}
+
 static void draw_peak(struct pen *pen, const struct view *view, double peak)
 {
-	scoped_free char *text =
-		view->has_load	  ? must_asprintf("peak %.*f%% CPU", peak < 0.1, 100 * peak)
-		: view->has_lines ? must_asprintf("peak %.0f/s", peak * NS_PER_SECOND)
-		: peak < 0.1	  ? must_asprintf("peak %s/s",
-						  format_duration((uint64_t)(peak * NS_PER_SECOND)).text)
-			     : must_asprintf("peak %.*f threads", (peak < 10) + (peak < 1), peak);
+	scoped_buffer struct buffer text = { 0 };
 
-	pen_cell(pen, STYLE_PLAIN, text, pen_room(pen), ALIGN_RIGHT);
+	buffer_puts(&text, "peak ");
+	if (view->describe_load)
+		view->describe_load(peak, &text);
+	else
+		describe_threads(peak, &text);
+	pen_cell(pen, STYLE_PLAIN, buffer_text(&text), pen_room(pen), ALIGN_RIGHT);
 }
 
 /* Live, it grows from the right. A recording has the whole width. */
@@ -166,7 +179,7 @@ static void draw_strip(struct ui *ui, struct pen pen, const struct view *view, d
 	double peak = highest_in(slices, (struct part){ .end = count }, index);
 	struct pen start = pen;
 
-	width = ui->request->input ? width : (int)MIN((size_t)width, count);
+	width = ui->line->input ? width : (int)MIN((size_t)width, count);
 	if (has_labels) {
 		pen_cell(&pen, view == ui->view ? STYLE_STRONG : STYLE_FAINT, view->name,
 			 NAME_WIDTH, ALIGN_LEFT);
@@ -207,7 +220,7 @@ void timeline_draw(struct ui *ui, struct area area)
 
 	if (area.height > 1)
 		area = draw_title(area, "timeline", NULL);
-	for (size_t i = 0; i < VIEW_COUNT && session_timeline(ui->session)->count; i++) {
+	for (size_t i = 0; i < view_count && session_timeline(ui->session)->count; i++) {
 		if (has_strip(ui, views[i], shows_all))
 			draw_strip(ui, pen_at(area, line++), views[i], tallest);
 	}

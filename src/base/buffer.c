@@ -27,23 +27,29 @@ void buffer_puts(struct buffer *buffer, const char *text)
 	buffer_append(buffer, text, strlen(text));
 }
 
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+{
+	char small[256];
+	va_list again;
+
+	va_copy(again, arguments);
+
+	int needed = vsnprintf(small, sizeof(small), format, arguments);
+	size_t size = (size_t)MAX(needed, 0);
+
+	if (size < sizeof(small))
+		buffer_append(buffer, small, size);
+	else
+		vsnprintf(buffer_extend(buffer, size), size + 1, format, again);
+	va_end(again);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
 	va_list arguments;
-	char small[128];
 
 	va_start(arguments, format);
-	size_t size = 0;
-	int needed = vsnprintf(small, sizeof(small), format, arguments);
-	va_end(arguments);
-	if (needed > 0)
-		size = (size_t)needed;
-	if (size < sizeof(small)) {
-		buffer_append(buffer, small, size);
-		return;
-	}
-	va_start(arguments, format);
-	vsnprintf(buffer_extend(buffer, size), size + 1, format, arguments);
+	buffer_vprintf(buffer, format, arguments);
 	va_end(arguments);
 }
 

@@ -1,6 +1,8 @@
 /* A growable run of bytes, always followed by a NUL. All zeroes is an empty buffer. */
 #pragma once
 
+#include <stdarg.h>
+
 #include "base/memory.h"
 
 struct buffer {
@@ -14,6 +16,8 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 char *buffer_extend(struct buffer *buffer, size_t size);
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+	__attribute__((format(printf, 2, 0)));
 void buffer_repeat(struct buffer *buffer, char byte, size_t count);
 /* Keeps the first `size` bytes. */
 void buffer_truncate(struct buffer *buffer, size_t size);

@@ -86,3 +86,8 @@ void cpu_list_format(const struct cpu_list *list, struct buffer *out)
 		comma = ",";
 	}
 }
+
+bool cpu_lists_equal(const struct cpu_list *a, const struct cpu_list *b)
+{
+	return !memcmp(a->bits, b->bits, sizeof(a->bits));
+}

@@ -28,3 +28,5 @@ static inline bool cpu_list_has(const struct cpu_list *list, uint32_t cpu)
 {
 	return cpu < CPU_LIMIT && (list->bits[cpu / 64] >> (cpu % 64) & 1);
 }
+
+bool cpu_lists_equal(const struct cpu_list *a, const struct cpu_list *b);

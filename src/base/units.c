@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -138,5 +139,16 @@ struct short_text format_timestamp(uint64_t ns)
 
 	snprintf(result.text, sizeof(result.text), "%" PRIu64 ".%06" PRIu64, ns / NS_PER_SECOND,
 		 ns % NS_PER_SECOND / NS_PER_US);
+	return result;
+}
+
+struct short_text short_text_printf(const char *format, ...)
+{
+	struct short_text result;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(result.text, sizeof(result.text), format, arguments);
+	va_end(arguments);
 	return result;
 }

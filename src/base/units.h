@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/memory.h"
+
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -39,10 +41,19 @@ bool parse_time(const char *text, uint64_t unit_ns, uint64_t *ns);
 /* A decimal and its unit: "250us", "1.5 s". Only zero needs no unit. */
 bool parse_duration(const char *text, uint64_t *ns);
 
+#define SHARE_UNIT 1000000 /* shares are in millionths */
+
+static inline double share_percent(uint64_t share)
+{
+	return 100 * (double)share / SHARE_UNIT;
+}
+
 struct short_text {
 	char text[32];
 };
 
+/* For a number and its unit, which need no freeing. What does not fit is cut off. */
+struct short_text short_text_printf(const char *format, ...) PRINTF_LIKE(1);
 /* Three significant digits and a unit: "1.25 ms". */
 struct short_text format_duration(uint64_t ns);
 /* The same without trailing zeroes, for values that a person chose: "2 ms". */

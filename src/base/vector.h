@@ -60,6 +60,14 @@ static inline size_t count_keys_up_to(const void *items, size_t count, size_t it
 #define vector_count_up_to(vector, key)                                                            \
 	count_keys_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), key)
 
+/* Gives back the room of items that were removed. */
+#define vector_shrink(vector)                                                                      \
+	do {                                                                                       \
+		(vector)->capacity = MAX((vector)->count, 1);                                      \
+		(vector)->items = must_reallocarray((vector)->items, (vector)->capacity,           \
+						    sizeof(*(vector)->items));                     \
+	} while (0)
+
 #define vector_free(vector)                                                                        \
 	do {                                                                                       \
 		free((vector)->items);                                                             \

@@ -9,11 +9,11 @@
 static struct memory_options *memory_of(struct arguments *arguments)
 {
 	arguments->has_memory_options = true;
-	return &arguments->request.scope.memory;
+	return &arguments->line.dataset.capture.memory;
 }
 
-SETTER(set_omits_source, request.export.omits_source, true)
-SETTER(set_only_statistics, request.export.only_statistics, true)
+SETTER(set_omits_source, line.export.omits_source, true)
+SETTER(set_only_statistics, line.export.only_statistics, true)
 
 HANDLER(set_only_user)
 {

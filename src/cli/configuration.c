@@ -26,7 +26,7 @@ struct setting {
 	bool is_for_batch; /* too. The rest must not change what scripts read */
 	option_handler *apply;
 	/* In place of that, for one that goes in a view's section. */
-	bool (*apply_to_view)(const struct view *view, struct view_settings *settings,
+	bool (*apply_to_view)(struct arguments *arguments, const struct view *view,
 			      const char *value, struct error *error);
 };
 
@@ -46,13 +46,13 @@ static HANDLER(set_mouse)
 {
 	bool is_on, is_valid = read_switch(value, &is_on, error);
 
-	arguments->request.screen.ignores_mouse = !is_on;
+	arguments->line.screen.ignores_mouse = !is_on;
 	return is_valid;
 }
 
 static HANDLER(switch_debuginfod)
 {
-	return read_switch(value, &arguments->request.scope.debuginfod, error);
+	return read_switch(value, &arguments->line.dataset.symbols.debuginfod, error);
 }
 
 static bool find_view(const char *name, const struct view **view, struct error *error)
@@ -63,12 +63,13 @@ static bool find_view(const char *name, const struct view **view, struct error *
 
 static HANDLER(set_opening_view)
 {
-	return find_view(value, &arguments->request.screen.opening_view, error);
+	return find_view(value, &arguments->line.screen.opening_view, error);
 }
 
-static bool group_view(const struct view *view, struct view_settings *settings, const char *value,
+static bool group_view(struct arguments *arguments, const struct view *view, const char *value,
 		       struct error *error)
 {
+	struct view_settings *settings = display_settings(&arguments->display, view);
 	const struct grouping *grouping = view_grouping(view, value);
 
 	if (grouping)
@@ -96,16 +97,19 @@ static bool read_columns(const struct view *view, const char *value, column_list
 	return is_valid && (columns->count || fail(error, "the list is empty"));
 }
 
-static bool choose_columns(const struct view *view, struct view_settings *settings,
-			   const char *value, struct error *error)
+static bool choose_columns(struct arguments *arguments, const struct view *view, const char *value,
+			   struct error *error)
 {
+	struct view_settings *settings = display_settings(&arguments->display, view);
+
 	settings->metrics_give_way = true;
-	return read_columns(view, value, &settings->figures, error);
+	return read_columns(view, value, &settings->metrics, error);
 }
 
-static bool sort_view(const struct view *view, struct view_settings *settings, const char *value,
+static bool sort_view(struct arguments *arguments, const struct view *view, const char *value,
 		      struct error *error)
 {
+	struct view_settings *settings = display_settings(&arguments->display, view);
 	column_list keys = { 0 };
 	bool is_valid = read_columns(view, value, &keys, error) &&
 			(keys.count <= SORT_KEY_LIMIT ||
@@ -119,13 +123,23 @@ static bool sort_view(const struct view *view, struct view_settings *settings, c
 	return is_valid;
 }
 
-static bool set_view_threshold(const struct view *view, struct view_settings *settings,
+static bool has_threshold(const struct view *view)
+{
+	return view->default_threshold_ns;
+}
+
+static bool set_view_threshold(struct arguments *arguments, const struct view *view,
 			       const char *value, struct error *error)
 {
-	if (!view->default_threshold_ns)
-		return fail(error, "only kwork, lock and offcpu have one");
-	settings->has_own_threshold = true;
-	return read_duration(value, &settings->threshold_ns, error);
+	struct threshold_choice *threshold = &arguments->line.dataset.thresholds[view_index(view)];
+	scoped_buffer struct buffer others = { 0 };
+
+	if (!has_threshold(view)) {
+		views_describe(has_threshold, "and", &others);
+		return fail(error, "only %s have one", buffer_text(&others));
+	}
+	threshold->is_given = true;
+	return read_duration(value, &threshold->ns, error);
 }
 
 static const struct setting settings[] = {
@@ -151,7 +165,7 @@ struct reader {
 	const struct view *section;
 	const char *path;
 	size_t line_number;
-	size_t set_at_line[1 + VIEW_COUNT]
+	size_t set_at_line[1 + VIEW_LIMIT]
 			  [ARRAY_SIZE(settings)]; /* at the top, and in each section */
 };
 
@@ -180,7 +194,7 @@ static char *unquoted(char *text)
 	return text + 1;
 }
 
-static bool read_path(struct request *request, char **value, struct error *error)
+static bool read_path(struct command_line *line, char **value, struct error *error)
 {
 	if (**value == '$')
 		return fail(error, "variables are not expanded. Begin the path with / or ~/");
@@ -189,7 +203,7 @@ static bool read_path(struct request *request, char **value, struct error *error
 
 	if (!path)
 		return fail(error, "'%.40s' is in no user's home directory", *value);
-	vector_push(&request->texts, path);
+	vector_push(&line->texts, path);
 	*value = path;
 	return true;
 }
@@ -213,13 +227,11 @@ static bool apply_setting(const struct reader *reader, const struct setting *set
 
 	if (setting->kind != VALUE_PATH)
 		value = lowered(trimmed(value));
-	else if (!read_path(&arguments->request, &value, error))
+	else if (!read_path(&arguments->line, &value, error))
 		return false;
 	if (setting->apply)
 		return setting->apply(arguments, value, error);
-	return setting->apply_to_view(reader->section,
-				      &arguments->request.settings[view_index(reader->section)],
-				      value, error);
+	return setting->apply_to_view(arguments, reader->section, value, error);
 }
 
 static bool read_setting(struct reader *reader, char *line, struct error *error)
@@ -288,7 +300,7 @@ bool configuration_apply(struct arguments *arguments, const struct buffer *text,
 	if (strlen(next) < text->size)
 		return fail(error, "%.200s:1: it has NUL bytes. Save it as UTF-8", path);
 	next += starts_with(next, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-	request_init(&scratch.request);
+	arguments_init(&scratch);
 	for (reader.line_number = 1; is_valid && *next; reader.line_number++) {
 		size_t size = strcspn(next, "\r\n");
 		scoped_free char *line = must_asprintf("%.*s", (int)size, next);
@@ -298,7 +310,7 @@ bool configuration_apply(struct arguments *arguments, const struct buffer *text,
 			read_line(&reader, line, &reason) ||
 			fail(error, "%.150s:%zu: %.330s", path, reader.line_number, reason.message);
 	}
-	request_free(&scratch.request);
+	arguments_free(&scratch);
 	return is_valid;
 }
 

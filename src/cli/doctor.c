@@ -5,8 +5,6 @@
 
 #include "collect/bpf/collector.h"
 #include "collect/bpf/spinlocks.h"
-#include "collect/memory/hardware.h"
-#include "collect/memory/software.h"
 #include "collect/perf/tracer.h"
 
 enum verdict {
@@ -44,40 +42,37 @@ static bool loads(struct source *source)
 }
 
 /* Without BPF, a view still works if perf events do. */
-static bool report_view(FILE *out, struct context *ctx, const struct view *view, bool may_use_bpf)
+static bool report_collector(FILE *out, struct context *ctx, const struct view *view,
+			     bool may_use_bpf)
 {
-	struct aggregator unused = { 0 };
-	struct error error = { "needs the above" }, other;
+	const struct decoder_type *decoder = view_live_decoder(view);
+	struct error error = { "needs the above" }, ignored;
+	struct aggregator unused;
 
-	if (may_use_bpf && loads(collector_create(view->collector, ctx, &unused, &error))) {
+	aggregator_init(&unused, view_entry_type(view), 0);
+	if (may_use_bpf && loads(collector_create(view->source.collector, ctx, &unused, &error))) {
 		report(out, WORKS, view->name, view->description);
 		return true;
 	}
-	if (!loads(tracer_create(view_live_decoder(view), ctx, &unused, &other))) {
+	if (!decoder || !loads(tracer_create(decoder, ctx, &unused, &ignored))) {
 		report(out, FAILS, view->name, error.message);
 		return false;
 	}
-	error_set(&other, "works from perf events, which cost more. For BPF: %.440s",
-		  error.message);
-	report(out, LIMITED, view->name, other.message);
+
+	scoped_free char *detail = must_asprintf(
+		"works from perf events, which cost more. For BPF: %.440s", error.message);
+
+	report(out, LIMITED, view->name, detail);
 	return true;
 }
 
-static bool report_engines(FILE *out, struct context *ctx)
+static bool report_probe(FILE *out, struct context *ctx, const struct view *view)
 {
-	struct aggregator unused = { 0 };
+	const char *how = NULL;
 	struct error error;
+	bool works = view->source.probe(ctx, &how, &error);
 
-	if (hardware_is_usable(ctx->scope, &error)) {
-		report(out, WORKS, c2c_view.name, "with the hardware engine");
-		return true;
-	}
-
-	bool works = loads(software_create(ctx, &unused, &error));
-
-	report(out, works ? WORKS : FAILS, c2c_view.name,
-	       works ? "with the software engine, since there are no memory events"
-		     : error.message);
+	report(out, works ? WORKS : FAILS, view->name, works ? how : error.message);
 	return works;
 }
 
@@ -118,21 +113,21 @@ static void report_details(FILE *out, struct context *ctx)
 	report(out, LIMITED, "rwsem", "the kernel does not trace optimistic spinning on an rwsem");
 }
 
-bool doctor_run(FILE *out, const struct request *request)
+bool doctor_run(FILE *out, const struct command_line *line)
 {
-	struct scope nobody = { .command = true,
-				.stack_bytes = request->scope.stack_bytes,
-				.kallsyms = request->scope.kallsyms,
-				.vmlinux = request->scope.vmlinux };
+	const struct target nobody = { .command = true };
+	const struct capture_options capture = { .stack_bytes = line->dataset.capture.stack_bytes };
+	const struct symbol_options symbols = { .kallsyms = line->dataset.symbols.kallsyms,
+						.vmlinux = line->dataset.symbols.vmlinux };
 	struct utsname system;
 	struct error error;
 
-	programs_show_log(request->verbosity > 1);
+	programs_show_log(line->verbosity > 1);
 	uname(&system);
 	fprintf(out, "pxtop " PACKAGE_VERSION " on Linux %s, %s\n\n", system.release,
 		system.machine);
 
-	struct context *ctx = context_create(&nobody, NULL, &error);
+	struct context *ctx = context_create(&nobody, &capture, &symbols, NULL, &error);
 
 	if (!ctx) {
 		report(out, FAILS, "machine", error.message);
@@ -141,11 +136,12 @@ bool doctor_run(FILE *out, const struct request *request)
 
 	bool may_use_bpf = report_basics(out, ctx), all_work = true;
 
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		if (views[i]->collector)
-			all_work &= report_view(out, ctx, views[i], may_use_bpf);
+	for (size_t i = 0; i < view_count; i++) {
+		if (views[i]->source.probe)
+			all_work &= report_probe(out, ctx, views[i]);
+		else if (views[i]->source.collector)
+			all_work &= report_collector(out, ctx, views[i], may_use_bpf);
 	}
-	all_work &= report_engines(out, ctx);
 	report_recording(out, ctx);
 	report_details(out, ctx);
 	context_destroy(ctx);

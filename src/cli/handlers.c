@@ -11,6 +11,7 @@
 #include "bpf/lock_pairing.h"
 #include "bpf/scheduler.h"
 #include "collect/perf/kwork_events.h"
+#include "views/list.h"
 
 #define LEAST_MEMORY_MIB 64
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
@@ -58,7 +59,7 @@ static bool read_seconds(const char *text, uint64_t least_ns, uint64_t *ns, stru
 /* Options that name no view of their own get the one that the command line names. */
 static struct view_settings *own_settings(struct arguments *arguments)
 {
-	return &arguments->request.settings[view_index(arguments->request.views.items[0])];
+	return &arguments->display.settings[view_index(arguments->display.views.items[0])];
 }
 
 /* Defines the handler of an option whose value is a list. */
@@ -71,22 +72,22 @@ static struct view_settings *own_settings(struct arguments *arguments)
 SETTER(set_help, action, ACTION_HELP)
 SETTER(set_version, action, ACTION_VERSION)
 SETTER(set_whole_machine, whole_machine, true)
-SETTER(set_cgroup, request.cgroup, value)
-SETTER(set_batch, request.batch, true)
+SETTER(set_cgroup, line.cgroup, value)
+SETTER(set_batch, line.batch, true)
 SETTER(set_sort, sort, value)
 SETTER(set_group_by, group_by, value)
-SETTER(set_exact, request.scope.exact, true)
-SETTER(set_kallsyms, request.scope.kallsyms, value)
-SETTER(set_vmlinux, request.scope.vmlinux, value)
-SETTER(set_quiet, request.quiet, true)
+SETTER(set_exact, line.dataset.capture.exact, true)
+SETTER(set_kallsyms, line.dataset.symbols.kallsyms, value)
+SETTER(set_vmlinux, line.dataset.symbols.vmlinux, value)
+SETTER(set_quiet, line.quiet, true)
 SETTER(set_live, is_live, true)
 SETTER(set_off_cpu, adds_offcpu, true)
-SETTER(set_data, request.record.has_addresses, true)
-SETTER(set_chains, request.scope.kwork_stacks, true)
-SETTER(set_symfs, request.scope.symfs, value)
-SETTER(set_debuginfod, request.scope.debuginfod, true)
-SETTER(set_reasons, request.scope.reasons, value)
-SETTER(set_summary, request.export.summary, true)
+SETTER(set_data, line.record.has_addresses, true)
+SETTER(set_chains, line.dataset.capture.kwork_stacks, true)
+SETTER(set_symfs, line.dataset.symbols.symfs, value)
+SETTER(set_debuginfod, line.dataset.symbols.debuginfod, true)
+SETTER(set_reasons, line.dataset.symbols.reasons, value)
+SETTER(set_summary, line.export.summary, true)
 SETTER(set_by_thread, group_by, "thread")
 SETTER(set_by_lock, group_by, "lock")
 SETTER(set_by_owner, group_by, "owner")
@@ -94,11 +95,16 @@ SETTER(set_by_cgroup, group_by, "cgroup")
 
 HANDLER(set_idle)
 {
-	arguments->request.idle = !strcmp(value, "show")   ? IDLE_SHOW
-				  : !strcmp(value, "hide") ? IDLE_HIDE
-							   : IDLE_AUTO;
-	return arguments->request.idle || !strcmp(value, "auto") ||
-	       fail(error, "give show, hide or auto");
+	static const char *const names[] = {
+		[IDLE_AUTO] = "auto", [IDLE_SHOW] = "show", [IDLE_HIDE] = "hide"
+	};
+
+	for (enum idle_choice choice = 0; choice < ARRAY_SIZE(names); choice++) {
+		arguments->line.idle = choice;
+		if (!strcmp(value, names[choice]))
+			return true;
+	}
+	return fail(error, "give show, hide or auto");
 }
 
 HANDLER(do_nothing)
@@ -109,13 +115,13 @@ HANDLER(do_nothing)
 
 HANDLER(set_input)
 {
-	arguments->request.input = value;
+	arguments->line.input = value;
 	return *value || fail(error, "give a file name, or - for standard input");
 }
 
 HANDLER(set_time)
 {
-	struct window *time = &arguments->request.time;
+	struct window *time = &arguments->line.time;
 	scoped_free char *start = must_asprintf("%.*s", (int)strcspn(value, ","), value);
 	const char *stop = value + strlen(start) + (value[strlen(start)] == ',');
 
@@ -133,7 +139,7 @@ HANDLER(set_source)
 	};
 
 	for (enum source_choice choice = 0; choice < ARRAY_SIZE(names); choice++) {
-		arguments->request.scope.source = choice;
+		arguments->line.dataset.capture.source = choice;
 		if (!strcmp(value, names[choice]))
 			return true;
 	}
@@ -142,7 +148,7 @@ HANDLER(set_source)
 
 HANDLER(set_frequency)
 {
-	return read_count(value, &arguments->request.record.frequency, error);
+	return read_count(value, &arguments->line.record.frequency, error);
 }
 
 /* As in perf, a size with its unit will do, and either is rounded up to a power of two. */
@@ -153,7 +159,7 @@ HANDLER(set_pages)
 		*value ? strchr(units, toupper((unsigned char)value[strlen(value) - 1])) : NULL;
 	scoped_free char *digits = must_asprintf("%.*s", (int)strlen(value) - !!unit, value);
 	uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE), number,
-		 *pages = &arguments->request.record.ring_pages;
+		 *pages = &arguments->line.record.ring_pages;
 	uint64_t unit_bytes = unit ? UINT64_C(1) << 10 * (unit - units) : page_bytes;
 
 	if (!parse_integer(digits, &number) || !number || number > RING_BYTES_LIMIT / unit_bytes)
@@ -165,43 +171,43 @@ HANDLER(set_pages)
 
 static HANDLER(add_pid)
 {
-	return add_id(&arguments->request.scope.pids, value, error);
+	return add_id(&arguments->line.dataset.target.pids, value, error);
 }
 
 static HANDLER(add_tid)
 {
-	return add_id(&arguments->request.scope.tids, value, error);
+	return add_id(&arguments->line.dataset.target.tids, value, error);
 }
 
 HANDLER(add_cpus)
 {
-	return cpu_list_parse(&arguments->request.scope.cpus, value) ||
+	return cpu_list_parse(&arguments->line.dataset.target.cpus, value) ||
 	       fail(error, "give CPUs and ranges, such as 0,2-5");
 }
 
 HANDLER(set_duration)
 {
-	return read_seconds(value, NS_PER_MS, &arguments->request.duration_ns, error);
+	return read_seconds(value, NS_PER_MS, &arguments->line.duration_ns, error);
 }
 
 HANDLER(set_interval)
 {
-	return read_seconds(value, SHORTEST_INTERVAL_NS, &arguments->request.interval_ns, error);
+	return read_seconds(value, SHORTEST_INTERVAL_NS, &arguments->line.interval_ns, error);
 }
 
 HANDLER(set_count)
 {
-	return read_count(value, &arguments->request.count, error);
+	return read_count(value, &arguments->line.count, error);
 }
 
 HANDLER(set_entries)
 {
-	return read_count(value, &arguments->request.export.entries, error);
+	return read_count(value, &arguments->line.export.entries, error);
 }
 
 HANDLER(set_max_stack)
 {
-	return read_count(value, &arguments->request.export.max_stack, error);
+	return read_count(value, &arguments->line.export.max_stack, error);
 }
 
 HANDLER(set_format)
@@ -210,26 +216,26 @@ HANDLER(set_format)
 
 	for (const struct format *const *format = formats; *format; format++)
 		guess_consider(&guess, (*format)->name);
-	arguments->request.batch = true;
-	arguments->request.export.format = format_named(value);
-	return arguments->request.export.format ||
+	arguments->line.batch = true;
+	arguments->line.export.format = format_named(value);
+	return arguments->line.export.format ||
 	       fail(error, "the formats are text, json, csv, folded, pprof and prometheus%s",
 		    guess_describe(&guess, "").text);
 }
 
 HANDLER(set_output)
 {
-	arguments->request.batch = true;
+	arguments->line.batch = true;
 	arguments->outputs_to_stdout = !strcmp(value, "-");
-	arguments->request.output = arguments->outputs_to_stdout ? NULL : value;
+	arguments->line.output = arguments->outputs_to_stdout ? NULL : value;
 	return *value || fail(error, "give a file name, or - for standard output");
 }
 
 HANDLER(set_separator)
 {
-	arguments->request.batch = true;
-	arguments->request.export.format = &csv_format;
-	arguments->request.export.separator = value;
+	arguments->line.batch = true;
+	arguments->line.export.format = &csv_format;
+	arguments->line.export.separator = value;
 	for (const char *byte = value; *byte; byte++) {
 		if (isalnum((unsigned char)*byte) || strchr("\"\n\r_", *byte))
 			return fail(error,
@@ -240,7 +246,7 @@ HANDLER(set_separator)
 
 HANDLER(add_stack_filter)
 {
-	stack_filter_add(&arguments->request.stack_filter, value);
+	stack_filter_add(&arguments->display.stack_filter, value);
 	return true;
 }
 
@@ -270,28 +276,29 @@ HANDLER(set_stack_size)
 
 	if (!parse_integer(value, &kibibytes) || kibibytes < 4 || kibibytes > limit)
 		return fail(error, "give KiB from 4 to %u", (unsigned)limit);
-	arguments->request.scope.stack_bytes = (uint32_t)kibibytes * 1024;
-	arguments->request.scope.perf_copies_stacks = true;
+	arguments->line.dataset.capture.stack_bytes = (uint32_t)kibibytes * 1024;
+	arguments->line.dataset.capture.perf_copies_stacks = true;
 	return true;
 }
 
 HANDLER(add_verbosity)
 {
-	arguments->request.verbosity++;
-	arguments->request.export.stacks = arguments->request.scope.memory.is_verbose = true;
+	arguments->line.verbosity++;
+	arguments->line.export.stacks = true;
+	arguments->line.dataset.capture.memory.is_verbose = true;
 	return true;
 }
 
 static HANDLER(add_kind)
 {
-	const struct view *view = arguments->request.views.items[0];
+	const struct view *view = arguments->display.views.items[0];
 	uint64_t kinds = view_kinds_named(view, value);
 	scoped_buffer struct buffer known = { 0 };
 
 	own_settings(arguments)->selection.kinds |= kinds;
-	arguments->request.scope.counts_parked |= kinds >> LOCK_PARKED & 1;
+	arguments->line.dataset.capture.counts_parked |= kinds >> LOCK_PARKED & 1;
 	if (view == &kwork_view)
-		arguments->request.scope.kwork_classes |= kinds;
+		arguments->line.dataset.capture.kwork_classes |= kinds;
 	for (const struct kind_name *kind = view->kinds; kind->name; kind++)
 		buffer_printf(&known, "%s%s", known.size ? ", " : "", kind->name);
 	return kinds || fail(error, "'%s' is none of %s", value, buffer_text(&known));
@@ -301,7 +308,7 @@ static HANDLER(add_perf_class)
 {
 	if (strcmp(value, "sched") != 0)
 		return add_kind(arguments, value, error);
-	arguments->request.scope.kwork_classes |= KWORK_ALL_SWITCHES;
+	arguments->line.dataset.capture.kwork_classes |= KWORK_ALL_SWITCHES;
 	return true;
 }
 
@@ -334,14 +341,14 @@ static HANDLER(add_lock)
 
 static HANDLER(add_field)
 {
-	const struct column *column = view_column(arguments->request.views.items[0], value);
+	const struct column *column = view_column(arguments->display.views.items[0], value);
 
 	if (!column || column->is_key)
 		return fail(error,
 			    "'%s' is none of contended, wait_total, wait_max, wait_min, "
 			    "avg_wait, p50, p99, open",
 			    value);
-	vector_push(&own_settings(arguments)->figures, column);
+	vector_push(&own_settings(arguments)->metrics, column);
 	return true;
 }
 
@@ -359,6 +366,6 @@ HANDLER(set_max_memory)
 	if (!parse_integer(value, &mebibytes) || mebibytes < LEAST_MEMORY_MIB ||
 	    mebibytes > UINT32_MAX)
 		return fail(error, "give %d MiB or more", LEAST_MEMORY_MIB);
-	arguments->request.scope.memory_bytes = mebibytes << 20;
+	arguments->line.dataset.capture.memory_bytes = mebibytes << 20;
 	return true;
 }

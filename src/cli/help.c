@@ -34,22 +34,43 @@ static void print_perf_command(FILE *out, const struct perf_command *command)
 static void print_keys(FILE *out, bool of_flame)
 {
 	for (const struct action_binding *binding = action_bindings; binding->run; binding++) {
+		scoped_buffer struct buffer label = { 0 };
+		scoped_buffer struct buffer help = { 0 };
+
+		action_describe(binding, &label, &help);
 		if ((binding->pages == ON_FLAME) == of_flame)
-			fprintf(out, "  %-15s %s\n", binding->label, binding->help);
+			fprintf(out, "  %-15s %s\n", buffer_text(&label), buffer_text(&help));
 	}
+}
+
+static bool runs_only_if_named(const struct view *view)
+{
+	return view->runs_only_if_named;
+}
+
+static bool has_own_options(const struct view *view)
+{
+	for (const struct option *option = options; option->name; option++) {
+		if (option->view == view && option->help)
+			return true;
+	}
+	return false;
 }
 
 void print_help(FILE *out)
 {
+	scoped_buffer struct buffer left_out = { 0 };
+
 	fputs("Usage: pxtop [VIEW,...] [OPTION]... [-- COMMAND [ARG]...]\n"
 	      "       pxtop [VIEW,...] [OPTION]... -i FILE\n"
 	      "       pxtop record [VIEW,...] [OPTION]... [-- COMMAND [ARG]...]\n"
 	      "       pxtop info [FILE]\n"
 	      "       pxtop doctor\n"
-	      "Shows live where time goes that top cannot see. Try: pxtop --demo\n"
-	      "\nViews (all but c2c, if none is named):\n",
+	      "Shows live where time goes that top cannot see. Try: pxtop --demo\n",
 	      out);
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
+	views_describe(runs_only_if_named, "and", &left_out);
+	fprintf(out, "\nViews (all but %s, if none is named):\n", buffer_text(&left_out));
+	for (size_t i = 0; i < view_count; i++) {
 		fprintf(out, "  %-8s %s\n  %-8s grouped by", views[i]->name, views[i]->description,
 			"");
 		for (const struct grouping *each = views[i]->groupings; each->name; each++)
@@ -60,12 +81,12 @@ void print_help(FILE *out)
 	print_options(out, NULL, false);
 	fputs("\nAfter record, which writes " DEFAULT_RECORDING ":\n", out);
 	print_options(out, NULL, true);
-	fputs("\nAfter kwork alone, as in perf:\n", out);
-	print_options(out, &kwork_view, false);
-	fputs("\nAfter lock alone, as in perf:\n", out);
-	print_options(out, &lock_view, false);
-	fputs("\nAfter c2c alone, as in perf:\n", out);
-	print_options(out, &c2c_view, false);
+	for (size_t i = 0; i < view_count; i++) {
+		if (!has_own_options(views[i]))
+			continue;
+		fprintf(out, "\nAfter %s alone, as in perf:\n", views[i]->name);
+		print_options(out, views[i], false);
+	}
 	fputs("\nperf's own commands, with perf's options and columns. They read " DEFAULT_RECORDING
 	      ",\nor with -b trace live:\n",
 	      out);

@@ -6,49 +6,45 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/units.h"
-#include "recording/replay.h"
+#include "dataset/playback.h"
+#include "export/json.h"
 #include "session/progress_bar.h"
 
-struct fact {
+struct header_field {
 	const char *name;
 	const char *text; /* NULL if the file does not say */
 };
 
-/* NULL if the file has nothing for the view. */
-static const struct decoder_type *decoder_of(const struct recording *recording,
-					     const struct view *view)
+static struct view_content content_of(const struct recording *recording, const struct view *view)
 {
-	return replay_choose(recording, view_source(view)->decoders);
+	return replay_find_content(recording, playback_format(view), NULL);
 }
 
-/* A view that reads ticks has the losses of its collector. The others share those of perf's pages.
- */
-static uint64_t lost_in_view(const struct recording *recording, const struct decoder_type *decoder)
+/* A view that has ticks has the losses of its source. The others share those of perf's pages. */
+static uint64_t lost_in_view(const struct recording *recording, struct view_content content)
 {
-	if (decoder == &tick_decoder)
-		return recording->offcpu_ticks_lost;
-	if (decoder == &lock_tick_decoder)
-		return recording->lock_ticks_lost;
-	if (decoder == &line_tick_decoder)
-		return recording->line_ticks_lost;
-	return recording->file->lost;
+	return content.ticks ? content.ticks->lost : recording->input.file->lost;
 }
 
 static uint64_t lost_in_all(const struct recording *recording)
 {
-	return recording->file->lost + recording->offcpu_ticks_lost + recording->lock_ticks_lost +
-	       recording->line_ticks_lost;
+	uint64_t lost = recording->input.file->lost;
+
+	vector_for_each(view, &recording->views)
+		lost += view->lost;
+	return lost;
 }
 
-static void write_json(FILE *out, const struct recording *recording, const struct fact *facts)
+static void write_json(FILE *out, const struct recording *recording,
+		       const struct header_field *header)
 {
-	const struct perf_file *file = recording->file;
+	const struct perf_file *file = recording->input.file;
 	const char *comma = "";
 
 	fputs("{\"schema\":1", out);
-	for (; facts->name; facts++) {
-		fprintf(out, ",\"%s\":", facts->name);
-		json_write_string(out, facts->text);
+	for (; header->name; header++) {
+		fprintf(out, ",\"%s\":", header->name);
+		json_write_string(out, header->text);
 	}
 	fprintf(out,
 		",\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"samples\":%" PRIu64
@@ -64,20 +60,20 @@ static void write_json(FILE *out, const struct recording *recording, const struc
 		fprintf(out, ",\"samples\":%" PRIu64 "}", (*event)->samples);
 	}
 	fputs("],\"views\":[", out);
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		if (decoder_of(recording, views[i])) {
+	for (size_t i = 0; i < view_count; i++) {
+		if (view_content_exists(content_of(recording, views[i]))) {
 			fprintf(out, "%s\"%s\"", comma, views[i]->name);
 			comma = ",";
 		}
 	}
 	fputs("],\"lost_by_view\":{", out);
 	comma = "";
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		const struct decoder_type *decoder = decoder_of(recording, views[i]);
+	for (size_t i = 0; i < view_count; i++) {
+		struct view_content content = content_of(recording, views[i]);
 
-		if (decoder) {
+		if (view_content_exists(content)) {
 			fprintf(out, "%s\"%s\":%" PRIu64, comma, views[i]->name,
-				lost_in_view(recording, decoder));
+				lost_in_view(recording, content));
 			comma = ",";
 		}
 	}
@@ -92,14 +88,15 @@ static void write_line(FILE *out, const char *label, const char *text)
 	fprintf(out, "%-12s  %s\n", label, buffer_text(&safe));
 }
 
-static void write_text(FILE *out, const struct recording *recording, const struct fact *facts)
+static void write_text(FILE *out, const struct recording *recording,
+		       const struct header_field *header)
 {
-	const struct perf_file *file = recording->file;
+	const struct perf_file *file = recording->input.file;
 	scoped_buffer struct buffer text = { 0 };
 
-	for (; facts->name; facts++) {
-		if (facts->text)
-			write_line(out, facts->name, facts->text);
+	for (; header->name; header++) {
+		if (header->text)
+			write_line(out, header->name, header->text);
 	}
 	if (file->last_ns)
 		fprintf(out, "%-12s  %s to %s (%s)\n", "time",
@@ -107,15 +104,15 @@ static void write_text(FILE *out, const struct recording *recording, const struc
 			format_duration(file->last_ns - file->first_ns).text);
 	fprintf(out, "%-12s  %" PRIu64 ", and %" PRIu64 " lost\n", "samples", file->samples,
 		lost_in_all(recording));
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		const struct decoder_type *decoder = decoder_of(recording, views[i]);
+	for (size_t i = 0; i < view_count; i++) {
+		struct view_content content = content_of(recording, views[i]);
 
-		if (!decoder)
+		if (!view_content_exists(content))
 			continue;
 		buffer_printf(&text, "%s%s", text.size ? ", " : "", views[i]->name);
-		if (lost_in_view(recording, decoder))
+		if (lost_in_view(recording, content))
 			buffer_printf(&text, " (%" PRIu64 " lost)",
-				      lost_in_view(recording, decoder));
+				      lost_in_view(recording, content));
 	}
 	write_line(out, "views", text.size ? text.bytes : "none");
 	fprintf(out, "\n%12s  %s\n", "SAMPLES", "EVENT");
@@ -130,10 +127,13 @@ static void write_text(FILE *out, const struct recording *recording, const struc
 
 static void describe_form(const struct recording *recording, struct buffer *out)
 {
-	const struct perf_file *file = recording->file;
+	const struct perf_file *file = recording->input.file;
 	bool is_big_endian = file->events.swapped != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 
-	buffer_puts(out, file->is_directory ? "directory" : file->is_pipe ? "pipe" : "file");
+	if (file->is_directory)
+		buffer_puts(out, "directory");
+	else
+		buffer_puts(out, file->is_pipe ? "pipe" : "file");
 	buffer_puts(out, file->is_compressed ? ", zstd" : "");
 	buffer_puts(out, is_big_endian ? ", big-endian" : "");
 	if (recording->version)
@@ -142,7 +142,7 @@ static void describe_form(const struct recording *recording, struct buffer *out)
 
 static void warn(const struct recording *recording)
 {
-	const struct perf_file *file = recording->file;
+	const struct perf_file *file = recording->input.file;
 
 	if (file->damage.message[0])
 		complain("%s %s", file->path, file->damage.message);
@@ -153,7 +153,7 @@ static void warn(const struct recording *recording)
 			 file->path, file->malformed);
 }
 
-bool info_run(FILE *out, const struct request *request, struct error *error)
+bool info_run(FILE *out, const struct command_line *line, struct error *error)
 {
 	raise_open_files();
 	if (!limits_check_descriptors(error))
@@ -161,7 +161,7 @@ bool info_run(FILE *out, const struct request *request, struct error *error)
 
 	struct progress_bar bar;
 	struct progress progress = progress_bar_start(&bar);
-	struct recording *recording = recording_open(request->input, &progress, false, error);
+	struct recording *recording = recording_open(line->input, &progress, false, error);
 	scoped_buffer struct buffer form = { 0 };
 
 	progress_bar_clear(&bar);
@@ -169,8 +169,8 @@ bool info_run(FILE *out, const struct request *request, struct error *error)
 		return false;
 	describe_form(recording, &form);
 
-	const struct perf_file *file = recording->file;
-	const struct fact facts[] = {
+	const struct perf_file *file = recording->input.file;
+	const struct header_field header[] = {
 		{ .name = "path", .text = file->path },
 		{ .name = "form", .text = form.bytes },
 		{ .name = "recorder", .text = file->recorder },
@@ -181,7 +181,10 @@ bool info_run(FILE *out, const struct request *request, struct error *error)
 		{ 0 },
 	};
 
-	(request->export.format == &json_format ? write_json : write_text)(out, recording, facts);
+	if (line->export.format == &json_format)
+		write_json(out, recording, header);
+	else
+		write_text(out, recording, header);
 	warn(recording);
 	recording_close(recording);
 	return true;

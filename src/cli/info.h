@@ -1,6 +1,6 @@
 /* `pxtop info`: what a recording holds, and which views can show it. */
 #pragma once
 
-#include "session/request.h"
+#include "session/command_line.h"
 
-bool info_run(FILE *out, const struct request *request, struct error *error);
+bool info_run(FILE *out, const struct command_line *line, struct error *error);

@@ -1,5 +1,6 @@
 /* The one table of options. */
 #include "cli/handlers.h"
+#include "views/list.h"
 
 const struct option options[] = {
 	{ .name = "pid",
@@ -413,4 +414,17 @@ const struct option *option_named(const char *name, const struct view *view)
 			found = option;
 	}
 	return found;
+}
+
+void arguments_init(struct arguments *arguments)
+{
+	*arguments = (struct arguments){ .action = ACTION_RUN };
+	command_line_init(&arguments->line);
+	display_init(&arguments->display);
+}
+
+void arguments_free(struct arguments *arguments)
+{
+	command_line_free(&arguments->line);
+	display_free(&arguments->display);
 }

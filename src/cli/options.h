@@ -1,8 +1,15 @@
-/* The one table of options, from which both parsing and --help work. */
+/*
+ * This directory reads the command line and the configuration file, and has the commands that run
+ * no session: --help, info and doctor.
+ *
+ * This is the one table of options, from which parsing (parse.h) and --help both work. Each option
+ * has a handler (handlers.h) that fills in a struct arguments. perf_commands.h maps perf's own
+ * command lines onto the same options.
+ */
 #pragma once
 
 #include "base/error.h"
-#include "session/request.h"
+#include "session/command_line.h"
 
 enum action {
 	ACTION_RUN,
@@ -16,7 +23,8 @@ enum action {
 /* Options whose meaning depends on the views are kept as text until all of those are known. */
 struct arguments {
 	enum action action;
-	struct request request;
+	struct command_line line;
+	struct display display;
 	bool whole_machine;
 	bool is_live; /* perf's -b */
 	bool adds_offcpu;
@@ -27,6 +35,9 @@ struct arguments {
 	bool has_threshold, has_off_cpu_threshold;
 	uint64_t threshold_ns, off_cpu_threshold_ns;
 };
+
+void arguments_init(struct arguments *arguments);
+void arguments_free(struct arguments *arguments);
 
 /* What pxtop has been asked to do. An option is refused where it would have no effect. */
 enum mode {

@@ -9,6 +9,7 @@
 #include "cli/perf_commands.h"
 #include "cli/repeats.h"
 #include "cli/sort_keys.h"
+#include "views/list.h"
 
 struct parser {
 	char *const *next;
@@ -25,15 +26,15 @@ struct parser {
 
 static const struct view *only_view(const struct parser *parser)
 {
-	const struct request *request = &parser->arguments->request;
+	const view_list *named = &parser->arguments->display.views;
 
-	return request->views.count == 1 ? request->views.items[0] : NULL;
+	return named->count == 1 ? named->items[0] : NULL;
 }
 
 /* `spelling` is "-x" or "--name". A letter may mean one thing to record, and another to a view. */
 static const struct option *find_option(const struct parser *parser, const char *spelling)
 {
-	bool is_recording = parser->arguments->request.is_recording;
+	bool is_recording = parser->arguments->line.is_recording;
 	const struct option *found = NULL, *elsewhere = NULL;
 	struct guess guess = { .typed = spelling + 2 };
 
@@ -69,13 +70,13 @@ static const struct option *find_option(const struct parser *parser, const char 
 }
 
 /* A shell leaves the ~ of --output=~/x alone. Like a shell, this leaves that of no user. */
-static const char *keep_expanded(struct request *request, const char *path)
+static const char *keep_expanded(struct command_line *line, const char *path)
 {
 	char *expanded = expand_home(path);
 
 	if (!expanded)
 		return path;
-	vector_push(&request->texts, expanded);
+	vector_push(&line->texts, expanded);
 	return expanded;
 }
 
@@ -98,7 +99,7 @@ static bool apply(struct parser *parser, const struct option *option, const char
 	if (option->value && !attached)
 		value = *parser->next++;
 	if (value && option->takes_path)
-		value = keep_expanded(&parser->arguments->request, value);
+		value = keep_expanded(&parser->arguments->line, value);
 	if (!option->apply(parser->arguments, value, &reason))
 		return fail(parser->error, "invalid value '%.100s' for %s: %.300s", value, spelling,
 			    reason.message);
@@ -140,21 +141,29 @@ static struct guess_text guess_operand(const char *word)
 	return guess.nearest ? guess_describe(&guess, "") : guess_view(word);
 }
 
+static void name_view(struct arguments *arguments, const struct view *view)
+{
+	if (arguments->line.is_recording && view->recording.instead) {
+		for (const struct view *const *other = view->recording.instead; *other; other++)
+			name_view(arguments, *other);
+	} else if (!view_list_has(&arguments->display.views, view)) {
+		vector_push(&arguments->display.views, view);
+	}
+}
+
 static bool add_view(struct parser *parser, const char *name)
 {
-	struct request *request = &parser->arguments->request;
 	const struct view *view = view_named(name);
+	scoped_buffer struct buffer known = { 0 };
 
-	if (!view)
-		return fail(parser->error,
-			    "unknown view '%.100s'%s. The views are kwork, lock, offcpu, c2c and "
-			    "threads; a command goes after --",
-			    name, guess_operand(name).text);
-	if (view->draws_on && request->is_recording)
-		return add_view(parser, lock_view.name) && add_view(parser, view->draws_on->name);
-	if (!request_has_view(request, view))
-		vector_push(&request->views, view);
-	return true;
+	if (view) {
+		name_view(parser->arguments, view);
+		return true;
+	}
+	views_describe(NULL, "and", &known);
+	return fail(parser->error,
+		    "unknown view '%.100s'%s. The views are %s; a command goes after --", name,
+		    guess_operand(name).text, buffer_text(&known));
 }
 
 static bool parse_verb(struct parser *parser, const char *word)
@@ -162,12 +171,12 @@ static bool parse_verb(struct parser *parser, const char *word)
 	struct arguments *arguments = parser->arguments;
 	bool is_doctor = !strcmp(word, "doctor"), is_info = !strcmp(word, "info");
 
-	if (parser->has_verb || arguments->request.views.count)
+	if (parser->has_verb || arguments->display.views.count)
 		return false;
-	arguments->request.is_recording = !strcmp(word, "record");
+	arguments->line.is_recording = !strcmp(word, "record");
 	if ((is_doctor || is_info) && arguments->action == ACTION_RUN)
 		arguments->action = is_doctor ? ACTION_DOCTOR : ACTION_INFO;
-	parser->has_verb = is_doctor || is_info || arguments->request.is_recording;
+	parser->has_verb = is_doctor || is_info || arguments->line.is_recording;
 	return parser->has_verb;
 }
 
@@ -187,31 +196,31 @@ static bool parse_views(struct parser *parser, const char *word)
 
 static bool parse_operand(struct parser *parser, const char *word)
 {
-	struct request *request = &parser->arguments->request;
+	struct command_line *line = &parser->arguments->line;
+	const struct display *display = &parser->arguments->display;
 	scoped_free char *first = must_asprintf("%.*s", (int)strcspn(word, ","), word);
 
 	if (parser->perf && !parser->is_past_word) {
 		parser->is_past_word = true;
-		return !request->is_recording || !request->output ||
+		return !line->is_recording || !line->output ||
 		       fail(parser->error,
 			    "before record, --output would name a report. Give -o after it");
 	}
-	if (request->is_recording && !parser->perf && request->views.count && view_named(word))
+	if (line->is_recording && !parser->perf && display->views.count && view_named(word))
 		return fail(parser->error, "unexpected '%s'. Views go between commas", word);
 	/* As in perf, a command needs no --. */
-	if (parser->perf ||
-	    (request->is_recording && (request->views.count || !view_named(first)))) {
-		request->command = parser->next - 1;
+	if (parser->perf || (line->is_recording && (display->views.count || !view_named(first)))) {
+		line->command = parser->next - 1;
 		return true;
 	}
 	if (parse_verb(parser, word))
 		return true;
-	if (parser->arguments->action == ACTION_INFO && !request->input)
+	if (parser->arguments->action == ACTION_INFO && !line->input)
 		return apply(parser, option_named("input", NULL), "info", word);
 	if (only_view(parser) == &lock_view && perf_lock_lacks(word))
 		return fail(parser->error, "perf lock %s is not supported. Use lock contention",
 			    word);
-	if ((parser->has_verb && !request->is_recording) || request->views.count)
+	if ((parser->has_verb && !line->is_recording) || display->views.count)
 		return fail(parser->error, "unexpected '%s'. %s", word,
 			    parser->arguments->action == ACTION_INFO
 				    ? "info takes one file"
@@ -219,66 +228,70 @@ static bool parse_operand(struct parser *parser, const char *word)
 	return parse_views(parser, word);
 }
 
+static enum mode mode_of(const struct arguments *arguments)
+{
+	if (arguments->action == ACTION_INFO)
+		return MODE_INFO;
+	if (arguments->line.is_recording)
+		return MODE_RECORD;
+	return arguments->line.input ? MODE_FILE : MODE_LIVE;
+}
+
 static bool check_mode(const struct parser *parser)
 {
 	static const char *const where[] = { "in a live run", "on a recording",
 					     "on what is recorded", "on info" };
-	const struct request *request = &parser->arguments->request;
-	enum mode mode = parser->arguments->action == ACTION_INFO ? MODE_INFO
-			 : request->is_recording		  ? MODE_RECORD
-			 : request->input			  ? MODE_FILE
-								  : MODE_LIVE;
+	const struct command_line *line = &parser->arguments->line;
+	enum mode mode = mode_of(parser->arguments);
 	int index = __builtin_ctz(mode);
 
 	if (parser->refused[index].spelling[0])
 		return fail(parser->error, "%s has no effect %s", parser->refused[index].spelling,
 			    where[index]);
-	if (mode == MODE_INFO && request->export.format != &text_format &&
-	    request->export.format != &json_format)
+	if (mode == MODE_INFO && line->export.format != &text_format &&
+	    line->export.format != &json_format)
 		return fail(parser->error, "info writes text or json");
-	if (mode == MODE_FILE && request->scope.source == SOURCE_BPF)
+	if (mode == MODE_FILE && line->dataset.capture.source == SOURCE_BPF)
 		return fail(parser->error, "--source bpf has no effect on a recording");
-	return !request->command || (mode & MODE_CAPTURE) ||
+	return !line->command || (mode & MODE_CAPTURE) ||
 	       fail(parser->error, "a command cannot go with a recording");
 }
 
-static bool finish_recording(struct parser *parser)
+static bool finish_recording(struct arguments *arguments, struct error *error)
 {
-	struct request *request = &parser->arguments->request;
-	const struct arguments *arguments = parser->arguments;
-	const struct scope *scope = &request->scope;
-	struct record_options *record = &request->record;
+	struct capture_options *capture = &arguments->line.dataset.capture;
+	struct record_options *record = &arguments->line.record;
+	const view_list *named = &arguments->display.views;
 
 	if (arguments->outputs_to_stdout)
-		return fail(parser->error,
-			    "a recording cannot go to standard output. Give -o a file");
-	request->batch = request->scope.keeps_addresses = true;
-
+		return fail(error, "a recording cannot go to standard output. Give -o a file");
+	arguments->line.batch = true;
+	capture->keeps_addresses = true;
 	record->samples_cpu = arguments->adds_offcpu || record->has_addresses || record->frequency;
 	record->has_threshold = arguments->has_threshold;
 	record->threshold_ns = arguments->threshold_ns;
 	if (arguments->adds_offcpu)
-		add_view(parser, "offcpu");
+		name_view(arguments, &offcpu_view);
 
-	bool has_offcpu = !request->views.count && !record->samples_cpu;
+	bool has_default_views = !named->count && !record->samples_cpu;
+	bool has_offcpu_options = capture->exact || capture->perf_copies_stacks ||
+				  capture->source == SOURCE_BPF || arguments->has_off_cpu_threshold;
 
-	has_offcpu |= request_has_view(request, &offcpu_view);
-	return has_offcpu ||
-	       !(scope->exact || scope->perf_copies_stacks || scope->source == SOURCE_BPF ||
-		 arguments->has_off_cpu_threshold) ||
-	       fail(parser->error, "--exact, --stack-size, --off-cpu-thresh and --source bpf have "
+	if (has_offcpu_options && !has_default_views && !view_list_has(named, &offcpu_view))
+		return fail(error, "--exact, --stack-size, --off-cpu-thresh and --source bpf have "
 				   "an effect only on a recording of offcpu");
+	return true;
 }
 
 /* The screen can start c2c later, and a recording may turn out to have it. */
 static bool check_memory_options(const struct arguments *arguments, struct error *error)
 {
-	const struct request *request = &arguments->request;
-	const struct memory_options *memory = &request->scope.memory;
-	bool may_run = !request->batch || (request->input && !request->names_views);
+	const struct command_line *line = &arguments->line;
+	const struct memory_options *memory = &line->dataset.capture.memory;
+	const struct display *display = &arguments->display;
+	bool may_run = !line->batch || (line->input && !display->names_views) ||
+		       view_list_has(&display->views, &c2c_view);
 
-	vector_for_each(view, &request->views)
-		may_run |= (*view)->has_lines;
 	if (arguments->has_memory_options && !may_run)
 		return fail(error, "the options of c2c have no effect unless that view is named");
 	if (memory->only_user && memory->only_kernel)
@@ -290,16 +303,16 @@ static bool check_memory_options(const struct arguments *arguments, struct error
 
 static bool check_output(const struct arguments *arguments, struct error *error)
 {
-	const struct request *request = &arguments->request;
-	const struct format *format = request->export.format;
+	const struct command_line *line = &arguments->line;
+	const struct format *format = line->export.format;
 
-	if (request->batch && arguments->screen_option)
+	if (line->batch && arguments->screen_option)
 		return fail(error, "%s has an effect only on the screen", arguments->screen_option);
-	if (format->fields && request->export.max_stack)
+	if (format->fields && line->export.max_stack)
 		return fail(error, "--max-stack has no effect on %s", format->name);
-	if (!format->is_binary || request->output)
+	if (!format->is_binary || line->output)
 		return true;
-	if (request->interval_ns || request->count > 1)
+	if (line->interval_ns || line->count > 1)
 		return fail(error,
 			    "one %s file holds one interval. Give -o a file for each to replace",
 			    format->name);
@@ -308,37 +321,52 @@ static bool check_output(const struct arguments *arguments, struct error *error)
 		    format->name, format->extension);
 }
 
+static void choose_default_views(struct arguments *arguments)
+{
+	const struct command_line *line = &arguments->line;
+
+	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
+		if (!views[i]->runs_only_if_named &&
+		    !(line->is_recording && views[i]->recording.instead))
+			vector_push(&arguments->display.views, views[i]);
+	}
+}
+
+static void choose_thresholds(struct arguments *arguments)
+{
+	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
+
+	for (size_t i = 0; i < view_count && arguments->has_threshold; i++)
+		thresholds[i] = (struct threshold_choice){ .is_given = true,
+							   .ns = arguments->threshold_ns };
+	if (arguments->has_off_cpu_threshold)
+		thresholds[view_index(&offcpu_view)] =
+			(struct threshold_choice){ .is_given = true,
+						   .ns = arguments->off_cpu_threshold_ns };
+}
+
 static bool finish(struct arguments *arguments, struct error *error)
 {
-	struct request *request = &arguments->request;
-	struct scope *scope = &request->scope;
-	bool has_target = scope->pids.count || scope->tids.count || request->cgroup;
-	request->names_views = request->views.count;
+	struct command_line *line = &arguments->line;
+	struct display *display = &arguments->display;
+	struct target *target = &line->dataset.target;
+	bool has_target = target->pids.count || target->tids.count || line->cgroup;
 
 	if (arguments->whole_machine && has_target)
 		return fail(error,
 			    "-a watches the whole machine, so it cannot go with -p, --tid or "
 			    "--cgroup");
 	/* Beside another target, the command only sets the length of the run. */
-	scope->command = request->command && !has_target && !arguments->whole_machine;
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		if (!request->names_views && !request->record.samples_cpu && !views[i]->has_lines &&
-		    !(views[i]->draws_on && request->is_recording))
-			vector_push(&request->views, views[i]);
-		request->settings[i].has_own_threshold |=
-			arguments->has_threshold ||
-			(views[i] == &offcpu_view && arguments->has_off_cpu_threshold);
-		if (arguments->has_threshold)
-			request->settings[i].threshold_ns = arguments->threshold_ns;
-		if (views[i]->has_load && scope->cpus.count)
-			request->settings[i].selection.cpus = &scope->cpus;
-	}
-	if (arguments->has_off_cpu_threshold)
-		request->settings[view_index(&offcpu_view)].threshold_ns =
-			arguments->off_cpu_threshold_ns;
-	return check_memory_options(arguments, error) && check_output(arguments, error) &&
-	       (!arguments->group_by || apply_grouping(request, arguments->group_by, error)) &&
-	       (!arguments->sort || apply_sorting(request, arguments->sort, error));
+	target->command = line->command && !has_target && !arguments->whole_machine;
+	display->names_views = display->views.count;
+	if (!display->names_views)
+		choose_default_views(arguments);
+	choose_thresholds(arguments);
+	if (!check_memory_options(arguments, error) || !check_output(arguments, error))
+		return false;
+	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
+		return false;
+	return !arguments->sort || apply_sorting(display, arguments->sort, error);
 }
 
 static bool parse_word(struct parser *parser, const char *word)
@@ -348,7 +376,7 @@ static bool parse_word(struct parser *parser, const char *word)
 	    !parser->perf->format && !parser->has_parted)
 		return parser->has_parted = true;
 	if (!strcmp(word, "--")) {
-		parser->arguments->request.command = parser->next;
+		parser->arguments->line.command = parser->next;
 		return *parser->next || fail(parser->error, "a command must follow --");
 	}
 	if (starts_with(word, "--"))
@@ -363,38 +391,32 @@ static bool parse_words(char *const *words, struct arguments *arguments, struct 
 	struct parser parser = { .next = words + (*words != NULL),
 				 .arguments = arguments,
 				 .error = error };
-	struct request *request = &arguments->request;
+	struct command_line *line = &arguments->line;
 	scoped_buffer struct buffer sort = { 0 };
 	bool valid = true;
 
-	request->record.arguments = words;
+	line->record.arguments = words;
 	parser.perf = perf_command_of(parser.next);
 	if (parser.perf) {
-		request->is_recording = !parser.perf->format;
+		line->is_recording = !parser.perf->format;
 		add_view(&parser, *parser.next++);
 	}
-	while (valid && *parser.next && !request->command)
+	while (valid && *parser.next && !line->command)
 		valid = parse_word(&parser, *parser.next++);
 	vector_free(&parser.given);
 	if (!valid || (arguments->action != ACTION_RUN && arguments->action != ACTION_INFO))
 		return valid;
-	if (arguments->action == ACTION_INFO && !request->input)
-		request->input = DEFAULT_RECORDING;
+	if (arguments->action == ACTION_INFO && !line->input)
+		line->input = DEFAULT_RECORDING;
 	return (!parser.perf || perf_command_apply(parser.perf, arguments, &sort, error)) &&
-	       check_mode(&parser) && (!request->is_recording || finish_recording(&parser)) &&
+	       check_mode(&parser) && (!line->is_recording || finish_recording(arguments, error)) &&
 	       finish(arguments, error);
-}
-
-static void reset(struct arguments *arguments)
-{
-	*arguments = (struct arguments){ .action = ACTION_RUN };
-	request_init(&arguments->request);
 }
 
 /* The first pass learns which configuration applies, and the second goes on top of that. */
 bool parse_arguments(char *const *words, struct arguments *arguments, struct error *error)
 {
-	reset(arguments);
+	arguments_init(arguments);
 	if (!parse_words(words, arguments, error))
 		return false;
 	if (arguments->action != ACTION_RUN)
@@ -402,15 +424,18 @@ bool parse_arguments(char *const *words, struct arguments *arguments, struct err
 
 	scoped_free char *path =
 		arguments->configuration ? must_strdup(arguments->configuration) : NULL;
-	bool is_for_screen = !arguments->request.batch && isatty(STDOUT_FILENO);
+	bool is_for_screen = !arguments->line.batch && isatty(STDOUT_FILENO);
 
-	request_free(&arguments->request);
-	reset(arguments);
+	arguments_free(arguments);
+	arguments_init(arguments);
 	if (!configuration_load(arguments, path, is_for_screen, error))
 		return false;
 	arguments->screen_option = NULL;
 	if (!parse_words(words, arguments, error))
 		return false;
-	arguments->request.batch = !is_for_screen;
+	arguments->line.batch = !is_for_screen;
+	/* Its lines would be drawn over the screen. */
+	if (is_for_screen)
+		arguments->line.dataset.capture.memory.is_verbose = false;
 	return true;
 }

@@ -5,6 +5,10 @@
 
 #include "bpf/lock_pairing.h"
 #include "collect/perf/kwork_events.h"
+#include "views/c2c/perf_report.h"
+#include "views/kwork/perf_report.h"
+#include "views/list.h"
+#include "views/lock/perf_contention.h"
 
 #define SHORTEST_WORD 3
 
@@ -166,9 +170,9 @@ const struct perf_command perf_commands[] = {
 
 static const struct perf_options *options_before_word(const struct view *view)
 {
-	return view == &kwork_view  ? &kwork_options
-	       : view == &lock_view ? &lock_options
-				    : &c2c_options;
+	if (view == &kwork_view)
+		return &kwork_options;
+	return view == &lock_view ? &lock_options : &c2c_options;
 }
 
 /* What a spelling could stand for. A whole name or a letter settles it. */
@@ -354,11 +358,11 @@ static bool translate_sort(const struct perf_command *command, const char *list,
 
 static bool check_contention(const struct arguments *arguments, struct error *error)
 {
-	const char *separator = arguments->request.export.separator;
+	const char *separator = arguments->line.export.separator;
 	const struct column *key =
 		arguments->sort ? view_column(&lock_view, arguments->sort) : &column_total;
 
-	if (arguments->request.cgroup && strchr(arguments->request.cgroup, ','))
+	if (arguments->line.cgroup && strchr(arguments->line.cgroup, ','))
 		return fail(error, "-G takes one cgroup, with those below it");
 	if (!key || key->is_key || key->unit == UNIT_FLAG)
 		return fail(error,
@@ -374,7 +378,7 @@ static void keep_to_perf(struct arguments *arguments, struct selection *selectio
 {
 	bool has_futexes = selection->kinds >> LOCK_FUTEX;
 
-	arguments->request.scope.keeps_to_perf =
+	arguments->line.dataset.capture.keeps_to_perf =
 		!has_futexes && !(arguments->group_by && !strcmp(arguments->group_by, "owner"));
 	if (!selection->kinds)
 		selection->kinds = (UINT64_C(1) << LOCK_FUTEX) - 1;
@@ -383,50 +387,50 @@ static void keep_to_perf(struct arguments *arguments, struct selection *selectio
 bool perf_command_apply(const struct perf_command *command, struct arguments *arguments,
 			struct buffer *sort, struct error *error)
 {
-	struct request *request = &arguments->request;
-	struct scope *scope = &request->scope;
-	struct selection *selection = &request->settings[view_index(command->view)].selection;
+	struct command_line *line = &arguments->line;
+	struct capture_options *capture = &line->dataset.capture;
+	struct selection *selection =
+		&arguments->display.settings[view_index(command->view)].selection;
 	bool is_top = command->format == &perf_top_format;
 
-	request->batch = request->awaits_interrupt = true;
-	if (!command->format || is_top)
-		scope->kwork_classes =
-			scope->kwork_classes
-				? scope->kwork_classes | (is_top ? KWORK_ALL_SWITCHES : 0)
-				: KWORK_ALL_CLASSES | KWORK_ALL_SWITCHES;
-	else if (scope->kwork_classes & KWORK_ALL_SWITCHES)
+	line->batch = line->awaits_interrupt = true;
+	if (!capture->kwork_classes && (!command->format || is_top))
+		capture->kwork_classes = KWORK_ALL_CLASSES | KWORK_ALL_SWITCHES;
+	else if (is_top)
+		capture->kwork_classes |= KWORK_ALL_SWITCHES;
+	else if (command->format && (capture->kwork_classes & KWORK_ALL_SWITCHES))
 		return fail(error, "only kwork top reports the class sched");
 	/* Given -k sched alone, top takes no interrupt off a task. */
-	if (is_top && !(scope->kwork_classes & KWORK_ALL_CLASSES))
+	if (is_top && !(capture->kwork_classes & KWORK_ALL_CLASSES))
 		selection->kinds = 1U << KWORK_WORKQUEUE;
 	if (command->view == &lock_view)
 		keep_to_perf(arguments, selection);
 	if (!command->format)
 		return true;
-	if (arguments->is_live && request->input)
+	if (arguments->is_live && line->input)
 		return fail(error, "-b traces live, so it cannot go with -i");
-	if (!arguments->is_live && request->command)
+	if (!arguments->is_live && line->command)
 		return fail(error, "unexpected '%s'. A command needs -b, which traces live",
-			    request->command[0]);
-	if (!arguments->is_live && !request->input)
-		request->input = DEFAULT_RECORDING;
+			    line->command[0]);
+	if (!arguments->is_live && !line->input)
+		line->input = DEFAULT_RECORDING;
 	if (is_top)
-		scope->source = arguments->is_live ? SOURCE_PERF : scope->source;
-	scope->omits_self_time = true;
-	request->export.format = command->format;
-	request->export.omits_titles = request->quiet;
+		capture->source = arguments->is_live ? SOURCE_PERF : capture->source;
+	capture->omits_self_time = true;
+	line->export.format = command->format;
+	line->export.omits_titles = line->quiet;
 	if (command->format->observe)
-		scope->observer = request->export.observer =
-			command->format->observe(&request->export, selection);
+		capture->observer = line->export.observer =
+			command->format->observe(&line->export, selection);
 	if (command->view == &lock_view)
 		return check_contention(arguments, error);
-	scope->keeps_addresses = command->view == &c2c_view;
+	capture->keeps_addresses = command->view == &c2c_view;
 	if (!command->sort_keys || !(arguments->sort || command->default_sort))
 		return true;
 	if (!translate_sort(command, arguments->sort ? arguments->sort : command->default_sort,
 			    sort, error))
 		return false;
 	arguments->sort = buffer_text(sort);
-	request->export.sorts_by_tid = starts_with(arguments->sort, "id");
+	line->export.sorts_by_tid = starts_with(arguments->sort, "id");
 	return true;
 }

@@ -10,15 +10,15 @@ SETTER(set_configuration, configuration, value)
 
 HANDLER(set_demo)
 {
-	arguments->request.is_demo = true;
-	arguments->request.input = "demo";
+	arguments->line.is_demo = true;
+	arguments->line.input = "demo";
 	return true;
 }
 
 HANDLER(set_no_mouse)
 {
 	arguments->screen_option = "--no-mouse";
-	arguments->request.screen.ignores_mouse = true;
+	arguments->line.screen.ignores_mouse = true;
 	return true;
 }
 
@@ -31,7 +31,7 @@ HANDLER(set_theme)
 
 	arguments->screen_option = "--theme";
 	for (enum theme theme = 0; theme < ARRAY_SIZE(names); theme++) {
-		arguments->request.screen.theme = theme;
+		arguments->line.screen.theme = theme;
 		if (!strcmp(value, names[theme]))
 			return true;
 	}
@@ -50,14 +50,22 @@ static bool parse_minutes(const char *text, uint64_t *ns)
 
 HANDLER(set_window)
 {
-	uint64_t *window_ns = &arguments->request.screen.window_ns;
+	uint64_t *window_ns = &arguments->line.screen.window_ns;
 
 	arguments->screen_option = "--window";
-	*window_ns = !strcmp(value, "tick") ? ONE_TICK : !strcmp(value, "all") ? WHOLE_RUN : 0;
-	return *window_ns ||
-	       ((parse_time(value, NS_PER_SECOND, window_ns) || parse_duration(value, window_ns) ||
-		 parse_minutes(value, window_ns)) &&
-		*window_ns) ||
+	if (!strcmp(value, "tick")) {
+		*window_ns = ONE_TICK;
+		return true;
+	}
+	if (!strcmp(value, "all")) {
+		*window_ns = WHOLE_RUN;
+		return true;
+	}
+
+	bool is_length = parse_time(value, NS_PER_SECOND, window_ns) ||
+			 parse_duration(value, window_ns) || parse_minutes(value, window_ns);
+
+	return (is_length && *window_ns) ||
 	       fail(error, "give tick, all, or a length such as 10s or 1min");
 }
 
@@ -68,6 +76,6 @@ HANDLER(set_history)
 	arguments->screen_option = "--history";
 	if (!parse_integer(value, &mebibytes) || !mebibytes || mebibytes > HISTORY_LIMIT_MIB)
 		return fail(error, "give MiB from 1 to %d", HISTORY_LIMIT_MIB);
-	arguments->request.history_bytes = mebibytes << 20;
+	arguments->line.history_bytes = mebibytes << 20;
 	return true;
 }

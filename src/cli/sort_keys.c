@@ -5,7 +5,7 @@ struct guess_text guess_view(const char *name)
 {
 	struct guess guess = { .typed = name };
 
-	for (size_t i = 0; i < VIEW_COUNT; i++)
+	for (size_t i = 0; i < view_count; i++)
 		guess_consider(&guess, views[i]->name);
 	return guess_describe(&guess, "");
 }
@@ -34,28 +34,28 @@ bool unknown_key(const struct view *const *among, size_t count, const char *key,
 		    guess_describe(&guess, "").text, buffer_text(&known));
 }
 
-bool apply_grouping(struct request *request, const char *name, struct error *error)
+bool apply_grouping(struct display *display, const char *name, struct error *error)
 {
 	bool known = false;
 
-	vector_for_each(view, &request->views) {
+	vector_for_each(view, &display->views) {
 		const struct grouping *grouping = view_grouping(*view, name);
 
 		if (grouping) {
-			request->settings[view_index(*view)].grouping = grouping;
-			request->settings[view_index(*view)].has_own_grouping = true;
+			display->settings[view_index(*view)].grouping = grouping;
+			display->settings[view_index(*view)].has_own_grouping = true;
 		}
 		known = known || grouping;
 	}
-	return known || unknown_key(request->views.items, request->views.count, name, true, error);
+	return known || unknown_key(display->views.items, display->views.count, name, true, error);
 }
 
-static bool add_sort_key(const struct request *request, struct sorting *sortings, const char *name,
+static bool add_sort_key(const struct display *display, struct sorting *sortings, const char *name,
 			 struct error *error)
 {
 	bool known = false;
 
-	vector_for_each(view, &request->views) {
+	vector_for_each(view, &display->views) {
 		struct sorting *sorting = &sortings[view_index(*view)];
 		const struct column *column = view_column(*view, name);
 
@@ -65,25 +65,25 @@ static bool add_sort_key(const struct request *request, struct sorting *sortings
 			sorting->keys[sorting->count++] = column;
 		known = known || column;
 	}
-	return known || unknown_key(request->views.items, request->views.count, name, false, error);
+	return known || unknown_key(display->views.items, display->views.count, name, false, error);
 }
 
-bool apply_sorting(struct request *request, const char *list, struct error *error)
+bool apply_sorting(struct display *display, const char *list, struct error *error)
 {
-	struct sorting sortings[VIEW_COUNT] = { 0 };
+	struct sorting sortings[VIEW_LIMIT] = { 0 };
 	word_list names = { 0 };
 
 	words_split(&names, list, ", ");
 
 	bool valid = names.count ||
-		     unknown_key(request->views.items, request->views.count, list, false, error);
+		     unknown_key(display->views.items, display->views.count, list, false, error);
 
 	vector_for_each(name, &names)
-		valid = valid && add_sort_key(request, sortings, *name, error);
+		valid = valid && add_sort_key(display, sortings, *name, error);
 	words_free(&names);
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
+	for (size_t i = 0; i < view_count; i++) {
 		if (sortings[i].count)
-			request->settings[i].sorting = sortings[i];
+			display->settings[i].sorting = sortings[i];
 	}
 	return valid;
 }

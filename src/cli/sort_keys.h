@@ -2,11 +2,11 @@
 #pragma once
 
 #include "base/spelling.h"
-#include "session/request.h"
+#include "report/display.h"
 
-/* Each applies to those of the request's views that have it. One of them must. */
-bool apply_grouping(struct request *request, const char *name, struct error *error);
-bool apply_sorting(struct request *request, const char *list, struct error *error);
+/* Each applies to those of the display's views that have it. One of them must. */
+bool apply_grouping(struct display *display, const char *name, struct error *error);
+bool apply_sorting(struct display *display, const char *list, struct error *error);
 
 /* Sets the message, and is false. */
 bool unknown_key(const struct view *const *among, size_t count, const char *key, bool is_grouping,

@@ -7,10 +7,12 @@
 #include "base/units.h"
 #include "base/watchdog.h"
 
-struct context *context_create(const struct scope *scope, const struct recorded_machine *recorded,
-			       struct error *error)
+struct context *context_create(const struct target *target, const struct capture_options *options,
+			       const struct symbol_options *symbols,
+			       const struct recorded_machine *recorded, struct error *error)
 {
-	struct kernel_sources kernel = { .kallsyms = scope->kallsyms, .vmlinux = scope->vmlinux };
+	struct kernel_sources kernel = { .kallsyms = symbols->kallsyms,
+					 .vmlinux = symbols->vmlinux };
 	struct cpu_list possible = { 0 };
 
 	if (!recorded && !cpu_list_read(&possible, "possible")) {
@@ -19,16 +21,18 @@ struct context *context_create(const struct scope *scope, const struct recorded_
 		return NULL;
 	}
 
-	struct access *symfs = scope->symfs ? access_of_directory(scope->symfs) : NULL;
+	struct access *symfs = symbols->symfs ? access_of_directory(symbols->symfs) : NULL;
 
-	if (scope->symfs && !symfs) {
-		error_set(error, "cannot open the directory %s: %s", scope->symfs, strerror(errno));
+	if (symbols->symfs && !symfs) {
+		error_set(error, "cannot open the directory %s: %s", symbols->symfs,
+			  strerror(errno));
 		return NULL;
 	}
 
 	struct context *ctx = must_zalloc(sizeof(*ctx));
 
-	ctx->scope = scope;
+	ctx->target = *target;
+	ctx->options = *options;
 	ctx->cpu_count = cpu_list_end(&possible);
 	if (recorded) {
 		kernel.origin = recorded->kernel;
@@ -37,11 +41,11 @@ struct context *context_create(const struct scope *scope, const struct recorded_
 	}
 	ctx->kernel_symbols = kernel_symbols_create(&kernel);
 	ctx->debug_sources.symfs = symfs;
-	ctx->debug_sources.loaded_limit = recorded ? 0 : scope->memory_bytes / 4;
-	if (scope->debuginfod)
+	ctx->debug_sources.loaded_limit = recorded ? 0 : options->memory_bytes / 4;
+	if (symbols->debuginfod)
 		ctx->debug_sources.debuginfod = debuginfod_create(error);
-	if ((!scope->debuginfod || ctx->debug_sources.debuginfod) &&
-	    reason_rules_load(&ctx->stacks.rules, scope->reasons, error))
+	if ((!symbols->debuginfod || ctx->debug_sources.debuginfod) &&
+	    reason_rules_load(&ctx->stacks.rules, symbols->reasons, error))
 		ctx->resolver = resolver_create(ctx->kernel_symbols, &ctx->stacks,
 						&ctx->debug_sources, error);
 	if (ctx->resolver)
@@ -76,8 +80,8 @@ bool context_destroy(struct context *ctx)
 bool context_mark_targets(struct context *ctx, struct error *error)
 {
 	if (!ctx->target_marker)
-		ctx->target_marker =
-			target_marker_create(ctx->scope, &ctx->shared_maps, &ctx->features, error);
+		ctx->target_marker = target_marker_create(&ctx->target, &ctx->shared_maps,
+							  &ctx->features, error);
 	return ctx->target_marker;
 }
 
@@ -99,14 +103,14 @@ void context_follow_processes(struct context *ctx, const proc_task_list *tasks)
 
 	/* Any process may enter a cgroup, and no perf record says so. */
 	bool follows_all =
-		!ctx->scope->pids.count && !ctx->scope->tids.count && !ctx->scope->command;
+		!ctx->target.pids.count && !ctx->target.tids.count && !ctx->target.command;
 
 	if (!ctx->sideband)
 		ctx->sideband = sideband_create(ctx->resolver, follows_all, &error);
 	if (!ctx->sideband)
-		context_warn(ctx, error.message);
+		context_warn(ctx, "%s", error.message);
 	/* The command is a copy of pxtop until it calls exec. */
-	if (ctx->scope->command)
+	if (ctx->target.command)
 		follow_process(ctx, (uint32_t)getpid(), (uint32_t)getpid());
 	if (!tasks)
 		target_marker_list(ctx->target_marker, follow_process, ctx);
@@ -155,7 +159,7 @@ void context_begin_tick(struct context *ctx)
 void context_warn_of_stalls(struct context *ctx)
 {
 	for (char *warning; (warning = watchdog_take_warning()); free(warning))
-		context_warn(ctx, warning);
+		context_warn(ctx, "%s", warning);
 }
 
 void context_end_tick(struct context *ctx, uint64_t horizon_ns)
@@ -174,11 +178,17 @@ void context_end_tick(struct context *ctx, uint64_t horizon_ns)
 	context_submit(ctx);
 }
 
-void context_warn(struct context *ctx, const char *message)
+void context_warn(struct context *ctx, const char *format, ...)
 {
+	scoped_buffer struct buffer message = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&message, format, arguments);
+	va_end(arguments);
 	vector_for_each(warning, &ctx->warnings) {
-		if (!strcmp(*warning, message))
+		if (!strcmp(*warning, buffer_text(&message)))
 			return;
 	}
-	vector_push(&ctx->warnings, must_strdup(message));
+	vector_push(&ctx->warnings, must_strdup(buffer_text(&message)));
 }

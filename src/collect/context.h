@@ -1,4 +1,14 @@
-/* What the collectors of one run share. */
+/*
+ * This directory gets events from the kernel, and feeds them to aggregators. Each view has a source
+ * (source.h), which is one of three kinds:
+ *
+ *   bpf/     a collector, which reads the counters, ring and task iterator of a BPF object
+ *   perf/    a decoder of perf records, which come from mmap pages or from a file
+ *   memory/  one of the two engines that find contended cache lines
+ *
+ * tasks/ says which tasks are the target. The context is what the sources of one data set share:
+ * the target, the options, the interned names and stacks, and the resolver that names stacks.
+ */
 #pragma once
 
 #include "base/names.h"
@@ -7,12 +17,14 @@
 #include "collect/bpf/features.h"
 #include "collect/bpf/futex_verdicts.h"
 #include "collect/bpf/target_marker.h"
+#include "collect/options.h"
 #include "collect/perf/sideband.h"
 #include "collect/tasks/cgroups.h"
 #include "collect/tasks/proc_tasks.h"
 
 struct context {
-	const struct scope *scope;
+	struct target target; /* its lists are borrowed, like those of the options */
+	struct capture_options options;
 	uint32_t cpu_count; /* one more than the highest possible CPU */
 	struct features features;
 	shared_maps shared_maps;
@@ -45,9 +57,10 @@ struct recorded_machine {
 	bool has_other_vdso;
 };
 
-/* The scope and the kernel must outlive the host. `recorded` is NULL for this machine, live. */
-struct context *context_create(const struct scope *scope, const struct recorded_machine *recorded,
-			       struct error *error);
+/* What the arguments point to must outlive it. `recorded` is NULL for this machine, live. */
+struct context *context_create(const struct target *target, const struct capture_options *options,
+			       const struct symbol_options *symbols,
+			       const struct recorded_machine *recorded, struct error *error);
 /* Every stack must have been released. Returns false if a stuck thread still uses its arguments. */
 bool context_destroy(struct context *ctx);
 
@@ -62,6 +75,7 @@ void context_collect_stacks(struct context *ctx);
 void context_begin_tick(struct context *ctx);
 /* Every stack from before the horizon must have been added. */
 void context_end_tick(struct context *ctx, uint64_t horizon_ns);
-void context_warn(struct context *ctx, const char *message);
+/* Adds a warning, unless it is there already. */
+void context_warn(struct context *ctx, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a warning for each file system or process that has newly been found not to answer. */
 void context_warn_of_stalls(struct context *ctx);

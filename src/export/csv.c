@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "export/export.h"
 
 struct writer {
@@ -49,10 +50,10 @@ static void choose_columns(struct writer *writer, const struct view_snapshot *sh
 	const struct view_settings *settings = shown->settings;
 
 	for (const struct column *const *column = shown->view->columns; *column; column++) {
-		if (((*column)->is_key || !settings->figures.count) && !(*column)->is_picture)
+		if (((*column)->is_key || !settings->metrics.count) && !(*column)->tone_of)
 			add_column(writer, *column);
 	}
-	vector_for_each(column, &settings->figures)
+	vector_for_each(column, &settings->metrics)
 		add_column(writer, *column);
 	writer->has_stacks |= shown->view->has_stacks;
 }

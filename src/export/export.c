@@ -1,7 +1,6 @@
-/* The list of formats, and the pieces of text that the screen shares with them. */
+/* The list of formats, and the snapshots that they are given. */
 #include "export/export.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 const struct format *const formats[] = { &text_format,	&json_format,
@@ -20,7 +19,7 @@ const struct format *format_named(const char *name)
 
 void running_totals_free(struct running_totals *totals)
 {
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
+	for (size_t i = 0; i < view_count; i++) {
 		map_clear(&totals->named[i]);
 		map_clear(&totals->rest[i]);
 	}
@@ -33,38 +32,34 @@ void snapshot_free(struct snapshot *snapshot)
 	findings_free(&snapshot->findings);
 }
 
-void format_frame_line(struct buffer *out, const struct frame *frame)
+uint32_t format_fields(const struct format *format, const struct view *view,
+		       const struct view_settings *settings)
 {
-	frame_describe(out, frame);
-	if (frame->inlined)
-		buffer_puts(out, " (inlined)");
-	if (frame->file)
-		buffer_printf(out, "  %s:%" PRIu32, base_name(frame->file), frame->line);
-	if (frame->symbol && frame->object)
-		buffer_printf(out, "  %s", base_name(frame->object));
+	return format->fields ? format->fields(view, settings) : settings->grouping->fields;
 }
 
-void format_culprit_heading(struct buffer *out, const struct view *view,
-			    const struct culprit *culprit)
+const struct view_snapshot *snapshot_add_view(struct snapshot *snapshot,
+					      const struct dataset *dataset,
+					      const struct display *display,
+					      const struct view *view, const struct format *format)
 {
-	buffer_puts(out, view == &lock_view ? "held by " : "woken by ");
-	culprit_describe(culprit, out);
-	if (view == &lock_view && culprit->stack)
-		buffer_puts(out, culprit->waited ? ", off the CPU in" : ", released in");
-}
+	struct view_snapshot *shown = &snapshot->views[snapshot->view_count++];
+	struct view_query asked = {
+		.dataset = dataset,
+		.display = display,
+		.view = view,
+		.window = snapshot->window,
+		.fields = format_fields(format, view, display_read(display, view)),
+		.lists_open = snapshot->is_last,
+	};
 
-void format_direct_names(struct buffer *out, const struct view *view, const struct direct *direct)
-{
-	struct row row = direct_as_row(direct);
-	scoped_buffer struct buffer cell = { 0 };
-	const char *gap = "";
-
-	for (const struct column *const *each = view->direct_names; *each; each++) {
-		column_format(*each, &row, &cell);
-		if ((*each)->unit == UNIT_TEXT)
-			buffer_printf(out, "%s%s", gap, buffer_text(&cell));
-		else
-			buffer_printf(out, "%s%s %s", gap, (*each)->name, buffer_text(&cell));
-		gap = "  ";
-	}
+	*shown = (struct view_snapshot){
+		.view = view,
+		.data = dataset_read(dataset, view),
+		.settings = display_read(display, view),
+		.source = dataset_source_name(dataset, view),
+		.unavailable = dataset_view_problem(dataset, view),
+	};
+	query_table(&asked, &shown->table);
+	return shown;
 }

@@ -1,11 +1,17 @@
-/* Writes snapshots in the batch formats. */
+/*
+ * The batch formats. A snapshot is the tables and findings of one window, and a format is a
+ * function that writes one. Each file here is one format, and works from the columns and operations
+ * that a view declares. The layouts of perf's own commands are formats too, but live with their
+ * views.
+ */
 #pragma once
 
 #include "collect/perf/observer.h"
-#include "insight/findings.h"
+#include "report/query.h"
 
 struct view_snapshot {
 	const struct view *view;
+	const struct view_data *data;
 	const struct view_settings *settings;
 	const char *source;
 	const char *unavailable; /* the reason; the table is then empty */
@@ -14,8 +20,8 @@ struct view_snapshot {
 
 /* What Prometheus's counters carry from one snapshot to the next. All zeroes is the start. */
 struct running_totals {
-	struct map named[VIEW_COUNT], rest[VIEW_COUNT];
-	uint64_t lost[VIEW_COUNT];
+	struct map named[VIEW_LIMIT], rest[VIEW_LIMIT];
+	uint64_t lost[VIEW_LIMIT];
 	uint64_t observed_ns;
 };
 
@@ -23,11 +29,12 @@ void running_totals_free(struct running_totals *totals);
 
 struct snapshot {
 	struct window window;
-	struct view_snapshot views[VIEW_COUNT];
+	struct view_snapshot views[VIEW_LIMIT];
 	size_t view_count;
 	bool has_findings;
-	finding_list findings;
+	struct findings findings;
 	bool is_first, is_live;
+	bool is_last; /* so it lists the waits that are still open */
 	struct running_totals *totals;
 };
 
@@ -68,9 +75,15 @@ extern const struct format text_format, json_format, csv_format, folded_format, 
 	prometheus_format;
 /* Those that --format takes. It ends with NULL. */
 extern const struct format *const formats[];
-/* Those of perf's own commands. */
-extern const struct format perf_report_format, perf_latency_format, perf_timehist_format,
-	perf_top_format, perf_contention_format, perf_c2c_format;
+
+/* What a format tells apart in a view. */
+uint32_t format_fields(const struct format *format, const struct view *view,
+		       const struct view_settings *settings);
+/* Adds a view to a snapshot that has its window, with the table that the format needs. */
+const struct view_snapshot *snapshot_add_view(struct snapshot *snapshot,
+					      const struct dataset *dataset,
+					      const struct display *display,
+					      const struct view *view, const struct format *format);
 
 /* NULL for an unknown name. */
 const struct format *format_named(const char *name);
@@ -81,14 +94,5 @@ static inline size_t limited(size_t count, uint64_t limit)
 	return limit && limit < count ? limit : count;
 }
 
-/* "do_epoll_wait+0x4a0  [kernel]", with the source line where it is known. */
-void format_frame_line(struct buffer *out, const struct frame *frame);
-/* "woken by writer (tid 812)", or for a lock "held by refresher (tid 812), released in" */
-void format_culprit_heading(struct buffer *out, const struct view *view,
-			    const struct culprit *culprit);
-/* The values of the columns that say whose a direct event is, between blanks. */
-void format_direct_names(struct buffer *out, const struct view *view, const struct direct *direct);
-/* With its quotes; NULL is null. */
-void json_write_string(FILE *out, const char *text);
 /* One cell, quoted if it must be, and never a formula. */
 void csv_write_text(FILE *out, const char *text, const char *separator);

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "export/call_paths.h"
 #include "export/export.h"
+#include "report/call_paths.h"
 
 struct folder {
 	struct map lines; /* from the text of a path to its weight */
@@ -14,7 +14,9 @@ struct folder {
 /* These suffixes are flamegraph.pl's, which colours by them. */
 static const char *suffix_of(const struct frame *frame)
 {
-	return !frame ? "" : frame->kernel ? "_[k]" : frame->inlined ? "_[i]" : "";
+	if (frame && frame->kernel)
+		return "_[k]";
+	return frame && frame->inlined ? "_[i]" : "";
 }
 
 /* Stacks that differ only in their offsets make one line. */

@@ -1,10 +1,9 @@
 /* Snapshots as JSON, one object on each line. */
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "export/export.h"
-#include "export/json_lines.h"
-#include "insight/threads.h"
-#include "table/cause.h"
+#include "export/json.h"
 
 #define SCHEMA 1
 
@@ -38,6 +37,20 @@ void json_write_string(FILE *out, const char *text)
 		text += MAX(size, 1);
 	}
 	fputc('"', out);
+}
+
+void json_add_number(FILE *out, const char *name, bool is_known, uint64_t number)
+{
+	if (is_known)
+		fprintf(out, ",\"%s\":%" PRIu64, name, number);
+	else
+		fprintf(out, ",\"%s\":null", name);
+}
+
+void json_add_text(FILE *out, const char *name, const char *text)
+{
+	fprintf(out, ",\"%s\":", name);
+	json_write_string(out, text);
 }
 
 static const char *boolean(bool value)
@@ -95,11 +108,6 @@ static void write_stack(const struct writer *writer, const struct stack *stack)
 		boolean(stack && (stack->truncated || count < stack->count)));
 }
 
-static void write_id(FILE *out, const char *name, uint32_t id)
-{
-	fprintf(out, id ? ",\"%s\":%" PRIu32 : ",\"%s\":null", name, id);
-}
-
 static void write_culprit(const struct writer *writer, const char *name,
 			  const struct culprit *culprit)
 {
@@ -112,38 +120,20 @@ static void write_culprit(const struct writer *writer, const char *name,
 	}
 	fprintf(out, "{\"context\":\"%s\",\"comm\":", culprit_context_name(culprit));
 	json_write_string(out, culprit->name[0] ? culprit->name : NULL);
-	write_id(out, "pid", culprit->pid);
-	write_id(out, "tid", culprit->tid);
-	if (writer->view == &lock_view) {
-		fputs(",\"reason\":", out);
-		json_write_string(out, culprit->waited ? reason_name(cause_of_hold(culprit).reason)
-						       : NULL);
-	}
+	json_add_number(out, "pid", culprit->pid, culprit->pid);
+	json_add_number(out, "tid", culprit->tid, culprit->tid);
+	if (writer->view->json.culprit)
+		writer->view->json.culprit(out, culprit);
 	write_stack(writer, culprit->stack);
 	fputc('}', out);
 }
 
-static void write_reasons(FILE *out, const struct thread_times *times)
-{
-	const char *comma = "";
-
-	fputs(",\"reasons\":{", out);
-	for (enum reason reason = 0; reason < REASONS; reason++) {
-		if (!times->blocked_ns[reason])
-			continue;
-		fprintf(out, "%s\"%s\":%" PRIu64, comma, reason_name(reason),
-			times->blocked_ns[reason]);
-		comma = ",";
-	}
-	fputc('}', out);
-}
-
-static void write_fields(struct writer *writer, const struct row *row, bool only_names)
+static void write_fields(struct writer *writer, const struct row *row, bool only_keys)
 {
 	const char *comma = "";
 
 	for (const struct column *const *column = writer->view->columns; *column; column++) {
-		if ((only_names && !(*column)->is_key) || (*column)->is_picture)
+		if ((only_keys && !(*column)->is_key) || (*column)->tone_of)
 			continue;
 		fputs(comma, writer->out);
 		if ((*column)->is_culprit)
@@ -154,10 +144,8 @@ static void write_fields(struct writer *writer, const struct row *row, bool only
 	}
 	if (writer->view->has_stacks)
 		write_stack(writer, row->heaviest.stack);
-	if (writer->view->draws_on)
-		write_reasons(writer->out, times_of(row));
-	if (writer->view->has_lines)
-		json_write_line(writer->out, line_of(row));
+	if (writer->view->json.row)
+		writer->view->json.row(writer->out, row);
 }
 
 static void write_summary(const struct writer *writer, const struct table *table)
@@ -175,9 +163,8 @@ static void write_summary(const struct writer *writer, const struct table *table
 		window_length_ns(table->window));
 	if (table->hidden_idle_ns)
 		fprintf(writer->out, ",\"hidden_idle_ns\":%" PRIu64, table->hidden_idle_ns);
-	if (writer->view->has_load)
-		fprintf(writer->out, ",\"self_ns\":%" PRIu64 ",\"load_percent\":%.3f",
-			stats->self_ns, table_load_percent(table));
+	if (writer->view->json.summary)
+		writer->view->json.summary(writer->out, table);
 	fputc('}', writer->out);
 }
 
@@ -189,11 +176,11 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 	fprintf(out,
 		"\"source\":\"%s\",\"group_by\":\"%s\",\"threshold_ns\":%" PRIu64
 		",\"lost\":%" PRIu64 ",\"unmatched\":%" PRIu64 ",\"direct_dropped\":%" PRIu64 ",",
-		shown->source, shown->settings->grouping->name, shown->settings->threshold_ns,
+		shown->source, shown->settings->grouping->name, shown->data->threshold_ns,
 		table->losses.lost, table->losses.unmatched, table->losses.direct_dropped);
 	write_summary(writer, table);
-	if (shown->view->has_lines)
-		json_write_engine(out, shown->settings->engine, &table->summary);
+	if (shown->view->json.view)
+		shown->view->json.view(out, shown->data, table);
 	fputs(",\"rows\":[", out);
 	for (size_t i = 0; i < limited(table->rows.count, writer->options->entries); i++) {
 		fputs(i ? ",{" : "{", out);
@@ -202,7 +189,7 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 	}
 	fputs("],\"direct\":[", out);
 	vector_for_each(direct, &table->directs) {
-		struct row row = direct_as_row(direct);
+		struct row row = direct_as_row(view_entry_type(shown->view), direct);
 
 		fprintf(out,
 			"%s{\"start_ns\":%" PRIu64 ",\"duration_ns\":%" PRIu64
@@ -219,11 +206,11 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 static void write_findings(FILE *out, const struct snapshot *snapshot)
 {
 	fputs(snapshot->has_findings ? ",\"findings\":[" : ",\"findings\":null", out);
-	vector_for_each(finding, &snapshot->findings) {
+	vector_for_each(finding, &snapshot->findings.list) {
 		fprintf(out,
 			"%s{\"view\":\"%s\",\"total_ns\":%" PRIu64
 			",\"deadlock\":%s,\"estimated\":%s,\"text\":",
-			finding == snapshot->findings.items ? "" : ",", finding->view->name,
+			finding == snapshot->findings.list.items ? "" : ",", finding->view->name,
 			finding->total_ns, boolean(finding->is_deadlock),
 			boolean(finding->is_estimated));
 		json_write_string(out, finding->text);

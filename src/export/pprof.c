@@ -4,8 +4,8 @@
 
 #include "base/units.h"
 #include "base/wire.h"
-#include "export/call_paths.h"
 #include "export/export.h"
+#include "report/call_paths.h"
 
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
@@ -159,25 +159,29 @@ static uint64_t location_of(struct profile *profile, const struct step *step)
 
 static void put_labels(struct profile *profile, struct buffer *sample, const struct row *row)
 {
-	static const char *const names[] = { "state", "reason", "type", "class", "sharing" };
 	scoped_buffer struct buffer scratch = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names) && !profile->view->draws_on; i++) {
-		const struct column *column = view_column(profile->view, names[i]);
-		struct value value = column ? column_value(column, row, &scratch) : UNKNOWN_VALUE;
+	for (const struct column *const *column = profile->view->columns; *column; column++) {
+		if (!(*column)->is_profile_label)
+			continue;
+
+		struct value value = column_value(*column, row, &scratch);
 		struct buffer label = { 0 };
 
 		if (!value.known)
 			continue;
-		wire_put_number(&label, LABEL_KEY, string_of(profile, names[i]));
+		wire_put_number(&label, LABEL_KEY, string_of(profile, (*column)->name));
 		wire_put_number(&label, LABEL_TEXT, string_of(profile, value.text));
 		put_message(sample, SAMPLE_LABEL, &label);
 	}
 }
 
-static bool has_counts(const struct view *view)
+/* A sample has a value for every type of every view, and all but its own view's are 0. */
+static uint64_t value_at(const struct profile *profile, const struct path *path, size_t index)
 {
-	return !view->has_lines && !view->draws_on;
+	if (index == profile->value_index)
+		return MIN(path->weight, INT64_MAX);
+	return index + 1 == profile->value_index ? path->count : 0;
 }
 
 static void add_sample(void *context, const struct path *path)
@@ -187,13 +191,8 @@ static void add_sample(void *context, const struct path *path)
 
 	for (size_t i = path->steps.count; i--;)
 		wire_put_varint(&locations, location_of(profile, &path->steps.items[i]));
-	for (size_t i = 0; i < profile->value_count; i++) {
-		bool is_count = has_counts(profile->view) && i + 1 == profile->value_index;
-
-		wire_put_varint(&values, i == profile->value_index ? MIN(path->weight, INT64_MAX)
-					 : is_count		   ? path->count
-								   : 0);
-	}
+	for (size_t i = 0; i < profile->value_count; i++)
+		wire_put_varint(&values, value_at(profile, path, i));
 	put_message(&sample, SAMPLE_LOCATIONS, &locations);
 	put_message(&sample, SAMPLE_VALUES, &values);
 	put_labels(profile, &sample, path->row);
@@ -218,10 +217,10 @@ static void add_types(struct profile *profile, const struct snapshot *snapshot)
 		const struct view *view = snapshot->views[i].view;
 		scoped_free char *count = must_asprintf("%s_count", view->name);
 
-		if (has_counts(view))
+		if (view->paths.has_counts)
 			add_type(profile, count, "count");
-		add_type(profile, view->name, view->has_lines ? "count" : "nanoseconds");
-		if (view == &offcpu_view && !snapshot->views[i].unavailable)
+		add_type(profile, view->name, view->weighs_samples ? "count" : "nanoseconds");
+		if (view->paths.is_preferred && !snapshot->views[i].unavailable)
 			shown_first = view;
 	}
 	wire_put_number(&profile->bytes, PROFILE_DEFAULT_SAMPLE_TYPE,
@@ -274,7 +273,7 @@ static void write_pprof(FILE *out, const struct snapshot *snapshot,
 		const struct view_snapshot *shown = &snapshot->views[i];
 
 		profile.view = shown->view;
-		profile.value_index += has_counts(shown->view);
+		profile.value_index += shown->view->paths.has_counts;
 		for (size_t row = 0; row < limited(shown->table.rows.count, options->entries);
 		     row++)
 			row_visit_paths(shown->view, shown->settings->grouping,

@@ -4,57 +4,18 @@
 
 #include "base/units.h"
 #include "export/export.h"
-#include "symbols/callers.h"
-#include "views/c2c/words.h"
+#include "report/labels.h"
 
 #define DEFAULT_SERIES_LIMIT 100 /* for each view */
-#define METRICS_PER_VIEW 6
 #define LABEL_LIMIT 128
 /* When a view is full, a newcomer must be this much busier than the series that it replaces. */
 #define REPLACING_FACTOR 10
 #define MEMORY_NS (600 * NS_PER_SECOND)
 
-struct metric {
-	const char *name, *help;
-	const char *column;
-	const char *times; /* a second column, by which a mean becomes a sum */
-};
-
-static const struct {
-	const struct view *view;
-	struct metric metrics[METRICS_PER_VIEW];
-} families[] = {
-	{ &kwork_view,
-	  { { "runs", "Interrupts, softirqs and work items that ran", "count", NULL },
-	    { "seconds", "Their time from entry to exit", "total", NULL },
-	    { "self_seconds", "Their CPU time, less nested interrupts", "self", NULL },
-	    { "delays", "Runs whose delay is known", "delay_count", NULL },
-	    { "delay_seconds", "Time from being raised or queued to running", "delay_avg",
-	      "delay_count" } } },
-	{ &lock_view,
-	  { { "waits", "Waits for a lock", "count", NULL },
-	    { "wait_seconds", "Time spent waiting for a lock", "total", NULL } } },
-	{ &offcpu_view,
-	  { { "waits", "Times that a thread left the CPU", "count", NULL },
-	    { "seconds", "Time off the CPU", "total", NULL },
-	    { "runnable_seconds", "The part of that on a run queue", "runnable", NULL } } },
-	{ &c2c_view,
-	  { { "samples", "Samples at a cache line that may be contended", "samples", NULL },
-	    { "hitm", "Loads that found the line modified in another cache", "hitm", NULL } } },
-	{ &threads_view,
-	  { { "running_seconds", "Time on a CPU, less interrupts and steal", "running", NULL },
-	    { "irq_seconds", "Time taken from threads by interrupts", "irq", NULL },
-	    { "runnable_seconds", "Time waiting for a CPU", "runnable", NULL },
-	    { "steal_seconds", "The part of that which a hypervisor stole", "steal", NULL },
-	    { "blocked_seconds", "Time asleep, for any reason", "blocked", NULL },
-	    { "delay_seconds", "Time held up: interrupted, runnable or stalled", "delay",
-	      NULL } } },
-};
-
 /* Keyed by its labels, as they are printed. */
 struct series {
-	uint64_t values[METRICS_PER_VIEW];
-	bool is_known[METRICS_PER_VIEW];
+	uint64_t values[EXPORTED_COUNTER_LIMIT];
+	bool is_known[EXPORTED_COUNTER_LIMIT];
 	double recent; /* its weight, which fades with MEMORY_NS */
 };
 
@@ -65,17 +26,14 @@ static uint32_t fields_of(const struct view *view, const struct view_settings *s
 
 	if (!settings->has_own_grouping)
 		fields &= ~(uint32_t)(BY_CPU | BY_TID | BY_COMM);
-	if (view == &offcpu_view && !(fields & BY_CULPRIT))
-		fields |= BY_REASON;
+	if (view->prometheus.fields)
+		fields = view->prometheus.fields(fields);
 	return fields & ~(uint32_t)BY_STACK;
 }
 
-static void add_label(struct buffer *labels, const char *name, const char *value, bool is_other)
+static void add_label(struct buffer *labels, const char *name, const char *value)
 {
-	scoped_free char *cut = must_asprintf("%.*s", LABEL_LIMIT,
-					      is_other ? "[other]"
-					      : value  ? value
-						       : "");
+	scoped_free char *cut = must_asprintf("%.*s", LABEL_LIMIT, value);
 	scoped_buffer struct buffer valid = { 0 };
 
 	text_append_utf8(&valid, cut);
@@ -87,52 +45,16 @@ static void add_label(struct buffer *labels, const char *name, const char *value
 
 /* The rest of a view that is full keeps only the labels that have few values. */
 static void describe(const struct view *view, const struct row *row, bool is_rest,
-		     struct buffer *labels)
+		     struct buffer *text)
 {
-	const struct key *key = &row->heaviest;
-	const struct frame *caller = stack_lock_caller(key->stack);
-	bool is_other = is_rest || key->overflow;
-	uint32_t fields = row->fields;
-	scoped_buffer struct buffer text = { 0 };
+	struct labels labels = { 0 };
 
-	buffer_truncate(labels, 0);
-	if (view->has_lines) {
-		line_describe_variable(line_of(row), &text);
-		add_label(labels, "process", key->process, is_other);
-		add_label(labels, "variable", buffer_text(&text), is_other);
-		add_label(labels, "sharing", sharing_name(line_of(row)->sharing), false);
-		return;
-	}
-	if (fields & BY_PID)
-		add_label(labels, "process", key->process, is_other);
-	if (fields & (BY_TID | BY_COMM))
-		add_label(labels, "thread", key->comm, is_other);
-	if (fields & BY_CGROUP)
-		add_label(labels, "cgroup", key->cgroup, is_other);
-	if (fields & BY_KIND)
-		add_label(labels,
-			  view == &kwork_view  ? "class"
-			  : view == &lock_view ? "type"
-					       : "state",
-			  kind_name(view->kinds, key->kind), false);
-	if (fields & BY_REASON)
-		add_label(labels, "reason", reason_name(row->key.key.number), false);
-	if (fields & (BY_NAME | BY_ADDRESS))
-		add_label(labels, "name", key_object_name(key, &text), is_other);
-	if (fields & BY_CULPRIT)
-		add_label(labels, view == &lock_view ? "owner" : "waker", key->culprit.name,
-			  is_other);
-	if (fields & BY_CALLER)
-		add_label(labels, "caller",
-			  !caller	   ? "[no stack]"
-			  : caller->symbol ? caller->symbol
-			  : caller->object ? base_name(caller->object)
-					   : NULL,
-			  is_other);
-	if (fields & BY_CPU) {
-		buffer_printf(&text, "%" PRIu32, key->cpu);
-		add_label(labels, "cpu", buffer_text(&text), is_rest);
-	}
+	buffer_truncate(text, 0);
+	row_labels(view, row, &labels);
+	vector_for_each(label, &labels.list)
+		add_label(text, label->name,
+			  is_rest && !label->has_few_values ? "[other]" : label->value);
+	labels_free(&labels);
 }
 
 static struct series *series_of(struct map *all, const struct buffer *labels)
@@ -140,18 +62,18 @@ static struct series *series_of(struct map *all, const struct buffer *labels)
 	return map_obtain(all, buffer_text(labels), labels->size + 1, sizeof(struct series), NULL);
 }
 
-static void add_row(struct series *series, const struct metric *metrics, const struct view *view,
-		    const struct row *row)
+static void add_row(struct series *series, const struct exported_counter *counters,
+		    const struct view *view, const struct row *row)
 {
 	scoped_buffer struct buffer scratch = { 0 };
 
-	for (size_t i = 0; i < METRICS_PER_VIEW && metrics[i].name; i++) {
+	for (size_t i = 0; i < EXPORTED_COUNTER_LIMIT && counters[i].name; i++) {
 		struct value value =
-			column_value(view_column(view, metrics[i].column), row, &scratch);
+			column_value(view_column(view, counters[i].column), row, &scratch);
 
-		if (metrics[i].times)
+		if (counters[i].times)
 			value.number *=
-				column_value(view_column(view, metrics[i].times), row, &scratch)
+				column_value(view_column(view, counters[i].times), row, &scratch)
 					.number;
 		series->values[i] += value.known ? value.number : 0;
 		series->is_known[i] |= value.known;
@@ -255,8 +177,9 @@ static void write_series(FILE *out, const char *name, const struct map *all, siz
 	}
 }
 
-static void write_view(FILE *out, const struct view_snapshot *shown, const struct metric *metrics,
-		       struct running_totals *totals, size_t limit)
+static void write_view(FILE *out, const struct view_snapshot *shown,
+		       const struct exported_counter *counters, struct running_totals *totals,
+		       size_t limit)
 {
 	size_t index = view_index(shown->view);
 	struct map *named = &totals->named[index], *rest = &totals->rest[index];
@@ -270,15 +193,15 @@ static void write_view(FILE *out, const struct view_snapshot *shown, const struc
 
 		if (!series)
 			describe(shown->view, *row, true, &labels);
-		add_row(series ? series : series_of(rest, &labels), metrics, shown->view, *row);
+		add_row(series ? series : series_of(rest, &labels), counters, shown->view, *row);
 	}
-	for (size_t i = 0; i < METRICS_PER_VIEW && metrics[i].name; i++) {
+	for (size_t i = 0; i < EXPORTED_COUNTER_LIMIT && counters[i].name; i++) {
 		scoped_free char *name =
-			must_asprintf("pxtop_%s_%s_total", shown->view->name, metrics[i].name);
+			must_asprintf("pxtop_%s_%s_total", shown->view->name, counters[i].name);
 
-		write_heading(out, name, metrics[i].help);
-		write_series(out, name, named, i, metrics[i].name);
-		write_series(out, name, rest, i, metrics[i].name);
+		write_heading(out, name, counters[i].help);
+		write_series(out, name, named, i, counters[i].name);
+		write_series(out, name, rest, i, counters[i].name);
 	}
 }
 
@@ -306,16 +229,15 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 static void write_prometheus(FILE *out, const struct snapshot *snapshot,
 			     const struct export_options *options)
 {
+	size_t limit = options->entries ? options->entries : DEFAULT_SERIES_LIMIT;
+
 	write_state(out, snapshot, snapshot->totals);
 	for (size_t i = 0; i < snapshot->view_count; i++) {
-		for (size_t each = 0; each < ARRAY_SIZE(families); each++) {
-			if (families[each].view == snapshot->views[i].view &&
-			    !snapshot->views[i].unavailable)
-				write_view(out, &snapshot->views[i], families[each].metrics,
-					   snapshot->totals,
-					   options->entries ? options->entries
-							    : DEFAULT_SERIES_LIMIT);
-		}
+		const struct view_snapshot *shown = &snapshot->views[i];
+
+		if (shown->view->prometheus.counters && !shown->unavailable)
+			write_view(out, shown, shown->view->prometheus.counters, snapshot->totals,
+				   limit);
 	}
 }
 

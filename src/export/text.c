@@ -3,8 +3,8 @@
 
 #include "base/units.h"
 #include "export/export.h"
-#include "insight/threads.h"
-#include "views/c2c/words.h"
+#include "report/describe.h"
+#include "report/details.h"
 
 #define DEFAULT_ENTRIES 20
 #define STACK_INDENT "        "
@@ -51,31 +51,20 @@ static void write_stacks(const struct writer *writer, const struct key *key)
 	write_stack(writer, key->stack);
 	if (!writer->options->stacks || !key->culprit.stack)
 		return;
-	format_culprit_heading(&heading, writer->shown->view, &key->culprit);
+	format_whole_culprit_heading(&heading, writer->shown->view, &key->culprit);
 	write_safely(writer->out, "    ", buffer_text(&heading));
 	write_stack(writer, key->culprit.stack);
 }
 
-static void write_chain(const struct writer *writer, const struct thread_times *times)
+static void write_details(const struct writer *writer, const struct row *row)
 {
-	if (times->chain)
-		write_safely(writer->out, STACK_INDENT, times->chain);
-}
+	struct details details = { .place = writer->options->stacks ? DETAILS_IN_VERBOSE_TEXT
+								    : DETAILS_IN_TEXT };
 
-static void write_line(const struct writer *writer, const struct cache_line *line)
-{
-	struct buffer advice = { 0 };
-	word_list lines = { 0 };
-
-	if (!writer->options->stacks)
-		return;
-	line_advise(line, &advice);
-	vector_push(&lines, advice.bytes);
-	line_draw_bytes(line, &lines);
-	line_tabulate(line, &lines);
-	vector_for_each(text, &lines)
-		write_safely(writer->out, STACK_INDENT, *text);
-	words_free(&lines);
+	writer->shown->view->details(row, &details);
+	vector_for_each(line, &details.lines)
+		write_safely(writer->out, STACK_INDENT, line->text);
+	details_free(&details);
 }
 
 /* With no row, writes the titles. */
@@ -111,7 +100,7 @@ static void write_rows(const struct writer *writer)
 	scoped_buffer struct buffer cell = { 0 };
 	placement_list layout = { 0 };
 
-	view_layout(writer->shown->view, writer->shown->settings, &layout);
+	view_layout(writer->shown->data, writer->shown->settings, &layout);
 
 	scoped_free size_t *widths = must_zalloc(layout.count * sizeof(*widths));
 
@@ -125,10 +114,8 @@ static void write_rows(const struct writer *writer)
 	write_row(writer, &layout, widths, NULL);
 	for (size_t row = 0; row < count; row++) {
 		write_row(writer, &layout, widths, table->rows.items[row]);
-		if (writer->shown->view->has_lines)
-			write_line(writer, line_of(table->rows.items[row]));
-		else if (writer->shown->view->draws_on)
-			write_chain(writer, times_of(table->rows.items[row]));
+		if (writer->shown->view->details)
+			write_details(writer, table->rows.items[row]);
 		else
 			write_stacks(writer, &table->rows.items[row]->heaviest);
 	}
@@ -151,7 +138,7 @@ static size_t write_some_directs(const struct writer *writer, bool open, size_t 
 		buffer_printf(&line, "%14s  %c%8s  %s", format_timestamp(direct->start_ns).text,
 			      direct->began_before_tracing ? '>' : ' ',
 			      format_duration(direct->duration_ns).text, open ? "open  " : "");
-		format_direct_names(&line, writer->shown->view, direct);
+		format_direct_columns(&line, writer->shown->view, direct);
 		write_safely(writer->out, "", buffer_text(&line));
 		write_stack(writer, stack_resolved(direct->key.stack));
 		written++;
@@ -166,25 +153,13 @@ static void write_directs(const struct writer *writer)
 	if (!count)
 		return;
 	fprintf(writer->out, "\nDirect events, of %s or more:\n",
-		format_round_duration(writer->shown->settings->threshold_ns).text);
+		format_round_duration(writer->shown->data->threshold_ns).text);
 
 	size_t written = write_some_directs(writer, false, writer->entries);
 
 	written += write_some_directs(writer, true, writer->entries - written);
 	if (written < count)
 		fprintf(writer->out, "(%zu more direct events)\n", count - written);
-}
-
-static void write_summary(FILE *out, const struct table *table)
-{
-	const struct stats *stats = &table->summary.stats;
-
-	fprintf(out, "\nTotal count:    %12" PRIu64 "\n", stats->count);
-	fprintf(out, "Total runtime:  %12.3f ms\n", (double)stats->total_ns / NS_PER_MS);
-	fprintf(out, "Self time:      %12.3f ms\n", (double)stats->self_ns / NS_PER_MS);
-	fprintf(out, "Load:           %12.3f%% of one CPU\n", table_load_percent(table));
-	fprintf(out, "Time span:      %12.3f ms\n",
-		(double)window_length_ns(table->window) / NS_PER_MS);
 }
 
 static void write_view(const struct writer *writer, struct window window)
@@ -198,7 +173,7 @@ static void write_view(const struct writer *writer, struct window window)
 		fprintf(writer->out, "%s: unavailable\n", view->name);
 		return;
 	}
-	view_summarise(view, writer->shown->settings, table, &summary);
+	view_summarise(writer->shown->data, table, &summary);
 	fprintf(writer->out, "%s, over %s: %s\n", view->name,
 		format_duration(window_length_ns(window)).text, buffer_text(&summary));
 	if (table->hidden_idle_ns)
@@ -206,14 +181,17 @@ static void write_view(const struct writer *writer, struct window window)
 			format_duration(table->hidden_idle_ns).text);
 	if (table->rows.count)
 		write_rows(writer);
-	else if (view->has_lines)
-		fputs("No contended line was found, among those with enough samples.\n",
-		      writer->out);
-	if (table->rows.count && view->draws_on)
-		fputs("(" BAR_LEGEND ")\n", writer->out);
+	else if (view->words.no_rows)
+		fprintf(writer->out, "%s\n", view->words.no_rows);
+	if (table->rows.count && view->words.legend)
+		fprintf(writer->out, "(%s)\n", view->words.legend);
 	write_directs(writer);
-	if (writer->options->summary && view->has_load)
-		write_summary(writer->out, table);
+	if (writer->options->summary && view->add_totals) {
+		scoped_buffer struct buffer totals = { 0 };
+
+		view->add_totals(table, &totals);
+		fprintf(writer->out, "\n%s", buffer_text(&totals));
+	}
 	if (losses->lost || losses->unmatched || losses->direct_dropped)
 		fprintf(writer->out,
 			"\nEvents lost: %" PRIu64 "; unmatched: %" PRIu64
@@ -234,9 +212,9 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 		writer.shown = &snapshot->views[i];
 		write_view(&writer, snapshot->window);
 	}
-	if (snapshot->findings.count)
+	if (snapshot->findings.list.count)
 		fputs("\nFindings:\n", out);
-	vector_for_each(finding, &snapshot->findings)
+	vector_for_each(finding, &snapshot->findings.list)
 		write_safely(out, "- ", finding->text);
 }
 

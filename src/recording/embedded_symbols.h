@@ -5,9 +5,9 @@
 #include "perf/record.h"
 #include "recording/encoder.h"
 
-struct glossary {
+struct embedded_symbols {
 	struct context *ctx;
-	struct notebook *notebook;
+	struct encoder *encoder;
 	uint64_t recent[8192]; /* addresses that need no second look */
 	struct map symbols;    /* the starts of those that have been written */
 	struct map cgroups;    /* from an interned path to its id */
@@ -15,10 +15,11 @@ struct glossary {
 	struct field address_fields[64]; /* by event */
 };
 
-void glossary_init(struct glossary *glossary, struct context *ctx, struct notebook *notebook,
-		   const struct perf_events *events);
-void glossary_free(struct glossary *glossary);
+void embedded_symbols_init(struct embedded_symbols *embedded, struct context *ctx,
+			   struct encoder *encoder, const struct perf_events *events);
+void embedded_symbols_free(struct embedded_symbols *embedded);
 
-void glossary_cover_sample(struct glossary *glossary, const struct perf_record *sample);
+void embedded_symbols_add_sample(struct embedded_symbols *embedded,
+				 const struct perf_record *sample);
 /* The id of a path that the host has interned, or 0. */
-uint64_t glossary_cover_cgroup(struct glossary *glossary, const char *path);
+uint64_t embedded_symbols_add_cgroup(struct embedded_symbols *embedded, const char *path);

@@ -1,21 +1,22 @@
-/* Gathers notes, and writes them as samples of pxtop's own event. */
+/* Gathers records, and writes them as samples of pxtop's own event. */
 #pragma once
 
 #include "base/wire.h"
 #include "perf/writer.h"
 #include "recording/format.h"
 
-struct notebook {
+struct encoder {
 	struct buffer *out;
 	const struct perf_event *event;
-	uint64_t time_ns;    /* of the notes that are gathered */
-	struct buffer notes; /* for the next sample */
-	struct buffer note;  /* the fields of the next note, which the caller puts there */
+	uint64_t time_ns;      /* of the records that are gathered */
+	struct buffer records; /* for the next sample */
+	struct buffer record;  /* the fields of the next record, which the caller puts there */
 	uint64_t samples;
 };
 
-/* Adds the fields in `note` as one note, and empties it. */
-void notebook_add(struct notebook *notebook, enum note_kind kind);
-/* Writes what has been gathered, and sets the time of what follows. Facts of the whole have 0. */
-void notebook_turn(struct notebook *notebook, uint64_t time_ns);
-void notebook_free(struct notebook *notebook);
+/* Adds the fields in `record` as one record, and empties it. */
+void encoder_add_record(struct encoder *encoder, enum pxtop_record_kind kind);
+/* Writes what has been gathered, and sets the time of what follows. Those of the whole file have 0.
+ */
+void encoder_flush(struct encoder *encoder, uint64_t time_ns);
+void encoder_free(struct encoder *encoder);

@@ -1,40 +1,38 @@
 /*
- * What pxtop adds to a perf.data file, in the raw data of its own event. doc/format.md describes
- * it. These numbers are a promise: add to them, and never change or reuse one.
+ * The numbers of the records that pxtop adds to a perf.data file. format.proto is their
+ * specification. They are a promise: add to them, and never change or reuse one.
  */
 #pragma once
 
-#define NOTES_EVENT "pxtop-data"
-#define NOTES_MAGIC UINT64_C(0x7078746f70) /* "pxtop", in config1 of a dummy event */
+#define PXTOP_EVENT "pxtop-data"
+#define PXTOP_EVENT_MAGIC UINT64_C(0x7078746f70) /* "pxtop", in config1 of a dummy event */
 /* It changes only if a reader that skips what it does not know would show wrong figures. */
-#define NOTES_VERSION 1
+#define FORMAT_VERSION 1
 
-enum note_kind {
-	NOTE_HEADER = 1,
-	NOTE_EVENT = 2,
-	NOTE_KERNEL_SECTIONS = 3,
-	NOTE_KERNEL_SYMBOL = 4,
-	NOTE_FRAME = 5,
-	NOTE_STACK = 6,
-	NOTE_ROW = 7,
-	NOTE_DIRECT = 8,
-	NOTE_OPEN_WAIT = 9,
-	NOTE_TICK = 10,
-	NOTE_ACCESS = 11,
-	NOTE_RUN = 12,
-	NOTE_LOCK_ROW = 13,
-	NOTE_LOCK_DIRECT = 14,
-	NOTE_LOCK_OPEN_WAIT = 15,
-	NOTE_SAMPLE = 16,
-	NOTE_LOCK_SAMPLE = 17,
-};
-
-/* The views that are recorded tick by tick. */
-enum ticked_view {
-	TICKS_OF_OFFCPU,
-	TICKS_OF_LOCK,
-	TICKS_OF_LINES,
-	TICKED_VIEWS,
+enum pxtop_record_kind {
+	PXTOP_RECORD_HEADER = 1,
+	PXTOP_RECORD_EVENT = 2,
+	PXTOP_RECORD_KERNEL_SECTIONS = 3,
+	PXTOP_RECORD_KERNEL_SYMBOL = 4,
+	PXTOP_RECORD_FRAME = 5,
+	PXTOP_RECORD_STACK = 6,
+	PXTOP_RECORD_ENTRY = 7,
+	PXTOP_RECORD_DIRECT = 8,
+	PXTOP_RECORD_OPEN_WAIT = 9,
+	PXTOP_RECORD_TICK = 10,
+	PXTOP_RECORD_ACCESS = 11,
+	PXTOP_RECORD_RUN = 12,
+	PXTOP_RECORD_LOCK_ENTRY = 13,
+	PXTOP_RECORD_LOCK_DIRECT = 14,
+	PXTOP_RECORD_LOCK_OPEN_WAIT = 15,
+	PXTOP_RECORD_SAMPLE = 16,
+	PXTOP_RECORD_LOCK_SAMPLE = 17,
+	PXTOP_RECORD_VIEW = 18,
+	PXTOP_RECORD_VIEW_ENTRY = 19,
+	PXTOP_RECORD_VIEW_DIRECT = 20,
+	PXTOP_RECORD_VIEW_OPEN_WAIT = 21,
+	PXTOP_RECORD_VIEW_SAMPLE = 22,
+	PXTOP_RECORD_VIEW_TICK = 23,
 };
 
 enum header_field {
@@ -54,6 +52,12 @@ enum header_field {
 	HEADER_HAS_LINES = 14,
 	HEADER_HAS_LOCKS = 15,
 	HEADER_LOCK_THRESHOLD = 16,
+};
+
+enum view_field {
+	VIEW_THRESHOLD = 2,
+	VIEW_LOST = 3, /* then unmatched, and direct events dropped */
+	VIEW_NAME = 30,
 };
 
 enum event_field {
@@ -95,21 +99,23 @@ enum stack_field {
 	STACK_TRUNCATED = 3,
 };
 
-/* Rows, direct events and open waits all begin with these. */
-enum key_note_field {
-	WHO_STACK = 1,
-	WHO_PID = 2,
-	WHO_TID = 3,
-	WHO_STATE = 4,
-	WHO_COMM = 5,
-	WHO_PROCESS = 6,
-	WHO_CGROUP = 7,
-	WHO_OVERFLOW = 8,
+/* Entries, direct events and open waits all begin with these. */
+enum key_record_field {
+	KEY_STACK = 1,
+	KEY_PID = 2,
+	KEY_TID = 3,
+	KEY_KIND = 4,
+	KEY_COMM = 5,
+	KEY_PROCESS = 6,
+	KEY_CGROUP = 7,
+	KEY_OVERFLOW = 8,
 	/* An access has other fields by these numbers. */
-	WHO_HINT = 20,
-	WHO_CULPRIT = 21,
-	WHO_LOCK = 22,
-	WHO_SITES = 23,
+	KEY_HINT = 20,
+	KEY_CULPRIT = 21,
+	KEY_OBJECT = 22,
+	KEY_SITES = 23,
+	KEY_VIEW = 30,
+	KEY_CPU = 31,
 };
 
 enum culprit_field {
@@ -124,24 +130,24 @@ enum culprit_field {
 	CULPRIT_DOUBTS = 9,
 };
 
-enum awaited_field {
-	AWAITED_ADDRESS = 1,
-	AWAITED_PLACE = 2,
-	AWAITED_NAME = 3,
+enum object_field {
+	OBJECT_ADDRESS = 1,
+	OBJECT_PLACE = 2,
+	OBJECT_NAME = 3,
 };
 
-enum row_field {
-	ROW_COUNT = 9,
-	ROW_TOTAL = 10,
-	ROW_MIN = 11,
-	ROW_MAX = 12,
-	ROW_MAX_START = 13,
-	ROW_MAX_BEGAN_BEFORE_TRACING = 14,
-	ROW_COUNTED_MIN = 15,
-	ROW_COUNTED_MAX = 16,
-	ROW_SAMPLED = 17,
-	ROW_BIN = 18,
-	ROW_RUNNABLE = 19,
+enum entry_field {
+	ENTRY_COUNT = 9,
+	ENTRY_TOTAL = 10,
+	ENTRY_MIN = 11,
+	ENTRY_MAX = 12,
+	ENTRY_MAX_START = 13,
+	ENTRY_MAX_BEGAN_BEFORE_TRACING = 14,
+	ENTRY_COUNTED_MIN = 15,
+	ENTRY_COUNTED_MAX = 16,
+	ENTRY_SAMPLED = 17,
+	ENTRY_BIN = 18,
+	ENTRY_RUNNABLE = 19,
 };
 
 enum bin_field {
@@ -167,12 +173,12 @@ enum run_field {
 	RUN_STOLEN = 11,
 };
 
-/* An access begins with a key, whose state is its shape. */
+/* An access begins with a key, whose kind is its packed shape. */
 enum access_field {
 	ACCESS_SAMPLES = 9,
 	ACCESS_TIME = 10,
 	ACCESS_LINE_ADDRESS = 11,
-	ACCESS_LINE_NUMBER = 12,
+	ACCESS_LINE_ID = 12,
 	ACCESS_MAPPING = 13,
 	ACCESS_CPU = 14,
 	ACCESS_COUNTERS = 15, /* the first of MEMORY_SOFTWARE_COUNTERS */
@@ -188,5 +194,5 @@ enum tick_field {
 };
 
 /* A writer starts its ids again before it has this many frames or stacks. */
-#define NOTE_ID_LIMIT (1U << 18)
+#define ID_LIMIT (1U << 18)
 #define STACK_FRAME_LIMIT 4096

@@ -11,43 +11,62 @@
 #define COMMAND_LINE_LIMIT 4096
 #define NODES "/sys/devices/system/node/"
 
-void facts_write_notes(const struct recording_facts *facts, const struct perf_events *events,
-		       struct notebook *notebook)
+static void put_numbered_views(struct buffer *header, const ticked_views *views)
 {
-	struct buffer *note = &notebook->note;
+	vector_for_each(view, views) {
+		if (view->codec->header.is_recorded)
+			wire_put_number(header, view->codec->header.is_recorded, true);
+		if (view->codec->header.threshold)
+			wire_put_number(header, view->codec->header.threshold, view->threshold_ns);
+	}
+}
+
+static void write_named_views(struct encoder *encoder, const ticked_views *views)
+{
+	vector_for_each(view, views) {
+		if (view->codec != &named_codec)
+			continue;
+		wire_put_text(&encoder->record, VIEW_NAME, view->name);
+		wire_put_number(&encoder->record, VIEW_THRESHOLD, view->threshold_ns);
+		encoder_add_record(encoder, PXTOP_RECORD_VIEW);
+	}
+}
+
+void header_write_records(const struct recording_header *header, const struct perf_events *events,
+			  struct encoder *encoder)
+{
+	struct buffer *record = &encoder->record;
 	scoped_buffer struct buffer line = { 0 };
 	struct utsname system;
 
 	uname(&system);
-	for (char *const *word = facts->plan->options->arguments; *word; word++)
+	for (char *const *word = header->plan->options->arguments; *word; word++)
 		buffer_printf(&line, "%s%s", line.size ? " " : "", *word);
 	buffer_truncate(&line, COMMAND_LINE_LIMIT);
-	wire_put_number(note, HEADER_VERSION, NOTES_VERSION);
-	wire_put_text(note, HEADER_RECORDER, PACKAGE_STRING);
-	wire_put_text(note, HEADER_HOSTNAME, system.nodename);
-	wire_put_text(note, HEADER_RELEASE, system.release);
-	wire_put_text(note, HEADER_ARCHITECTURE, system.machine);
-	wire_put_bytes(note, HEADER_BUILD_ID, facts->kernel.build_id.bytes,
-		       facts->kernel.build_id.size);
-	wire_put_text(note, HEADER_COMMAND_LINE, line.bytes);
-	wire_put_number(note, HEADER_HAS_OFFCPU, facts->plan->has_offcpu);
-	wire_put_number(note, HEADER_OFFCPU_THRESHOLD, facts->plan->offcpu_threshold_ns);
-	wire_put_number(note, HEADER_ONLY_WORKER_SWITCHES, facts->has_only_worker_switches);
-	wire_put_number(note, HEADER_HAS_THRESHOLD, facts->plan->options->has_threshold);
-	wire_put_number(note, HEADER_THRESHOLD, facts->plan->options->threshold_ns);
+	wire_put_number(record, HEADER_VERSION, FORMAT_VERSION);
+	wire_put_text(record, HEADER_RECORDER, PACKAGE_STRING);
+	wire_put_text(record, HEADER_HOSTNAME, system.nodename);
+	wire_put_text(record, HEADER_RELEASE, system.release);
+	wire_put_text(record, HEADER_ARCHITECTURE, system.machine);
+	wire_put_bytes(record, HEADER_BUILD_ID, header->kernel.build_id.bytes,
+		       header->kernel.build_id.size);
+	wire_put_text(record, HEADER_COMMAND_LINE, line.bytes);
+
+	wire_put_number(record, HEADER_ONLY_WORKER_SWITCHES, header->has_only_worker_switches);
+	wire_put_number(record, HEADER_HAS_THRESHOLD, header->plan->options->has_threshold);
+	wire_put_number(record, HEADER_THRESHOLD, header->plan->options->threshold_ns);
 	buffer_truncate(&line, 0);
-	cpu_list_format(facts->cpus, &line);
-	wire_put_text(note, HEADER_CPUS, line.bytes);
-	wire_put_number(note, HEADER_HAS_LINES, facts->plan->engine == ENGINE_SOFTWARE);
-	wire_put_number(note, HEADER_HAS_LOCKS, facts->plan->has_lock_ticks);
-	wire_put_number(note, HEADER_LOCK_THRESHOLD, facts->plan->lock_threshold_ns);
-	notebook_add(notebook, NOTE_HEADER);
+	cpu_list_format(header->cpus, &line);
+	wire_put_text(record, HEADER_CPUS, line.bytes);
+	put_numbered_views(record, &header->plan->views);
+	encoder_add_record(encoder, PXTOP_RECORD_HEADER);
+	write_named_views(encoder, &header->plan->views);
 	vector_for_each(event, &events->list) {
-		wire_put_number(note, EVENT_INDEX, (*event)->index);
-		wire_put_text(note, EVENT_NAME, (*event)->name);
-		wire_put_text(note, EVENT_FORMAT,
+		wire_put_number(record, EVENT_INDEX, (*event)->index);
+		wire_put_text(record, EVENT_NAME, (*event)->name);
+		wire_put_text(record, EVENT_FORMAT,
 			      (*event)->tracepoint ? (*event)->tracepoint->format : NULL);
-		notebook_add(notebook, NOTE_EVENT);
+		encoder_add_record(encoder, PXTOP_RECORD_EVENT);
 	}
 }
 
@@ -109,8 +128,8 @@ static void put_nodes(struct buffer *out, const struct cpu_list *online)
 	}
 }
 
-bool facts_finish_file(const struct recording_facts *facts, const struct evlist *evlist,
-		       struct perf_writer *writer, struct error *error)
+bool header_finish_file(const struct recording_header *header, const struct evlist *evlist,
+			struct perf_writer *writer, struct error *error)
 {
 	struct buffer sections[FEATURE_NUMA_TOPOLOGY + 1] = { 0 };
 	struct utsname system;
@@ -119,8 +138,8 @@ bool facts_finish_file(const struct recording_facts *facts, const struct evlist 
 	if (evlist->events.formats.by_id.count)
 		tracefs_pack(evlist->tracefs, &evlist->events.formats,
 			     &sections[FEATURE_TRACING_DATA]);
-	if (facts->kernel.build_id.size)
-		put_kernel_build_id(&sections[FEATURE_BUILD_ID], &facts->kernel.build_id);
+	if (header->kernel.build_id.size)
+		put_kernel_build_id(&sections[FEATURE_BUILD_ID], &header->kernel.build_id);
 	section_put_text(&sections[FEATURE_HOSTNAME], system.nodename);
 	section_put_text(&sections[FEATURE_OSRELEASE], system.release);
 	section_put_text(&sections[FEATURE_VERSION], PACKAGE_STRING);
@@ -128,9 +147,9 @@ bool facts_finish_file(const struct recording_facts *facts, const struct evlist 
 	buffer_put_u32(&sections[FEATURE_NRCPUS],
 		       MAX(evlist->cpu_count, (uint32_t)sysconf(_SC_NPROCESSORS_CONF)));
 	buffer_put_u32(&sections[FEATURE_NRCPUS], evlist->cpus.count);
-	put_command_line(&sections[FEATURE_CMDLINE], facts->plan->options->arguments);
+	put_command_line(&sections[FEATURE_CMDLINE], header->plan->options->arguments);
 	section_put_events(&sections[FEATURE_EVENT_DESC], &evlist->events);
-	if (facts->plan->engine == ENGINE_HARDWARE)
+	if (header->plan->needs_data_maps)
 		put_nodes(&sections[FEATURE_NUMA_TOPOLOGY], &evlist->cpus);
 
 	bool finished = perf_writer_finish(writer, sections, ARRAY_SIZE(sections), error);

@@ -1,4 +1,5 @@
-/* What a recording says about the whole of itself: first as notes, and last as perf's sections. */
+/* What a recording says about the whole of itself: first as records, and last as perf's sections.
+ */
 #pragma once
 
 #include "perf/evlist.h"
@@ -6,7 +7,7 @@
 #include "recording/recorder.h"
 #include "symbols/kernel/recorded_kernel.h"
 
-struct recording_facts {
+struct recording_header {
 	struct recorded_kernel kernel;
 
 	const struct recorder_plan *plan;
@@ -15,7 +16,7 @@ struct recording_facts {
 };
 
 /* These outlive a recorder that is killed. */
-void facts_write_notes(const struct recording_facts *facts, const struct perf_events *events,
-		       struct notebook *notebook);
-bool facts_finish_file(const struct recording_facts *facts, const struct evlist *evlist,
-		       struct perf_writer *writer, struct error *error);
+void header_write_records(const struct recording_header *header, const struct perf_events *events,
+			  struct encoder *encoder);
+bool header_finish_file(const struct recording_header *header, const struct evlist *evlist,
+			struct perf_writer *writer, struct error *error);

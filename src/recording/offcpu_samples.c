@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "table/cause.h"
+#include "entries/offcpu.h"
 
 #define SUM_LIMIT 65536
 #define COPY_BYTES (1U << 20)
@@ -65,7 +65,7 @@ static void write_sample(struct offcpu_samples *samples, struct buffer *out,
 			 uint64_t period_ns)
 {
 	uint64_t id = samples->event->ids.items[0],
-		 cgroup_id = glossary_cover_cgroup(samples->glossary, key->cgroup);
+		 cgroup_id = embedded_symbols_add_cgroup(samples->embedded, key->cgroup);
 	scoped_buffer struct buffer chain = { 0 };
 	const struct frame *place = put_chain(&chain, key->stack);
 	size_t start = record_begin(out, PERF_RECORD_SAMPLE,

@@ -12,7 +12,7 @@
 struct offcpu_samples {
 	struct buffer *out;
 	const struct perf_event *event;
-	struct glossary *glossary;
+	struct embedded_symbols *embedded;
 	uint64_t threshold_ns;
 	struct map sums;
 	uint64_t written;

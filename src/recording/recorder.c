@@ -26,9 +26,9 @@ struct recorder {
 	proc_task_list bystanders;
 	struct evlist *evlist;
 	struct perf_writer writer;
-	struct recording_facts facts;
-	struct notebook notebook;
-	struct glossary glossary;
+	struct recording_header header;
+	struct encoder encoder;
+	struct embedded_symbols embedded;
 	struct tick_log ticks;
 	struct buffer drained;
 	uint64_t samples, lost;
@@ -38,11 +38,21 @@ struct recorder {
 	uint64_t largest_step_bytes; /* that one drain or tick has added */
 };
 
+/* NULL unless a view is also written as perf's off-CPU samples. */
+static const struct ticked_view *offcpu_of(const struct recorder_plan *plan)
+{
+	vector_for_each(view, &plan->views) {
+		if (view->codec->has_perf_samples)
+			return view;
+	}
+	return NULL;
+}
+
 static enum tracking tracking_of(const struct recorder_plan *plan)
 {
-	if (plan->engine == ENGINE_HARDWARE)
+	if (plan->needs_data_maps)
 		return TRACK_DATA;
-	return plan->has_offcpu || plan->options->samples_cpu ? TRACK_CODE : TRACK_TASKS;
+	return offcpu_of(plan) || plan->options->samples_cpu ? TRACK_CODE : TRACK_TASKS;
 }
 
 /* Beside off-CPU samples, perf report would give one with no chain that of the sample before. */
@@ -59,7 +69,7 @@ static bool add_cpu_clock(struct recorder *recorder, struct error *error)
 				.sample_type = PERF_SAMPLE_CALLCHAIN |
 					       (options->has_addresses ? PERF_SAMPLE_ADDR : 0) },
 		.target = &recorder->target.evlist,
-		.cpus = &recorder->ctx->scope->cpus,
+		.cpus = &recorder->ctx->target.cpus,
 	};
 
 	if (options->samples_cpu && request.attributes.sample_freq < wanted)
@@ -91,9 +101,9 @@ void recorder_destroy(struct recorder *recorder)
 	if (!recorder)
 		return;
 	tick_log_clear(&recorder->ticks);
-	glossary_free(&recorder->glossary);
-	notebook_free(&recorder->notebook);
-	recorded_kernel_free(&recorder->facts.kernel);
+	embedded_symbols_free(&recorder->embedded);
+	encoder_free(&recorder->encoder);
+	recorded_kernel_free(&recorder->header.kernel);
 	perf_writer_close(&recorder->writer);
 	evlist_destroy(recorder->evlist);
 	trace_target_free(&recorder->target);
@@ -108,9 +118,9 @@ static bool name_all_tasks(struct recorder *recorder, struct error *error)
 	static const struct trace_target machine = { .evlist = { .is_machine = true,
 								 .cgroup_fd = -1 } };
 
-	if (scope_is_machine(recorder->ctx->scope))
+	if (target_is_machine(&recorder->ctx->target))
 		return true;
-	proc_tasks_read(&recorder->bystanders, &(struct scope){ 0 });
+	proc_tasks_read(&recorder->bystanders, &(struct target){ 0 });
 	return !in_initial_pid_namespace() ||
 	       trace_target_track(&machine, recorder->evlist, TRACK_TASKS, error);
 }
@@ -121,7 +131,7 @@ bool recorder_add_events(struct recorder *recorder, const struct decoder_type *t
 	size_t count = recorder->evlist->events.list.count;
 
 	if (type->open_events(recorder->evlist, &recorder->target.plan, error) &&
-	    (type != &kwork_decoder || name_all_tasks(recorder, error)))
+	    (!type->is_machine_wide || name_all_tasks(recorder, error)))
 		return true;
 	evlist_keep_first(recorder->evlist, count);
 	return false;
@@ -142,27 +152,25 @@ static struct perf_event *add_own_event(struct evlist *evlist, const char *name,
 
 static void add_own_events(struct recorder *recorder)
 {
+	const struct perf_event_attr of_offcpu = { .config = PERF_COUNT_SW_BPF_OUTPUT,
+						   .sample_type = OFF_CPU_SAMPLE_TYPE };
+	const struct perf_event_attr of_pxtop = { .config = PERF_COUNT_SW_DUMMY,
+						  .config1 = PXTOP_EVENT_MAGIC,
+						  .sample_type = PERF_SAMPLE_RAW };
+	const struct ticked_view *offcpu = offcpu_of(&recorder->plan);
 	struct buffer *out = &recorder->writer.pending;
 
-	if (recorder->plan.has_offcpu)
-		recorder->ticks = (struct tick_log){
-
-			.samples = { .out = out,
-				     .event = add_own_event(
-					     recorder->evlist, OFF_CPU_EVENT,
-					     (struct perf_event_attr){
-						     .config = PERF_COUNT_SW_BPF_OUTPUT,
-						     .sample_type = OFF_CPU_SAMPLE_TYPE }),
-				     .glossary = &recorder->glossary,
-				     .threshold_ns = recorder->plan.offcpu_threshold_ns },
+	tick_log_init(&recorder->ticks, &recorder->plan.views, &recorder->encoder);
+	if (offcpu)
+		recorder->ticks.samples = (struct offcpu_samples){
+			.out = out,
+			.event = add_own_event(recorder->evlist, OFF_CPU_EVENT, of_offcpu),
+			.embedded = &recorder->embedded,
+			.threshold_ns = offcpu->threshold_ns,
 		};
-	recorder->ticks.notes.notebook = &recorder->notebook;
-	recorder->notebook = (struct notebook){
+	recorder->encoder = (struct encoder){
 		.out = out,
-		.event = add_own_event(recorder->evlist, NOTES_EVENT,
-				       (struct perf_event_attr){ .config = PERF_COUNT_SW_DUMMY,
-								 .config1 = NOTES_MAGIC,
-								 .sample_type = PERF_SAMPLE_RAW }),
+		.event = add_own_event(recorder->evlist, PXTOP_EVENT, of_pxtop),
 	};
 }
 
@@ -178,13 +186,13 @@ static bool write_what_is_there(struct recorder *recorder, struct error *error)
 	struct buffer *out = &recorder->writer.pending;
 	struct proc_task own;
 
-	synthesize_kernel(out, &recorder->facts.kernel);
+	synthesize_kernel(out, &recorder->header.kernel);
 	if (proc_task_read(&own, (uint32_t)getpid(), (uint32_t)getpid()))
 		synthesize_task(out, &own);
-	facts_write_notes(&recorder->facts, &recorder->evlist->events, &recorder->notebook);
-	glossary_init(&recorder->glossary, recorder->ctx, &recorder->notebook,
-		      &recorder->evlist->events);
-	notebook_turn(&recorder->notebook, 0);
+	header_write_records(&recorder->header, &recorder->evlist->events, &recorder->encoder);
+	embedded_symbols_init(&recorder->embedded, recorder->ctx, &recorder->encoder,
+			      &recorder->evlist->events);
+	encoder_flush(&recorder->encoder, 0);
 	vector_for_each(task, &recorder->bystanders)
 		synthesize_task(out, task);
 	for (size_t i = 0; i < tasks->count; i++) {
@@ -203,13 +211,13 @@ bool recorder_begin(struct recorder *recorder, struct error *error)
 {
 	const struct recorder_plan *plan = &recorder->plan;
 
-	recorder->facts = (struct recording_facts){
+	recorder->header = (struct recording_header){
 		.plan = plan,
-		.cpus = &recorder->ctx->scope->cpus,
+		.cpus = &recorder->ctx->target.cpus,
 		.has_only_worker_switches =
-			!(recorder->ctx->scope->kwork_classes & KWORK_ALL_SWITCHES),
+			!(recorder->ctx->options.kwork_classes & KWORK_ALL_SWITCHES),
 	};
-	recorded_kernel_of_running(&recorder->facts.kernel);
+	recorded_kernel_of_running(&recorder->header.kernel);
 	add_own_events(recorder);
 	if (!perf_writer_open(&recorder->writer, plan->path, &recorder->evlist->events, error) ||
 	    !write_what_is_there(recorder, error))
@@ -260,7 +268,7 @@ enum recorder_room recorder_room(const struct recorder *recorder)
 	return recorder->space.is_ulimit ? ROOM_NEAR_ULIMIT : ROOM_NEAR_FULL_DISK;
 }
 
-static void note_step(struct recorder *recorder, uint64_t bytes_before)
+static void measure_step(struct recorder *recorder, uint64_t bytes_before)
 {
 	recorder->largest_step_bytes =
 		MAX(recorder->largest_step_bytes, recorder_bytes(recorder) - bytes_before);
@@ -287,7 +295,7 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 				recorder->left_out++;
 				continue;
 			}
-			glossary_cover_sample(&recorder->glossary, &record);
+			embedded_symbols_add_sample(&recorder->embedded, &record);
 			recorder->samples++;
 		}
 		recorder->lost += perf_lost_count(&record);
@@ -295,13 +303,13 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 		 * perf 6.1 forgets a task that exits, and could not
 		 * name the sums that come last.
 		 */
-		if (record.type == PERF_RECORD_EXIT && recorder->plan.has_offcpu)
+		if (record.type == PERF_RECORD_EXIT && offcpu_of(&recorder->plan))
 			continue;
 		if (drained->bytes + kept != (const char *)bytes)
 			memmove(drained->bytes + kept, bytes, size);
 		kept += size;
 	}
-	notebook_turn(&recorder->notebook, 0);
+	encoder_flush(&recorder->encoder, 0);
 	buffer_append(&recorder->writer.pending, drained->bytes, kept);
 }
 
@@ -316,7 +324,7 @@ static bool copy_rings(struct recorder *recorder, struct error *error)
 		if (!flush_if_large(recorder, error))
 			return false;
 	}
-	note_step(recorder, bytes_before);
+	measure_step(recorder, bytes_before);
 	return true;
 }
 
@@ -329,14 +337,15 @@ static bool end_round(struct recorder *recorder, struct error *error)
 	return perf_writer_flush(&recorder->writer, error);
 }
 
-/* Direct samples are up to a tick old when they are written, so with those, a round is a tick. */
+/* Samples that come from ticks are up to a tick old when written, so with those a round is a tick.
+ */
 bool recorder_drain(struct recorder *recorder, struct error *error)
 {
-	return copy_rings(recorder, error) &&
-	       (recorder->plan.has_offcpu || recorder->plan.has_lock_ticks ||
-				recorder->plan.engine == ENGINE_SOFTWARE
-			? perf_writer_flush(&recorder->writer, error)
-			: end_round(recorder, error));
+	if (!copy_rings(recorder, error))
+		return false;
+	if (recorder->plan.views.count)
+		return perf_writer_flush(&recorder->writer, error);
+	return end_round(recorder, error);
 }
 
 static void count_losses(struct recorder *recorder, const struct history *history,
@@ -348,8 +357,7 @@ static void count_losses(struct recorder *recorder, const struct history *histor
 	}
 }
 
-bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
-			 uint64_t until_ns, struct error *error)
+bool recorder_take_ticks(struct recorder *recorder, uint64_t until_ns, struct error *error)
 {
 	trace_check_cpus(recorder->ctx, recorder->evlist);
 	if (!copy_rings(recorder, error))
@@ -357,12 +365,10 @@ bool recorder_take_ticks(struct recorder *recorder, struct history *const *histo
 
 	uint64_t bytes_before = recorder_bytes(recorder);
 
-	for (enum ticked_view view = 0; view < TICKED_VIEWS; view++) {
-		if (histories[view])
-			count_losses(recorder, histories[view], until_ns);
-	}
-	tick_log_take(&recorder->ticks, histories, until_ns);
-	note_step(recorder, bytes_before);
+	vector_for_each(view, &recorder->plan.views)
+		count_losses(recorder, view->history, until_ns);
+	tick_log_take(&recorder->ticks, until_ns);
+	measure_step(recorder, bytes_before);
 	return end_round(recorder, error);
 }
 
@@ -382,12 +388,12 @@ bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, 
 		if (!flush_if_large(recorder, error))
 			return false;
 	}
-	if (!facts_finish_file(&recorder->facts, recorder->evlist, &recorder->writer, error))
+	if (!header_finish_file(&recorder->header, recorder->evlist, &recorder->writer, error))
 		return false;
 	*totals = (struct recorder_totals){ .bytes = recorder_bytes(recorder),
 					    .samples = recorder->samples +
 						       recorder->ticks.samples.written +
-						       recorder->notebook.samples,
+						       recorder->encoder.samples,
 					    .lost = lost,
 					    .lost_in_ticks = recorder->lost_in_ticks,
 					    .summed_directs =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collect/perf/decoder.h"
-#include "recording/format.h"
+#include "recording/codec.h"
 
 /* What a user can ask of a recording. */
 struct record_options {
@@ -11,17 +11,15 @@ struct record_options {
 	bool has_addresses;
 	uint64_t frequency; /* 0 for the default, like the next */
 	uint64_t ring_pages;
-	bool has_threshold; /* with which the views other than offcpu open */
+	bool has_threshold; /* with which views open, unless they restore their own */
 	uint64_t threshold_ns;
 };
 
 struct recorder_plan {
 	const char *path;
 	const struct record_options *options;
-	bool has_offcpu;
-	bool has_lock_ticks; /* beside its events */
-	enum engine engine;  /* of c2c, if that is recorded */
-	uint64_t offcpu_threshold_ns, lock_threshold_ns;
+	ticked_views views;   /* borrowed */
+	bool needs_data_maps; /* for a decoder whose events will be added */
 };
 
 struct recorder;
@@ -44,11 +42,10 @@ bool recorder_publish(struct recorder *recorder, struct error *error);
 int recorder_fd(const struct recorder *recorder);
 bool recorder_drain(struct recorder *recorder, struct error *error);
 /*
- * Drains too, and takes the ticks that end by `until_ns` from the histories that are not NULL. A
+ * Drains too, and takes the ticks that end by `until_ns` from the plan's histories. A
  * stack that has not been named is left out.
  */
-bool recorder_take_ticks(struct recorder *recorder, struct history *const *histories,
-			 uint64_t until_ns, struct error *error);
+bool recorder_take_ticks(struct recorder *recorder, uint64_t until_ns, struct error *error);
 void recorder_stop(struct recorder *recorder);
 
 /* The size of the file so far. */

@@ -1,4 +1,4 @@
-/* Opens a recording, and gathers from its notes what is true of the whole. */
+/* Opens a recording, and gathers from its records what is true of the whole. */
 #include "recording/recording.h"
 
 #include <inttypes.h>
@@ -9,64 +9,97 @@
 #include "base/wire.h"
 #include "collect/perf/decoder.h"
 #include "perf/tracefs.h"
+#include "recording/codec.h"
 #include "recording/format.h"
 
 #define SYMBOL_LIMIT (1U << 20)
 #define SYMBOL_BYTES_LIMIT ((size_t)32 << 20)
 #define LISTED_EVENTS 6
+#define RECORDED_VIEW_LIMIT 64
 
-static void set_text(char **text, const struct wire_message *note, uint32_t field)
+static void set_text(char **text, const struct wire_message *record, uint32_t field)
 {
 	free(*text);
-	*text = must_asprintf("%.4096s", wire_text(note, field));
+	*text = must_asprintf("%.4096s", wire_text(record, field));
+}
+
+const struct recorded_view *recording_find_view(const struct recording *recording,
+						const struct tick_codec *codec, const char *name)
+{
+	vector_for_each(view, &recording->views) {
+		if (view->codec == codec && (codec != &named_codec || !strcmp(view->name, name)))
+			return view;
+	}
+	return NULL;
+}
+
+bool recorded_view_owns(const struct recorded_view *view, const struct wire_message *record)
+{
+	return view->codec != &named_codec || !strcmp(view->name, wire_text(record, KEY_VIEW));
+}
+
+static void add_view(struct recording *recording, const struct tick_codec *codec, const char *name,
+		     uint64_t threshold_ns)
+{
+	struct recorded_view view = { .codec = codec, .threshold_ns = threshold_ns };
+
+	copy_name(view.name, name, sizeof(view.name));
+	if (recording->views.count < RECORDED_VIEW_LIMIT &&
+	    !recording_find_view(recording, codec, view.name))
+		vector_push(&recording->views, view);
 }
 
 static void read_header(struct recording *recording, struct perf_file *file,
-			const struct wire_message *note)
+			const struct wire_message *record)
 {
-	struct cursor id = wire_bytes(note, HEADER_BUILD_ID);
+	struct cursor id = wire_bytes(record, HEADER_BUILD_ID);
 
-	recording->version = wire_number(note, HEADER_VERSION);
-	recording->has_offcpu_ticks = wire_number(note, HEADER_HAS_OFFCPU);
-	recording->offcpu_threshold_ns = wire_number(note, HEADER_OFFCPU_THRESHOLD);
-	recording->has_only_worker_switches = wire_number(note, HEADER_ONLY_WORKER_SWITCHES);
-	recording->has_line_ticks = wire_number(note, HEADER_HAS_LINES);
-	recording->has_lock_ticks = wire_number(note, HEADER_HAS_LOCKS);
-	recording->lock_threshold_ns = wire_number(note, HEADER_LOCK_THRESHOLD);
-	recording->has_threshold = wire_number(note, HEADER_HAS_THRESHOLD);
-	recording->threshold_ns = wire_number(note, HEADER_THRESHOLD);
-	cpu_list_parse(&recording->cpus, wire_text(note, HEADER_CPUS));
-	set_text(&file->recorder, note, HEADER_RECORDER);
-	set_text(&file->hostname, note, HEADER_HOSTNAME);
-	set_text(&file->kernel.release, note, HEADER_RELEASE);
-	set_text(&file->architecture, note, HEADER_ARCHITECTURE);
-	set_text(&file->command_line, note, HEADER_COMMAND_LINE);
+	recording->version = wire_number(record, HEADER_VERSION);
+	recording->input.has_only_worker_switches =
+		wire_number(record, HEADER_ONLY_WORKER_SWITCHES);
+	for (const struct tick_codec *const *codec = numbered_codecs; *codec; codec++) {
+		uint32_t threshold = (*codec)->header.threshold;
+
+		if (wire_number(record, (*codec)->header.is_recorded))
+			add_view(recording, *codec, "",
+				 threshold ? wire_number(record, threshold) : 0);
+	}
+	recording->has_threshold = wire_number(record, HEADER_HAS_THRESHOLD);
+	recording->threshold_ns = wire_number(record, HEADER_THRESHOLD);
+	cpu_list_parse(&recording->input.cpus, wire_text(record, HEADER_CPUS));
+	set_text(&file->recorder, record, HEADER_RECORDER);
+	set_text(&file->hostname, record, HEADER_HOSTNAME);
+	set_text(&file->kernel.release, record, HEADER_RELEASE);
+	set_text(&file->architecture, record, HEADER_ARCHITECTURE);
+	set_text(&file->command_line, record, HEADER_COMMAND_LINE);
 	file->kernel.build_id = build_id_of(id.next, (int64_t)id.left);
 }
 
-static void read_event(struct perf_events *events, const struct wire_message *note)
+static void read_event(struct perf_events *events, const struct wire_message *record)
 {
-	const char *name = wire_text(note, EVENT_NAME), *format = wire_text(note, EVENT_FORMAT);
+	const char *name = wire_text(record, EVENT_NAME), *format = wire_text(record, EVENT_FORMAT);
 	scoped_free char *system = must_asprintf("%.*s", (int)strcspn(name, ":"), name);
 
-	if (wire_number(note, EVENT_INDEX) < events->list.count)
-		perf_event_set_name(events->list.items[wire_number(note, EVENT_INDEX)], name);
+	if (wire_number(record, EVENT_INDEX) < events->list.count)
+		perf_event_set_name(events->list.items[wire_number(record, EVENT_INDEX)], name);
 	tracepoints_add(&events->formats, system, format, strlen(format));
 }
 
-static struct address_range range_in(const struct wire_message *note, uint32_t start, uint32_t end)
+static struct address_range range_in(const struct wire_message *record, uint32_t start,
+				     uint32_t end)
 {
-	return (struct address_range){ .start = wire_number(note, start),
-				       .end = wire_number(note, end) };
+	return (struct address_range){ .start = wire_number(record, start),
+				       .end = wire_number(record, end) };
 }
 
-static void read_tick(struct recording *recording, const struct wire_message *note)
+static void read_tick(struct recording *recording, const struct wire_message *record)
 {
-	uint64_t start_ns = wire_number(note, TICK_START), end_ns = wire_number(note, TICK_END);
+	uint64_t start_ns = wire_number(record, TICK_START), end_ns = wire_number(record, TICK_END);
 
-	recording->offcpu_ticks_lost += wire_number(note, TICK_LOST);
-	recording->lock_ticks_lost += wire_number(note, TICK_LOCK_LOST);
-	recording->line_ticks_lost += wire_number(note, TICK_SAMPLES_LOST);
+	vector_for_each(view, &recording->views) {
+		if (view->codec->tick_lost)
+			view->lost += wire_number(record, view->codec->tick_lost);
+	}
 	if (!recording->tick_bounds.count && start_ns < end_ns && end_ns <= INT64_MAX)
 		vector_push(&recording->tick_bounds, start_ns);
 	if (recording->tick_bounds.count && end_ns <= INT64_MAX &&
@@ -74,44 +107,82 @@ static void read_tick(struct recording *recording, const struct wire_message *no
 		vector_push(&recording->tick_bounds, end_ns);
 }
 
-static void read_note(struct recording *recording, struct perf_file *file,
-		      const struct wire_field *field)
+static void read_view_tick(struct recording *recording, const struct wire_message *record)
 {
-	struct kallsyms *symbols = &file->kernel.recorded;
-	struct wire_message note;
-
-	if ((field->field > NOTE_KERNEL_SYMBOL && field->field != NOTE_TICK) ||
-	    !wire_read(field->bytes, &note))
-		return;
-	if (field->field == NOTE_HEADER) {
-		read_header(recording, file, &note);
-	} else if (field->field == NOTE_EVENT) {
-		read_event(&file->events, &note);
-	} else if (field->field == NOTE_KERNEL_SECTIONS) {
-		symbols->scheduler_text =
-			range_in(&note, SECTIONS_SCHEDULER_START, SECTIONS_SCHEDULER_END);
-		symbols->lock_text = range_in(&note, SECTIONS_LOCK_START, SECTIONS_LOCK_END);
-		symbols->has_ends = true;
-	} else if (field->field == NOTE_TICK) {
-		read_tick(recording, &note);
-	} else if (field->field == NOTE_KERNEL_SYMBOL && symbols->symbols.count < SYMBOL_LIMIT &&
-		   symbols->names.size < SYMBOL_BYTES_LIMIT) {
-		kallsyms_add(symbols, range_in(&note, SYMBOL_START, SYMBOL_END),
-			     wire_text(&note, SYMBOL_NAME), wire_text(&note, SYMBOL_MODULE));
+	vector_for_each(view, &recording->views) {
+		if (view->codec == &named_codec && recorded_view_owns(view, record))
+			view->lost += wire_number(record, VIEW_LOST);
 	}
 }
 
-static void see_notes(void *context, struct perf_file *file, const struct perf_record *record)
+static void read_sections(struct kallsyms *symbols, const struct wire_message *record)
+{
+	symbols->scheduler_text =
+		range_in(record, SECTIONS_SCHEDULER_START, SECTIONS_SCHEDULER_END);
+	symbols->lock_text = range_in(record, SECTIONS_LOCK_START, SECTIONS_LOCK_END);
+	symbols->has_ends = true;
+}
+
+static void read_symbol(struct kallsyms *symbols, const struct wire_message *record)
+{
+	if (symbols->symbols.count < SYMBOL_LIMIT && symbols->names.size < SYMBOL_BYTES_LIMIT)
+		kallsyms_add(symbols, range_in(record, SYMBOL_START, SYMBOL_END),
+			     wire_text(record, SYMBOL_NAME), wire_text(record, SYMBOL_MODULE));
+}
+
+/* The rest are by far the most, and are not even parsed until the file is played. */
+static bool is_of_whole_file(uint64_t kind)
+{
+	return kind <= PXTOP_RECORD_KERNEL_SYMBOL || kind == PXTOP_RECORD_TICK ||
+	       kind == PXTOP_RECORD_VIEW || kind == PXTOP_RECORD_VIEW_TICK;
+}
+
+static void read_record(struct recording *recording, struct perf_file *file,
+			const struct wire_field *field)
+{
+	struct wire_message record;
+
+	if (!is_of_whole_file(field->field) || !wire_read(field->bytes, &record))
+		return;
+	switch (field->field) {
+	case PXTOP_RECORD_HEADER:
+		read_header(recording, file, &record);
+		break;
+	case PXTOP_RECORD_VIEW:
+		add_view(recording, &named_codec, wire_text(&record, VIEW_NAME),
+			 wire_number(&record, VIEW_THRESHOLD));
+		break;
+	case PXTOP_RECORD_EVENT:
+		read_event(&file->events, &record);
+		break;
+	case PXTOP_RECORD_KERNEL_SECTIONS:
+		read_sections(&file->kernel.recorded, &record);
+		break;
+	case PXTOP_RECORD_KERNEL_SYMBOL:
+		read_symbol(&file->kernel.recorded, &record);
+		break;
+	case PXTOP_RECORD_TICK:
+		read_tick(recording, &record);
+		break;
+	case PXTOP_RECORD_VIEW_TICK:
+		read_view_tick(recording, &record);
+		break;
+	default:
+		break;
+	}
+}
+
+static void see_sample(void *context, struct perf_file *file, const struct perf_record *sample)
 {
 	struct recording *recording = context;
-	struct cursor raw = record->raw;
+	struct cursor raw = sample->raw;
 
-	if (record->event->attributes.config1 != NOTES_MAGIC)
+	if (sample->event->attributes.config1 != PXTOP_EVENT_MAGIC)
 		return;
-	recording->notes = record->event;
+	recording->own_event = sample->event;
 	for (struct wire_field field;
-	     recording->version <= NOTES_VERSION && wire_next(&raw, &field);)
-		read_note(recording, file, &field);
+	     recording->version <= FORMAT_VERSION && wire_next(&raw, &field);)
+		read_record(recording, file, &field);
 }
 
 static bool lacks_format(const struct perf_event *event)
@@ -164,7 +235,7 @@ static bool borrow_formats(struct perf_file *file, struct error *error)
 
 static void find_formats(struct recording *recording)
 {
-	struct perf_file *file = recording->file;
+	struct perf_file *file = recording->input.file;
 	size_t missing = count_unformatted(&file->events);
 	struct error reason;
 
@@ -196,27 +267,29 @@ struct recording *recording_open(const char *path, const struct progress *progre
 	struct recording *recording = must_zalloc(sizeof(*recording));
 	struct perf_file_reader reader = { .progress = *progress,
 					   .will_name_kernel = will_play,
-					   .see_note = see_notes,
+					   .see_note = see_sample,
 					   .context = recording };
-	struct perf_file *file = recording->file = perf_file_open(path, &reader, error);
+	struct perf_file *file = recording->input.file = perf_file_open(path, &reader, error);
 	struct stat status;
 
-	if (file && recording->version > NOTES_VERSION)
+	if (file && recording->version > FORMAT_VERSION)
 		error_set(error,
 			  "cannot read %.200s: it is in version %" PRIu64
 			  " of pxtop's format, and this pxtop reads up to %d. Use a newer one",
-			  file->path, recording->version, NOTES_VERSION);
-	if (!file || recording->version > NOTES_VERSION) {
+			  file->path, recording->version, FORMAT_VERSION);
+	if (!file || recording->version > FORMAT_VERSION) {
 		recording_close(recording);
 		return NULL;
 	}
 	recording->written_ns = strcmp(path, "-") != 0 && !stat(path, &status)
 					? timespec_ns(status.st_mtim)
 					: read_clock_ns(CLOCK_REALTIME);
-	recording->is_native = !file->events.swapped &&
-			       (!file->architecture || !strcmp(file->architecture, MACHINE_NAME));
-	recording->offcpu_time = find_offcpu_time(file);
-	recording->has_sums = recording->offcpu_time && !recording->has_offcpu_ticks;
+	recording->input.is_native =
+		!file->events.swapped &&
+		(!file->architecture || !strcmp(file->architecture, MACHINE_NAME));
+	recording->input.offcpu_time = find_offcpu_time(file);
+	recording->input.has_sums =
+		recording->input.offcpu_time && !recording_find_view(recording, &offcpu_codec, "");
 	find_formats(recording);
 	return recording;
 }
@@ -225,23 +298,17 @@ void recording_close(struct recording *recording)
 {
 	if (!recording)
 		return;
-	perf_file_close(recording->file);
+	perf_file_close(recording->input.file);
+	vector_free(&recording->views);
 	vector_free(&recording->tick_bounds);
 	free(recording);
-}
-
-bool recording_misses_cpus(const struct recording *recording, const struct perf_event *event)
-{
-	return recording && event && event->ids.count &&
-	       event->ids.count < recording->file->online_cpus &&
-	       (event->attributes.inherit || !recording->file->follows_tasks);
 }
 
 void recording_list_events(const struct recording *recording, struct buffer *out)
 {
 	size_t count = 0;
 
-	vector_for_each(event, &recording->file->events.list) {
+	vector_for_each(event, &recording->input.file->events.list) {
 		if (perf_event_is_software(*event, PERF_COUNT_SW_DUMMY) || count++ >= LISTED_EVENTS)
 			continue;
 		buffer_puts(out, count > 1 ? ", " : "");
@@ -251,6 +318,6 @@ void recording_list_events(const struct recording *recording, struct buffer *out
 		buffer_printf(out, " and %zu more", count - LISTED_EVENTS);
 	if (!count)
 		buffer_puts(out, "no events");
-	if (recording->file->damage.message[0])
-		buffer_printf(out, ", and %s", recording->file->damage.message);
+	if (recording->input.file->damage.message[0])
+		buffer_printf(out, ", and %s", recording->input.file->damage.message);
 }

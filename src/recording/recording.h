@@ -1,36 +1,52 @@
-/* A perf.data file, with what pxtop's notes in it say about the whole. */
+/*
+ * A recording is an ordinary perf.data file, to which pxtop adds an event of its own. The samples
+ * of that event hold records in the wire format of Protocol Buffers. format.proto specifies them,
+ * and no code outside this directory knows them.
+ *
+ * To write, recorder.h copies the kernel's perf records. Beside those it puts a header (header.h),
+ * the names of kernel addresses (embedded_symbols.h) and the views' histories (tick_log.h), all
+ * through encoder.h. To read, this file opens a recording and gathers what is true of the whole of
+ * it. Then replay.h plays it into aggregators, through tick_reader.h or a decoder of perf's events.
+ * codec.h has what differs from view to view.
+ */
 #pragma once
 
-#include "base/cpus.h"
-#include "perf/file.h"
+#include "base/wire.h"
+#include "collect/perf/input.h"
+
+struct tick_codec;
+
+/* A view whose history the file holds, tick by tick. */
+struct recorded_view {
+	const struct tick_codec *codec;
+	char name[32]; /* empty unless the codec is the named one */
+	uint64_t threshold_ns;
+	uint64_t lost; /* by its source, beside the file's own */
+};
 
 struct recording {
-	struct perf_file *file;
+	struct perf_input input;
 	uint64_t written_ns;	  /* by the wall clock */
-	bool is_native;		  /* its registers are this machine's */
 	struct error unformatted; /* empty unless some tracepoints cannot be read */
 	bool borrows_formats;	  /* of the running kernel */
 
-	const struct perf_event *offcpu_time; /* NULL if there is none, like the next */
-	const struct perf_event *notes;
-	bool has_sums; /* which come last, and need the tasks that have long exited */
-
-	uint64_t version;					      /* of the notes */
-	uint64_t offcpu_ticks_lost, lock_ticks_lost, line_ticks_lost; /* beside the file's own */
-	bool has_offcpu_ticks, has_lock_ticks, has_line_ticks;
-	bool has_only_worker_switches;
-	uint64_t offcpu_threshold_ns, lock_threshold_ns;
-	bool has_threshold; /* for the other views */
+	const struct perf_event *own_event; /* NULL in perf's files, where the rest is zero too */
+	uint64_t version;
+	VECTOR(struct recorded_view) views;
+	bool has_threshold; /* for the views that do not restore their own */
 	uint64_t threshold_ns;
-	struct cpu_list cpus;	      /* that were asked for; empty for all */
 	VECTOR(uint64_t) tick_bounds; /* the first one's start, and each one's end */
 };
 
+/* Reads the file once through. `path` is "-" for standard input. */
 struct recording *recording_open(const char *path, const struct progress *progress, bool will_play,
 				 struct error *error);
 void recording_close(struct recording *recording);
 
-/* Whether the event was opened on fewer CPUs than there were, so that waits can end unseen. */
-bool recording_misses_cpus(const struct recording *recording, const struct perf_event *event);
+/* NULL if the file has no ticks of it. */
+const struct recorded_view *recording_find_view(const struct recording *recording,
+						const struct tick_codec *codec, const char *name);
+/* Whether a record of one of its codec's kinds is this view's. */
+bool recorded_view_owns(const struct recorded_view *view, const struct wire_message *record);
 /* Appends the names of its events, between commas, and then any damage. */
 void recording_list_events(const struct recording *recording, struct buffer *out);

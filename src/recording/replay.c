@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 #include "collect/perf/observer.h"
+#include "recording/codec.h"
+#include "recording/tick_reader.h"
 
 /* Each of these bounds the memory that is tied up between two checkpoints. */
 #define RECORDS_PER_CHECKPOINT (DIRECT_LIMIT / 4)
@@ -12,7 +14,8 @@
 
 struct played_view {
 	struct decoder *decoder;
-	uint64_t threshold_ns;
+	uint64_t threshold_ns; /* that was asked for */
+	const char *waits;     /* what a warning calls them */
 };
 
 struct replay {
@@ -27,18 +30,34 @@ struct replay {
 	bool reaches_the_end;
 };
 
-const struct decoder_type *replay_choose(const struct recording *recording,
-					 const struct decoder_type *const *decoders)
+/* Ticks have owners and futexes, but only the events are perf's, and can be chosen by CPU. */
+static bool needs_events(const struct recording *recording, const struct context *ctx)
 {
-	while (*decoders && !(*decoders)->suits(recording))
-		decoders++;
-	return *decoders;
+	if (!recording->tick_bounds.count)
+		return true;
+	return ctx && (ctx->options.keeps_to_perf || ctx->options.source == SOURCE_PERF ||
+		       !cpu_lists_equal(&ctx->target.cpus, &recording->input.cpus));
+}
+
+struct view_content replay_find_content(const struct recording *recording,
+					struct view_format format, const struct context *ctx)
+{
+	const struct recorded_view *ticks =
+		recording_find_view(recording, format.codec, format.name);
+
+	if (ticks && !(format.codec->has_events && needs_events(recording, ctx)))
+		return (struct view_content){ .ticks = ticks };
+	for (const struct decoder_type *const *type = format.decoders; type && *type; type++) {
+		if ((*type)->suits(&recording->input))
+			return (struct view_content){ .events = *type };
+	}
+	return (struct view_content){ 0 };
 }
 
 struct recorded_machine replay_describe_machine(const struct recording *recording)
 {
-	const struct recorded_kernel *kernel = &recording->file->kernel;
-	bool has_user_stacks = recording->has_sums || switch_decoder.suits(recording);
+	const struct recorded_kernel *kernel = &recording->input.file->kernel;
+	bool has_user_stacks = recording->input.has_sums || switch_decoder.suits(&recording->input);
 
 	return (struct recorded_machine){ .kernel = kernel,
 					  .written_ns = recording->written_ns,
@@ -54,7 +73,7 @@ struct replay *replay_create(struct recording *recording, struct context *ctx,
 	replay->recording = recording;
 	replay->ctx = ctx;
 	replay->progress = *progress;
-	trace_init(&replay->trace, ctx, &recording->file->events, recording);
+	trace_init(&replay->trace, ctx, &recording->input.file->events, &recording->input);
 	return replay;
 }
 
@@ -74,42 +93,45 @@ static void explain_absence(const struct recording *recording, const struct repl
 
 	recording_list_events(recording, &events);
 	if (recording->unformatted.message[0])
-		error_set(error, "%.60s cannot be decoded: %.420s", recording->file->path,
+		error_set(error, "%.60s cannot be decoded: %.420s", recording->input.file->path,
 			  recording->unformatted.message);
 	else
 		error_set(error,
 			  "%.100s has nothing for this view: it holds %.250s. Record with: %s",
-			  recording->file->path, buffer_text(&events), view->record_command);
+			  recording->input.file->path, buffer_text(&events), view->record_command);
 }
 
 const struct decoder *replay_add_view(struct replay *replay, const struct replayed_view *view,
 				      struct error *error)
 {
-	const struct run_observer *observer = replay->ctx->scope->observer;
-	const struct decoder_type *type =
-		observer && observer->see_switch ? &kwork_decoder
-						 : replay_choose(replay->recording, view->decoders);
+	const struct run_observer *observer = replay->ctx->options.observer;
+	struct view_content content =
+		replay_find_content(replay->recording, view->format, replay->ctx);
+	struct played_view played = { .threshold_ns = view->threshold_ns };
 
-	if (!type) {
+	/* kwork top needs only the switches between tasks, and its decoder says if they are
+	 * missing. */
+	if (observer && observer->see_switch)
+		content = (struct view_content){ .events = &kwork_decoder };
+	if (content.ticks)
+		played.decoder = tick_reader_add(&replay->trace, replay->recording, content.ticks,
+						 view->aggregator, error);
+	else if (content.events)
+		played.decoder =
+			trace_add_decoder(&replay->trace, content.events, view->aggregator, error);
+	else
 		explain_absence(replay->recording, view, error);
+	if (!played.decoder)
 		return NULL;
+	played.decoder->threshold_ns = view->keeps_spare_directs ? 0 : view->threshold_ns;
+	if (content.ticks) {
+		played.decoder->threshold_ns =
+			MAX(played.decoder->threshold_ns, content.ticks->threshold_ns);
+		replay->keeps_to_ticks = true;
 	}
-
-	struct decoder *decoder = trace_add_decoder(&replay->trace, type, view->aggregator, error);
-
-	if (!decoder)
-		return NULL;
-	decoder->threshold_ns = view->keeps_spare_directs ? 0 : view->threshold_ns;
-	if (type == &tick_decoder)
-		decoder->threshold_ns =
-			MAX(decoder->threshold_ns, replay->recording->offcpu_threshold_ns);
-	if (type == &lock_tick_decoder)
-		decoder->threshold_ns =
-			MAX(decoder->threshold_ns, replay->recording->lock_threshold_ns);
-	replay->keeps_to_ticks |= type->reads_ticks;
-	vector_push(&replay->views,
-		    (struct played_view){ .decoder = decoder, .threshold_ns = view->threshold_ns });
-	return decoder;
+	played.waits = view->format.codec->waits ? view->format.codec->waits : view->format.name;
+	vector_push(&replay->views, played);
+	return played.decoder;
 }
 
 static void wait_for_names(struct replay *replay)
@@ -126,11 +148,11 @@ static void wait_for_names(struct replay *replay)
 static void checkpoint(struct replay *replay, uint64_t time_ns)
 {
 	struct resolver *resolver = replay->ctx->resolver;
-	const struct order *order = &replay->recording->file->order;
+	const struct order *order = &replay->recording->input.file->order;
 	uint64_t named = resolver_finished(resolver);
 
 	resolver_submit(resolver);
-	if (replay->trace.wants_processes && !replay->recording->has_sums)
+	if (replay->trace.wants_processes && !replay->recording->input.has_sums)
 		resolver_add_event(resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
 								      .time_ns = time_ns });
 	if (replay->trace.process_events > PROCESS_EVENT_LIMIT ||
@@ -155,7 +177,7 @@ static void checkpoint(struct replay *replay, uint64_t time_ns)
 static bool play(struct replay *replay, uint64_t until_ns, uint64_t tick_end_ns,
 		 struct error *error)
 {
-	struct perf_file *file = replay->recording->file;
+	struct perf_file *file = replay->recording->input.file;
 	struct perf_event *event;
 	size_t count = 0;
 
@@ -195,9 +217,9 @@ static struct window tick_around(const struct recording *recording, uint64_t tim
 
 static struct window whole_extent(const struct replay *replay)
 {
-	const struct perf_file *file = replay->recording->file;
+	const struct perf_file *file = replay->recording->input.file;
 	/* perf follows tasks for a while before it starts its other events. */
-	uint64_t start_ns = file->first_sample_ns && !replay->recording->has_sums
+	uint64_t start_ns = file->first_sample_ns && !replay->recording->input.has_sums
 				    ? file->first_sample_ns
 				    : file->first_ns;
 	struct window extent = { .start_ns = start_ns, .end_ns = MAX(file->last_ns, start_ns + 1) };
@@ -219,7 +241,7 @@ bool replay_begin(struct replay *replay, struct window bounds, bool has_interval
 				   .end_ns = earlier_ns(bounds.end_ns, extent.end_ns) };
 	if (window->start_ns >= window->end_ns)
 		return fail(error, "--time lies outside %.200s, which runs from %s to %s",
-			    recording->file->path, format_timestamp(extent.start_ns).text,
+			    recording->input.file->path, format_timestamp(extent.start_ns).text,
 			    format_timestamp(extent.end_ns).text);
 	if (replay->keeps_to_ticks) {
 		window->start_ns =
@@ -231,8 +253,9 @@ bool replay_begin(struct replay *replay, struct window bounds, bool has_interval
 	replay->trace.is_whole = !has_intervals && window->start_ns == extent.start_ns &&
 				 window->end_ns == extent.end_ns;
 	/* A tick that was cut off is not to be read. */
-	replay->reaches_the_end = window->end_ns == extent.end_ns &&
-				  (!replay->keeps_to_ticks || !recording->file->damage.message[0]);
+	replay->reaches_the_end =
+		window->end_ns == extent.end_ns &&
+		(!replay->keeps_to_ticks || !recording->input.file->damage.message[0]);
 	vector_for_each(view, &replay->views)
 		view->decoder->aggregator->tick.start_ns = extent.start_ns;
 	if (window->start_ns == extent.start_ns)
@@ -274,30 +297,28 @@ static bool names_a_cpu_below(const struct cpu_list *cpus, uint32_t end)
 void replay_conclude(struct replay *replay)
 {
 	const struct recording *recording = replay->recording;
-	const struct perf_file *file = recording->file;
+	const struct perf_file *file = recording->input.file;
 	const char *nameless = replay->trace.needs_kernel_names
 				       ? kernel_symbols_problem(replay->ctx->kernel_symbols)
 				       : NULL;
-	struct error warning;
 
 	if (file->damage.message[0]) {
-		error_set(&warning, "%.150s %.200s. What comes before that is shown%s", file->path,
-			  file->damage.message,
-			  recording->borrows_formats
-				  ? ", by the running kernel's tracepoint formats"
-				  : "");
-		context_warn(replay->ctx, warning.message);
+		context_warn(replay->ctx, "%.150s %.200s. What comes before that is shown%s",
+			     file->path, file->damage.message,
+			     recording->borrows_formats
+				     ? ", by the running kernel's tracepoint formats"
+				     : "");
 	}
 	if (replay->trace.tasks.filter && !replay->trace.tasks.has_matched &&
 	    replay->time_ns == replay->window.end_ns)
 		context_warn(replay->ctx,
 			     "no wait in the recording is of a task that -p or --tid names");
-	if (file->online_cpus && replay->ctx->scope->cpus.count &&
-	    !names_a_cpu_below(&replay->ctx->scope->cpus, file->possible_cpus))
+	if (file->online_cpus && replay->ctx->target.cpus.count &&
+	    !names_a_cpu_below(&replay->ctx->target.cpus, file->possible_cpus))
 		context_warn(replay->ctx,
 			     "the machine of the recording had none of the CPUs that -C names");
 	if (nameless)
-		context_warn(replay->ctx, nameless);
+		context_warn(replay->ctx, "%s", nameless);
 	vector_for_each(view, &replay->views) {
 		const struct decoder_type *type = view->decoder->type;
 
@@ -305,11 +326,9 @@ void replay_conclude(struct replay *replay)
 			type->conclude(view->decoder);
 		if (view->decoder->threshold_ns <= view->threshold_ns)
 			continue;
-		error_set(
-			&warning,
+		context_warn(
+			replay->ctx,
 			"the recording lists short %s waits singly only from %s, its own threshold",
-			type == &lock_tick_decoder ? "lock" : "off-CPU",
-			format_round_duration(view->decoder->threshold_ns).text);
-		context_warn(replay->ctx, warning.message);
+			view->waits, format_round_duration(view->decoder->threshold_ns).text);
 	}
 }

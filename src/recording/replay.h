@@ -6,19 +6,37 @@
 
 struct replay;
 
-/* A view, as a recording needs to know it. */
+/* The forms in which a file may hold a view. */
+struct view_format {
+	const char *name;
+	const struct tick_codec *codec;		    /* of its ticks */
+	const struct decoder_type *const *decoders; /* of perf's events; NULL-terminated, or NULL */
+};
+
+/* Ticks are preferred, and then the first decoder that suits. Both are NULL if there is nothing. */
+struct view_content {
+	const struct recorded_view *ticks;
+	const struct decoder_type *events;
+};
+
 struct replayed_view {
-	const struct decoder_type *const *decoders; /* the first that suits is used */
-	const char *record_command;
+	struct view_format format;
+	const char *record_command; /* for an error to suggest */
 	struct aggregator *aggregator;
 	uint64_t threshold_ns;
 	/* Also keep the longest events below the threshold, in case that is lowered. */
 	bool keeps_spare_directs;
 };
 
-/* NULL if the recording has nothing for these decoders. The list ends with NULL. */
-const struct decoder_type *replay_choose(const struct recording *recording,
-					 const struct decoder_type *const *decoders);
+/* `ctx` is that of the run, whose options may rule out the ticks; or NULL. */
+struct view_content replay_find_content(const struct recording *recording,
+					struct view_format format, const struct context *ctx);
+
+static inline bool view_content_exists(struct view_content content)
+{
+	return content.ticks || content.events;
+}
+
 struct recorded_machine replay_describe_machine(const struct recording *recording);
 
 /* The arguments must outlive it. */

@@ -1,16 +1,15 @@
-/* Rebuilds a view's history from the notes in which pxtop recorded it, tick by tick. */
-#include "base/wire.h"
-#include "bpf/lock_pairing.h"
-#include "collect/perf/decoder.h"
+/* Rebuilds a view's history from its records. Nothing in them is trusted. */
+#include "recording/tick_reader.h"
+
+#include "recording/codec.h"
 #include "recording/format.h"
-#include "recording/recording.h"
-#include "table/cause.h"
 
 #define FRAME_BYTES_LIMIT ((size_t)256 << 20)
 #define WEIGHT_LIMIT 1e18
 
-struct tick_decoder {
+struct tick_reader {
 	struct decoder decoder;
+	const struct recorded_view *view;
 	struct map frames; /* from an id to a buffer that holds it packed */
 	struct map stacks; /* from an id to a reference */
 	size_t frame_bytes;
@@ -18,44 +17,44 @@ struct tick_decoder {
 
 static void *slot_for(struct map *map, uint64_t id, size_t size)
 {
-	return id < NOTE_ID_LIMIT ? map_obtain(map, &id, sizeof(id), size, NULL) : NULL;
+	return id < ID_LIMIT ? map_obtain(map, &id, sizeof(id), size, NULL) : NULL;
 }
 
-static void read_frame(struct tick_decoder *ticks, const struct wire_message *note)
+static void read_frame(struct tick_reader *reader, const struct wire_message *record)
 {
 	struct buffer *packed =
-		slot_for(&ticks->frames, wire_number(note, FRAME_ID), sizeof(*packed));
+		slot_for(&reader->frames, wire_number(record, FRAME_ID), sizeof(*packed));
 
 	if (!packed)
 		return;
-	ticks->frame_bytes -= packed->size;
+	reader->frame_bytes -= packed->size;
 	buffer_free(packed);
-	if (ticks->frame_bytes > FRAME_BYTES_LIMIT)
+	if (reader->frame_bytes > FRAME_BYTES_LIMIT)
 		return;
-	frame_pack(packed, &(struct frame){ .symbol = wire_text(note, FRAME_SYMBOL),
-					    .object = wire_text(note, FRAME_OBJECT),
-					    .file = wire_text(note, FRAME_FILE),
-					    .offset = wire_number(note, FRAME_OFFSET),
-					    .line = (uint32_t)wire_number(note, FRAME_LINE),
-					    .kernel = wire_number(note, FRAME_KERNEL),
-					    .inlined = wire_number(note, FRAME_INLINED),
-					    .data = wire_number(note, FRAME_DATA),
-					    .locking = wire_number(note, FRAME_LOCKING) });
-	ticks->frame_bytes += packed->size;
+	frame_pack(packed, &(struct frame){ .symbol = wire_text(record, FRAME_SYMBOL),
+					    .object = wire_text(record, FRAME_OBJECT),
+					    .file = wire_text(record, FRAME_FILE),
+					    .offset = wire_number(record, FRAME_OFFSET),
+					    .line = (uint32_t)wire_number(record, FRAME_LINE),
+					    .kernel = wire_number(record, FRAME_KERNEL),
+					    .inlined = wire_number(record, FRAME_INLINED),
+					    .data = wire_number(record, FRAME_DATA),
+					    .locking = wire_number(record, FRAME_LOCKING) });
+	reader->frame_bytes += packed->size;
 }
 
-static void read_stack(struct tick_decoder *ticks, const struct wire_message *note)
+static void read_stack(struct tick_reader *reader, const struct wire_message *record)
 {
 	struct stack **stack =
-		slot_for(&ticks->stacks, wire_number(note, STACK_ID), sizeof(*stack));
-	struct cursor ids = note->fields[STACK_FRAMES].bytes;
+		slot_for(&reader->stacks, wire_number(record, STACK_ID), sizeof(*stack));
+	struct cursor ids = record->fields[STACK_FRAMES].bytes;
 	scoped_buffer struct buffer packed = { 0 };
 
 	if (!stack)
 		return;
 	for (size_t count = 0; ids.left && !ids.overrun && count < STACK_FRAME_LIMIT; count++) {
 		uint64_t id = wire_varint(&ids);
-		const struct buffer *frame = map_find(&ticks->frames, &id, sizeof(id));
+		const struct buffer *frame = map_find(&reader->frames, &id, sizeof(id));
 
 		if (!frame || !frame->size)
 			ids.overrun = true;
@@ -63,18 +62,18 @@ static void read_stack(struct tick_decoder *ticks, const struct wire_message *no
 			buffer_append(&packed, frame->bytes, frame->size);
 	}
 	stack_release(*stack);
-	*stack = stack_intern(&ticks->decoder.trace->ctx->stacks, &packed,
-			      wire_number(note, STACK_TRUNCATED) || ids.left || ids.overrun);
+	*stack = stack_intern(&reader->decoder.trace->ctx->stacks, &packed,
+			      wire_number(record, STACK_TRUNCATED) || ids.left || ids.overrun);
 }
 
-static struct stack *stack_named(const struct tick_decoder *ticks, uint64_t id)
+static struct stack *stack_named(const struct tick_reader *reader, uint64_t id)
 {
-	struct stack **stack = id ? map_find(&ticks->stacks, &id, sizeof(id)) : NULL;
+	struct stack **stack = id ? map_find(&reader->stacks, &id, sizeof(id)) : NULL;
 
 	return stack ? *stack : NULL;
 }
 
-static void read_culprit(const struct tick_decoder *ticks, struct cursor bytes,
+static void read_culprit(const struct tick_reader *reader, struct cursor bytes,
 			 struct culprit *culprit)
 {
 	struct wire_message fields;
@@ -83,7 +82,7 @@ static void read_culprit(const struct tick_decoder *ticks, struct cursor bytes,
 	    wire_number(&fields, CULPRIT_CONTEXT) - 1 >= CONTEXT_SOFTIRQ)
 		return;
 	*culprit =
-		(struct culprit){ .stack = stack_named(ticks, wire_number(&fields, CULPRIT_STACK)),
+		(struct culprit){ .stack = stack_named(reader, wire_number(&fields, CULPRIT_STACK)),
 				  .awaited = wire_number(&fields, CULPRIT_AWAITED),
 				  .pid = (uint32_t)wire_number(&fields, CULPRIT_PID),
 				  .tid = (uint32_t)wire_number(&fields, CULPRIT_TID),
@@ -94,285 +93,264 @@ static void read_culprit(const struct tick_decoder *ticks, struct cursor bytes,
 	copy_name(culprit->name, wire_text(&fields, CULPRIT_NAME), sizeof(culprit->name));
 }
 
-/* What a row, direct event or open wait has beside its key. */
-static void read_waiter(struct tick_decoder *ticks, const struct wire_message *note,
-			struct key *key)
+/* Reads the fields that every key has. Returns false if it is outside the target. */
+static bool read_task(struct tick_reader *reader, const struct wire_message *record,
+		      struct key *key)
 {
-	struct wire_message lock;
+	struct trace *trace = reader->decoder.trace;
+	const char *cgroup = wire_text(record, KEY_CGROUP);
 
-	key->number = (uint32_t)wire_number(note, WHO_HINT);
-	read_culprit(ticks, note->fields[WHO_CULPRIT].bytes, &key->culprit);
-	if (ticks->decoder.type != &lock_tick_decoder)
-		return;
-	key->kind = wire_number(note, WHO_STATE) % LOCK_TYPES;
-	if (!wire_read(note->fields[WHO_LOCK].bytes, &lock))
-		return;
-	key->address = wire_number(&lock, AWAITED_ADDRESS);
-	key->place = wire_number(&lock, AWAITED_PLACE);
-	if (*wire_text(&lock, AWAITED_NAME))
-		key->name = name_intern(&ticks->decoder.trace->ctx->names,
-					wire_text(&lock, AWAITED_NAME));
-}
-
-/* Returns false if it is outside the target. The stack is borrowed. */
-static bool read_key(struct tick_decoder *ticks, const struct wire_message *note, struct key *key)
-{
-	struct trace *trace = ticks->decoder.trace;
-
-	const char *cgroup = wire_text(note, WHO_CGROUP);
-
-	*key = (struct key){ .stack = stack_named(ticks, wire_number(note, WHO_STACK)),
-			     .kind = (uint32_t)MIN(wire_number(note, WHO_STATE), STATE_UNKNOWN),
-			     .overflow = !!wire_number(note, WHO_OVERFLOW) };
-	if (!trace_identify(trace, (uint32_t)wire_number(note, WHO_PID),
-			    (uint32_t)wire_number(note, WHO_TID), 0, key))
+	*key = (struct key){ .stack = stack_named(reader, wire_number(record, KEY_STACK)),
+			     .overflow = wire_number(record, KEY_OVERFLOW) != 0 };
+	if (!trace_identify(trace, (uint32_t)wire_number(record, KEY_PID),
+			    (uint32_t)wire_number(record, KEY_TID), 0, key))
 		return false;
-	copy_name(key->comm, wire_text(note, WHO_COMM), sizeof(key->comm));
-	copy_name(key->process, wire_text(note, WHO_PROCESS), sizeof(key->process));
+	copy_name(key->comm, wire_text(record, KEY_COMM), sizeof(key->comm));
+	copy_name(key->process, wire_text(record, KEY_PROCESS), sizeof(key->process));
 	key->cgroup = *cgroup ? name_intern(&trace->ctx->names, cgroup) : NULL;
 	return true;
 }
 
-static void read_bins(struct cursor row, struct histogram *histogram)
+static bool is_runnable(const struct tick_reader *reader, const struct key *key)
+{
+	const struct tick_codec *codec = reader->view->codec;
+
+	return codec->is_runnable && codec->is_runnable(key);
+}
+
+static void read_bins(struct cursor entry, struct histogram *histogram)
 {
 	struct wire_message bin;
 
-	for (struct wire_field field; wire_next(&row, &field);) {
-		if (field.field == ROW_BIN && wire_read(field.bytes, &bin) &&
+	for (struct wire_field field; wire_next(&entry, &field);) {
+		if (field.field == ENTRY_BIN && wire_read(field.bytes, &bin) &&
 		    wire_double(&bin, BIN_WEIGHT) < WEIGHT_LIMIT)
 			histogram_add(histogram, MIN(wire_number(&bin, BIN_MEAN), INT64_MAX),
 				      wire_double(&bin, BIN_WEIGHT));
 	}
 }
 
-static void read_row(struct decoder *decoder, const struct key *key,
-		     const struct wire_message *note, struct cursor bytes, bool is_sample)
+static void read_entry(struct tick_reader *reader, const struct key *key,
+		       const struct wire_message *record, bool is_sample)
 {
 	struct stats stats = {
-		.count = wire_number(note, ROW_COUNT),
-		.total_ns = wire_number(note, ROW_TOTAL),
-		.runnable_ns = wire_number(note, key->kind == STATE_PREEMPTED &&
-								 decoder->type == &tick_decoder
-							 ? ROW_TOTAL
-							 : ROW_RUNNABLE),
-		.seen = { .min_ns = wire_number(note, ROW_MIN),
-			  .max_ns = wire_number(note, ROW_MAX),
-			  .max_start_ns = wire_number(note, ROW_MAX_START),
+		.count = wire_number(record, ENTRY_COUNT),
+		.total_ns = wire_number(record, ENTRY_TOTAL),
+		.runnable_ns = wire_number(record, ENTRY_RUNNABLE),
+		.seen = { .min_ns = wire_number(record, ENTRY_MIN),
+			  .max_ns = wire_number(record, ENTRY_MAX),
+			  .max_start_ns = wire_number(record, ENTRY_MAX_START),
 			  .max_began_before_tracing =
-				  wire_number(note, ROW_MAX_BEGAN_BEFORE_TRACING) },
-		.counted = { .min_ns = wire_number(note, ROW_COUNTED_MIN),
-			     .max_ns = wire_number(note, ROW_COUNTED_MAX) },
-		.sites = wire_number(note, WHO_SITES),
-		.sampled = wire_number(note, ROW_SAMPLED),
+				  wire_number(record, ENTRY_MAX_BEGAN_BEFORE_TRACING) },
+		.counted = { .min_ns = wire_number(record, ENTRY_COUNTED_MIN),
+			     .max_ns = wire_number(record, ENTRY_COUNTED_MAX) },
+		.sites = wire_number(record, KEY_SITES),
+		.sampled = wire_number(record, ENTRY_SAMPLED),
 	};
 
-	read_bins(bytes, &stats.histogram);
+	if (is_runnable(reader, key))
+		stats.runnable_ns = stats.total_ns;
+	read_bins(record->whole, &stats.histogram);
 	if (!is_sample)
-		aggregator_add_stats(decoder->aggregator, key, &stats);
+		aggregator_add_stats(reader->decoder.aggregator, key, &stats);
 	else if (key->stack)
-		aggregator_put_sample(decoder->aggregator, key, &stats);
+		aggregator_put_sample(reader->decoder.aggregator, key, &stats);
 	stats_free(&stats);
 }
 
-static void read_wait(struct decoder *decoder, const struct key *key,
-		      const struct wire_message *note, bool is_open_wait)
+static void count_malformed(struct tick_reader *reader)
 {
-	struct open_wait open_wait = {
+	reader->decoder.aggregator->tick.losses.lost++;
+}
+
+static void read_direct(struct tick_reader *reader, const struct key *key,
+			const struct wire_message *record)
+{
+	struct wait wait = { .key = *key,
+			     .start_ns = wire_number(record, WAIT_START),
+			     .end_ns = wire_number(record, WAIT_END),
+			     .began_before_tracing =
+				     wire_number(record, WAIT_BEGAN_BEFORE_TRACING) };
+
+	if (wait.end_ns > INT64_MAX || wait.end_ns < wait.start_ns)
+		count_malformed(reader);
+	else if (wait.end_ns - wait.start_ns >= reader->decoder.threshold_ns)
+		aggregator_add_direct(reader->decoder.aggregator, &wait);
+}
+
+static void read_open_wait(struct tick_reader *reader, const struct key *key,
+			   const struct wire_message *record)
+{
+	struct open_wait wait = {
 		.key = *key,
-		.start_ns = wire_number(note, WAIT_START),
-		.end_ns = wire_number(note, WAIT_END),
-		.woken_ns = wire_number(note, key->kind == STATE_PREEMPTED &&
-							      decoder->type == &tick_decoder
-						      ? WAIT_START
-						      : WAIT_WOKEN),
-		.noticed_ns = wire_number(note, WAIT_NOTICED),
-		.cycle = (uint32_t)wire_number(note, WAIT_CYCLE),
-		.sites = wire_number(note, WHO_SITES),
-		.timed_out = wire_number(note, WAIT_TIMED_OUT),
-		.began_before_tracing = wire_number(note, WAIT_BEGAN_BEFORE_TRACING)
+		.start_ns = wire_number(record, WAIT_START),
+		.end_ns = wire_number(record, WAIT_END),
+		.woken_ns = wire_number(record, WAIT_WOKEN),
+		.noticed_ns = wire_number(record, WAIT_NOTICED),
+		.cycle = (uint32_t)wire_number(record, WAIT_CYCLE),
+		.sites = wire_number(record, KEY_SITES),
+		.timed_out = wire_number(record, WAIT_TIMED_OUT),
+		.began_before_tracing = wire_number(record, WAIT_BEGAN_BEFORE_TRACING),
 	};
 
-	if (open_wait.end_ns > INT64_MAX ||
-	    ((open_wait.end_ns || !is_open_wait) && open_wait.end_ns < open_wait.start_ns))
-		decoder->aggregator->tick.losses.lost++;
-	else if (is_open_wait)
-		aggregator_put_open_wait(decoder->aggregator, wire_number(note, WAIT_WAITER),
-					 &open_wait);
-	else if (open_wait.end_ns - open_wait.start_ns >= decoder->threshold_ns)
-		aggregator_add_direct(
-			decoder->aggregator,
-			&(struct wait){ .key = *key,
-					.start_ns = open_wait.start_ns,
-					.end_ns = open_wait.end_ns,
-					.began_before_tracing = open_wait.began_before_tracing });
+	if (is_runnable(reader, key))
+		wait.woken_ns = wait.start_ns;
+	if (wait.end_ns > INT64_MAX || (wait.end_ns && wait.end_ns < wait.start_ns))
+		count_malformed(reader);
+	else
+		aggregator_put_open_wait(reader->decoder.aggregator,
+					 wire_number(record, WAIT_WAITER), &wait);
 }
 
-static void read_access(struct decoder *decoder, struct key key, const struct wire_message *note)
+static void read_keyed_record(struct tick_reader *reader, uint64_t kind,
+			      const struct wire_message *record)
 {
-	const char *mapping = wire_text(note, ACCESS_MAPPING);
-	uint64_t counters[MEMORY_COUNTERS] = { 0 };
-
-	key.kind = (uint32_t)wire_number(note, WHO_STATE);
-	key.address = wire_number(note, ACCESS_LINE_ADDRESS);
-	key.number = (uint32_t)wire_number(note, ACCESS_LINE_NUMBER);
-	key.name = *mapping ? name_intern(&decoder->trace->ctx->names, mapping) : NULL;
-	key.cpu = (uint32_t)wire_number(note, ACCESS_CPU);
-	for (uint32_t i = 0; i < MEMORY_SOFTWARE_COUNTERS; i++)
-		counters[i] = wire_number(note, ACCESS_COUNTERS + i);
-	if (key.number == NO_LINE || trace_wants_cpu(decoder->trace, key.cpu))
-		aggregator_add_stats(decoder->aggregator, &key,
-				     &(struct stats){ .count = wire_number(note, ACCESS_SAMPLES),
-						      .total_ns = wire_number(note, ACCESS_TIME),
-						      .memory = counters });
-}
-
-static void read_tick(struct decoder *decoder, const struct wire_message *note)
-{
-	uint32_t first = decoder->type == &tick_decoder ? TICK_LOST : TICK_LOCK_LOST;
-	struct losses losses = { .lost = wire_number(note, first),
-				 .unmatched = wire_number(note, first + 1),
-				 .direct_dropped = wire_number(note, first + 2) };
-
-	if (decoder->type == &line_tick_decoder)
-		losses = (struct losses){ .lost = wire_number(note, TICK_SAMPLES_LOST) };
-	aggregator_add_losses(decoder->aggregator, &losses);
-	decoder->aggregator->history.capabilities = (uint32_t)wire_number(note, TICK_CAPABILITIES);
-}
-
-/* The kind, with those of the lock view turned into offcpu's; 0 if it is not for this decoder. */
-static uint64_t own_kind(const struct decoder_type *type, uint64_t kind)
-{
-	if (kind == NOTE_FRAME || kind == NOTE_STACK || kind == NOTE_TICK)
-		return kind;
-	if (type == &line_tick_decoder)
-		return kind == NOTE_ACCESS ? kind : 0;
-	if (kind == (type == &lock_tick_decoder ? NOTE_LOCK_SAMPLE : NOTE_SAMPLE))
-		return NOTE_SAMPLE;
-	if (type == &lock_tick_decoder)
-		return kind >= NOTE_LOCK_ROW && kind <= NOTE_LOCK_OPEN_WAIT
-			       ? kind - NOTE_LOCK_ROW + NOTE_ROW
-			       : 0;
-	return (kind >= NOTE_ROW && kind <= NOTE_OPEN_WAIT) || kind == NOTE_RUN ? kind : 0;
-}
-
-static void read_about_thread(struct tick_decoder *ticks, uint64_t kind,
-			      const struct wire_message *note, struct cursor bytes)
-{
-	struct decoder *decoder = &ticks->decoder;
+	const struct tick_codec *codec = reader->view->codec;
+	struct context *ctx = reader->decoder.trace->ctx;
 	struct key key;
 
-	if (!read_key(ticks, note, &key))
+	if (!recorded_view_owns(reader->view, record) || !read_task(reader, record, &key))
 		return;
-	if (kind <= NOTE_OPEN_WAIT || kind == NOTE_SAMPLE)
-		read_waiter(ticks, note, &key);
-	if (kind == NOTE_ACCESS)
-		read_access(decoder, key, note);
-	else if (kind == NOTE_RUN)
-		aggregator_add_run(decoder->aggregator, &key,
-				   (struct run_times){
-					   .on_cpu_ns = wire_number(note, RUN_ON_CPU),
-					   .interrupted_ns = wire_number(note, RUN_INTERRUPTED),
-					   .stolen_ns = wire_number(note, RUN_STOLEN),
-				   });
-	else if (kind == NOTE_ROW || kind == NOTE_SAMPLE)
-		read_row(decoder, &key, note, bytes, kind == NOTE_SAMPLE);
+	if (kind == codec->records.own) {
+		codec->read_own(record, key,
+				&(struct codec_sink){ .aggregator = reader->decoder.aggregator,
+						      .names = &ctx->names,
+						      .cpus = &ctx->target.cpus });
+		return;
+	}
+	key.hint = (uint32_t)wire_number(record, KEY_HINT);
+	read_culprit(reader, wire_bytes(record, KEY_CULPRIT), &key.culprit);
+	codec->read_key(record, &ctx->names, &key);
+	if (kind == codec->records.direct)
+		read_direct(reader, &key, record);
+	else if (kind == codec->records.open_wait)
+		read_open_wait(reader, &key, record);
 	else
-		read_wait(decoder, &key, note, kind == NOTE_OPEN_WAIT);
+		read_entry(reader, &key, record, kind == codec->records.sample);
 }
 
-static void read_note(struct tick_decoder *ticks, const struct wire_field *field)
+static void read_losses(struct tick_reader *reader, const struct wire_message *record,
+			uint32_t first_field)
 {
-	struct decoder *decoder = &ticks->decoder;
-	uint64_t kind = own_kind(decoder->type, field->field);
-	struct wire_message note;
+	struct losses losses = { .lost = wire_number(record, first_field) };
 
-	if (!kind)
-		return;
-	if (!wire_read(field->bytes, &note))
-		decoder->aggregator->tick.losses.lost++;
-	else if (kind == NOTE_FRAME)
-		read_frame(ticks, &note);
-	else if (kind == NOTE_STACK)
-		read_stack(ticks, &note);
-	else if (kind == NOTE_TICK)
-		read_tick(decoder, &note);
-	else
-		read_about_thread(ticks, kind, &note, field->bytes);
+	if (!reader->view->codec->has_only_lost) {
+		losses.unmatched = wire_number(record, first_field + 1);
+		losses.direct_dropped = wire_number(record, first_field + 2);
+	}
+	aggregator_add_losses(reader->decoder.aggregator, &losses);
 }
 
-static void read_sample(struct decoder *decoder, const struct perf_record *record,
+static void read_tick(struct tick_reader *reader, const struct wire_message *record)
+{
+	if (reader->view->codec->tick_lost)
+		read_losses(reader, record, reader->view->codec->tick_lost);
+	reader->decoder.aggregator->history.capabilities =
+		(uint32_t)wire_number(record, TICK_CAPABILITIES);
+}
+
+static bool is_wanted(const struct tick_codec *codec, uint64_t kind)
+{
+	switch (kind) {
+	case 0:
+		return false;
+	case PXTOP_RECORD_FRAME:
+	case PXTOP_RECORD_STACK:
+	case PXTOP_RECORD_TICK:
+		return true;
+	case PXTOP_RECORD_VIEW_TICK:
+		return codec == &named_codec;
+	default:
+		return kind == codec->records.entry || kind == codec->records.direct ||
+		       kind == codec->records.open_wait || kind == codec->records.sample ||
+		       kind == codec->records.own;
+	}
+}
+
+static void read_record(struct tick_reader *reader, uint64_t kind, struct cursor bytes)
+{
+	struct wire_message record;
+
+	if (!wire_read(bytes, &record)) {
+		count_malformed(reader);
+		return;
+	}
+	switch (kind) {
+	case PXTOP_RECORD_FRAME:
+		read_frame(reader, &record);
+		break;
+	case PXTOP_RECORD_STACK:
+		read_stack(reader, &record);
+		break;
+	case PXTOP_RECORD_TICK:
+		read_tick(reader, &record);
+		break;
+	case PXTOP_RECORD_VIEW_TICK:
+		if (recorded_view_owns(reader->view, &record))
+			read_losses(reader, &record, VIEW_LOST);
+		break;
+	default:
+		read_keyed_record(reader, kind, &record);
+	}
+}
+
+static void read_sample(struct decoder *decoder, const struct perf_record *sample,
 			const struct binding *binding)
 {
-	struct cursor raw = record->raw;
+	struct tick_reader *reader = (void *)decoder;
+	struct cursor raw = sample->raw;
 
 	(void)binding;
-	for (struct wire_field field; wire_next(&raw, &field);)
-		read_note((void *)decoder, &field);
-	decoder->aggregator->tick.losses.lost += raw.overrun;
-}
-
-static bool prepare(struct decoder *decoder, struct error *error)
-{
-	const struct recording *recording = decoder->trace->recording;
-
-	decoder->bindings[recording->notes->index].handle = read_sample;
-	if (!recording->tick_bounds.count)
-		return fail(error, "the recording ends before its first tick does");
-	return decoder->type != &tick_decoder ||
-	       !memcmp(decoder->trace->ctx->scope->cpus.bits, recording->cpus.bits,
-		       sizeof(recording->cpus.bits)) ||
-	       fail(error, "its waits were counted by thread, not by CPU. Give -C to pxtop record "
-			   "instead");
+	for (struct wire_field field; wire_next(&raw, &field);) {
+		if (is_wanted(reader->view->codec, field.field))
+			read_record(reader, field.field, field.bytes);
+	}
+	if (raw.overrun)
+		count_malformed(reader);
 }
 
 static void clear(struct decoder *decoder)
 {
-	struct tick_decoder *ticks = (void *)decoder;
+	struct tick_reader *reader = (void *)decoder;
 
-	map_for_each(struct buffer, frame, &ticks->frames)
+	map_for_each(struct buffer, frame, &reader->frames)
 		buffer_free(frame);
-	map_for_each(struct stack *, stack, &ticks->stacks)
+	map_for_each(struct stack *, stack, &reader->stacks)
 		stack_release(*stack);
-	map_clear(&ticks->frames);
-	map_clear(&ticks->stacks);
+	map_clear(&reader->frames);
+	map_clear(&reader->stacks);
 }
 
-static bool suits(const struct recording *recording)
-{
-	return recording->has_offcpu_ticks;
-}
-
-const struct decoder_type tick_decoder = {
-	.size = sizeof(struct tick_decoder),
-	.suits = suits,
+static const struct decoder_type tick_decoder = {
+	.size = sizeof(struct tick_reader),
 	.reads_ticks = true,
-	.prepare = prepare,
 	.clear = clear,
 };
 
-static bool has_locks(const struct recording *recording)
+static bool can_read(const struct trace *trace, const struct recording *recording,
+		     const struct recorded_view *view, struct error *error)
 {
-	return recording->has_lock_ticks && recording->tick_bounds.count;
+	if (!recording->tick_bounds.count)
+		return fail(error, "the recording ends before its first tick does");
+	if (!view->codec->has_cpus &&
+	    !cpu_lists_equal(&trace->ctx->target.cpus, &recording->input.cpus))
+		return fail(error, "its waits were counted by thread, not by CPU. Give -C to pxtop "
+				   "record instead");
+	return true;
 }
 
-const struct decoder_type lock_tick_decoder = {
-	.size = sizeof(struct tick_decoder),
-	.suits = has_locks,
-	.reads_ticks = true,
-	.prepare = prepare,
-	.clear = clear,
-};
-
-static bool has_lines(const struct recording *recording)
+struct decoder *tick_reader_add(struct trace *trace, const struct recording *recording,
+				const struct recorded_view *view, struct aggregator *aggregator,
+				struct error *error)
 {
-	return recording->has_line_ticks;
-}
+	if (!can_read(trace, recording, view, error))
+		return NULL;
 
-const struct decoder_type line_tick_decoder = {
-	.size = sizeof(struct tick_decoder),
-	.suits = has_lines,
-	.reads_ticks = true,
-	.engine = ENGINE_SOFTWARE,
-	.prepare = prepare,
-	.clear = clear,
-};
+	struct decoder *decoder = trace_add_decoder(trace, &tick_decoder, aggregator, error);
+
+	if (decoder) {
+		((struct tick_reader *)decoder)->view = view;
+		decoder->bindings[recording->own_event->index].handle = read_sample;
+	}
+	return decoder;
+}

@@ -1,19 +1,18 @@
-/* Writes the histories of views as notes. collect/trace/ticks.c reads them. */
+/* Writes the histories of views as records, which tick_reader.h turns back into histories. */
 #pragma once
 
+#include "recording/codec.h"
 #include "recording/encoder.h"
-#include "table/history.h"
 
-/* All zeroes, with `notebook` set, is ready for use. */
-struct tick_notes {
-	struct notebook *notebook;
+/* All zeroes, with `encoder` set, is ready for use. */
+struct tick_writer {
+	struct encoder *encoder;
 	struct map frames, stacks; /* from a pointer to an id; the stacks are held */
 };
 
-/* Takes a settled tick of each enum ticked_view. Its last note marks them as whole. */
-void tick_notes_write_tick(struct tick_notes *notes, const struct tick *const *ticks,
-			   uint32_t capabilities);
-/* It replaces any earlier note of the same open wait. */
-void tick_notes_write_open_wait(struct tick_notes *notes, enum ticked_view view, uint64_t waiter,
-				const struct open_wait *open_wait);
-void tick_notes_clear(struct tick_notes *notes);
+/* Writes each view's tick of that index, and last a record that marks them as whole. */
+void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *views, size_t index);
+/* It replaces any earlier record of the same wait. */
+void tick_writer_write_open_wait(struct tick_writer *writer, const struct ticked_view *view,
+				 uint64_t waiter, const struct open_wait *open_wait);
+void tick_writer_clear(struct tick_writer *writer);

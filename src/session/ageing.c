@@ -1,14 +1,11 @@
-/*
- * The part of a session that keeps its history small: by joining
- * ticks, and then by downsampling them.
- */
-#include <inttypes.h>
+/* Keeps the history of a long run small. */
+#include "session/ageing.h"
+
 #include <malloc.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
-#include "session/state.h"
 #include "table/compaction.h"
 
 /* Live, these apply to what is older than the recent slices and outside the held window. */
@@ -23,17 +20,17 @@
 /* A recording is never downsampled, so where it has many rows it gets few slices. */
 #define RECORDING_ENTRY_LIMIT 262144
 
-static void join_slices(struct session *session, size_t index)
+static void join_slices(struct dataset *dataset, timeline *slices, size_t index)
 {
-	struct slice *slice = &session->slices.items[index];
+	struct slice *slice = &slices->items[index];
 
 	slice->window.end_ns = slice[1].window.end_ns;
-	for (size_t i = 0; i < VIEW_COUNT; i++)
+	for (size_t i = 0; i < view_count; i++)
 		slice->peaks[i] = MAX(slice->peaks[i], slice[1].peaks[i]);
-	memmove(slice + 1, slice + 2, (--session->slices.count - index - 1) * sizeof(*slice));
-	for (size_t i = 0; i < VIEW_COUNT; i++)
-		history_join(&session->views[i].aggregator.history, slice->window,
-			     session->replay ? 0 : session->request->settings[i].threshold_ns);
+	memmove(slice + 1, slice + 2, (--slices->count - index - 1) * sizeof(*slice));
+	for (size_t i = 0; i < view_count; i++)
+		history_join(&dataset->views[i].aggregator.history, slice->window,
+			     dataset->replay ? 0 : dataset->views[i].threshold_ns);
 }
 
 /* What may be made smaller: the time before `end_ns`, apart from the held window. */
@@ -49,16 +46,16 @@ static bool is_past(struct past past, struct window window)
 }
 
 /* Of the pairs that may be joined, that which is shortest for its age. */
-static bool join_a_pair(struct session *session, struct past past, size_t limit)
+static bool join_a_pair(struct dataset *dataset, timeline *slices, struct past past, size_t limit)
 {
 	size_t pairs = 0, best = 0;
 	double least = 0;
 
-	for (size_t i = 0; i + 1 < session->slices.count; i++) {
-		const struct slice *slice = &session->slices.items[i];
+	for (size_t i = 0; i + 1 < slices->count; i++) {
+		const struct slice *slice = &slices->items[i];
 		struct window pair = { .start_ns = slice->window.start_ns,
 				       .end_ns = slice[1].window.end_ns };
-		uint64_t age_ns = session->replay ? 1 : MAX(session->time_ns - pair.end_ns, 1);
+		uint64_t age_ns = dataset->replay ? 1 : MAX(dataset->time_ns - pair.end_ns, 1);
 		double cost = (double)window_length_ns(pair) / (double)age_ns;
 
 		if (is_past(past, pair) && (!pairs++ || cost < least)) {
@@ -67,28 +64,28 @@ static bool join_a_pair(struct session *session, struct past past, size_t limit)
 		}
 	}
 	if (pairs > limit)
-		join_slices(session, best);
+		join_slices(dataset, slices, best);
 	return pairs > limit;
 }
 
-static size_t count_entries(const struct session *session, struct past past)
+static size_t count_entries(const struct dataset *dataset, struct past past)
 {
 	size_t entries = 0;
 
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		vector_for_each(tick, &session->views[i].aggregator.history.ticks)
+	for (size_t i = 0; i < view_count; i++) {
+		vector_for_each(tick, &dataset->views[i].aggregator.history.ticks)
 			entries += is_past(past, tick_window(tick)) ? tick_size(tick) : 0;
 	}
 	return entries;
 }
 
 /* About what the past ticks would take if none had more than `limit` entries. */
-static struct footprint weigh(struct session *session, struct past past, size_t limit)
+static struct footprint weigh(struct dataset *dataset, struct past past, size_t limit)
 {
 	struct footprint sum = { 0 };
 
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		vector_for_each(tick, &session->views[i].aggregator.history.ticks) {
+	for (size_t i = 0; i < view_count; i++) {
+		vector_for_each(tick, &dataset->views[i].aggregator.history.ticks) {
 			if (!is_past(past, tick_window(tick)))
 				continue;
 
@@ -102,41 +99,38 @@ static struct footprint weigh(struct session *session, struct past past, size_t 
 	return sum;
 }
 
-static void dissolve_open_waits(struct session *session, struct past past, size_t budget)
+static void dissolve_open_waits(struct dataset *dataset, struct past past, size_t budget)
 {
 	struct window parts[] = { { .end_ns = MIN(past.held.start_ns, past.end_ns) },
 				  { .start_ns = past.held.end_ns, .end_ns = past.end_ns } };
 
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		struct history *history = &session->views[i].aggregator.history;
+	for (size_t i = 0; i < view_count; i++) {
+		struct history *history = &dataset->views[i].aggregator.history;
 
 		for (size_t part = 0;
 		     part < ARRAY_SIZE(parts) && history->open_waits.count > budget; part++)
 			history_dissolve_open_waits(history, parts[part],
-						    session->request->settings[i].threshold_ns);
+						    dataset->views[i].threshold_ns);
 	}
 }
 
 /* The fullest ticks give way, and by more than is needed, so that this is seldom done. */
-static void downsample_ticks(struct session *session, struct past past, size_t bytes)
+static void downsample_ticks(struct dataset *dataset, struct past past, size_t bytes)
 {
-	if (weigh(session, past, SIZE_MAX).reducible_bytes <= bytes)
+	if (weigh(dataset, past, SIZE_MAX).reducible_bytes <= bytes)
 		return;
 
-	size_t limit = MAX(count_entries(session, past), LEAST_TICK_SIZE);
+	size_t limit = MAX(count_entries(dataset, past), LEAST_TICK_SIZE);
 
 	while (limit > LEAST_TICK_SIZE &&
-	       weigh(session, past, limit).reducible_bytes > bytes * 7 / 8)
+	       weigh(dataset, past, limit).reducible_bytes > bytes * 7 / 8)
 		limit = limit * 7 / 8;
-	for (size_t i = 0; i < VIEW_COUNT; i++) {
-		struct downsampling downsampling = { .limit = limit,
-						     .has_causes = views[i] == &offcpu_view,
-						     .has_futexes = views[i] == &lock_view,
-						     .has_lines = views[i]->has_lines };
+	for (size_t i = 0; i < view_count; i++) {
+		struct history *history = &dataset->views[i].aggregator.history;
 
-		vector_for_each(tick, &session->views[i].aggregator.history.ticks) {
+		vector_for_each(tick, &history->ticks) {
 			if (is_past(past, tick_window(tick)) && tick_size(tick) > limit)
-				tick_downsample(tick, &downsampling);
+				tick_downsample(tick, history->type, limit);
 		}
 	}
 }
@@ -144,47 +138,45 @@ static void downsample_ticks(struct session *session, struct past past, size_t b
 static const struct past everything = { .end_ns = UINT64_MAX };
 
 /* The same threads come back tick after tick, so this loses only the moment, and saves most. */
-static void join_recent(struct session *session, struct past old)
+static void join_recent(struct dataset *dataset, timeline *slices, struct past old)
 {
-	struct past closed = { .end_ns = session->previous_time_ns, .held = old.held };
+	struct past closed = { .end_ns = dataset->previous_time_ns, .held = old.held };
 
-	if (count_entries(session, everything) - count_entries(session, old) <= RECENT_ENTRY_LIMIT)
+	if (count_entries(dataset, everything) - count_entries(dataset, old) <= RECENT_ENTRY_LIMIT)
 		return;
-	for (size_t i = timeline_find(&session->slices, old.end_ns);
-	     i + 1 < session->slices.count;) {
-		const struct slice *slice = &session->slices.items[i];
+	for (size_t i = timeline_find(slices, old.end_ns); i + 1 < slices->count;) {
+		const struct slice *slice = &slices->items[i];
 		struct window pair = { .start_ns = slice->window.start_ns,
 				       .end_ns = slice[1].window.end_ns };
 
 		if (slice[1].is_final && is_past(closed, pair) &&
 		    window_length_ns(pair) <= LONGEST_RECENT_NS)
-			join_slices(session, i);
+			join_slices(dataset, slices, i);
 		else
 			i++;
 	}
 }
 
-void session_age(struct session *session, struct window held)
+void age_history(struct dataset *dataset, timeline *slices, struct window held, size_t bytes)
 {
-	struct past past = { .end_ns = session->time_ns - MIN(session->time_ns, RECENT_NS),
+	struct past past = { .end_ns = dataset->time_ns - MIN(dataset->time_ns, RECENT_NS),
 			     .held = held };
-	size_t bytes = session->request->history_bytes;
 
-	join_recent(session, past);
-	while (join_a_pair(session, past, SLICE_LIMIT))
+	join_recent(dataset, slices, past);
+	while (join_a_pair(dataset, slices, past, SLICE_LIMIT))
 		continue;
-	dissolve_open_waits(session, past, bytes / 4 / OPEN_WAIT_BYTES);
+	dissolve_open_waits(dataset, past, bytes / 4 / OPEN_WAIT_BYTES);
 
 	/* On many CPUs the residue alone can pass the limit, and would leave no room for names. */
-	size_t residue_bytes = MIN(weigh(session, past, SIZE_MAX).residue_bytes, bytes * 3 / 8);
+	size_t residue_bytes = MIN(weigh(dataset, past, SIZE_MAX).residue_bytes, bytes * 3 / 8);
 
-	downsample_ticks(session, past, bytes * 3 / 4 - residue_bytes);
+	downsample_ticks(dataset, past, bytes * 3 / 4 - residue_bytes);
 }
 
-void session_join_played_slices(struct session *session)
+void age_recording(struct dataset *dataset, timeline *slices)
 {
-	while (count_entries(session, everything) > RECORDING_ENTRY_LIMIT &&
-	       join_a_pair(session, everything, 0))
+	while (count_entries(dataset, everything) > RECORDING_ENTRY_LIMIT &&
+	       join_a_pair(dataset, slices, everything, 0))
 		continue;
 }
 
@@ -205,27 +197,26 @@ static uint64_t resident_bytes(void)
 }
 
 /* Half of the cap is left for the next tick, for the tables that are built, and for holes. */
-void session_keep_to_cap(struct session *session)
+void age_to_memory_cap(struct dataset *dataset)
 {
-	uint64_t cap = session->request->scope.memory_bytes;
+	uint64_t cap = dataset->ctx->options.memory_bytes;
 
-	/* A recorder takes each tick as it comes. */
-	if (session->request->is_recording || resident_bytes() < cap / 2)
+	if (resident_bytes() < cap / 2)
 		return;
 
 	struct mallinfo2 heap = mallinfo2();
 	uint64_t used = heap.uordblks + heap.hblkhd;
-	struct past closed = { .end_ns = session->time_ns };
+	struct past closed = { .end_ns = dataset->time_ns };
 
 	if (used < cap / 2)
 		return;
-	dissolve_open_waits(session, closed, 0);
+	dissolve_open_waits(dataset, closed, 0);
 
-	size_t bytes = weigh(session, closed, SIZE_MAX).reducible_bytes;
+	size_t bytes = weigh(dataset, closed, SIZE_MAX).reducible_bytes;
 	size_t excess = MIN(bytes, used - cap * 3 / 8);
 
-	downsample_ticks(session, closed, MAX(bytes - excess, LEAST_BYTES));
-	context_warn(session->ctx,
+	downsample_ticks(dataset, closed, MAX(bytes - excess, LEAST_BYTES));
+	context_warn(dataset->ctx,
 		     "memory is short, so the lightest rows are summed under [other]. "
 		     "Raise --max-memory, or watch fewer processes");
 	malloc_trim(0);

@@ -8,39 +8,71 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "session/output.h"
+#include "table/compaction.h"
 
 #define DEFAULT_DURATION_NS (2 * NS_PER_SECOND)
 #define INTERVAL_LIMIT 1000000
 
 struct batch_run {
 	struct session *session;
-	const struct request *request;
+	struct dataset *dataset;
+	const struct command_line *line;
+	const struct display *display;
 	struct output output;
 	struct running_totals totals;
 	uint64_t printed;
 	uint64_t printed_until_ns;
 };
 
-static bool cannot_write(const struct request *request, struct error *error)
+static const char *remedy_for_writing(int code)
+{
+	if (limit_remedy(code))
+		return limit_remedy(code);
+	if (code == ENOSPC)
+		return "Free some space";
+	if (code == EINTR)
+		return "Nothing was reading it";
+	return "Give -o a file that can be written";
+}
+
+static bool cannot_write(const struct command_line *line, struct error *error)
 {
 	return fail(error, "cannot write %s: %s. %s",
-		    request->output ? request->output : "to standard output", strerror(errno),
-		    limit_remedy(errno) ? limit_remedy(errno)
-		    : errno == ENOSPC	? "Free some space"
-		    : errno == EINTR	? "Nothing was reading it"
-					: "Give -o a file that can be written");
+		    line->output ? line->output : "to standard output", strerror(errno),
+		    remedy_for_writing(errno));
 }
 
-/* Its losses and problems are those of another view, and are told once. */
-static bool is_echo(const struct request *request, const struct view *view)
+/* Its losses and problems are those of another view that is shown, and are told once. */
+static bool is_echo(const struct display *display, const struct view *view)
 {
-	return view->draws_on && request_has_view(request, view->draws_on);
+	return view_owning_history(view) != view &&
+	       view_list_has(&display->views, view_owning_history(view));
 }
 
-static void print_losses(const struct view_snapshot *shown)
+static void warn_of_view(const struct batch_run *run, const struct snapshot *snapshot,
+			 const struct view_snapshot *shown)
 {
-	if (shown->table.losses.lost)
-		complain("%s lost %" PRIu64 " events", shown->view->name, shown->table.losses.lost);
+	const struct view *view = shown->view;
+	bool is_whole_run = snapshot->is_first && snapshot->is_last;
+
+	if (view->words.no_name_matched && is_whole_run && shown->settings->selection.names.count &&
+	    !shown->table.rows.count)
+		complain("%s", view->words.no_name_matched);
+	if (shown->table.losses.lost && !run->line->export.format->shows_losses &&
+	    !is_echo(run->display, view))
+		complain("%s lost %" PRIu64 " events", view->name, shown->table.losses.lost);
+}
+
+/* Only the whole of the next snapshot will be asked for, so its ticks can be merged into one. */
+static void merge_ticks(const struct batch_run *run)
+{
+	for_each_view_data(data, run->dataset) {
+		if (data->source)
+			history_merge(
+				&data->aggregator.history,
+				command_line_fields_in_use(run->line, run->display, data->view),
+				data->threshold_ns);
+	}
 }
 
 /* Both streams may go to one reader, who must not find a warning in the middle of a line. */
@@ -52,37 +84,32 @@ static void print_warnings_between_snapshots(struct batch_run *run)
 
 static bool print_snapshot(struct batch_run *run, bool is_last)
 {
-	const struct request *request = run->request;
+	const struct command_line *line = run->line;
 	struct snapshot snapshot = { .window = { .start_ns = run->printed_until_ns,
 						 .end_ns = session_time_ns(run->session) },
 				     .is_first = !run->printed,
-				     .is_live = !request->input,
+				     .is_last = is_last,
+				     .is_live = !line->input,
 				     .totals = &run->totals };
 
-	vector_for_each(view, &request->views) {
-		struct view_snapshot *shown = &snapshot.views[snapshot.view_count++];
+	vector_for_each(view, &run->display->views) {
+		const struct view_snapshot *shown = snapshot_add_view(
+			&snapshot, run->dataset, run->display, *view, line->export.format);
 
-		*shown = session_snapshot(run->session, *view, request->export.format,
-					  snapshot.window, is_last);
-		if (*view == &lock_view && shown->settings->selection.names.count &&
-		    !shown->table.rows.count && is_last && snapshot.is_first && !request->quiet)
-			complain("no wait was for a lock that -L names. --group-by lock shows the "
-				 "names");
-		if (!request->export.format->shows_losses && !request->quiet &&
-		    !is_echo(request, *view))
-			print_losses(shown);
+		if (!line->quiet)
+			warn_of_view(run, &snapshot, shown);
 	}
-	snapshot.has_findings = request_wants_findings(request);
+	snapshot.has_findings = command_line_wants_findings(line, run->display);
 	if (snapshot.has_findings)
-		session_find(run->session, snapshot.window, &snapshot.findings);
-	request->export.format->write(run->output.stream, &snapshot, &request->export);
+		query_findings(run->dataset, run->display, snapshot.window, &snapshot.findings);
+	line->export.format->write(run->output.stream, &snapshot, &line->export);
 
 	bool written =
 		output_end_snapshot(&run->output) && (!is_last || output_drain(&run->output));
 	int code = errno;
 
 	snapshot_free(&snapshot);
-	session_forget(run->session, (struct window){ .end_ns = snapshot.window.end_ns });
+	dataset_forget(run->dataset, (struct window){ .end_ns = snapshot.window.end_ns });
 	print_warnings_between_snapshots(run);
 	run->printed++;
 	run->printed_until_ns = snapshot.window.end_ns;
@@ -90,24 +117,24 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 	return written;
 }
 
-static uint64_t interval_of(const struct request *request)
+static uint64_t interval_of(const struct command_line *line)
 {
-	return request->interval_ns || !request->count ? request->interval_ns : NS_PER_SECOND;
+	return line->interval_ns || !line->count ? line->interval_ns : NS_PER_SECOND;
 }
 
 /* A reader that has seen enough, such as head, is no failure. */
-static bool excuse_or_explain(const struct request *request, struct error *error)
+static bool excuse_or_explain(const struct command_line *line, struct error *error)
 {
-	return errno == EPIPE || cannot_write(request, error);
+	return errno == EPIPE || cannot_write(line, error);
 }
 
 static bool print_recording(struct batch_run *run, struct error *error)
 {
-	const struct request *request = run->request;
-	struct window extent = session_extent(run->session);
-	uint64_t interval_ns = interval_of(request);
+	const struct command_line *line = run->line;
+	struct window extent = run->dataset->extent;
+	uint64_t interval_ns = interval_of(line);
 
-	if (interval_ns && !request->count &&
+	if (interval_ns && !line->count &&
 	    (extent.end_ns - extent.start_ns) / interval_ns > INTERVAL_LIMIT)
 		return fail(error,
 			    "the recording would make over %d snapshots. Give a longer --interval",
@@ -130,24 +157,24 @@ static bool print_recording(struct batch_run *run, struct error *error)
 		if (!session_play(run->session, due_ns, error))
 			return false;
 		is_last = session_time_ns(run->session) == extent.end_ns ||
-			  run->printed + 1 == request->count;
+			  run->printed + 1 == line->count;
 		if (!print_snapshot(run, is_last))
-			return excuse_or_explain(request, error);
+			return excuse_or_explain(line, error);
 	}
 	return true;
 }
 
 static bool print_snapshots(struct batch_run *run)
 {
-	const struct request *request = run->request;
+	const struct command_line *line = run->line;
 	uint64_t start_ns = run->printed_until_ns = session_time_ns(run->session);
-	uint64_t interval_ns = interval_of(request);
-	uint64_t end_ns = request->duration_ns ? start_ns + request->duration_ns : 0;
+	uint64_t interval_ns = interval_of(line);
+	uint64_t end_ns = line->duration_ns ? start_ns + line->duration_ns : 0;
 	uint64_t due_ns = interval_ns ? start_ns + interval_ns : 0;
 
-	if (request->awaits_interrupt && !request->command && !request->quiet)
+	if (line->awaits_interrupt && !line->command && !line->quiet)
 		complain("tracing until Ctrl-C");
-	if (!end_ns && !interval_ns && !request->command && !request->awaits_interrupt)
+	if (!end_ns && !interval_ns && !line->command && !line->awaits_interrupt)
 		end_ns = start_ns + DEFAULT_DURATION_NS;
 	for (;;) {
 		uint32_t events = session_wait(
@@ -158,7 +185,7 @@ static bool print_snapshots(struct batch_run *run)
 		/* While the reader is behind, the next snapshot grows by whole intervals. */
 		bool prints = is_due && !output_is_behind(&run->output);
 		bool is_last = (events & (EVENT_STOP | EVENT_CHILD)) || (end_ns && now >= end_ns) ||
-			       (prints && run->printed + 1 == request->count);
+			       (prints && run->printed + 1 == line->count);
 
 		if (!output_is_sound(&run->output))
 			return false;
@@ -171,7 +198,7 @@ static bool print_snapshots(struct batch_run *run)
 				return false;
 		} else if (events & EVENT_DEADLINE) {
 			session_tick(run->session, TICK_ROUTINE);
-			session_merge(run->session);
+			merge_ticks(run);
 		}
 		if (is_last)
 			return true;
@@ -184,29 +211,36 @@ static bool print_snapshots(struct batch_run *run)
 	}
 }
 
-bool batch_run(struct session *session, const struct request *request, struct error *error)
+static bool print_live(struct batch_run *run, struct error *error)
 {
-	struct batch_run run = { .session = session, .request = request };
+	if (!session_begin(run->session, error))
+		return false;
+	return print_snapshots(run) || excuse_or_explain(run->line, error);
+}
 
-	if (!output_open(&run.output, request->output, request->export.format->stands_alone))
-		return cannot_write(request, error);
-	vector_for_each(view, &request->views) {
-		const char *problem = session_view_problem(session, *view);
+bool batch_run(struct session *session, const struct command_line *line,
+	       const struct display *display, struct error *error)
+{
+	struct batch_run run = { .session = session,
+				 .dataset = session_dataset(session),
+				 .line = line,
+				 .display = display };
+
+	if (!output_open(&run.output, line->output, line->export.format->stands_alone))
+		return cannot_write(line, error);
+	vector_for_each(view, &display->views) {
+		const char *problem = dataset_view_problem(run.dataset, *view);
 
 		/* Few recordings have every view. */
-		if (problem && (!request->input || request->names_views) &&
-		    !is_echo(request, *view))
+		if (problem && (!line->input || display->names_views) && !is_echo(display, *view))
 			complain("%s is unavailable: %s", (*view)->name, problem);
 	}
 	session_print_warnings(session);
 
-	bool succeeded = request->input ? print_recording(&run, error)
-					: session_begin(session, error) &&
-						  (print_snapshots(&run) ||
-						   excuse_or_explain(request, error));
+	bool succeeded = line->input ? print_recording(&run, error) : print_live(&run, error);
 
 	running_totals_free(&run.totals);
 	if (!output_close(&run.output) && succeeded && errno != EPIPE)
-		return cannot_write(request, error);
+		return cannot_write(line, error);
 	return succeeded;
 }

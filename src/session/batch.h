@@ -3,4 +3,5 @@
 
 #include "session/session.h"
 
-bool batch_run(struct session *session, const struct request *request, struct error *error);
+bool batch_run(struct session *session, const struct command_line *line,
+	       const struct display *display, struct error *error);

@@ -21,10 +21,10 @@ struct cost {
 	enum cost_accuracy accuracy;
 };
 
-struct session;
+struct dataset;
 
 struct cost_meter {
-	const struct session *session;
+	const struct dataset *dataset;
 	uint64_t read_at_ns, threads_ns;
 	uint64_t due_ns;   /* of the next step; 0 if there is none */
 	int statistics_fd; /* -1 between samples */
@@ -33,8 +33,8 @@ struct cost_meter {
 	bool has_sample;
 };
 
-/* The session must have begun. */
-void cost_meter_start(struct cost_meter *meter, const struct session *session);
+/* The data set must have begun. */
+void cost_meter_start(struct cost_meter *meter, const struct dataset *dataset);
 /* Begins or ends a sample, if that is due. */
 void cost_meter_step(struct cost_meter *meter);
 /* The cost since the last reading. */

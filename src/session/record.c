@@ -6,36 +6,40 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "dataset/playback.h"
 #include "session/size_meter.h"
-#include "session/state.h"
 
 #define PATIENCE_NS (RESOLVER_STALL_MS * NS_PER_MS)
 
 struct record_run {
 	struct session *session;
+	struct dataset *dataset;
+	const struct command_line *line;
+	const struct display *display;
 	struct recorder *recorder;
 	const char *path;
 	struct size_meter meter;
 	enum recorder_room room;
 };
 
-static bool add_views(struct session *session, struct recorder *recorder, struct error *error)
+static bool add_view(struct recorder *recorder, struct view_data *data)
 {
-	const struct request *request = session->request;
-	bool any_runs = request->record.samples_cpu && !request->views.count;
+	if (view_recorded_as(data) & RECORDED_AS_EVENTS)
+		return recorder_add_events(recorder, view_live_decoder(data->view), &data->problem);
+	return data->source;
+}
 
-	vector_for_each(view, &request->views) {
-		struct running_view *running = running_of(session, *view);
+static bool add_views(const struct record_run *run, struct error *error)
+{
+	const view_list *named = &run->display->views;
+	bool any_runs = run->line->record.samples_cpu && !named->count;
 
-		any_runs |= session_records_ticks(session, *view)
-				    ? running->source != NULL
-				    : recorder_add_events(recorder, view_live_decoder(*view),
-							  &running->problem);
-	}
+	vector_for_each(view, named)
+		any_runs |= add_view(run->recorder, dataset_view(run->dataset, *view));
 	if (!any_runs)
-		return fail(error, "%s", session_view_problem(session, request->views.items[0]));
-	vector_for_each(view, &request->views) {
-		const char *problem = session_view_problem(session, *view);
+		return fail(error, "%s", dataset_view_problem(run->dataset, named->items[0]));
+	vector_for_each(view, named) {
+		const char *problem = dataset_view_problem(run->dataset, *view);
 
 		if (problem)
 			complain("%s is not recorded: %s", (*view)->name, problem);
@@ -43,27 +47,12 @@ static bool add_views(struct session *session, struct recorder *recorder, struct
 	return true;
 }
 
-static struct history *recorded_history(struct session *session, const struct view *view)
+static bool take_ticks(const struct record_run *run, uint64_t until_ns, struct error *error)
 {
-	struct running_view *running = running_of(session, view);
+	bool taken = recorder_take_ticks(run->recorder, until_ns, error);
 
-	return running->source && request_has_view(session->request, view)
-		       ? &running->aggregator.history
-		       : NULL;
-}
-
-/* Views that run only to help the others have histories too. */
-static bool take_ticks(struct session *session, struct recorder *recorder, uint64_t until_ns,
-		       struct error *error)
-{
-	struct history *const histories[TICKED_VIEWS] = {
-		[TICKS_OF_OFFCPU] = recorded_history(session, &offcpu_view),
-		[TICKS_OF_LOCK] = recorded_history(session, &lock_view),
-		[TICKS_OF_LINES] = recorded_history(session, &c2c_view)
-	};
-	bool taken = recorder_take_ticks(recorder, histories, until_ns, error);
-
-	session_forget(session, (struct window){ .end_ns = until_ns });
+	/* Views that run only to help the others have histories too. */
+	dataset_forget(run->dataset, (struct window){ .end_ns = until_ns });
 	return taken;
 }
 
@@ -75,13 +64,12 @@ static bool follow(struct record_run *run, struct error *error)
 {
 	struct session *session = run->session;
 	struct recorder *recorder = run->recorder;
-	const struct request *request = session->request;
-	uint64_t end_ns = request->duration_ns ? session->time_ns + request->duration_ns : 0;
-	uint64_t taken_ns = session->time_ns;
+	const struct command_line *line = run->line;
+	uint64_t end_ns = line->duration_ns ? run->dataset->time_ns + line->duration_ns : 0;
+	uint64_t taken_ns = run->dataset->time_ns;
 
 	while ((run->room = recorder_room(recorder)) == ROOM_ENOUGH) {
-		uint64_t due_ns =
-			request->interval_ns ? session->time_ns + request->interval_ns : 0;
+		uint64_t due_ns = line->interval_ns ? run->dataset->time_ns + line->interval_ns : 0;
 		uint32_t events = session_wait(
 			session, session_next_tick_ns(session, earlier_ns(due_ns, end_ns)));
 
@@ -91,51 +79,60 @@ static bool follow(struct record_run *run, struct error *error)
 			return false;
 		if (events & EVENT_DEADLINE)
 			session_tick(session, TICK_ROUTINE);
-		if (!request->quiet)
+		if (!line->quiet)
 			size_meter_show(&run->meter, recorder_bytes(recorder));
 
 		bool is_resolved = session_is_resolved(session);
 
-		if (session->time_ns - taken_ns <= (is_resolved ? 0 : PATIENCE_NS))
+		if (run->dataset->time_ns - taken_ns <= (is_resolved ? 0 : PATIENCE_NS))
 			continue;
-		taken_ns = session->time_ns - (is_resolved ? 0 : PATIENCE_NS / 2);
+		taken_ns = run->dataset->time_ns - (is_resolved ? 0 : PATIENCE_NS / 2);
 		if (!is_resolved)
-			context_warn(session->ctx,
+			context_warn(run->dataset->ctx,
 				     "some stacks may have no names: naming them is "
 				     "seconds behind, or a traced program's files hang");
-		if (session->warnings_printed < session_warnings(session)->count)
+		if (session_has_new_warnings(session))
 			size_meter_clear(&run->meter);
 		session_print_warnings(session);
-		if (!take_ticks(session, recorder, taken_ns, error))
+		if (!take_ticks(run, taken_ns, error))
 			return false;
 	}
 	recorder_stop(recorder);
 	session_tick(session, TICK_LAST);
-	return take_ticks(session, recorder, session->time_ns, error);
+	return take_ticks(run, run->dataset->time_ns, error);
+}
+
+/* A view's own samples are summed before they are written, so the file's count would mislead. */
+static bool sums_samples(const struct record_run *run)
+{
+	for_each_view_data(data, run->dataset) {
+		if (data->source && data->view->weighs_samples)
+			return true;
+	}
+	return false;
 }
 
 static void report(const struct record_run *run, const struct recorder_totals *totals,
 		   uint64_t duration_ns)
 {
-	const struct session *session = run->session;
-	scoped_buffer struct buffer line = { 0 };
+
+	scoped_buffer struct buffer text = { 0 };
 
 	if (totals->lost || totals->lost_in_ticks)
 		complain("%" PRIu64 " events were lost. %s", totals->lost + totals->lost_in_ticks,
 			 totals->lost && run->room == ROOM_ENOUGH
 				 ? "Give -m more pages, or record less"
 				 : "pxtop info shows in which views");
-	if (session->request->quiet)
+	if (run->line->quiet)
 		return;
 	if (totals->summed_directs)
 		complain("%" PRIu64 " waits that reached the threshold had no stack of their own, "
 			 "so perf will see them only in sums. --exact takes every stack",
 			 totals->summed_directs);
-	buffer_printf(&line, "%.3f MB", (double)totals->bytes / 1e6);
-	/* The software engine's samples are summed before they are written. */
-	if (!session->views[view_index(&c2c_view)].source)
-		buffer_printf(&line, ", %" PRIu64 " samples", totals->samples);
-	complain("wrote %s: %s, in %s (%.1f MB/s)", run->path, buffer_text(&line),
+	buffer_printf(&text, "%.3f MB", (double)totals->bytes / 1e6);
+	if (!sums_samples(run))
+		buffer_printf(&text, ", %" PRIu64 " samples", totals->samples);
+	complain("wrote %s: %s, in %s (%.1f MB/s)", run->path, buffer_text(&text),
 		 format_duration(duration_ns).text,
 		 megabytes_per_second(totals->bytes, duration_ns));
 }
@@ -159,52 +156,63 @@ static bool record(struct record_run *run, struct error *error)
 {
 	struct session *session = run->session;
 	struct recorder *recorder = run->recorder;
-	const struct request *request = session->request;
+	const struct command_line *line = run->line;
 	struct recorder_totals totals;
 
-	if (!add_views(session, recorder, error) || !recorder_begin(recorder, error))
+	if (!add_views(run, error) || !recorder_begin(recorder, error))
 		return false;
-	if (request->verbosity)
+	if (line->verbosity)
 		recorder_list_events(recorder);
-	loop_watch(&session->loop, recorder_fd(recorder), EVENT_RECORDING);
+	session_watch(session, recorder_fd(recorder), EVENT_RECORDING);
 	session_print_warnings(session);
 	if (!session_begin(session, error) || !recorder_publish(recorder, error))
 		return false;
-	if (!request->command && !request->duration_ns && !request->quiet)
+	if (!line->command && !line->duration_ns && !line->quiet)
 		complain("recording to %s until Ctrl-C", run->path);
-	size_meter_start(&run->meter, run->path, request->command);
+	size_meter_start(&run->meter, run->path, line->command);
 
-	uint64_t start_ns = session->time_ns;
+	uint64_t start_ns = run->dataset->time_ns;
 	bool is_written = follow(run, error) && recorder_finish(recorder, &totals, error);
 
 	size_meter_clear(&run->meter);
 	if (!is_written)
 		return false;
 	session_print_warnings(session);
-	report(run, &totals, session->time_ns - start_ns);
+	report(run, &totals, run->dataset->time_ns - start_ns);
 	return check_room(run, error);
 }
 
-bool record_run(struct session *session, const struct request *request, struct error *error)
+static void plan_view(struct recorder_plan *plan, struct view_data *data)
 {
-	size_t offcpu = view_index(&offcpu_view);
-	struct recorder_plan plan = { .path = request->output ? request->output : DEFAULT_RECORDING,
-				      .options = &request->record,
-				      .engine = request->settings[view_index(&c2c_view)].engine,
-				      .has_offcpu = recorded_history(session, &offcpu_view),
-				      .has_lock_ticks = recorded_history(session, &lock_view),
-				      .lock_threshold_ns =
-					      settings_of(session, &lock_view)->threshold_ns,
-				      .offcpu_threshold_ns =
-					      request->settings[offcpu].threshold_ns };
+	uint32_t recorded_as = view_recorded_as(data);
+	struct ticked_view ticked = { .name = data->view->name,
+				      .codec = playback_format(data->view).codec,
+				      .history = &data->aggregator.history,
+				      .threshold_ns = data->threshold_ns };
 
-	if (session_view_problem(session, &c2c_view))
-		plan.engine = ENGINE_AUTO;
+	if ((recorded_as & RECORDED_AS_TICKS) && data->source)
+		vector_push(&plan->views, ticked);
+	if (recorded_as & RECORDED_AS_EVENTS)
+		plan->needs_data_maps |= view_live_decoder(data->view)->needs_data_maps;
+}
 
-	struct recorder *recorder = recorder_create(session->ctx, &plan, error);
-	struct record_run run = { .session = session, .recorder = recorder, .path = plan.path };
-	bool succeeded = recorder && record(&run, error);
+bool record_run(struct session *session, const struct command_line *line,
+		const struct display *display, struct error *error)
+{
+	struct record_run run = { .session = session,
+				  .dataset = session_dataset(session),
+				  .line = line,
+				  .display = display,
+				  .path = line->output ? line->output : DEFAULT_RECORDING };
+	struct recorder_plan plan = { .path = run.path, .options = &line->record };
 
-	recorder_destroy(recorder);
+	vector_for_each(view, &display->views)
+		plan_view(&plan, dataset_view(run.dataset, *view));
+	run.recorder = recorder_create(run.dataset->ctx, &plan, error);
+
+	bool succeeded = run.recorder && record(&run, error);
+
+	recorder_destroy(run.recorder);
+	vector_free(&plan.views);
 	return succeeded;
 }

@@ -1,96 +1,143 @@
 /* One run: its set-up, its loop and its ticks. */
+#include "session/session.h"
+
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/units.h"
-#include "bpf/lock_pairing.h"
-#include "collect/bpf/collector.h"
-#include "session/state.h"
-#include "table/compaction.h"
-#include "table/deadlock.h"
+#include "dataset/playback.h"
+#include "dataset/sources.h"
+#include "session/ageing.h"
+#include "session/input.h"
+#include "session/target_life.h"
 
-/*
- * Longer ticks would overflow the banks, and leave stacks in the
- * ring once their process is gone.
+/* Longer ticks would overflow the kernel's counter tables, and let stacks outlive their processes.
  */
 #define LONGEST_TICK_NS NS_PER_SECOND
+#define RECORDING_SLICES 120
 
-bool session_records_ticks(const struct session *session, const struct view *view)
-{
-	return view->is_recorded_by_tick || settings_of(session, view)->engine == ENGINE_SOFTWARE;
-}
+struct session {
+	const struct command_line *line;
+	struct dataset *dataset;
+	struct loop loop;
+	struct command command;
+	struct target_life target;
+	const char *target_end; /* how the target ended; NULL while it lives */
+	bool has_stop_signal;
+	bool time_is_up;
+	struct rlimit open_files; /* as pxtop found it, for the command to inherit */
+	uint64_t stacks_at_tick;  /* how many the resolver had been given by then */
+	uint32_t deferred_events; /* they came during a tick, and the next wait returns them */
+	size_t warnings_printed;
+	timeline slices;
+	struct progress_bar progress;
+};
 
-static bool is_inner_lock(const char *name)
+/* To watch a descriptor a second time does nothing. */
+static void watch_sources(struct session *session)
 {
-	for (size_t i = NAME_NONE + 1; i < LOCK_NAMES; i++) {
-		if (!strcasecmp(name, inner_lock_names[i]))
-			return true;
+	const struct context *ctx = session->dataset->ctx;
+
+	for_each_view_data(data, session->dataset) {
+		if (data->source)
+			loop_watch(&session->loop, data->source->fd, EVENT_RECORDS);
 	}
-	return false;
+	if (ctx->sideband)
+		loop_watch(&session->loop, sideband_fd(ctx->sideband), EVENT_RECORDS);
 }
 
-/* Any name may be that of a futex, if those are shown. */
-static bool check_lock_names(const struct session *session, struct error *error)
+/* The recorder opens perf events itself, so a view needs a source only for its ticks. */
+static void open_for_recording(struct dataset *dataset, const struct view *view)
 {
-	const struct selection *locks =
-		&session->request->settings[view_index(&lock_view)].selection;
+	uint32_t recorded_as = view_recorded_as(dataset_view(dataset, view));
 
-	if (session->ctx->locks && (!locks->kinds || locks->kinds >> LOCK_FUTEX))
-		return true;
-	vector_for_each(name, &locks->names) {
-		scoped_free char *symbol = must_asprintf("%.*s", (int)strcspn(*name, "+"), *name);
+	if (recorded_as == RECORDED_AS_TICKS)
+		sources_open_view(dataset, view);
+	else if (recorded_as & RECORDED_AS_TICKS)
+		sources_open_helper(dataset, view, HELPER_WHOLE);
+}
 
-		if (!is_inner_lock(*name) &&
-		    !kernel_symbols_has(session->ctx->kernel_symbols, symbol))
-			return fail(
-				error,
-				"kallsyms has no lock '%s'. Global locks have names only "
-				"with CONFIG_KALLSYMS_ALL=y; give an address from --group-by lock",
-				*name);
+static bool open_views(struct session *session, const struct display *display, struct error *error)
+{
+	struct dataset *dataset = session->dataset;
+	bool any_runs = false;
+
+	vector_for_each(view, &display->views) {
+		if (session->line->is_recording)
+			open_for_recording(dataset, *view);
+		else
+			any_runs |= sources_open_view(dataset, *view);
+	}
+	if (!any_runs && !session->line->is_recording)
+		return fail(error, "%s", dataset_view_problem(dataset, display->views.items[0]));
+	sources_finish_loading(dataset);
+	watch_sources(session);
+	target_life_watch(&session->target, dataset->ctx);
+	for_each_view_data(data, dataset) {
+		const struct view *view = data->view;
+
+		if (view->source.check &&
+		    !view->source.check(data, &display_read(display, view)->selection, error))
+			return false;
 	}
 	return true;
 }
 
-static bool set_up(struct session *session, struct error *error)
+/* A view that sees the whole machine is narrowed to the target's CPUs as it is queried. */
+static void choose_cpus(struct display *display, const struct target *target)
 {
-	struct request *request = session->request;
-	bool any_runs = false;
-
-	programs_show_log(request->verbosity > 1);
-	/* Each CPU's perf event and each mapped file takes a descriptor. */
-	session->open_files = raise_open_files();
-	if (!limits_check_descriptors(error) || !request_resolve_target(request, error))
-		return false;
-	if (request->input)
-		return playback_set_up(session, error);
-	if (!loop_init(&session->loop, !request->batch, error))
-		return false;
-	session->ctx = context_create(&request->scope, NULL, error);
-	if (!session->ctx)
-		return false;
-	loop_watch(&session->loop, resolver_fd(session->ctx->resolver), EVENT_STACKS);
-	vector_for_each(view, &request->views) {
-		if ((*view)->has_lines)
-			sources_choose_engine(session);
-		if (!request->is_recording || session_records_ticks(session, *view))
-			any_runs |= sources_open_view(session, *view);
-		else if (*view == &lock_view && !request->scope.keeps_to_perf)
-			sources_open_helper(session, *view);
+	for (size_t i = 0; i < view_count && target->cpus.count; i++) {
+		if (views[i]->source.is_machine_wide)
+			display->settings[i].selection.cpus = &target->cpus;
 	}
-	sources_connect(session);
-	if (!any_runs && !request->is_recording)
-		return fail(error, "%s", session_view_problem(session, request->views.items[0]));
-	sources_finish_loading(session);
-	target_life_watch(&session->target, session->ctx);
-	return check_lock_names(session, error);
 }
 
-struct session *session_create(struct request *request, struct error *error)
+static bool set_up_recording(struct session *session, struct display *display, struct error *error)
+{
+	session->dataset = input_open(session->line, display, &session->progress, error);
+	if (!session->dataset)
+		return false;
+	choose_cpus(display, &session->dataset->ctx->target);
+
+	bool has_begun = input_begin(session->dataset, session->line, error);
+
+	progress_bar_clear(&session->progress);
+	return has_begun;
+}
+
+static bool set_up_live(struct session *session, struct display *display, struct error *error)
+{
+	if (!loop_init(&session->loop, !session->line->batch, error))
+		return false;
+	session->dataset = dataset_create(&session->line->dataset, NULL, error);
+	if (!session->dataset)
+		return false;
+	choose_cpus(display, &session->dataset->ctx->target);
+	loop_watch(&session->loop, resolver_fd(session->dataset->ctx->resolver), EVENT_STACKS);
+	return open_views(session, display, error);
+}
+
+static bool set_up(struct session *session, struct command_line *line, struct display *display,
+		   struct error *error)
+{
+	programs_show_log(line->verbosity > 1);
+	/* Each CPU's perf event and each mapped file takes a descriptor. */
+	session->open_files = raise_open_files();
+	if (!limits_check_descriptors(error) || !command_line_resolve(line, error))
+		return false;
+	display->hides_idle = command_line_hides_idle(line);
+	if (line->input)
+		return set_up_recording(session, display, error);
+	return set_up_live(session, display, error);
+}
+
+struct session *session_create(struct command_line *line, struct display *display,
+			       struct error *error)
 {
 	struct session *session = must_zalloc(sizeof(*session));
 
-	session->request = request;
+	session->line = line;
 	session->loop = (struct loop){ .epoll_fd = -1, .timer_fd = -1, .signal_fd = -1 };
-	if (set_up(session, error))
+	if (set_up(session, line, display, error))
 		return session;
 	session_destroy(session);
 	return NULL;
@@ -99,23 +146,17 @@ struct session *session_create(struct request *request, struct error *error)
 static void stop_capturing(struct session *session)
 {
 	target_life_free(&session->target);
-	for_each_running(running, session) {
-		source_destroy(running->source);
-		running->source = NULL;
-	}
+	if (session->dataset)
+		dataset_stop(session->dataset);
 }
 
 int session_destroy(struct session *session)
 {
 	stop_capturing(session);
-	replay_destroy(session->replay);
-	for (size_t i = 0; i < VIEW_COUNT; i++)
-		aggregator_free(&session->views[i].aggregator);
 	command_stop(&session->command, session->time_is_up);
 	command_replay(&session->command);
 	command_report(&session->command);
-	if (context_destroy(session->ctx))
-		recording_close(session->recording);
+	dataset_destroy(session->dataset);
 	loop_free(&session->loop);
 	vector_free(&session->slices);
 
@@ -125,36 +166,40 @@ int session_destroy(struct session *session)
 	return status;
 }
 
+struct dataset *session_dataset(const struct session *session)
+{
+	return session->dataset;
+}
+
 bool session_begin(struct session *session, struct error *error)
 {
-	const struct request *request = session->request;
+	const struct command_line *line = session->line;
 	struct inheritance inheritance = { .signal_mask = &session->loop.original_mask,
 					   .open_files = session->open_files };
 
 	/* Until now, a signal could simply end the read. */
-	if (session->replay)
+	if (line->input)
 		return loop_init(&session->loop, true, error);
-	session->time_ns = now_ns();
-	sources_begin(session, session->time_ns);
-	if (!request->command)
+	session->dataset->time_ns = now_ns();
+	sources_begin(session->dataset, session->dataset->time_ns);
+	if (!line->command)
 		return true;
-	if (!command_start(&session->command, request->command, !request->batch, &inheritance,
-			   error))
+	if (!command_start(&session->command, line->command, !line->batch, &inheritance, error))
 		return false;
-	if (!request->batch)
+	if (!line->batch)
 		loop_watch(&session->loop, session->command.output_fd, EVENT_COMMAND_OUTPUT);
 	return true;
 }
 
-bool session_watch_keys(struct session *session, int fd)
+bool session_watch(struct session *session, int fd, enum loop_event event)
 {
-	return loop_watch(&session->loop, fd, EVENT_KEYS);
+	return loop_watch(&session->loop, fd, event);
 }
 
-static void resolve_histories(struct session *session)
+void session_start_view(struct session *session, const struct view *view)
 {
-	for_each_running(running, session)
-		history_resolve(&running->aggregator.history);
+	sources_start_view(session->dataset, view);
+	watch_sources(session);
 }
 
 /* A command that is given beside the target sets the length of the run, and is left to finish. */
@@ -165,8 +210,31 @@ static bool ends_with_target(struct session *session)
 	if (!end)
 		return false;
 	session->target_end = end;
-	context_warn(session->ctx, end);
-	return !session->request->command;
+	context_warn(session->dataset->ctx, "%s", end);
+	return !session->line->command;
+}
+
+/* Does what the session itself must, and returns the events that are left for its caller. */
+static uint32_t handle_events(struct session *session, uint32_t events)
+{
+	bool was_resolved = session_is_resolved(session);
+
+	if (events & EVENT_RECORDS)
+		sources_drain(session->dataset);
+	if (events & EVENT_STACKS)
+		context_collect_stacks(session->dataset->ctx);
+	if (events & EVENT_COMMAND_OUTPUT)
+		command_read_output(&session->command);
+	if ((events & EVENT_CHILD) && !command_reap(&session->command))
+		events &= ~(uint32_t)EVENT_CHILD;
+	if ((events & EVENT_DEADLINE) && ends_with_target(session))
+		events |= EVENT_CHILD;
+	events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
+	if (!was_resolved && session_is_resolved(session)) {
+		dataset_resolve(session->dataset);
+		events |= EVENT_STACKS;
+	}
+	return events;
 }
 
 uint32_t session_wait(struct session *session, uint64_t deadline_ns)
@@ -174,31 +242,10 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 	uint32_t events = session->deferred_events;
 
 	session->deferred_events = 0;
-	sources_reopen(session);
-
-	while (!events) {
-		bool was_resolved = session_is_resolved(session);
-
-		events = loop_wait(&session->loop, deadline_ns);
-		if (events & EVENT_RECORDS) {
-			for_each_running(running, session)
-				running->source->type->drain(running->source);
-			context_submit(session->ctx);
-		}
-		if (events & EVENT_STACKS)
-			context_collect_stacks(session->ctx);
-		if (events & EVENT_COMMAND_OUTPUT)
-			command_read_output(&session->command);
-		if ((events & EVENT_CHILD) && !command_reap(&session->command))
-			events &= ~(uint32_t)EVENT_CHILD;
-		if ((events & EVENT_DEADLINE) && ends_with_target(session))
-			events |= EVENT_CHILD;
-		events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
-		if (!was_resolved && session_is_resolved(session)) {
-			resolve_histories(session);
-			events |= EVENT_STACKS;
-		}
-	}
+	if (sources_reopen(session->dataset))
+		watch_sources(session);
+	while (!events)
+		events = handle_events(session, loop_wait(&session->loop, deadline_ns));
 	if (events & EVENT_STOP)
 		session->has_stop_signal = true;
 	return events;
@@ -206,45 +253,25 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 
 uint64_t session_time_ns(const struct session *session)
 {
-	return session->time_ns;
+	return session->dataset->time_ns;
 }
 
 uint64_t session_next_tick_ns(const struct session *session, uint64_t due_ns)
 {
-	if (due_ns && due_ns < session->time_ns + LONGEST_TICK_NS + LONGEST_TICK_NS / 4)
+	if (due_ns && due_ns < session->dataset->time_ns + LONGEST_TICK_NS + LONGEST_TICK_NS / 4)
 		return due_ns;
-	return session->time_ns + LONGEST_TICK_NS;
+	return session->dataset->time_ns + LONGEST_TICK_NS;
 }
 
-static void connect_ticks(struct session *session)
+bool session_is_resolved(const struct session *session)
 {
-	const struct running_view *offcpu = running_of(session, &offcpu_view);
-	struct aggregator *locks = session->ctx->locks;
-
-	if (!locks)
-		return;
-	culprits_find_blocked_owners(&locks->history, &offcpu->aggregator.history);
-	history_mark_deadlocks(&locks->history, session->time_ns);
-	if (offcpu->is_partial)
-		locks->tick.losses.lost += offcpu->aggregator.tick.losses.lost;
-}
-
-static bool has_pending_open_waits(struct session *session)
-{
-	for_each_running(running, session) {
-		map_for_each(const struct open_wait, open_wait,
-			     &running->aggregator.history.open_waits) {
-			if (key_is_pending(&open_wait->key))
-				return true;
-		}
-	}
-	return false;
+	return resolver_finished(session->dataset->ctx->resolver) >= session->stacks_at_tick;
 }
 
 /* The first stack in a large program can take seconds to name, and the rings fill meanwhile. */
 static bool drain_until_resolved(struct session *session)
 {
-	const struct resolver *resolver = session->ctx->resolver;
+	const struct resolver *resolver = session->dataset->ctx->resolver;
 	uint64_t finished = UINT64_MAX, deadline_ns = 0;
 	uint32_t events = 0;
 
@@ -268,22 +295,25 @@ static bool drain_until_resolved(struct session *session)
 static bool name_snapshot(struct session *session)
 {
 	for (int round = 0; round < 2; round++) {
-		session->stacks_at_tick = resolver_added(session->ctx->resolver);
+		session->stacks_at_tick = resolver_added(session->dataset->ctx->resolver);
 		if (!drain_until_resolved(session))
 			return false;
-		if (!has_pending_open_waits(session))
+		if (!sources_have_pending_open_waits(session->dataset))
 			return true;
 	}
-	return resolver_wait(session->ctx->resolver, 0);
+	return resolver_wait(session->dataset->ctx->resolver, 0);
 }
 
 static void await_stacks(struct session *session, enum tick_purpose purpose)
 {
-	if (!(purpose == TICK_SNAPSHOT ? name_snapshot(session)
-				       : resolver_wait(session->ctx->resolver, 0)))
-		context_warn(session->ctx,
+	struct context *ctx = session->dataset->ctx;
+	bool all_are_named =
+		purpose == TICK_SNAPSHOT ? name_snapshot(session) : resolver_wait(ctx->resolver, 0);
+
+	if (!all_are_named)
+		context_warn(ctx,
 			     "some stacks have no names: reading a traced program's files hangs");
-	context_warn_of_stalls(session->ctx);
+	context_warn_of_stalls(ctx);
 }
 
 void session_tick(struct session *session, enum tick_purpose purpose)
@@ -291,108 +321,79 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	static const enum flush_mode modes[] = { [TICK_ROUTINE] = FLUSH_QUICK,
 						 [TICK_SNAPSHOT] = FLUSH_PATIENT,
 						 [TICK_LAST] = FLUSH_FINAL };
-	struct context *ctx = session->ctx;
+	struct dataset *dataset = session->dataset;
 
-	/* If a command still runs and no signal has come, only its length can have ended the run.
-	 */
+	/* If a command still runs and no signal has come, only time can have ended the run. */
 	if (purpose == TICK_LAST && !session->has_stop_signal)
 		session_note_time_is_up(session);
-	context_begin_tick(ctx);
-
-	session->previous_time_ns = session->time_ns;
-	session->time_ns = now_ns();
-	for_each_running(running, session)
-		running->source->type->tick(running->source, session->time_ns, modes[purpose]);
-	connect_ticks(session);
-	for_each_running(running, session) {
-		if (running->source->type->close_tick)
-			running->source->type->close_tick(running->source);
-	}
-	context_end_tick(ctx, session->previous_time_ns);
-	session->stacks_at_tick = resolver_added(ctx->resolver);
+	sources_tick(dataset, modes[purpose]);
+	session->stacks_at_tick = resolver_added(dataset->ctx->resolver);
 	if (purpose != TICK_ROUTINE)
 		await_stacks(session, purpose);
-	resolve_histories(session);
-	session_add_slice(session);
-	session_keep_to_cap(session);
+	dataset_resolve(dataset);
+	if (!session->line->batch)
+		timeline_add(&session->slices, dataset);
+	/* A recorder takes each tick as it comes. */
+	if (!session->line->is_recording)
+		age_to_memory_cap(dataset);
 }
 
 void session_end(struct session *session)
 {
 	session_tick(session, TICK_LAST);
 	stop_capturing(session);
-	context_stop_following(session->ctx);
+	context_stop_following(session->dataset->ctx);
 }
 
-bool session_is_resolved(const struct session *session)
+bool session_play(struct session *session, uint64_t until_ns, struct error *error)
 {
-	return resolver_finished(session->ctx->resolver) >= session->stacks_at_tick;
+	bool has_played = playback_advance(session->dataset, until_ns, error);
+
+	progress_bar_clear(&session->progress);
+	return has_played;
 }
 
-bool session_view_runs(const struct session *session, const struct view *view)
+bool session_play_in_slices(struct session *session, struct error *error)
 {
-	const struct running_view *running = &session->views[view_index(view_source(view))];
+	struct dataset *dataset = session->dataset;
+	uint64_t length_ns = window_length_ns(dataset->extent);
+	uint64_t step_ns =
+		MAX(session->line->interval_ns, MAX(length_ns / RECORDING_SLICES + 1, NS_PER_MS));
 
-	return (running->source || running->began) && !running->is_partial;
-}
+	if (dataset->recording->input.has_sums)
+		step_ns = length_ns;
+	while (dataset->time_ns < dataset->extent.end_ns) {
+		uint64_t left_ns = dataset->extent.end_ns - dataset->time_ns;
 
-const char *session_view_source(const struct session *session, const struct view *view)
-{
-	return session->views[view_index(view_source(view))].source_name;
-}
-
-const char *session_view_problem(const struct session *session, const struct view *view)
-{
-	const char *message = session->views[view_index(view_source(view))].problem.message;
-
-	return *message ? message : NULL;
-}
-
-struct threshold session_threshold(const struct session *session, const struct view *view)
-{
-	const struct memory_options *memory = &session->request->scope.memory;
-
-	if (!view->has_lines)
-		return (struct threshold){
-			.unit = THRESHOLD_NS,
-			.value = settings_of(session, view_source(view))->threshold_ns
-		};
-	if (settings_of(session, view)->engine == ENGINE_HARDWARE)
-		return (struct threshold){ .unit = THRESHOLD_CYCLES, .value = memory->latency };
-	return (struct threshold){ .unit = THRESHOLD_SHARE, .value = memory->least_share };
-}
-
-void session_set_threshold(struct session *session, const struct view *view, uint64_t value)
-{
-	struct memory_options *memory = &session->request->scope.memory;
-	struct source *source = running_of(session, view_source(view))->source;
-	enum threshold_unit unit = session_threshold(session, view).unit;
-
-	*(unit == THRESHOLD_NS	     ? &settings_of(session, view_source(view))->threshold_ns
-	  : unit == THRESHOLD_CYCLES ? &memory->latency
-				     : &memory->least_share) = value;
-	session->ctx->lock_threshold_ns = settings_of(session, &lock_view)->threshold_ns;
-	if (source && unit == THRESHOLD_CYCLES)
-		running_of(session, view)->must_reopen = true;
-	else if (source)
-		source->type->set_threshold(source, value);
-}
-
-void session_forget(struct session *session, struct window window)
-{
-	for (size_t i = 0; i < VIEW_COUNT; i++)
-		history_forget(&session->views[i].aggregator.history, window);
-}
-
-void session_merge(struct session *session)
-{
-	for_each_running(running, session) {
-		size_t index = (size_t)(running - session->views);
-
-		history_merge(&running->aggregator.history,
-			      session_fields_in_use(session, views[index]),
-			      session->request->settings[index].threshold_ns);
+		if (!session_play(session, dataset->time_ns + MIN(step_ns, left_ns), error))
+			return false;
+		timeline_add(&session->slices, dataset);
+		session_measure_slices(session);
+		age_recording(dataset, &session->slices);
 	}
+	return true;
+}
+
+const timeline *session_timeline(const struct session *session)
+{
+	return &session->slices;
+}
+
+void session_measure_slices(struct session *session)
+{
+	timeline_measure(&session->slices, session->dataset, session_is_resolved(session));
+}
+
+void session_age(struct session *session, struct window held)
+{
+	age_history(session->dataset, &session->slices, held, session->line->history_bytes);
+}
+
+void session_reset(struct session *session)
+{
+	session_tick(session, TICK_ROUTINE);
+	dataset_forget(session->dataset, (struct window){ .end_ns = session->dataset->time_ns });
+	session->slices.count = 0;
 }
 
 void session_note_time_is_up(struct session *session)
@@ -412,14 +413,16 @@ const struct command *session_command(const struct session *session)
 
 const word_list *session_warnings(const struct session *session)
 {
-	return &session->ctx->warnings;
+	return &session->dataset->ctx->warnings;
+}
+
+bool session_has_new_warnings(const struct session *session)
+{
+	return session->warnings_printed < session_warnings(session)->count;
 }
 
 void session_print_warnings(struct session *session)
 {
-	const word_list *warnings = session_warnings(session);
-
-	for (; !session->request->quiet && session->warnings_printed < warnings->count;
-	     session->warnings_printed++)
-		complain("%s", warnings->items[session->warnings_printed]);
+	while (!session->line->quiet && session_has_new_warnings(session))
+		complain("%s", session_warnings(session)->items[session->warnings_printed++]);
 }

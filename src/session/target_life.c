@@ -29,7 +29,7 @@ static bool follow_with_perf(struct target_life *life, struct error *error)
 							  .config = PERF_COUNT_SW_DUMMY },
 					  .target = &target,
 					  .cpus = &one_cpu };
-	struct scope tasks_only = { .pids = life->ctx->scope->pids };
+	struct target tasks_only = { .pids = life->ctx->target.pids };
 	proc_task_list tasks = { 0 };
 
 	life->evlist = evlist_create(1, error);
@@ -53,18 +53,17 @@ static bool follow_with_perf(struct target_life *life, struct error *error)
 
 void target_life_watch(struct target_life *life, struct context *ctx)
 {
-	const struct scope *scope = ctx->scope;
-	struct error reason, warning;
+	const struct target *target = &ctx->target;
+	struct error reason;
 
 	life->ctx = ctx;
-	vector_for_each(pid, &scope->pids)
+	vector_for_each(pid, &target->pids)
 		vector_push(&life->witnesses, *pid);
-	vector_for_each(tid, &scope->tids)
+	vector_for_each(tid, &target->tids)
 		vector_push(&life->witnesses, *tid);
-	if (!scope->pids.count || ctx->target_marker || follow_with_perf(life, &reason))
+	if (!target->pids.count || ctx->target_marker || follow_with_perf(life, &reason))
 		return;
-	error_set(&warning, "the run will not end when its target does: %.440s", reason.message);
-	context_warn(ctx, warning.message);
+	context_warn(ctx, "the run will not end when its target does: %.440s", reason.message);
 	target_life_free(life);
 }
 
@@ -104,18 +103,18 @@ static bool has_living_task(struct target_life *life)
 	}
 	if (life->evlist)
 		return has_heir(life->evlist);
-	if (!life->ctx->scope->pids.count)
+	if (!life->ctx->target.pids.count)
 		return false;
 	return !target_marker_list(life->ctx->target_marker, add_witness, life) || witnesses->count;
 }
 
 static const char *find_end(struct target_life *life)
 {
-	const struct scope *scope = life->ctx->scope;
+	const struct target *target = &life->ctx->target;
 
-	if (scope->cgroup.id && cgroup_is_removed(&scope->cgroup))
+	if (target->cgroup.id && cgroup_is_removed(&target->cgroup))
 		return "the target's cgroup has been removed";
-	if ((scope->pids.count || scope->tids.count) && !has_living_task(life))
+	if ((target->pids.count || target->tids.count) && !has_living_task(life))
 		return "the target has exited";
 	return NULL;
 }

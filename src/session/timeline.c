@@ -1,8 +1,10 @@
-/* The part of a session that cuts the screen's history into slices, and gives each its load. */
-#include "base/units.h"
-#include "session/state.h"
+/* Cuts the screen's history into slices, and gives each its load. */
+#include "session/timeline.h"
 
-#define RECORDING_SLICES 120
+#include "base/units.h"
+
+/* After this long, a slice keeps its load even if some stacks still have no names. */
+#define PATIENCE_NS (3 * NS_PER_SECOND)
 
 size_t timeline_find(const timeline *slices, uint64_t time_ns)
 {
@@ -24,18 +26,13 @@ struct window timeline_window(const timeline *slices, size_t last, uint64_t leng
 	return window;
 }
 
-const timeline *session_timeline(const struct session *session)
+void timeline_add(timeline *slices, const struct dataset *dataset)
 {
-	return &session->slices;
-}
+	struct window window = { .start_ns = dataset->previous_time_ns,
+				 .end_ns = dataset->time_ns };
 
-void session_add_slice(struct session *session)
-{
-	struct window window = { .start_ns = session->previous_time_ns,
-				 .end_ns = session->time_ns };
-
-	if (!session->request->batch && window_length_ns(window))
-		vector_push(&session->slices, (struct slice){ .window = window });
+	if (window_length_ns(window))
+		vector_push(slices, (struct slice){ .window = window });
 }
 
 struct weighing {
@@ -50,54 +47,29 @@ static void add_load(void *context, const struct key *key, const struct stats *s
 	weighing->sum += weighing->load(key, stats);
 }
 
-void session_measure_slices(struct session *session)
+static double load_per_ns(const struct dataset *dataset, const struct view *view,
+			  struct window window)
 {
-	vector_for_each(slice, &session->slices) {
+	struct weighing weighing = { .load = view->load ? view->load : entry_total_ns };
+	/* Only the sum matters, which saves the estimator most of its work. */
+	struct estimator estimator = { .visit = add_load,
+				       .context = &weighing,
+				       .ignored_fields = BY_TID | BY_PID | BY_ADDRESS,
+				       .histogram_limit = 1 };
+
+	if (dataset_view_runs(dataset, view))
+		history_estimate(dataset_history(dataset, view), window, &estimator);
+	return (double)weighing.sum / (double)window_length_ns(window);
+}
+
+void timeline_measure(timeline *slices, const struct dataset *dataset, bool is_resolved)
+{
+	vector_for_each(slice, slices) {
 		if (slice->is_final)
 			continue;
-		for (size_t i = 0; i < VIEW_COUNT; i++) {
-			struct weighing weighing = { .load = views[i]->load };
-
-			if (session_view_runs(session, views[i]))
-				history_estimate(history_of(session, views[i]), slice->window,
-						 &(struct estimator){ .visit = add_load,
-								      .context = &weighing,
-								      .ignored_fields = BY_TID |
-											BY_PID |
-											BY_ADDRESS,
-								      .histogram_limit = 1 });
-			slice->peaks[i] =
-				(double)weighing.sum / (double)window_length_ns(slice->window);
-		}
-		slice->is_final = session_is_resolved(session) ||
-				  session->time_ns - slice->window.end_ns > 3 * NS_PER_SECOND;
+		for (size_t i = 0; i < view_count; i++)
+			slice->peaks[i] = load_per_ns(dataset, views[i], slice->window);
+		slice->is_final =
+			is_resolved || dataset->time_ns - slice->window.end_ns > PATIENCE_NS;
 	}
-}
-
-void session_reset(struct session *session)
-{
-	session_tick(session, TICK_ROUTINE);
-	session_forget(session, (struct window){ .end_ns = session->time_ns });
-	session->slices.count = 0;
-}
-
-bool session_play_in_slices(struct session *session, struct error *error)
-{
-	struct window extent = session->extent;
-	uint64_t step_ns = session->request->interval_ns;
-
-	step_ns = MAX(step_ns, MAX(window_length_ns(extent) / RECORDING_SLICES + 1, NS_PER_MS));
-	/* The time that perf has summed belongs to no part of the file. */
-	if (session->recording->has_sums)
-		step_ns = window_length_ns(extent);
-	while (session->time_ns < extent.end_ns) {
-		if (!session_play(session,
-				  session->time_ns + MIN(step_ns, extent.end_ns - session->time_ns),
-				  error))
-			return false;
-		session_add_slice(session);
-		session_measure_slices(session);
-		session_join_played_slices(session);
-	}
-	return true;
 }

@@ -1,13 +1,13 @@
 /* The slices into which the screen's history is cut, each with the load of every view. */
 #pragma once
 
-#include "views/view.h"
+#include "dataset/dataset.h"
 
 /* It begins as a tick, and is joined with its neighbours as it ages. */
 struct slice {
 	struct window window;
 	/* By view: its load for each nanosecond, in the busiest of the ticks that were joined. */
-	double peaks[VIEW_COUNT];
+	double peaks[VIEW_LIMIT];
 	bool is_final; /* its stacks were named when it was measured */
 };
 
@@ -17,3 +17,8 @@ typedef VECTOR(struct slice) timeline;
 size_t timeline_find(const timeline *slices, uint64_t time_ns);
 /* The whole slices, at least one, that end with that one and come to about that length. */
 struct window timeline_window(const timeline *slices, size_t last, uint64_t length_ns);
+
+/* Makes a slice of the data set's latest tick. */
+void timeline_add(timeline *slices, const struct dataset *dataset);
+/* Gives the newest slices their loads. `is_resolved` says that all stacks have their names. */
+void timeline_measure(timeline *slices, const struct dataset *dataset, bool is_resolved);

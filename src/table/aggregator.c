@@ -3,12 +3,13 @@
 
 #include <string.h>
 
-#include "table/cause.h"
 #include "table/retries.h"
 
-void aggregator_init(struct aggregator *aggregator, uint64_t start_ns)
+void aggregator_init(struct aggregator *aggregator, const struct entry_type *type,
+		     uint64_t start_ns)
 {
-	*aggregator = (struct aggregator){ .tick = { .start_ns = start_ns, .end_ns = UINT64_MAX },
+	*aggregator = (struct aggregator){ .history.type = type,
+					   .tick = { .start_ns = start_ns, .end_ns = UINT64_MAX },
 					   .fields = BY_EVERYTHING };
 }
 
@@ -44,18 +45,13 @@ static void set_culprit(struct open_wait *open_wait, const struct culprit *culpr
 	*known = *culprit;
 }
 
-/* A thread may be renamed while it waits, and more may be learnt of its futex. */
-static void set_news(struct open_wait *open_wait, const struct key *news)
+/* A thread may be renamed while it waits. */
+static void update_key(const struct entry_type *type, struct key *key, const struct key *report)
 {
-	struct key *key = &open_wait->key;
-
-	memcpy(key->comm, news->comm, sizeof(key->comm));
-	memcpy(key->process, news->process, sizeof(key->process));
-	if (key->number == HINT_FUTEX && hint_is_futex(news->number)) {
-		key->number = news->number;
-		if (is_futex_kind(key->kind))
-			key->kind = news->kind;
-	}
+	memcpy(key->comm, report->comm, sizeof(key->comm));
+	memcpy(key->process, report->process, sizeof(key->process));
+	if (type->update)
+		type->update(key, report);
 }
 
 static struct open_wait *obtain_open_wait(struct aggregator *aggregator, const struct wait *wait)
@@ -73,7 +69,7 @@ static struct open_wait *obtain_open_wait(struct aggregator *aggregator, const s
 	}
 	set_stack(open_wait, wait->key.stack);
 	set_culprit(open_wait, &wait->key.culprit);
-	set_news(open_wait, &wait->key);
+	update_key(aggregator->history.type, &open_wait->key, &wait->key);
 	open_wait->sites |= wait->sites;
 	open_wait->sequence = ++aggregator->sequence;
 	open_wait->timed_out = wait->timed_out;
@@ -111,7 +107,7 @@ static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 
 	if (wait->speaks_for_overflow) {
 		key = (struct key){
-			.stack = key.stack, .kind = key.kind, .number = key.number, .overflow = 1
+			.stack = key.stack, .kind = key.kind, .hint = key.hint, .overflow = 1
 		};
 		sample.sites = ANY_SITE;
 	}
@@ -172,7 +168,8 @@ static bool follows_timeout(struct aggregator *aggregator, const struct wait *wa
 		return false;
 
 	bool follows = wait->start_ns - last->wait.end_ns <= RETRY_GAP_NS &&
-		       (!wait->timed_out || last->is_of_lock || awaits_lock(&last->wait.key));
+		       (!wait->timed_out || last->is_of_lock ||
+			awaits_lock(&aggregator->history, &last->wait.key));
 
 	release_timeout(aggregator, last, follows);
 	return follows;
@@ -192,11 +189,11 @@ static void hold_timeout(struct aggregator *aggregator, const struct wait *wait,
 	};
 }
 
-static bool may_await_lock(const struct key *wait)
+static bool may_await_lock(const struct aggregator *aggregator, const struct key *wait)
 {
 	if (stack_resolved(wait->stack))
-		return awaits_lock(wait);
-	return wait->stack && wait->number != HINT_PARKED;
+		return awaits_lock(&aggregator->history, wait);
+	return wait->stack && wait->hint != HINT_PARKED;
 }
 
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
@@ -212,9 +209,10 @@ void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait
 		open_wait->end_ns = wait->end_ns;
 	}
 	if (wait->timed_out && wait->end_ns - wait->start_ns >= LEAST_TIMEOUT_NS &&
-	    may_await_lock(open_wait ? &open_wait->key : &wait->key))
+	    may_await_lock(aggregator, open_wait ? &open_wait->key : &wait->key))
 		hold_timeout(aggregator, wait, open_wait,
-			     open_wait && (is_retry || awaits_lock(&open_wait->key)));
+			     open_wait && (is_retry ||
+					   awaits_lock(&aggregator->history, &open_wait->key)));
 	else if (!open_wait)
 		add_to_entry(aggregator, wait);
 }
@@ -282,21 +280,6 @@ void aggregator_add_counted(struct aggregator *aggregator, const struct key *key
 		      (double)waits->count);
 	extremes_merge(&entry->seen,
 		       &(struct extremes){ .min_ns = waits->min_ns, .max_ns = waits->max_ns });
-}
-
-void aggregator_add_run(struct aggregator *aggregator, const struct key *thread,
-			struct run_times run)
-{
-	struct key key = { .pid = thread->pid,
-			   .tid = thread->tid,
-			   .cgroup = thread->cgroup,
-			   .kind = KIND_ON_CPU };
-
-	if (!run.on_cpu_ns)
-		return;
-	memcpy(key.comm, thread->comm, sizeof(key.comm));
-	memcpy(key.process, thread->process, sizeof(key.process));
-	stats_add_run(aggregator_entry(aggregator, &key), run);
 }
 
 void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,

@@ -40,7 +40,8 @@ struct aggregator {
 	uint32_t fields; /* those that queries may group by; all, unless the owner knows better */
 };
 
-void aggregator_init(struct aggregator *aggregator, uint64_t start_ns);
+void aggregator_init(struct aggregator *aggregator, const struct entry_type *type,
+		     uint64_t start_ns);
 /* Drops all but the open waits, and begins a tick. */
 void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns);
 void aggregator_free(struct aggregator *aggregator);
@@ -57,8 +58,7 @@ void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wai
 /* The estimator gives them stacks when they are queried. */
 void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits);
-void aggregator_add_run(struct aggregator *aggregator, const struct key *thread,
-			struct run_times run);
+
 /* Figures that are complete as they are. */
 void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,
 			  const struct stats *stats);

@@ -4,7 +4,6 @@
 #include "base/map.h"
 #include "base/pacer.h"
 #include "bpf/duration_buckets.h"
-#include "table/cause.h"
 
 /* Many threads make for few parts, so that the pieces stay near this. */
 #define PIECE_LIMIT 16384
@@ -67,19 +66,14 @@ struct division {
 	void *context;
 };
 
-static struct cause cause_of_sample(const struct key *sample)
-{
-	return is_futex_kind(sample->kind) ? cause_of_futex(sample) : cause_of_wait(sample);
-}
-
 static void gather_outcomes(struct division *division, const struct pool *pool)
 {
 	vector_for_each(sample, &pool->samples) {
 		struct key key = key_resolved(sample->key);
-		struct cause cause = cause_of_sample(&key);
+		struct cause cause = entry_cause(pool->type, &key);
 		/* One that is pending stays so. */
 		struct outcome_key told = { .stack = key.stack ? key.stack : sample->key->stack,
-					    .hint = key.number };
+					    .hint = key.hint };
 
 		if (pool->lends_culprits || cause.is_queued || key.culprit.context != CONTEXT_TASK)
 			told.culprit = key.culprit;
@@ -240,7 +234,7 @@ static struct key key_of_piece(const struct key *thread, const struct outcome *o
 	struct key key = *thread;
 
 	key.stack = told->stack;
-	key.number = (uint32_t)told->hint;
+	key.hint = (uint32_t)told->hint;
 	if (thread->culprit.context || !told->culprit.context ||
 	    (told->culprit.tid && told->culprit.tid == thread->tid))
 		return key;

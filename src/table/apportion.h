@@ -10,33 +10,10 @@
 #include "base/map.h"
 
 #include "base/vector.h"
-#include "table/key.h"
-#include "table/stats.h"
-
-typedef void entry_visitor(void *context, const struct key *key, const struct stats *stats);
-
-/* A second visitor, who is spared a walk of its own. All zeroes is none. */
-struct entry_observer {
-	entry_visitor *visit;
-	void *context;
-};
-
-static inline void observer_show(struct entry_observer observer, const struct key *key,
-				 const struct stats *stats)
-{
-	if (observer.visit)
-		observer.visit(observer.context, key, stats);
-}
-
-/* Both are borrowed. */
-struct entry {
-	const struct key *key;
-	const struct stats *stats;
-};
-
-typedef VECTOR(struct entry) entry_list;
+#include "table/entry.h"
 
 struct pool {
+	const struct entry_type *type;
 	entry_list unsampled;
 	struct map *home; /* whose values their stats are. Each is removed once it is divided */
 	/* The count of each is a number of samples, and its time and histogram are of the waits

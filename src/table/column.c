@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "table/access.h"
+#include "symbols/callers.h"
 
 struct value column_value(const struct column *column, const struct row *row,
 			  struct buffer *scratch)
@@ -53,12 +53,11 @@ void column_format(const struct column *column, const struct row *row, struct bu
 
 void column_field_name(const struct column *column, struct buffer *out)
 {
-	bool is_time = column->unit == UNIT_DURATION || column->unit == UNIT_TIMESTAMP;
-
-	buffer_printf(out, "%s%s", column->name,
-		      is_time			   ? "_ns"
-		      : column->unit == UNIT_SHARE ? "_percent"
-						   : "");
+	buffer_puts(out, column->name);
+	if (column->unit == UNIT_DURATION || column->unit == UNIT_TIMESTAMP)
+		buffer_puts(out, "_ns");
+	else if (column->unit == UNIT_SHARE)
+		buffer_puts(out, "_percent");
 }
 
 const char *missing_stack_label(const struct row *row)
@@ -107,6 +106,27 @@ static struct value get_comm(const struct row *row, struct buffer *scratch)
 		return text_value("[other]");
 	return text_value(row->fields & (BY_COMM | BY_TID) ? row->heaviest.comm
 							   : row->heaviest.process);
+}
+
+struct value get_culprit(const struct row *row, struct buffer *scratch)
+{
+	if (!culprit_describe(&row->heaviest.culprit, scratch))
+		return UNKNOWN_VALUE;
+	return text_value(buffer_text(scratch));
+}
+
+struct value get_culprit_place(const struct row *row, struct buffer *scratch)
+{
+	const struct culprit *culprit = &row->heaviest.culprit;
+	enum place_kind kind = PLACE_OF_WAKE_UP;
+
+	if (culprit->waited)
+		kind = PLACE_OF_WAIT;
+	else if (hint_is_futex(row->heaviest.hint))
+		kind = PLACE_OF_RELEASE;
+	if (!stack_describe_place(culprit->stack, kind, scratch))
+		return UNKNOWN_VALUE;
+	return text_value(buffer_text(scratch));
 }
 
 const struct column column_count = {

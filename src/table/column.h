@@ -1,33 +1,7 @@
 /* A column is declared once. The screen, each format, sorting and help all work from that. */
 #pragma once
 
-#include "table/key.h"
-#include "table/stats.h"
-
-/* What tells one row from another under a grouping. It stays the same across refreshes. */
-struct row_key {
-	struct key key; /* only the grouping's fields, and no stack */
-	uint64_t stack; /* a hash of the stack or the caller */
-};
-
-struct row {
-	struct row_key key;
-	struct key heaviest;   /* that of its heaviest stack, but for the culprit */
-	uint32_t fields;       /* the enum key_field bits that are true of the whole row */
-	bool estimated;	       /* its count and total rest on samples */
-	bool is_hidden;	       /* by the query's refinement */
-	bool stack_pending;    /* the resolver has not finished with its stack */
-	bool is_busy;	       /* not all of its time is idle */
-	uint32_t capabilities; /* its history's */
-	enum reason reason;    /* of its key, in offcpu */
-	struct task_names latest_names;
-	uint64_t heaviest_ns; /* the time by which its key was chosen */
-	uint64_t culprit_ns;  /* the time of its key's culprit, who is the heaviest */
-	struct stats stats;
-	/* These two only if the query refines its rows. */
-	struct map parts; /* from struct key to struct stats */
-	void *detail;
-};
+#include "table/row.h"
 
 enum unit {
 	UNIT_TEXT,
@@ -46,6 +20,17 @@ struct value {
 	const char *text;
 };
 
+/* What a piece of text means, which the screen shows as a colour. */
+enum tone {
+	TONE_PLAIN,
+	TONE_FAINT,
+	TONE_STRONG,
+	TONE_ACCENT,
+	TONE_GOOD,
+	TONE_CAUTION,
+	TONE_WARNING,
+};
+
 struct column {
 	const char *name; /* the sort key; with "_ns" after a time, the JSON field */
 	const char *title;
@@ -55,8 +40,10 @@ struct column {
 	struct value (*get)(const struct row *row, struct buffer *scratch);
 	uint32_t needs;	 /* it has a value only in rows that are true of these fields */
 	bool is_culprit; /* in JSON, it is an object */
-	bool is_picture; /* for people only */
-	bool is_key;	 /* it says whose time this is, so direct events have it too */
+	/* Set if it is a picture, which is for people only. Gives the tone of each letter. */
+	enum tone (*tone_of)(char letter);
+	bool is_profile_label; /* pprof has it as a label of each sample */
+	bool is_key;	       /* it says whose time this is, and is no metric */
 };
 
 static inline struct value number_value(uint64_t number)
@@ -94,3 +81,7 @@ const char *missing_stack_label(const struct row *row);
 extern const struct column column_count, column_total, column_avg, column_max, column_p50,
 	column_p99, column_open, column_estimated, column_sampled, column_at_least, column_pid,
 	column_tid, column_comm, column_cgroup;
+
+/* Getters of the row's heaviest culprit, and of where it was. */
+struct value get_culprit(const struct row *row, struct buffer *scratch);
+struct value get_culprit_place(const struct row *row, struct buffer *scratch);

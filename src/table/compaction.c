@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/pacer.h"
-#include "table/cause.h"
 #include "table/retries.h"
 
 #define ENTRY_OVERHEAD_BYTES 64 /* the map's and the allocator's */
@@ -31,18 +30,20 @@ static void absorb(struct tick *tick, struct tick *later, uint32_t fields)
 }
 
 /* The next attempt at a wait needs a tick to show itself, and its stack some time to be named. */
-static bool may_yet_be_retried(const struct open_wait *open_wait, struct window window)
+static bool may_yet_be_retried(const struct history *history, const struct open_wait *open_wait,
+			       struct window window)
 {
 	return open_wait->timed_out && !open_wait->is_retried &&
 	       window.end_ns - open_wait->end_ns < RETRY_PATIENCE_NS &&
-	       awaits_lock(&open_wait->key);
+	       awaits_lock(history, &open_wait->key);
 }
 
 /* A deadlock is known only by its open waits. */
-static bool can_fold(struct open_wait *open_wait, struct window window)
+static bool can_fold(const struct history *history, struct open_wait *open_wait,
+		     struct window window)
 {
 	return !open_wait->cycle && open_wait_lies_within(open_wait, window) &&
-	       key_resolve(&open_wait->key) && !may_yet_be_retried(open_wait, window);
+	       key_resolve(&open_wait->key) && !may_yet_be_retried(history, open_wait, window);
 }
 
 static void list_if_long(struct tick *tick, const struct open_wait *open_wait,
@@ -65,7 +66,7 @@ static void join(struct history *history, size_t index, size_t count, uint32_t f
 	history->ticks.count -= count - 1;
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		pacer_step();
-		if (!can_fold(open_wait, tick_window(first)))
+		if (!can_fold(history, open_wait, tick_window(first)))
 			continue;
 		open_wait_clip(open_wait, tick_window(first),
 			       tick_merged_entry(first, &open_wait->key, fields));
@@ -134,7 +135,7 @@ void history_dissolve_open_waits(struct history *history, struct window window,
 {
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		pacer_step();
-		if (!can_fold(open_wait, window))
+		if (!can_fold(history, open_wait, window))
 			continue;
 		dissolve(history, open_wait, threshold_ns);
 		history_remove_open_wait(history, open_wait);
@@ -156,12 +157,12 @@ static int compare_ranks(const void *left, const void *right)
 				      : COMPARE(a->address, b->address);
 }
 
-static bool is_idle(const struct downsampling *downsampling, const struct key *key)
+static bool is_idle(const struct entry_type *type, const struct key *key)
 {
-	return downsampling->has_causes && key->kind != KIND_ON_CPU && cause_of_wait(key).is_idle;
+	return type->is_idle && type->is_idle(key);
 }
 
-static void weigh_lines(ranking *ranks)
+static void weigh_addresses(ranking *ranks)
 {
 	struct map samples = { 0 };
 
@@ -173,26 +174,29 @@ static void weigh_lines(ranking *ranks)
 	map_clear(&samples);
 }
 
-/* What is left of a key that gives way. An idle one stays idle, and a parked one is no lock. */
-static struct key downsampled_key(const struct downsampling *downsampling, const struct key *key,
+/* What is left of a key that gives way. */
+static struct key downsampled_key(const struct entry_type *type, const struct key *key,
 				  bool keeps_stack)
 {
 	struct key rest = { .kind = key->kind, .cpu = key->cpu, .overflow = 1 };
 
-	if (downsampling->has_futexes)
-		rest.kind = lock_kind(key);
-	if (keeps_stack) {
+	if (keeps_stack && key->stack) {
 		rest.stack = key->stack;
-		rest.number = key->stack && !downsampling->has_futexes ? key->number : 0;
+		rest.hint = key->hint;
 	}
-	if (!rest.stack && is_idle(downsampling, key))
-		rest.number = HINT_PARKED;
+	if (type->downsample)
+		type->downsample(key, &rest);
 	return rest;
 }
 
 static bool is_residue(const struct key *key)
 {
 	return key->overflow && !key->stack && !key->tid && !key->name;
+}
+
+static size_t entry_bytes(const struct stats *stats)
+{
+	return ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(stats);
 }
 
 struct footprint tick_footprint(struct tick *tick)
@@ -202,14 +206,14 @@ struct footprint tick_footprint(struct tick *tick)
 	if (!tick->is_weighed) {
 		*entries = (struct footprint){ 0 };
 		map_for_each(const struct stats, entry, &tick->entries) {
-			*(is_residue(map_key(entry)) ? &entries->residue_bytes
-						     : &entries->reducible_bytes) +=
-				ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(entry);
+			if (is_residue(map_key(entry)))
+				entries->residue_bytes += entry_bytes(entry);
+			else
+				entries->reducible_bytes += entry_bytes(entry);
 			pacer_step();
 		}
 		map_for_each(const struct stats, sample, &tick->samples)
-			entries->reducible_bytes +=
-				ENTRY_OVERHEAD_BYTES + sizeof(struct key) + stats_bytes(sample);
+			entries->reducible_bytes += entry_bytes(sample);
 		tick->is_weighed = true;
 	}
 	return (struct footprint){ .residue_bytes = entries->residue_bytes,
@@ -226,7 +230,7 @@ static void merge_lightest_unsampled(struct tick *tick, size_t kept)
 		const struct key *key = map_key(entry);
 
 		if (is_unsampled(key, entry->sites) && key->tid)
-			vector_push(&ranks, (struct ranked){ .weight = key->number == HINT_PARKED
+			vector_push(&ranks, (struct ranked){ .weight = key->hint == HINT_PARKED
 									       ? 0
 									       : entry->total_ns,
 							     .entry = entry });
@@ -253,10 +257,10 @@ static void add_piece(void *tick, const struct key *key, const struct stats *sta
 }
 
 /* An entry that has lost its thread could find no pool later, so the samples are spent now. */
-static void spend_samples(struct tick *tick)
+static void spend_samples(struct tick *tick, const struct entry_type *type)
 {
 	struct tick spent = *tick;
-	struct history alone = { .ticks = { .items = &spent, .count = 1 } };
+	struct history alone = { .type = type, .ticks = { .items = &spent, .count = 1 } };
 
 	tick->entries = tick->samples = (struct map){ 0 };
 	spent.directs = (direct_list){ 0 };
@@ -264,8 +268,8 @@ static void spend_samples(struct tick *tick)
 	tick_free(&spent);
 }
 
-static void downsample_lightest(struct tick *tick, const struct downsampling *downsampling,
-				size_t kept, bool keeps_stacks)
+static void downsample_lightest(struct tick *tick, const struct entry_type *type, size_t kept,
+				bool keeps_stacks)
 {
 	ranking ranks = { 0 };
 
@@ -274,22 +278,21 @@ static void downsample_lightest(struct tick *tick, const struct downsampling *do
 
 		if (is_residue(key))
 			continue;
-		vector_push(
-			&ranks,
-			(struct ranked){ .weight = is_idle(downsampling, key) ? 0 : entry->total_ns,
-					 .address = key->address,
-					 .entry = entry });
+		vector_push(&ranks,
+			    (struct ranked){ .weight = is_idle(type, key) ? 0 : entry->total_ns,
+					     .address = key->address,
+					     .entry = entry });
 		pacer_step();
 	}
-	if (downsampling->has_lines)
-		weigh_lines(&ranks);
+	if (type->keeps_addresses_whole)
+		weigh_addresses(&ranks);
 	vector_sort(&ranks, compare_ranks);
-	while (downsampling->has_lines && kept && kept < ranks.count &&
+	while (type->keeps_addresses_whole && kept && kept < ranks.count &&
 	       ranks.items[kept - 1].address == ranks.items[kept].address)
 		kept--;
 	for (size_t i = kept; i < ranks.count; i++) {
 		struct stats *entry = ranks.items[i].entry;
-		struct key rest = downsampled_key(downsampling, map_key(entry), keeps_stacks);
+		struct key rest = downsampled_key(type, map_key(entry), keeps_stacks);
 
 		if (memcmp(&rest, map_key(entry), sizeof(rest)) != 0)
 			tick_move_entry(tick, entry, &rest);
@@ -312,25 +315,22 @@ static void keep_longest_directs(struct tick *tick, size_t kept)
 	tick->losses.direct_dropped += directs->count - kept;
 	while (directs->count > kept)
 		key_release(&directs->items[--directs->count].key);
-	directs->capacity = MAX(kept, 1);
-	directs->items =
-		must_reallocarray(directs->items, directs->capacity, sizeof(struct direct));
+	vector_shrink(directs);
 }
 
-void tick_downsample(struct tick *tick, const struct downsampling *downsampling)
+void tick_downsample(struct tick *tick, const struct entry_type *type, size_t limit)
 {
-	size_t limit = downsampling->limit;
 	size_t entries = tick_size(tick) - tick->directs.count;
 
 	keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
 	limit -= tick->directs.count;
 	if (tick->samples.count) {
 		merge_lightest_unsampled(tick, limit / 2);
-		spend_samples(tick);
+		spend_samples(tick, type);
 		entries = tick->entries.count;
 	}
-	if (entries > limit && !downsampling->has_lines)
-		downsample_lightest(tick, downsampling, limit * 3 / 4, true);
-	downsample_lightest(tick, downsampling, limit, false);
+	if (entries > limit && !type->keeps_addresses_whole)
+		downsample_lightest(tick, type, limit * 3 / 4, true);
+	downsample_lightest(tick, type, limit, false);
 	map_shrink(&tick->entries);
 }

@@ -14,13 +14,6 @@ void history_merge(struct history *history, uint32_t fields, uint64_t threshold_
 void history_dissolve_open_waits(struct history *history, struct window window,
 				 uint64_t threshold_ns);
 
-struct downsampling {
-	size_t limit;
-	bool has_causes;  /* its keys are offcpu's, and idle ones are the first to go */
-	bool has_futexes; /* they are the lock view's */
-	bool has_lines;	  /* a line is kept or lost whole, since a part could get another verdict */
-};
-
 /* Of what downsampling can make smaller. */
 static inline size_t tick_size(const struct tick *tick)
 {
@@ -36,4 +29,4 @@ struct footprint tick_footprint(struct tick *tick);
  * address, and the lightest their stack and name too. Those are one for each kind and CPU, and come
  * on top of the limit.
  */
-void tick_downsample(struct tick *tick, const struct downsampling *downsampling);
+void tick_downsample(struct tick *tick, const struct entry_type *type, size_t limit);

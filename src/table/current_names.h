@@ -10,7 +10,7 @@ struct current_names {
 
 /* Asks for a thread, or for a process by its pid. */
 void current_names_want(struct current_names *current_names, uint32_t tid);
-/* Every living thread is in offcpu's history at the end of a tick, as running or as waiting. */
+/* The history must have every living thread at the end of a tick, as running or as waiting. */
 void current_names_fill(struct current_names *current_names, const struct history *waits,
 			uint64_t tick_end_ns);
 /* NULL if it was not there. */

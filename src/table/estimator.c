@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/pacer.h"
-#include "table/cause.h"
 
 /* The part of the time that may stay without a stack before other waits are asked. */
 #define NEGLIGIBLE_PART 200
@@ -88,8 +87,9 @@ struct candidate {
 
 static struct family *family_of(struct estimator *estimator, const struct key *key)
 {
-	uint32_t state = is_futex_kind(key->kind) ? STATE_SLEEPING : key->kind;
-	struct family_key family = { .kind = key->kind, .counter = wait_class(state, key->number) };
+	const struct entry_type *type = estimator->type;
+	struct family_key family = { .kind = key->kind,
+				     .counter = type->counter ? type->counter(key) : 0 };
 
 	memcpy(family.process, key->process, sizeof(family.process));
 	return map_obtain(&estimator->families, &family, sizeof(family), sizeof(struct family),
@@ -127,7 +127,7 @@ struct stats *estimator_unsampled(struct estimator *estimator, const struct key 
 	if (estimator->ignored_fields & BY_PID)
 		merged.pid = 0;
 	if (estimator->ignored_fields & BY_ADDRESS) {
-		merged.address = merged.place = 0;
+		merged.address = merged.own = 0;
 		merged.variable = NULL;
 	}
 	return map_obtain(&estimator->unsampled, &merged, sizeof(merged), sizeof(struct stats),
@@ -215,6 +215,7 @@ static void share_pool(struct estimator *estimator, const struct candidate *cand
 				     key->address || ((likeness->traits & SAME_LOCK) &&
 						      (likeness->traits & SAME_PROCESS)) };
 
+	pool.type = estimator->type;
 	pool.home = &estimator->unsampled;
 	pool.gives_means =
 		estimator->histogram_limit && estimator->waiters.count > estimator->histogram_limit;

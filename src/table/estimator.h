@@ -16,6 +16,7 @@
 /* All zeroes, with the first five set as need be, is ready for use. It borrows all that it is
  * given. */
 struct estimator {
+	const struct entry_type *type;
 	entry_visitor *visit;
 	void *context;
 	uint32_t ignored_fields;

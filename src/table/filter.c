@@ -74,7 +74,7 @@ static bool is_named(const struct selection *selection, const struct key *key)
 			return true;
 	}
 	vector_for_each(address, &selection->addresses) {
-		if (*address == key->address || (*address == key->place && !(key->address >> 63)))
+		if (*address == key->address)
 			return true;
 	}
 	return !selection->names.count && !selection->addresses.count;

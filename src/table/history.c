@@ -256,8 +256,8 @@ static struct key merged_key(const struct key *key, uint32_t fields)
 
 	merged.tid = fields & BY_TID ? key->tid : 0;
 	merged.pid = fields & BY_PID ? key->pid : 0;
-	if (!(fields & BY_ADDRESS))
-		merged.address = merged.place = 0;
+	merged.address = fields & BY_ADDRESS ? key->address : 0;
+	merged.own = fields & (BY_ADDRESS | BY_OBJECT_ID) ? key->own : 0;
 	return merged;
 }
 

@@ -146,7 +146,7 @@ static inline bool open_wait_lasts_at(const struct open_wait *open_wait, uint64_
 /* The open wait as a single event, as far as it had got by `until_ns`. */
 struct direct open_wait_as_direct(const struct open_wait *open_wait, uint64_t until_ns);
 
-/* What a source of offcpu can tell beside the waits. */
+/* What a source can tell of a thread's time, beside its waits. */
 enum capability {
 	CAN_SEE_WAKE_UPS = 1 << 0,
 	CAN_SEE_RUNS = 1 << 1,
@@ -154,9 +154,10 @@ enum capability {
 	CAN_SEE_STEAL = 1 << 3,
 };
 
-/* All zeroes is an empty history. */
+/* All zeroes, with a type, is an empty history. */
 struct history {
-	uint32_t capabilities;
+	const struct entry_type *type;
+	uint32_t capabilities;	   /* enum capability bits */
 	VECTOR(struct tick) ticks; /* oldest first */
 	struct map open_waits;	   /* from struct open_wait_key to struct open wait */
 };

@@ -29,7 +29,7 @@ static bool needs_pool(const struct open_wait *open_wait)
 {
 	const struct stack *stack = stack_resolved(open_wait->key.stack);
 
-	if (open_wait->sites && hint_is_futex(open_wait->key.number) && stack && stack->count)
+	if (open_wait->sites && hint_is_futex(open_wait->key.hint) && stack && stack->count)
 		return stack->frames[stack->count - 1]->kernel;
 	return is_unsampled(&open_wait->key, open_wait->sites);
 }
@@ -104,6 +104,7 @@ static void share_by_single_waits(const struct history *history, struct window w
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator)
 {
+	estimator->type = history->type;
 	visit_entries(history, window, estimator);
 	visit_open_waits(history, window, estimator);
 	if (estimator->unsampled.count)

@@ -1,4 +1,9 @@
-/* Whose time it is: the finest key that any grouping can ask for. */
+/*
+ * The key of an entry: whose time it is, in the finest detail that any grouping can ask for.
+ *
+ * Most fields mean the same in every view. What only one view knows is in `own`, which that view
+ * gives a type in entries/, much as a network layer does with skb->cb.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -7,21 +12,26 @@
 
 /* Compared as bytes: it has no padding, and unused fields are zero. Whoever stores it holds it. */
 struct key {
-	struct stack *stack;	/* NULL for time with no sample */
-	struct stack *variable; /* the name of a futex, as one frame or none */
-	const char *name;	/* of a handler or lock; interned, like the cgroup's path */
+	struct stack *stack; /* NULL for time with no sample */
+	/* The object is what was waited for, ran or was accessed: a lock, a handler or a mapping.
+	 */
+	struct stack
+		*variable; /* the object's name while the resolver finds it: one frame, or none */
+	const char *name;  /* the object's; interned, like the cgroup's path */
 	const char *cgroup;
-	uint64_t address; /* of a futex, its identity */
-	uint64_t place;	  /* see struct lock_label */
+	uint64_t address; /* tells the object from others. A futex has a hash of its memory here */
+	uint64_t own;
 	uint32_t pid, tid;
 	uint32_t cpu;
-	uint32_t number;   /* of an irq, vector or softirq; or a wait's hint */
-	uint32_t kind;	   /* the kwork class, lock type or task state, below 64; or see access.h */
+	uint32_t hint;	   /* enum wait_hint: what the kernel knew of a wait's cause */
+	uint32_t kind;	   /* one of the view's `kinds`, and below KIND_LIMIT */
 	uint32_t overflow; /* 1 if this stands for all that a full table could not tell apart */
 	char comm[COMM_SIZE];
 	char process[COMM_SIZE];
-	struct culprit culprit; /* the waker, or in the lock view the owner */
+	struct culprit culprit; /* who is to blame: a waker, or a lock's owner */
 };
+
+#define KIND_LIMIT 64
 
 /* These take and drop references to all of its stacks. */
 void key_hold(const struct key *key);
@@ -29,6 +39,7 @@ void key_release(const struct key *key);
 void key_assign(struct key *key, const struct key *other);
 /* A copy that borrows the interned stacks, and has NULL for those that are pending. */
 struct key key_resolved(const struct key *key);
+/* Whether the resolver has yet to name any of its stacks. */
 bool key_is_pending(const struct key *key);
 /* Replaces resolved handles by their stacks. Returns false while any is pending. */
 bool key_resolve(struct key *key);
@@ -46,7 +57,7 @@ void name_keep_stem(char name[COMM_SIZE]);
 /* The parts of a key, as a grouping or a column names them. */
 enum key_field {
 	BY_STACK = 1 << 0,
-	BY_CALLER = 1 << 1,
+	BY_CALLER = 1 << 1, /* the frame that asked for a lock */
 	BY_NAME = 1 << 2,
 	BY_CGROUP = 1 << 3,
 	BY_ADDRESS = 1 << 4,
@@ -55,7 +66,7 @@ enum key_field {
 	BY_CPU = 1 << 7,
 	BY_KIND = 1 << 8,
 	BY_COMM = 1 << 9,
-	BY_NUMBER = 1 << 10, /* which a name implies */
+	BY_OBJECT_ID = 1 << 10, /* see struct entry_type */
 	BY_CULPRIT = 1 << 11,
 	BY_REASON = 1 << 12,
 	BY_EVERYTHING = (1 << 13) - 1,

@@ -2,23 +2,8 @@
 #include "table/retries.h"
 
 #include "symbols/callers.h"
-#include "table/cause.h"
 
 typedef VECTOR(struct open_wait *) open_wait_list;
-
-bool awaits_lock(const struct key *wait)
-{
-	if (is_futex_kind(wait->kind))
-		return lock_kind(wait) == LOCK_FUTEX;
-	return cause_of_wait(wait).reason == REASON_LOCK;
-}
-
-void forget_timeout(struct key *wait)
-{
-	if (wait->culprit.context > CONTEXT_TASK && wait->kind == STATE_SLEEPING &&
-	    awaits_lock(wait))
-		wait->culprit = (struct culprit){ 0 };
-}
 
 static int compare_starts(const void *left, const void *right)
 {
@@ -45,14 +30,15 @@ void history_join_retries(struct history *history)
 	open_wait_list open_waits = { 0 };
 
 	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
-		if (open_wait->timed_out && !open_wait->is_retried && awaits_lock(&open_wait->key))
+		if (open_wait->timed_out && !open_wait->is_retried &&
+		    awaits_lock(history, &open_wait->key))
 			map_obtain(&threads, &open_wait->key.tid, sizeof(uint32_t), 0, NULL);
 	}
 	if (!threads.count)
 		return;
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		if (map_find(&threads, &open_wait->key.tid, sizeof(uint32_t)) &&
-		    awaits_lock(&open_wait->key))
+		    awaits_lock(history, &open_wait->key))
 			vector_push(&open_waits, open_wait);
 	}
 	vector_sort(&open_waits, compare_starts);

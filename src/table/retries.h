@@ -11,9 +11,10 @@
 #define RETRY_GAP_NS (20 * NS_PER_MS)
 #define RETRY_PATIENCE_NS (3 * NS_PER_SECOND)
 
-/* For a key of offcpu, or a futex of the lock view. */
-bool awaits_lock(const struct key *wait);
-/* Takes the waker from a key of offcpu, if it is an interrupt that broke a wait for a lock. */
-void forget_timeout(struct key *wait);
+static inline bool awaits_lock(const struct history *history, const struct key *wait)
+{
+	return entry_cause(history->type, wait).reason == REASON_LOCK;
+}
+
 /* Links each open wait to the one that it takes up, as far as their stacks have names. */
 void history_join_retries(struct history *history);

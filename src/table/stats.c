@@ -1,8 +1,7 @@
-/* The figures of a set of waits or runs. */
+/* The statistics of a set of waits or runs. */
 #include "table/stats.h"
 
 #include "base/memory.h"
-#include "table/access.h"
 
 void extremes_merge(struct extremes *extremes, const struct extremes *other)
 {
@@ -26,39 +25,13 @@ void stats_observe(struct stats *stats, uint64_t start_ns, uint64_t duration_ns,
 	histogram_add(&stats->histogram, duration_ns, weight);
 }
 
-static void note_longest_delay(struct stats *stats, uint64_t start_ns, uint64_t delay_ns)
+void *stats_obtain_own(struct stats *stats, const struct own_stats_type *type)
 {
-	if (delay_ns > stats->delay_max_ns) {
-		stats->delay_max_ns = delay_ns;
-		stats->delay_max_start_ns = start_ns;
+	if (!stats->own) {
+		stats->own_type = type;
+		stats->own = must_zalloc(type->size);
 	}
-}
-
-void stats_add_delay(struct stats *stats, uint64_t start_ns, uint64_t delay_ns)
-{
-	stats->delay_count++;
-	stats->delay_total_ns += delay_ns;
-	note_longest_delay(stats, start_ns, delay_ns);
-}
-
-void stats_add_run(struct stats *stats, struct run_times run)
-{
-	uint64_t own_ns = run.on_cpu_ns - MIN(run.interrupted_ns, run.on_cpu_ns);
-	uint64_t stolen_ns = MIN(run.stolen_ns, own_ns);
-
-	stats->total_ns += run.on_cpu_ns;
-	stats->runnable_ns += stolen_ns;
-	stats->self_ns += own_ns - stolen_ns;
-}
-
-struct run_times stats_run(const struct stats *stats)
-{
-	uint64_t taken_ns = stats->total_ns - MIN(stats->self_ns, stats->total_ns);
-	uint64_t stolen_ns = MIN(stats->runnable_ns, taken_ns);
-
-	return (struct run_times){ .on_cpu_ns = stats->total_ns,
-				   .interrupted_ns = taken_ns - stolen_ns,
-				   .stolen_ns = stolen_ns };
+	return stats->own;
 }
 
 void stats_merge(struct stats *stats, const struct stats *other)
@@ -75,16 +48,8 @@ void stats_merge(struct stats *stats, const struct stats *other)
 	stats->sequence = MAX(stats->sequence, other->sequence);
 	stats->sampled |= other->sampled;
 	stats->summed |= other->summed;
-	stats->lacks_self |= other->lacks_self;
-	if (other->memory && !stats->memory)
-		stats->memory = must_zalloc(MEMORY_COUNTERS * sizeof(uint64_t));
-	if (other->memory)
-		memory_counters_merge(stats->memory, other->memory);
-	stats->self_ns += other->self_ns;
-	stats->handled += other->handled;
-	stats->delay_count += other->delay_count;
-	stats->delay_total_ns += other->delay_total_ns;
-	note_longest_delay(stats, other->delay_max_start_ns, other->delay_max_ns);
+	if (other->own)
+		other->own_type->merge(stats_obtain_own(stats, other->own_type), other->own);
 }
 
 uint64_t stats_average_ns(const struct stats *stats)
@@ -130,12 +95,12 @@ uint64_t stats_percentile_ns(const struct stats *stats, double fraction)
 size_t stats_bytes(const struct stats *stats)
 {
 	return sizeof(*stats) + histogram_bytes(&stats->histogram) +
-	       (stats->memory ? MEMORY_COUNTERS * sizeof(uint64_t) : 0);
+	       (stats->own ? stats->own_type->size : 0);
 }
 
 void stats_free(struct stats *stats)
 {
 	histogram_free(&stats->histogram);
-	free(stats->memory);
-	stats->memory = NULL;
+	free(stats->own);
+	stats->own = NULL;
 }

@@ -22,13 +22,13 @@ static void measure(void *context, const struct key *key, const struct stats *st
 
 static bool is_of_process(const struct row_key *row_key, const struct key *key)
 {
-	return !row_key->key.pid || row_key->key.pid == key->pid;
+	return !row_key->pid || row_key->pid == key->pid;
 }
 
 /* Passes over most keys before the estimator or the query spends anything on them. */
 static bool is_of_thread(const struct row_key *row_key, const struct key *key)
 {
-	return is_of_process(row_key, key) && (!row_key->key.tid || row_key->key.tid == key->tid);
+	return is_of_process(row_key, key) && (!row_key->tid || row_key->tid == key->tid);
 }
 
 static void add(struct measurement *measurement, const struct key *key, const struct stats *stats)
@@ -62,15 +62,17 @@ static void add_open_wait(struct measurement *measurement, const struct open_wai
 	stats_free(&part);
 }
 
-void trend_fill(trend *points, const struct history *history, const struct query *query,
-		const struct row_key *key, entry_measure *amount_of)
+void trend_fill(trend *points, const struct query *query, const struct row_key *key,
+		entry_measure *amount_of)
 {
+	const struct history *history = query->history;
 	scoped_free struct measurement *measurements =
 		must_reallocarray(NULL, MAX(points->count, 1), sizeof(*measurements));
 
 	for (size_t i = 0; i < points->count; i++)
 		measurements[i] = (struct measurement){
-			.estimator = { .visit = measure,
+			.estimator = { .type = history->type,
+				       .visit = measure,
 				       .context = &measurements[i],
 				       .ignored_fields =
 					       query->fields & (BY_TID | BY_CULPRIT) ? 0 : BY_TID,

@@ -1,7 +1,7 @@
 /* Time against time: how much of a history falls in each of a run of windows. */
 #pragma once
 
-#include "table/query.h"
+#include "table/table.h"
 
 struct trend_point {
 	struct window window;
@@ -11,9 +11,6 @@ struct trend_point {
 /* The windows are in order, and each is made of whole ticks. */
 typedef VECTOR(struct trend_point) trend;
 
-/* How much an entry, or a part of an open wait, counts for. */
-typedef uint64_t entry_measure(const struct key *key, const struct stats *stats);
-
 /* Adds to each point what the query's row of that key has there. The query's window is unused. */
-void trend_fill(trend *points, const struct history *history, const struct query *query,
-		const struct row_key *key, entry_measure *amount_of);
+void trend_fill(trend *points, const struct query *query, const struct row_key *key,
+		entry_measure *amount_of);

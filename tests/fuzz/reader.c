@@ -26,27 +26,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	scoped_fd int fd = memfd_create("input", 0);
-	scoped_free char *line =
+	scoped_free char *typed =
 		must_asprintf("pxtop %s -i /proc/self/fd/%d", lines[size % ARRAY_SIZE(lines)], fd);
 	word_list words = { 0 };
 	struct arguments arguments;
 	struct error error;
 
-	words_split(&words, line, " ");
+	words_split(&words, typed, " ");
 	vector_push(&words, NULL);
 	if (!write_whole(fd, data, size) || !parse_arguments(words.items, &arguments, &error))
 		abort();
 	if (arguments.action == ACTION_INFO) {
-		info_run(stdout, &arguments.request, &error);
+		info_run(stdout, &arguments.line, &error);
 	} else {
-		struct session *session = session_create(&arguments.request, &error);
+		struct session *session =
+			session_create(&arguments.line, &arguments.display, &error);
 
 		if (session) {
-			batch_run(session, &arguments.request, &error);
+			batch_run(session, &arguments.line, &arguments.display, &error);
 			session_destroy(session);
 		}
 	}
-	request_free(&arguments.request);
+	arguments_free(&arguments);
 	words_free(&words);
 	return 0;
 }

@@ -63,9 +63,9 @@ static void read_configuration(const struct buffer *text, const char *path)
 	struct arguments arguments = { 0 };
 	struct error error;
 
-	request_init(&arguments.request);
+	arguments_init(&arguments);
 	configuration_apply(&arguments, text, path, true, &error);
-	request_free(&arguments.request);
+	arguments_free(&arguments);
 }
 
 /* As a stack filter, and as rules for reasons. The text is also the name that they are tried on. */
@@ -105,7 +105,7 @@ static void read_options(const struct buffer *text, const char *path)
 	words_split(&words, buffer_text(text), "\n");
 	vector_push(&words, NULL);
 	parse_arguments(words.items, &arguments, &error);
-	request_free(&arguments.request);
+	arguments_free(&arguments);
 	words_free(&words);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unit.h"
-#include "views/view.h"
+#include "views/list.h"
 
 #include "table/aggregator.h"
 
@@ -33,12 +33,12 @@ static inline void query(struct table *table, const struct aggregator *aggregato
 
 	stack_filter_add(&filter, terms);
 	table_free(table);
-	table_build(table, &aggregator->history,
-		    &(struct query){ .window = { .start_ns = start_ns, .end_ns = end_ns },
-				     .fields = fields,
-				     .has_stacks = true,
-				     .selection = &(struct selection){ 0 },
-				     .stack_filter = &filter,
-				     .sorting = { .keys = { &column_total }, .count = 1 } });
+	table_build(table, &(struct query){ .history = &aggregator->history,
+					    .window = { .start_ns = start_ns, .end_ns = end_ns },
+					    .fields = fields,
+					    .has_stacks = true,
+
+					    .stack_filter = &filter,
+					    .sorting = { .keys = { &column_total }, .count = 1 } });
 	stack_filter_free(&filter);
 }

@@ -27,22 +27,22 @@ static uint32_t bank_size(const struct collector_parts *parts)
 
 static void configure(const struct context *ctx, const struct collector_parts *parts)
 {
-	const struct scope *scope = ctx->scope;
+	const struct target *target = &ctx->target;
 	struct settings *settings = parts->settings;
 
-	settings->cgroup_id = scope->cgroup.id;
-	settings->cgroup_hierarchy = scope->cgroup.hierarchy;
+	settings->cgroup_id = target->cgroup.id;
+	settings->cgroup_hierarchy = target->cgroup.hierarchy;
 	settings->ring_bytes = parts->ring_bytes;
 	settings->bank_slots = parts->bank_slots;
 	settings->spare_slots = parts->spare_slots;
-	settings->exact = scope->exact;
-	settings->counts_parked = scope->counts_parked;
+	settings->exact = ctx->options.exact;
+	settings->counts_parked = ctx->options.counts_parked;
 	settings->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
 	if (ctx->target_marker)
 		settings->namespace = target_marker_namespace(ctx->target_marker);
-	settings->whole_machine = scope_is_machine(scope) && in_initial_pid_namespace();
-	settings->some_cpus = scope->cpus.count;
-	memcpy(settings->cpus, scope->cpus.bits, sizeof(settings->cpus));
+	settings->whole_machine = target_is_machine(target) && in_initial_pid_namespace();
+	settings->some_cpus = target->cpus.count;
+	memcpy(settings->cpus, target->cpus.bits, sizeof(settings->cpus));
 	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
 	bpf_map__set_max_entries(parts->cpus, ctx->cpu_count);
 	if (parts->banks)

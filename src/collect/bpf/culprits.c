@@ -128,7 +128,7 @@ void culprits_find_blocked_owners(struct history *locks, const struct history *w
 		stack_release(owner->stack);
 		owner->stack = *wait ? stack_hold((*wait)->key.stack) : NULL;
 		owner->waited = *wait ? (uint8_t)(1 + (*wait)->key.kind) : 0;
-		owner->hint = *wait ? (uint8_t)(*wait)->key.number : 0;
+		owner->hint = *wait ? (uint8_t)(*wait)->key.hint : 0;
 	}
 	map_clear(&blocked);
 }

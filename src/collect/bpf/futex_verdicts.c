@@ -1,13 +1,13 @@
 /* Judges the sites of futex waits by their stacks. */
 #include "collect/bpf/futex_verdicts.h"
 
-#include "table/cause.h"
+#include "entries/offcpu.h"
 
 #define PENDING_LIMIT 4096
 
 void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait)
 {
-	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->number == HINT_MUTEX ||
+	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->hint == HINT_MUTEX ||
 	    verdicts->pending.count >= PENDING_LIMIT)
 		return;
 	key_hold(wait);
@@ -17,9 +17,9 @@ void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const st
 static enum site_verdict verdict_of(struct key wait)
 {
 	/* Its hint may come from an earlier verdict. */
-	wait.number = HINT_FUTEX;
+	wait.hint = HINT_FUTEX;
 
-	struct cause cause = cause_of_wait(&wait);
+	struct cause cause = offcpu_cause(&wait);
 
 	if (cause.reason == REASON_LOCK)
 		return cause.is_queued ? SITE_QUEUED_LOCK : SITE_LOCK;

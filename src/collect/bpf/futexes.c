@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
 #include "collect/bpf/wait_records.h"
+#include "entries/lock.h"
 
 void futexes_see_task(struct futexes *futexes, const struct task_identity *task)
 {
@@ -49,7 +50,7 @@ static void describe_lock(struct context *ctx, struct key *key, uint64_t identit
 			  uint64_t time_ns)
 {
 	key->address = identity;
-	key->place = address;
+	lock_key_set(key, (struct lock_key){ .futex_address = address });
 	key->variable = resolver_add_stack(
 		ctx->resolver,
 		&(struct raw_stack){
@@ -68,7 +69,7 @@ void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const stru
 	if (!futexes->ctx->locks || !futex->identity || wait->key.kind == STATE_STOPPED)
 		return;
 	key_hold(&wait->key);
-	event.wait.key.kind = kind_of_hint(wait->key.number);
+	event.wait.key.kind = kind_of_hint(wait->key.hint);
 	event.wait.sites = site_bits(futex->site) | ANY_SITE;
 	describe_lock(futexes->ctx, &event.wait.key, futex->identity, futex->address, wait->end_ns);
 	vector_push(&futexes->events, event);
@@ -83,8 +84,8 @@ void futexes_add_counter(struct futexes *futexes, const struct futex_counter *co
 
 	struct key key = key_of_slot(ctx, &counter->slot, &counter->task);
 
-	key.number = hint_of_class(CLASS_FUTEX + tag_kind(counter->slot.tag));
-	key.kind = kind_of_hint(key.number);
+	key.hint = hint_of_class(CLASS_FUTEX + tag_kind(counter->slot.tag));
+	key.kind = kind_of_hint(key.hint);
 	if (!key.overflow)
 		describe_lock(ctx, &key, counter->slot.address, counter->address,
 			      ctx->locks->tick.end_ns);
@@ -116,7 +117,7 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 		if (holder && !wait->key.culprit.context) {
 			wait->key.culprit = *holder;
 			/* The kernel itself keeps the word of a priority-inheriting futex. */
-			if (wait->key.number != HINT_MUTEX)
+			if (wait->key.hint != HINT_MUTEX)
 				wait->key.culprit.doubts = DOUBT_FROM_WORD;
 		}
 		if (holder && event->kind == RECORD_OPEN)

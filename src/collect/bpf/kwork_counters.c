@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "entries/kwork.h"
 
 void kwork_softirq_name(uint32_t number, struct buffer *out)
 {
@@ -32,10 +33,11 @@ static struct key key_of(struct kwork_reader *reader, uint64_t tag, uint64_t add
 {
 	struct key key = { .kind = tag_kind(tag),
 			   .cpu = tag_detail(tag),
-			   .number = tag_number(tag),
+
 			   .overflow = !!(tag & TAG_OVERFLOW) };
 	scoped_buffer struct buffer name = { 0 };
 
+	kwork_key_set(&key, (struct kwork_key){ .number = tag_number(tag) });
 	if (key.overflow)
 		return key;
 	if (key.kind == KWORK_IRQ)
@@ -43,7 +45,7 @@ static struct key key_of(struct kwork_reader *reader, uint64_t tag, uint64_t add
 	else if (key.kind == KWORK_VECTOR)
 		buffer_puts(&name, kwork_vector_name((enum kwork_vector)address));
 	else if (key.kind == KWORK_SOFTIRQ)
-		kwork_softirq_name(key.number, &name);
+		kwork_softirq_name(tag_number(tag), &name);
 	else if (!kernel_symbols_describe(reader->kernel_symbols, address, &name))
 		buffer_printf(&name, "0x%" PRIx64, address);
 	key.name = name_intern(reader->names, buffer_text(&name));
@@ -89,6 +91,10 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 		.seen = { .min_ns = shortest_run_ns(counter),
 			  .max_ns = counter->max_ns,
 			  .max_start_ns = counter->max_start_ns },
+	};
+	uint32_t longest = MIN(duration_bucket(counter->max_ns), KWORK_BUCKETS - 1);
+
+	*kwork_stats_obtain(&stats) = (struct kwork_stats){
 		.self_ns = counter->self_ns,
 		.handled = counter->handled,
 		.delay_count = counter->delay_count,
@@ -96,8 +102,6 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 		.delay_max_ns = counter->delay_max_ns,
 		.delay_max_start_ns = counter->delay_max_start_ns,
 	};
-	uint32_t longest = MIN(duration_bucket(counter->max_ns), KWORK_BUCKETS - 1);
-
 	if (key.overflow)
 		key.cpu = cpu;
 	for (uint32_t bucket = 0; bucket <= longest; bucket++) {
@@ -150,17 +154,20 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 	uint64_t *reported_ns = &reader->reported_self_ns[index];
 	uint64_t self_ns = ended ? copy.run.self_ns : self_so_far(reader, &copy, now);
 	uint64_t from_ns = MAX(wait.start_ns, reader->aggregator->tick.start_ns);
-	struct stats accrued = { 0 };
+	struct kwork_stats *stats =
+		kwork_stats_obtain(aggregator_entry(reader->aggregator, &wait.key));
 
 	if (is_new)
 		*reported_ns = 0;
 	if (is_new && copy.run.delay_ns != NO_DELAY)
-		stats_add_delay(&accrued, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
+		kwork_stats_add_delay(stats, wait.start_ns - copy.run.delay_ns, copy.run.delay_ns);
+
 	/* The slot is read after the tick has ended, so its self time can be ahead of the tick. */
-	accrued.self_ns =
+	uint64_t accrued_ns =
 		MIN(self_ns - MIN(self_ns, *reported_ns), wait.end_ns - MIN(wait.end_ns, from_ns));
-	*reported_ns += accrued.self_ns;
-	aggregator_add_stats(reader->aggregator, &wait.key, &accrued);
+
+	*reported_ns += accrued_ns;
+	stats->self_ns += accrued_ns;
 	if (!ended) {
 		aggregator_add_open(reader->aggregator, &wait);
 		return;

@@ -2,6 +2,7 @@
 #include "bpf/lock.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/wait_records.h"
+#include "entries/lock.h"
 
 #include "bpf/lock.skel.h"
 
@@ -30,7 +31,7 @@ static bool load(struct collector *collector, struct error *error)
 
 	struct collector_parts parts = {
 		COLLECTOR_PARTS(skeleton, cpus),
-		.ring_bytes = ctx->scope->exact ? EXACT_RING_BYTES : RING_BYTES,
+		.ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES,
 		.banks = skeleton->maps.banks,
 		.bank_slots = bank_slots_for(ctx->cpu_count, 32768, 512, 8192),
 		.bank_kinds = LOCK_TYPES,
@@ -60,7 +61,7 @@ static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 	key->address = address;
 	if (label->name && label->name < LOCK_NAMES) {
 		key->name = name_intern(&ctx->names, inner_lock_names[label->name]);
-		key->place = label->place;
+		lock_key_set(key, (struct lock_key){ .container = label->place });
 	} else if (kernel_symbols_describe(ctx->kernel_symbols, address, &name)) {
 		key->name = name_intern(&ctx->names, buffer_text(&name));
 	}

@@ -74,7 +74,7 @@ static void size_samples(struct scheduler_collector *scheduler)
 {
 	const struct context *ctx = scheduler->collector.ctx;
 	struct scheduler_bpf *skeleton = scheduler->skeleton;
-	uint32_t pages = (ctx->scope->stack_bytes + USER_PAGE - 1) / USER_PAGE;
+	uint32_t pages = (ctx->options.stack_bytes + USER_PAGE - 1) / USER_PAGE;
 
 	skeleton->rodata->settings.user_pages = pages;
 	skeleton->rodata->paging = paging_symbols_find();
@@ -84,7 +84,7 @@ static void size_samples(struct scheduler_collector *scheduler)
 	bpf_map__set_max_entries(skeleton->maps.samples, 2 * ctx->cpu_count + 1);
 	bpf_map__set_value_size(skeleton->maps.samples,
 				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
-	scheduler->ring_bytes = ctx->scope->exact ? EXACT_RING_BYTES : RING_BYTES;
+	scheduler->ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES;
 	while (scheduler->ring_bytes < SAMPLES_PER_RING * pages * USER_PAGE)
 		scheduler->ring_bytes *= 2;
 }
@@ -132,14 +132,12 @@ static bool load(struct collector *collector, struct error *error)
 		attach_resume_kprobe(scheduler);
 	if (!skeleton->bss->has_resume_hook) {
 		bool is_denied = uses_kprobe && (errno == EACCES || errno == EPERM);
-		struct error warning;
 
-		error_set(&warning, "short waits will lack user stacks: %s%s",
-			  is_denied ? "their kprobe was denied. "
-				    : "they need the tracepoint sched_exit_tp, or a kprobe on "
-				      "finish_task_switch (CONFIG_KPROBE_EVENTS=y)",
-			  is_denied ? perf_denial_remedy() : "");
-		context_warn(ctx, warning.message);
+		context_warn(ctx, "short waits will lack user stacks: %s%s",
+			     is_denied ? "their kprobe was denied. "
+				       : "they need the tracepoint sched_exit_tp, or a kprobe on "
+					 "finish_task_switch (CONFIG_KPROBE_EVENTS=y)",
+			     is_denied ? perf_denial_remedy() : "");
 	}
 	context_follow_processes(ctx, NULL);
 	scheduler->sees_steal = accounts_for_steal(&ctx->features);
@@ -171,10 +169,10 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 	if (!wait.start_ns)
 		return;
 	wait.key.kind = record->open & OPEN_STATE;
-	wait.key.number = record->hint;
+	wait.key.hint = record->hint;
 	if (record->hint == HINT_FUTEX &&
 	    futexes_know_holder(&scheduler->futexes, &record->task, &record->futex))
-		wait.key.number = HINT_FUTEX_LOCK;
+		wait.key.hint = HINT_FUTEX_LOCK;
 	aggregator_add_open(collector->aggregator, &wait);
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);
 }
@@ -190,7 +188,7 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 				    .site = source->futex_site };
 	bool overflows = wait->speaks_for_overflow;
 
-	wait->key.number = source->hint;
+	wait->key.hint = source->hint;
 	wait->speaks_for_overflow = false;
 	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
 			  source->waker.context > CONTEXT_TASK;
@@ -302,7 +300,7 @@ static void read_unburied(struct scheduler_collector *scheduler)
 		aggregator_add_counted(
 			scheduler->collector.aggregator,
 			&(struct key){ .kind = state_of_class(index),
-				       .number = hint_of_class(index),
+				       .hint = hint_of_class(index),
 				       .overflow = 1 },
 			&(struct counted_waits){ .count = sum.count - before->count,
 						 .total_ns = sum.total_ns - before->total_ns,
@@ -341,7 +339,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 			 1;
 
 	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
-	if (ctx->scope->exact)
+	if (ctx->options.exact)
 		scheduler->reserve = INT32_MAX;
 	banks_swap(&collector->banks, mode, read_futex_counter, &scheduler->futexes);
 	budget->since_ns = tick->start_ns;
@@ -351,7 +349,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	budget->young_stacks = earned;
 	scheduler->mode = mode;
 	budget->old_before_ns =
-		mode == FLUSH_FINAL || ctx->scope->exact ? UINT64_MAX : tick->start_ns;
+		mode == FLUSH_FINAL || ctx->options.exact ? UINT64_MAX : tick->start_ns;
 	take_census(scheduler);
 	scheduler->skeleton->bss->sched_control.is_crowded = scheduler->tasks.active_count >= CROWD;
 	task_table_end_tick(&scheduler->tasks);

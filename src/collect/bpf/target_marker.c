@@ -48,22 +48,22 @@ static void read_enrolled(void *context, const void *records, size_t size)
 	}
 }
 
-static bool start(struct target_marker *target_marker, const struct scope *scope,
+static bool start(struct target_marker *target_marker, const struct target *target,
 		  shared_maps *shared, struct features *features, struct error *error)
 {
 	struct tasks_bpf *skeleton = target_marker->skeleton =
 		tasks_bpf__open_opts(core_types_options(&target_marker->programs.types));
-	size_t listed = scope->pids.count + scope->tids.count;
+	size_t listed = target->pids.count + target->tids.count;
 	bool is_rt = is_realtime(features);
 
 	if (!skeleton)
 		return programs_fail(error, "open");
 	if (listed)
 		skeleton->rodata->target_marker = ENROL_LISTED;
-	else if (scope->command)
+	else if (target->command)
 		skeleton->rodata->target_marker = ENROL_COMMAND;
-	skeleton->rodata->cgroup_id = scope->cgroup.id;
-	skeleton->rodata->cgroup_hierarchy = scope->cgroup.hierarchy;
+	skeleton->rodata->cgroup_id = target->cgroup.id;
+	skeleton->rodata->cgroup_hierarchy = target->cgroup.hierarchy;
 	bpf_program__set_autoload(skeleton->progs.enrol_new, !is_rt);
 	bpf_program__set_autoload(skeleton->progs.enrol_new_on_rt, is_rt);
 	bpf_map__set_max_entries(skeleton->maps.listed, (uint32_t)listed + 1);
@@ -73,8 +73,8 @@ static bool start(struct target_marker *target_marker, const struct scope *scope
 	target_marker->iterator =
 		programs_keep(&target_marker->programs,
 			      bpf_program__attach_iter(skeleton->progs.enrol_present, NULL));
-	if (!target_marker->iterator || !list_tasks(target_marker, &scope->pids, false) ||
-	    !list_tasks(target_marker, &scope->tids, true) ||
+	if (!target_marker->iterator || !list_tasks(target_marker, &target->pids, false) ||
+	    !list_tasks(target_marker, &target->tids, true) ||
 	    !run_iterator(target_marker->iterator, read_enrolled, NULL))
 		return programs_fail(error, "run");
 	/* The second pass finds what was forked before the fork hook was in place. */
@@ -86,12 +86,12 @@ static bool start(struct target_marker *target_marker, const struct scope *scope
 	return true;
 }
 
-struct target_marker *target_marker_create(const struct scope *scope, shared_maps *shared,
+struct target_marker *target_marker_create(const struct target *target, shared_maps *shared,
 					   struct features *features, struct error *error)
 {
 	struct target_marker *target_marker = must_zalloc(sizeof(*target_marker));
 
-	if (start(target_marker, scope, shared, features, error))
+	if (start(target_marker, target, shared, features, error))
 		return target_marker;
 	target_marker_destroy(target_marker);
 	return NULL;

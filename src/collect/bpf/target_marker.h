@@ -4,12 +4,12 @@
 #include "bpf/collector.h"
 #include "collect/bpf/features.h"
 #include "collect/bpf/programs.h"
-#include "collect/scope.h"
+#include "collect/tasks/target.h"
 
 struct target_marker;
 
 /* The features must have passed check_btf(). */
-struct target_marker *target_marker_create(const struct scope *scope, shared_maps *shared,
+struct target_marker *target_marker_create(const struct target *target, shared_maps *shared,
 					   struct features *features, struct error *error);
 void target_marker_destroy(struct target_marker *target_marker);
 

@@ -1,6 +1,8 @@
 /* Remembers each task's counters. */
 #include "collect/bpf/task_table.h"
 
+#include "entries/offcpu.h"
+
 /* A dying task leaves the iterator's sight a moment before it sends its last record. */
 #define GRACE_TICKS 64
 
@@ -72,7 +74,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 		};
 
 		key.kind = state_of_class(index);
-		key.number = hint_of_class(index);
+		key.hint = hint_of_class(index);
 		aggregator_add_counted(aggregator, &key, &change);
 		task->counters[index] = (struct wait_sums){ .count = now->count,
 							    .total_ns = now->total_ns,
@@ -81,7 +83,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 
 	struct run_times run = advance_run(&task->run, record);
 
-	aggregator_add_run(aggregator, &key, run);
+	offcpu_add_run(aggregator, &key, run);
 	table->active_count += run.on_cpu_ns || record->dead;
 	task->seen_tick = table->tick;
 	if (record->dead)

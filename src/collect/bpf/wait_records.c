@@ -72,7 +72,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 							     .size = sample->stack_size },
 						  .start_stack = sample->start_stack,
 						  .time_ns = wait->end_ns,
-						  .keeps_addresses = ctx->scope->keeps_addresses };
+						  .keeps_addresses = ctx->options.keeps_addresses };
 		/* The record of its fork may have been lost. */
 		if (ctx->sideband)
 			sideband_follow(ctx->sideband, raw.user.pid);

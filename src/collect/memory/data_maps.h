@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "entries/c2c.h"
 #include "symbols/process/process_event.h"
-#include "table/access.h"
 
 /* Memory that is private has a pid and an address, and shared memory a file and an offset. */
 struct line_key {

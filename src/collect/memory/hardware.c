@@ -3,7 +3,6 @@
 
 #include "collect/memory/data_maps.h"
 #include "collect/memory/naming.h"
-#include "recording/recording.h"
 
 struct memory_decoder {
 	struct decoder decoder;
@@ -92,7 +91,7 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 			const struct binding *binding)
 {
 	struct trace *trace = decoder->trace;
-	const struct memory_options *options = &trace->ctx->scope->memory;
+	const struct memory_options *options = &trace->ctx->options.memory;
 	bool is_kernel = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 	uint64_t counters[MEMORY_COUNTERS] = { 0 };
 	struct key key = { .cpu = sample->cpu };
@@ -108,22 +107,24 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 
 		memory_counters_set_times(counters, sample->time_ns, sample->time_ns);
 		key.address = place.address;
-		key.number = line_number(&place.key);
+
 		key.name = place.mapping ? name_intern(&trace->ctx->names, place.mapping) : NULL;
-		key.kind =
-			access_pack((struct access_shape){ .offset = sample->address % LINE_BYTES,
-							   .write = counters[MEMORY_STORES],
-							   .kernel = sample->address >> 63 });
+		c2c_key_set(&key,
+			    (struct c2c_key){ .line_id = line_number(&place.key),
+					      .shape = { .offset = sample->address % LINE_BYTES,
+							 .write = counters[MEMORY_STORES],
+							 .kernel = sample->address >> 63 } });
 		key.stack =
 			name_access(trace->ctx, &key, sample->ip, sample->address, sample->time_ns);
 		trace->needs_kernel_names |= is_kernel;
 	} else {
-		key = (struct key){ .number = NO_LINE };
+		key = (struct key){ 0 }; /* of NO_LINE */
 	}
 
 	struct stats *entry = aggregator_entry(decoder->aggregator, &key);
+	struct stats one = c2c_stats(1, 0, counters);
 
-	stats_merge(entry, &(struct stats){ .count = 1, .memory = counters });
+	stats_merge(entry, &one);
 	decoder->aggregator->tick.losses.lost += ((const struct key *)map_key(entry))->overflow;
 	stack_release(key.stack);
 }
@@ -151,7 +152,7 @@ static bool samples_memory(const struct perf_event *event)
 static bool prepare(struct decoder *decoder, struct error *error)
 {
 	(void)error;
-	((struct memory_decoder *)decoder)->maps.is_live = !decoder->trace->recording;
+	((struct memory_decoder *)decoder)->maps.is_live = !decoder->trace->input;
 	vector_for_each(event, &decoder->trace->events->list) {
 		if (samples_memory(*event))
 			decoder->bindings[(*event)->index].handle = read_sample;
@@ -164,9 +165,9 @@ static void clear(struct decoder *decoder)
 	data_maps_clear(&((struct memory_decoder *)decoder)->maps);
 }
 
-static bool suits(const struct recording *recording)
+static bool suits(const struct perf_input *input)
 {
-	vector_for_each(event, &recording->file->events.list) {
+	vector_for_each(event, &input->file->events.list) {
 		if (samples_memory(*event))
 			return true;
 	}
@@ -175,7 +176,7 @@ static bool suits(const struct recording *recording)
 
 const struct decoder_type memory_decoder = {
 	.size = sizeof(struct memory_decoder),
-	.engine = ENGINE_HARDWARE,
+	.needs_data_maps = true,
 	.suits = suits,
 	.open_events = hardware_open_events,
 	.needs_user_stacks = true,

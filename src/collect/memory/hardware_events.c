@@ -44,34 +44,36 @@ static void describe(const char *name, const struct perf_event_attr *attributes,
 }
 
 /* Without any precision the samples would have no address, so it stops above that. */
-static bool open_on(struct evlist *evlist, const struct scope *scope,
+static bool open_on(struct evlist *evlist, const struct evlist_plan *plan,
 		    const struct evlist_target *target, const struct memory_event *event,
 		    struct error *error)
 {
-	struct cpu_list cpus = event->cpus.count ? event->cpus : scope->cpus;
+	struct cpu_list cpus = event->cpus.count ? event->cpus : plan->target->cpus;
 	size_t count = evlist->events.list.count;
 	uint32_t precision = event->is_precise ? HIGHEST_PRECISION : 0;
 	bool opened;
 
-	for (size_t i = 0; scope->cpus.count && i < ARRAY_SIZE(cpus.bits); i++)
-		cpus.bits[i] &= scope->cpus.bits[i];
+	for (size_t i = 0; plan->target->cpus.count && i < ARRAY_SIZE(cpus.bits); i++)
+		cpus.bits[i] &= plan->target->cpus.bits[i];
 	do {
 		struct evlist_request own = { .name = event->name,
-					      .attributes = sampling(event->attributes, event,
-								     &scope->memory, precision),
+					      .attributes =
+						      sampling(event->attributes, event,
+							       &plan->options->memory, precision),
 					      .target = target,
 					      .cpus = &cpus };
 		struct evlist_request leader = own;
 
 		leader.name = event->leader_name;
-		leader.attributes = sampling(event->leader, event, &scope->memory, precision);
+		leader.attributes =
+			sampling(event->leader, event, &plan->options->memory, precision);
 		leader.member = &own;
 		opened = evlist_add(evlist, event->has_leader ? &leader : &own, error);
 		if (!opened)
 			evlist_keep_first(evlist, count);
-		if (scope->memory.is_verbose && event->has_leader)
+		if (plan->options->memory.is_verbose && event->has_leader)
 			describe(leader.name, &leader.attributes, "leads the next");
-		if (scope->memory.is_verbose)
+		if (plan->options->memory.is_verbose)
 			describe(own.name, &own.attributes, opened ? "opened" : "refused");
 	} while (!opened && precision-- > 1);
 	return opened;
@@ -93,15 +95,15 @@ static bool open_event(struct evlist *evlist, const struct evlist_plan *plan,
 
 	if (!event->is_precise && !ibs_has_data_sources())
 		return fail(error, "IBS needs Linux 6.1");
-	if (open_on(evlist, plan->scope, plan->target, event, error))
+	if (open_on(evlist, plan, plan->opened_on, event, error))
 		return true;
-	if (event->is_precise || plan->target->is_machine ||
-	    !open_on(evlist, plan->scope, NULL, event, error))
+	if (event->is_precise || plan->opened_on->is_machine ||
+	    !open_on(evlist, plan, NULL, event, error))
 		return false;
-	if (plan->scope->memory.is_verbose)
+	if (plan->options->memory.is_verbose)
 		complain("%s samples whole CPUs, and only the target's samples are kept",
 			 event->name);
-	if (target_filter_add(evlist, plan->target, error))
+	if (target_filter_add(evlist, plan->opened_on, error))
 		return true;
 	evlist_keep_first(evlist, count);
 	return false;
@@ -110,7 +112,7 @@ static bool open_event(struct evlist *evlist, const struct evlist_plan *plan,
 bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
 			  struct error *error)
 {
-	const struct memory_options *options = &plan->scope->memory;
+	const struct memory_options *options = &plan->options->memory;
 	memory_event_list events = { 0 };
 	struct error reason = { 0 };
 	size_t count = 0;
@@ -135,29 +137,31 @@ bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
 		    reason.message);
 }
 
-bool hardware_is_usable(const struct scope *scope, struct error *error)
+bool hardware_is_usable(const struct context *ctx, struct error *error)
 {
 	/* pxtop's own copy of a command's events never starts. */
 	struct evlist_target target = { .cgroup_fd = -1, .has_command = true };
-	struct scope quiet = *scope;
+	struct capture_options quiet = ctx->options;
 	struct evlist *evlist = evlist_create(1, error);
 
 	quiet.memory.is_verbose = false;
 
 	bool is_usable =
-		evlist &&
-		hardware_open_events(
-			evlist, &(struct evlist_plan){ .scope = &quiet, .target = &target }, error);
+		evlist && hardware_open_events(evlist,
+					       &(struct evlist_plan){ .target = &ctx->target,
+								      .options = &quiet,
+								      .opened_on = &target },
+					       error);
 
 	evlist_destroy(evlist);
 	return is_usable;
 }
 
-bool hardware_list_events(FILE *out, const struct scope *scope, struct error *error)
+bool hardware_list_events(FILE *out, const struct memory_options *options, struct error *error)
 {
 	memory_event_list events = { 0 };
 
-	if (!pmu_find_memory_events(scope->memory.latency, &events, error))
+	if (!pmu_find_memory_events(options->latency, &events, error))
 		return false;
 	vector_for_each(event, &events)
 		fprintf(out, "%-13s %s\n", event->role, event->name);

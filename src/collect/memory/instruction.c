@@ -2,7 +2,7 @@
 #include "collect/memory/instruction.h"
 
 #include "base/memory.h"
-#include "table/access.h"
+#include "entries/c2c.h"
 
 #ifdef __x86_64__
 

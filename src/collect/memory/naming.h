@@ -23,7 +23,7 @@ static inline struct stack *name_access(struct context *ctx, const struct key *k
 				  .chain = &code,
 				  .chain_length = !is_kernel,
 				  .time_ns = time_ns,
-				  .keeps_addresses = ctx->scope->keeps_addresses } });
+				  .keeps_addresses = ctx->options.keeps_addresses } });
 }
 
 /* The same for an access by user code, with as many of its callers as the copy reaches. */
@@ -45,5 +45,5 @@ static inline struct stack *name_access_and_callers(struct context *ctx, const s
 					     .bytes = copy->bytes,
 					     .size = copy->size },
 				  .time_ns = time_ns,
-				  .keeps_addresses = ctx->scope->keeps_addresses } });
+				  .keeps_addresses = ctx->options.keeps_addresses } });
 }

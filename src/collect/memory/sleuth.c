@@ -81,7 +81,7 @@ static void read_other(struct sleuth *sleuth, const struct perf_record *record)
 		return;
 	data_maps_apply(&sleuth->maps, &event);
 	/* On a whole machine something starts all the time. */
-	if (event.kind == PROCESS_EXEC && !scope_is_machine(sleuth->scope)) {
+	if (event.kind == PROCESS_EXEC && !target_is_machine(sleuth->target)) {
 		code_reader_forget(&sleuth->code);
 		sleuth->eager_until_ns = record->time_ns + EAGER_NS;
 	}
@@ -170,7 +170,7 @@ static void add_process(void *context, uint32_t pid, uint64_t address)
 
 	address = address_in_use(call->suspect, pid, address);
 
-	proc_tasks_read_process(&tasks, call->sleuth->scope, pid);
+	proc_tasks_read_process(&tasks, call->sleuth->target, pid);
 	vector_for_each(task, &tasks)
 		vector_push(&call->candidates,
 			    (struct candidate){
@@ -272,7 +272,7 @@ static void hold_trial(struct sleuth *sleuth, struct suspect *suspect)
 
 static struct suspect *next_suspect(struct sleuth *sleuth, uint64_t now)
 {
-	if (sleuth->scope->memory.never_watches ||
+	if (sleuth->options->never_watches ||
 	    sleuth->paid_until_ns > now + ROUND_BURST * ROUND_PERIOD_NS)
 		return NULL;
 	return suspects_next(&sleuth->suspects, now);

@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #include "collect/memory/suspects.h"
+#include "collect/options.h"
 #include "collect/perf/tasks.h"
 #include "perf/evlist.h"
 
@@ -19,7 +20,8 @@ struct sample_totals {
 };
 
 struct sleuth {
-	const struct scope *scope;
+	const struct target *target;
+	const struct memory_options *options;
 	struct evlist *evlist;
 	atomic_uint_fast64_t share;
 	atomic_bool is_stopping;

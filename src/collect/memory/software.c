@@ -37,11 +37,9 @@ static void begin(struct source *source, uint64_t start_ns)
 	evlist_start(software->sleuth.evlist);
 	software->is_running = !thread_start(&software->thread, sleuth_run, &software->sleuth);
 	if (!software->is_running) {
-		struct error warning;
 
-		error_set(&warning, "c2c has no samples: its thread cannot start. %s",
-			  limit_remedy_for_task());
-		context_warn(software->ctx, warning.message);
+		context_warn(software->ctx, "c2c has no samples: its thread cannot start. %s",
+			     limit_remedy_for_task());
 	}
 }
 
@@ -69,10 +67,9 @@ static void drain(struct source *source)
 static void add_samples(struct software *software, const struct key *key, uint64_t samples,
 			uint64_t *counters)
 {
-	aggregator_add_stats(software->aggregator, key,
-			     &(struct stats){ .count = samples,
-					      .total_ns = samples * software->period_ns,
-					      .memory = counters });
+	struct stats stats = c2c_stats(samples, samples * software->period_ns, counters);
+
+	aggregator_add_stats(software->aggregator, key, &stats);
 }
 
 static struct stack *name_site(struct software *software, const struct key *key,
@@ -95,9 +92,7 @@ static void add_site(struct software *software, const struct suspect *suspect,
 			   .address = suspect->address,
 			   .pid = at->pid,
 			   .tid = at->tid,
-			   .cpu = at->cpu,
-			   .number = line_number(map_key(suspect)),
-			   .kind = at->shape };
+			   .cpu = at->cpu };
 	uint64_t counters[MEMORY_COUNTERS] = { [MEMORY_WATCH_HITS] = site->hits,
 					       [MEMORY_CONFIRMED] = suspect->was_confirmed,
 					       [MEMORY_CLEARED] =
@@ -105,6 +100,8 @@ static void add_site(struct software *software, const struct suspect *suspect,
 					       [MEMORY_DOUBTED] =
 						       suspect->finding == FINDING_DOUBTED };
 
+	c2c_key_set(&key, (struct c2c_key){ .line_id = line_number(map_key(suspect)),
+					    .shape = access_unpack(at->shape) });
 	memory_counters_set_times(counters, site->first_ns, site->seen_ns);
 	memcpy(key.comm, site->comm, sizeof(key.comm));
 	memcpy(key.process, site->process, sizeof(key.process));
@@ -152,7 +149,8 @@ static void take_samples(struct software *software)
 
 	map_for_each(struct suspect, suspect, &sleuth->suspects.by_line)
 		take_line(software, suspect, counters);
-	add_samples(software, &(struct key){ .number = NO_LINE }, sleuth->totals.samples, counters);
+	add_samples(software, &(struct key){ 0 } /* of NO_LINE */, sleuth->totals.samples,
+		    counters);
 	aggregator_add_losses(software->aggregator,
 			      &(struct losses){ .lost = sleuth->totals.lost });
 	sleuth->totals = (struct sample_totals){ 0 };
@@ -191,7 +189,7 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 				       : "cannot set a watchpoint: ",
 			code == ENOSPC ? "" : strerror(code));
 
-		context_warn(software->ctx, warning);
+		context_warn(software->ctx, "%s", warning);
 	}
 }
 
@@ -225,20 +223,20 @@ static const struct source_type software_source = {
 
 static bool open_events(struct software *software, struct error *error)
 {
-	const struct scope *scope = software->ctx->scope;
+	const struct memory_options *options = &software->ctx->options.memory;
 	struct sleuth *sleuth = &software->sleuth;
-	bool reads_kernel = !scope->memory.only_user && code_reader_add_kernel(&sleuth->code);
+	bool reads_kernel = !options->only_user && code_reader_add_kernel(&sleuth->code);
 
-	if (scope->memory.only_kernel && !reads_kernel)
+	if (options->only_kernel && !reads_kernel)
 		return fail(error, "the kernel's code can be read only through BPF, which needs "
 				   "root, or CAP_BPF and CAP_PERFMON");
 	if (!trace_target_init(&software->target, software->ctx, error) ||
 	    !(sleuth->evlist = evlist_create(RING_PAGES, error)))
 		return false;
-	if (!scope->memory.only_user && !reads_kernel)
+	if (!options->only_user && !reads_kernel)
 		context_warn(software->ctx,
 			     "c2c leaves out the kernel, whose code can be read only through BPF");
-	if (scope->memory.is_verbose)
+	if (options->is_verbose)
 		complain("cpu-clock: every %s, with registers",
 			 format_duration(software->period_ns).text);
 	return trace_target_track(&software->target, sleuth->evlist, TRACK_TASKS, error) &&
@@ -254,9 +252,9 @@ static bool open_events(struct software *software, struct error *error)
 						  .sample_regs_intr = PERF_REGISTERS,
 						  .exclude_idle = 1,
 						  .exclude_kernel = !reads_kernel,
-						  .exclude_user = scope->memory.only_kernel },
+						  .exclude_user = options->only_kernel },
 				  .target = &software->target.evlist,
-				  .cpus = &scope->cpus },
+				  .cpus = &software->ctx->target.cpus },
 			  error);
 }
 
@@ -277,7 +275,8 @@ struct source *software_create(struct context *ctx, struct aggregator *aggregato
 	software->aggregator = aggregator;
 	software->period_ns = MAX(USUAL_PERIOD_NS, shortest_sample_period_ns());
 	software->target.evlist.cgroup_fd = -1;
-	software->sleuth.scope = ctx->scope;
+	software->sleuth.target = &ctx->target;
+	software->sleuth.options = &ctx->options.memory;
 	software->sleuth.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	software->sleuth.maps.is_live = software->sleuth.tasks.is_live = true;
 	pthread_mutex_init(&software->sleuth.lock, NULL);

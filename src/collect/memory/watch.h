@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collect/memory/code.h"
-#include "table/access.h"
+#include "entries/c2c.h"
 
 #define WATCHED_THREAD_LIMIT 32
 

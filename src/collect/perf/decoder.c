@@ -6,23 +6,22 @@
 
 #include "base/units.h"
 #include "collect/bpf/wait_records.h"
-#include "recording/recording.h"
 
 #define CACHE_LIMIT 65536
 
 void trace_init(struct trace *trace, struct context *ctx, struct perf_events *events,
-		const struct recording *recording)
+		const struct perf_input *input)
 {
-	const struct scope *scope = ctx->scope;
+	const struct target *target = &ctx->target;
 
 	*trace = (struct trace){ .ctx = ctx,
 				 .events = events,
-				 .recording = recording,
-				 .tasks.is_live = !recording,
+				 .input = input,
+				 .tasks.is_live = !input,
 				 .latest_ns = must_zalloc(CPU_LIMIT * sizeof(uint64_t)),
-				 .own_pid = recording ? 0 : (uint32_t)getpid() };
-	if (recording && (scope->pids.count || scope->tids.count))
-		trace->tasks.filter = scope;
+				 .own_pid = input ? 0 : (uint32_t)getpid() };
+	if (input && (target->pids.count || target->tids.count))
+		trace->tasks.filter = target;
 }
 
 static void destroy_decoder(struct decoder *decoder)
@@ -97,7 +96,7 @@ struct decoder *trace_add_decoder(struct trace *trace, const struct decoder_type
 		destroy_decoder(decoder);
 		return NULL;
 	}
-	trace->wants_processes |= trace->recording && type->needs_user_stacks;
+	trace->wants_processes |= trace->input && type->needs_user_stacks;
 	vector_push(&trace->decoders, decoder);
 	return decoder;
 }
@@ -118,10 +117,10 @@ static void pass_to_resolver(struct trace *trace, const struct perf_record *reco
 	    !perf_process_event(trace->events, record, &event) || event.kind == PROCESS_EVENTS_LOST)
 		return;
 
-	const struct build_id *id = event.kind == PROCESS_MAP && !event.build_id.size
-					    ? map_find(&trace->recording->file->build_ids,
-						       event.path, strlen(event.path))
-					    : NULL;
+	const struct build_id *id =
+		event.kind == PROCESS_MAP && !event.build_id.size
+			? map_find(&trace->input->file->build_ids, event.path, strlen(event.path))
+			: NULL;
 
 	if (id)
 		event.build_id = *id;
@@ -199,7 +198,7 @@ void trace_read(struct trace *trace, const void *bytes)
  */
 static uint64_t complete_until(const struct trace *trace, uint64_t end_ns)
 {
-	const struct perf_file *file = trace->recording ? trace->recording->file : NULL;
+	const struct perf_file *file = trace->input ? trace->input->file : NULL;
 	uint64_t shortest_ns = 0;
 
 	if (!file || !file->lacks_records || end_ns <= file->complete_ns)
@@ -227,10 +226,10 @@ void trace_sweep(struct trace *trace)
 		if ((*decoder)->type->sweep)
 			(*decoder)->type->sweep(*decoder);
 	}
-	if (!trace->recording || !trace->recording->has_sums)
+	if (!trace->input || !trace->input->has_sums)
 		traced_tasks_sweep(&trace->tasks);
 	/* Other code may come to have the addresses of a module. */
-	if (!trace->recording)
+	if (!trace->input)
 		map_clear(&trace->address_names);
 }
 
@@ -238,7 +237,7 @@ static const char *cgroup_path(struct trace *trace, uint64_t id)
 {
 	struct context *ctx = trace->ctx;
 
-	if (!trace->recording)
+	if (!trace->input)
 		return cgroups_path(&ctx->cgroups, &ctx->names, id);
 
 	const char **path = cached_name(&trace->cgroup_paths, id, NULL);
@@ -262,7 +261,7 @@ bool trace_identify(struct trace *trace, uint32_t pid, uint32_t tid, uint64_t cg
 
 bool trace_wants_cpu(const struct trace *trace, uint32_t cpu)
 {
-	const struct cpu_list *cpus = &trace->ctx->scope->cpus;
+	const struct cpu_list *cpus = &trace->ctx->target.cpus;
 
 	return !cpus->count || cpu_list_has(cpus, cpu);
 }
@@ -306,7 +305,7 @@ static void add_stack_copy(const struct trace *trace, const struct perf_record *
 			   struct registers *registers, struct user_context *user)
 {
 	if (!record->registers.left || !record->stack.left ||
-	    (trace->recording && !trace->recording->is_native))
+	    (trace->input && !trace->input->is_native))
 		return;
 	registers_from_perf(registers, record->event->attributes.sample_regs_user,
 			    record->registers);
@@ -337,7 +336,7 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 			  .chain = trace->user_chain.items,
 			  .chain_length = (uint32_t)trace->user_chain.count,
 			  .time_ns = record->time_ns,
-			  .keeps_addresses = ctx->scope->keeps_addresses },
+			  .keeps_addresses = ctx->options.keeps_addresses },
 	};
 
 	if (parts == BLOCKED_FRAMES)

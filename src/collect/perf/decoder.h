@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/context.h"
+#include "collect/perf/input.h"
 #include "collect/perf/tasks.h"
 #include "perf/evlist.h"
 #include "table/aggregator.h"
@@ -12,7 +13,6 @@
 
 struct decoder;
 struct binding;
-struct recording;
 
 typedef void sample_handler(struct decoder *decoder, const struct perf_record *record,
 			    const struct binding *binding);
@@ -38,8 +38,9 @@ static inline uint64_t bound_number(const struct binding *binding, size_t field,
 
 /* What a decoder's events are opened for. */
 struct evlist_plan {
-	const struct scope *scope;
-	const struct evlist_target *target;
+	const struct target *target;
+	const struct capture_options *options;
+	const struct evlist_target *opened_on;
 	bool is_recording;
 	uint64_t cgroup_field; /* PERF_SAMPLE_CGROUP, or 0 if it would not give cgroup v2 */
 };
@@ -48,12 +49,13 @@ struct evlist_plan {
 struct decoder_type {
 	size_t size;			   /* of the struct that begins with struct decoder */
 	const struct tracepoint_use *uses; /* ends with zeroes */
-	bool (*suits)(const struct recording *recording);
+	bool (*suits)(const struct perf_input *input);
 	bool (*open_events)(struct evlist *evlist, const struct evlist_plan *plan,
 			    struct error *error);
 	bool needs_user_stacks;
-	bool reads_ticks; /* that pxtop has recorded */
-	enum engine engine;
+	bool needs_data_maps; /* beside those of code */
+	bool is_machine_wide; /* whatever the target */
+	bool reads_ticks;     /* that pxtop has recorded, which perf's losses do not touch */
 
 	/* Runs once the tracepoints are bound. */
 	bool (*prepare)(struct decoder *decoder, struct error *error);
@@ -76,13 +78,13 @@ struct decoder_type {
 };
 
 extern const struct decoder_type kwork_decoder, lock_decoder, switch_decoder, offcpu_time_decoder,
-	tick_decoder, lock_tick_decoder, memory_decoder, line_tick_decoder;
+	memory_decoder;
 
 /* What the decoders of one stream of records share. */
 struct trace {
 	struct context *ctx;
 	struct perf_events *events;
-	const struct recording *recording; /* NULL if it is live */
+	const struct perf_input *input; /* NULL if it is live */
 	VECTOR(struct decoder *) decoders;
 	struct traced_tasks tasks;
 	struct map cgroup_paths;  /* from an id to an interned name */
@@ -109,7 +111,7 @@ struct decoder {
 };
 
 void trace_init(struct trace *trace, struct context *ctx, struct perf_events *events,
-		const struct recording *recording);
+		const struct perf_input *input);
 void trace_free(struct trace *trace);
 /* The decoder belongs to the trace. */
 struct decoder *trace_add_decoder(struct trace *trace, const struct decoder_type *type,

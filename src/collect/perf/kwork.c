@@ -6,7 +6,7 @@
 #include "collect/perf/decoder.h"
 #include "collect/perf/kwork_events.h"
 #include "collect/perf/observer.h"
-#include "recording/recording.h"
+#include "entries/kwork.h"
 
 #define QUEUED_LIMIT 65536
 
@@ -65,7 +65,7 @@ static void enter(struct kwork_decoder *kwork, struct activity *activity,
 		       cpu_at(kwork, record->cpu)->nested_ns))
 		decoder_count_unmatched(&kwork->decoder, record->time_ns);
 	activity->key.cpu = record->cpu;
-	if (kwork->observer && kwork->decoder.trace->ctx->scope->kwork_stacks) {
+	if (kwork->observer && kwork->decoder.trace->ctx->options.kwork_stacks) {
 		kwork->has_seen_chains |= record->chain.left != 0;
 		drop_stack(activity);
 		activity->key.stack =
@@ -126,15 +126,16 @@ static void end_interrupt(struct kwork_decoder *kwork, struct activity *activity
 		return;
 
 	struct stats *entry = aggregator_entry(aggregator, &wait.key);
+	struct kwork_stats *own = kwork_stats_obtain(entry);
 	uint64_t duration_ns = wait.end_ns - wait.start_ns;
 
 	entry->count++;
 	entry->total_ns += duration_ns;
-	entry->self_ns += run->self_ns;
-	entry->handled += handled;
+	own->self_ns += run->self_ns;
+	own->handled += handled;
 	stats_observe(entry, wait.start_ns, duration_ns, false, 1);
 	if (run->delay_ns != NO_DELAY)
-		stats_add_delay(entry, wait.start_ns - run->delay_ns, run->delay_ns);
+		kwork_stats_add_delay(own, wait.start_ns - run->delay_ns, run->delay_ns);
 	if (duration_ns >= kwork->decoder.threshold_ns)
 		aggregator_add_direct(aggregator, &wait);
 }
@@ -148,7 +149,7 @@ static void name_activity(struct activity *activity, enum kwork_class class, uin
 			  const char *name)
 {
 	activity->key.kind = class;
-	activity->key.number = number;
+	kwork_key_set(&activity->key, (struct kwork_key){ .number = number });
 	activity->key.name = name;
 }
 
@@ -294,17 +295,18 @@ static void accrue(struct kwork_decoder *kwork, struct work *work, const struct 
 		   uint64_t self_ns)
 {
 	struct stats *entry = aggregator_entry(kwork->decoder.aggregator, &wait->key);
+	struct kwork_stats *own = kwork_stats_obtain(entry);
 	uint64_t delay_ns = work->activity.run.delay_ns;
 
 	if (!work->is_reported && delay_ns != NO_DELAY)
-		stats_add_delay(entry, wait->start_ns - delay_ns, delay_ns);
+		kwork_stats_add_delay(own, wait->start_ns - delay_ns, delay_ns);
 	if (!kwork->sees_switches && wait->end_ns - wait->start_ns >= LEAST_SLEEP_NS) {
-		entry->lacks_self = kwork->may_have_slept = true;
+		own->lacks_self = kwork->may_have_slept = true;
 		self_ns = 0;
 	}
 	/* A report made in the middle of an interrupt was ahead by that interrupt's time. */
 	if (self_ns > work->reported_self_ns) {
-		entry->self_ns += self_ns - work->reported_self_ns;
+		own->self_ns += self_ns - work->reported_self_ns;
 		work->reported_self_ns = self_ns;
 	}
 	work->is_reported = true;
@@ -375,8 +377,8 @@ static void flush(struct decoder *decoder, uint64_t end_ns)
 {
 	struct kwork_decoder *kwork = (void *)decoder;
 
-	if (recording_misses_cpus(
-		    decoder->trace->recording,
+	if (input_misses_cpus(
+		    decoder->trace->input,
 		    find_tracepoint(decoder->trace->events, "workqueue:workqueue_execute_end")))
 		return;
 	map_for_each(struct work, work, &kwork->works) {
@@ -473,11 +475,10 @@ static bool prepare(struct decoder *decoder, struct error *error)
 		unbind(decoder, "workqueue:workqueue_activate_work");
 	if (!find_tracepoint(trace->events, "workqueue:workqueue_execute_end"))
 		unbind(decoder, "workqueue:workqueue_execute_start");
-	kwork->observer = trace->ctx->scope->observer;
+	kwork->observer = trace->ctx->options.observer;
 	kwork->sees_switches = find_tracepoint(trace->events, "sched:sched_switch");
 	if (kwork->observer && kwork->observer->see_switch &&
-	    (!kwork->sees_switches ||
-	     (trace->recording && trace->recording->has_only_worker_switches)))
+	    (!kwork->sees_switches || (trace->input && trace->input->has_only_worker_switches)))
 		return fail(error, "the recording lacks the switches between tasks. Record with: "
 				   "pxtop kwork record");
 	return true;
@@ -487,12 +488,12 @@ static void conclude(struct decoder *decoder)
 {
 	const struct kwork_decoder *kwork = (void *)decoder;
 
-	if (kwork->observer && decoder->trace->ctx->scope->kwork_stacks && !kwork->has_seen_chains)
+	if (kwork->observer && decoder->trace->ctx->options.kwork_stacks && !kwork->has_seen_chains)
 		context_warn(
 			decoder->trace->ctx,
 			"the recording has no call chains. Record with: pxtop kwork record -g");
 	if (kwork->may_have_slept && !kwork->sees_switches &&
-	    !decoder->trace->ctx->scope->omits_self_time)
+	    !decoder->trace->ctx->options.omits_self_time)
 		context_warn(decoder->trace->ctx, "the recording has no sched:sched_switch, so the "
 						  "self time of long work items "
 						  "is unknown, and is not in the load");
@@ -530,6 +531,7 @@ static const struct tracepoint_use uses[] = {
 
 const struct decoder_type kwork_decoder = {
 	.size = sizeof(struct kwork_decoder),
+	.is_machine_wide = true,
 	.uses = uses,
 	.suits = kwork_events_suit,
 	.open_events = kwork_events_open,

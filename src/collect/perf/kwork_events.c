@@ -2,7 +2,6 @@
 #include "collect/perf/kwork_events.h"
 
 #include "collect/bpf/kwork_counters.h"
-#include "recording/recording.h"
 
 #define SWITCH "sched:sched_switch"
 #define WORKER_SWITCHES "prev_comm ~ \"kworker*\" || next_comm ~ \"kworker*\""
@@ -31,7 +30,7 @@ static bool open_class(struct evlist *evlist, const struct evlist_plan *plan,
 {
 	struct evlist_request request = { .cpus = events->class == KWORK_WORKQUEUE
 							  ? NULL
-							  : &plan->scope->cpus,
+							  : &plan->target->cpus,
 					  .is_optional = events->class == KWORK_VECTOR };
 	struct evlist_request entry = request;
 
@@ -41,7 +40,7 @@ static bool open_class(struct evlist *evlist, const struct evlist_plan *plan,
 			return false;
 	}
 	entry.name = events->entry;
-	if (plan->scope->kwork_stacks)
+	if (plan->options->kwork_stacks)
 		entry.attributes = (struct perf_event_attr){ .sample_type = PERF_SAMPLE_CALLCHAIN,
 							     .exclude_callchain_user = 1 };
 	request.name = events->exit;
@@ -78,9 +77,9 @@ static bool open_worker_switches(struct evlist *evlist, struct error *error)
 bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
 {
 	/* Self time is what is left when the other classes are taken off. */
-	bool needs_all = !plan->is_recording && !plan->scope->omits_self_time;
-	uint64_t chosen = plan->scope->kwork_classes && !needs_all ? plan->scope->kwork_classes
-								   : KWORK_ALL_CLASSES;
+	bool needs_all = !plan->is_recording && !plan->options->omits_self_time;
+	uint64_t chosen = plan->options->kwork_classes && !needs_all ? plan->options->kwork_classes
+								     : KWORK_ALL_CLASSES;
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
 		if ((chosen >> classes[i].class & 1) &&
@@ -98,9 +97,9 @@ bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, st
 	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(evlist, error);
 }
 
-bool kwork_events_suit(const struct recording *recording)
+bool kwork_events_suit(const struct perf_input *input)
 {
-	const struct perf_events *events = &recording->file->events;
+	const struct perf_events *events = &input->file->events;
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
 		if (find_tracepoint(events, classes[i].entry) &&

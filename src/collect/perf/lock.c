@@ -1,7 +1,6 @@
 /* Pairs the tracepoints of lock contention, by the same rules as lock.bpf.c. */
 #include "bpf/lock_pairing.h"
 #include "collect/perf/decoder.h"
-#include "recording/recording.h"
 
 #define BEGIN "lock:contention_begin"
 #define END "lock:contention_end"
@@ -118,7 +117,7 @@ static void end(struct decoder *decoder, const struct perf_record *record,
 
 	if (!slot) {
 		/* A recording of some CPUs has the ends from all. */
-		if (!decoder->trace->recording || !decoder->trace->recording->cpus.count)
+		if (!decoder->trace->input || !decoder->trace->input->cpus.count)
 			decoder_count_unmatched(decoder, record->time_ns);
 		return;
 	}
@@ -149,8 +148,8 @@ static void read_other(struct decoder *decoder, const struct perf_record *record
 
 static bool misses_cpus(const struct decoder *decoder)
 {
-	return recording_misses_cpus(decoder->trace->recording,
-				     find_tracepoint(decoder->trace->events, END));
+	return input_misses_cpus(decoder->trace->input,
+				 find_tracepoint(decoder->trace->events, END));
 }
 
 static void conclude(struct decoder *decoder)
@@ -204,10 +203,10 @@ static void clear(struct decoder *decoder)
 	map_clear(&((struct lock_decoder *)decoder)->waiters);
 }
 
-static bool suits(const struct recording *recording)
+static bool suits(const struct perf_input *input)
 {
-	return find_tracepoint(&recording->file->events, BEGIN) &&
-	       find_tracepoint(&recording->file->events, END);
+	return find_tracepoint(&input->file->events, BEGIN) &&
+	       find_tracepoint(&input->file->events, END);
 }
 
 /* perf takes the caller from whichever event it is at, so a recording has a callchain on both. */
@@ -217,8 +216,8 @@ static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, s
 					  .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN |
 									 plan->cgroup_field,
 							  .exclude_callchain_user = 1 },
-					  .target = plan->target,
-					  .cpus = plan->is_recording ? &plan->scope->cpus : NULL };
+					  .target = plan->opened_on,
+					  .cpus = plan->is_recording ? &plan->target->cpus : NULL };
 
 	if (!evlist_add(evlist, &request, error))
 		return false;

@@ -4,8 +4,7 @@
  */
 #include "bpf/scheduler.h"
 #include "collect/perf/decoder.h"
-#include "recording/recording.h"
-#include "table/cause.h"
+#include "entries/offcpu.h"
 
 static bool is_thread_of(const struct traced_tasks *tasks, uint32_t tid, uint32_t pid)
 {
@@ -51,7 +50,7 @@ static void read_sample(struct decoder *decoder, const struct perf_record *recor
 		decoder->aggregator->tick.losses.lost++;
 		return;
 	}
-	if (is_sum && (!trace->is_whole || trace->ctx->scope->cpus.count))
+	if (is_sum && (!trace->is_whole || trace->ctx->target.cpus.count))
 		return;
 	if (!trace_wants_cpu(trace, sample.cpu) ||
 	    !trace_identify(trace, sample.pid, sample.tid, sample.cgroup_id, &wait.key))
@@ -73,21 +72,21 @@ static void read_sample(struct decoder *decoder, const struct perf_record *recor
 static bool prepare(struct decoder *decoder, struct error *error)
 {
 	(void)error;
-	decoder->bindings[decoder->trace->recording->offcpu_time->index].handle = read_sample;
+	decoder->bindings[decoder->trace->input->offcpu_time->index].handle = read_sample;
 	return true;
 }
 
 static void conclude(struct decoder *decoder)
 {
-	if (!decoder->trace->is_whole || decoder->trace->ctx->scope->cpus.count)
+	if (!decoder->trace->is_whole || decoder->trace->ctx->target.cpus.count)
 		context_warn(decoder->trace->ctx,
 			     "the off-CPU time that perf summed has no time and no CPU, so --time, "
 			     "--interval and -C leave it out");
 }
 
-static bool suits(const struct recording *recording)
+static bool suits(const struct perf_input *input)
 {
-	return recording->has_sums;
+	return input->has_sums;
 }
 
 const struct decoder_type offcpu_time_decoder = {

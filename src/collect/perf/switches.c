@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "bpf/scheduler.h"
 #include "collect/perf/decoder.h"
-#include "recording/recording.h"
+#include "entries/offcpu.h"
 
 #define SWITCH "sched:sched_switch"
 #define WAKING "sched:sched_waking"
@@ -65,7 +65,7 @@ static void count_run(struct switch_decoder *switches, struct sleeper *sleeper, 
 		return;
 	if (sleeper->thread.tid &&
 	    (switches->decoder.aggregator->history.capabilities & CAN_SEE_RUNS))
-		aggregator_add_run(
+		offcpu_add_run(
 			switches->decoder.aggregator, &sleeper->thread,
 			(struct run_times){ .on_cpu_ns = time_ns - sleeper->running_since_ns });
 	sleeper->running_since_ns = time_ns;
@@ -160,7 +160,7 @@ static void depart(struct switch_decoder *switches, const struct perf_record *re
 	uint32_t kernel_tid = (uint32_t)bound_number(binding, PREVIOUS_TID, record);
 	uint64_t state = bound_number(binding, PREVIOUS_STATE, record);
 	/* In a file from a pid namespace, the tasks outside it have the tid 0, as idle tasks do. */
-	bool is_outsider = !record->tid && kernel_tid && decoder->trace->recording &&
+	bool is_outsider = !record->tid && kernel_tid && decoder->trace->input &&
 			   !decoder->trace->tasks.filter;
 	uint32_t waiter = is_outsider ? kernel_tid | OUTSIDER : record->tid;
 	bool is_known = waiter && waiter != UNKNOWN_TID;
@@ -401,7 +401,7 @@ static bool sees_arrivals(const struct perf_file *file, const struct perf_event 
 static bool prepare(struct decoder *decoder, struct error *error)
 {
 	struct switch_decoder *switches = (void *)decoder;
-	const struct recording *recording = decoder->trace->recording;
+	const struct perf_input *input = decoder->trace->input;
 	const struct perf_event *event = find_tracepoint(decoder->trace->events, SWITCH);
 	const struct tracepoint *format = event->tracepoint;
 
@@ -410,8 +410,8 @@ static bool prepare(struct decoder *decoder, struct error *error)
 					      .no_load = flags_of(format, "N"),
 					      .stopped = flags_of(format, "Tt"),
 					      .dead = flags_of(format, "XZx") };
-	decoder->is_inexact = recording && !sees_arrivals(recording->file, event);
-	switches->has_some_cpus = recording_misses_cpus(recording, event);
+	decoder->is_inexact = input && !sees_arrivals(input->file, event);
+	switches->has_some_cpus = input_misses_cpus(input, event);
 	switches->sees_first_runs = event->attributes.context_switch && !switches->has_some_cpus;
 	if (!decoder->is_inexact && !switches->has_some_cpus)
 		decoder->aggregator->history.capabilities =
@@ -448,10 +448,9 @@ static void clear(struct decoder *decoder)
 	map_clear(&switches->by_kernel_tid);
 }
 
-static bool suits(const struct recording *recording)
+static bool suits(const struct perf_input *input)
 {
-	return !recording->has_only_worker_switches &&
-	       find_tracepoint(&recording->file->events, SWITCH);
+	return !input->has_only_worker_switches && find_tracepoint(&input->file->events, SWITCH);
 }
 
 static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
@@ -460,19 +459,19 @@ static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, s
 		.name = SWITCH,
 		.attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN | plan->cgroup_field,
 				.context_switch = 1 },
-		.target = plan->target,
+		.target = plan->opened_on,
 	};
 
-	if (plan->scope->perf_copies_stacks) {
+	if (plan->options->perf_copies_stacks) {
 		request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		request.attributes.sample_regs_user = PERF_REGISTERS;
 		request.attributes.sample_stack_user =
-			MIN(plan->scope->stack_bytes, STACK_COPY_LIMIT);
+			MIN(plan->options->stack_bytes, STACK_COPY_LIMIT);
 		request.attributes.exclude_callchain_user = 1;
 	}
 	/* A task's events do not see who wakes it. */
 	return evlist_add(evlist, &request, error) &&
-	       (!scope_is_machine(plan->scope) ||
+	       (!target_is_machine(plan->target) ||
 		evlist_add(evlist,
 			   &(struct evlist_request){
 				   .name = WAKING,

@@ -1,4 +1,4 @@
-/* Turns a scope into what perf events are opened on. */
+/* Turns a target into what perf events are opened on. */
 #include "collect/perf/target.h"
 
 #include <errno.h>
@@ -31,29 +31,30 @@ static bool perf_knows_cgroup_v2(void)
 	return opened;
 }
 
-static bool open_cgroup(struct trace_target *target, const struct scope *scope, struct error *error)
+static bool open_cgroup(struct trace_target *traced, const struct target *target,
+			struct error *error)
 {
-	if (scope->pids.count || scope->tids.count)
+	if (target->pids.count || target->tids.count)
 		return fail(error,
 			    "perf events follow either tasks or a cgroup. Leave out one of them");
-	if (!scope->cgroup.hierarchy && !target->plan.cgroup_field)
+	if (!target->cgroup.hierarchy && !traced->plan.cgroup_field)
 		return fail(error,
 			    "perf events cannot follow a cgroup of v2 here: that needs "
 			    "CONFIG_CGROUP_PERF=y, with the perf_event controller in cgroup v2");
-	target->evlist.cgroup_fd =
-		open(scope->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return target->evlist.cgroup_fd >= 0 ||
-	       fail(error, "cannot open %s: %s", scope->cgroup.directory, strerror(errno));
+	traced->evlist.cgroup_fd =
+		open(target->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return traced->evlist.cgroup_fd >= 0 ||
+	       fail(error, "cannot open %s: %s", target->cgroup.directory, strerror(errno));
 }
 
 /*
  * The kernel lets perf events follow only a cgroup of the perf_event controller. In another v1
  * hierarchy they can follow the tasks that are there now, and what those fork.
  */
-static bool follow_members(const struct trace_target *target, struct context *ctx,
+static bool follow_members(const struct trace_target *traced, struct context *ctx,
 			   struct error *error)
 {
-	if (!target->tasks.count && !ctx->target_marker)
+	if (!traced->tasks.count && !ctx->target_marker)
 		return fail(error, "the cgroup has no task now, and perf events cannot follow a v1 "
 				   "cgroup outside the perf_event hierarchy. Use BPF, or -p");
 	context_warn(ctx,
@@ -63,39 +64,40 @@ static bool follow_members(const struct trace_target *target, struct context *ct
 	return true;
 }
 
-bool trace_target_init(struct trace_target *target, struct context *ctx, struct error *error)
+bool trace_target_init(struct trace_target *traced, struct context *ctx, struct error *error)
 {
-	const struct scope *scope = ctx->scope;
+	const struct target *target = &ctx->target;
 
-	*target = (struct trace_target){ .evlist.cgroup_fd = -1 };
-	target->plan =
-		(struct evlist_plan){ .scope = scope,
-				      .target = &target->evlist,
+	*traced = (struct trace_target){ .evlist.cgroup_fd = -1 };
+	traced->plan =
+		(struct evlist_plan){ .target = target,
+				      .options = &ctx->options,
+				      .opened_on = &traced->evlist,
 				      .cgroup_field =
 					      perf_knows_cgroup_v2() ? PERF_SAMPLE_CGROUP : 0 };
-	proc_tasks_read(&target->tasks, scope);
-	if (scope->cgroup.id && (!scope->cgroup.hierarchy || scope->cgroup.has_perf_controller))
-		return open_cgroup(target, scope, error);
-	if (scope->cgroup.id && !follow_members(target, ctx, error))
+	proc_tasks_read(&traced->tasks, target);
+	if (target->cgroup.id && (!target->cgroup.hierarchy || target->cgroup.has_perf_controller))
+		return open_cgroup(traced, target, error);
+	if (target->cgroup.id && !follow_members(traced, ctx, error))
 		return false;
 	/* An event for a whole CPU would read the stacks of tasks outside a pid namespace. */
-	target->evlist.is_machine = scope_is_machine(scope) && in_initial_pid_namespace();
-	target->evlist.has_command = scope->command || scope_is_machine(scope);
-	vector_for_each(task, &target->tasks)
-		vector_push(&target->evlist.tasks,
+	traced->evlist.is_machine = target_is_machine(target) && in_initial_pid_namespace();
+	traced->evlist.has_command = target->command || target_is_machine(target);
+	vector_for_each(task, &traced->tasks)
+		vector_push(&traced->evlist.tasks,
 			    (struct evlist_task){ .tid = task->tid,
 						  .with_descendants = task->with_descendants });
 	return true;
 }
 
-void trace_target_free(struct trace_target *target)
+void trace_target_free(struct trace_target *traced)
 {
-	vector_free(&target->tasks);
-	vector_free(&target->evlist.tasks);
-	close_fd(&target->evlist.cgroup_fd);
+	vector_free(&traced->tasks);
+	vector_free(&traced->evlist.tasks);
+	close_fd(&traced->evlist.cgroup_fd);
 }
 
-bool trace_target_track(const struct trace_target *target, struct evlist *evlist,
+bool trace_target_track(const struct trace_target *traced, struct evlist *evlist,
 			enum tracking tracking, struct error *error)
 {
 	return evlist_add(
@@ -109,7 +111,7 @@ bool trace_target_track(const struct trace_target *target, struct evlist *evlist
 							  .mmap = tracking != TRACK_TASKS,
 							  .mmap2 = tracking != TRACK_TASKS,
 							  .mmap_data = tracking == TRACK_DATA },
-					  .target = &target->evlist,
+					  .target = &traced->evlist,
 					  .starts_now = true },
 		error);
 }

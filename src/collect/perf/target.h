@@ -1,4 +1,4 @@
-/* Turns a scope into the tasks, cgroup or machine that perf events are opened on. */
+/* Turns a target into the tasks, cgroup or machine that perf events are opened on. */
 #pragma once
 
 #include "collect/perf/decoder.h"
@@ -10,8 +10,8 @@ struct trace_target {
 };
 
 /* Free it whatever this returns. */
-bool trace_target_init(struct trace_target *target, struct context *ctx, struct error *error);
-void trace_target_free(struct trace_target *target);
+bool trace_target_init(struct trace_target *traced, struct context *ctx, struct error *error);
+void trace_target_free(struct trace_target *traced);
 
 enum tracking {
 	TRACK_TASKS, /* their names, forks and exits */
@@ -19,7 +19,7 @@ enum tracking {
 	TRACK_DATA,  /* and all others */
 };
 
-bool trace_target_track(const struct trace_target *target, struct evlist *evlist,
+bool trace_target_track(const struct trace_target *traced, struct evlist *evlist,
 			enum tracking tracking, struct error *error);
 /* Warns if CPUs have come or gone. */
 void trace_check_cpus(struct context *ctx, const struct evlist *evlist);

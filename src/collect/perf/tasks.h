@@ -14,7 +14,7 @@ struct traced_task {
 /* All zeroes is an empty table that takes every task for a target. */
 struct traced_tasks {
 	struct map by_tid;
-	const struct scope *filter; /* NULL if the kernel has done the choosing */
+	const struct target *filter; /* NULL if the kernel has done the choosing */
 	bool has_matched;
 	bool is_live; /* so /proc knows the tasks that no record has named */
 };

@@ -64,7 +64,7 @@ static void adopt_again(struct tracer *tracer, uint64_t now)
 {
 	proc_task_list tasks = { 0 };
 
-	proc_tasks_read(&tasks, tracer->ctx->scope);
+	proc_tasks_read(&tasks, &tracer->ctx->target);
 	tracer->decoder->type->adopt(tracer->decoder, &tasks, now);
 	vector_free(&tasks);
 }
@@ -114,11 +114,12 @@ static const struct source_type perf_source = {
 static bool open_events(struct tracer *tracer, const struct decoder_type *type, struct error *error)
 {
 	struct trace_target *target = &tracer->target;
-	bool follows_tasks = type != &kwork_decoder;
+	bool follows_tasks = !type->is_machine_wide;
 
 	if (follows_tasks && !trace_target_init(target, tracer->ctx, error))
 		return false;
-	target->plan.scope = tracer->ctx->scope;
+	target->plan.target = &tracer->ctx->target;
+	target->plan.options = &tracer->ctx->options;
 	tracer->evlist = evlist_create(0, error);
 	return tracer->evlist &&
 	       (!follows_tasks || trace_target_track(target, tracer->evlist, TRACK_TASKS, error)) &&

@@ -88,21 +88,21 @@ static bool descends_from_any(uint32_t pid, const id_list *ancestors)
 	return false;
 }
 
-static void add_process(proc_task_list *tasks, const struct scope *scope, uint32_t pid)
+static void add_process(proc_task_list *tasks, const struct target *target, uint32_t pid)
 {
 	uint32_t own_pid = (uint32_t)getpid();
 	id_list launcher = { .items = &own_pid, .count = 1 };
-	bool is_whole = (!scope->pids.count && !scope->tids.count && !scope->command) ||
-			descends_from_any(pid, scope->command ? &launcher : &scope->pids);
+	bool is_whole = (!target->pids.count && !target->tids.count && !target->command) ||
+			descends_from_any(pid, target->command ? &launcher : &target->pids);
 	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/task", pid);
 	struct proc_task task;
 	id_list tids = { 0 };
 
-	if (is_whole || scope->tids.count)
+	if (is_whole || target->tids.count)
 		list_numbers(path, &tids);
 	vector_for_each(tid, &tids) {
-		if ((is_whole || id_list_has(&scope->tids, *tid)) &&
-		    cgroup_has_thread(&scope->cgroup, pid, *tid) &&
+		if ((is_whole || id_list_has(&target->tids, *tid)) &&
+		    cgroup_has_thread(&target->cgroup, pid, *tid) &&
 		    proc_task_read(&task, pid, *tid)) {
 			task.with_descendants = is_whole;
 			vector_push(tasks, task);
@@ -112,7 +112,7 @@ static void add_process(proc_task_list *tasks, const struct scope *scope, uint32
 }
 
 /* A pid of 0 is every one. */
-static void add_processes(proc_task_list *tasks, const struct scope *scope, uint32_t only_pid)
+static void add_processes(proc_task_list *tasks, const struct target *target, uint32_t only_pid)
 {
 	id_list pids = { 0 };
 
@@ -122,20 +122,20 @@ static void add_processes(proc_task_list *tasks, const struct scope *scope, uint
 		list_numbers("/proc", &pids);
 	vector_for_each(pid, &pids) {
 		if (*pid != (uint32_t)getpid())
-			add_process(tasks, scope, *pid);
+			add_process(tasks, target, *pid);
 	}
 	vector_free(&pids);
 }
 
-void proc_tasks_read(proc_task_list *tasks, const struct scope *scope)
+void proc_tasks_read(proc_task_list *tasks, const struct target *target)
 {
-	add_processes(tasks, scope, 0);
+	add_processes(tasks, target, 0);
 }
 
 /* A daemon has left the ancestors through which it came into the target. */
-void proc_tasks_read_process(proc_task_list *tasks, const struct scope *scope, uint32_t pid)
+void proc_tasks_read_process(proc_task_list *tasks, const struct target *target, uint32_t pid)
 {
-	struct scope own = { .cgroup = scope->cgroup };
+	struct target own = { .cgroup = target->cgroup };
 
-	add_processes(tasks, scope->tids.count ? scope : &own, pid);
+	add_processes(tasks, target->tids.count ? target : &own, pid);
 }

@@ -1,7 +1,7 @@
 /* The threads that are in the target now, from /proc. */
 #pragma once
 
-#include "collect/scope.h"
+#include "collect/tasks/target.h"
 #include "table/key.h"
 
 struct proc_task {
@@ -16,9 +16,9 @@ struct proc_task {
 typedef VECTOR(struct proc_task) proc_task_list;
 
 /* Appends them, process by process. pxtop's own are left out. */
-void proc_tasks_read(proc_task_list *tasks, const struct scope *scope);
+void proc_tasks_read(proc_task_list *tasks, const struct target *target);
 /* The same for one process, which perf events have shown to be in the target. */
-void proc_tasks_read_process(proc_task_list *tasks, const struct scope *scope, uint32_t pid);
+void proc_tasks_read_process(proc_task_list *tasks, const struct target *target, uint32_t pid);
 /* False if the thread is gone. */
 bool proc_task_read(struct proc_task *task, uint32_t pid, uint32_t tid);
 

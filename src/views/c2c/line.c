@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "views/c2c/own_source.h"
 
 /* Frames are interned, so their addresses tell them apart. */
@@ -32,7 +33,8 @@ static int compare_cpus(const void *left, const void *right)
 static void add_part(struct cache_line *line, struct map *indexes, const struct key *key,
 		     const struct stats *stats)
 {
-	struct access_key access_key = { .tid = key->tid, .shape = key->kind };
+	struct access_key access_key = { .tid = key->tid,
+					 .shape = access_pack(c2c_key_of(key).shape) };
 	bool is_new, has_cpu = false;
 
 	find_frames(&access_key, key->stack);
@@ -42,21 +44,19 @@ static void add_part(struct cache_line *line, struct map *indexes, const struct 
 
 	if (is_new) {
 		*index = line->accesses.count;
-		vector_push(&line->accesses,
-			    (struct line_access){ .shape = access_unpack(key->kind),
-						  .pid = key->pid,
-						  .tid = key->tid,
-						  .data = access_key.data,
-						  .function = access_key.function,
-						  .source = access_key.source });
+		vector_push(&line->accesses, (struct line_access){ .shape = c2c_key_of(key).shape,
+								   .pid = key->pid,
+								   .tid = key->tid,
+								   .data = access_key.data,
+								   .function = access_key.function,
+								   .source = access_key.source });
 	}
 
 	struct line_access *access = &line->accesses.items[*index];
 
 	memcpy(access->comm, key->comm, sizeof(access->comm));
 	access->samples += stats->count;
-	if (stats->memory)
-		memory_counters_merge(access->counters, stats->memory);
+	memory_counters_merge(access->counters, memory_counters_of(stats));
 	vector_for_each(cpu, &access->cpus)
 		has_cpu |= *cpu == key->cpu;
 	if (!has_cpu)
@@ -127,7 +127,7 @@ static bool is_of_interest(const struct row *row, uint64_t share,
 {
 	uint64_t longest = row_counter(row, CYCLES_LONGEST);
 
-	if (row->heaviest.number == NO_LINE)
+	if (c2c_key_of(&row->heaviest).line_id == NO_LINE)
 		return false;
 	if (settings->engine == ENGINE_HARDWARE)
 		return row_hitm(row) + row_peer_hits(row) &&

@@ -1,8 +1,8 @@
 /* A row of the c2c view: who uses which bytes of a cache line, and what that comes to. */
 #pragma once
 
-#include "table/access.h"
-#include "table/query.h"
+#include "entries/c2c.h"
+#include "table/table.h"
 
 enum sharing {
 	SHARING_UNCONFIRMED,
@@ -65,7 +65,7 @@ static inline const struct cache_line *line_of(const struct row *row)
 
 static inline uint64_t row_counter(const struct row *row, enum memory_counter counter)
 {
-	return row->stats.memory ? row->stats.memory[counter] : 0;
+	return memory_counters_of(&row->stats)[counter];
 }
 
 static inline uint64_t row_hitm(const struct row *row)

@@ -1,8 +1,15 @@
 /* The c2c view: cache lines that threads fight over. */
-#include "views/view.h"
+#include <inttypes.h>
 
+#include "base/units.h"
 #include "collect/perf/decoder.h"
+#include "recording/codec.h"
+#include "report/labels.h"
+#include "views/c2c/engine.h"
+#include "views/c2c/explain.h"
+#include "views/c2c/json.h"
 #include "views/c2c/words.h"
+#include "views/list.h"
 
 static struct value of_engine(const struct row *row, enum engine engine, uint64_t number)
 {
@@ -100,7 +107,7 @@ static const struct column mapping = {
 	.is_key = true,
 };
 
-static const struct column data = {
+static const struct column data_column = {
 	.name = "data",
 	.title = "DATA",
 	.help = "The fields in use, or else the mapping",
@@ -115,6 +122,7 @@ static const struct column sharing = {
 	.help = "false: different bytes; true: the same bytes; mixed: both; or unconfirmed",
 	.unit = UNIT_TEXT,
 	.get = get_sharing,
+	.is_profile_label = true,
 	.is_key = true,
 };
 
@@ -255,64 +263,167 @@ static const struct column latency = {
 };
 
 static const struct column *const columns[] = {
-	&address,    &pid,	    &comm,    &symbol,	&mapping, &data,     &sharing,
-	&threads,    &total,	    &share,   &samples, &loads,	  &stores,   &hitm,
-	&hitm_local, &hitm_remote,  &peer,    &load_l1, &load_l2, &load_llc, &load_dram,
+	&address,    &pid,	    &comm,    &symbol,	&mapping, &data_column, &sharing,
+	&threads,    &total,	    &share,   &samples, &loads,	  &stores,	&hitm,
+	&hitm_local, &hitm_remote,  &peer,    &load_l1, &load_l2, &load_llc,	&load_dram,
 	&store_hits, &store_misses, &latency, NULL,
 };
 
-static const struct placement figures[] = {
-	{ .column = &total, .engine = ENGINE_SOFTWARE },
-	{ .column = &hitm, .engine = ENGINE_HARDWARE },
+static const struct placement key_columns[] = {
+	{ .column = &sharing },
+	{ .column = &pid, .drop_order = 3 },
+	{ .column = &comm, .drop_order = 1 },
+	{ .column = &address, .drop_order = 4 },
+	{ .column = &data_column },
+	{ 0 },
+};
+
+static const struct grouping groupings[] = {
+	{ .name = "line", .fields = BY_OBJECT_ID | BY_ADDRESS, .key_columns = key_columns },
+	{ 0 },
+};
+
+static const struct placement software_metrics[] = {
+	{ .column = &total },
 	{ .column = &share },
-	{ .column = &hitm_local, .engine = ENGINE_HARDWARE, .drop_order = 5 },
-	{ .column = &hitm_remote, .engine = ENGINE_HARDWARE, .drop_order = 5 },
-	{ .column = &peer, .engine = ENGINE_HARDWARE, .drop_order = 9 },
-	{ .column = &latency, .engine = ENGINE_HARDWARE, .drop_order = 6 },
 	{ .column = &loads, .drop_order = 8 },
 	{ .column = &stores, .drop_order = 7 },
 	{ .column = &threads, .drop_order = 2 },
 	{ 0 },
 };
 
-static const struct placement names[] = {
-	{ .column = &sharing },
-	{ .column = &pid, .drop_order = 3 },
-	{ .column = &comm, .drop_order = 1 },
-	{ .column = &address, .drop_order = 4 },
-	{ .column = &data },
+static const struct placement hardware_metrics[] = {
+	{ .column = &hitm },
+	{ .column = &share },
+	{ .column = &hitm_local, .drop_order = 5 },
+	{ .column = &hitm_remote, .drop_order = 5 },
+	{ .column = &peer, .drop_order = 9 },
+	{ .column = &latency, .drop_order = 6 },
+	{ .column = &loads, .drop_order = 8 },
+	{ .column = &stores, .drop_order = 7 },
+	{ .column = &threads, .drop_order = 2 },
 	{ 0 },
 };
 
-void c2c_view_set_engine(struct view_settings *settings, enum engine engine)
+static struct layout choose_layout(const struct view_data *data)
 {
-	settings->engine = engine;
-	if (settings->sorting.keys[0] == &column_total)
-		settings->sorting =
-			engine == ENGINE_HARDWARE
-				? (struct sorting){ .keys = { &hitm, &peer, &samples }, .count = 3 }
-				: (struct sorting){ .keys = { &total }, .count = 1 };
+	if (c2c_engine(data) == ENGINE_HARDWARE)
+		return (struct layout){ .metrics = hardware_metrics,
+					.order = { .keys = { &hitm, &peer, &samples },
+						   .count = 3 } };
+	return (struct layout){ .metrics = software_metrics,
+				.order = { .keys = { &total }, .count = 1 } };
+}
+
+/* A row is judged only once its entries are merged, so any window gets its verdict alike. */
+static const struct refinement refinement = { .refine = line_refine, .destroy = line_destroy };
+
+static void build(const struct view_query *asked, struct query *query, struct table *table)
+{
+	const struct memory_options *options = &asked->dataset->ctx->options.memory;
+	struct line_settings settings = { .engine = c2c_engine(
+						  dataset_read(asked->dataset, &c2c_view)),
+					  .least_share = options->least_share,
+					  .least_latency = options->latency };
+
+	query->refinement_settings = &settings;
+	table_build(table, query);
+}
+
+static void summarise(const struct view_data *data, const struct table *table, struct buffer *out)
+{
+	const struct row *all = &table->summary;
+	enum engine engine = c2c_engine(data);
+	uint64_t count = all->stats.count;
+
+	buffer_printf(out, "%s engine, %" PRIu64 " samples", engine_name(engine), count);
+	if (engine == ENGINE_HARDWARE)
+		buffer_printf(out, ", %" PRIu64 " HITM", row_hitm(all));
+	else if (count)
+		buffer_printf(out, ", %.0f%% at an unknown address",
+			      100 * (double)row_counter(all, MEMORY_UNDECODED) / (double)count);
+}
+
+static void label(const struct row *row, struct labels *labels)
+{
+	scoped_buffer struct buffer variable = { 0 };
+
+	line_describe_variable(line_of(row), &variable);
+	labels_add_name(labels, row, "process", row->heaviest.process);
+	labels_add_name(labels, row, "variable", buffer_text(&variable));
+	labels_add_category(labels, "sharing", sharing_name(line_of(row)->sharing));
 }
 
 static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return key->number == NO_LINE ? 0 : stats->count;
+	return c2c_key_of(key).line_id == NO_LINE ? 0 : stats->count;
 }
+
+static void describe_load(double samples_per_ns, struct buffer *out)
+{
+	buffer_printf(out, "%.0f/s", samples_per_ns * NS_PER_SECOND);
+}
+
+/* The picture of a line needs the room more than the table does. */
+static int32_t pane_height(int32_t room)
+{
+	return room * 2 / 3;
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "samples",
+	  .help = "Samples at a cache line that may be contended",
+	  .column = "samples" },
+	{ .name = "hitm",
+	  .help = "Loads that found the line modified in another cache",
+	  .column = "hitm" },
+	{ 0 },
+};
+
+static const struct decoder_type *const decoders[] = { &memory_decoder, NULL };
+
+#define NEEDS_TWO_THREADS "That takes two threads running at once. - shows smaller shares."
 
 const struct view c2c_view = {
 	.name = "c2c",
 	.description = "cache lines that threads fight over; it runs only if it is named",
-	.events = "contended lines",
-	.decoders =
-		(const struct decoder_type *const[]){ &line_tick_decoder, &memory_decoder, NULL },
-	.record_command = "pxtop c2c record",
-	.has_lines = true,
-	.load = load,
-	.load_help = "Samples a second that fall in a cache line of note",
 	.columns = columns,
-	.figures = figures,
-	.groupings =
-		(const struct grouping[]){
-			{ .name = "line", .fields = BY_NUMBER | BY_ADDRESS, .names = names },
-			{ 0 } },
+	.groupings = groupings,
+	.choose_layout = choose_layout,
+
+	.source.entries = &c2c_entries,
+	.source.open = c2c_open,
+	.source.decoders = decoders,
+	.source.probe = c2c_probe,
+	.source.threshold = c2c_threshold,
+	.source.set_threshold = c2c_set_threshold,
+	.recording.command = "pxtop c2c record",
+	.recording.codec = &c2c_codec,
+	.recording.recorded_as = c2c_recorded_as,
+	.recording.played = c2c_played,
+	.rows.refinement = &refinement,
+	.rows.build = build,
+	.rows.find = c2c_find,
+	.paths.walk = c2c_walk_paths,
+	.json.view = c2c_add_json_engine,
+	.json.row = c2c_add_json_line,
+	.prometheus.counters = counters,
+	.words.events = "contended lines",
+	.words.load_help = "Samples a second that fall in a cache line of note",
+	.words.invitation = "looking for cache lines that threads fight over",
+	.words.no_rows = "No contended line was found, among those with enough samples.",
+	.words.never_any_rows = NEEDS_TWO_THREADS,
+	.words.no_rows_now = NEEDS_TWO_THREADS,
+
+	.state_size = sizeof(struct c2c_state),
+	/* It puts watchpoints on the target. */
+	.runs_only_if_named = true,
+	.weighs_samples = true,
+	.summarise = summarise,
+	.label = label,
+	.details = c2c_details,
+	.pane_height = pane_height,
+	.load = load,
+	.describe_load = describe_load,
+	.trend = load,
 };

@@ -1,10 +1,16 @@
 /* The kwork view: time in interrupts, softirqs and work items. */
-#include "views/view.h"
+#include <inttypes.h>
 
 #include "base/units.h"
 #include "bpf/kwork.h"
 #include "collect/bpf/collector.h"
 #include "collect/perf/decoder.h"
+#include "dataset/sources.h"
+#include "entries/kwork.h"
+#include "report/call_paths.h"
+#include "report/describe.h"
+#include "views/kwork/findings.h"
+#include "views/list.h"
 
 static const struct kind_name classes[] = {
 	{ .name = "irq", .kind = KWORK_IRQ },
@@ -14,6 +20,11 @@ static const struct kind_name classes[] = {
 	{ 0 },
 };
 
+static const struct kwork_stats *own(const struct row *row)
+{
+	return kwork_stats_of(&row->stats);
+}
+
 static struct value number_if(bool known, uint64_t number)
 {
 	return (struct value){ .known = known, .number = number };
@@ -22,16 +33,16 @@ static struct value number_if(bool known, uint64_t number)
 COLUMN_GETTER(get_class, text_value(kind_name(classes, row->heaviest.kind)))
 COLUMN_GETTER(get_name, text_value(row->heaviest.overflow ? "[other]" : row->heaviest.name))
 COLUMN_GETTER(get_id, number_if(row->heaviest.kind != KWORK_WORKQUEUE && !row->heaviest.overflow,
-				row->heaviest.number))
+				kwork_key_of(&row->heaviest).number))
 COLUMN_GETTER(get_cpu, number_value(row->heaviest.cpu))
-COLUMN_GETTER(get_handled, number_if(row->heaviest.kind == KWORK_IRQ, row->stats.handled))
-COLUMN_GETTER(get_self, row->stats.lacks_self ? UNKNOWN_VALUE : number_value(row->stats.self_ns))
+COLUMN_GETTER(get_handled, number_if(row->heaviest.kind == KWORK_IRQ, own(row)->handled))
+COLUMN_GETTER(get_self, own(row)->lacks_self ? UNKNOWN_VALUE : number_value(own(row)->self_ns))
 COLUMN_GETTER(get_max_start, number_value(row->stats.seen.max_start_ns))
 COLUMN_GETTER(get_max_end, number_value(row->stats.seen.max_start_ns + row->stats.seen.max_ns))
-COLUMN_GETTER(get_delay_count, number_value(row->stats.delay_count))
-COLUMN_GETTER(get_delay_avg, number_if(row->stats.delay_count,
-				       row->stats.delay_total_ns / MAX(row->stats.delay_count, 1)))
-COLUMN_GETTER(get_delay_max, number_if(row->stats.delay_count, row->stats.delay_max_ns))
+COLUMN_GETTER(get_delay_count, number_value(own(row)->delay_count))
+COLUMN_GETTER(get_delay_avg, number_if(own(row)->delay_count,
+				       own(row)->delay_total_ns / MAX(own(row)->delay_count, 1)))
+COLUMN_GETTER(get_delay_max, number_if(own(row)->delay_count, own(row)->delay_max_ns))
 
 static const struct column class = {
 	.name = "class",
@@ -39,6 +50,7 @@ static const struct column class = {
 	.help = "irq (a device), vector (timer or inter-processor), softirq or workqueue",
 	.unit = UNIT_TEXT,
 	.get = get_class,
+	.is_profile_label = true,
 	.is_key = true,
 };
 
@@ -149,7 +161,7 @@ static const struct column *const columns[] = {
 	NULL,
 };
 
-static const struct placement figures[] = {
+static const struct placement metrics[] = {
 	{ .column = &column_total },
 	{ .column = &self, .drop_order = 1 },
 	{ .column = &column_count },
@@ -172,8 +184,10 @@ static const struct placement by_cpu[] = {
 };
 
 static const struct grouping groupings[] = {
-	{ .name = "cpu", .fields = BY_KIND | BY_NAME | BY_CPU, .names = by_cpu },
-	{ .name = "name", .fields = BY_KIND | BY_NAME, .names = by_cpu + 1 },
+	{ .name = "cpu",
+	  .fields = BY_KIND | BY_NAME | BY_OBJECT_ID | BY_CPU,
+	  .key_columns = by_cpu },
+	{ .name = "name", .fields = BY_KIND | BY_NAME | BY_OBJECT_ID, .key_columns = by_cpu + 1 },
 	{ 0 },
 };
 
@@ -183,27 +197,128 @@ static const struct alias aliases[] = {
 	{ 0 },
 };
 
+static uint64_t self_ns(const struct stats *stats)
+{
+	return kwork_stats_of(stats)->self_ns;
+}
+
 static uint64_t load(const struct key *key, const struct stats *stats)
 {
 	(void)key;
-	return stats->self_ns;
+	return self_ns(stats);
 }
+
+static void describe_load(double cpus, struct buffer *out)
+{
+	buffer_printf(out, "%.*f%% CPU", cpus < 0.1 ? 1 : 0, 100 * cpus);
+}
+
+/* The share of one CPU that the table's self time comes to. */
+static double load_percent(const struct table *table)
+{
+	uint64_t length_ns = window_length_ns(table->window);
+
+	return length_ns ? 100.0 * (double)self_ns(&table->summary.stats) / (double)length_ns : 0;
+}
+
+static void summarise(const struct view_data *data, const struct table *table, struct buffer *out)
+{
+	view_summarise_events(data->view, table, out);
+	buffer_printf(out, ", %.2f%% of one CPU", load_percent(table));
+}
+
+static void add_totals(const struct table *table, struct buffer *out)
+{
+	const struct stats *stats = &table->summary.stats;
+
+	buffer_printf(out, "Total count:    %12" PRIu64 "\n", stats->count);
+	buffer_printf(out, "Total runtime:  %12.3f ms\n", (double)stats->total_ns / NS_PER_MS);
+	buffer_printf(out, "Self time:      %12.3f ms\n", (double)self_ns(stats) / NS_PER_MS);
+	buffer_printf(out, "Load:           %12.3f%% of one CPU\n", load_percent(table));
+	buffer_printf(out, "Time span:      %12.3f ms\n",
+		      (double)window_length_ns(table->window) / NS_PER_MS);
+}
+
+static void add_json_summary(FILE *out, const struct table *table)
+{
+	fprintf(out, ",\"self_ns\":%" PRIu64 ",\"load_percent\":%.3f",
+		self_ns(&table->summary.stats), load_percent(table));
+}
+
+/* By self time, so that an interrupt inside a softirq is counted once. */
+static void walk_paths(struct path_builder *builder, const struct row *row)
+{
+	const struct key *handler = &row->heaviest;
+
+	path_add_label(builder, kind_name(classes, handler->kind));
+	path_add_label(builder, handler->overflow ? "[other]" : handler->name);
+	if (row->fields & BY_CPU)
+		path_add_text(builder, short_text_printf("cpu %" PRIu32, handler->cpu).text);
+	path_end(builder, self_ns(&row->stats), 0);
+}
+
+/* The scheduler collector needs this one's to tell an interrupt from the task that it landed on. */
+static void connect(struct view_data *data)
+{
+	data->dataset->ctx->sees_interrupts = sources_use_bpf(data->dataset, data->view);
+}
+
+/* perf kwork can read its events, and they hold all that its history does. */
+static uint32_t recorded_as(struct view_data *data)
+{
+	(void)data;
+	return RECORDED_AS_EVENTS;
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "runs",
+	  .help = "Interrupts, softirqs and work items that ran",
+	  .column = "count" },
+	{ .name = "seconds", .help = "Their time from entry to exit", .column = "total" },
+	{ .name = "self_seconds",
+	  .help = "Their CPU time, less nested interrupts",
+	  .column = "self" },
+	{ .name = "delays", .help = "Runs whose delay is known", .column = "delay_count" },
+	{ .name = "delay_seconds",
+	  .help = "Time from being raised or queued to running",
+	  .column = "delay_avg",
+	  .times = "delay_count" },
+	{ 0 },
+};
+
+static const struct decoder_type *const decoders[] = { &kwork_decoder, NULL };
+static const struct column *const direct_columns[] = { &name, &cpu, NULL };
 
 const struct view kwork_view = {
 	.name = "kwork",
 	.description = "time in interrupts, softirqs and work items, on the whole machine",
-	.events = "runs",
-	.collector = &kwork_collector,
-	.decoders = (const struct decoder_type *const[]){ &kwork_decoder, NULL },
-	.record_command = "pxtop kwork record",
-	.default_threshold_ns = NS_PER_MS,
-	.has_load = true,
-	.load = load,
-	.load_help = "Self time, in % of one CPU",
 	.columns = columns,
-	.figures = figures,
-	.direct_names = (const struct column *const[]){ &name, &cpu, NULL },
 	.groupings = groupings,
-	.aliases = aliases,
+	.layout.metrics = metrics,
+
+	.source.entries = &kwork_entries,
+	.source.collector = &kwork_collector,
+	.source.decoders = decoders,
+	.source.connect = connect,
+	.source.is_machine_wide = true,
+	.recording.command = "pxtop kwork record",
+	.recording.recorded_as = recorded_as,
+	.rows.find = kwork_find,
+	.paths.walk = walk_paths,
+	.paths.has_counts = true,
+	.json.summary = add_json_summary,
+	.prometheus.counters = counters,
+	.words.events = "runs",
+	.words.load_help = "Self time, in % of one CPU",
+	.words.kind = "class",
+
+	.default_threshold_ns = NS_PER_MS,
 	.kinds = classes,
+	.aliases = aliases,
+	.direct_columns = direct_columns,
+	.summarise = summarise,
+	.add_totals = add_totals,
+	.load = load,
+	.describe_load = describe_load,
+	.cpu_time_ns = self_ns,
 };

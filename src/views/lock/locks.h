@@ -1,8 +1,10 @@
 /* What a key of the lock view says about its lock. */
 #pragma once
 
-#include "bpf/lock_pairing.h"
-#include "table/key.h"
+#include "dataset/view.h"
+#include "entries/lock.h"
+
+extern const struct kind_name lock_types[];
 
 /* Applies what the stacks say of a futex: its type, which lock it stands for, and its owner. */
 void lock_interpret(struct key *wait);
@@ -12,4 +14,7 @@ const char *lock_type_name(uint32_t kind);
 /* In the kernel, or in the waiter's process. */
 uint64_t lock_address(const struct key *wait);
 /* Appends "pid 812", "inode 77" or "cpu 3". Returns false if the lock is inside no such thing. */
-bool lock_describe_home(const struct key *wait, struct buffer *out);
+bool lock_describe_container(const struct key *wait, struct buffer *out);
+
+/* Of an interpreted key. */
+bool lock_is_selected(const struct selection *selection, const struct key *wait);

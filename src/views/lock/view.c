@@ -1,101 +1,26 @@
 /* The lock view: time spent waiting for the locks of the kernel and of programs. */
-#include "views/view.h"
-
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "bpf/lock_pairing.h"
 #include "collect/bpf/collector.h"
 #include "collect/perf/decoder.h"
+#include "entries/cause.h"
+#include "export/json.h"
+#include "recording/codec.h"
+#include "report/call_paths.h"
 #include "symbols/callers.h"
-#include "table/cause.h"
+#include "views/list.h"
+#include "views/lock/capture.h"
+#include "views/lock/findings.h"
 #include "views/lock/locks.h"
 
-/* perf's names, but for the last three. */
-static const struct kind_name types[] = {
-	{ .name = "semaphore", .kind = 0 },
-	{ .name = "spinlock", .kind = LOCK_SPIN },
-	{ .name = "rwlock:R", .kind = LOCK_SPIN | LOCK_READ },
-	{ .name = "rwlock:W", .kind = LOCK_SPIN | LOCK_WRITE },
-	{ .name = "rwsem:R", .kind = LOCK_READ },
-	{ .name = "rwsem:W", .kind = LOCK_WRITE },
-	{ .name = "rt-mutex", .kind = LOCK_RT },
-	{ .name = "rwlock-rt:R", .kind = LOCK_RT | LOCK_READ },
-	{ .name = "rwlock-rt:W", .kind = LOCK_RT | LOCK_WRITE },
-	{ .name = "pcpu-sem:R", .kind = LOCK_PERCPU | LOCK_READ },
-	{ .name = "pcpu-sem:W", .kind = LOCK_PERCPU | LOCK_WRITE },
-	{ .name = "mutex", .kind = LOCK_MUTEX },
-	{ .name = "mutex:spin", .kind = LOCK_MUTEX },
-	{ .name = "futex", .kind = LOCK_FUTEX },
-	{ .name = "parked", .kind = LOCK_PARKED },
-	{ .name = "futex-wait", .kind = LOCK_FUTEX_WAIT },
-	{ 0 },
-};
-
-/* Nothing says which queued lock a thread waits for, so each caller stands for one. */
-static void identify_by_caller(struct key *wait)
-{
-	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
-	scoped_buffer struct buffer name = { 0 };
-
-	buffer_puts(&name, wait->process);
-	if (caller)
-		frame_name(&name, caller);
-	wait->address = hash_bytes(name.bytes, name.size, 0) >> 1 | 1;
-	wait->place = 0;
-	wait->variable = NULL;
-	wait->name = NULL;
-}
-
-void lock_interpret(struct key *wait)
-{
-	if (!is_futex_kind(wait->kind))
-		return;
-	if ((wait->culprit.doubts & DOUBT_FROM_WORD) &&
-	    !stack_waits_in_libc(stack_resolved(wait->stack)))
-		wait->culprit = (struct culprit){ 0 };
-	if (wait->address && cause_of_futex(wait).is_queued)
-		identify_by_caller(wait);
-	wait->kind = lock_kind(wait);
-}
-
-bool lock_is_contended(const struct key *wait)
-{
-	return !is_futex_kind(wait->kind) || wait->kind == LOCK_FUTEX;
-}
-
-const char *lock_type_name(uint32_t kind)
-{
-	return kind_name(types, kind);
-}
-
-uint64_t lock_address(const struct key *wait)
-{
-	return is_futex_kind(wait->kind) ? wait->place : wait->address;
-}
-
-bool lock_describe_home(const struct key *wait, struct buffer *out)
-{
-	static const char *const homes[LOCK_NAMES] = { [NAME_MMAP_LOCK] = "pid",
-						       [NAME_I_RWSEM] = "inode",
-						       [NAME_RQ_LOCK] = "cpu",
-						       [NAME_SIGLOCK] = "pid" };
-
-	for (size_t i = NAME_NONE + 1; wait->name && wait->address >> 63 && i < LOCK_NAMES; i++) {
-		if (!strcmp(wait->name, inner_lock_names[i]) &&
-		    (wait->place || i == NAME_RQ_LOCK)) {
-			buffer_printf(out, "%s %" PRIu64, homes[i], wait->place);
-			return true;
-		}
-	}
-	return false;
-}
-
 /* What is no contention is shown only if its type is asked for. */
-static bool adapt(struct key *wait, const struct selection *selection)
+static bool select_wait(struct key *wait, const struct selection *selection)
 {
 	lock_interpret(wait);
-	return lock_is_contended(wait) || selection->kinds;
+	if (!lock_is_contended(wait) && !selection->kinds)
+		return false;
+	return lock_is_selected(selection, wait);
 }
 
 static struct value get_name(const struct row *row, struct buffer *scratch)
@@ -104,10 +29,10 @@ static struct value get_name(const struct row *row, struct buffer *scratch)
 						 : key_object_name(&row->heaviest, scratch));
 }
 
-static struct value get_home(const struct row *row, struct buffer *scratch)
+static struct value get_container(const struct row *row, struct buffer *scratch)
 {
-	return lock_describe_home(&row->heaviest, scratch) ? text_value(buffer_text(scratch))
-							   : UNKNOWN_VALUE;
+	return lock_describe_container(&row->heaviest, scratch) ? text_value(buffer_text(scratch))
+								: UNKNOWN_VALUE;
 }
 
 static struct value get_caller(const struct row *row, struct buffer *scratch)
@@ -120,7 +45,7 @@ static struct value get_caller(const struct row *row, struct buffer *scratch)
 	return text_value(buffer_text(scratch));
 }
 
-COLUMN_GETTER(get_type, text_value(kind_name(types, row->heaviest.kind)))
+COLUMN_GETTER(get_type, text_value(lock_type_name(row->heaviest.kind)))
 COLUMN_GETTER(get_address, row->heaviest.overflow || !lock_address(&row->heaviest)
 				   ? UNKNOWN_VALUE
 				   : number_value(lock_address(&row->heaviest)))
@@ -135,6 +60,7 @@ static const struct column type = {
 	.help = "The kind of lock; :R for readers and :W for writers",
 	.unit = UNIT_TEXT,
 	.get = get_type,
+	.is_profile_label = true,
 	.is_key = true,
 };
 
@@ -167,12 +93,12 @@ static const struct column name = {
 	.is_key = true,
 };
 
-static const struct column home = {
+static const struct column container = {
 	.name = "of",
 	.title = "OF",
 	.help = "The process, inode or CPU that a kernel lock belongs to",
 	.unit = UNIT_TEXT,
-	.get = get_home,
+	.get = get_container,
 	.needs = BY_ADDRESS,
 	.is_key = true,
 };
@@ -223,13 +149,13 @@ static const struct column *const columns[] = {
 	&column_open,
 	&column_estimated,
 	&column_sampled,
-	&home,
+	&container,
 	&owner,
 	&held_in,
 	NULL,
 };
 
-static const struct placement figures[] = {
+static const struct placement metrics[] = {
 	{ .column = &column_total },
 	{ .column = &column_count },
 	{ .column = &column_avg, .drop_order = 3 },
@@ -249,7 +175,7 @@ static const struct placement by_caller[] = {
 static const struct placement by_lock[] = {
 	{ .column = &address },
 	{ .column = &name, .drop_order = 1 },
-	{ .column = &home, .drop_order = 7 },
+	{ .column = &container, .drop_order = 7 },
 	{ .column = &type, .drop_order = 3 },
 	{ .column = &owner, .drop_order = 2 },
 	{ .column = &caller, .drop_order = 5 },
@@ -283,12 +209,12 @@ static const struct placement by_cgroup[] = {
 };
 
 static const struct grouping groupings[] = {
-	{ .name = "caller", .fields = BY_CALLER | BY_KIND, .names = by_caller },
-	{ .name = "lock", .fields = BY_ADDRESS, .names = by_lock },
-	{ .name = "thread", .fields = BY_PID | BY_TID, .names = by_thread },
-	{ .name = "owner", .fields = BY_CULPRIT, .names = by_owner },
-	{ .name = "type", .fields = BY_KIND, .names = by_type },
-	{ .name = "cgroup", .fields = BY_CGROUP, .names = by_cgroup },
+	{ .name = "caller", .fields = BY_CALLER | BY_KIND, .key_columns = by_caller },
+	{ .name = "lock", .fields = BY_ADDRESS, .key_columns = by_lock },
+	{ .name = "thread", .fields = BY_PID | BY_TID, .key_columns = by_thread },
+	{ .name = "owner", .fields = BY_CULPRIT, .key_columns = by_owner },
+	{ .name = "type", .fields = BY_KIND, .key_columns = by_type },
+	{ .name = "cgroup", .fields = BY_CGROUP, .key_columns = by_cgroup },
 	{ 0 },
 };
 
@@ -300,26 +226,88 @@ static const struct alias aliases[] = {
 
 static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return is_futex_kind(key->kind) && lock_kind(key) != LOCK_FUTEX ? 0 : stats->total_ns;
+	return lock_cause(key).reason == REASON_LOCK ? stats->total_ns : 0;
 }
+
+static void describe_owner(const struct culprit *culprit, struct buffer *out, const char **clause)
+{
+	buffer_puts(out, "held by ");
+	culprit_describe(culprit, out);
+	if (culprit->stack)
+		*clause = culprit->waited ? "off the CPU in" : "released in";
+}
+
+static void add_json_owner(FILE *out, const struct culprit *culprit)
+{
+	json_add_text(out, "reason",
+		      culprit->waited ? reason_name(cause_of_hold(culprit).reason) : NULL);
+}
+
+static void walk_paths(struct path_builder *builder, const struct row *row)
+{
+	path_add_task(builder, row);
+	path_add_group(builder, row);
+	if (builder->grouped_by == BY_ADDRESS) {
+		scoped_buffer struct buffer scratch = { 0 };
+		struct value lock = get_name(row, &scratch);
+
+		if (lock.known)
+			path_add_text(builder, lock.text);
+		else
+			path_add_text(
+				builder,
+				short_text_printf("0x%" PRIx64, lock_address(&row->heaviest)).text);
+	}
+	path_add_stack(builder, row);
+	path_end(builder, row->stats.total_ns, 0);
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "waits", .help = "Waits for a lock", .column = "count" },
+	{ .name = "wait_seconds", .help = "Time spent waiting for a lock", .column = "total" },
+	{ 0 },
+};
+
+static const struct decoder_type *const decoders[] = { &lock_decoder, NULL };
+static const struct column *const direct_columns[] = { &column_comm, &caller, &type, &column_tid,
+						       NULL };
 
 const struct view lock_view = {
 	.name = "lock",
 	.description = "time spent waiting for locks, and who held them",
-	.events = "waits",
-	.collector = &lock_collector,
-	.decoders = (const struct decoder_type *const[]){ &lock_tick_decoder, &lock_decoder, NULL },
-	.record_command = "pxtop lock record",
-	.default_threshold_ns = NS_PER_MS,
-	.has_stacks = true,
-	.adapt = adapt,
-	.load = load,
-	.load_help = "The mean number of threads that wait for a lock",
 	.columns = columns,
-	.figures = figures,
-	.direct_names =
-		(const struct column *const[]){ &column_comm, &caller, &type, &column_tid, NULL },
 	.groupings = groupings,
+	.layout.metrics = metrics,
+
+	.source.entries = &lock_entries,
+	.source.collector = &lock_collector,
+	.source.decoders = decoders,
+	.source.open_helpers = lock_open_helpers,
+	.source.connect = lock_connect,
+	.source.finish_tick = lock_finish_tick,
+	.source.check = lock_check_names,
+	.source.set_threshold = lock_set_threshold,
+	.recording.command = "pxtop lock record",
+	.recording.codec = &lock_codec,
+	.recording.recorded_as = lock_recorded_as,
+	.rows.select = select_wait,
+	.rows.find = lock_find,
+	.paths.walk = walk_paths,
+	.paths.has_counts = true,
+	.json.culprit = add_json_owner,
+	.prometheus.counters = counters,
+	.words.events = "waits",
+	.words.load_help = "The mean number of threads that wait for a lock",
+	.words.kind = "type",
+	.words.never_any_rows = "A lock that is taken at once is no wait.",
+	.words.no_name_matched =
+		"no wait was for a lock that -L names. --group-by lock shows the names",
+
+	.has_stacks = true,
+	.default_threshold_ns = NS_PER_MS,
+	.kinds = lock_types,
 	.aliases = aliases,
-	.kinds = types,
+	.direct_columns = direct_columns,
+	.describe_culprit = describe_owner,
+	.load = load,
 };

@@ -1,13 +1,13 @@
 /* The offcpu view: time that threads spend blocked or preempted. */
-#include "views/view.h"
-
 #include "base/units.h"
-#include "bpf/scheduler.h"
 #include "collect/bpf/collector.h"
 #include "collect/perf/decoder.h"
+#include "dataset/sources.h"
+#include "entries/offcpu.h"
+#include "recording/codec.h"
 #include "symbols/callers.h"
-#include "table/cause.h"
-#include "table/retries.h"
+#include "views/list.h"
+#include "views/offcpu/findings.h"
 
 static const struct kind_name states[] = {
 	{ .name = "sleeping", .kind = STATE_SLEEPING },
@@ -17,11 +17,11 @@ static const struct kind_name states[] = {
 	{ 0 },
 };
 
-static bool adapt(struct key *key, const struct selection *selection)
+/* Time on the CPU is in this history too, but only the threads view shows it. */
+static bool select_wait(struct key *key, const struct selection *selection)
 {
-	(void)selection;
-	forget_timeout(key);
-	return key->kind != KIND_ON_CPU;
+	offcpu_forget_timeout(key);
+	return key->kind != KIND_ON_CPU && selection_keeps(selection, key);
 }
 
 /* Where a preempted thread entered the kernel says nothing about why it waits. */
@@ -37,10 +37,11 @@ static struct value get_where(const struct row *row, struct buffer *scratch)
 
 static struct value get_runnable(const struct row *row, struct buffer *scratch)
 {
+	/* A preempted thread needs no wake-up, so all of its wait is known to be runnable. */
+	bool is_preempted = (row->fields & BY_KIND) && row->heaviest.kind == STATE_PREEMPTED;
+
 	(void)scratch;
-	return (struct value){ .known = (row->capabilities & CAN_SEE_WAKE_UPS) ||
-					((row->fields & BY_KIND) &&
-					 row->heaviest.kind == STATE_PREEMPTED),
+	return (struct value){ .known = (row->capabilities & CAN_SEE_WAKE_UPS) || is_preempted,
 			       .number = row->stats.runnable_ns,
 			       .mark = row->estimated ? '~' : 0 };
 }
@@ -55,6 +56,7 @@ static const struct column state = {
 	.help = "How it left the CPU: sleeping, uninterruptible, preempted or stopped",
 	.unit = UNIT_TEXT,
 	.get = get_state,
+	.is_profile_label = true,
 	.needs = BY_KIND,
 	.is_key = true,
 };
@@ -74,6 +76,7 @@ static const struct column reason = {
 	.help = "What it waits for, in most of the row's time",
 	.unit = UNIT_TEXT,
 	.get = get_reason,
+	.is_profile_label = true,
 	.is_key = true,
 };
 
@@ -120,7 +123,7 @@ static const struct column *const columns[] = {
 	&woken_in,	  NULL,
 };
 
-static const struct placement figures[] = {
+static const struct placement metrics[] = {
 	{ .column = &column_total },
 	{ .column = &column_count },
 	{ .column = &runnable, .drop_order = 10 },
@@ -174,38 +177,86 @@ static const struct placement by_cgroup[] = {
 static const struct grouping groupings[] = {
 	{ .name = "stack",
 	  .fields = BY_PID | BY_COMM | BY_KIND | BY_STACK | BY_REASON,
-	  .names = by_process },
-	{ .name = "thread", .fields = BY_PID | BY_TID | BY_KIND, .names = by_thread },
-	{ .name = "process", .fields = BY_PID | BY_KIND, .names = by_process },
-	{ .name = "reason", .fields = BY_REASON, .names = by_reason },
-	{ .name = "waker", .fields = BY_CULPRIT, .names = by_waker },
-	{ .name = "cgroup", .fields = BY_CGROUP | BY_KIND, .names = by_cgroup },
+	  .key_columns = by_process },
+	{ .name = "thread", .fields = BY_PID | BY_TID | BY_KIND, .key_columns = by_thread },
+	{ .name = "process", .fields = BY_PID | BY_KIND, .key_columns = by_process },
+	{ .name = "reason", .fields = BY_REASON, .key_columns = by_reason },
+	{ .name = "waker", .fields = BY_CULPRIT, .key_columns = by_waker },
+	{ .name = "cgroup", .fields = BY_CGROUP | BY_KIND, .key_columns = by_cgroup },
 	{ 0 },
 };
 
 static uint64_t load(const struct key *key, const struct stats *stats)
 {
-	return key->kind == KIND_ON_CPU || cause_of_wait(key).is_idle ? 0 : stats->total_ns;
+	return key->kind == KIND_ON_CPU || offcpu_cause(key).is_idle ? 0 : stats->total_ns;
 }
+
+/*
+ * kwork's programs tell which interrupt is the waker. lock's tell which waits are for a kernel
+ * lock, since the stack of a blocked task lacks those frames.
+ */
+static void open_helpers(struct view_data *data)
+{
+	if (!sources_use_bpf(data->dataset, data->view) || data->is_partial)
+		return;
+	sources_open_helper(data->dataset, &kwork_view, HELPER_WHOLE);
+	sources_open_helper(data->dataset, &lock_view, HELPER_WHOLE);
+}
+
+static void connect(struct view_data *data)
+{
+	data->dataset->ctx->times_all_waits = !data->is_partial;
+}
+
+/* Idle time would swamp any sum that mixed the reasons. */
+static uint32_t exported_fields(uint32_t fields)
+{
+	return fields & BY_CULPRIT ? fields : fields | BY_REASON;
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "waits", .help = "Times that a thread left the CPU", .column = "count" },
+	{ .name = "seconds", .help = "Time off the CPU", .column = "total" },
+	{ .name = "runnable_seconds",
+	  .help = "The part of that on a run queue",
+	  .column = "runnable" },
+	{ 0 },
+};
+
+static const struct decoder_type *const decoders[] = { &offcpu_time_decoder, &switch_decoder,
+						       NULL };
+static const struct column *const direct_columns[] = { &column_comm, &where, &state, &column_tid,
+						       NULL };
 
 const struct view offcpu_view = {
 	.name = "offcpu",
 	.description = "time that threads spend blocked or preempted",
-	.events = "waits",
-	.collector = &scheduler_collector,
-	.decoders = (const struct decoder_type *const[]){ &tick_decoder, &offcpu_time_decoder,
-							  &switch_decoder, NULL },
-	.record_command = "pxtop record offcpu",
-	.is_recorded_by_tick = true,
-	.default_threshold_ns = 500 * NS_PER_MS,
-	.has_stacks = true,
-	.adapt = adapt,
-	.load = load,
-	.load_help = "The mean number of threads that are off the CPU, and not idle",
 	.columns = columns,
-	.figures = figures,
-	.direct_names =
-		(const struct column *const[]){ &column_comm, &where, &state, &column_tid, NULL },
 	.groupings = groupings,
+	.layout.metrics = metrics,
+
+	.source.entries = &offcpu_entries,
+	.source.collector = &scheduler_collector,
+	.source.decoders = decoders,
+	.source.open_helpers = open_helpers,
+	.source.connect = connect,
+	.source.lists_every_thread = true,
+	.recording.command = "pxtop record offcpu",
+	.recording.codec = &offcpu_codec,
+	.rows.select = select_wait,
+	.rows.cause = offcpu_cause,
+	.rows.find = offcpu_find,
+	.paths.has_counts = true,
+	.paths.is_preferred = true,
+	.prometheus.counters = counters,
+	.prometheus.fields = exported_fields,
+	.words.events = "waits",
+	.words.load_help = "The mean number of threads that are off the CPU, and not idle",
+	.words.kind = "state",
+
+	.has_stacks = true,
+	.default_threshold_ns = 500 * NS_PER_MS,
 	.kinds = states,
+	.direct_columns = direct_columns,
+	.load = load,
 };

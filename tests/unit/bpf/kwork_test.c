@@ -4,6 +4,7 @@
 
 #include "bpf/kwork.bpf.c"
 #include "collect/bpf/kwork_counters.h"
+#include "entries/kwork.h"
 
 #define NET_RX 3
 #define ORIGIN SECOND
@@ -35,7 +36,7 @@ static int set_up(void **state)
 		.banks = &mapped,
 		.works = host_array(&shared_works, WORK_SLOTS, sizeof(struct work_slot))
 	};
-	aggregator_init(&aggregator, ORIGIN);
+	aggregator_init(&aggregator, &kwork_entries, ORIGIN);
 	return 0;
 }
 
@@ -103,8 +104,8 @@ TEST(handlers_that_share_an_irq_have_a_row_each)
 
 	assert_int_equal(table.rows.count, 2);
 	assert_string_equal(rows[0]->heaviest.name, "disk");
-	assert_true(rows[0]->stats.count == 10 && rows[0]->stats.handled == 7);
-	assert_true(rows[1]->stats.count == 10 && rows[1]->stats.handled == 3);
+	assert_true(rows[0]->stats.count == 10 && kwork_stats_of(&rows[0]->stats)->handled == 7);
+	assert_true(rows[1]->stats.count == 10 && kwork_stats_of(&rows[1]->stats)->handled == 3);
 }
 
 TEST(a_handler_that_calls_another_keeps_its_run)
@@ -119,8 +120,9 @@ TEST(a_handler_that_calls_another_keeps_its_run)
 	struct row **rows = tick(200);
 
 	assert_int_equal(table.rows.count, 2);
-	assert_true(rows[0]->stats.total_ns == 10 * US && rows[0]->stats.self_ns == 3 * US);
-	assert_true(rows[1]->stats.self_ns == 7 * US);
+	assert_true(rows[0]->stats.total_ns == 10 * US &&
+		    kwork_stats_of(&rows[0]->stats)->self_ns == 3 * US);
+	assert_true(kwork_stats_of(&rows[1]->stats)->self_ns == 7 * US);
 }
 
 TEST(an_entry_or_exit_without_its_partner_is_unmatched)
@@ -147,10 +149,11 @@ TEST(an_interrupt_is_not_in_the_self_time_of_the_softirq_that_it_lands_in)
 
 	struct row **rows = tick(200);
 
-	assert_true(rows[0]->stats.total_ns == 100 * US && rows[0]->stats.self_ns == 93 * US);
-	assert_int_equal(rows[0]->stats.delay_max_ns, 9 * US);
+	assert_true(rows[0]->stats.total_ns == 100 * US &&
+		    kwork_stats_of(&rows[0]->stats)->self_ns == 93 * US);
+	assert_int_equal(kwork_stats_of(&rows[0]->stats)->delay_max_ns, 9 * US);
 	assert_string_equal(rows[1]->heaviest.name, "local_timer");
-	assert_int_equal(table.summary.stats.self_ns, 100 * US);
+	assert_int_equal(kwork_stats_of(&table.summary.stats)->self_ns, 100 * US);
 }
 
 TEST(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks)
@@ -166,14 +169,15 @@ TEST(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks)
 	struct stats first = tick(300)[0]->stats;
 
 	assert_true(first.count == 1 && first.open == 1 && first.total_ns == 260 * US);
-	assert_true(first.self_ns == 10 * US && first.delay_max_ns == 40 * US);
+	assert_true(kwork_stats_of(&first)->self_ns == 10 * US &&
+		    kwork_stats_of(&first)->delay_max_ns == 40 * US);
 	work_switch(at(538, 1), false, &idle, &worker);
 	work_end(at(540, 1), &work);
 
 	struct stats second = tick(600)[0]->stats;
 
 	assert_true(!second.count && !second.open && second.total_ns == 240 * US);
-	assert_true(second.self_ns == 2 * US && second.seen.max_ns == 500 * US);
+	assert_true(kwork_stats_of(&second)->self_ns == 2 * US && second.seen.max_ns == 500 * US);
 	tick(900);
 	assert_int_equal(table.rows.count, 0);
 }
@@ -198,7 +202,11 @@ TEST(load_is_a_percentage_of_one_cpu)
 	softirq_entry(at(0, 0), NET_RX);
 	softirq_exit(at(1167686, 0), NET_RX);
 	tick(10159155);
-	assert_float_equal(table_load_percent(&table), 11.494, 0.0005);
+
+	scoped_buffer struct buffer totals = { 0 };
+
+	kwork_view.add_totals(&table, &totals);
+	assert_non_null(strstr(buffer_text(&totals), " 11.494% of one CPU"));
 }
 
 TEST(a_full_bank_keeps_the_total_in_a_labelled_row)
@@ -305,10 +313,13 @@ TEST(self_time_after_the_end_of_a_tick_belongs_to_the_next)
 	tick(100);
 	work_end(at(230, 0), &work);
 
-	struct stats second = tick(200)[0]->stats, third = tick(300)[0]->stats;
+	struct stats second = tick(200)[0]->stats;
 
-	assert_true(second.self_ns == 100 * US && second.total_ns == 100 * US);
-	assert_true(third.self_ns == 30 * US && third.total_ns == 30 * US);
+	assert_true(kwork_stats_of(&second)->self_ns == 100 * US && second.total_ns == 100 * US);
+
+	struct stats third = tick(300)[0]->stats;
+
+	assert_true(kwork_stats_of(&third)->self_ns == 30 * US && third.total_ns == 30 * US);
 }
 
 TEST(what_is_stolen_from_an_interrupt_is_not_its_time)
@@ -335,8 +346,10 @@ TEST(what_is_stolen_from_an_interrupt_is_not_its_time)
 
 	struct row **rows = tick(5000);
 
-	assert_true(rows[0]->stats.total_ns == 4035 * US && rows[0]->stats.self_ns == 30 * US);
-	assert_true(rows[1]->stats.total_ns == 3005 * US && rows[1]->stats.self_ns == 5 * US);
+	assert_true(rows[0]->stats.total_ns == 4035 * US &&
+		    kwork_stats_of(&rows[0]->stats)->self_ns == 30 * US);
+	assert_true(rows[1]->stats.total_ns == 3005 * US &&
+		    kwork_stats_of(&rows[1]->stats)->self_ns == 5 * US);
 }
 
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)

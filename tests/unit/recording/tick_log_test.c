@@ -1,11 +1,11 @@
 /* What is recorded reads back the same, for histories that are made up from a seed. */
+#include "datasets.h"
 #include "tables.h"
 
 #include <unistd.h>
 
-#include "cli/parse.h"
-#include "collect/context.h"
-#include "session/session.h"
+#include "entries/offcpu.h"
+#include "recording/recorder.h"
 
 #define SEEDS 8
 #define TICKS 6
@@ -55,11 +55,10 @@ static void add_tick(struct context *ctx, struct aggregator *aggregator, uint64_
 				       &(struct counted_waits){ .count = 1 + random_below(seed, 99),
 								.total_ns = quarter_ns,
 								.max_ns = quarter_ns / 2 });
-		aggregator_add_run(
-			aggregator, &wait.key,
-			(struct run_times){ .on_cpu_ns = quarter_ns,
-					    .interrupted_ns = random_below(seed, quarter_ns),
-					    .stolen_ns = random_below(seed, quarter_ns) });
+		offcpu_add_run(aggregator, &wait.key,
+			       (struct run_times){ .on_cpu_ns = quarter_ns,
+						   .interrupted_ns = random_below(seed, quarter_ns),
+						   .stolen_ns = random_below(seed, quarter_ns) });
 		open_since_ns[tid] = random_below(seed, 3) ? 0 : start_ns + 3 * quarter_ns + tid;
 		wait.start_ns = open_since_ns[tid];
 		wait.end_ns = start_ns + TICK_NS;
@@ -79,9 +78,10 @@ static void describe(const struct table *table, struct buffer *out)
 
 		buffer_printf(out, "%u %u %lu %lu %lu %lu %lu %lu %lu by %u:", row->heaviest.tid,
 			      row->heaviest.kind, row->stats.total_ns, row->stats.count,
-			      row->stats.open, row->stats.runnable_ns, row->stats.self_ns,
-			      row->stats.seen.max_ns, stats_percentile_ns(&row->stats, 0.5),
-			      row->heaviest.culprit.tid);
+			      row->stats.open,
+			      row->stats.runnable_ns + run_times_of(&row->stats).stolen_ns,
+			      run_times_own_ns(run_times_of(&row->stats)), row->stats.seen.max_ns,
+			      stats_percentile_ns(&row->stats, 0.5), row->heaviest.culprit.tid);
 		for (uint32_t i = 0; row->heaviest.stack && i < row->heaviest.stack->count; i++)
 			frame_name(out, row->heaviest.stack->frames[i]);
 		buffer_puts(out, "\n");
@@ -92,12 +92,16 @@ static void describe(const struct table *table, struct buffer *out)
 static void record(const char *path, uint64_t seed, struct buffer *expected)
 {
 	struct record_options wishes = { .arguments = (char *[]){ "pxtop", NULL } };
-	struct recorder_plan plan = { .path = path, .options = &wishes, .has_offcpu = true };
-	struct scope nobody = { .command = true };
-	struct error error = { 0 };
-	struct context *ctx = context_create(&nobody, NULL, &error);
-	struct recorder *recorder = recorder_create(ctx, &plan, &error);
 	struct aggregator twins[2];
+	struct ticked_view offcpu = { .codec = &offcpu_codec, .history = &twins[0].history };
+	struct recorder_plan plan = { .path = path,
+				      .options = &wishes,
+				      .views = { .items = &offcpu, .count = 1 } };
+	struct dataset_options nobody = { .target.command = true };
+	struct error error = { 0 };
+	struct context *ctx =
+		context_create(&nobody.target, &nobody.capture, &nobody.symbols, NULL, &error);
+	struct recorder *recorder = recorder_create(ctx, &plan, &error);
 	uint64_t seeds[] = { seed, seed }, open_since_ns[2][THREADS + 1] = { 0 };
 	uint64_t start_ns = now_ns();
 	struct table table = { 0 };
@@ -105,14 +109,13 @@ static void record(const char *path, uint64_t seed, struct buffer *expected)
 	if (!recorder || !recorder_begin(recorder, &error) || !recorder_publish(recorder, &error))
 		fail_msg("%s", error.message);
 	for (size_t i = 0; i < ARRAY_SIZE(twins); i++)
-		aggregator_init(&twins[i], start_ns);
+		aggregator_init(&twins[i], &offcpu_entries, start_ns);
 	for (size_t tick = 0; tick < TICKS; tick++) {
 		for (size_t i = 0; i < ARRAY_SIZE(twins); i++)
 			add_tick(ctx, &twins[i], &seeds[i], open_since_ns[i]);
-		assert_true(recorder_take_ticks(
-			recorder,
-			(struct history *[TICKED_VIEWS]){ [TICKS_OF_OFFCPU] = &twins[0].history },
-			UINT64_MAX, &error));
+		assert_true(recorder_take_ticks(recorder,
+
+						UINT64_MAX, &error));
 	}
 	recorder_stop(recorder);
 	assert_true(recorder_finish(recorder, &(struct recorder_totals){ 0 }, &error));
@@ -126,29 +129,15 @@ static void record(const char *path, uint64_t seed, struct buffer *expected)
 	context_destroy(ctx);
 }
 
-static void read_back(char *path, struct buffer *found)
+static void read_back(const char *path, struct buffer *found)
 {
-	struct arguments arguments;
-	struct error error;
+	struct dataset *dataset = play_file(path, 0);
 	struct table table;
 
-	assert_true(parse_arguments((char *[]){ "pxtop", "threads", "--sort", "total", "--config",
-						"/dev/null", "--batch", "--group-by", "thread",
-						"-i", path, NULL },
-				    &arguments, &error));
-
-	struct session *session = session_create(&arguments.request, &error);
-
-	assert_true(session && session_play(session, session_extent(session).end_ns, &error));
-	session_query(session,
-		      &(struct question){ .view = &threads_view,
-					  .window = session_extent(session),
-					  .fields = BY_TID | BY_STACK | BY_KIND },
-		      &table);
+	query_whole(dataset, &threads_view, BY_TID | BY_STACK | BY_KIND, &table);
 	describe(&table, found);
 	table_free(&table);
-	session_destroy(session);
-	request_free(&arguments.request);
+	dataset_destroy(dataset);
 }
 
 TEST(what_is_recorded_reads_back_the_same)

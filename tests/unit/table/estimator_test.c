@@ -1,7 +1,8 @@
 /* How samples are shared out among threads, on made-up waits. */
 #include "tables.h"
 
-#include "table/cause.h"
+#include "entries/lock.h"
+#include "entries/offcpu.h"
 #include "table/compaction.h"
 
 #define HERE (ANY_SITE | 0x6)
@@ -14,7 +15,7 @@ static struct table table;
 static int set_up(void **state)
 {
 	(void)state;
-	aggregator_init(&aggregator, 0);
+	aggregator_init(&aggregator, &offcpu_entries, 0);
 	return 0;
 }
 
@@ -115,20 +116,19 @@ TEST(light_stacks_keep_their_totals_among_many_threads)
 		assert_in_range((*row)->stats.total_ns, 200 * MS, 202 * MS);
 }
 
-TEST(a_thinned_tick_keeps_the_shares_of_its_stacks)
+TEST(a_downsampled_tick_keeps_the_shares_of_its_stacks)
 {
 	for (uint32_t tid = 1; tid <= 1000; tid++)
 		add_counted(tid, HERE, 10, MS);
 	for (uint32_t tid = 1; tid <= 40; tid++)
 		add_sample(tid % 4 ? "often" : "seldom", tid, HERE, 100 * US, 250);
 	close_tick(&aggregator, SECOND);
-	tick_downsample(aggregator.history.ticks.items, &(struct downsampling){ .limit = 40 },
-			NULL);
+	tick_downsample(aggregator.history.ticks.items, aggregator.history.type, 40);
 	assert_int_equal(through("")->total_ns, 1004 * MS);
 	assert_float_equal((double)through("often")->total_ns / (1004 * MS), 0.75, 0.02);
 }
 
-TEST(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so)
+TEST(a_downsampled_futex_that_its_stack_showed_to_be_no_lock_stays_so)
 {
 	struct error error;
 	scoped_buffer struct buffer packed = { 0 };
@@ -138,31 +138,30 @@ TEST(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so)
 
 	struct wait wait = { .key = { .stack = stack_intern(&stacks, &packed, false),
 				      .kind = LOCK_FUTEX,
-				      .number = HINT_FUTEX_LOCK },
+				      .hint = HINT_FUTEX_LOCK },
 			     .end_ns = MS,
 			     .probability = 1 };
 
+	aggregator.history.type = &lock_entries;
 	for (wait.key.tid = 1; wait.key.tid <= 100; wait.key.tid++)
 		aggregator_add_ended(&aggregator, &wait);
 	stack_release(wait.key.stack);
 	close_tick(&aggregator, SECOND);
-	tick_downsample(aggregator.history.ticks.items,
-			&(struct downsampling){ .has_futexes = true }, NULL);
+	tick_downsample(aggregator.history.ticks.items, &lock_entries, 0);
 	query(&table, &aggregator, BY_KIND, 0, SECOND, "");
 	assert_int_equal(table.rows.count, 1);
 	assert_null(table.rows.items[0]->heaviest.stack);
-	assert_int_equal(lock_kind(&table.rows.items[0]->heaviest), LOCK_PARKED);
+	assert_int_equal(lock_type_of(&table.rows.items[0]->heaviest), LOCK_PARKED);
 }
 
 static void add_open_futex(uint32_t tid, struct stack *stack)
 {
 	aggregator_add_open(
 		&aggregator,
-		&(struct wait){
-			.key = { .stack = stack, .pid = 1, .tid = tid, .number = HINT_FUTEX },
-			.waiter = tid,
-			.end_ns = SECOND,
-			.sites = HERE });
+		&(struct wait){ .key = { .stack = stack, .pid = 1, .tid = tid, .hint = HINT_FUTEX },
+				.waiter = tid,
+				.end_ns = SECOND,
+				.sites = HERE });
 	stack_release(stack);
 }
 
@@ -186,8 +185,8 @@ int main(void)
 		CASE(threads_that_wait_elsewhere_lend_no_stack),
 		CASE(short_waits_that_few_samples_stand_for_do_not_swell_the_count_of_long_ones),
 		CASE(light_stacks_keep_their_totals_among_many_threads),
-		CASE(a_thinned_tick_keeps_the_shares_of_its_stacks),
-		CASE(a_thinned_futex_that_its_stack_showed_to_be_no_lock_stays_so),
+		CASE(a_downsampled_tick_keeps_the_shares_of_its_stacks),
+		CASE(a_downsampled_futex_that_its_stack_showed_to_be_no_lock_stays_so),
 		CASE(an_open_futex_wait_that_has_only_kernel_frames_borrows_its_caller),
 	};
 

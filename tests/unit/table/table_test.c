@@ -3,6 +3,7 @@
 
 #include "bpf/duration_buckets.h"
 #include "collect/bpf/task_table.h"
+#include "entries/offcpu.h"
 #include "table/compaction.h"
 
 static struct stack_table stacks;
@@ -12,7 +13,7 @@ static struct table table;
 static int set_up(void **state)
 {
 	(void)state;
-	aggregator_init(&aggregator, 0);
+	aggregator_init(&aggregator, &offcpu_entries, 0);
 	return 0;
 }
 
@@ -75,7 +76,7 @@ TEST(steal_that_is_counted_late_is_not_lost)
 	task_table_clear(&tasks);
 	vector_for_each(tick, &aggregator.history.ticks) {
 		map_for_each(const struct stats, entry, &tick->entries)
-			stolen_ns += stats_run(entry).stolen_ns;
+			stolen_ns += run_times_of(entry).stolen_ns;
 	}
 	assert_int_equal(stolen_ns, 1500 * MS);
 }
@@ -361,11 +362,10 @@ TEST(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone)
 	assert_int_equal(table.summary.stats.total_ns, 55);
 }
 
-TEST(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks)
+TEST(a_downsampled_tick_keeps_its_total_its_heaviest_threads_and_its_stacks)
 {
 	add_a_crowd(1, 1000);
-	tick_downsample(aggregator.history.ticks.items, &(struct downsampling){ .limit = 40 },
-			NULL);
+	tick_downsample(aggregator.history.ticks.items, aggregator.history.type, 40);
 	assert_in_range(tick_size(aggregator.history.ticks.items), 20, 41);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
 	assert_true(table.is_downsampled && table.summary.stats.total_ns == 500500 &&
@@ -376,7 +376,7 @@ TEST(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks)
 	assert_int_equal(table.summary.stats.total_ns, 250000);
 }
 
-TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned)
+TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_downsampled)
 {
 	struct history *history = &aggregator.history;
 
@@ -397,15 +397,15 @@ TEST(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned)
 	size_t joined = tick_footprint(history->ticks.items).reducible_bytes;
 
 	assert_int_equal(joined - apart, (32 - 16) * sizeof(struct bin));
-	tick_downsample(history->ticks.items, &(struct downsampling){ .limit = 0 });
+	tick_downsample(history->ticks.items, aggregator.history.type, 0);
 
-	struct footprint thinned = tick_footprint(history->ticks.items);
+	struct footprint downsampled = tick_footprint(history->ticks.items);
 
-	assert_int_equal(thinned.reducible_bytes, 0);
-	assert_in_range(thinned.residue_bytes, 32 * sizeof(struct bin), joined);
+	assert_int_equal(downsampled.reducible_bytes, 0);
+	assert_in_range(downsampled.residue_bytes, 32 * sizeof(struct bin), joined);
 }
 
-TEST(on_many_cpus_thinning_again_takes_nothing_more)
+TEST(on_many_cpus_downsampling_again_takes_nothing_more)
 {
 	for (uint32_t i = 0; i < 512; i++)
 		aggregator_add_counted(
@@ -413,8 +413,7 @@ TEST(on_many_cpus_thinning_again_takes_nothing_more)
 			&(struct counted_waits){ .count = 1, .total_ns = 1000 + i, .max_ns = 1 });
 	close_tick(&aggregator, SECOND);
 	for (int round = 0; round < 3; round++)
-		tick_downsample(aggregator.history.ticks.items,
-				&(struct downsampling){ .limit = 40 }, NULL);
+		tick_downsample(aggregator.history.ticks.items, aggregator.history.type, 40);
 	assert_int_equal(tick_size(aggregator.history.ticks.items), 30);
 	query(&table, &aggregator, BY_TID, 0, SECOND, "");
 	assert_int_equal(table.rows.count, 31);
@@ -457,9 +456,9 @@ int main(void)
 		CASE(a_holder_borrows_the_place_of_its_sleep_only_from_its_own_pool),
 		CASE(totals_more_than_32_bits_apart_sort_correctly),
 		CASE(joined_ticks_give_the_same_rows_and_leave_their_neighbours_alone),
-		CASE(a_thinned_tick_keeps_its_total_its_heaviest_threads_and_its_stacks),
-		CASE(a_footprint_follows_the_histograms_as_ticks_are_joined_and_thinned),
-		CASE(on_many_cpus_thinning_again_takes_nothing_more),
+		CASE(a_downsampled_tick_keeps_its_total_its_heaviest_threads_and_its_stacks),
+		CASE(a_footprint_follows_the_histograms_as_ticks_are_joined_and_downsampled),
+		CASE(on_many_cpus_downsampling_again_takes_nothing_more),
 		CASE(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once),
 		CASE(each_duration_lies_in_its_bucket),
 	};

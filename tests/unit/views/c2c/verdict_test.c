@@ -11,18 +11,21 @@ struct use {
 
 static enum sharing verdict(const struct use *uses)
 {
-	struct row row = { .heaviest.number = 1 }, summary = { 0 };
+	struct row row = { 0 }, summary = { 0 };
+
+	c2c_key_set(&row.heaviest, (struct c2c_key){ .line_id = 1 });
 
 	for (; uses->tid; uses++) {
 		uint64_t counters[MEMORY_COUNTERS] = {
 			[MEMORY_CONFIRMED] = 1, [MEMORY_WATCH_HITS] = 32
 		};
-		struct stats stats = { .count = uses->samples, .memory = counters };
-		struct key key = {
-			.tid = uses->tid,
-			.kind = access_pack((struct access_shape){
-				.offset = uses->offset, .size = 8, .write = uses->write })
-		};
+		struct stats stats = c2c_stats(uses->samples, 0, counters);
+		struct key key = { .tid = uses->tid };
+		struct access_shape shape = { .offset = uses->offset,
+					      .size = 8,
+					      .write = uses->write };
+
+		c2c_key_set(&key, (struct c2c_key){ .line_id = 1, .shape = shape });
 
 		memory_counters_set_times(counters, uses->first_ns, uses->last_ns);
 		stats_merge(map_obtain(&row.parts, &key, sizeof(key), sizeof(stats), NULL), &stats);

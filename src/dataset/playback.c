@@ -1,0 +1,91 @@
+/* Fills a data set from its recording. */
+#include "dataset/playback.h"
+
+#include "recording/codec.h"
+
+struct view_format playback_format(const struct view *view)
+{
+	const struct view *owner = view_owning_history(view);
+
+	return (struct view_format){ .name = owner->name,
+				     .codec = owner->recording.codec ? owner->recording.codec
+								     : &named_codec,
+				     .decoders = owner->source.decoders };
+}
+
+static struct view_content content_of(const struct dataset *dataset, const struct view *view)
+{
+	return replay_find_content(dataset->recording, playback_format(view), dataset->ctx);
+}
+
+bool playback_has_view(const struct dataset *dataset, const struct view *view)
+{
+	return view_content_exists(content_of(dataset, view));
+}
+
+void playback_init(struct dataset *dataset, const struct progress *progress)
+{
+	dataset->replay = replay_create(dataset->recording, dataset->ctx, progress);
+}
+
+static void restore_threshold(struct view_data *data)
+{
+	const struct recording *recording = data->dataset->recording;
+	const struct recorded_view *ticks = content_of(data->dataset, data->view).ticks;
+
+	if (ticks && ticks->codec->restores_threshold)
+		data->threshold_ns = ticks->threshold_ns;
+	else if (recording->has_threshold)
+		data->threshold_ns = recording->threshold_ns;
+}
+
+void playback_add_view(struct dataset *dataset, const struct view *view, uint32_t fields,
+		       bool keeps_spare_directs)
+{
+	struct view_data *data = dataset_view(dataset, view);
+
+	if (!dataset->options->thresholds[view_index(view)].is_given)
+		restore_threshold(data);
+
+	struct replayed_view replayed = {
+		.format = playback_format(view),
+		.record_command = view_record_command(view),
+		.aggregator = &data->aggregator,
+		.threshold_ns = data->threshold_ns,
+		.keeps_spare_directs = keeps_spare_directs,
+	};
+
+	data->aggregator.fields = fields;
+	data->source_name = "file";
+	data->decoder = replay_add_view(dataset->replay, &replayed, &data->problem);
+	data->began = data->decoder;
+	if (data->decoder && view->recording.played)
+		view->recording.played(data);
+}
+
+bool playback_begin(struct dataset *dataset, struct window bounds, bool has_intervals,
+		    struct error *error)
+{
+	if (!replay_begin(dataset->replay, bounds, has_intervals, &dataset->extent, error))
+		return false;
+	dataset->time_ns = dataset->extent.start_ns;
+	dataset->previous_time_ns = dataset->extent.start_ns;
+	return true;
+}
+
+bool playback_advance(struct dataset *dataset, uint64_t until_ns, struct error *error)
+{
+	bool has_played = replay_advance(dataset->replay, &until_ns, error);
+
+	dataset->previous_time_ns = dataset->time_ns;
+	dataset->time_ns = until_ns;
+	replay_conclude(dataset->replay);
+	return has_played;
+}
+
+uint64_t playback_direct_floor_ns(const struct dataset *dataset, const struct view *view)
+{
+	const struct decoder *decoder = dataset_read(dataset, view)->decoder;
+
+	return decoder ? decoder->threshold_ns : 0;
+}

@@ -1,0 +1,213 @@
+/* Opens the source of each live view and those that it needs beside it, and makes them tick. */
+#include "dataset/sources.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "base/limits.h"
+#include "base/units.h"
+#include "collect/bpf/collector.h"
+#include "collect/perf/tracer.h"
+
+/* What stands in the way of BPF is the one to report, since most often it stops perf events too. */
+static struct source *open_bpf_or_perf(struct view_data *data, struct error *error)
+{
+	const struct decoder_type *decoder = view_live_decoder(data->view);
+	struct context *ctx = data->dataset->ctx;
+	enum source_choice choice = ctx->options.source;
+	struct error ignored;
+
+	if (choice == SOURCE_PERF && decoder)
+		return tracer_create(decoder, ctx, &data->aggregator, error);
+
+	struct source *source =
+		collector_create(data->view->source.collector, ctx, &data->aggregator, error);
+
+	if (source || choice == SOURCE_BPF || !decoder)
+		return source;
+	source = tracer_create(decoder, ctx, &data->aggregator, &ignored);
+	if (source)
+		context_warn(ctx, "using perf events, which cost more, instead of BPF: %.440s",
+			     error->message);
+	return source;
+}
+
+static void adopt(struct view_data *data, struct source *source)
+{
+	/* A partial source lists no direct events. */
+	uint64_t threshold =
+		data->is_partial ? UINT64_MAX : dataset_threshold(data->dataset, data->view).value;
+
+	data->source = source;
+	data->source_name = source->type->name;
+	source->type->set_threshold(source, threshold);
+}
+
+static bool open_source(struct view_data *data)
+{
+	const struct view_source *ops = &data->view->source;
+	struct error error;
+
+	if (data->source)
+		return true;
+	if (data->problem.message[0])
+		return false;
+
+	struct source *source =
+		ops->open ? ops->open(data, &error) : open_bpf_or_perf(data, &error);
+
+	if (source)
+		adopt(data, source);
+	else
+		data->problem = error;
+	return source;
+}
+
+bool sources_open_view(struct dataset *dataset, const struct view *view)
+{
+	for (const struct view *const *input = view->source.inputs; input && *input; input++)
+		open_source(dataset_view(dataset, *input));
+	return open_source(dataset_view(dataset, view_owning_history(view)));
+}
+
+bool sources_use_bpf(const struct dataset *dataset, const struct view *view)
+{
+	const struct source *source = dataset_read(dataset, view)->source;
+
+	return source && !strcmp(source->type->name, "bpf");
+}
+
+void sources_open_helper(struct dataset *dataset, const struct view *view, enum helper_role role)
+{
+	struct view_data *data = dataset_view(dataset, view);
+	struct error error;
+
+	if (data->source || data->problem.message[0] || dataset->ctx->options.source == SOURCE_PERF)
+		return;
+
+	struct source *source =
+		collector_create(view->source.collector, dataset->ctx, &data->aggregator, &error);
+
+	if (source) {
+		data->is_partial = role == HELPER_PARTIAL;
+		adopt(data, source);
+	} else if (limit_remedy(errno)) {
+		/* What the kernel lacks is for doctor to say, but a limit is the user's to raise.
+		 */
+		context_warn(dataset->ctx, "the other views go without the help of %s: %.400s",
+			     view->name, error.message);
+	}
+}
+
+void sources_finish_loading(struct dataset *dataset)
+{
+	struct context *ctx = dataset->ctx;
+
+	for_each_view_data(data, dataset) {
+		if (data->view->source.open_helpers)
+			data->view->source.open_helpers(data);
+	}
+	for_each_view_data(data, dataset) {
+		if (data->view->source.connect)
+			data->view->source.connect(data);
+	}
+
+	const char *problem = kernel_symbols_problem(ctx->kernel_symbols);
+
+	if (problem)
+		context_warn(ctx, "%s", problem);
+	/* libbpf has parsed and freed the kernel's BTF for each object, which leaves holes. */
+	features_release(&ctx->features);
+	malloc_trim(0);
+}
+
+/* One source may feed another's aggregator from its first moment, so those all start first. */
+void sources_begin(struct dataset *dataset, uint64_t start_ns)
+{
+	for_each_view_data(data, dataset) {
+		if (data->source && !data->began)
+			aggregator_restart(&data->aggregator, start_ns);
+	}
+	for_each_view_data(data, dataset) {
+		if (data->source && !data->began) {
+			data->source->type->begin(data->source, start_ns);
+			data->began = true;
+		}
+	}
+}
+
+void sources_start_view(struct dataset *dataset, const struct view *view)
+{
+	struct view_data *data = dataset_view(dataset, view_owning_history(view));
+
+	if (dataset_view_runs(dataset, view) || dataset_view_problem(dataset, view))
+		return;
+	if (data->is_partial) {
+		data->is_partial = false;
+		data->began = false;
+		adopt(data, data->source);
+	}
+	sources_open_view(dataset, view);
+	sources_finish_loading(dataset);
+	sources_begin(dataset, now_ns());
+}
+
+/* The history stays. */
+bool sources_reopen(struct dataset *dataset)
+{
+	bool has_reopened = false;
+
+	for_each_view_data(data, dataset) {
+		if (!data->source || !data->must_reopen)
+			continue;
+		source_destroy(data->source);
+		data->source = NULL;
+		data->must_reopen = false;
+		data->began = open_source(data);
+		if (data->source)
+			data->source->type->begin(data->source, now_ns());
+		has_reopened = true;
+	}
+	return has_reopened;
+}
+
+void sources_drain(struct dataset *dataset)
+{
+	for_each_view_data(data, dataset) {
+		if (data->source)
+			data->source->type->drain(data->source);
+	}
+	context_submit(dataset->ctx);
+}
+
+void sources_tick(struct dataset *dataset, enum flush_mode mode)
+{
+	context_begin_tick(dataset->ctx);
+	dataset->previous_time_ns = dataset->time_ns;
+	dataset->time_ns = now_ns();
+	for_each_view_data(data, dataset) {
+		if (data->source)
+			data->source->type->tick(data->source, dataset->time_ns, mode);
+	}
+	for_each_view_data(data, dataset) {
+		if (data->source && data->view->source.finish_tick)
+			data->view->source.finish_tick(data);
+	}
+	for_each_view_data(data, dataset) {
+		if (data->source && data->source->type->close_tick)
+			data->source->type->close_tick(data->source);
+	}
+	context_end_tick(dataset->ctx, dataset->previous_time_ns);
+}
+
+bool sources_have_pending_open_waits(const struct dataset *dataset)
+{
+	for (size_t i = 0; i < view_count; i++) {
+		map_for_each(const struct open_wait, wait,
+			     &dataset->views[i].aggregator.history.open_waits) {
+			if (key_is_pending(&wait->key))
+				return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,36 @@
+/*
+ * Fills a data set live. Open the views, finish loading, and begin. Then drain the sources whenever
+ * one's descriptor is readable, and tick about once a second.
+ */
+#pragma once
+
+#include "dataset/dataset.h"
+
+/* Opens its source and those of its inputs. Returns whether it runs; if not, it has a problem. */
+bool sources_open_view(struct dataset *dataset, const struct view *view);
+/* Opens the helpers of all that are open, and frees what only loading needed. */
+void sources_finish_loading(struct dataset *dataset);
+/* Starts those that have not begun. */
+void sources_begin(struct dataset *dataset, uint64_t start_ns);
+/* All three, for one more view of a data set that has begun. */
+void sources_start_view(struct dataset *dataset, const struct view *view);
+/* Opens anew those whose settings have changed. Returns whether there was any. */
+bool sources_reopen(struct dataset *dataset);
+
+void sources_drain(struct dataset *dataset);
+/* Closes a tick in every view, at the present time. */
+void sources_tick(struct dataset *dataset, enum flush_mode mode);
+/* Whether the stack of any open wait has yet to be named. */
+bool sources_have_pending_open_waits(const struct dataset *dataset);
+
+/* The rest is for views. */
+
+bool sources_use_bpf(const struct dataset *dataset, const struct view *view);
+
+enum helper_role {
+	HELPER_WHOLE,
+	HELPER_PARTIAL, /* it need gather only what the other view takes from it */
+};
+
+/* Opens a view's BPF collector for the sake of another view. A failure is no problem. */
+void sources_open_helper(struct dataset *dataset, const struct view *view, enum helper_role role);

@@ -1,0 +1,259 @@
+/*
+ * A view is one kind of time, such as waiting for locks. It is a folder under views/ that fills in
+ * this table, and a line in views/list.def. From the table alone it gets its tab on the screen, the
+ * filter box, history, every batch format, and a place in recordings.
+ *
+ * Code outside views/ and cli/ names no view, and `make lint` checks that. A view needs only the
+ * members that are marked as required: the rest may be zero, and each says what it then gets.
+ * doc/contributing.md walks through a small one.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "table/trend.h"
+
+struct context;
+struct details;
+struct labels;
+struct path_builder;
+struct view_data;
+struct view_query;
+
+/* On a narrow screen the columns with the highest drop order go first; 0 always stays. */
+struct placement {
+	const struct column *column;
+	uint8_t drop_order;
+};
+
+/* The metrics that a table shows, from the left, and the order of its rows. */
+struct layout {
+	const struct placement *metrics;
+	struct sorting order; /* all zeroes for the total */
+};
+
+struct grouping {
+	const char *name;
+	uint32_t fields;		     /* enum key_field bits */
+	const struct placement *key_columns; /* they follow the metrics */
+};
+
+struct alias {
+	const char *name;
+	const char *column;
+};
+
+struct kind_name {
+	const char *name;
+	uint32_t kind;
+};
+
+/* A counter for Prometheus, named pxtop_VIEW_NAME_total. */
+struct exported_counter {
+	const char *name, *help;
+	const char *column;
+	const char *times; /* a second column, by which a mean becomes a sum; or NULL */
+};
+
+#define EXPORTED_COUNTER_LIMIT 6 /* in one view */
+
+/* What the screen's slider sets. */
+struct threshold {
+	enum threshold_unit {
+		THRESHOLD_NS,	  /* the length from which an event is also listed singly */
+		THRESHOLD_CYCLES, /* the least latency of a load */
+		THRESHOLD_SHARE,  /* the smallest share that is shown */
+	} unit;
+	uint64_t value;
+};
+
+enum recorded_as {
+	RECORDED_AS_TICKS = 1 << 0,  /* its own history */
+	RECORDED_AS_EVENTS = 1 << 1, /* the perf events that its live decoder reads */
+};
+
+/* Where Enter leads from a row. */
+struct drill_down {
+	const struct view *view; /* NULL for nowhere */
+	const char *grouping;
+	uint32_t pid, tid; /* to keep; 0 for any */
+};
+
+/* Where its entries come from. */
+struct view_source {
+	const struct entry_type *entries; /* NULL if its keys and statistics are the plain ones */
+	/* One of these three is required. With a collector, a decoder is the fallback. */
+	const struct collector_type *collector;
+	struct source *(*open)(struct view_data *data, struct error *error);
+	const struct view *history_of; /* whose entries it shows in another way */
+	/* The first that suits a file is used, and the last is the live one. */
+	const struct decoder_type *const *decoders;
+	const struct view *const *inputs; /* the views that must run for it to be whole */
+
+	/* Opens other views' sources to help its own. Then each is told of those that it got. */
+	void (*open_helpers)(struct view_data *data);
+	void (*connect)(struct view_data *data);
+	/* Runs once every source has delivered a tick, and before the tick is closed. */
+	void (*finish_tick)(struct view_data *data);
+	/* Refuses a selection that can match nothing on this machine. */
+	bool (*check)(const struct view_data *data, const struct selection *selection,
+		      struct error *error);
+	/* For `pxtop doctor`, in place of loading the collector. Says how it works, or why not. */
+	bool (*probe)(struct context *ctx, const char **how, struct error *error);
+
+	/* In place of a threshold in nanoseconds. */
+	struct threshold (*threshold)(const struct view_data *data);
+	void (*set_threshold)(struct view_data *data, uint64_t value);
+
+	bool is_machine_wide;	 /* it ignores the target's tasks, and its keys have CPUs */
+	bool lists_every_thread; /* each tick has them all, with their names */
+};
+
+struct view_recording {
+	const char *command;		/* that records it, for errors to suggest */
+	const struct tick_codec *codec; /* NULL for the one that serves any view */
+	uint32_t (*recorded_as)(struct view_data *data); /* NULL for ticks alone */
+	const struct view *const *instead; /* the views to record for one that has no history */
+	/* Runs once its part of a file has a decoder. */
+	void (*played)(struct view_data *data);
+};
+
+/* How its entries become rows. See struct query. */
+struct view_rows {
+	bool (*select)(struct key *key, const struct selection *selection);
+	struct cause (*cause)(const struct key *key);
+	const struct refinement *refinement;
+	/* Completes the query, and calls table_build(). */
+	void (*build)(const struct view_query *asked, struct query *query, struct table *table);
+	/* Adds what it has found in the window to the query's findings. */
+	void (*find)(const struct view_query *asked);
+};
+
+/* How a row becomes the paths of a flame graph or profile. See call_paths.h. */
+struct view_paths {
+	void (*walk)(struct path_builder *builder,
+		     const struct row *row); /* NULL for task and stack */
+	bool has_counts;		     /* of events, beside their weights */
+	bool is_preferred;		     /* a profile of several views opens with this one */
+};
+
+/* Each adds fields to an object that has some, so it begins with a comma. */
+struct view_json {
+	void (*view)(FILE *out, const struct view_data *data, const struct table *table);
+	void (*summary)(FILE *out, const struct table *table);
+	void (*row)(FILE *out, const struct row *row);
+	void (*culprit)(FILE *out, const struct culprit *culprit);
+};
+
+struct view_prometheus {
+	const struct exported_counter *counters;
+	uint32_t (*fields)(uint32_t fields); /* to group by, given those of the grouping */
+};
+
+/* Its words. All but the first two may be NULL. */
+struct view_words {
+	const char *events;	     /* what it counts, such as "waits" */
+	const char *load_help;	     /* what its timeline shows */
+	const char *kind;	     /* what its kinds are, such as "state" */
+	const char *legend;	     /* below its table in text */
+	const char *trend_of;	     /* if that is not the total */
+	const char *invitation;	     /* what starting it does, if it runs only when named */
+	const char *no_rows;	     /* in text */
+	const char *never_any_rows;  /* on the screen: why there may have been none at any time */
+	const char *no_rows_now;     /* the same, if there was some load at other times */
+	const char *no_name_matched; /* a warning, if rows were chosen by name */
+};
+
+/* Every list ends with an entry of zeroes. */
+struct view {
+	/* Required, like a source and the first two words. */
+	const char *name;
+	const char *description;
+	const struct column *const *columns;
+	const struct grouping *groupings; /* the first is the default */
+	struct layout layout;
+
+	struct view_source source;
+	struct view_recording recording;
+	struct view_rows rows;
+	struct view_paths paths;
+	struct view_json json;
+	struct view_prometheus prometheus;
+	struct view_words words;
+
+	size_t state_size; /* of view_data's `state` */
+	bool runs_only_if_named;
+	bool has_stacks;
+	bool weighs_samples; /* its paths and trends are in samples, and not in nanoseconds */
+	bool shows_findings; /* above its table. The screen opens with such a view */
+	uint64_t default_threshold_ns;
+	const struct kind_name *kinds;
+	const struct alias *aliases;		    /* perf's names for sort keys */
+	const struct column *const *direct_columns; /* those that describe a direct event */
+
+	/* In place of `layout`, if that depends on what was captured. */
+	struct layout (*choose_layout)(const struct view_data *data);
+	/* Appends a few words on the whole table. NULL for view_summarise_events(). */
+	void (*summarise)(const struct view_data *data, const struct table *table,
+			  struct buffer *out);
+	/* Appends the lines that --with-summary adds. */
+	void (*add_totals)(const struct table *table, struct buffer *out);
+	/* Appends "held by ..."; the last clause goes apart, so that a title can leave it out. */
+	void (*describe_culprit)(const struct culprit *culprit, struct buffer *out,
+				 const char **clause);
+	/* Names a row, in place of the labels that its fields give. See labels.h. */
+	void (*label)(const struct row *row, struct labels *labels);
+
+	/* Explains a row, in place of its stack. See details.h. */
+	void (*details)(const struct row *row, struct details *details);
+	/* Of the pane that shows them, given the room that it shares with the table. */
+	int32_t (*pane_height)(int32_t room);
+	/* NULL if Enter opens the row's own page. */
+	struct drill_down (*drill_down)(const struct row *row);
+
+	/* What its timeline shows. NULL for the total, as a mean number of threads. */
+	entry_measure *load;
+	void (*describe_load)(double load_per_ns, struct buffer *out);
+	entry_measure *trend; /* of one row; NULL for the total */
+	/* The CPU time in a row, if the view has a heat map. */
+	uint64_t (*cpu_time_ns)(const struct stats *stats);
+};
+
+typedef VECTOR(const struct view *) view_list;
+
+#define VIEW_LIMIT 9 /* each has a digit as its key */
+
+/* views/list.c defines these. */
+extern const struct view *const views[];
+extern const size_t view_count;
+
+size_t view_index(const struct view *view);
+bool view_list_has(const view_list *list, const struct view *view);
+/* Appends "a, b and c", of the views that pass the test, or if that is NULL, of all. */
+void views_describe(bool (*passes)(const struct view *view), const char *conjunction,
+		    struct buffer *out);
+
+/* These return NULL for an unknown name. */
+const struct view *view_named(const char *name);
+const struct column *view_column(const struct view *view, const char *name);
+const struct grouping *view_grouping(const struct view *view, const char *name);
+
+const char *kind_name(const struct kind_name *kinds, uint32_t kind);
+/* A bit for each kind that has this name, or this name and a ":suffix"; 0 if there is none. */
+uint64_t view_kinds_named(const struct view *view, const char *name);
+
+/* The view whose history it reads, which is most often itself. */
+static inline const struct view *view_owning_history(const struct view *view)
+{
+	return view->source.history_of ? view->source.history_of : view;
+}
+
+const struct entry_type *view_entry_type(const struct view *view);
+/* NULL if it has none. */
+const struct decoder_type *view_live_decoder(const struct view *view);
+
+static inline const char *view_record_command(const struct view *view)
+{
+	return view->recording.command ? view->recording.command : "pxtop record";
+}

@@ -1,0 +1,21 @@
+/* Pieces of text that the screen and the text format share. All of these append to `out`. */
+#pragma once
+
+#include "dataset/dataset.h"
+
+/* The view's own summary of a table, or else the next. */
+void view_summarise(const struct view_data *data, const struct table *table, struct buffer *out);
+/* "1520 waits, 1.20 s, 3 open" */
+void view_summarise_events(const struct view *view, const struct table *table, struct buffer *out);
+
+/* "do_epoll_wait+0x4a0  [kernel]", with the source line where it is known. */
+void format_frame_line(struct buffer *out, const struct frame *frame);
+/* "woken by writer (tid 812)". Returns a last clause, such as "released in", or NULL. */
+const char *format_culprit_heading(struct buffer *out, const struct view *view,
+				   const struct culprit *culprit);
+/* The same with its clause, after a comma. */
+void format_whole_culprit_heading(struct buffer *out, const struct view *view,
+				  const struct culprit *culprit);
+/* The values of the columns that say whose a direct event is, between blanks. */
+void format_direct_columns(struct buffer *out, const struct view *view,
+			   const struct direct *direct);

@@ -1,0 +1,65 @@
+/* The defaults of a display, and the columns and order that it gives a table. */
+#include "report/display.h"
+
+void display_init(struct display *display)
+{
+	*display = (struct display){ 0 };
+	for (size_t i = 0; i < view_count; i++)
+		display->settings[i].grouping = &views[i]->groupings[0];
+}
+
+void display_free(struct display *display)
+{
+	for (size_t i = 0; i < view_count; i++) {
+		selection_free(&display->settings[i].selection);
+		vector_free(&display->settings[i].metrics);
+	}
+	vector_free(&display->views);
+	stack_filter_free(&display->stack_filter);
+}
+
+static struct layout own_layout(const struct view_data *data)
+{
+	return data->view->choose_layout ? data->view->choose_layout(data) : data->view->layout;
+}
+
+static bool is_listed(const column_list *columns, const struct column *wanted)
+{
+	vector_for_each(column, columns) {
+		if (*column == wanted)
+			return true;
+	}
+	return false;
+}
+
+void view_layout(const struct view_data *data, const struct view_settings *settings,
+		 placement_list *layout)
+{
+	vector_for_each(column, &settings->metrics) {
+		size_t drop_order = settings->metrics_give_way ? layout->count : 0;
+
+		vector_push(layout, (struct placement){ .column = *column,
+							.drop_order = (uint8_t)drop_order });
+	}
+	if (!settings->metrics.count) {
+		for (const struct placement *each = own_layout(data).metrics; each->column; each++)
+			vector_push(layout, *each);
+	}
+	for (const struct placement *each = settings->grouping->key_columns; each->column; each++) {
+		if (!is_listed(&settings->metrics, each->column))
+			vector_push(layout, *each);
+	}
+}
+
+struct sorting view_sorting(const struct view_data *data, const struct view_settings *settings)
+{
+	if (settings->sorting.count)
+		return settings->sorting;
+
+	struct sorting order = own_layout(data).order;
+
+	if (!order.count)
+		order = (struct sorting){ .keys = { &column_total }, .count = 1 };
+	order.reversed = settings->sorting.reversed;
+	return order;
+}

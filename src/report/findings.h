@@ -1,0 +1,30 @@
+/* A finding is one sentence on what held threads up in a window. Each view makes its own. */
+#pragma once
+
+#include "dataset/view.h"
+
+#define FINDING_LIMIT 10
+
+struct finding {
+	/* Under this view and grouping, its key has the row with the evidence. */
+	const struct view *view;
+	const char *grouping;
+	struct key key; /* held */
+	uint64_t total_ns;
+	bool is_deadlock;
+	bool is_estimated; /* its time, its threads or its culprit rest on samples */
+	char *text;	   /* untrusted */
+};
+
+/* All zeroes is none. */
+struct findings {
+	VECTOR(struct finding) list;
+	size_t deadlocks;	       /* also those for which the list had no room */
+	bool has_searched[VIEW_LIMIT]; /* views whose findings came with a table */
+};
+
+/* Copies the text, and takes references to the key's stacks. */
+void findings_add(struct findings *findings, struct finding finding, const struct buffer *text);
+/* Puts deadlocks first and then the largest, and keeps FINDING_LIMIT. */
+void findings_rank(struct findings *findings);
+void findings_free(struct findings *findings);

@@ -1,0 +1,56 @@
+/*
+ * Helps a view to make findings. The view walks its history, and adds each entry to the group that
+ * shares its cause, such as one lock. The survey then hands back the groups that are large enough
+ * to matter, each with its heaviest thread and culprit, for the view to put into words.
+ */
+#pragma once
+
+#include "report/query.h"
+
+/* A finding comes to this part of the window, as if of one thread. */
+#define LEAST_PART 20
+
+/* What the entries of a group have in common. The view chooses; unused fields are zero. */
+struct group_key {
+	uint64_t identity;
+	char process[COMM_SIZE]; /* so the processes of a server that forks are one */
+	uint32_t topic, kind;
+};
+
+struct group {
+	struct key heaviest; /* borrowed */
+			     /* Of the object. Only some of its waiters may know these. */
+	const char *name;
+	uint64_t own;
+	uint64_t total_ns, heaviest_ns, threads;
+	struct culprit culprit;
+	uint64_t culprit_ns;
+	bool has_culprit_inside; /* it is one of the threads that wait */
+	bool is_estimated;
+	bool is_told; /* by another finding, so it makes none */
+};
+
+/* All zeroes, with the first set, is ready. */
+struct survey {
+	const struct view_query *asked;
+	struct map groups;
+	struct map members; /* a group and a tid */
+	struct culprit_poll culprits;
+};
+
+/* Whether the filter box keeps it. A term may match a frame or the thread's name. */
+bool survey_keeps(const struct survey *survey, const struct key *key);
+struct group *survey_add(struct survey *survey, struct group_key group_key, const struct key *key,
+			 uint64_t total_ns);
+
+/* Appends the sentence, and says where in the views its evidence is. */
+typedef void group_teller(const void *context, const struct group *group, struct finding *finding,
+			  struct buffer *text);
+
+/* Adds a finding for each group that matters, and frees the survey. */
+void survey_finish(struct survey *survey, group_teller *tell, const void *context);
+
+/* Appends "worker (tid 812) waited 1.20 s", or "3 threads of nginx waited ~1.20 s". */
+void group_say_wait(const struct group *group, bool names_process, struct buffer *text);
+/* The same up to "waited". */
+void group_say_who(const struct group *group, bool names_process, struct buffer *text);

@@ -1,0 +1,127 @@
+/* The defaults of a run, and what follows from its command line. */
+#include "session/command_line.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#define DEFAULT_STACK_BYTES (32 << 10)
+#define DEFAULT_HISTORY_BYTES (16 << 20)
+#define DEFAULT_MEMORY_BYTES (1024 << 20)
+
+void command_line_init(struct command_line *line)
+{
+	*line = (struct command_line){
+		.dataset.capture.stack_bytes = DEFAULT_STACK_BYTES,
+		.dataset.capture.memory_bytes = DEFAULT_MEMORY_BYTES,
+		.dataset.capture.memory.latency = DEFAULT_LOAD_LATENCY,
+		.dataset.capture.memory.least_share = DEFAULT_LEAST_SHARE,
+		.history_bytes = DEFAULT_HISTORY_BYTES,
+		.export.format = &text_format,
+	};
+}
+
+void command_line_free(struct command_line *line)
+{
+	words_free(&line->texts);
+	if (line->export.observer)
+		line->export.observer->destroy(line->export.observer->context);
+	words_free(&line->dataset.capture.memory.events);
+	target_free(&line->dataset.target);
+}
+
+static bool check_readable(const char *path, struct error *error)
+{
+	if (path && access(path, R_OK) != 0)
+		return fail(error, "cannot read %s: %s", path, strerror(errno));
+	return true;
+}
+
+bool command_line_resolve(struct command_line *line, struct error *error)
+{
+	const struct symbol_options *symbols = &line->dataset.symbols;
+	struct target *target = &line->dataset.target;
+
+	if (!check_readable(symbols->kallsyms, error) || !check_readable(symbols->vmlinux, error))
+		return false;
+	if (line->input)
+		return true;
+	if (!target_check(target, error))
+		return false;
+	return !line->cgroup || cgroup_target_find(&target->cgroup, line->cgroup, error);
+}
+
+bool command_line_hides_idle(const struct command_line *line)
+{
+	if (line->idle != IDLE_AUTO)
+		return line->idle == IDLE_HIDE;
+	if (line->batch)
+		return false;
+	return line->input ? line->is_demo : target_is_machine(&line->dataset.target);
+}
+
+static bool any_view_shows_findings(const struct display *display)
+{
+	vector_for_each(view, &display->views) {
+		if ((*view)->shows_findings)
+			return true;
+	}
+	return false;
+}
+
+/* A large file is read in little memory only if its threads and locks can be merged. */
+bool command_line_wants_findings(const struct command_line *line, const struct display *display)
+{
+	if (!line->export.format->shows_findings || line->is_recording)
+		return false;
+	return !line->input || any_view_shows_findings(display);
+}
+
+uint32_t command_line_fields_in_use(const struct command_line *line, const struct display *display,
+				    const struct view *view)
+{
+	const struct view_settings *settings = display_read(display, view);
+	uint32_t fields = format_fields(line->export.format, view, settings);
+
+	/* Findings tell threads and objects apart whatever the grouping, and so do refined rows. */
+	if (view->rows.refinement || command_line_wants_findings(line, display) ||
+	    any_view_shows_findings(display))
+		return BY_EVERYTHING;
+	return settings->selection.addresses.count ? fields | BY_ADDRESS : fields;
+}
+
+static void describe_ids(struct buffer *out, const char *noun, const id_list *ids)
+{
+	vector_for_each(id, ids) {
+		if (id == ids->items)
+			buffer_printf(out, "%s%s %" PRIu32, out->size ? ", " : "", noun, *id);
+		else
+			buffer_printf(out, ",%" PRIu32, *id);
+	}
+}
+
+void command_line_describe_target(const struct command_line *line, const struct target *target,
+				  struct buffer *out)
+{
+	if (line->is_demo)
+		buffer_puts(out, "demo");
+	else if (line->input && !strcmp(line->input, "-"))
+		buffer_puts(out, "standard input");
+	else if (line->input)
+		buffer_puts(out, base_name(line->input));
+	else if (target_is_machine(target))
+		buffer_puts(out, "machine");
+	for (char *const *word = line->command; target->command && *word; word++) {
+		if (out->size)
+			buffer_printf(out, " %s", *word);
+		else
+			buffer_puts(out, base_name(*word));
+	}
+	describe_ids(out, "pid", &target->pids);
+	describe_ids(out, "tid", &target->tids);
+	if (line->cgroup)
+		buffer_printf(out, "%scgroup %s", out->size ? ", " : "", line->cgroup);
+	if (target->cpus.count)
+		buffer_printf(out, ", %" PRIu32 " CPU%s", target->cpus.count,
+			      target->cpus.count > 1 ? "s" : "");
+}

@@ -1,0 +1,41 @@
+/* A row of a table: the entries that are alike under one grouping, merged. */
+#pragma once
+
+#include "table/entry.h"
+
+/*
+ * What tells one row from another. It has only the grouping's fields, and the rest are zero. Names
+ * and stacks are here as hashes of their text, never as pointers, so a row has the same key after
+ * a refresh, and in another data set. Compared as bytes.
+ */
+struct row_key {
+	uint64_t stack, name, cgroup;
+	uint64_t address, object_id;
+	uint32_t pid, tid;
+	uint32_t cpu, kind;
+	uint32_t reason, overflow;
+	char comm[COMM_SIZE];
+	struct culprit culprit; /* its identity alone, which has no stack */
+};
+
+struct row {
+	struct row_key key;
+	struct key heaviest;   /* of its heaviest stack, but with its heaviest culprit */
+	uint32_t fields;       /* the enum key_field bits that are true of the whole row */
+	bool estimated;	       /* its count and total rest on samples */
+	bool is_hidden;	       /* by the query's refinement */
+	bool stack_pending;    /* the resolver has not finished with its stack */
+	bool is_busy;	       /* not all of its time is idle */
+	uint32_t capabilities; /* its history's */
+	enum reason reason;    /* of that stack, if the query asks for causes */
+	struct task_names latest_names;
+	uint64_t heaviest_ns; /* the time by which `heaviest` was chosen */
+	uint64_t culprit_ns;  /* the time of that culprit */
+	struct stats stats;
+	/* These two only if the query refines its rows. */
+	struct map parts; /* from struct key to struct stats */
+	void *detail;
+};
+
+/* The key of the row in which an entry is counted, when grouped by these enum key_field bits. */
+struct row_key row_key_of(const struct entry_type *type, const struct key *key, uint32_t fields);

@@ -1,0 +1,113 @@
+/* Puts chains of waits into words. */
+#include "views/lock/chain_words.h"
+
+#include <inttypes.h>
+
+#include "entries/cause.h"
+#include "symbols/callers.h"
+#include "views/lock/locks.h"
+
+#define LINKS_TOLD 8
+
+/* "cache_lock", "mmap_lock of pid 812" or "the futex at 0x7f10 in flush" */
+static void lock_describe(const struct key *wait, struct buffer *out)
+{
+	scoped_buffer struct buffer scratch = { 0 };
+	const char *name = key_object_name(wait, &scratch);
+	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
+
+	if (name)
+		buffer_puts(out, name);
+	else if (!lock_address(wait))
+		buffer_puts(out, "a lock");
+	else
+		buffer_printf(out, "the %s at 0x%" PRIx64, lock_type_name(wait->kind),
+			      lock_address(wait));
+	buffer_truncate(&scratch, 0);
+	if (lock_describe_container(wait, &scratch))
+		buffer_printf(out, " of %s", buffer_text(&scratch));
+	if (!name && caller) {
+		buffer_puts(out, " in ");
+		frame_name(out, caller);
+	}
+}
+
+const char *reason_phrase(enum reason reason, bool is_open)
+{
+	static const char *const phrases[REASONS][2] = {
+		[REASON_PREEMPTED] = { "was preempted", "waits for a CPU" },
+		[REASON_STOPPED] = { "was stopped", "is stopped" },
+		[REASON_LOCK] = { "waited for a lock", "waits for a lock" },
+		[REASON_DISK] = { "waited for the disk", "waits for the disk" },
+		[REASON_PAGE_FAULT] = { "waited for a page fault", "waits for a page fault" },
+		[REASON_MEMORY] = { "waited for free memory", "waits for free memory" },
+		[REASON_NETWORK] = { "waited for the network", "waits for the network" },
+		[REASON_PIPE] = { "waited for a pipe", "waits for a pipe" },
+		[REASON_TERMINAL] = { "waited for the terminal", "waits for the terminal" },
+		[REASON_CHILD] = { "waited for a child", "waits for a child" },
+		[REASON_TIMER] = { "slept", "sleeps" },
+		[REASON_POLL] = { "waited in a poll", "waits in a poll" },
+		[REASON_SIGNAL] = { "waited for a signal", "waits for a signal" },
+		[REASON_FUTEX] = { "waited on a futex", "waits on a futex" },
+		[REASON_PARKED] = { "was parked", "is parked" },
+	};
+	const char *phrase = phrases[reason][is_open];
+
+	if (phrase)
+		return phrase;
+	return is_open ? "is blocked" : "was blocked";
+}
+
+static void describe_hold(const struct link *link, struct buffer *out)
+{
+	const struct culprit *owner = &link->wait.culprit;
+	scoped_buffer struct buffer place = { 0 };
+
+	if (!owner->waited && (owner->doubts & DOUBT_OF_PLACE)) {
+		buffer_puts(out, ", which was off the CPU at a place that was not sampled");
+		return;
+	}
+	if (!stack_describe_place(stack_resolved(owner->stack),
+				  owner->waited ? PLACE_IN_PROGRAM : PLACE_OF_RELEASE, &place))
+		return;
+	buffer_printf(out, ", which %s in %s",
+		      owner->waited ? reason_phrase(cause_of_hold(owner).reason, link->is_open)
+				    : "released it",
+		      buffer_text(&place));
+}
+
+static bool is_among(const struct link *link, const struct link *const *told, size_t count)
+{
+	while (count && told[count - 1] != link)
+		count--;
+	return count;
+}
+
+void chains_describe(const struct chains *chains, const struct link *first, struct buffer *out)
+{
+	const struct link *told[LINKS_TOLD], *link = first;
+
+	for (size_t count = 0; count < LINKS_TOLD;) {
+		const struct culprit *owner = &link->wait.culprit;
+		const struct link *next = chains_follow(chains, link);
+
+		told[count++] = link;
+		lock_describe(&link->wait, out);
+		if (!owner->context)
+			return;
+		buffer_puts(out, link->owner_ns >= link->total_ns / 2 ? ", held by "
+								      : ", held longest by ");
+		culprit_describe(owner, out);
+		if (owner->doubts & DOUBT_LAST_READER)
+			buffer_puts(out, ", the last reader to leave");
+		if (!next) {
+			describe_hold(link, out);
+			return;
+		}
+		if (is_among(next, told, count))
+			return;
+		buffer_printf(out, ", which %s for ", next->is_open ? "waits" : "waited");
+		link = next;
+	}
+	buffer_puts(out, "another lock");
+}

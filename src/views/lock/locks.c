@@ -1,0 +1,114 @@
+/* What a key of the lock view says about its lock. */
+#include "views/lock/locks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "collect/bpf/collector.h"
+#include "symbols/callers.h"
+
+/* perf's names, but for the last three. */
+const struct kind_name lock_types[] = {
+	{ .name = "semaphore", .kind = 0 },
+	{ .name = "spinlock", .kind = LOCK_SPIN },
+	{ .name = "rwlock:R", .kind = LOCK_SPIN | LOCK_READ },
+	{ .name = "rwlock:W", .kind = LOCK_SPIN | LOCK_WRITE },
+	{ .name = "rwsem:R", .kind = LOCK_READ },
+	{ .name = "rwsem:W", .kind = LOCK_WRITE },
+	{ .name = "rt-mutex", .kind = LOCK_RT },
+	{ .name = "rwlock-rt:R", .kind = LOCK_RT | LOCK_READ },
+	{ .name = "rwlock-rt:W", .kind = LOCK_RT | LOCK_WRITE },
+	{ .name = "pcpu-sem:R", .kind = LOCK_PERCPU | LOCK_READ },
+	{ .name = "pcpu-sem:W", .kind = LOCK_PERCPU | LOCK_WRITE },
+	{ .name = "mutex", .kind = LOCK_MUTEX },
+	{ .name = "mutex:spin", .kind = LOCK_MUTEX },
+	{ .name = "futex", .kind = LOCK_FUTEX },
+	{ .name = "parked", .kind = LOCK_PARKED },
+	{ .name = "futex-wait", .kind = LOCK_FUTEX_WAIT },
+	{ 0 },
+};
+
+/*
+ * In a queued lock, such as Abseil's or PostgreSQL's, each waiter sleeps on a futex of its own.
+ * Nothing says which lock that is for, so each calling function stands for one.
+ */
+static void identify_by_caller(struct key *wait)
+{
+	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
+	scoped_buffer struct buffer name = { 0 };
+
+	buffer_puts(&name, wait->process);
+	if (caller)
+		frame_name(&name, caller);
+	wait->address = hash_bytes(name.bytes, name.size, 0) >> 1 | 1;
+	wait->own = 0;
+	wait->variable = NULL;
+	wait->name = NULL;
+}
+
+void lock_interpret(struct key *wait)
+{
+	if (!is_futex_kind(wait->kind))
+		return;
+	if ((wait->culprit.doubts & DOUBT_FROM_WORD) &&
+	    !stack_waits_in_libc(stack_resolved(wait->stack)))
+		wait->culprit = (struct culprit){ 0 };
+	if (wait->address && lock_cause(wait).is_queued)
+		identify_by_caller(wait);
+	wait->kind = lock_type_of(wait);
+}
+
+bool lock_is_contended(const struct key *wait)
+{
+	return !is_futex_kind(wait->kind) || wait->kind == LOCK_FUTEX;
+}
+
+const char *lock_type_name(uint32_t kind)
+{
+	return kind_name(lock_types, kind);
+}
+
+uint64_t lock_address(const struct key *wait)
+{
+	return is_futex_kind(wait->kind) ? lock_key_of(wait).futex_address : wait->address;
+}
+
+/* The identity of a futex never has the top bit. */
+static bool is_kernel_address(uint64_t address)
+{
+	return address >> 63;
+}
+
+bool lock_describe_container(const struct key *wait, struct buffer *out)
+{
+	static const char *const containers[LOCK_NAMES] = { [NAME_MMAP_LOCK] = "pid",
+							    [NAME_I_RWSEM] = "inode",
+							    [NAME_RQ_LOCK] = "cpu",
+							    [NAME_SIGLOCK] = "pid" };
+	uint64_t container = lock_key_of(wait).container;
+
+	if (!wait->name || !is_kernel_address(wait->address))
+		return false;
+	for (size_t i = NAME_NONE + 1; i < LOCK_NAMES; i++) {
+		/* 0 is a CPU, but no pid or inode. */
+		if (!strcmp(wait->name, inner_lock_names[i]) && (container || i == NAME_RQ_LOCK)) {
+			buffer_printf(out, "%s %" PRIu64, containers[i], container);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A user knows a futex by its address in the process. */
+bool lock_is_selected(const struct selection *selection, const struct key *wait)
+{
+	if (selection_keeps(selection, wait))
+		return true;
+	if (!selection->addresses.count || !is_futex_kind(wait->kind))
+		return false;
+
+	struct key as_shown = *wait;
+
+	as_shown.address = lock_address(wait);
+	return selection_keeps(selection, &as_shown);
+}

@@ -1,0 +1,345 @@
+/*
+ * The threads view: where each thread's time goes. It has no source. Its rows are made of offcpu's
+ * history, and the lock view's adds who holds each thread up.
+ */
+#include "base/units.h"
+#include "entries/offcpu.h"
+#include "views/list.h"
+#include "views/lock/findings.h"
+#include "views/offcpu/findings.h"
+#include "views/threads/explain.h"
+#include "views/threads/times.h"
+
+/* It has no percentiles, and in a crowd a thread's chart would only be its pool's. */
+#define HISTOGRAM_LIMIT 1024
+#define PANE_LINES 5
+/* A stall is named in place of a longer wait if it took this part of a thread's time. */
+#define STALL_PART 20
+
+static enum reason main_reason(const struct row *row)
+{
+	const uint64_t *blocked_ns = times_of(row)->blocked_ns;
+	uint64_t stall_ns = row->stats.total_ns / STALL_PART;
+	enum reason chosen = REASON_UNKNOWN;
+
+	for (enum reason reason = 0; reason < REASONS; reason++) {
+		if (blocked_ns[reason] > blocked_ns[chosen])
+			chosen = reason;
+	}
+	for (enum reason stall = REASON_MEMORY; stall >= REASON_LOCK; stall--) {
+		if (blocked_ns[stall] > stall_ns) {
+			stall_ns = blocked_ns[stall];
+			chosen = stall;
+		}
+	}
+	return chosen;
+}
+
+static struct value get_reason(const struct row *row, struct buffer *scratch)
+{
+	enum reason reason = main_reason(row);
+
+	(void)scratch;
+	if (times_of(row)->is_deadlocked)
+		return text_value("DEADLOCK");
+	return times_of(row)->blocked_ns[reason] ? text_value(reason_name(reason)) : UNKNOWN_VALUE;
+}
+
+static struct value if_known(const struct row *row, enum capability needed, uint64_t number)
+{
+	return row->capabilities & needed ? number_value(number) : UNKNOWN_VALUE;
+}
+
+static struct value by_reason(const struct row *row, uint64_t number)
+{
+	return (struct value){ .known = true,
+			       .number = number,
+			       .mark = times_of(row)->is_estimated ? '~' : 0 };
+}
+
+COLUMN_GETTER(get_estimated, number_value(times_of(row)->is_estimated))
+COLUMN_GETTER(get_running, if_known(row, CAN_SEE_RUNS, times_of(row)->running_ns))
+COLUMN_GETTER(get_irq, if_known(row, CAN_SEE_INTERRUPTS, times_of(row)->interrupted_ns))
+COLUMN_GETTER(get_runnable,
+	      (struct value){ .known = true,
+			      .number = times_of(row)->runnable_ns,
+			      .mark = row->capabilities & CAN_SEE_WAKE_UPS ? 0 : '>' })
+COLUMN_GETTER(get_steal, if_known(row, CAN_SEE_STEAL, times_of(row)->stolen_ns))
+COLUMN_GETTER(get_blocked, number_value(times_blocked_ns(times_of(row))))
+COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))
+COLUMN_GETTER(get_delay, by_reason(row, times_delay_ns(times_of(row))))
+COLUMN_GETTER(get_blocked_by,
+	      times_of(row)->blocked_by ? number_value(times_of(row)->blocked_by) : UNKNOWN_VALUE)
+COLUMN_GETTER(get_deadlock, number_value(times_of(row)->is_deadlocked))
+COLUMN_GETTER(get_chain, text_value(times_of(row)->chain))
+
+static const struct column delay = {
+	.name = "delay",
+	.title = "DELAY",
+	.help = "Time held up: interrupted, runnable, or blocked on a lock, the disk or memory",
+	.unit = UNIT_DURATION,
+	.get = get_delay,
+};
+
+static const struct column running = {
+	.name = "running",
+	.title = "RUNNING",
+	.help = "Time on a CPU, less interrupts and steal",
+	.unit = UNIT_DURATION,
+	.get = get_running,
+};
+
+static const struct column irq = {
+	.name = "irq",
+	.title = "IRQ",
+	.help = "Time that interrupts and softirqs took while it was on a CPU",
+	.unit = UNIT_DURATION,
+	.get = get_irq,
+};
+
+static const struct column runnable = {
+	.name = "runnable",
+	.title = "RUNNABLE",
+	.help = "Time waiting for a CPU: preempted, woken and not yet running, or stolen",
+	.unit = UNIT_DURATION,
+	.get = get_runnable,
+};
+
+static const struct column steal = {
+	.name = "steal",
+	.title = "STEAL",
+	.help = "The part of that in which it had a virtual CPU, but the host ran something else",
+	.unit = UNIT_DURATION,
+	.get = get_steal,
+};
+
+static const struct column blocked = {
+	.name = "blocked",
+	.title = "BLOCKED",
+	.help = "Time from going to sleep to being woken, for any reason",
+	.unit = UNIT_DURATION,
+	.get = get_blocked,
+};
+
+static const struct column idle = {
+	.name = "idle_time",
+	.title = "IDLE",
+	.help = "The part of that in which it had nothing to do",
+	.unit = UNIT_DURATION,
+	.get = get_idle,
+};
+
+static const struct column bar = {
+	.name = "bar",
+	.title = "WHERE TIME WENT",
+	.help = BAR_LEGEND,
+	.unit = UNIT_TEXT,
+	.get = threads_get_bar,
+	.tone_of = threads_bar_tone,
+};
+
+static const struct column reason = {
+	.name = "reason",
+	.title = "BLOCKED ON",
+	.help = "A lock, the disk or memory if that took a twentieth of its time; or else the "
+		"longest reason",
+	.unit = UNIT_TEXT,
+	.get = get_reason,
+	.is_key = true,
+};
+
+static const struct column blocked_by = {
+	.name = "blocked_by",
+	.title = "BY",
+	.help = "The thread that holds the lock it waits for, or held the one it waited for "
+		"longest",
+	.unit = UNIT_NUMBER,
+	.get = get_blocked_by,
+	.is_key = true,
+};
+
+static const struct column deadlock = {
+	.name = "deadlock",
+	.title = "DEADLOCK",
+	.help = "It is one of a cycle of threads that wait for each other's locks",
+	.unit = UNIT_FLAG,
+	.get = get_deadlock,
+};
+
+static const struct column chain = {
+	.name = "chain",
+	.title = "CHAIN",
+	.help = "Its lock, that lock's owner, and what kept the owner",
+	.unit = UNIT_TEXT,
+	.get = get_chain,
+	.is_key = true,
+};
+
+static const struct column estimated = {
+	.name = "estimated",
+	.title = "ESTIMATED",
+	.help = "The reasons, and so the delay and the idle time, rest on sampled stacks (~)",
+	.unit = UNIT_FLAG,
+	.get = get_estimated,
+};
+
+static const struct column *const columns[] = {
+	&column_pid, &column_tid, &column_comm, &column_cgroup, &bar,	  &column_total, &delay,
+	&running,    &irq,	  &runnable,	&steal,		&blocked, &idle,	 &reason,
+	&blocked_by, &deadlock,	  &chain,	&estimated,	NULL,
+};
+
+static const struct placement metrics[] = {
+	{ .column = &delay },
+	{ .column = &running },
+	{ .column = &irq, .drop_order = 6 },
+	{ .column = &runnable, .drop_order = 4 },
+	{ .column = &steal, .drop_order = 8 },
+	{ .column = &blocked, .drop_order = 5 },
+	{ .column = &bar, .drop_order = 1 },
+	{ 0 },
+};
+
+static const struct placement by_thread[] = {
+	{ .column = &column_pid, .drop_order = 7 },
+	{ .column = &column_tid },
+	{ .column = &column_comm },
+	{ .column = &blocked_by, .drop_order = 3 },
+	{ .column = &reason, .drop_order = 2 },
+	{ 0 },
+};
+
+static const struct placement by_process[] = {
+	{ .column = &column_pid },
+	{ .column = &column_comm },
+	{ .column = &reason, .drop_order = 2 },
+	{ 0 },
+};
+
+static const struct placement by_cgroup[] = {
+	{ .column = &reason, .drop_order = 2 },
+	{ .column = &column_cgroup },
+	{ 0 },
+};
+
+static const struct grouping groupings[] = {
+	{ .name = "thread", .fields = BY_PID | BY_TID, .key_columns = by_thread },
+	{ .name = "process", .fields = BY_PID, .key_columns = by_process },
+	{ .name = "cgroup", .fields = BY_CGROUP, .key_columns = by_cgroup },
+	{ 0 },
+};
+
+static const struct refinement refinement = { .add = thread_add,
+					      .refine = thread_refine,
+					      .destroy = thread_times_destroy };
+
+/*
+ * Sharing out the samples is most of the cost of walking a history. So if findings are wanted, the
+ * surveys of lock and offcpu look on as the chains and the table are built.
+ */
+static void build(const struct view_query *asked, struct query *query, struct table *table)
+{
+	struct chains chains;
+	struct thread_settings settings = { .chains = &chains,
+					    .hides_idle = asked->display->hides_idle };
+	struct view_query whole_ticks = *asked;
+	struct survey of_locks = { .asked = &whole_ticks }, of_waits = { .asked = &whole_ticks };
+	struct entry_observer lock_observer = { 0 };
+
+	whole_ticks.window = query->window;
+	query->refinement_settings = &settings;
+	query->histogram_limit = HISTOGRAM_LIMIT;
+	query->threshold_ns = UINT64_MAX; /* direct events are for offcpu to list */
+	if (asked->findings) {
+		lock_observer = lock_survey_observer(&of_locks);
+		query->observer = offcpu_survey_observer(&of_waits);
+	}
+	chains_build(&chains, dataset_history(asked->dataset, &lock_view), query->window,
+		     lock_observer);
+	table_build(table, query);
+	if (asked->findings) {
+		lock_survey_finish(&of_locks, &chains);
+		offcpu_survey_finish(&of_waits);
+	}
+	chains_free(&chains);
+}
+
+static void summarise(const struct view_data *data, const struct table *table, struct buffer *out)
+{
+	const struct stats *stats = &table->summary.stats;
+	struct run_times run = run_times_of(stats);
+
+	(void)data;
+	if (table->summary.capabilities & CAN_SEE_RUNS)
+		buffer_printf(out, "%s running, ", format_duration(run_times_own_ns(run)).text);
+	buffer_printf(out, "%s runnable", format_duration(stats->runnable_ns + run.stolen_ns).text);
+}
+
+/* From a process to its threads, and from a thread to its stacks. */
+static struct drill_down drill_down(const struct row *row)
+{
+	if (row->fields & BY_TID)
+		return (struct drill_down){ .view = &offcpu_view,
+					    .grouping = "stack",
+					    .tid = row->heaviest.tid };
+	if (row->fields & BY_PID)
+		return (struct drill_down){ .view = &threads_view,
+					    .grouping = "thread",
+					    .pid = row->heaviest.pid };
+	return (struct drill_down){ 0 };
+}
+
+static int32_t pane_height(int32_t room)
+{
+	(void)room;
+	return PANE_LINES;
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "running_seconds",
+	  .help = "Time on a CPU, less interrupts and steal",
+	  .column = "running" },
+	{ .name = "irq_seconds", .help = "Time taken from threads by interrupts", .column = "irq" },
+	{ .name = "runnable_seconds", .help = "Time waiting for a CPU", .column = "runnable" },
+	{ .name = "steal_seconds",
+	  .help = "The part of that which a hypervisor stole",
+	  .column = "steal" },
+	{ .name = "blocked_seconds", .help = "Time asleep, for any reason", .column = "blocked" },
+	{ .name = "delay_seconds",
+	  .help = "Time held up: interrupted, runnable or stalled",
+	  .column = "delay" },
+	{ 0 },
+};
+
+static const struct view *const inputs[] = { &kwork_view, &lock_view, &offcpu_view, NULL };
+static const struct view *const recorded_instead[] = { &lock_view, &offcpu_view, NULL };
+
+const struct view threads_view = {
+	.name = "threads",
+	.description = "where each thread's time goes, and who holds it up",
+	.columns = columns,
+	.groupings = groupings,
+	.layout.metrics = metrics,
+	.layout.order = { .keys = { &delay, &running }, .count = 2 },
+
+	.source.history_of = &offcpu_view,
+	.source.inputs = inputs,
+	.recording.instead = recorded_instead,
+	.rows.refinement = &refinement,
+	.rows.build = build,
+	.paths.walk = threads_walk_paths,
+	.json.row = threads_add_json_reasons,
+	.prometheus.counters = counters,
+	.words.events = "threads",
+	.words.load_help = "The mean number of threads that are held up, as in DELAY",
+	.words.legend = BAR_LEGEND,
+	.words.trend_of = "delay",
+
+	.shows_findings = true,
+	.summarise = summarise,
+	.details = threads_details,
+	.pane_height = pane_height,
+	.drill_down = drill_down,
+	.load = thread_delay_ns,
+	.trend = thread_delay_ns,
+};
