@@ -1,11 +1,13 @@
-/* Picks from a stack the frames that say most. */
+/* Picks the frames of a stack that best say where its thread was. */
 #include "symbols/callers.h"
 
 #include <string.h>
 
 #include "base/text.h"
 
-/* The first frame outside the function that tells what kind of futex this is; 0 if there is none.
+/*
+ * In a wait on a futex, the index just outside the frame whose rule gives the futex's kind.
+ * Otherwise 0.
  */
 static uint32_t past_futex_function(const struct stack *stack)
 {
@@ -30,14 +32,19 @@ const struct frame *stack_application_frame(const struct stack *stack)
 
 		if (frame->kernel || frame->inlined)
 			continue;
-		first_user = first_user ? first_user : frame;
+		if (!first_user)
+			first_user = frame;
 
-		/* A caller with no offset left by a tail call, and so has no place to show. */
-		bool has_place = frame == first_user || frame->offset;
+		/*
+		 * A caller at offset 0 was restored after a tail call, and has no call site to
+		 * show.
+		 */
+		bool has_call_site = frame == first_user || frame->offset;
 
+		/* What a lock function calls is part of the lock, so start again outside it. */
 		if (frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK)
 			found = NULL;
-		else if (!found && !frame->is_library && has_place && i >= first_candidate)
+		else if (!found && !frame->is_library && has_call_site && i >= first_candidate)
 			found = frame;
 	}
 	return found ? found : first_user;
@@ -68,6 +75,7 @@ bool stack_waits_in_libc(const struct stack *stack)
 	return false;
 }
 
+/* Whether a kernel frame is part of the means of waking a task, rather than the cause. */
 static bool only_wakes(const struct frame *frame)
 {
 	static const char *const parts[] = {
@@ -82,48 +90,82 @@ static bool only_wakes(const struct frame *frame)
 	return false;
 }
 
+/* The outermost user function inside `limit` that a rule names, and that is no library's. */
+static const struct frame *find_waiting_callee(const struct stack *stack, const struct frame *limit)
+{
+	const struct frame *found = NULL;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (!frame->kernel && frame->rules.any_wait && !frame->is_library)
+			found = frame;
+		if (frame == limit)
+			break;
+	}
+	return found;
+}
+
+/* The nearest caller of `callee` that has a name, and is no library's. */
+static const struct frame *find_named_caller(const struct stack *stack, const struct frame *callee)
+{
+	bool is_past_callee = false;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (is_past_callee && frame->symbol && !frame->is_library)
+			return frame;
+		is_past_callee |= frame == callee;
+	}
+	return NULL;
+}
+
 /*
- * In a stripped program an offset says little.
- * A lock that it called says more, or else its caller.
+ * In a stripped program, the application's frame is only an offset, which says little. A lock
+ * function that it called says more. Failing that, the name of its caller is added.
  */
 static void name_in_program(const struct stack *stack, const struct frame *application,
 			    bool is_wait, struct buffer *out)
 {
-	const struct frame *inner = NULL, *outer = NULL;
-	bool is_past = false;
-
-	for (uint32_t i = 0; !application->symbol && !outer && i < stack->count; i++) {
-		const struct frame *frame = stack->frames[i];
-
-		if (!is_past && is_wait && !frame->kernel && frame->rules.any_wait &&
-		    !frame->is_library)
-			inner = frame;
-		if (is_past && frame->symbol && !frame->is_library)
-			outer = frame;
-		is_past |= frame == application;
+	if (application->symbol) {
+		frame_name(out, application);
+		return;
 	}
-	frame_name(out, inner ? inner : application);
-	if (!inner && outer)
-		buffer_printf(out, " under %s", outer->symbol);
+
+	const struct frame *callee = is_wait ? find_waiting_callee(stack, application) : NULL;
+	const struct frame *caller = find_named_caller(stack, application);
+
+	frame_name(out, callee ? callee : application);
+	if (!callee && caller)
+		buffer_printf(out, " under %s", caller->symbol);
+}
+
+static const struct frame *find_kernel_frame(const struct stack *stack, bool is_wait)
+{
+	for (uint32_t i = 0; stack && i < stack->count && stack->frames[i]->kernel; i++) {
+		if (is_wait || !only_wakes(stack->frames[i]))
+			return stack->frames[i];
+	}
+	return NULL;
 }
 
 bool stack_describe_place(const struct stack *stack, enum place_kind kind, struct buffer *out)
 {
-	const struct frame *application = stack_application_frame(stack), *kernel = NULL;
+	bool is_wait = kind == PLACE_OF_WAIT || kind == PLACE_IN_PROGRAM;
+	bool prefers_program = kind == PLACE_IN_PROGRAM || kind == PLACE_OF_RELEASE;
+	const struct frame *application = stack_application_frame(stack);
+	const struct frame *kernel = find_kernel_frame(stack, is_wait);
 
-	for (uint32_t i = 0; stack && !kernel && i < stack->count && stack->frames[i]->kernel;
-	     i++) {
-		if (kind == PLACE_OF_WAIT || kind == PLACE_IN_PROGRAM ||
-		    !only_wakes(stack->frames[i]))
-			kernel = stack->frames[i];
+	if (application && prefers_program) {
+		name_in_program(stack, application, is_wait, out);
+		return true;
 	}
-	if (application && (kind == PLACE_IN_PROGRAM || kind == PLACE_OF_RELEASE))
-		name_in_program(stack, application, kind == PLACE_IN_PROGRAM, out);
-	else if (application)
+	if (application)
 		frame_name(out, application);
-	if (kernel && (!application || kind == PLACE_OF_WAIT || kind == PLACE_OF_WAKE_UP)) {
-		buffer_puts(out, application ? " > " : "");
+	if (application && kernel)
+		buffer_puts(out, " > ");
+	if (kernel)
 		frame_name(out, kernel);
-	}
 	return application || kernel;
 }

@@ -1,22 +1,29 @@
-/* Picks from a stack the frames that say most. All of these accept NULL. */
+/*
+ * Picks the frames of a stack that best say where its thread was. All of these accept a NULL stack,
+ * and the frames that they return last as long as the stack.
+ */
 #pragma once
 
 #include "symbols/stack.h"
 
 /*
- * The innermost function of the program's own: outside the libraries and locks that the rules
- * name. Failing that, any user frame; or else NULL.
+ * The innermost function of the program's own, which is outside the libraries and locks that the
+ * reason rules name. Failing that, the innermost user frame, or NULL if there is none.
  */
 const struct frame *stack_application_frame(const struct stack *stack);
-/* The first frame outside the locking code, the kernel's or a program's. NULL if it is empty. */
+/*
+ * The innermost frame outside the locking code, be that the kernel's or a program's. NULL if the
+ * stack is empty.
+ */
 const struct frame *stack_lock_caller(const struct stack *stack);
 
 /* Whether libc made the system call for a purpose of its own, and not through syscall(). */
 bool stack_waits_in_libc(const struct stack *stack);
 
+/* A place is a stack summed up in one or two function names. */
 enum place_kind {
-	PLACE_OF_WAIT,
-	PLACE_OF_WAKE_UP, /* which leaves out the kernel's means of waking a task */
+	PLACE_OF_WAIT,	  /* the program's function and the kernel's innermost */
+	PLACE_OF_WAKE_UP, /* the same, but past the kernel's functions for waking a task */
 	PLACE_IN_PROGRAM, /* a wait, with the kernel's function only if there is no other */
 	PLACE_OF_RELEASE, /* the same for a wake-up */
 };

@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+/*
+ * Whether the name ends here, or goes on only with a clone's suffix, a version or parameters.
+ * strchr() finds the NUL too.
+ */
 static bool ends_name(const char *rest)
 {
 	return strchr(".@(", *rest);
@@ -18,6 +22,7 @@ bool pattern_matches(const char *pattern, const char *name)
 		return false;
 	if (!pattern[length])
 		return ends_name(name + length);
+	/* Each piece between two stars matches at its first occurrence. */
 	for (;;) {
 		name += length;
 		pattern += length + 1;
@@ -28,6 +33,7 @@ bool pattern_matches(const char *pattern, const char *name)
 		if (!name)
 			return false;
 	}
+	/* The piece after the last star must end the name. */
 	if (!length)
 		return true;
 	for (; (name = strstr(name, pattern)); name++) {
@@ -46,8 +52,10 @@ static size_t count_of(const char *text, char letter)
 {
 	size_t count = 0;
 
-	for (; *text; text++)
-		count += *text == letter;
+	for (; *text; text++) {
+		if (*text == letter)
+			count++;
+	}
 	return count;
 }
 
@@ -68,6 +76,7 @@ static const char *flaw_in(const char *pattern)
 	if (colon && colon[1] != ':' && colon[1] != '*' && !strchr(pattern, '[') &&
 	    colon == pattern + strspn(pattern, "abcdefghijklmnopqrstuvwxyz"))
 		return "the prefixes are kernel:, user:, futex: and waker:";
+	/* The name of a C++ operator can hold any of the characters that are checked below. */
 	if (is_operator)
 		return NULL;
 	if (strpbrk(pattern, "?^|\\;") || ends_with(pattern, "$"))
@@ -87,5 +96,7 @@ bool pattern_prepare(char *pattern, struct error *error)
 
 	const char *flaw = flaw_in(pattern);
 
-	return !flaw || fail(error, "'%.80s' can never match: %s", pattern, flaw);
+	if (flaw)
+		return fail(error, "'%.80s' can never match: %s", pattern, flaw);
+	return true;
 }

@@ -12,7 +12,7 @@
 #define BLANKS " \t\r"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static const char own_rules[] = {
+static const char built_in_rules[] = {
 #include "data/reasons.inc"
 	0
 };
@@ -36,11 +36,14 @@ const char *reason_name(enum reason reason)
 
 static bool check_modifier(const struct reason_rule *rule, struct error *error)
 {
-	if (rule->reason == REASON_LOCK)
-		return !rule->is_idle || fail(error, "a wait for a lock is never idle");
-	return !rule->is_queued || fail(error, "only a lock can be queued");
+	if (rule->reason == REASON_LOCK && rule->is_idle)
+		return fail(error, "a wait for a lock is never idle");
+	if (rule->reason != REASON_LOCK && rule->is_queued)
+		return fail(error, "only a lock can be queued");
+	return true;
 }
 
+/* Reads "[PREFIX:]PATTERN". The rule owns a pattern afterwards, even on failure. */
 static bool read_name(const char *word, struct reason_rule *rule, struct error *error)
 {
 	static const char *const prefixes[] = { [SCOPE_KERNEL] = "kernel:",
@@ -52,6 +55,7 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 	for (enum rule_scope scope = 0; scope < ARRAY_SIZE(prefixes); scope++) {
 		size_t length = prefixes[scope] ? strlen(prefixes[scope]) : 0;
 
+		/* "user::f" is a C++ name, and has no prefix. */
 		if (length && !strncasecmp(word, prefixes[scope], length) && word[length] != ':') {
 			rule->scope = scope;
 			word += length;
@@ -63,6 +67,7 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 	return pattern_prepare(rule->pattern, error);
 }
 
+/* Reads "REASON [idle|queued]", or "library". */
 static bool read_reason(const char *text, struct reason_rule *rule, struct error *error)
 {
 	scoped_buffer struct buffer name = { 0 };
@@ -75,11 +80,14 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 
 	rule->is_idle = !strcasecmp(last, "idle");
 	rule->is_queued = !strcasecmp(last, "queued");
-	for (size_t i = 0; i < words.count - (rule->is_idle || rule->is_queued); i++)
+
+	size_t name_words = rule->is_idle || rule->is_queued ? words.count - 1 : words.count;
+
+	for (size_t i = 0; i < name_words; i++)
 		buffer_printf(&name, "%s%s", i ? " " : "", words.items[i]);
 	words_free(&words);
-	rule->only_skips = !strcasecmp(buffer_text(&name), "library");
-	if (rule->only_skips)
+	rule->only_marks_library = !strcasecmp(buffer_text(&name), "library");
+	if (rule->only_marks_library)
 		return true;
 	for (rule->reason = REASON_LOCK; rule->reason < REASONS; rule->reason++) {
 		if (!strcasecmp(buffer_text(&name), reason_name(rule->reason)))
@@ -89,6 +97,26 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 	return fail(error, "'%.40s' is none of %s, library", buffer_text(&name), known.bytes);
 }
 
+/* Adds a copy of `rule` for each of the names. */
+static bool add_rules(reason_rules *rules, struct reason_rule rule, const word_list *names,
+		      struct error *error)
+{
+	if (!names->count)
+		return fail(error, "no name follows the colon");
+	vector_for_each(name, names) {
+		bool is_valid = read_name(*name, &rule, error);
+
+		/* Even if it is not valid, so that the list frees its pattern. */
+		vector_push(rules, rule);
+		if (!is_valid)
+			return false;
+	}
+	if (rules->count > RULE_LIMIT)
+		return fail(error, "there are over %d names", RULE_LIMIT);
+	return true;
+}
+
+/* Reads "REASON: NAME... # comment". The line is overwritten. */
 static bool read_line(reason_rules *rules, char *line, struct error *error)
 {
 	char *names = strsep(&line, "#");
@@ -96,40 +124,34 @@ static bool read_line(reason_rules *rules, char *line, struct error *error)
 	struct reason_rule rule = { 0 };
 	word_list words = { 0 };
 
+	if (!names && !reason[strspn(reason, BLANKS)])
+		return true;
 	if (!names)
-		return !reason[strspn(reason, BLANKS)] ||
-		       fail(error,
+		return fail(error,
 			    "expected a reason, a colon and names, as in 'lock: user:my_lock'");
 	if (!read_reason(reason, &rule, error))
 		return false;
 	words_split(&words, names, BLANKS ",");
 
-	bool is_valid = words.count || fail(error, "no name follows the colon");
+	bool is_valid = add_rules(rules, rule, &words, error);
 
-	vector_for_each(word, &words) {
-		struct error problem;
-
-		if (!read_name(*word, &rule, &problem) && is_valid)
-			is_valid = fail(error, "%s", problem.message);
-		vector_push(rules, rule);
-	}
 	words_free(&words);
-	return is_valid &&
-	       (rules->count <= RULE_LIMIT || fail(error, "there are over %d names", RULE_LIMIT));
+	return is_valid;
 }
 
 static bool read_rules(reason_rules *rules, const char *path, const char *text, struct error *error)
 {
 	scoped_free char *copy = must_strdup(
 		text + (starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
-	struct error reason;
+	struct error cause;
 	size_t number = 1;
 
+	/* A line may end with LF, CR LF or CR. */
 	for (char *end = copy; (end = strchr(end, '\r')); end++)
 		*end = end[1] == '\n' ? ' ' : '\n';
 	for (char *rest = copy, *line; (line = strsep(&rest, "\n")); number++) {
-		if (!read_line(rules, line, &reason))
-			return fail(error, "%.150s:%zu: %.300s", path, number, reason.message);
+		if (!read_line(rules, line, &cause))
+			return fail(error, "%.150s:%zu: %.300s", path, number, cause.message);
 	}
 	return true;
 }
@@ -145,14 +167,16 @@ bool reason_rules_load(reason_rules *rules, const char *path, struct error *erro
 	if (path && !read_rules(rules, path, buffer_text(&text), error))
 		return false;
 
-	size_t first_own = rules->count;
+	size_t first_built_in = rules->count;
 
-	if (!read_rules(rules, "data/reasons", own_rules, error))
+	if (!read_rules(rules, "data/reasons", built_in_rules, error))
 		return false;
-	/* These hold for every program, and any may have a function with a kernel function's name.
+	/*
+	 * A built-in name with no prefix matches only in the kernel, since any program may have a
+	 * function of the same name.
 	 */
-	for (size_t i = first_own; i < rules->count; i++) {
-		if (rules->items[i].scope == SCOPE_EITHER && !rules->items[i].only_skips)
+	for (size_t i = first_built_in; i < rules->count; i++) {
+		if (rules->items[i].scope == SCOPE_EITHER && !rules->items[i].only_marks_library)
 			rules->items[i].scope = SCOPE_KERNEL;
 	}
 	return true;
@@ -165,17 +189,22 @@ void reason_rules_free(reason_rules *rules)
 	vector_free(rules);
 }
 
+static bool applies_to(const struct reason_rule *rule, bool is_kernel)
+{
+	if (!is_kernel)
+		return rule->scope != SCOPE_KERNEL;
+	return rule->scope != SCOPE_USER && rule->scope != SCOPE_FUTEX && !rule->only_marks_library;
+}
+
 static bool rule_matches(const struct reason_rule *rule, const char *symbol, const char *library,
 			 bool is_kernel)
 {
 	const char *name = rule->names_library ? library : symbol;
 
+	/* Each new frame meets every rule, so the first letter is tried before any call. */
 	if (!name || (rule->pattern[0] != name[0] && rule->pattern[0] != '*'))
 		return false;
-	if (is_kernel &&
-	    (rule->scope == SCOPE_USER || rule->scope == SCOPE_FUTEX || rule->only_skips))
-		return false;
-	return (is_kernel || rule->scope != SCOPE_KERNEL) && pattern_matches(rule->pattern, name);
+	return applies_to(rule, is_kernel) && pattern_matches(rule->pattern, name);
 }
 
 bool reason_rules_match(const reason_rules *rules, const char *symbol, const char *object,
@@ -188,7 +217,7 @@ bool reason_rules_match(const reason_rules *rules, const char *symbol, const cha
 	vector_for_each(rule, rules) {
 		if (!rule_matches(rule, symbol, library, is_kernel))
 			continue;
-		if (rule->only_skips) {
+		if (rule->only_marks_library) {
 			is_library = true;
 		} else if (rule->scope == SCOPE_FUTEX) {
 			matched->futex_wait = earlier_rule(matched->futex_wait, rule);

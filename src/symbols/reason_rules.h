@@ -28,7 +28,7 @@ enum reason {
 
 const char *reason_name(enum reason reason);
 
-/* Which frames a rule is about. */
+/* Which frames a rule applies to, as the prefix of its name says. */
 enum rule_scope {
 	SCOPE_KERNEL,
 	SCOPE_USER,
@@ -37,23 +37,31 @@ enum rule_scope {
 	SCOPE_WAKER, /* any of the waker's, in a wait on a futex or an io_uring */
 };
 
-/* Of two rules of one list, that at the lower address comes first. */
+/*
+ * One name from a line of a rules file. Rules are kept in one array in order of priority, so of
+ * two, the one at the lower address wins.
+ */
 struct reason_rule {
 	char *pattern;
 	enum rule_scope scope;
 	bool names_library; /* the pattern is of a file, and not of a function */
-	bool only_skips;    /* it gives no reason, but says that a frame is not the program's own */
+	/* it gives no reason, but marks a frame as not the program's own */
+	bool only_marks_library;
 	enum reason reason;
 	bool is_idle;
 	bool is_queued; /* each waiter for the lock sleeps on a futex of its own */
 };
 
-/* The first rules that a frame, or any frame of a stack, matches. Each may be NULL. */
+/*
+ * The rules of highest priority that a frame, or any frame of a stack, matches. Each may be NULL.
+ */
 struct matched_rules {
-	const struct reason_rule *any_wait, *futex_wait, *wake_up;
+	const struct reason_rule *any_wait;   /* of SCOPE_KERNEL, SCOPE_USER or SCOPE_EITHER */
+	const struct reason_rule *futex_wait; /* of SCOPE_FUTEX */
+	const struct reason_rule *wake_up;    /* of SCOPE_WAKER */
 };
 
-/* The one that comes first. Either may be NULL. */
+/* The one of higher priority. Either may be NULL. */
 static inline const struct reason_rule *earlier_rule(const struct reason_rule *a,
 						     const struct reason_rule *b)
 {
@@ -62,7 +70,10 @@ static inline const struct reason_rule *earlier_rule(const struct reason_rule *a
 
 typedef VECTOR(struct reason_rule) reason_rules;
 
-/* Reads the user's file, unless the path is NULL, and then pxtop's own rules. */
+/*
+ * Reads the user's file, unless the path is NULL, and then the built-in rules. Free the list even
+ * if this fails.
+ */
 bool reason_rules_load(reason_rules *rules, const char *path, struct error *error);
 void reason_rules_free(reason_rules *rules);
 /* Either name may be NULL. Returns whether the frame is a library's, and not the program's own. */

@@ -1,4 +1,4 @@
-/* Turns raw stacks into named ones, off the main thread. */
+/* The resolver's two threads, and the queues that carry jobs through them. */
 #include "symbols/resolver.h"
 
 #include <errno.h>
@@ -11,36 +11,31 @@
 #include "base/thread.h"
 #include "base/units.h"
 #include "base/watchdog.h"
-#include "symbols/elf/data.h"
+#include "symbols/callchain_cache.h"
+#include "symbols/data_address.h"
 #include "symbols/process/opener.h"
 #include "symbols/process/processes.h"
 
-#define CHAIN_CACHE_LIMIT 4096
-#define GENERATION_SLOTS 1024
 #define QUEUED_EVENT_LIMIT 65536
 #define RESULTS_PER_WAKEUP 128
 #define USUAL_PACKED_BYTES 2000
 
+/* A stack to name, or a process event to apply. */
 struct job {
 	struct queue_link link;
-	size_t size;
+	size_t size_bytes;
 	struct stack *handle; /* NULL for a process event; only the main thread follows it */
 
+	/* Of a stack: the input, and then the result. */
 	struct raw_stack raw;
 	struct buffer packed;
 	bool truncated;
 
+	/* Of an event: the input, and what the opening thread got for it. */
 	struct process_event event;
 	struct process_files files;
 
 	uint64_t payload[]; /* what `raw` and `event` point to */
-};
-
-struct chain_head {
-	uint64_t data_address;
-	uint32_t pid, generation;
-	uint32_t kernel_frames;
-	uint32_t flags;
 };
 
 struct resolver {
@@ -62,11 +57,9 @@ struct resolver {
 	/* The main thread's. */
 	struct stack_table *stacks;
 	struct batch new_events, new_stacks;
-	struct map chain_cache; /* from a struct chain_head and return addresses to a handle */
-	struct buffer chain_key;
-	uint32_t generations[GENERATION_SLOTS]; /* by pid: they change with its address space */
+	struct callchain_cache callchains;
 	uint64_t added_count, finished_count;
-	size_t backlog;
+	size_t backlog_bytes;
 	uint64_t dropping_since_ns; /* 0 unless events are being dropped */
 };
 
@@ -89,25 +82,26 @@ static void *run_opener(void *argument)
 	return NULL;
 }
 
-static void resolve(struct resolver *resolver, struct job *job)
+/* Packs the frames of a stack, innermost first: its variable, the kernel's and the process's. */
+static void name_stack(struct resolver *resolver, struct job *job)
 {
 	const struct raw_stack *raw = &job->raw;
 	bool has_user_frames = raw->user.registers || raw->user.chain_length;
-	struct space *space =
-		has_user_frames || (raw->data_address && !(raw->data_address >> 63))
-			? processes_find(&resolver->processes, raw->user.pid, raw->user.tid,
-					 raw->user.time_ns, raw->user.start_stack)
-			: NULL;
+	struct address_space *address_space = NULL;
 
-	/* At once, and not by doubling. */
+	if (has_user_frames || is_user_data_address(raw->data_address))
+		address_space = processes_find(&resolver->processes, raw->user.pid, raw->user.tid,
+					       raw->user.time_ns, raw->user.start_stack);
+
+	/* Reserve the room for an unwound stack in one allocation. */
 	buffer_extend(&job->packed, raw->user.registers ? USUAL_PACKED_BYTES : 0);
 	buffer_truncate(&job->packed, 0);
 	if (raw->data_address)
-		data_pack(resolver->kernel, space, raw->data_address, raw->user.time_ns,
-			  &job->packed);
+		data_address_pack(resolver->kernel, address_space, raw->data_address,
+				  raw->user.time_ns, &job->packed);
 	kernel_symbols_pack(resolver->kernel, &raw->kernel, &job->packed);
 	job->truncated = raw->truncated;
-	if (has_user_frames && !unwind(resolver->objects, space, &raw->user, &job->packed))
+	if (has_user_frames && !unwind(resolver->objects, address_space, &raw->user, &job->packed))
 		job->truncated = true;
 }
 
@@ -123,7 +117,7 @@ static void *run_unwinder(void *argument)
 {
 	struct resolver *resolver = argument;
 
-	/* kallsyms loads here while the main thread loads BPF programs. */
+	/* The first call loads kallsyms. Make it here, while the main thread loads BPF programs. */
 	kernel_symbols_problem(resolver->kernel);
 	for (struct batch jobs; (jobs = queue_wait(&resolver->to_unwind)).first;) {
 		struct batch results = { 0 };
@@ -137,7 +131,7 @@ static void *run_unwinder(void *argument)
 				continue;
 			}
 			if (!resolver->stopping)
-				resolve(resolver, job);
+				name_stack(resolver, job);
 			batch_append(&results, &job->link);
 			if (++count % RESULTS_PER_WAKEUP == 0)
 				hand_back(resolver, &results);
@@ -147,17 +141,19 @@ static void *run_unwinder(void *argument)
 	return NULL;
 }
 
+/* Returns 0 or an errno. */
 static int start_threads(struct resolver *resolver)
 {
 	void *(*const bodies[])(void *) = { run_opener, run_unwinder };
-	int code = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(bodies) && !code; i++) {
-		code = thread_start(&resolver->threads[i], bodies[i], resolver);
-		resolver->thread_count += !code;
+	for (size_t i = 0; i < ARRAY_SIZE(bodies); i++) {
+		int code = thread_start(&resolver->threads[i], bodies[i], resolver);
+
+		if (code)
+			return code;
+		resolver->thread_count++;
 	}
-
-	return code;
+	return 0;
 }
 
 struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_table *stacks,
@@ -185,13 +181,6 @@ struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_tab
 	return NULL;
 }
 
-static void clear_chain_cache(struct resolver *resolver)
-{
-	map_for_each(struct stack *, handle, &resolver->chain_cache)
-		stack_release(*handle);
-	map_clear(&resolver->chain_cache);
-}
-
 bool resolver_destroy(struct resolver *resolver)
 {
 	if (!resolver)
@@ -206,8 +195,7 @@ bool resolver_destroy(struct resolver *resolver)
 	if (watchdog_has_stalls())
 		return false;
 	resolver_collect(resolver);
-	clear_chain_cache(resolver);
-	buffer_free(&resolver->chain_key);
+	callchain_cache_free(&resolver->callchains);
 	opener_clear(&resolver->opener);
 	processes_clear(&resolver->processes);
 	objects_destroy(resolver->objects);
@@ -220,11 +208,12 @@ static struct job *create_job(size_t payload_size)
 {
 	struct job *job = must_malloc(sizeof(*job) + payload_size);
 
-	*job = (struct job){ .size = sizeof(*job) + payload_size };
+	*job = (struct job){ .size_bytes = sizeof(*job) + payload_size };
 	return job;
 }
 
-static const void *stow(uint8_t **next, const void *bytes, size_t size)
+/* Copies bytes to *next, which moves past them. Returns the copy, or NULL for NULL. */
+static const void *copy_to_payload(uint8_t **next, const void *bytes, size_t size)
 {
 	const void *copy = bytes ? memcpy(*next, bytes, size) : NULL;
 
@@ -232,6 +221,7 @@ static const void *stow(uint8_t **next, const void *bytes, size_t size)
 	return copy;
 }
 
+/* Returns a handle with two references: the job keeps one, and the caller gets the other. */
 static struct stack *add_job(struct resolver *resolver, const struct raw_stack *raw)
 {
 	const struct user_context *user = &raw->user;
@@ -242,41 +232,24 @@ static struct stack *add_job(struct resolver *resolver, const struct raw_stack *
 	uint8_t *next = (uint8_t *)job->payload;
 
 	job->raw = *raw;
-	job->raw.kernel.addresses = stow(&next, raw->kernel.addresses, kernel_size);
-	job->raw.user.chain = stow(&next, user->chain, chain_size);
-	job->raw.user.registers = stow(&next, user->registers, registers_size);
-	job->raw.user.stack.bytes = stow(&next, user->stack.bytes, user->stack.size);
+	job->raw.kernel.addresses = copy_to_payload(&next, raw->kernel.addresses, kernel_size);
+	job->raw.user.chain = copy_to_payload(&next, user->chain, chain_size);
+	job->raw.user.registers = copy_to_payload(&next, user->registers, registers_size);
+	job->raw.user.stack.bytes = copy_to_payload(&next, user->stack.bytes, user->stack.size);
 	job->handle = stack_handle_create();
 	resolver->added_count++;
-	resolver->backlog += job->size;
+	resolver->backlog_bytes += job->size_bytes;
 	batch_append(&resolver->new_stacks, &job->link);
 	return stack_hold(job->handle);
 }
 
 struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_stack *raw)
 {
-	struct buffer *key = &resolver->chain_key;
-	struct chain_head head = { .data_address = raw->data_address,
-				   .kernel_frames = raw->kernel.count,
-				   .flags = (uint32_t)raw->kernel.ends_at_interrupt << 2 |
-					    (uint32_t)raw->truncated << 1 |
-					    raw->kernel.drops_scheduler };
-
+	/* What a copy of a stack holds is not known until it has been unwound. */
 	if (raw->user.registers)
 		return add_job(resolver, raw);
-	if (raw->user.chain_length || (raw->data_address && !(raw->data_address >> 63))) {
-		head.pid = raw->user.pid;
-		head.generation = resolver->generations[head.pid % GENERATION_SLOTS];
-	}
-	buffer_truncate(key, 0);
-	buffer_append(key, &head, sizeof(head));
-	buffer_append(key, raw->kernel.addresses, raw->kernel.count * sizeof(uint64_t));
-	buffer_append(key, raw->user.chain, raw->user.chain_length * sizeof(uint64_t));
-	if (resolver->chain_cache.count >= CHAIN_CACHE_LIMIT)
-		clear_chain_cache(resolver);
 
-	struct stack **cached = map_obtain(&resolver->chain_cache, key->bytes, key->size,
-					   sizeof(struct stack *), NULL);
+	struct stack **cached = callchain_cache_obtain(&resolver->callchains, raw);
 
 	if (!*cached)
 		*cached = add_job(resolver, raw);
@@ -291,12 +264,12 @@ static void queue_event(struct resolver *resolver, const struct process_event *e
 	uint8_t *next = (uint8_t *)job->payload;
 
 	job->event = *event;
-	job->event.path = stow(&next, event->path, path_size);
+	job->event.path = copy_to_payload(&next, event->path, path_size);
 	resolver->queued_events++;
 	batch_append(&resolver->new_events, &job->link);
 }
 
-/* This goes ahead of any stack that might have needed the dropped events. */
+/* The report must be queued ahead of any stack that might have needed the dropped events. */
 static void report_dropped_events(struct resolver *resolver)
 {
 	if (resolver->dropping_since_ns)
@@ -308,10 +281,7 @@ static void report_dropped_events(struct resolver *resolver)
 
 void resolver_add_event(struct resolver *resolver, const struct process_event *event)
 {
-	resolver->generations[event->pid % GENERATION_SLOTS]++;
-	/* Other code may come to have the addresses of a module or BPF program. */
-	if (event->kind == PROCESS_HORIZON)
-		clear_chain_cache(resolver);
+	callchain_cache_invalidate(&resolver->callchains, event);
 	if (resolver->queued_events >= QUEUED_EVENT_LIMIT) {
 		resolver->dropping_since_ns =
 			earlier_ns(resolver->dropping_since_ns, event->time_ns);
@@ -347,7 +317,7 @@ void resolver_collect(struct resolver *resolver)
 				     stack_intern(resolver->stacks, &job->packed, job->truncated));
 		stack_release(job->handle);
 		resolver->finished_count++;
-		resolver->backlog -= job->size;
+		resolver->backlog_bytes -= job->size_bytes;
 		buffer_free(&job->packed);
 		free(job);
 	}
@@ -370,15 +340,15 @@ bool resolver_lacks_descriptors(const struct resolver *resolver)
 
 size_t resolver_backlog(const struct resolver *resolver)
 {
-	return resolver->backlog;
+	return resolver->backlog_bytes;
 }
 
-bool resolver_wait(struct resolver *resolver, size_t backlog)
+bool resolver_wait(struct resolver *resolver, size_t backlog_bytes)
 {
 	struct pollfd finished = { .fd = resolver->finished_fd, .events = POLLIN };
 
 	resolver_submit(resolver);
-	while (resolver->backlog > backlog) {
+	while (resolver->backlog_bytes > backlog_bytes) {
 		if (!poll(&finished, 1, RESOLVER_STALL_MS))
 			return false;
 		resolver_collect(resolver);
@@ -386,7 +356,10 @@ bool resolver_wait(struct resolver *resolver, size_t backlog)
 	return true;
 }
 
-/* Jobs finish in order, and an empty stack is one that says when it has. */
+/*
+ * Events are not handed back. But jobs finish in order, so an empty stack that is queued after them
+ * shows when they are done.
+ */
 bool resolver_finish(struct resolver *resolver)
 {
 	stack_release(add_job(resolver, &(struct raw_stack){ 0 }));

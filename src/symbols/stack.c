@@ -19,13 +19,14 @@ struct packed_frame {
 	bool data;
 };
 
+/* An entry of the table. Its key is the packed frame, into which its names point. */
 struct interned_frame {
 	struct frame frame;
 	uint64_t hash; /* of its packed bytes */
 	uint32_t references;
 };
 
-/* Longer than any name that a person could read; C++ templates go far beyond it. */
+/* Names are cut to this many bytes. Those of C++ templates can be far longer. */
 #define NAME_LIMIT 4096
 
 void stack_table_clear(struct stack_table *table)
@@ -88,6 +89,7 @@ static struct frame unpack(struct cursor *cursor)
 	return frame;
 }
 
+/* The address is the first member of a packed frame. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address)
 {
 	for (struct cursor cursor = cursor_over(packed->bytes + from, packed->size - from);
@@ -120,7 +122,8 @@ static struct frame *intern_frame(struct stack_table *table, struct cursor *curs
 	return &interned->frame;
 }
 
-static uint64_t shape_of(const struct stack *stack)
+/* See `shape` in struct stack. */
+static uint64_t hash_for_grouping(const struct stack *stack)
 {
 	uint64_t shape = stack->truncated;
 	bool innermost = true;
@@ -140,7 +143,11 @@ static uint64_t shape_of(const struct stack *stack)
 	return shape;
 }
 
-/* A library that calls the program back is far out in the stack of a wait that is not its own. */
+/*
+ * The first rules that any frame matches. A futex rule that names a library counts only inside the
+ * program's own innermost frame. Further out, the library has merely called the program back, and
+ * the wait is not the library's.
+ */
 static struct matched_rules rules_of(const struct stack *stack)
 {
 	struct matched_rules rules = { 0 };
@@ -167,6 +174,7 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 
 	while (cursor.left && !cursor.overrun)
 		vector_push(&key, intern_frame(table, &cursor));
+	/* The key is the array of frames, and one more word that tells a truncated stack apart. */
 	vector_push(&key, truncated ? table : NULL);
 
 	struct stack *stack = map_obtain(&table->stacks, key.items, key.count * sizeof(void *),
@@ -177,7 +185,7 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 		stack->count = (uint32_t)key.count - 1;
 		stack->truncated = truncated;
 		stack->table = table;
-		stack->shape = shape_of(stack);
+		stack->shape = hash_for_grouping(stack);
 		stack->rules = rules_of(stack);
 		for (uint32_t i = 0; i < stack->count; i++)
 			((struct interned_frame *)key.items[i])->references++;
@@ -207,6 +215,7 @@ void stack_release(struct stack *stack)
 {
 	if (!stack || --stack->references)
 		return;
+	/* A handle goes, and with it a reference to its stack. */
 	if (!stack->table) {
 		struct stack *target = stack->target;
 

@@ -1,6 +1,9 @@
 /*
- * Named call stacks. Frames and stacks are interned and counted by reference, so they cost memory
- * only while a row holds them. All of this belongs to the main thread, except frame_pack().
+ * Named call stacks. Frames and stacks are interned, so equal ones have one address, and are
+ * counted by reference, so they cost memory only while something holds them.
+ *
+ * A stack table belongs to the main thread. Other threads *pack* frames: they serialise them into a
+ * buffer, which has no pointers, and which stack_intern() later reads.
  */
 #pragma once
 
@@ -16,14 +19,18 @@ struct frame {
 	const char *object; /* NULL if the address is in no known mapping */
 	const char *file;   /* NULL without debug information */
 	uint64_t offset;    /* from the symbol, else in the object, else the bare address */
-	uint64_t address; /* in the kernel; in a process, 0 unless the resolver was asked to keep it
-			   */
-	struct matched_rules rules; /* set once it is interned, like is_library */
+	/*
+	 * Always set in the kernel. In a process it is 0, unless the user context
+	 * `keeps_addresses`.
+	 */
+	uint64_t address;
+	/* set when the frame is interned, as is_library is */
+	struct matched_rules rules;
 	uint32_t line;
 	bool kernel;
 	bool inlined;
-	bool is_library; /* by the rules, it is not the program's own */
-	bool data;	 /* it names a variable, and is no code */
+	bool is_library; /* the reason rules say that it is not the program's own */
+	bool data;	 /* it names a variable, not code */
 	bool locking;	 /* part of a kernel lock's implementation, not of its user */
 };
 
@@ -37,8 +44,10 @@ struct stack {
 	uint32_t references;
 	bool truncated;
 	/*
-	 * A hash of its frames' contents, so it is the same in every stack table. Stacks that
-	 * differ only in where the innermost user function was stopped have the same shape.
+	 * The key by which stacks are grouped. It is a hash of the frames' contents, so it is the
+	 * same in every stack table. It leaves out inlined calls, and the offset in the innermost
+	 * user function, so stacks that differ only in where that function was stopped group
+	 * together.
 	 */
 	uint64_t shape;
 	struct matched_rules rules;
@@ -55,7 +64,7 @@ struct stack_table {
 
 void stack_table_clear(struct stack_table *table);
 
-/* Appends a flat copy of the frame, which can cross between threads. */
+/* Appends a copy of the frame and its names. Any thread may call this and the next. */
 void frame_pack(struct buffer *packed, const struct frame *frame);
 /* Gives an address to the frames that were packed after the first `from` bytes. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address);

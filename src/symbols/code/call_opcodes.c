@@ -1,4 +1,4 @@
-/* Calls and PLT stubs, for each processor. */
+/* Decodes calls and PLT stubs, for each architecture. */
 #include "symbols/code/call_opcodes.h"
 
 #include "base/memory.h"
@@ -23,9 +23,9 @@ struct call_operand decode_call_before(const uint8_t code[CALL_BYTES], uint64_t 
 }
 
 /* [bti c;] adrp x16, PAGE; ldr x17, [x16, OFFSET]; add x16, x16, OFFSET; [autia1716;] br x17 */
-uint64_t decode_stub(const uint8_t *code, size_t size, uint64_t address)
+uint64_t decode_plt_stub(const uint8_t *code, size_t size, uint64_t address)
 {
-	uint32_t words[STUB_BYTES / 4] = { 0 };
+	uint32_t words[PLT_STUB_BYTES / 4] = { 0 };
 	const uint32_t *word = words;
 
 	memcpy(words, code, MIN(size, sizeof(words)));
@@ -33,10 +33,16 @@ uint64_t decode_stub(const uint8_t *code, size_t size, uint64_t address)
 		word++;
 		address += 4;
 	}
-	if ((word[0] & 0x9f00001f) != 0x90000010 || (word[1] & 0xffc003ff) != 0xf9400211 ||
-	    (word[2] & 0xffc003ff) != 0x91000210 || word[word[3] == AUTIA1716 ? 4 : 3] != BR_X17)
+
+	bool is_adrp = (word[0] & 0x9f00001f) == 0x90000010;
+	bool is_ldr = (word[1] & 0xffc003ff) == 0xf9400211;
+	bool is_add = (word[2] & 0xffc003ff) == 0x91000210;
+	uint32_t branch = word[3] == AUTIA1716 ? word[4] : word[3];
+
+	if (!is_adrp || !is_ldr || !is_add || branch != BR_X17)
 		return 0;
 
+	/* adrp has a signed count of pages, of 21 bits in two fields. ldr's offset counts words. */
 	uint64_t pages = (word[0] >> 5 & 0x7ffff) << 2 | (word[0] >> 29 & 3), sign = 1 << 20;
 	uint64_t offset = (word[1] >> 10 & 0xfff) * sizeof(uint64_t);
 
@@ -94,9 +100,9 @@ struct call_operand decode_call_before(const uint8_t code[CALL_BYTES], uint64_t 
 	return operand;
 }
 
-uint64_t decode_stub(const uint8_t *code, size_t size, uint64_t address)
+uint64_t decode_plt_stub(const uint8_t *code, size_t size, uint64_t address)
 {
-	uint8_t stub[STUB_BYTES] = { 0 };
+	uint8_t stub[PLT_STUB_BYTES] = { 0 };
 	size_t at = 0;
 
 	memcpy(stub, code, MIN(size, sizeof(stub)));

@@ -1,4 +1,4 @@
-/* Whom an object's code calls. */
+/* Decodes the targets of an object's calls and tail calls. */
 #include "symbols/code/callees.h"
 
 #include <string.h>
@@ -134,7 +134,10 @@ static size_t stem_length(const char *symbol)
 	return (size_t)(dot - symbol);
 }
 
-/* A part is named after any one of its function's aliases. The table is sorted by now. */
+/*
+ * Whether the symbol has the stem of any name at the function's address, since a part may be named
+ * after any alias. An earlier lookup has sorted the table.
+ */
 static bool has_alias_like(const struct symbol_table *table, uint64_t function, const char *symbol)
 {
 	size_t length = stem_length(symbol), end = vector_count_up_to(&table->symbols, function);
@@ -169,13 +172,13 @@ static void begin_reading(struct callees *callees, struct image_file file)
 
 static struct callee callee_at(struct callees *callees, uint64_t target)
 {
-	uint8_t code[STUB_BYTES];
+	uint8_t code[PLT_STUB_BYTES];
 
 	if (symbol_starting_at(callees, target))
 		return (struct callee){ .address = target };
 
 	size_t size = linkage_read(&callees->linkage, target, PF_X, code, sizeof(code));
-	uint64_t slot = decode_stub(code, size, target);
+	uint64_t slot = decode_plt_stub(code, size, target);
 
 	if (slot)
 		return linkage_slot(&callees->linkage, slot);
@@ -187,7 +190,10 @@ static struct callee decode_call(struct callees *callees, uint64_t return_addres
 	uint8_t code[CALL_BYTES];
 	struct call_operand operand = { 0 };
 
-	/* makecontext() and its like have a function return to the start of another. */
+	/*
+	 * makecontext() and its like make a function return to the start of another, which follows
+	 * no call.
+	 */
 	if (!callees->is_native || symbol_starting_at(callees, return_address))
 		return (struct callee){ 0 };
 	if (linkage_read(&callees->linkage, return_address - sizeof(code), PF_X, code,
@@ -243,7 +249,7 @@ static size_t code_at(struct search *search, uint64_t address, const uint8_t **c
 {
 	uint64_t offset = address - search->window_address;
 
-	if (offset >= search->window_size || search->window_size - offset < STUB_BYTES) {
+	if (offset >= search->window_size || search->window_size - offset < PLT_STUB_BYTES) {
 		search->window_address = address;
 		search->window_size = linkage_read(&search->callees->linkage, address, PF_X,
 						   search->window, sizeof(search->window));
@@ -253,7 +259,7 @@ static size_t code_at(struct search *search, uint64_t address, const uint8_t **c
 	return search->window_size - offset;
 }
 
-static void add_way_out(struct search *search, struct callee callee)
+static void add_tail_callee(struct search *search, struct callee callee)
 {
 	const struct callee *found = &search->found;
 	bool is_first = !found->address && !found->import;
@@ -280,18 +286,18 @@ static void follow_jump(struct search *search, uint64_t target)
 	if (!start || callees_is_part_of(search->callees, start, search->function))
 		vector_push(&search->pending, target);
 	else
-		add_way_out(search, (struct callee){ .address = start });
+		add_tail_callee(search, (struct callee){ .address = start });
 }
 
 static void visit(struct search *search, uint64_t address)
 {
 	const uint8_t *code;
 	size_t size = code_at(search, address, &code);
-	uint64_t slot = decode_stub(code, size, address);
+	uint64_t slot = decode_plt_stub(code, size, address);
 	struct opcode opcode;
 
 	if (slot) {
-		add_way_out(search, linkage_slot(&search->callees->linkage, slot));
+		add_tail_callee(search, linkage_slot(&search->callees->linkage, slot));
 		return;
 	}
 	if (!size || !opcode_decode(code, size, address, &opcode) ||
@@ -304,8 +310,8 @@ static void visit(struct search *search, uint64_t address)
 		follow_jump(search, opcode.target);
 
 	/*
-	 * All of a symbol is searched, since no jump leads to an exception handler. Nothing past
-	 * its end is, since a call there does not return.
+	 * All of a symbol is searched, since no jump leads to an exception handler. The search does
+	 * not run past its end, since a call that ends a function does not return.
 	 */
 	uint64_t start = symbol_around(search, address), next = address + opcode.size;
 	bool goes_on =

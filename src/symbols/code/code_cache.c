@@ -1,4 +1,4 @@
-/* Bytes of code from mapped files. */
+/* Reads and caches blocks of mapped files. */
 #include "symbols/code/code_cache.h"
 
 #include <fcntl.h>
@@ -74,7 +74,10 @@ static const struct block *obtain_block(struct code_cache *cache, const struct c
 
 	if (outcome == WORK_ABANDONED)
 		return NULL;
-	/* A failure is kept too, or each stack would ask again. A stall may end. */
+	/*
+	 * A failed read is cached too, or each stack would try again. A refusal is not, since the
+	 * stall may end.
+	 */
 	if (outcome == WORK_DONE) {
 		if (cache->blocks.count == BLOCK_LIMIT)
 			map_remove(&cache->blocks, map_first(&cache->blocks));

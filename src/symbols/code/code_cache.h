@@ -1,4 +1,7 @@
-/* Bytes of code from mapped files, for the unwinder. Only a miss costs a call of the watchdog. */
+/*
+ * Caches blocks of mapped files, for the decoding of their code. Only a miss costs a call of the
+ * watchdog.
+ */
 #pragma once
 
 #include "base/map.h"

@@ -1,4 +1,4 @@
-/* Follows the paths through machine code. */
+/* Executes machine code symbolically, along every path. */
 #include "symbols/code/code_paths.h"
 
 #define PENDING_LIMIT 1024
@@ -10,44 +10,46 @@
 #define VISIT_LIMIT 2
 
 struct visit {
-	struct term stack_pointer;
+	struct symbolic_value stack_pointer;
 	uint32_t count;
 };
 
-struct term term_of(enum term_kind kind, int base, int64_t offset)
+struct symbolic_value symbolic_value_of(enum symbolic_kind kind, int base, int64_t offset)
 {
 	if (offset < INT32_MIN || offset > INT32_MAX)
-		return (struct term){ .kind = TERM_UNKNOWN };
-	return (struct term){ .kind = kind, .base = (uint8_t)base, .offset = (int32_t)offset };
+		return (struct symbolic_value){ .kind = VALUE_UNKNOWN };
+	return (struct symbolic_value){ .kind = kind,
+					.base = (uint8_t)base,
+					.offset = (int32_t)offset };
 }
 
-bool terms_equal(struct term a, struct term b)
+bool symbolic_values_equal(struct symbolic_value a, struct symbolic_value b)
 {
 	return a.kind == b.kind && a.base == b.base && a.offset == b.offset;
 }
 
-static struct term add(struct term term, int64_t offset)
+static struct symbolic_value add(struct symbolic_value value, int64_t offset)
 {
 	if (!offset)
-		return term;
-	if (term.kind != TERM_SUM)
-		return (struct term){ .kind = TERM_UNKNOWN };
-	return term_of(TERM_SUM, term.base, term.offset + offset);
+		return value;
+	if (value.kind != VALUE_SUM)
+		return (struct symbolic_value){ .kind = VALUE_UNKNOWN };
+	return symbolic_value_of(VALUE_SUM, value.base, value.offset + offset);
 }
 
-static struct save_slot *find_slot(struct code_path *path, struct term address)
+static struct save_slot *find_slot(struct code_path *path, struct symbolic_value address)
 {
 	for (uint32_t i = 0; i < path->slot_count; i++) {
-		if (terms_equal(path->slots[i].address, address))
+		if (symbolic_values_equal(path->slots[i].address, address))
 			return &path->slots[i];
 	}
 	return NULL;
 }
 
-static struct term load(struct code_path *path, struct term address)
+static struct symbolic_value load(struct code_path *path, struct symbolic_value address)
 {
-	if (address.kind != TERM_SUM)
-		return (struct term){ .kind = TERM_UNKNOWN };
+	if (address.kind != VALUE_SUM)
+		return (struct symbolic_value){ .kind = VALUE_UNKNOWN };
 
 	const struct save_slot *slot = find_slot(path, address);
 
@@ -55,13 +57,14 @@ static struct term load(struct code_path *path, struct term address)
 		return slot->content;
 	/* A store may have gone unrecorded. */
 	if (path->slot_count == SLOT_LIMIT)
-		return (struct term){ .kind = TERM_UNKNOWN };
-	return term_of(TERM_LOADED, address.base, address.offset);
+		return (struct symbolic_value){ .kind = VALUE_UNKNOWN };
+	return symbolic_value_of(VALUE_LOADED, address.base, address.offset);
 }
 
-static void store(struct code_path *path, struct term address, int reg)
+/* Only stores that may save a register in the frame are tracked, and those that overwrite one. */
+static void store(struct code_path *path, struct symbolic_value address, int reg)
 {
-	bool is_in_frame = address.kind == TERM_SUM &&
+	bool is_in_frame = address.kind == VALUE_SUM &&
 			   (address.base == REGISTER_STACK || address.base == REGISTER_FRAME);
 	bool may_be_save = is_callee_saved(reg) || reg == REGISTER_RETURN;
 	struct save_slot *slot = find_slot(path, address);
@@ -76,7 +79,7 @@ static void clobber(struct code_path *path, uint32_t registers)
 {
 	for (int reg = 0; reg < REGISTER_COUNT; reg++) {
 		if (registers >> reg & 1)
-			path->registers[reg] = (struct term){ .kind = TERM_UNKNOWN };
+			path->registers[reg] = (struct symbolic_value){ .kind = VALUE_UNKNOWN };
 	}
 }
 
@@ -90,7 +93,7 @@ static void apply(struct code_path *path, const struct opcode *opcode)
 {
 	for (const struct move *move = opcode->moves; move < opcode->moves + opcode->move_count;
 	     move++) {
-		struct term sum = add(path->registers[move->base], move->offset);
+		struct symbolic_value sum = add(path->registers[move->base], move->offset);
 
 		if (move->kind == MOVE_ADD)
 			path->registers[move->reg] = sum;
@@ -105,11 +108,11 @@ static void apply(struct code_path *path, const struct opcode *opcode)
 /* The path is at the return address. Returns false if the call is the last of its function. */
 static bool step_over_call(struct disassembler *code, struct code_path *path, uint64_t callee)
 {
-	struct term stack_pointer = path->registers[REGISTER_STACK];
-	struct term *shallowest = &path->shallowest_call;
+	struct symbolic_value stack_pointer = path->registers[REGISTER_STACK];
+	struct symbolic_value *shallowest = &path->shallowest_call;
 
-	if (stack_pointer.kind == TERM_SUM &&
-	    (shallowest->kind == TERM_UNKNOWN || shallowest->base != stack_pointer.base ||
+	if (stack_pointer.kind == VALUE_SUM &&
+	    (shallowest->kind == VALUE_UNKNOWN || shallowest->base != stack_pointer.base ||
 	     shallowest->offset <= stack_pointer.offset)) {
 		*shallowest = stack_pointer;
 		path->shallowest_callee = callee;
@@ -121,18 +124,18 @@ static bool step_over_call(struct disassembler *code, struct code_path *path, ui
 }
 
 void paths_begin(struct code_paths *paths, struct disassembler *code, uint64_t address,
-		 bool is_return)
+		 bool is_return_address)
 {
 	struct code_path path = { .address = address };
 	uint64_t callee = 0;
 
 	*paths = (struct code_paths){ .code = code };
 	for (int reg = 0; reg < REGISTER_COUNT; reg++)
-		path.registers[reg] = term_of(TERM_SUM, reg, 0);
-	if (is_return)
+		path.registers[reg] = symbolic_value_of(VALUE_SUM, reg, 0);
+	if (is_return_address)
 		code_follows_call(code, address, &callee);
-	if (!is_return || step_over_call(code, &path, callee))
-		vector_push(&paths->sure, path);
+	if (!is_return_address || step_over_call(code, &path, callee))
+		vector_push(&paths->pending, path);
 }
 
 /* Carries out the present instruction. Returns whether the present path goes straight on. */
@@ -140,7 +143,7 @@ static bool advance(struct code_paths *paths)
 {
 	struct code_path *path = &paths->path;
 	const struct opcode *opcode = &paths->opcode;
-	bool has_room = paths->sure.count + paths->after_call.count < PENDING_LIMIT;
+	bool has_room = paths->pending.count + paths->after_call.count < PENDING_LIMIT;
 
 	apply(path, opcode);
 	path->address += opcode->size;
@@ -152,8 +155,8 @@ static bool advance(struct code_paths *paths)
 		return true;
 	case FLOW_BRANCH:
 		if (has_room) {
-			vector_push(&paths->sure, *path);
-			paths->sure.items[paths->sure.count - 1].address = opcode->target;
+			vector_push(&paths->pending, *path);
+			paths->pending.items[paths->pending.count - 1].address = opcode->target;
 		}
 		return true;
 	case FLOW_CALL:
@@ -167,14 +170,14 @@ static bool advance(struct code_paths *paths)
 
 static bool take_pending(struct code_paths *paths)
 {
-	if (!paths->sure.count) {
+	if (!paths->pending.count) {
 		vector_for_each(path, &paths->after_call)
-			vector_push(&paths->sure, *path);
+			vector_push(&paths->pending, *path);
 		paths->after_call.count = 0;
 	}
-	if (!paths->sure.count)
+	if (!paths->pending.count)
 		return false;
-	paths->path = paths->sure.items[--paths->sure.count];
+	paths->path = paths->pending.items[--paths->pending.count];
 	return true;
 }
 
@@ -185,7 +188,8 @@ static bool is_worth_visiting(struct code_paths *paths)
 					 sizeof(*visit), NULL);
 
 	if (visit->count == VISIT_LIMIT ||
-	    (visit->count && terms_equal(visit->stack_pointer, path->registers[REGISTER_STACK])))
+	    (visit->count &&
+	     symbolic_values_equal(visit->stack_pointer, path->registers[REGISTER_STACK])))
 		return false;
 	visit->stack_pointer = path->registers[REGISTER_STACK];
 	visit->count++;
@@ -215,7 +219,7 @@ void paths_abandon(struct code_paths *paths)
 
 void paths_free(struct code_paths *paths)
 {
-	vector_free(&paths->sure);
+	vector_free(&paths->pending);
 	vector_free(&paths->after_call);
 	map_clear(&paths->visits);
 }

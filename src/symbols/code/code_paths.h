@@ -1,9 +1,9 @@
 /*
- * Follows every path through machine code from one address, without running it, and tracks each
+ * Symbolic execution: follows every path through machine code from one address, and tracks each
  * register in terms of the registers and the memory at that address. Calls are stepped over.
  *
  * A call may never return, and then what follows it is unrelated code. So paths that have stepped
- * over fewer calls, which are the surer ones, come first.
+ * over fewer calls, which are more likely to be real, come first.
  */
 #pragma once
 
@@ -11,40 +11,42 @@
 
 #define SLOT_LIMIT 24
 
-enum term_kind {
-	TERM_UNKNOWN,
-	TERM_SUM,    /* base + offset */
-	TERM_LOADED, /* *(base + offset) */
+enum symbolic_kind {
+	VALUE_UNKNOWN,
+	VALUE_SUM,    /* base + offset */
+	VALUE_LOADED, /* *(base + offset) */
 };
 
 /* A value, in terms of the registers and the memory where a path began. */
-struct term {
-	uint8_t kind; /* enum term_kind */
+struct symbolic_value {
+	uint8_t kind; /* enum symbolic_kind */
 	uint8_t base; /* a DWARF number */
 	int32_t offset;
 };
 
 /* A word of memory to which the path has saved a register. */
 struct save_slot {
-	struct term address, content;
+	struct symbolic_value address, content;
 };
 
 /* A path, as it is just before the instruction at `address`. */
 struct code_path {
 	uint64_t address;
-	struct term registers[REGISTER_COUNT];
+	struct symbolic_value registers[REGISTER_COUNT];
 	struct save_slot slots[SLOT_LIMIT];
 	uint32_t slot_count;
-	uint32_t calls;
-	/* Of the calls that it has stepped over, the one with the highest stack pointer. */
-	struct term shallowest_call;
+	uint32_t calls; /* how many it has stepped over */
+	/* The highest stack pointer at any of those calls. */
+	struct symbolic_value shallowest_call;
 	uint64_t shallowest_callee; /* 0 if the call is indirect */
 };
 
 struct code_paths {
 	struct disassembler *code;
-	VECTOR(struct code_path) sure, after_call;
-	struct map visits;
+	/* Paths yet to be followed. Those that have made one more call wait until the rest are
+	 * done. */
+	VECTOR(struct code_path) pending, after_call;
+	struct map visits; /* by address */
 	/* What paths_next() has arrived at. */
 	struct code_path path;
 	struct opcode opcode;
@@ -52,9 +54,12 @@ struct code_paths {
 	bool is_incomplete; /* a path led to code that could not be decoded */
 };
 
-/* With `is_return`, the paths begin by stepping over the call that ends at the address. */
+/*
+ * From a return address, the paths begin by stepping over the call that ends there. End with
+ * paths_free().
+ */
 void paths_begin(struct code_paths *paths, struct disassembler *code, uint64_t address,
-		 bool is_return);
+		 bool is_return_address);
 /* Moves to the next instruction of any path. Returns false when there is none. */
 bool paths_next(struct code_paths *paths);
 /* Goes no further along the present path. */
@@ -64,6 +69,12 @@ void paths_free(struct code_paths *paths);
 /* Takes a register off the stack, as a return does on x86-64. */
 void path_pop(struct code_path *path, int reg);
 
-/* An offset that is out of all reason gives an unknown term. */
-struct term term_of(enum term_kind kind, int base, int64_t offset);
-bool terms_equal(struct term a, struct term b);
+/* An offset that does not fit 32 bits gives an unknown value. */
+struct symbolic_value symbolic_value_of(enum symbolic_kind kind, int base, int64_t offset);
+bool symbolic_values_equal(struct symbolic_value a, struct symbolic_value b);
+
+/* Whether the value is the initial stack pointer plus a constant. */
+static inline bool is_on_stack(struct symbolic_value value)
+{
+	return value.kind == VALUE_SUM && value.base == REGISTER_STACK;
+}

@@ -5,7 +5,10 @@
 #include "symbols/code/opcodes.h"
 #include "symbols/elf/symbol_table.h"
 
-/* Addresses are those that the object's own tables use. */
+/*
+ * Set the first group of fields and zero the rest. Addresses are those that the object's own tables
+ * use.
+ */
 struct disassembler {
 	uint64_t start, end; /* of the segment; nothing outside it is read */
 	bool (*read)(void *source, uint64_t address, void *bytes, size_t size);
@@ -13,7 +16,7 @@ struct disassembler {
 	struct symbol_table *symbols;
 
 	struct map blocks;
-	size_t decoded;	 /* instructions so far: the work on one question is limited */
+	size_t decoded;	 /* instructions so far, which are limited */
 	bool has_failed; /* a read failed, so the answer may be different another time */
 };
 
@@ -23,6 +26,7 @@ void disassembler_free(struct disassembler *code);
 bool code_matches(struct disassembler *code, uint64_t address, const void *bytes, size_t size);
 /* False if there is no instruction there, or too many have been decoded. */
 bool code_decode(struct disassembler *code, uint64_t address, struct opcode *opcode);
+/* Whether the limit on decoding or on reading has been reached. */
 bool code_is_exhausted(const struct disassembler *code);
 /* Whether a call ends at the address. The callee is 0 if the call is indirect. */
 bool code_follows_call(struct disassembler *code, uint64_t address, uint64_t *callee);

@@ -1,6 +1,6 @@
 /*
  * Reduces a machine instruction to what unwinding needs: where control goes next, and how whole
- * registers move to and from the stack. Each processor has its own implementation.
+ * registers move to and from the stack. opcodes_x86.c and opcodes_arm64.c implement it.
  */
 #pragma once
 

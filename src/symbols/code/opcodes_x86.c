@@ -123,7 +123,9 @@ static enum flow flow_of(const ZydisDecodedInstruction *instruction,
 	case ZYDIS_MNEMONIC_JMP:
 		if (is_direct)
 			return FLOW_JUMP;
-		/* A jump through the GOT is a tail call, and leaves the stack as a return finds it.
+		/*
+		 * A jump through the GOT is a tail call, which leaves the stack as a return finds
+		 * it.
 		 */
 		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    operand->mem.base == ZYDIS_REGISTER_RIP)

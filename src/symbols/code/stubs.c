@@ -56,12 +56,13 @@ int signal_frame_offset(int reg)
 
 #endif
 
-enum stub stub_at(struct disassembler *code, uint64_t address, bool is_return)
+enum stub stub_at(struct disassembler *code, uint64_t address, bool is_return_address)
 {
 	for (const struct pattern *pattern = patterns; pattern < patterns + ARRAY_SIZE(patterns);
 	     pattern++) {
-		/* A return address stands for its call. A handler's follows none. */
-		uint64_t inside = address - (is_return && pattern->stub != STUB_SIGNAL_RETURN);
+		/* A signal handler returns to the very start of its trampoline, after no call. */
+		bool follows_call = is_return_address && pattern->stub != STUB_SIGNAL_RETURN;
+		uint64_t inside = instruction_address(address, follows_call);
 
 		for (size_t offset = pattern->first; offset <= pattern->last; offset++) {
 			if (code_matches(code, inside - offset, pattern->code, pattern->size))

@@ -1,4 +1,7 @@
-/* Recognises the pieces of a libc's assembly that are not called as functions are. */
+/*
+ * Recognises the stubs of a libc's assembly that are not entered by a call: thread entry points and
+ * signal trampolines.
+ */
 #pragma once
 
 #include "symbols/code/disassembler.h"
@@ -10,9 +13,9 @@ enum stub {
 	STUB_AFTER_CLONE,   /* both the parent and the new thread come here */
 };
 
-enum stub stub_at(struct disassembler *code, uint64_t address, bool is_return);
+enum stub stub_at(struct disassembler *code, uint64_t address, bool is_return_address);
 
-/* Where a signal frame has a register, and the program counter. */
+/* The offset of a saved register in the kernel's signal frame, by DWARF number. */
 int signal_frame_offset(int reg);
 #ifdef __aarch64__
 #define SIGNAL_FRAME_PC signal_frame_offset(REGISTER_COUNT)

@@ -1,10 +1,10 @@
-/* An object's DWARF, wherever it is kept. */
+/* Loads an object's DWARF, from the object itself or from its debug files. */
 #include "symbols/elf/debug_info.h"
 
 #include <elfutils/libdwelf.h>
 
-/* libdw reads every debug section whole, when it begins. */
-static Dwarf *begin_if_modest(struct debug_info *info, Elf *elf)
+/* NULL if there is no DWARF, or too much: libdw reads every debug section whole when it begins. */
+static Dwarf *begin_within_limit(struct debug_info *info, Elf *elf)
 {
 	uint64_t bytes = elf ? elf_file_debug_bytes(elf) : 0;
 
@@ -15,13 +15,16 @@ static Dwarf *begin_if_modest(struct debug_info *info, Elf *elf)
 
 	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
-	/* libdw's own handler exits with the terminal as it is, and names no remedy. */
+	/* libdw's own handler would exit without restoring the terminal, or naming a remedy. */
 	if (dwarf)
 		dwarf_new_oom_handler(dwarf, memory_exhausted);
 	return dwarf;
 }
 
-/* Left to itself, libdw would open the shared file by the name in the link, as root. */
+/*
+ * Gives libdw the file of .gnu_debugaltlink, which it would otherwise open itself, as root, by a
+ * name that the object chose. Returns false if the DIEs need a file that cannot be provided.
+ */
 static bool provide_shared_file(struct debug_info *info, Elf *elf, struct debug_search *search)
 {
 	const char *name;
@@ -40,7 +43,7 @@ static bool provide_shared_file(struct debug_info *info, Elf *elf, struct debug_
 
 	info->shared = file.elf;
 	if (file.elf && !elf_file_section(file.elf, ".gnu_debugaltlink", NULL))
-		info->shared_dwarf = begin_if_modest(info, file.elf);
+		info->shared_dwarf = begin_within_limit(info, file.elf);
 	elf_file_detach(file.elf);
 	close_fd(&file.fd);
 	if (info->shared_dwarf)
@@ -52,10 +55,10 @@ void debug_info_load(struct debug_info *info, Elf *object, struct debug_search *
 		     struct symbol_table *symbols)
 {
 	struct debug_file file = { .fd = -1 };
+	bool has_dwarf = elf_file_section(object, ".debug_info", NULL) ||
+			 elf_file_section(object, ".zdebug_info", NULL);
 
-	if (!elf_file_section(object, ".symtab", NULL) ||
-	    !(elf_file_section(object, ".debug_info", NULL) ||
-	      elf_file_section(object, ".zdebug_info", NULL)))
+	if (!has_dwarf || !elf_file_section(object, ".symtab", NULL))
 		file = debug_file_find(search, object);
 	info->separate = file.elf;
 	if (file.elf)
@@ -63,7 +66,7 @@ void debug_info_load(struct debug_info *info, Elf *object, struct debug_search *
 
 	Elf *holder = file.elf && elf_file_debug_bytes(file.elf) ? file.elf : object;
 
-	info->dwarf = begin_if_modest(info, holder);
+	info->dwarf = begin_within_limit(info, holder);
 	if (info->dwarf) {
 		info->debug_frame = dwarf_getcfi(info->dwarf);
 		if (provide_shared_file(info, holder, search))

@@ -19,8 +19,8 @@ struct output {
 };
 
 /*
- * Back references let a short name expand without end, and the
- * demanglers cannot be told to stop.
+ * Back references let a short name expand without bound. The demanglers cannot be told to stop, so
+ * this jumps out of them.
  */
 static void append(const char *bytes, size_t size, void *context)
 {

@@ -11,24 +11,28 @@
 #include "base/text.h"
 
 #define COMPRESSED_BY_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc has since 2.37 */
+#define PERF_BUILD_ID_BYTES 20
 #define NOTES_LIMIT ((uint64_t)16 << 20)
 #define MINI_DEBUG_LIMIT ((size_t)64 << 20)
 
-/* libelf allocates for every header at once. No program needs the extended counts. */
-static bool has_modest_header(int fd)
+/*
+ * Refuses the extended counts of headers. No program needs them, and libelf allocates for every
+ * header at once.
+ */
+static bool has_safe_header(int fd)
 {
 	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
+		Elf32_Ehdr elf32;
+		Elf64_Ehdr elf64;
 	} header;
 
 	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0)
+	    memcmp(header.elf64.e_ident, ELFMAG, SELFMAG) != 0)
 		return false;
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
-		return header.narrow.e_phnum != PN_XNUM &&
-		       (header.narrow.e_shnum || !header.narrow.e_shoff);
-	return header.wide.e_phnum != PN_XNUM && (header.wide.e_shnum || !header.wide.e_shoff);
+	if (header.elf64.e_ident[EI_CLASS] == ELFCLASS32)
+		return header.elf32.e_phnum != PN_XNUM &&
+		       (header.elf32.e_shnum || !header.elf32.e_shoff);
+	return header.elf64.e_phnum != PN_XNUM && (header.elf64.e_shnum || !header.elf64.e_shoff);
 }
 
 static const char *section_name(Elf *elf, const GElf_Shdr *header)
@@ -40,13 +44,12 @@ static const char *section_name(Elf *elf, const GElf_Shdr *header)
 	return name ? name : "";
 }
 
-static bool has_modest_tables(Elf *elf, uint64_t file_size)
+static bool has_safe_tables(Elf *elf, uint64_t file_size)
 {
 	GElf_Shdr header;
-
 	uint64_t total = 0, notes = 0;
 
-	/* Strings first, since the names of the others are among them. */
+	/* The string tables are checked first, since asking for a section's name reads one. */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header))
 			return false;
@@ -57,7 +60,8 @@ static bool has_modest_tables(Elf *elf, uint64_t file_size)
 		if (header.sh_size > ELF_TABLE_LIMIT - total || (header.sh_flags & SHF_COMPRESSED))
 			return false;
 		total += header.sh_size;
-		notes += header.sh_type == SHT_NOTE ? header.sh_size : 0;
+		if (header.sh_type == SHT_NOTE)
+			notes += header.sh_size;
 		if (notes > NOTES_LIMIT)
 			return false;
 	}
@@ -72,9 +76,9 @@ static bool has_modest_tables(Elf *elf, uint64_t file_size)
 	return file_size <= ELF_TABLE_LIMIT || elf_nextscn(elf, NULL);
 }
 
-static Elf *accept_if_modest(Elf *elf, uint64_t size)
+static Elf *accept_if_safe(Elf *elf, uint64_t size)
 {
-	if (elf_kind(elf) == ELF_K_ELF && has_modest_tables(elf, size))
+	if (elf_kind(elf) == ELF_K_ELF && has_safe_tables(elf, size))
 		return elf;
 	elf_end(elf);
 	return NULL;
@@ -84,17 +88,17 @@ Elf *elf_file_open(int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) || !has_modest_header(fd))
+	if (fstat(fd, &status) || !has_safe_header(fd))
 		return NULL;
 	elf_version(EV_CURRENT);
 	/* Read, not mapped: a file that someone truncates must not fault. */
-	return accept_if_modest(elf_begin(fd, ELF_C_READ, NULL), (uint64_t)status.st_size);
+	return accept_if_safe(elf_begin(fd, ELF_C_READ, NULL), (uint64_t)status.st_size);
 }
 
 Elf *elf_file_in_memory(void *bytes, size_t size)
 {
 	elf_version(EV_CURRENT);
-	return accept_if_modest(elf_memory(bytes, size), size);
+	return accept_if_safe(elf_memory(bytes, size), size);
 }
 
 void elf_file_detach(Elf *elf)
@@ -117,7 +121,7 @@ Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
-/* Anything unclear counts as too large. */
+/* The size of a section once decompressed. If that cannot be read, it counts as too large. */
 static uint64_t expanded_size(Elf_Scn *section, const GElf_Shdr *header, const char *name)
 {
 	GElf_Chdr compressed;
@@ -249,5 +253,5 @@ bool build_ids_equal(const struct build_id *a, const struct build_id *b)
 
 bool build_ids_agree(const struct build_id *a, const struct build_id *b)
 {
-	return !memcmp(a->bytes, b->bytes, 20);
+	return !memcmp(a->bytes, b->bytes, PERF_BUILD_ID_BYTES);
 }

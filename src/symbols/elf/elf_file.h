@@ -25,9 +25,10 @@ struct build_id {
 Elf *elf_file_open(int fd);
 /* The bytes must outlive the result. */
 Elf *elf_file_in_memory(void *bytes, size_t size);
+/* Tells libelf to read no more from the descriptor, which may then be closed. Accepts NULL. */
 void elf_file_detach(Elf *elf);
 
-/* The header may be NULL. Sections without contents do not count. */
+/* The section of this name, or NULL if it is missing or has no contents. `header` may be NULL. */
 Elf_Scn *elf_file_section(Elf *elf, const char *name, GElf_Shdr *header);
 /* The memory that libdw would need for the debug sections. */
 uint64_t elf_file_debug_bytes(Elf *elf);

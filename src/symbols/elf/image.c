@@ -1,11 +1,10 @@
-/* What one ELF file says about its code. */
+/* Loads an ELF file, and caches what it says about each address. */
 #include "symbols/elf/image.h"
 
 #include <gelf.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <unistd.h>
 
 #include "base/map.h"
 #include "symbols/code/callees.h"
@@ -14,24 +13,18 @@
 #include "symbols/elf/variables.h"
 #include "symbols/stack.h"
 
-#define SEGMENT_LIMIT 256
-#define RULES_LIMIT 4096
+#define CFI_BYTES_LIMIT 4096
 #define PROLOGUE_LIMIT 4096
-#define SITE_LIMIT 16384
-#define SITE_BYTES 1024 /* about what libdw's rules for one address take */
-
-struct segment {
-	uint64_t file_offset, size, address;
-	bool is_code;
-};
+#define ADDRESS_INFO_LIMIT 16384
+#define ADDRESS_INFO_BYTES 1024 /* about what libdw's CFI for one address takes */
 
 /* What is known about one code address. */
-struct site {
-	Dwarf_Frame *rules;
+struct address_info {
+	Dwarf_Frame *cfi;
 	uint64_t changed_registers;
 	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
 	/* These are decoded when they are first needed. */
-	struct frame_layout *layouts[2]; /* if it was interrupted here, and if a call ends here */
+	struct frame_layout *layout_if_interrupted, *layout_at_call;
 	bool knows_return, is_return_address;
 	bool knows_frame_pointer, sets_frame_pointer;
 };
@@ -40,33 +33,17 @@ struct image {
 	Elf *elf;
 	void *memory; /* the bytes of an image that has no file */
 	Dwarf_CFI *eh_frame;
-	VECTOR(struct segment) segments;
+	segment_list segments;
 	struct symbol_table symbols;
 	struct debug_info debug;
 	struct symbol_table data; /* read when it is first needed */
 	struct variable_index variables;
 	uint64_t eh_frame_bytes;
-	bool has_absurd_rules;
-	struct map sites;
-	struct site *last_site;	 /* each frame asks about one address several times */
-	struct callees *callees; /* made when it is first needed */
+	bool has_oversized_cfi;		/* so none of its CFI is used */
+	struct map address_infos;	/* by address */
+	struct address_info *last_info; /* each frame asks about one address several times */
+	struct callees *callees;	/* made when it is first needed */
 };
-
-static void read_segments(struct image *image)
-{
-	GElf_Phdr header;
-
-	for (int i = 0; i < SEGMENT_LIMIT && gelf_getphdr(image->elf, i, &header); i++) {
-		bool wraps = header.p_filesz > UINT64_MAX - MAX(header.p_vaddr, header.p_offset);
-
-		if (header.p_type == PT_LOAD && !wraps)
-			vector_push(&image->segments,
-				    (struct segment){ .file_offset = header.p_offset,
-						      .size = header.p_filesz,
-						      .address = header.p_vaddr,
-						      .is_code = header.p_flags & PF_X });
-	}
-}
 
 static void add_mini_debug_symbols(struct image *image)
 {
@@ -94,7 +71,7 @@ static struct image *load(Elf *elf, void *memory, struct debug_search *search)
 
 	image->elf = elf;
 	image->memory = memory;
-	read_segments(image);
+	segments_read(&image->segments, elf);
 	symbol_table_add_elf(&image->symbols, elf);
 	add_mini_debug_symbols(image);
 	if (elf_file_section(elf, ".eh_frame", &eh_frame))
@@ -126,31 +103,31 @@ struct image *image_load_vdso(void)
 	return load(elf_file_in_memory(copy, size), copy, NULL);
 }
 
-static void forget_sites(struct image *image)
+static void forget_addresses(struct image *image)
 {
-	map_for_each(struct site, site, &image->sites) {
-		vector_for_each(frame, &site->frames)
+	map_for_each(struct address_info, info, &image->address_infos) {
+		vector_for_each(frame, &info->frames)
 			free((char *)frame->symbol);
-		vector_free(&site->frames);
-		free(site->rules);
-		free(site->layouts[0]);
-		free(site->layouts[1]);
+		vector_free(&info->frames);
+		free(info->cfi);
+		free(info->layout_if_interrupted);
+		free(info->layout_at_call);
 	}
-	map_clear(&image->sites);
-	image->last_site = NULL;
+	map_clear(&image->address_infos);
+	image->last_info = NULL;
 }
 
 void image_trim(struct image *image)
 {
-	if (image && image->sites.count >= SITE_LIMIT)
-		forget_sites(image);
+	if (image && image->address_infos.count >= ADDRESS_INFO_LIMIT)
+		forget_addresses(image);
 }
 
 void image_destroy(struct image *image)
 {
 	if (!image)
 		return;
-	forget_sites(image);
+	forget_addresses(image);
 	callees_destroy(image->callees);
 	if (image->eh_frame)
 		dwarf_cfi_end(image->eh_frame);
@@ -167,62 +144,19 @@ void image_destroy(struct image *image)
 size_t image_bytes(const struct image *image)
 {
 	/* libelf keeps the raw symbols, and libdw the line tables that it has decoded. */
-	return 3 * symbol_table_bytes(&image->symbols) + image->sites.count * SITE_BYTES +
-	       image->eh_frame_bytes + 2 * image->debug.bytes + callees_bytes(image->callees);
+	return 3 * symbol_table_bytes(&image->symbols) +
+	       image->address_infos.count * ADDRESS_INFO_BYTES + image->eh_frame_bytes +
+	       2 * image->debug.bytes + callees_bytes(image->callees);
 }
 
-bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address)
+const segment_list *image_segments(const struct image *image)
 {
-	vector_for_each(segment, &image->segments) {
-		if (file_offset - segment->file_offset < segment->size) {
-			*address = file_offset - segment->file_offset + segment->address;
-			return true;
-		}
-	}
-	return false;
+	return &image->segments;
 }
 
-bool image_segment_address(const struct image *image, uint64_t file_offset, uint64_t *address)
-{
-	/* A mapping starts on a page, and so may start a little before its segment. */
-	vector_for_each(segment, &image->segments) {
-		if (segment->is_code && file_offset < segment->file_offset + segment->size) {
-			*address = file_offset - segment->file_offset + segment->address;
-			return true;
-		}
-	}
-	return false;
-}
-
-static const struct segment *find_code_segment(const struct image *image, uint64_t address)
-{
-	vector_for_each(segment, &image->segments) {
-		if (segment->is_code && address - segment->address < segment->size)
-			return segment;
-	}
-	return NULL;
-}
-
-bool image_code_below(const struct image *image, uint64_t file_offset, bool is_code,
-		      uint64_t distance, uint64_t *address)
-{
-	bool is_past_code = false;
-
-	/* Two segments can share a page of the file, so the offset alone does not tell which. */
-	vector_for_each(segment, &image->segments) {
-		uint64_t first_page = segment->file_offset & ~((uint64_t)getpagesize() - 1);
-
-		is_past_code |= segment->is_code;
-		if (is_past_code && segment->is_code == is_code && file_offset >= first_page &&
-		    file_offset < segment->file_offset + segment->size) {
-			*address = file_offset - segment->file_offset + segment->address - distance;
-			return find_code_segment(image, *address);
-		}
-	}
-	return false;
-}
-
-/* libelf still has the tables from which the functions were read. */
+/*
+ * Variables are read late, when the file is closed. libelf still has the symbol tables in memory.
+ */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset)
 {
 	if (!image->data.takes_variables) {
@@ -245,79 +179,84 @@ bool image_variable(struct image *image, uint64_t address, struct buffer *name, 
 	return true;
 }
 
-static void name_site(struct image *image, uint64_t address, struct site *site)
+static void name_address(struct image *image, uint64_t address, struct address_info *info)
 {
-	source_places places = { 0 };
+	source_locations locations = { 0 };
 	uint64_t offset = address;
 	const char *symbol = symbol_table_find(&image->symbols, address, &offset);
 
-	source_find(&image->debug.sources, address, &places);
-	vector_for_each(place, &places) {
-		const char *name = place->inlined_function ? place->inlined_function : symbol;
+	source_find(&image->debug.sources, address, &locations);
+	vector_for_each(location, &locations) {
+		const char *name = location->inlined_function ? location->inlined_function : symbol;
 
-		vector_push(&site->frames, (struct frame){ .symbol = name ? demangle(name) : NULL,
+		vector_push(&info->frames, (struct frame){ .symbol = name ? demangle(name) : NULL,
 							   .offset = offset,
-							   .file = place->file,
-							   .line = place->line,
-							   .inlined = place->inlined_function });
+							   .file = location->file,
+							   .line = location->line,
+							   .inlined = location->inlined_function });
 	}
-	vector_free(&places);
+	vector_free(&locations);
 }
 
-static Dwarf_Frame *find_rules(struct image *image, uint64_t address)
+static Dwarf_Frame *find_cfi(struct image *image, uint64_t address)
 {
-	Dwarf_Frame *rules;
+	Dwarf_Frame *cfi;
 
-	if (image->has_absurd_rules ||
-	    (dwarf_cfi_addrframe(image->eh_frame, address, &rules) &&
-	     dwarf_cfi_addrframe(image->debug.debug_frame, address, &rules)))
+	if (image->has_oversized_cfi)
 		return NULL;
-	/* libdw makes room for every register up to the highest that the rules name. */
-	if (malloc_usable_size(rules) <= RULES_LIMIT)
-		return rules;
-	image->has_absurd_rules = true;
-	free(rules);
+	if (dwarf_cfi_addrframe(image->eh_frame, address, &cfi) != 0 &&
+	    dwarf_cfi_addrframe(image->debug.debug_frame, address, &cfi) != 0)
+		return NULL;
+	/*
+	 * libdw makes room for every register up to the highest that the CFI names, so a corrupt
+	 * file could make each address cost any amount of memory.
+	 */
+	if (malloc_usable_size(cfi) <= CFI_BYTES_LIMIT)
+		return cfi;
+	image->has_oversized_cfi = true;
+	free(cfi);
 	return NULL;
 }
 
-static uint64_t find_changed_registers(Dwarf_Frame *rules)
+static uint64_t find_changed_registers(Dwarf_Frame *cfi)
 {
 	uint64_t changed = 0;
 
-	for (int number = 0; rules && number < REGISTER_COUNT; number++) {
+	for (int number = 0; cfi && number < REGISTER_COUNT; number++) {
 		Dwarf_Op scratch[3], *operations;
 		size_t count;
 
-		if (dwarf_frame_register(rules, number, scratch, &operations, &count) || count)
+		if (dwarf_frame_register(cfi, number, scratch, &operations, &count) || count)
 			changed |= UINT64_C(1) << number;
 	}
 	return changed;
 }
 
-static struct site *site_at(struct image *image, uint64_t address)
+static struct address_info *info_at(struct image *image, uint64_t address)
 {
-	struct site *site = image->last_site;
+	struct address_info *info = image->last_info;
 	bool is_new;
 
-	if (site && *(const uint64_t *)map_key(site) == address)
-		return site;
-	site = map_obtain(&image->sites, &address, sizeof(address), sizeof(*site), &is_new);
+	if (info && *(const uint64_t *)map_key(info) == address)
+		return info;
+	info = map_obtain(&image->address_infos, &address, sizeof(address), sizeof(*info), &is_new);
 	if (is_new) {
-		site->rules = find_rules(image, address);
-		site->changed_registers = find_changed_registers(site->rules);
-		name_site(image, address, site);
+		info->cfi = find_cfi(image, address);
+		info->changed_registers = find_changed_registers(info->cfi);
+		name_address(image, address, info);
 	}
-	return image->last_site = site;
+	image->last_info = info;
+	return info;
 }
 
 uint64_t image_changed_registers(struct image *image, uint64_t address)
 {
-	return site_at(image, address)->changed_registers;
+	return info_at(image, address)->changed_registers;
 }
 
-Dwarf_Frame *image_rules(struct image *image, uint64_t address)
+Dwarf_Frame *image_cfi(struct image *image, uint64_t address)
 {
-	return site_at(image, address)->rules;
+	return info_at(image, address)->cfi;
 }
 
 struct code_source {
@@ -345,7 +284,7 @@ static struct disassembler begin_reading(struct image *image, struct code_source
 				     .source = source,
 				     .symbols = &image->symbols };
 
-	source->segment = find_code_segment(image, address);
+	source->segment = segments_find_code(&image->segments, address);
 	if (source->segment) {
 		code.start = source->segment->address;
 		code.end = code.start + source->segment->size;
@@ -354,18 +293,22 @@ static struct disassembler begin_reading(struct image *image, struct code_source
 }
 
 struct frame_layout image_layout(struct image *image, struct image_file file, uint64_t address,
-				 bool is_return)
+				 bool is_return_address)
 {
-	struct frame_layout **known = &site_at(image, address - is_return)->layouts[is_return];
+	uint64_t instruction = instruction_address(address, is_return_address);
+	struct address_info *info = info_at(image, instruction);
+	struct frame_layout **known =
+		is_return_address ? &info->layout_at_call : &info->layout_if_interrupted;
 
 	if (*known)
 		return **known;
 
 	struct code_source source = { .image = image, .file = file };
-	struct disassembler code = begin_reading(image, &source, address - is_return);
-	struct frame_layout layout = frame_layout_find(&code, address, is_return);
+	struct disassembler code = begin_reading(image, &source, instruction);
+	struct frame_layout layout = frame_layout_find(&code, address, is_return_address);
 
 	disassembler_free(&code);
+	/* A read that failed may work another time, so its result is not cached. */
 	if (code.has_failed)
 		return (struct frame_layout){ .kind = LAYOUT_UNKNOWN };
 	*known = must_memdup(&layout, sizeof(layout));
@@ -374,38 +317,38 @@ struct frame_layout image_layout(struct image *image, struct image_file file, ui
 
 bool image_sets_frame_pointer(struct image *image, struct image_file file, uint64_t address)
 {
-	struct site *site = site_at(image, address);
+	struct address_info *info = info_at(image, address);
 	uint64_t offset;
 
-	if (site->knows_frame_pointer || !symbol_table_find(&image->symbols, address, &offset))
-		return site->sets_frame_pointer;
+	if (info->knows_frame_pointer || !symbol_table_find(&image->symbols, address, &offset))
+		return info->sets_frame_pointer;
 
 	struct code_source source = { .image = image,
-				      .segment = find_code_segment(image, address),
+				      .segment = segments_find_code(&image->segments, address),
 				      .file = file };
 	uint8_t prologue[PROLOGUE_LIMIT];
 	size_t size = MIN(offset, sizeof(prologue));
 
-	site->knows_frame_pointer = source.segment && address - offset >= source.segment->address &&
+	info->knows_frame_pointer = source.segment && address - offset >= source.segment->address &&
 				    read_code(&source, address - offset, prologue, size);
-	site->sets_frame_pointer =
-		site->knows_frame_pointer && code_sets_frame_pointer(prologue, size);
-	return site->sets_frame_pointer;
+	info->sets_frame_pointer =
+		info->knows_frame_pointer && code_sets_frame_pointer(prologue, size);
+	return info->sets_frame_pointer;
 }
 
 bool image_is_return_address(struct image *image, struct image_file file, uint64_t address)
 {
-	struct site *site = site_at(image, address - 1);
+	struct address_info *info = info_at(image, address - 1);
 
-	if (!site->knows_return) {
+	if (!info->knows_return) {
 		struct code_source source = { .image = image, .file = file };
 		struct disassembler code = begin_reading(image, &source, address - 1);
 
-		site->is_return_address = is_return_address(&code, address);
-		site->knows_return = !code.has_failed;
+		info->is_return_address = code_is_return_address(&code, address);
+		info->knows_return = !code.has_failed;
 		disassembler_free(&code);
 	}
-	return site->is_return_address;
+	return info->is_return_address;
 }
 
 struct callees *image_callees(struct image *image)
@@ -417,23 +360,25 @@ struct callees *image_callees(struct image *image)
 
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset)
 {
-	const struct site *site = site_at(image, address);
-	const struct frame *real = &site->frames.items[site->frames.count - 1];
+	const struct address_info *info = info_at(image, address);
+	const struct frame *real = &info->frames.items[info->frames.count - 1];
 
 	*offset = real->offset;
 	return real->symbol;
 }
 
-void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,
+void image_pack(struct image *image, const char *path, uint64_t address, bool is_return_address,
 		struct buffer *packed)
 {
-	const struct site *site = site_at(image, address - is_return);
+	const struct address_info *info =
+		info_at(image, instruction_address(address, is_return_address));
 
-	vector_for_each(known, &site->frames) {
+	vector_for_each(known, &info->frames) {
 		struct frame frame = *known;
 
 		frame.object = path;
-		frame.offset += is_return;
+		if (is_return_address)
+			frame.offset++;
 		frame_pack(packed, &frame);
 	}
 }

@@ -1,4 +1,18 @@
-/* What one ELF file says about its code: names, and how to unwind. The unwinding thread's alone. */
+/*
+ * An *image* is what has been loaded from one ELF file: its names, its source lines, and the call
+ * frame information (CFI) that unwinds its code. The file is untrusted, so every table and every
+ * search has a limit.
+ *
+ *   elf_file.h      opens a file, if its tables are of a size that is safe to read
+ *   segments.h      converts offsets in the file to addresses
+ *   symbol_table.h  finds the function or variable at an address; demangle.h makes its name
+ * readable debug_info.h    loads the DWARF, from the file or from separate debug files source.h
+ * finds the source line and the inlined calls at an address variables.h     finds the member or
+ * element at an offset in a variable linkage.h       reads the GOT and the dynamic symbols
+ *
+ * Addresses here are the file's own virtual addresses, not a process's. What is worked out for an
+ * address is cached. An image is not locked, and once loaded belongs to the unwinding thread.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,6 +21,7 @@
 
 #include "base/buffer.h"
 #include "symbols/code/frame_layout.h"
+#include "symbols/elf/segments.h"
 #include "symbols/files/debug_file.h"
 
 struct callees;
@@ -17,47 +32,42 @@ struct image *image_load(int fd, struct debug_search *search);
 /* The kernel's vdso, which is the same in every native process; NULL if there is none. */
 struct image *image_load_vdso(void);
 void image_destroy(struct image *image);
-/* Forgets what it has worked out for single addresses, if there are many. */
+/* Empties the cache of addresses if it is large. Accepts NULL. */
 void image_trim(struct image *image);
 /* An estimate of the memory that it holds. */
 size_t image_bytes(const struct image *image);
 
-/* Converts an offset in the file to the address that the file's own tables use. */
-bool image_address(const struct image *image, uint64_t file_offset, uint64_t *address);
-/* The same for the offset at which a mapping of code starts. */
-bool image_segment_address(const struct image *image, uint64_t file_offset, uint64_t *address);
-/*
- * The address of what lies `distance` bytes below a mapping of the file at that offset. The mapping
- * is the rest of the code, or begins a later segment. False unless the address is in the code.
- */
-bool image_code_below(const struct image *image, uint64_t file_offset, bool is_code,
-		      uint64_t distance, uint64_t *address);
+const segment_list *image_segments(const struct image *image);
 /* Appends "stats.hits" or "slots[3]", and gives the offset within that. False if it is in none. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
-/* The unwinding rules at an address, or NULL. They last until image_trim(). */
-Dwarf_Frame *image_rules(struct image *image, uint64_t address);
-/* A bit for each register that those rules give another value in the caller. */
+/* The CFI for an address, from .eh_frame or .debug_frame, or NULL. It lasts until image_trim(). */
+Dwarf_Frame *image_cfi(struct image *image, uint64_t address);
+/* A bit for each register to which that CFI gives another value in the caller. */
 uint64_t image_changed_registers(struct image *image, uint64_t address);
+
 /* An image keeps no descriptor, so it is lent a way to read its file. The vdso needs none. */
 struct image_file {
 	bool (*read)(const void *file, uint64_t file_offset, void *bytes, size_t size);
 	const void *file;
 };
 
-/* For code with no rules: the frame at an address, as the instructions around it show it. */
+/* For code with no CFI: the layout of the frame at an address, as the instructions show it. */
 struct frame_layout image_layout(struct image *image, struct image_file file, uint64_t address,
-				 bool is_return);
-/* Whether the function's code up to an address could have set a frame pointer. It needs a name. */
+				 bool is_return_address);
+/*
+ * Whether the function's code before an address could have set a frame pointer. False if the
+ * address is in no symbol.
+ */
 bool image_sets_frame_pointer(struct image *image, struct image_file file, uint64_t address);
 /* Whether a call or a signal handler can return to the address. */
 bool image_is_return_address(struct image *image, struct image_file file, uint64_t address);
-/* What is known of whom its code calls. It lasts as long as the image. */
+/* What its code calls. This lasts as long as the image. */
 struct callees *image_callees(struct image *image);
-/* The name of the function at an address, or NULL. It lasts as long as the rules. */
+/* The name of the function at an address, or NULL. It lasts until image_trim(). */
 const char *image_function(struct image *image, uint64_t address, uint64_t *offset);
 /*
  * Packs the frames at an address: inlined calls, and then the function. A return address is looked
  * up one byte earlier, in the call itself, but is reported as it is.
  */
-void image_pack(struct image *image, const char *path, uint64_t address, bool is_return,
+void image_pack(struct image *image, const char *path, uint64_t address, bool is_return_address,
 		struct buffer *packed);

@@ -1,4 +1,4 @@
-/* An object's GOT and dynamic symbols. */
+/* Reads an object's GOT, relocations and dynamic symbols. */
 #include "symbols/elf/linkage.h"
 
 #include <string.h>
@@ -21,9 +21,10 @@
 #define VERSION_INDEX_MASK 0x7fff
 #define ENTRY_BYTES 128 /* about what an entry in either map takes */
 
+/* What the relocation of a GOT slot puts there. */
 struct slot {
-	uint64_t address;
-	uint32_t symbol;
+	uint64_t address;	/* of a function in this object */
+	uint32_t symbol;	/* or else its index in .dynsym */
 	char *import, *library; /* read when they are first needed */
 };
 
@@ -167,6 +168,7 @@ static struct slot *find_slot(struct linkage *linkage, uint64_t address)
 	return slot;
 }
 
+/* The soname from which a symbol's version is needed, for the caller to free; or NULL. */
 static char *read_library(struct linkage *linkage, uint32_t symbol)
 {
 	const GElf_Shdr *section = &linkage->needed_versions;
@@ -222,7 +224,10 @@ struct callee linkage_slot(struct linkage *linkage, uint64_t address)
 	struct slot *slot = find_slot(linkage, address);
 	uint64_t content;
 
-	/* At a fixed address, or with packed relocations, the file has the address in the slot. */
+	/*
+	 * With no relocation, as in a non-PIE program or with RELR, the slot in the file holds the
+	 * address.
+	 */
 	if (!slot) {
 		if (!linkage->unread.count &&
 		    linkage_read(linkage, address, 0, &content, sizeof(content)) == sizeof(content))

@@ -1,6 +1,6 @@
 /*
- * How an object is linked to others: what the slots of its GOT stand for, and which functions it
- * exports. The tables are read when they are first needed, and each answer is kept.
+ * An object's dynamic linking: which function each slot of its GOT stands for, and which functions
+ * it exports. The tables are read when they are first needed, and each answer is cached.
  */
 #pragma once
 
@@ -14,6 +14,7 @@ struct callee {
 	const char *library; /* the soname that the import's version is from; may be NULL */
 };
 
+/* The definitions of one name in .dynsym. */
 struct export
 {
 	uint64_t addresses[4]; /* one for each version that has code of its own */
@@ -21,7 +22,7 @@ struct export
 	bool is_ifunc;
 };
 
-/* Set `elf` and zero the rest. Set `file` before each question. */
+/* Set `elf` and zero the rest. Set `file` before each call. */
 struct linkage {
 	Elf *elf;
 	struct image_file file;
@@ -41,7 +42,10 @@ size_t linkage_bytes(const struct linkage *linkage);
 /* Reads up to `size` bytes of a segment that has these flags, and returns how many. */
 size_t linkage_read(struct linkage *linkage, uint64_t address, uint32_t flags, void *bytes,
 		    size_t size);
-/* Whom a call through this address reaches. Not known for a variable, or for a local ifunc. */
+/*
+ * The function that a call through the GOT slot at this address reaches. It is not known for a
+ * variable, or for a local ifunc. The names last as long as the linkage.
+ */
 struct callee linkage_slot(struct linkage *linkage, uint64_t address);
 /* It has no addresses if the object exports no such function. */
 struct export linkage_export(struct linkage *linkage, const char *name);

@@ -66,7 +66,10 @@ static bool may_enclose_functions(int tag)
 	       tag == DW_TAG_structure_type || tag == DW_TAG_subprogram;
 }
 
-/* Fills `path` with the entries from the unit down to the innermost that covers the address. */
+/*
+ * Fills `path` with the DIEs from below the unit down to the innermost that covers the address, and
+ * returns how many there are. The search is depth first.
+ */
 static size_t find_scopes(Dwarf_Die *unit, uint64_t address, Dwarf_Die *path)
 {
 	size_t depth = 0, covered = 0;
@@ -104,15 +107,15 @@ static const char *function_name(Dwarf_Die *call)
 	const char *linkage =
 		dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute));
 
-	/* In C, a linkage name is an internal alias such as __GI_read. */
-	return linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R')
-		       ? linkage
-		       : dwarf_diename(call);
+	/* Only a mangled linkage name is used. In C, it is an internal alias such as __GI_read. */
+	if (linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R'))
+		return linkage;
+	return dwarf_diename(call);
 }
 
-static struct source_place call_site(Dwarf_Die *unit, Dwarf_Die *call)
+static struct source_location call_site(Dwarf_Die *unit, Dwarf_Die *call)
 {
-	struct source_place place = { 0 };
+	struct source_location location = { 0 };
 	Dwarf_Attribute attribute;
 	Dwarf_Files *files;
 	Dwarf_Word file, line;
@@ -120,15 +123,15 @@ static struct source_place call_site(Dwarf_Die *unit, Dwarf_Die *call)
 	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attribute), &file) &&
 	    !dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attribute), &line) &&
 	    !dwarf_getsrcfiles(unit, &files, NULL)) {
-		place.file = dwarf_filesrc(files, file, NULL, NULL);
-		place.line = (uint32_t)line;
+		location.file = dwarf_filesrc(files, file, NULL, NULL);
+		location.line = (uint32_t)line;
 	}
-	return place;
+	return location;
 }
 
-void source_find(const struct source_index *index, uint64_t address, source_places *places)
+void source_find(const struct source_index *index, uint64_t address, source_locations *locations)
 {
-	struct source_place place = { 0 };
+	struct source_location location = { 0 };
 	Dwarf_Die unit, path[DEPTH_LIMIT];
 	size_t depth = 0;
 	int number;
@@ -137,17 +140,18 @@ void source_find(const struct source_index *index, uint64_t address, source_plac
 		Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
 
 		if (line && !dwarf_lineno(line, &number) && number > 0)
-			place = (struct source_place){ .file = dwarf_linesrc(line, NULL, NULL),
-						       .line = (uint32_t)number };
+			location =
+				(struct source_location){ .file = dwarf_linesrc(line, NULL, NULL),
+							  .line = (uint32_t)number };
 		depth = find_scopes(&unit, address, path);
 	}
 	while (depth--) {
 		if (dwarf_tag(&path[depth]) != DW_TAG_inlined_subroutine)
 			continue;
-		place.inlined_function = function_name(&path[depth]);
-		if (place.inlined_function)
-			vector_push(places, place);
-		place = call_site(&unit, &path[depth]);
+		location.inlined_function = function_name(&path[depth]);
+		if (location.inlined_function)
+			vector_push(locations, location);
+		location = call_site(&unit, &path[depth]);
 	}
-	vector_push(places, place);
+	vector_push(locations, location);
 }

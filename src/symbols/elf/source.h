@@ -6,14 +6,15 @@
 
 #include "base/vector.h"
 
-/* The strings belong to the Dwarf, and may be NULL. */
-struct source_place {
-	const char *inlined_function; /* mangled; NULL in the last place, the real function's */
+/* A source line. The strings belong to the Dwarf, and may be NULL. */
+struct source_location {
+	/* mangled; NULL for the function that is not inlined */
+	const char *inlined_function;
 	const char *file;
 	uint32_t line;
 };
 
-typedef VECTOR(struct source_place) source_places;
+typedef VECTOR(struct source_location) source_locations;
 
 struct unit_range {
 	uint64_t start, end;
@@ -29,5 +30,8 @@ struct source_index {
 void source_index_init(struct source_index *index, Dwarf *dwarf);
 void source_index_free(struct source_index *index);
 
-/* Appends a place for each inlined call, innermost first, and then one for the real function. */
-void source_find(const struct source_index *index, uint64_t address, source_places *places);
+/*
+ * Appends a location for each inlined call, innermost first, and then always one for the function
+ * that they were inlined into.
+ */
+void source_find(const struct source_index *index, uint64_t address, source_locations *locations);

@@ -1,4 +1,4 @@
-/* The function symbols of one object, by address. */
+/* Collects symbols, and finds the one that covers an address. */
 #include "symbols/elf/symbol_table.h"
 
 #include <gelf.h>
@@ -25,14 +25,19 @@ void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t siz
 	table->sorted = false;
 }
 
-/* The name that a programmer typed: "read", not "__libc_read" or "__GI___libc_read". */
+/*
+ * Prefers the name that a programmer typed: "read", not "__libc_read" or "__GI___libc_read". A
+ * global name wins, then the one with fewer leading underscores, and then the shorter.
+ */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
 	uint32_t underscores = (uint32_t)MIN(strspn(name, "_"), 3);
-	bool is_local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+	uint32_t length = (uint32_t)strnlen(name, 255);
+	uint32_t rank = (3 - underscores) << 8 | (255 - length);
 
-	return (uint32_t)!is_local << 16 | (3 - underscores) << 8 |
-	       (uint32_t)(255 - strnlen(name, 255));
+	if (GELF_ST_BIND(symbol->st_info) != STB_LOCAL)
+		rank |= 1U << 16;
+	return rank;
 }
 
 static void add_section(struct symbol_table *table, Elf *elf, Elf_Scn *section,
@@ -78,19 +83,23 @@ void symbol_table_add_elf(struct symbol_table *table, Elf *elf)
 
 		bool *seen = header.sh_type == SHT_SYMTAB ? &has_symtab : &has_dynsym;
 
+		/* A valid file has at most one of each. */
 		if (!*seen)
 			add_section(table, elf, section, &header);
 		*seen = true;
 	}
 }
 
+/* A search goes backwards, so at one address the best comes last: the highest rank, added first. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
 	if (a->address != b->address)
 		return COMPARE(a->address, b->address);
-	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(b->name, a->name);
+	if (a->rank != b->rank)
+		return COMPARE(a->rank, b->rank);
+	return COMPARE(b->name, a->name);
 }
 
 static const char *find(struct symbol_table *table, uint64_t address, bool by_rank,

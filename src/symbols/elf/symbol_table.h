@@ -21,9 +21,11 @@ struct symbol_table {
 	struct buffer names;
 	uint64_t largest_size;
 	bool sorted;
-	bool takes_variables; /* from ELF, instead of functions */
+	/* symbol_table_add_elf() adds variables instead of functions */
+	bool takes_variables;
 };
 
+/* Copies the name. Ignores a symbol with no size or no name, and all once the table is full. */
 void symbol_table_add(struct symbol_table *table, uint64_t address, uint64_t size, const char *name,
 		      uint32_t rank);
 /* Adds .symtab and .dynsym, of a file that elf_file.h has accepted. */

@@ -1,21 +1,22 @@
 /* Names a byte of a variable by its member or element. */
 #include "symbols/elf/variables.h"
-#include "base/text.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
+
+#include "base/text.h"
 
 #define DEPTH_LIMIT 32
 #define ENTRY_LIMIT 50000000
 #define DIMENSION_LIMIT 8
 
-static bool static_address(Dwarf_Die *entry, uint64_t *address)
+static bool static_address(Dwarf_Die *die, uint64_t *address)
 {
 	Dwarf_Attribute location, slot;
 	Dwarf_Op *operations;
 	size_t count;
 
-	if (!dwarf_attr(entry, DW_AT_location, &location) ||
+	if (!dwarf_attr(die, DW_AT_location, &location) ||
 	    dwarf_getlocation(&location, &operations, &count) || count != 1)
 		return false;
 	*address = operations->number;
@@ -28,20 +29,22 @@ static bool static_address(Dwarf_Die *entry, uint64_t *address)
 static void index_children(struct variable_index *index, Dwarf_Die *parent, int depth,
 			   size_t *budget)
 {
-	Dwarf_Die entry;
+	Dwarf_Die die;
 	uint64_t address;
 
-	for (int end = depth == DEPTH_LIMIT || dwarf_child(parent, &entry); !end && *budget;
-	     end = dwarf_siblingof(&entry, &entry)) {
-		int tag = dwarf_tag(&entry);
+	if (depth == DEPTH_LIMIT)
+		return;
+	for (int end = dwarf_child(parent, &die); !end && *budget;
+	     end = dwarf_siblingof(&die, &die)) {
+		int tag = dwarf_tag(&die);
 
 		--*budget;
-		if (tag == DW_TAG_variable && static_address(&entry, &address))
+		if (tag == DW_TAG_variable && static_address(&die, &address))
 			vector_push(&index->variables,
-				    (struct variable){ .address = address, .entry = entry });
+				    (struct variable){ .address = address, .die = die });
 		else if (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
 			 tag == DW_TAG_lexical_block)
-			index_children(index, &entry, depth + 1, budget);
+			index_children(index, &die, depth + 1, budget);
 	}
 }
 
@@ -66,21 +69,34 @@ static void build(struct variable_index *index, Dwarf *dwarf)
 }
 
 /* Without typedefs and qualifiers. */
-static bool type_of(Dwarf_Die *entry, Dwarf_Die *type)
+static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
 {
 	Dwarf_Attribute attribute;
 
-	return dwarf_formref_die(dwarf_attr_integrate(entry, DW_AT_type, &attribute), type) &&
+	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
 	       !dwarf_peel_type(type, type);
 }
 
-static bool number_of(Dwarf_Die *entry, unsigned int name, uint64_t *value)
+static bool number_of(Dwarf_Die *die, unsigned int name, uint64_t *value)
 {
 	Dwarf_Attribute attribute;
 
-	return !dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), value);
+	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
 }
 
+/* 0 if it is not known. */
+static uint64_t dimension_length(Dwarf_Die *range)
+{
+	uint64_t value;
+
+	if (number_of(range, DW_AT_count, &value))
+		return value;
+	if (number_of(range, DW_AT_upper_bound, &value))
+		return value + 1;
+	return 0;
+}
+
+/* Appends the indexes of the element at the offset, and moves the type and the offset into it. */
 static bool enter_element(Dwarf_Die *type, uint64_t *offset, struct buffer *out)
 {
 	uint64_t lengths[DIMENSION_LIMIT], size;
@@ -90,12 +106,8 @@ static bool enter_element(Dwarf_Die *type, uint64_t *offset, struct buffer *out)
 	if (!type_of(type, &element) || dwarf_aggregate_size(&element, &size))
 		return false;
 	for (int end = dwarf_child(type, &range); !end && count < DIMENSION_LIMIT;
-	     end = dwarf_siblingof(&range, &range), count++) {
-		if (!number_of(&range, DW_AT_count, &lengths[count]))
-			lengths[count] = number_of(&range, DW_AT_upper_bound, &lengths[count])
-						 ? lengths[count] + 1
-						 : 0;
-	}
+	     end = dwarf_siblingof(&range, &range), count++)
+		lengths[count] = dimension_length(&range);
 	for (size_t i = 0; i < count; i++) {
 		uint64_t stride = size;
 
@@ -131,7 +143,10 @@ static bool extent_of(Dwarf_Die *member, Dwarf_Die *type, uint64_t *start, uint6
 	return true;
 }
 
-/* A base class or an anonymous struct adds no name, and nor does what libstdc++ wraps. */
+/*
+ * The same for a member. A base class or an anonymous struct adds no name. Nor does a member such
+ * as _M_i that is the whole of a libstdc++ wrapper.
+ */
 static bool enter_member(Dwarf_Die *type, uint64_t *offset, struct buffer *out)
 {
 	Dwarf_Die member, member_type;
@@ -164,16 +179,17 @@ void variables_name_part(struct variable_index *index, Dwarf *dwarf, uint64_t ad
 	size_t count = vector_count_up_to(&index->variables, address);
 	struct variable *variable = count ? &index->variables.items[count - 1] : NULL;
 	Dwarf_Die type;
-	bool goes_on = variable && variable->address == address && type_of(&variable->entry, &type);
+	bool goes_on = variable && variable->address == address && type_of(&variable->die, &type);
 
 	for (int depth = 0; goes_on && depth < DEPTH_LIMIT; depth++) {
 		int tag = dwarf_tag(&type);
 
 		if (tag == DW_TAG_array_type)
 			goes_on = enter_element(&type, offset, out);
+		else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type)
+			goes_on = enter_member(&type, offset, out);
 		else
-			goes_on = (tag == DW_TAG_structure_type || tag == DW_TAG_class_type) &&
-				  enter_member(&type, offset, out);
+			goes_on = false;
 	}
 }
 

@@ -8,7 +8,7 @@
 
 struct variable {
 	uint64_t address;
-	Dwarf_Die entry;
+	Dwarf_Die die;
 };
 
 struct variable_index {

@@ -16,7 +16,7 @@
 
 #define NOBODY 65534
 #define FILE_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_DAC_READ_SEARCH)
-#define FILE_SYSTEM_ID 3 /* its place on the Uid and Gid lines */
+#define FILE_SYSTEM_ID 3 /* the column of the fsuid and fsgid in /proc/PID/status */
 
 typedef VECTOR(uint32_t) number_list;
 
@@ -57,12 +57,16 @@ static bool read_credentials(struct access *access, uint32_t tid)
 	read_numbers(&status, "Groups", &numbers);
 	vector_for_each(group, &numbers)
 		vector_push(&access->groups, *group);
+	/*
+	 * The last number is the pid in the innermost namespace. A kernel without pid namespaces
+	 * has no NStgid.
+	 */
 	read_numbers(&status, "Tgid", &numbers);
 	vector_for_each(pid, &numbers)
-		access->inner_pid = *pid;
+		access->namespace_pid = *pid;
 	read_numbers(&status, "NStgid", &numbers);
 	vector_for_each(pid, &numbers)
-		access->inner_pid = *pid;
+		access->namespace_pid = *pid;
 	vector_free(&numbers);
 	/* Capabilities in a user namespace of its own do not reach our files. */
 	if (shares_with_us(tid, "ns/user"))
@@ -81,7 +85,7 @@ struct access *access_of_nobody(void)
 struct access *access_of_directory(const char *path)
 {
 	struct access access = { .root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-				 .is_own = true };
+				 .has_own_credentials = true };
 
 	return access.root_fd < 0 ? NULL : must_memdup(&access, sizeof(access));
 }
@@ -130,7 +134,10 @@ void access_destroy(struct access *access)
 	free(access);
 }
 
-/* The calling thread's own. The system calls are made raw: glibc's would change every thread. */
+/*
+ * The calling thread's credentials, saved while it has a process's. They are changed by raw system
+ * calls, since glibc's setgroups() would change those of every thread.
+ */
 struct own_credentials {
 	struct __user_cap_header_struct header;
 	struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
@@ -147,10 +154,11 @@ static void save_credentials(struct own_credentials *own)
 					 .dumpable = prctl(PR_GET_DUMPABLE) };
 	prctl(PR_GET_PDEATHSIG, &own->death_signal);
 	syscall(SYS_capget, &own->header, own->capabilities);
-	own->groups = must_reallocarray(NULL, (size_t)own->group_count, sizeof(gid_t));
+	own->groups = must_malloc((size_t)MAX(own->group_count, 1) * sizeof(gid_t));
 	own->group_count = getgroups(own->group_count, own->groups);
 }
 
+/* Call restore_credentials() afterwards, even if this fails. */
 static bool assume_credentials(const struct access *access, struct own_credentials *own)
 {
 	struct __user_cap_data_struct reduced[_LINUX_CAPABILITY_U32S_3];
@@ -162,10 +170,13 @@ static bool assume_credentials(const struct access *access, struct own_credentia
 	memcpy(reduced, own->capabilities, sizeof(reduced));
 	reduced[0].effective &= access->file_capabilities;
 	reduced[1].effective = 0;
-	/* An ordinary user cannot become another, but has the rights of their own processes. */
-	return !syscall(SYS_capset, &own->header, reduced) &&
-	       (uint32_t)setfsuid((uid_t)-1) == access->uid &&
-	       (has_groups || access->uid == geteuid());
+	if (syscall(SYS_capset, &own->header, reduced))
+		return false;
+	/* setfsuid() reports no failure. Given -1, it only returns the present fsuid. */
+	if ((uint32_t)setfsuid((uid_t)-1) != access->uid)
+		return false;
+	/* An ordinary user cannot set groups, but has the rights of their own processes anyway. */
+	return has_groups || access->uid == geteuid();
 }
 
 static void restore_credentials(struct own_credentials *own)
@@ -203,7 +214,7 @@ int access_locate(const struct access *access, const char *path, enum link_polic
 	struct own_credentials own;
 	int fd = -1;
 
-	if (access->is_own)
+	if (access->has_own_credentials)
 		return locate_regular(access->root_fd, path, links, status);
 	save_credentials(&own);
 	if (assume_credentials(access, &own))
@@ -217,8 +228,8 @@ int access_reopen(const struct access *access, int path_fd)
 	struct own_credentials own;
 	int fd = -1;
 
-	/* An ordinary user has no rights to lend. */
-	if (geteuid() || access->is_own)
+	/* Only root has rights that must be given up first. */
+	if (geteuid() || access->has_own_credentials)
 		return reopen_for_reading(path_fd);
 	save_credentials(&own);
 	if (assume_credentials(access, &own))
@@ -227,7 +238,7 @@ int access_reopen(const struct access *access, int path_fd)
 	return fd;
 }
 
-bool access_enter(struct access *access, const char *directory)
+bool access_chroot(struct access *access, const char *directory)
 {
 	struct own_credentials own;
 	int fd = -1;

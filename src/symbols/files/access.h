@@ -1,6 +1,7 @@
 /*
- * Opens files as a traced process would: inside its root, and with its permissions. Whatever names
- * a file that the process itself chose must go through this, since pxtop runs as root.
+ * Opens files as a traced process would: inside its root, and with its credentials. pxtop may be
+ * root, so every path that the process itself chose must go through this. The calling thread takes
+ * on those credentials only for the length of a call.
  */
 #pragma once
 
@@ -10,18 +11,22 @@
 
 #include "base/vector.h"
 
+/* A process's access to files: its root directory and its file system credentials. */
 struct access {
-	int root_fd; /* -1 for pxtop's own root */
-	bool is_own; /* pxtop's own rights apply, and not those below */
-	uint32_t uid, gid;
+	int root_fd;		  /* -1 for pxtop's own root */
+	bool has_own_credentials; /* pxtop's own credentials apply, not those below */
+	uint32_t uid, gid;	  /* fsuid and fsgid */
 	VECTOR(gid_t) groups;
 	uint32_t file_capabilities; /* those that override permissions, as a mask */
-	uint32_t inner_pid;	    /* the number that the process knows itself by */
+	uint32_t namespace_pid;	    /* its pid in its own pid namespace */
 };
 
-/* It stays usable after the process has gone. NULL if it has gone already. */
+/*
+ * The result stays usable after the process has gone. NULL if it has gone already. Free the results
+ * of these four with access_destroy().
+ */
 struct access *access_capture(uint32_t tid);
-/* For a process that left too soon: pxtop's root, and no more rights than anybody has. */
+/* For a process that exited too soon: pxtop's root, and the rights of the user nobody. */
 struct access *access_of_nobody(void);
 /* pxtop's own rights, inside a directory that the user has named. NULL, with errno, on failure. */
 struct access *access_of_directory(const char *path);
@@ -29,8 +34,11 @@ struct access *access_of_directory(const char *path);
 struct access *access_copy(const struct access *access);
 void access_destroy(struct access *access);
 
-/* Makes a directory the root. Unlike the way to it, it survives the end of a mount namespace. */
-bool access_enter(struct access *access, const char *directory);
+/*
+ * Makes a directory the root. Its descriptor stays usable after the mount namespace has gone, which
+ * a path to it would not. Call it under watchdog_run().
+ */
+bool access_chroot(struct access *access, const char *directory);
 
 enum link_policy {
 	FOLLOW_LINKS,
@@ -38,13 +46,16 @@ enum link_policy {
 };
 
 /*
- * An O_PATH descriptor of a regular file and its cached status, or -1. Like access_enter(), this is
- * work for watchdog_run().
+ * Returns an O_PATH descriptor of a regular file and gives its cached status, or returns -1. Call
+ * it under watchdog_run().
  */
 int access_locate(const struct access *access, const char *path, enum link_policy links,
 		  struct stat *status);
 
-/* Opens for reading the file behind an O_PATH descriptor, with no further look at its name. */
+/*
+ * Opens for reading the file behind an O_PATH descriptor, without resolving its path again. Returns
+ * -1 on failure.
+ */
 int reopen_for_reading(int path_fd);
 /* The same, if the file's own permissions let the process read it. */
 int access_reopen(const struct access *access, int path_fd);

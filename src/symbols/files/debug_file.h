@@ -5,16 +5,18 @@
 #include "symbols/files/access.h"
 #include "symbols/files/debuginfod.h"
 
+/* Where the files of traced processes are looked for, and how much of them is kept. */
 struct debug_sources {
-	/* The places that the user has allowed, beside the usual ones. Either may be NULL. */
+	/* From --symfs and --debuginfod, which add to the usual places. Either may be NULL. */
 	struct access *symfs;
 	struct debuginfod *debuginfod;
 	/* When the recording was last written, by the wall clock; 0 for live processes. */
 	uint64_t recorded_at_ns;
-	bool has_other_vdso;
+	bool has_other_vdso; /* the recording's vdso is not this kernel's */
 	size_t loaded_limit; /* the bytes of symbols and tables to keep; 0 for the default */
 };
 
+/* The search for one object's debug files. The caller sets the first three fields. */
 struct debug_search {
 	const struct debug_sources *sources;
 	const struct access *access; /* of a process that maps the object */
@@ -24,7 +26,7 @@ struct debug_search {
 	bool needs_isolation; /* set if a file was passed over that only isolate() may open */
 };
 
-/* `elf` reads from `fd`. Both are unset, NULL and -1, if nothing was found. */
+/* The caller owns both, and `elf` reads from `fd`. They are NULL and -1 if nothing was found. */
 struct debug_file {
 	Elf *elf;
 	int fd;

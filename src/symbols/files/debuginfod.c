@@ -11,7 +11,7 @@
 #include "base/thread.h"
 #include "base/units.h"
 
-#define PATIENCE_NS (3 * NS_PER_SECOND)
+#define DOWNLOAD_WAIT_NS (3 * NS_PER_SECOND)
 #define DOWNLOAD_LIMIT 65536
 
 struct download {
@@ -28,7 +28,10 @@ struct library {
 	__typeof__(debuginfod_get_user_data) *get_user_data;
 };
 
-/* The progress callback gets only the client, and needs the library to get further. */
+/*
+ * This is global because the progress callback gets only the client, and needs get_user_data() to
+ * reach anything else.
+ */
 static struct library library;
 
 struct debuginfod {
@@ -95,9 +98,10 @@ static bool load_library(struct error *error)
 			.set_user_data = dlsym(handle, "debuginfod_set_user_data"),
 			.get_user_data = dlsym(handle, "debuginfod_get_user_data")
 		};
-	/* The newest of those functions. */
-	return library.get_user_data ||
-	       fail(error, "--debuginfod needs libdebuginfod.so.1. Install libdebuginfod1");
+	/* It is the newest of those functions, so a library that has it has them all. */
+	if (!library.get_user_data)
+		return fail(error, "--debuginfod needs libdebuginfod.so.1. Install libdebuginfod1");
+	return true;
 }
 
 struct debuginfod *debuginfod_create(struct error *error)
@@ -155,9 +159,10 @@ void debuginfod_destroy(struct debuginfod *debuginfod)
 	free(debuginfod);
 }
 
+/* With the lock held. Once one wait has timed out, none waits until the queue is empty again. */
 static void await(struct debuginfod *debuginfod, const struct download *download)
 {
-	struct timespec deadline = ns_timespec(now_ns() + PATIENCE_NS);
+	struct timespec deadline = ns_timespec(now_ns() + DOWNLOAD_WAIT_NS);
 
 	while (!download->ended && !debuginfod->is_slow && !debuginfod->stopping) {
 		if (pthread_cond_clockwait(&debuginfod->changed, &debuginfod->lock, CLOCK_MONOTONIC,

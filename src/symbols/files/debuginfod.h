@@ -6,7 +6,7 @@
 
 struct debuginfod;
 
-/* The servers are those of DEBUGINFOD_URLS. */
+/* The servers are those of DEBUGINFOD_URLS. Returns NULL if there is none, or no library. */
 struct debuginfod *debuginfod_create(struct error *error);
 /* Abandons the downloads that are under way, and ends any wait for them. */
 void debuginfod_stop(struct debuginfod *debuginfod);

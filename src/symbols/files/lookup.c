@@ -1,4 +1,7 @@
-/* Finds files by name, where any directory on the way may be on a mount that does not answer. */
+/*
+ * Resolves paths from the dentry cache where it can, which never blocks. Otherwise it works out
+ * which file system will be asked, so that the watchdog can blame that one for a stall.
+ */
 #include "symbols/files/lookup.h"
 
 #include <errno.h>
@@ -94,7 +97,10 @@ int lookup_path(int root_fd, const char *path, uint64_t flags)
 	struct lookup lookup = { .root_fd = root_fd, .path = path, .flags = flags };
 	int fd = open_path(root_fd, path, flags, RESOLVE_CACHED);
 
-	/* EINVAL is from before Linux 5.12, where recordings can still be read. */
+	/*
+	 * EAGAIN means that the path is not all cached. EINVAL comes from kernels before 5.12,
+	 * which lack RESOLVE_CACHED but can still read recordings.
+	 */
 	if (fd >= 0 || (errno != EAGAIN && errno != EINVAL))
 		return fd;
 
@@ -120,6 +126,9 @@ int lookup_path(int root_fd, const char *path, uint64_t flags)
 	if (!exists)
 		return -1;
 
-	/* A link may lead to any other file system, so this one is not to blame. */
+	/*
+	 * This file system has answered. A symlink or a deeper path may lead to any other, so the
+	 * device to blame is unknown.
+	 */
 	return look_up_watched(&lookup, 0, id, S_ISLNK(entry.st_mode) || strchr(rest, '/'));
 }

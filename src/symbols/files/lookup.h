@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 /*
- * An O_PATH descriptor, or -1. The path stays inside `root_fd`, unless that is -1. `flags` are
- * added to those of open(). This is work for watchdog_run().
+ * Returns an O_PATH descriptor, or -1. The path is resolved inside `root_fd`, unless that is -1.
+ * `flags` are added to those of open(). Call it under watchdog_run().
  */
 int lookup_path(int root_fd, const char *path, uint64_t flags);
 

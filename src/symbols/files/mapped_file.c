@@ -13,7 +13,10 @@
 #include "base/watchdog.h"
 #include "symbols/files/lookup.h"
 
-/* Times in the future come from another machine's clock, and say nothing. */
+/*
+ * Whether a file's time, which is by the wall clock, is after an event. A time in the future comes
+ * from another machine's clock, and says nothing.
+ */
 static bool happened_since(struct timespec file_time, uint64_t event_ns)
 {
 	uint64_t wall_ns = read_clock_ns(CLOCK_REALTIME), file_ns = timespec_ns(file_time);
@@ -79,6 +82,10 @@ int mapped_file_locate(const struct process_event *mapping, struct stat *status)
 	if (fd >= 0 || mapping->path[0] != '/')
 		return fd;
 
+	/*
+	 * The mapping has gone, or map_files is forbidden. Try its path in the process's root, and
+	 * then in ours.
+	 */
 	scoped_free char *root = must_asprintf("/proc/%" PRIu32 "/root", mapping->tid);
 	scoped_fd int root_fd = -1;
 

@@ -1,4 +1,4 @@
-/* The few different ways in which processes see one object. */
+/* Keeps the few mount namespaces from which processes map one object. */
 #include "symbols/files/mount_namespaces.h"
 
 #include <fcntl.h>
@@ -10,102 +10,106 @@
 
 static bool stat_entry(uint32_t tid, const char *entry, struct stat *status)
 {
-	char path[64];
+	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/%s", tid, entry);
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", tid, entry);
 	return stat_cached(AT_FDCWD, path, status);
 }
 
-struct viewpoint_key viewpoint_key_of(uint32_t tid)
+struct mount_namespace_key mount_namespace_key_of(uint32_t tid)
 {
 	struct stat process, root, mounts;
 
 	if (!watchdog_enter_process(tid))
-		return (struct viewpoint_key){ 0 };
+		return (struct mount_namespace_key){ 0 };
 
 	bool found = stat_entry(tid, "", &process) && stat_entry(tid, "root", &root) &&
 		     stat_entry(tid, "ns/mnt", &mounts);
 
 	watchdog_leave();
 	if (!found)
-		return (struct viewpoint_key){ 0 };
-	return (struct viewpoint_key){ .uid = process.st_uid,
-				       .root_device = root.st_dev,
-				       .root_inode = root.st_ino,
-				       .mount_namespace = mounts.st_ino };
+		return (struct mount_namespace_key){ 0 };
+	return (struct mount_namespace_key){ .uid = process.st_uid,
+					     .root_device = root.st_dev,
+					     .root_inode = root.st_ino,
+					     .namespace_inode = mounts.st_ino };
 }
 
-/* The key's own place, or else an unused one, or else VIEWPOINT_LIMIT. */
-static size_t place_of(const struct viewpoints *viewpoints, const struct viewpoint_key *key)
+/* The index that has this key, or else an unused one, or else MOUNT_NAMESPACE_LIMIT. */
+static size_t index_of(const struct mount_namespaces *namespaces,
+		       const struct mount_namespace_key *key)
 {
-	size_t unused = viewpoints->count;
+	size_t unused = namespaces->count;
 
-	for (size_t i = 0; i < viewpoints->count; i++) {
-		if (!memcmp(&viewpoints->items[i].key, key, sizeof(*key)))
+	for (size_t i = 0; i < namespaces->count; i++) {
+		if (!memcmp(&namespaces->items[i].key, key, sizeof(*key)))
 			return i;
-		if (unused == VIEWPOINT_LIMIT && !viewpoints->items[i].access)
+		if (unused == MOUNT_NAMESPACE_LIMIT && !namespaces->items[i].access)
 			unused = i;
 	}
 	return unused;
 }
 
-bool viewpoints_want(const struct viewpoints *viewpoints, const struct viewpoint_key *key)
+bool mount_namespaces_want(const struct mount_namespaces *namespaces,
+			   const struct mount_namespace_key *key)
 {
-	size_t place = place_of(viewpoints, key);
+	size_t index = index_of(namespaces, key);
 
-	/* A process that has gone has fewer rights than any other. */
-	for (size_t i = 0; !key->mount_namespace && i < viewpoints->count; i++) {
-		if (viewpoints->items[i].access)
+	/*
+	 * A process that has gone is given the rights of nobody, so it adds nothing to any other.
+	 */
+	for (size_t i = 0; !key->namespace_inode && i < namespaces->count; i++) {
+		if (namespaces->items[i].access)
 			return false;
 	}
-	return place < VIEWPOINT_LIMIT && !viewpoints->items[place].access;
+	return index < MOUNT_NAMESPACE_LIMIT && !namespaces->items[index].access;
 }
 
-void viewpoints_add(struct viewpoints *viewpoints, const struct viewpoint_key *key,
-		    struct access *access, const char *path)
+void mount_namespaces_add(struct mount_namespaces *namespaces,
+			  const struct mount_namespace_key *key, struct access *access,
+			  const char *path)
 {
-	if (!viewpoints_want(viewpoints, key)) {
+	if (!mount_namespaces_want(namespaces, key)) {
 		access_destroy(access);
 		return;
 	}
 
-	size_t place = place_of(viewpoints, key);
-	struct viewpoint *viewpoint = &viewpoints->items[place];
+	size_t index = index_of(namespaces, key);
+	struct mount_namespace *mount_ns = &namespaces->items[index];
 
-	*viewpoint = (struct viewpoint){
+	*mount_ns = (struct mount_namespace){
 		.key = *key,
 		.access = access,
 		.path = must_strdup(path),
-		.is_tried = viewpoint->is_tried && !memcmp(&viewpoint->key, key, sizeof(*key)),
+		.is_tried = mount_ns->is_tried && !memcmp(&mount_ns->key, key, sizeof(*key)),
 	};
-	viewpoints->count = MAX(viewpoints->count, place + 1);
+	namespaces->count = MAX(namespaces->count, index + 1);
 }
 
-const struct viewpoint *viewpoints_take_untried(struct viewpoints *viewpoints)
+const struct mount_namespace *mount_namespaces_take_untried(struct mount_namespaces *namespaces)
 {
-	for (size_t i = 0; i < viewpoints->count; i++) {
-		struct viewpoint *viewpoint = &viewpoints->items[i];
+	for (size_t i = 0; i < namespaces->count; i++) {
+		struct mount_namespace *mount_ns = &namespaces->items[i];
 
-		if (viewpoint->access && !viewpoint->is_tried) {
-			viewpoint->is_tried = true;
-			return viewpoint;
+		if (mount_ns->access && !mount_ns->is_tried) {
+			mount_ns->is_tried = true;
+			return mount_ns;
 		}
 	}
 	return NULL;
 }
 
-void viewpoints_retry_all(struct viewpoints *viewpoints)
+void mount_namespaces_retry_all(struct mount_namespaces *namespaces)
 {
-	for (size_t i = 0; i < viewpoints->count; i++)
-		viewpoints->items[i].is_tried = false;
+	for (size_t i = 0; i < namespaces->count; i++)
+		namespaces->items[i].is_tried = false;
 }
 
-void viewpoints_release(struct viewpoints *viewpoints)
+void mount_namespaces_release(struct mount_namespaces *namespaces)
 {
-	for (size_t i = 0; i < viewpoints->count; i++) {
-		access_destroy(viewpoints->items[i].access);
-		free(viewpoints->items[i].path);
-		viewpoints->items[i].access = NULL;
-		viewpoints->items[i].path = NULL;
+	for (size_t i = 0; i < namespaces->count; i++) {
+		access_destroy(namespaces->items[i].access);
+		free(namespaces->items[i].path);
+		namespaces->items[i].access = NULL;
+		namespaces->items[i].path = NULL;
 	}
 }

@@ -1,38 +1,46 @@
 /*
- * The few different ways in which processes see one object. A debug file that one cannot read or
- * see may be there for the next.
+ * The mount namespaces from which processes map one object. A debug file that is missing or
+ * unreadable in one may be there in the next, so each is tried in turn.
+ *
+ * What a process can open also depends on its root directory and its user. So processes that differ
+ * in either count here as being in different namespaces.
  */
 #pragma once
 
 #include "symbols/files/access.h"
 
-#define VIEWPOINT_LIMIT 4
+#define MOUNT_NAMESPACE_LIMIT 4
 
-struct viewpoint_key {
-	uint64_t uid, root_device, root_inode, mount_namespace;
+struct mount_namespace_key {
+	uint64_t namespace_inode; /* of /proc/PID/ns/mnt; 0 if the process has gone */
+	uint64_t root_device, root_inode;
+	uint64_t uid;
 };
 
-struct viewpoint {
-	struct viewpoint_key key;
+struct mount_namespace {
+	struct mount_namespace_key key;
 	struct access *access; /* NULL while no process maps the object */
-	char *path;
-	bool is_tried;
+	char *path;	       /* of the object, in this namespace */
+	bool is_tried;	       /* an image has been loaded from it */
 };
 
 /* All zeroes is none. */
-struct viewpoints {
-	struct viewpoint items[VIEWPOINT_LIMIT];
+struct mount_namespaces {
+	struct mount_namespace items[MOUNT_NAMESPACE_LIMIT];
 	size_t count;
 };
 
-/* Far cheaper than capturing. It is all zeroes if the thread is gone. */
-struct viewpoint_key viewpoint_key_of(uint32_t tid);
-bool viewpoints_want(const struct viewpoints *viewpoints, const struct viewpoint_key *key);
-/* Takes over `access`. */
-void viewpoints_add(struct viewpoints *viewpoints, const struct viewpoint_key *key,
-		    struct access *access, const char *path);
-/* Marks a viewpoint as tried and returns it, or NULL if none is left. */
-const struct viewpoint *viewpoints_take_untried(struct viewpoints *viewpoints);
-void viewpoints_retry_all(struct viewpoints *viewpoints);
+/* This is far cheaper than access_capture(). The key is all zeroes if the thread is gone. */
+struct mount_namespace_key mount_namespace_key_of(uint32_t tid);
+/* Whether mount_namespaces_add() would keep a namespace with this key. */
+bool mount_namespaces_want(const struct mount_namespaces *namespaces,
+			   const struct mount_namespace_key *key);
+/* Takes over `access`, and copies the path. */
+void mount_namespaces_add(struct mount_namespaces *namespaces,
+			  const struct mount_namespace_key *key, struct access *access,
+			  const char *path);
+/* Marks a namespace as tried and returns it, or NULL if none is left. */
+const struct mount_namespace *mount_namespaces_take_untried(struct mount_namespaces *namespaces);
+void mount_namespaces_retry_all(struct mount_namespaces *namespaces);
 /* Frees what they hold, but remembers which have been tried. */
-void viewpoints_release(struct viewpoints *viewpoints);
+void mount_namespaces_release(struct mount_namespaces *namespaces);

@@ -41,6 +41,9 @@ static int read_candidate(void *context)
 	return -1;
 }
 
+/*
+ * An O_PATH descriptor of the file, if it is readable and has any build id that is wanted; or -1.
+ */
 static int open_if_same(const struct access *access, const char *path,
 			const struct build_id *wanted, struct stat *status)
 {
@@ -53,8 +56,9 @@ static int open_if_same(const struct access *access, const char *path,
 		return -1;
 	watchdog_call(device_has_server(status->st_dev), read_candidate, &candidate);
 	watchdog_leave();
-	if (!candidate.is_readable ||
-	    (wanted->size && !(candidate.id.size && build_ids_agree(&candidate.id, wanted))))
+	if (!candidate.is_readable)
+		return -1;
+	if (wanted->size && (!candidate.id.size || !build_ids_agree(&candidate.id, wanted)))
 		return -1;
 	return take_fd(&fd);
 }
@@ -62,13 +66,14 @@ static int open_if_same(const struct access *access, const char *path,
 int recorded_file_open(const struct process_event *mapping, const struct debug_sources *sources,
 		       struct stat *status)
 {
-	static const struct access own = { .root_fd = -1, .is_own = true };
+	static const struct access own = { .root_fd = -1, .has_own_credentials = true };
 	const struct build_id *id = &mapping->build_id;
 	scoped_fd int fd = open_if_same(sources->symfs, mapping->path, id, status);
 
 	if (fd >= 0)
 		return take_fd(&fd);
 	fd = open_if_same(&own, mapping->path, id, status);
+	/* With no build id, it must be the same inode, and unchanged since the recording. */
 	if (fd >= 0 && (id->size || (is_mapped_inode(fd, mapping, status) &&
 				     timespec_ns(status->st_mtim) <= sources->recorded_at_ns)))
 		return take_fd(&fd);

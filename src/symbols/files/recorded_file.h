@@ -5,8 +5,8 @@
 #include "symbols/process/process_event.h"
 
 /*
- * An O_PATH descriptor of a regular file that is known to be that one, and its status; or -1. This
- * is work for watchdog_run().
+ * Looks under --symfs, at the recorded path, and in perf's build id cache. Returns an O_PATH
+ * descriptor of a regular file and gives its status, or returns -1. Call it under watchdog_run().
  */
 int recorded_file_open(const struct process_event *mapping, const struct debug_sources *sources,
 		       struct stat *status);

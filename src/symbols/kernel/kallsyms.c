@@ -1,4 +1,4 @@
-/* Parses kallsyms. */
+/* Parses kallsyms, and looks symbols up in it. */
 #include "symbols/kernel/kallsyms.h"
 
 #include <string.h>
@@ -19,7 +19,10 @@ static bool is_padding(const char *name)
 	return starts_with(name, "__cfi_") || starts_with(name, "__pfx_");
 }
 
-/* Returns true for the ends of sections, which share an address with a real function. */
+/*
+ * Notes the bounds of the sections that matter. Returns true for a symbol that only marks a bound,
+ * since it may share its address with a real function.
+ */
 static bool note_boundary(struct kallsyms *table, const char *name, uint64_t address)
 {
 	if (name[0] != '_')
@@ -41,8 +44,8 @@ static bool note_boundary(struct kallsyms *table, const char *name, uint64_t add
 }
 
 /*
- * A kernel that lists no variable still lists the bounds of its
- * tables, which would name all after.
+ * A kernel that lists no variables still lists the bounds of its tables. Taken as symbols, these
+ * would give their names to all the data after them.
  */
 static bool marks_data(char type, const char *name)
 {
@@ -77,7 +80,11 @@ static void parse_line(struct kallsyms *table, char *line, uint32_t *last_module
 	vector_push(&table->symbols, symbol);
 }
 
-/* Of several at one address, the last wins: that is the first one listed that has a name. */
+/*
+ * A lookup finds the last entry at an address. So those are sorted to end with the name that was
+ * listed first, which has the lowest offset. The offset 0 of a nameless entry wraps, and sorts
+ * first.
+ */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct kallsym *a = left, *b = right;

@@ -60,7 +60,9 @@ static bool matches(const char *name, const char *pattern)
 			return false;
 		}
 	}
-	return !pattern[*pattern == '*'];
+	if (*pattern == '*')
+		pattern++;
+	return !*pattern;
 }
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)

@@ -12,32 +12,35 @@
 #include "symbols/kernel/loaded_code.h"
 #include "symbols/stack.h"
 
-/* Our program, the helper that it called and the tracepoint's glue all lie within this many. */
+/* The BPF program, its helper and the tracepoint's glue are among this many innermost frames. */
 #define TRACING_DEPTH 10
-/* Modules and BPF programs lie within a branch of the kernel; most other addresses are far off. */
-#define CODE_REACH (UINT64_C(1) << 31)
-#define LOOK_PERIOD_NS (100 * NS_PER_MS)
-#define NAMED_FUNCTION_LIMIT 1024
+/*
+ * Modules and BPF programs lie within a branch instruction's reach of the kernel. An address that
+ * is further off is not worth a scan of what is loaded.
+ */
+#define CODE_REACH_BYTES (UINT64_C(1) << 31)
+#define SCAN_PERIOD_NS (100 * NS_PER_MS)
 #define KERNEL_OBJECT "[kernel]"
 
-struct named_function {
-	struct code_extent extent;
-	char *name; /* NULL if the program went before it was asked */
-};
-
 struct kernel_symbols {
-	pthread_mutex_t lock;
-	pthread_cond_t reload_has_ended;
-	bool is_reloading;
 	struct kernel_sources sources;
-	bool is_live;
+	bool is_live; /* the symbols are the running kernel's, and follow its changes */
+
+	pthread_mutex_t lock; /* guards all that follows */
 	bool loaded;
 	struct kallsyms table;
-	struct error problem;
-	code_extents in_table, present; /* when the table was loaded, and at the last look */
-	uint64_t looked_ns;
-	uint64_t reloaded_for; /* an identity, so that code which has gone again costs one load */
-	VECTOR(struct named_function) functions; /* of programs, oldest first; some may have gone */
+	struct error problem; /* why loading failed; empty if it never has */
+	code_extents
+		in_table; /* the modules and programs that were there when the table was read */
+
+	code_extents scanned; /* those that were there at the last scan */
+	uint64_t scanned_ns;
+	bpf_functions functions; /* names for programs that are newer than the table */
+
+	bool is_reloading;
+	pthread_cond_t reload_has_ended;
+	/* The identity of the module that caused the last reload, which may have gone again. */
+	uint64_t reloaded_for;
 };
 
 struct kernel_symbols *kernel_symbols_create(const struct kernel_sources *sources)
@@ -51,69 +54,67 @@ struct kernel_symbols *kernel_symbols_create(const struct kernel_sources *source
 	return symbols;
 }
 
-static void forget_functions(struct kernel_symbols *symbols)
-{
-	vector_for_each(function, &symbols->functions)
-		free(function->name);
-	vector_free(&symbols->functions);
-}
-
 void kernel_symbols_destroy(struct kernel_symbols *symbols)
 {
 	if (!symbols)
 		return;
 	kallsyms_free(&symbols->table);
 	vector_free(&symbols->in_table);
-	vector_free(&symbols->present);
-	forget_functions(symbols);
+	vector_free(&symbols->scanned);
+	bpf_functions_free(&symbols->functions);
 	free(symbols);
 }
 
-struct reading {
+/* The result of reading the symbols once. */
+struct load_result {
 	struct kallsyms table;
 	code_extents extents;
-	struct error reason;
+	struct error error;
 	bool succeeded;
 };
 
-/* It needs no lock. */
-static void read_sources(const struct kernel_symbols *symbols, struct reading *reading)
+/* This needs no lock. The extents are listed first, so the table is at least as new as they are. */
+static void read_sources(const struct kernel_symbols *symbols, struct load_result *result)
 {
 	if (symbols->is_live)
-		code_extents_read(&reading->extents);
-	reading->succeeded =
-		kernel_sources_load(&symbols->sources, &reading->table, &reading->reason);
+		code_extents_read(&result->extents);
+	result->succeeded = kernel_sources_load(&symbols->sources, &result->table, &result->error);
 }
 
-static void adopt(struct kernel_symbols *symbols, struct reading *reading)
+/* Takes over the result. A failed reload leaves the old table in place. */
+static void install_table(struct kernel_symbols *symbols, struct load_result *result)
 {
 	symbols->loaded = true;
-	if (reading->succeeded || !symbols->table.symbols.count) {
+	if (result->succeeded || !symbols->table.symbols.count) {
 		kallsyms_free(&symbols->table);
 		vector_free(&symbols->in_table);
-		symbols->table = reading->table;
-		symbols->in_table = reading->extents;
+		symbols->table = result->table;
+		symbols->in_table = result->extents;
 	} else {
-		kallsyms_free(&reading->table);
-		vector_free(&reading->extents);
+		kallsyms_free(&result->table);
+		vector_free(&result->extents);
 	}
-	if (!reading->succeeded)
+	if (!result->succeeded)
 		error_set(&symbols->problem, "kernel addresses have no names: %.450s",
-			  reading->reason.message);
+			  result->error.message);
 }
 
 static void load(struct kernel_symbols *symbols)
 {
-	struct reading reading = { 0 };
+	struct load_result result = { 0 };
 
-	read_sources(symbols, &reading);
-	adopt(symbols, &reading);
+	read_sources(symbols, &result);
+	install_table(symbols, &result);
 }
 
-/* This takes long, and other threads can do with the old table meanwhile. */
+/*
+ * Reads kallsyms again, for the module of this identity at this address. That is slow, so the lock
+ * is dropped meanwhile and other threads go on with the old table. One thread reads at a time. A
+ * second waits, and then reads only if the first one's table still lacks its module.
+ */
 static void reload(struct kernel_symbols *symbols, uint64_t address, uint64_t identity)
 {
-	struct reading reading = { 0 };
+	struct load_result result = { 0 };
 
 	while (symbols->is_reloading) {
 		pthread_cond_wait(&symbols->reload_has_ended, &symbols->lock);
@@ -125,9 +126,9 @@ static void reload(struct kernel_symbols *symbols, uint64_t address, uint64_t id
 	}
 	symbols->is_reloading = true;
 	pthread_mutex_unlock(&symbols->lock);
-	read_sources(symbols, &reading);
+	read_sources(symbols, &result);
 	pthread_mutex_lock(&symbols->lock);
-	adopt(symbols, &reading);
+	install_table(symbols, &result);
 	symbols->reloaded_for = identity;
 	symbols->is_reloading = false;
 	pthread_cond_broadcast(&symbols->reload_has_ended);
@@ -146,30 +147,32 @@ static void release(struct kernel_symbols *const *symbols)
 	pthread_mutex_unlock(&(*symbols)->lock);
 }
 
-#define HOLD_UNTIL_RETURN(symbols)                                                                 \
+/* Takes the lock until the end of the scope, and loads the symbols if this is the first call. */
+#define LOCK_UNTIL_RETURN(symbols)                                                                 \
 	struct kernel_symbols *held __attribute__((cleanup(release), unused)) = acquire(symbols)
 
 const char *kernel_symbols_problem(struct kernel_symbols *symbols)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	return symbols->problem.message[0] ? symbols->problem.message : NULL;
 }
 
 bool kernel_symbols_has(struct kernel_symbols *symbols, const char *name)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	return kallsyms_named(&symbols->table, name);
 }
 
 bool kernel_symbols_find_clone(struct kernel_symbols *symbols, const char *name, struct buffer *out)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	vector_for_each(symbol, &symbols->table.symbols) {
 		const char *found = kallsyms_text(&symbols->table, symbol->name);
 
+		/* strchr() finds the NUL too, so the bare name matches. */
 		if (starts_with(found, name) && strchr(".", found[strlen(name)]) &&
 		    !strstr(found, ".cold")) {
 			buffer_puts(out, found);
@@ -179,72 +182,57 @@ bool kernel_symbols_find_clone(struct kernel_symbols *symbols, const char *name,
 	return false;
 }
 
-/* The latest that held the address. A stack may be named after its program has gone. */
-static const struct named_function *find_function(const struct kernel_symbols *symbols,
-						  uint64_t address)
-{
-	for (size_t i = symbols->functions.count; i--;) {
-		if (range_has(symbols->functions.items[i].extent.range, address))
-			return &symbols->functions.items[i];
-	}
-	return NULL;
-}
-
-/*
- * Programs come and go often, and pxtop's own come after kallsyms is read. Reading it again for
- * each would hold up the caller, which may be the loop that drains the rings.
- */
-static void name_function(struct kernel_symbols *symbols, const struct code_extent *extent,
-			  uint64_t address)
-{
-	const struct named_function *known = find_function(symbols, address);
-
-	if (known && known->extent.identity == extent->identity)
-		return;
-	if (symbols->functions.count >= NAMED_FUNCTION_LIMIT)
-		forget_functions(symbols);
-	vector_push(&symbols->functions,
-		    (struct named_function){ .extent = *extent, .name = code_extent_name(extent) });
-}
-
-/* What holds the address, or last did. A new module has kallsyms loaded again. */
-struct holder {
-	const struct named_function *function;
+/* The module or BPF program that holds an address, or last did. Either may be NULL. */
+struct code_owner {
+	const struct bpf_function *function; /* of a program that the table does not have */
 	const struct code_extent *in_table;
 };
 
-static struct holder find_holder(struct kernel_symbols *symbols, uint64_t address)
+static bool may_be_loaded_code(const struct kernel_symbols *symbols, uint64_t address)
 {
 	const struct address_range *image = &symbols->table.image;
 
-	if (!symbols->is_live || !symbols->table.symbols.count || range_has(*image, address) ||
-	    MIN(address - image->start, image->start - address) > CODE_REACH)
-		return (struct holder){ 0 };
-
-	bool looks = now_ns() - symbols->looked_ns > LOOK_PERIOD_NS;
-
-	if (looks) {
-		code_extents_read(&symbols->present);
-		symbols->looked_ns = now_ns();
-	}
-
-	const struct code_extent *present = code_extents_find(&symbols->present, address);
-	const struct code_extent *known = code_extents_find(&symbols->in_table, address);
-
-	if (present && known && known->identity == present->identity)
-		return (struct holder){ .in_table = known };
-	if (present && present->is_program)
-		name_function(symbols, present, address);
-	if (!present || present->is_program)
-		return (struct holder){ .function = find_function(symbols, address),
-					.in_table = known };
-	if (!looks && present->identity == symbols->reloaded_for)
-		return (struct holder){ 0 };
-	reload(symbols, address, present->identity);
-	return (struct holder){ .in_table = code_extents_find(&symbols->in_table, address) };
+	if (!symbols->is_live || !symbols->table.symbols.count || range_has(*image, address))
+		return false;
+	return MIN(address - image->start, image->start - address) <= CODE_REACH_BYTES;
 }
 
-/* kallsyms has no sizes. A symbol ends with its extent, or where its object's next one begins. */
+/* This can reload the table, and so drop the lock for a while. */
+static struct code_owner find_owner(struct kernel_symbols *symbols, uint64_t address)
+{
+	if (!may_be_loaded_code(symbols, address))
+		return (struct code_owner){ 0 };
+
+	bool scans = now_ns() - symbols->scanned_ns > SCAN_PERIOD_NS;
+
+	if (scans) {
+		code_extents_read(&symbols->scanned);
+		symbols->scanned_ns = now_ns();
+	}
+
+	const struct code_extent *current = code_extents_find(&symbols->scanned, address);
+	const struct code_extent *known = code_extents_find(&symbols->in_table, address);
+
+	if (current && known && known->identity == current->identity)
+		return (struct code_owner){ .in_table = known };
+	if (current && current->is_program)
+		bpf_functions_add(&symbols->functions, current, address);
+	/* If nothing is there now, the stack may be older than the unloading. */
+	if (!current || current->is_program)
+		return (struct code_owner){ .function = bpf_functions_find(&symbols->functions,
+									   address),
+					    .in_table = known };
+	/* The module went before the last reload, and only the stale scan still has it. */
+	if (!scans && current->identity == symbols->reloaded_for)
+		return (struct code_owner){ 0 };
+	reload(symbols, address, current->identity);
+	return (struct code_owner){ .in_table = code_extents_find(&symbols->in_table, address) };
+}
+
+/*
+ * Whether the last symbol below an address reaches it. kallsyms has no sizes, so a symbol ends with
+ * its module or program, or where the next symbol of the same object begins.
+ */
 static bool covers(const struct kallsyms *table, const struct kallsym *symbol,
 		   const struct code_extent *extent)
 {
@@ -261,21 +249,24 @@ static bool covers(const struct kallsyms *table, const struct kallsym *symbol,
 	       !strcmp(object, kallsyms_text(table, symbol[1].module));
 }
 
-/* The names last until the next call. */
+/*
+ * The frame at an address, and the range of its symbol if it has one. Its names last until the next
+ * call.
+ */
 static struct frame find_with_range(struct kernel_symbols *symbols, uint64_t address,
 				    struct address_range *range)
 {
-	struct holder holder = find_holder(symbols, address);
-	const struct code_extent *extent = holder.in_table;
+	struct code_owner owner = find_owner(symbols, address);
+	const struct code_extent *extent = owner.in_table;
 	const struct kallsyms *table = &symbols->table;
 	const struct kallsym *symbol = kallsyms_below(table, address);
 	struct frame frame = { .object = KERNEL_OBJECT, .offset = address, .kernel = true };
 
-	if (holder.function && holder.function->name) {
-		*range = holder.function->extent.range;
-		frame.symbol = holder.function->name;
+	if (owner.function && owner.function->name) {
+		*range = owner.function->extent.range;
+		frame.symbol = owner.function->name;
 		frame.object = "bpf";
-	} else if (!holder.function && symbol && symbol->name && covers(table, symbol, extent)) {
+	} else if (!owner.function && symbol && symbol->name && covers(table, symbol, extent)) {
 		bool is_last = symbol == &table->symbols.items[table->symbols.count - 1];
 
 		range->start = symbol->address;
@@ -297,7 +288,7 @@ static struct frame find(struct kernel_symbols *symbols, uint64_t address)
 
 bool kernel_symbols_describe(struct kernel_symbols *symbols, uint64_t address, struct buffer *out)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	struct frame frame = find(symbols, address);
 
@@ -311,7 +302,7 @@ bool kernel_symbols_describe(struct kernel_symbols *symbols, uint64_t address, s
 bool kernel_symbols_extent(struct kernel_symbols *symbols, uint64_t address,
 			   struct address_range *range, struct buffer *names)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	struct frame frame = find_with_range(symbols, address, range);
 
@@ -326,7 +317,7 @@ bool kernel_symbols_extent(struct kernel_symbols *symbols, uint64_t address,
 void kernel_symbols_sections(struct kernel_symbols *symbols, struct address_range *scheduler_text,
 			     struct address_range *lock_text)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
 	*scheduler_text = symbols->table.scheduler_text;
 	*lock_text = symbols->table.lock_text;
@@ -344,16 +335,20 @@ static struct frame find_caller(struct kernel_symbols *symbols, uint64_t return_
 	return frame;
 }
 
+/*
+ * How many innermost frames belong to tracing: all up to the end of the first run of such
+ * functions.
+ */
 static uint32_t count_tracing_frames(struct kernel_symbols *symbols, const uint64_t *addresses,
 				     uint32_t count)
 {
 	uint32_t tracing = 0;
 
 	for (uint32_t i = 0; i < MIN(count, TRACING_DEPTH); i++) {
-		const char *name = range_has(symbols->table.image, addresses[i])
-					   ? find_caller(symbols, addresses[i]).symbol
-					   : NULL;
+		const char *name = NULL;
 
+		if (range_has(symbols->table.image, addresses[i]))
+			name = find_caller(symbols, addresses[i]).symbol;
 		if (is_tracing_function(name))
 			tracing = i + 1;
 		else if (tracing)
@@ -365,32 +360,35 @@ static uint32_t count_tracing_frames(struct kernel_symbols *symbols, const uint6
 void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_chain *chain,
 			 struct buffer *packed)
 {
-	HOLD_UNTIL_RETURN(symbols);
+	LOCK_UNTIL_RETURN(symbols);
 
-	const uint64_t *addresses = chain->addresses;
-	bool locking = true, spins = false;
+	uint32_t first = 0;
+	bool is_in_lock_code = true; /* this frame, and all inside it */
+	bool is_spinlock = false;
 
-	for (uint32_t i = chain->is_exact ? 0
-					  : count_tracing_frames(symbols, addresses, chain->count);
-	     i < chain->count; i++) {
-		if (chain->drops_scheduler &&
-		    (range_has(symbols->table.scheduler_text, addresses[i]) ||
-		     range_has(symbols->table.lock_text, addresses[i])))
+	if (!chain->is_exact)
+		first = count_tracing_frames(symbols, chain->addresses, chain->count);
+	for (uint32_t i = first; i < chain->count; i++) {
+		uint64_t address = chain->addresses[i];
+		bool in_scheduler_text = range_has(symbols->table.scheduler_text, address);
+		bool in_lock_text = range_has(symbols->table.lock_text, address);
+
+		if (chain->drops_scheduler && (in_scheduler_text || in_lock_text))
 			continue;
 
-		struct frame frame = (chain->is_exact ? find : find_caller)(symbols, addresses[i]);
+		struct frame frame =
+			chain->is_exact ? find(symbols, address) : find_caller(symbols, address);
 
 		/*
 		 * Sleeping locks are implemented in the scheduler's section. To a spinlock, the
 		 * functions there are callers like any other.
 		 */
-		spins = spins || range_has(symbols->table.lock_text, addresses[i]);
-		locking = locking &&
-			  (range_has(symbols->table.lock_text, addresses[i]) ||
-			   (!spins && range_has(symbols->table.scheduler_text, addresses[i])) ||
-			   is_locking_function(frame.symbol));
-		frame.locking = locking;
-		frame.address = addresses[i];
+		if (in_lock_text)
+			is_spinlock = true;
+		else if (is_in_lock_code && (is_spinlock || !in_scheduler_text))
+			is_in_lock_code = is_locking_function(frame.symbol);
+		frame.locking = is_in_lock_code;
+		frame.address = address;
 		frame_pack(packed, &frame);
 		if (chain->ends_at_interrupt && is_interrupt_function(frame.symbol))
 			break;

@@ -1,4 +1,16 @@
-/* Names kernel addresses. Any thread may call these; the first call waits for kallsyms to load. */
+/*
+ * Names kernel addresses and callchains, of the running kernel or of the one that a recording came
+ * from.
+ *
+ *   recorded_kernel.h  chooses where the symbols come from, and corrects them for KASLR
+ *   kallsyms.h         holds them, as a table sorted by address
+ *   loaded_code.h      lists modules and BPF programs, which can be newer than that table
+ *   kernel_frames.h    recognises the functions of tracing, interrupts and locks
+ *
+ * Any thread may call these. The first call loads the symbols, and others wait for it. For the
+ * running kernel, an address in a new module has kallsyms read again, and only the callers that
+ * need a new table wait for that.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +20,7 @@
 
 struct kernel_symbols;
 
-/* What the sources point to must stay valid. */
+/* What the sources point to must outlive the result. Nothing is read yet, so this cannot fail. */
 struct kernel_symbols *kernel_symbols_create(const struct kernel_sources *sources);
 void kernel_symbols_destroy(struct kernel_symbols *symbols);
 
@@ -21,20 +33,27 @@ bool kernel_symbols_find_clone(struct kernel_symbols *symbols, const char *name,
 /* Appends "name", or "name+0x10" inside a symbol. Returns false if the address is in none. */
 bool kernel_symbols_describe(struct kernel_symbols *symbols, uint64_t address, struct buffer *out);
 
-/* The symbol that holds the address, with its name and module each followed by a NUL. */
+/*
+ * Gives the range of the symbol that holds the address. Appends its name, a NUL, and its module's
+ * name, which is empty for the kernel itself. Returns false if the address is in no symbol.
+ */
 bool kernel_symbols_extent(struct kernel_symbols *symbols, uint64_t address,
 			   struct address_range *range, struct buffer *names);
+/* The ranges of .sched.text and .spinlock.text. */
 void kernel_symbols_sections(struct kernel_symbols *symbols, struct address_range *scheduler_text,
 			     struct address_range *lock_text);
 
+/* A kernel callchain, innermost first. */
 struct kernel_chain {
 	const uint64_t *addresses;
 	uint32_t count;
-	bool is_exact;		/* they are instructions, and not the places that calls return to */
-	bool ends_at_interrupt; /* and has nothing of the task that it landed on */
-	bool drops_scheduler;	/* as the kernel does from the stack of a blocked task */
+	bool is_exact; /* they are sampled instructions, not return addresses */
+	/* leave out the frames of the task that an interrupt landed on */
+	bool ends_at_interrupt;
+	/* leave out the scheduler and spinlocks, as the kernel does from a blocked task's stack */
+	bool drops_scheduler;
 };
 
-/* Packs the frames of these return addresses, without those of the tracing that took them. */
+/* Packs the frames of the callchain, without those of the tracing code that captured it. */
 void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_chain *chain,
 			 struct buffer *packed);

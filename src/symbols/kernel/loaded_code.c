@@ -1,4 +1,4 @@
-/* Lists the modules and BPF programs that are loaded. */
+/* Lists the modules and BPF programs that are loaded, and names the functions of those programs. */
 #include "symbols/kernel/loaded_code.h"
 
 #include <bpf/bpf.h>
@@ -9,6 +9,7 @@
 #include "base/map.h"
 
 #define FUNCTION_LIMIT 256 /* the kernel's, for one program */
+#define NAMED_FUNCTION_LIMIT 1024
 
 /* "ext4 983040 1 - Live 0xffffffffc0400000" */
 static void add_modules(code_extents *extents)
@@ -78,7 +79,8 @@ const struct code_extent *code_extents_find(const code_extents *extents, uint64_
 	return found;
 }
 
-char *code_extent_name(const struct code_extent *extent)
+/* What kallsyms calls a function of a program, for the caller to free. NULL if it has gone. */
+static char *read_function_name(const struct code_extent *extent)
 {
 	uint8_t tags[FUNCTION_LIMIT][BPF_TAG_SIZE] = { 0 };
 	struct bpf_func_info functions[FUNCTION_LIMIT] = { 0 };
@@ -107,4 +109,32 @@ char *code_extent_name(const struct code_extent *extent)
 		buffer_printf(&name, "_%s", own);
 	btf__free(types);
 	return name.bytes;
+}
+
+const struct bpf_function *bpf_functions_find(const bpf_functions *functions, uint64_t address)
+{
+	for (size_t i = functions->count; i--;) {
+		if (range_has(functions->items[i].extent.range, address))
+			return &functions->items[i];
+	}
+	return NULL;
+}
+
+void bpf_functions_add(bpf_functions *functions, const struct code_extent *extent, uint64_t address)
+{
+	const struct bpf_function *known = bpf_functions_find(functions, address);
+
+	if (known && known->extent.identity == extent->identity)
+		return;
+	if (functions->count >= NAMED_FUNCTION_LIMIT)
+		bpf_functions_free(functions);
+	vector_push(functions,
+		    (struct bpf_function){ .extent = *extent, .name = read_function_name(extent) });
+}
+
+void bpf_functions_free(bpf_functions *functions)
+{
+	vector_for_each(function, functions)
+		free(function->name);
+	vector_free(functions);
 }

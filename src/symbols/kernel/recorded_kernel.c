@@ -16,9 +16,10 @@
 #define RUNNING_SYMBOLS "/proc/kallsyms"
 #define MODULE_LIMIT 4096
 
+/* /proc/kallsyms, being read on a thread of its own. */
 struct prefetch {
 	pthread_t thread;
-	bool is_taken;
+	bool is_taken; /* or the thread never started */
 	struct kallsyms table;
 };
 
@@ -33,34 +34,45 @@ static bool take_prefetched(struct prefetch *prefetch, struct kallsyms *table)
 	return table->symbols.count;
 }
 
-void recorded_kernel_add_module(struct recorded_kernel *origin, const char *path, uint64_t start,
+void recorded_kernel_add_module(struct recorded_kernel *kernel, const char *path, uint64_t start,
 				uint64_t end)
 {
-	if (origin->modules.count == MODULE_LIMIT)
+	if (kernel->modules.count == MODULE_LIMIT)
 		return;
 
-	const char *file = base_name(path) + (*path == '[' && !strchr(path, '/'));
+	const char *file = base_name(path);
+
+	if (*path == '[' && !strchr(path, '/'))
+		file++;
+
+	/* kallsyms has "snd_pcm" for snd-pcm.ko.xz. */
 	char *name = must_asprintf("%.*s", (int)MIN(strcspn(file, ".]"), 64), file);
 
 	for (char *dash; (dash = strchr(name, '-'));)
 		*dash = '_';
-	vector_push(&origin->modules,
+	vector_push(&kernel->modules,
 		    (struct module_map){ .name = name, .range = { .start = start, .end = end } });
 }
 
-void recorded_kernel_free(struct recorded_kernel *origin)
+void recorded_kernel_free(struct recorded_kernel *kernel)
 {
-	vector_for_each(module, &origin->modules)
+	vector_for_each(module, &kernel->modules)
 		free(module->name);
-	vector_free(&origin->modules);
-	kallsyms_free(&origin->recorded);
-	take_prefetched(origin->prefetch, &origin->recorded);
-	kallsyms_free(&origin->recorded);
-	free(origin->prefetch);
-	free(origin->release);
-	*origin = (struct recorded_kernel){ 0 };
+	vector_free(&kernel->modules);
+	kallsyms_free(&kernel->recorded);
+
+	struct kallsyms unused = { 0 };
+
+	take_prefetched(kernel->prefetch, &unused);
+	kallsyms_free(&unused);
+	free(kernel->prefetch);
+	free(kernel->release);
+	*kernel = (struct recorded_kernel){ 0 };
 }
 
+/*
+ * /sys/kernel/notes holds the kernel's ELF notes, whose names and contents are padded to 4 bytes.
+ */
 static struct build_id running_build_id(void)
 {
 	scoped_buffer struct buffer notes = { 0 };
@@ -106,13 +118,13 @@ static void *run_prefetch(void *argument)
 	return NULL;
 }
 
-void recorded_kernel_prefetch(struct recorded_kernel *origin)
+void recorded_kernel_prefetch(struct recorded_kernel *kernel)
 {
-	if (!origin->build_id.size || !recorded_kernel_is_running(origin))
+	if (!kernel->build_id.size || !recorded_kernel_is_running(kernel))
 		return;
-	origin->prefetch = must_zalloc(sizeof(*origin->prefetch));
-	origin->prefetch->is_taken =
-		thread_start(&origin->prefetch->thread, run_prefetch, origin->prefetch);
+	kernel->prefetch = must_zalloc(sizeof(*kernel->prefetch));
+	kernel->prefetch->is_taken =
+		thread_start(&kernel->prefetch->thread, run_prefetch, kernel->prefetch);
 }
 
 static uint64_t address_of(const struct kallsyms *table, const char *name)
@@ -123,7 +135,7 @@ static uint64_t address_of(const struct kallsyms *table, const char *name)
 }
 
 /* "ext4 983040 1 - Live 0xffffffffc0400000" */
-static void add_running_modules(struct recorded_kernel *origin)
+static void add_running_modules(struct recorded_kernel *kernel)
 {
 	scoped_buffer struct buffer text = { 0 };
 
@@ -133,55 +145,56 @@ static void add_running_modules(struct recorded_kernel *origin)
 		uint64_t start = address ? strtoull(address, NULL, 16) : 0;
 
 		if (start)
-			recorded_kernel_add_module(origin, name, start,
+			recorded_kernel_add_module(kernel, name, start,
 						   start + strtoull(line, NULL, 10));
 	}
 }
 
-void recorded_kernel_of_running(struct recorded_kernel *origin)
+void recorded_kernel_of_running(struct recorded_kernel *kernel)
 {
 	struct kallsyms table = { 0 };
 	struct utsname system;
 	struct error ignored;
 
 	uname(&system);
-	*origin = (struct recorded_kernel){ .release = must_strdup(system.release),
+	*kernel = (struct recorded_kernel){ .release = must_strdup(system.release),
 					    .build_id = running_build_id(),
 					    .anchor = "_text" };
 	load_kallsyms(RUNNING_SYMBOLS, &table, &ignored);
-	if (!address_of(&table, origin->anchor))
-		strcpy(origin->anchor, "_stext");
-	origin->anchor_address = address_of(&table, origin->anchor);
-	origin->end = table.data_end ? table.data_end : table.text_end;
+	if (!address_of(&table, kernel->anchor))
+		copy_name(kernel->anchor, "_stext", sizeof(kernel->anchor));
+	kernel->anchor_address = address_of(&table, kernel->anchor);
+	kernel->end = table.data_end ? table.data_end : table.text_end;
 	kallsyms_free(&table);
-	add_running_modules(origin);
+	add_running_modules(kernel);
 }
 
 /* With no build id, the evidence is the release and the exact size of the image. */
-bool recorded_kernel_is_running(const struct recorded_kernel *origin)
+bool recorded_kernel_is_running(const struct recorded_kernel *kernel)
 {
 	struct build_id running = running_build_id();
 	struct kallsyms table = { 0 };
 	struct utsname system;
 	struct error ignored;
 
-	if (origin->build_id.size && running.size)
-		return build_ids_agree(&origin->build_id, &running);
+	if (kernel->build_id.size && running.size)
+		return build_ids_agree(&kernel->build_id, &running);
 	uname(&system);
-	if (origin->release && strcmp(origin->release, system.release) != 0)
+	if (kernel->release && strcmp(kernel->release, system.release) != 0)
 		return false;
-	if (!origin->anchor_address || !load_kallsyms(RUNNING_SYMBOLS, &table, &ignored)) {
+	if (!kernel->anchor_address || !load_kallsyms(RUNNING_SYMBOLS, &table, &ignored)) {
 		kallsyms_free(&table);
-		return origin->release;
+		return kernel->release;
 	}
 
-	uint64_t end = origin->end - origin->anchor_address + address_of(&table, origin->anchor);
+	uint64_t end = kernel->end - kernel->anchor_address + address_of(&table, kernel->anchor);
 	bool agrees = end == table.text_end || end == table.data_end;
 
 	kallsyms_free(&table);
 	return agrees;
 }
 
+/* Writes the symbols in the format of kallsyms. */
 static void list_vmlinux_symbols(Elf *elf, struct buffer *text)
 {
 	GElf_Shdr header;
@@ -195,15 +208,18 @@ static void list_vmlinux_symbols(Elf *elf, struct buffer *text)
 					   ? elf_strptr(elf, header.sh_link, symbol.st_name)
 					   : NULL;
 
-		/* Per-CPU symbols are offsets, and lie in the lower half. */
+		/*
+		 * Per-CPU symbols are offsets, not kernel addresses. arm64's $x and $d only mark
+		 * code and data.
+		 */
 		if (name && *name && *name != '$' && symbol.st_shndx != SHN_UNDEF &&
-		    symbol.st_shndx != SHN_ABS && symbol.st_value >> 63 &&
+		    symbol.st_shndx != SHN_ABS && is_kernel_address(symbol.st_value) &&
 		    text->size < ELF_TABLE_LIMIT)
 			buffer_printf(text, "%" PRIx64 " T %.500s\n", symbol.st_value, name);
 	}
 }
 
-static bool load_vmlinux(const char *path, const struct recorded_kernel *origin,
+static bool load_vmlinux(const char *path, const struct recorded_kernel *kernel,
 			 struct kallsyms *table, struct error *error)
 {
 	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -217,16 +233,18 @@ static bool load_vmlinux(const char *path, const struct recorded_kernel *origin,
 
 	list_vmlinux_symbols(elf, &text);
 	elf_end(elf);
-	if (id.size && origin->build_id.size && !build_ids_agree(&id, &origin->build_id))
+	if (id.size && kernel->build_id.size && !build_ids_agree(&id, &kernel->build_id))
 		return fail(error, "%s is another kernel's: its build id differs", path);
 	kallsyms_parse(table, text.bytes);
-	return table->symbols.count || fail(error, "%s has no kernel symbols", path);
+	if (!table->symbols.count)
+		return fail(error, "%s has no kernel symbols", path);
+	return true;
 }
 
-static bool lies_in_its_module(const struct recorded_kernel *origin, const char *module_name,
+static bool lies_in_its_module(const struct recorded_kernel *kernel, const char *module_name,
 			       uint64_t address)
 {
-	vector_for_each(module, &origin->modules) {
+	vector_for_each(module, &kernel->modules) {
 		if (range_has(module->range, address) && !strcmp(module->name, module_name))
 			return true;
 	}
@@ -234,20 +252,23 @@ static bool lies_in_its_module(const struct recorded_kernel *origin, const char 
 }
 
 /*
- * The image moves as a whole from boot to boot. Modules move apart, so one keeps its symbols only
- * if all says that it has stayed where it was.
+ * Moves the symbols to where the recorded kernel had them. KASLR moves the image as a whole from
+ * boot to boot, but each module separately. So a module's symbol is kept only if the image has not
+ * moved, and the recording has that module at that address.
  */
-static void relocate(struct kallsyms *table, const struct recorded_kernel *origin)
+static void relocate(struct kallsyms *table, const struct recorded_kernel *kernel)
 {
-	uint64_t anchor = address_of(table, origin->anchor);
-	uint64_t shift = anchor && origin->anchor_address ? origin->anchor_address - anchor : 0;
+	uint64_t table_address = address_of(table, kernel->anchor);
+	uint64_t shift = table_address && kernel->anchor_address
+				 ? kernel->anchor_address - table_address
+				 : 0;
 	struct address_range *ranges[] = { &table->image, &table->scheduler_text,
 					   &table->lock_text };
 	size_t kept = 0;
 
 	vector_for_each(symbol, &table->symbols) {
 		if (symbol->module &&
-		    (shift || !lies_in_its_module(origin, kallsyms_text(table, symbol->module),
+		    (shift || !lies_in_its_module(kernel, kallsyms_text(table, symbol->module),
 						  symbol->address)))
 			continue;
 		symbol->address += shift;
@@ -260,57 +281,64 @@ static void relocate(struct kallsyms *table, const struct recorded_kernel *origi
 	}
 }
 
-static bool load_for_recording(const struct recorded_kernel *origin, struct kallsyms *table,
+/* From the running kernel if it is the same build, or else from perf's build id cache. */
+static bool load_for_recording(const struct recorded_kernel *kernel, struct kallsyms *table,
 			       struct error *error)
 {
-	scoped_free char *cached = perf_cache_path(&origin->build_id, "kallsyms");
+	scoped_free char *cached = perf_cache_path(&kernel->build_id, "kallsyms");
+	bool is_running = recorded_kernel_is_running(kernel);
 
-	if (!origin->anchor_address && recorded_kernel_is_running(origin))
-		return fail(error, "the recording does not say where its kernel was loaded. If "
-				   "that was in this boot, give --kallsyms /proc/kallsyms");
-	if (recorded_kernel_is_running(origin) && (take_prefetched(origin->prefetch, table) ||
-						   load_kallsyms(RUNNING_SYMBOLS, table, error)))
-		return true;
-	if (cached && origin->anchor_address && !access(cached, R_OK))
+	if (is_running) {
+		if (!kernel->anchor_address)
+			return fail(error,
+				    "the recording does not say where its kernel was loaded. If "
+				    "that was in this boot, give --kallsyms /proc/kallsyms");
+		if (take_prefetched(kernel->prefetch, table))
+			return true;
+		if (load_kallsyms(RUNNING_SYMBOLS, table, error))
+			return true;
+	}
+	if (cached && kernel->anchor_address && !access(cached, R_OK))
 		return load_kallsyms(cached, table, error);
-	if (!error->message[0])
-		error_set(error,
-			  "the recording is from another kernel%s%.100s. Give its symbols with "
-			  "--kallsyms or --vmlinux",
-			  origin->release ? ", " : "", origin->release ? origin->release : "");
-	return false;
+	/* The error already says why /proc/kallsyms would not do. */
+	if (is_running)
+		return false;
+	return fail(error,
+		    "the recording is from another kernel%s%.100s. Give its symbols with "
+		    "--kallsyms or --vmlinux",
+		    kernel->release ? ", " : "", kernel->release ? kernel->release : "");
 }
 
 bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *table,
 			 struct error *error)
 {
-	const struct recorded_kernel *origin = sources->origin;
+	const struct recorded_kernel *kernel = sources->origin;
 	struct recorded_kernel running = { 0 };
 	bool loaded;
 
-	error->message[0] = '\0';
-	if (!origin && (sources->kallsyms || !sources->vmlinux))
+	if (!kernel && (sources->kallsyms || !sources->vmlinux))
 		return load_kallsyms(sources->kallsyms ? sources->kallsyms : RUNNING_SYMBOLS, table,
 				     error);
-	if (!origin) {
+	/* A vmlinux has link-time addresses, which must be moved to the running kernel's. */
+	if (!kernel) {
 		recorded_kernel_of_running(&running);
-		origin = &running;
+		kernel = &running;
 	}
 	if (sources->kallsyms) {
 		loaded = load_kallsyms(sources->kallsyms, table, error);
-	} else if (origin == &running && !running.anchor_address) {
+	} else if (kernel == &running && !running.anchor_address) {
 		loaded =
 			fail(error, "/proc/kallsyms hides where the kernel is loaded. Run as root");
 	} else if (sources->vmlinux) {
-		loaded = load_vmlinux(sources->vmlinux, origin, table, error);
-	} else if (origin->recorded.has_ends) {
-		kallsyms_copy(table, &origin->recorded);
+		loaded = load_vmlinux(sources->vmlinux, kernel, table, error);
+	} else if (kernel->recorded.has_ends) {
+		kallsyms_copy(table, &kernel->recorded);
 		return true;
 	} else {
-		loaded = load_for_recording(origin, table, error);
+		loaded = load_for_recording(kernel, table, error);
 	}
 	if (loaded)
-		relocate(table, origin);
+		relocate(table, kernel);
 	recorded_kernel_free(&running);
 	return loaded;
 }

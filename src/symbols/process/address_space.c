@@ -1,4 +1,4 @@
-/* The executable mappings of one program in one process. */
+/* Keeps the executable mappings of one process, from mmap events or from /proc. */
 #include "symbols/process/address_space.h"
 
 #include <inttypes.h>
@@ -12,77 +12,79 @@
 #include "symbols/process/proc_stat.h"
 
 #define MAPPING_LIMIT 16384
+#define PRUNING_MINIMUM 32
 #define DELETED " (deleted)"
 
-struct space *space_create(uint64_t began_ns)
+struct address_space *address_space_create(uint64_t began_ns)
 {
-	struct space *space = must_zalloc(sizeof(*space));
+	struct address_space *address_space = must_zalloc(sizeof(*address_space));
 
-	space->began_ns = began_ns;
-	return space;
+	address_space->began_ns = began_ns;
+	return address_space;
 }
 
-struct space *space_copy(const struct space *parent, uint64_t began_ns)
+struct address_space *address_space_copy(const struct address_space *parent, uint64_t began_ns)
 {
-	struct space *space = space_create(began_ns);
+	struct address_space *address_space = address_space_create(began_ns);
 
-	space->start_stack = parent->start_stack;
+	address_space->start_stack = parent->start_stack;
 	vector_for_each(mapping, &parent->mappings) {
 		struct mapping copy = *mapping;
 
 		copy.path = must_strdup(mapping->path);
 		object_hold(copy.object);
-		if (object_hold(copy.anchor.object))
-			copy.anchor.path = must_strdup(mapping->anchor.path);
-		vector_push(&space->mappings, copy);
+		object_hold(copy.file_above.object);
+		if (copy.file_above.object)
+			copy.file_above.path = must_strdup(mapping->file_above.path);
+		vector_push(&address_space->mappings, copy);
 	}
-	space->pruned_count = parent->pruned_count;
+	address_space->pruned_count = parent->pruned_count;
 
 	size_t count = 0;
 
 	if (parent->perf_map)
-		space->inherited_maps[count++] = perf_map_hold(parent->perf_map);
-	for (size_t i = 0; count < ARRAY_SIZE(space->inherited_maps); i++)
-		space->inherited_maps[count++] = perf_map_hold(parent->inherited_maps[i]);
-	return space;
+		address_space->inherited_maps[count++] = perf_map_hold(parent->perf_map);
+	for (size_t i = 0; count < ARRAY_SIZE(address_space->inherited_maps); i++)
+		address_space->inherited_maps[count++] = perf_map_hold(parent->inherited_maps[i]);
+	return address_space;
 }
 
 static void mapping_free(struct mapping *mapping)
 {
 	object_release(mapping->object);
 	free(mapping->path);
-	object_release(mapping->anchor.object);
-	free(mapping->anchor.path);
+	object_release(mapping->file_above.object);
+	free(mapping->file_above.path);
 }
 
-void space_destroy(struct space *space)
+void address_space_destroy(struct address_space *address_space)
 {
-	if (!space)
+	if (!address_space)
 		return;
-	vector_for_each(mapping, &space->mappings)
+	vector_for_each(mapping, &address_space->mappings)
 		mapping_free(mapping);
-	vector_free(&space->mappings);
-	map_clear(&space->generated_layouts);
-	perf_map_release(space->perf_map);
-	for (size_t i = 0; i < ARRAY_SIZE(space->inherited_maps); i++)
-		perf_map_release(space->inherited_maps[i]);
-	free(space);
+	vector_free(&address_space->mappings);
+	map_clear(&address_space->jit_layouts);
+	perf_map_release(address_space->perf_map);
+	for (size_t i = 0; i < ARRAY_SIZE(address_space->inherited_maps); i++)
+		perf_map_release(address_space->inherited_maps[i]);
+	free(address_space);
 }
 
-static void drop_mapping(struct space *space, size_t index)
+static void drop_mapping(struct address_space *address_space, size_t index)
 {
-	struct mapping *mapping = &space->mappings.items[index];
+	struct mapping *mapping = &address_space->mappings.items[index];
 
 	mapping_free(mapping);
-	memmove(mapping, mapping + 1, (--space->mappings.count - index) * sizeof(*mapping));
+	memmove(mapping, mapping + 1, (--address_space->mappings.count - index) * sizeof(*mapping));
 }
 
 /* The newest mapping that the event overlaps, or NULL. */
-static const struct mapping *find_overlapped(const struct space *space,
+static const struct mapping *find_overlapped(const struct address_space *address_space,
 					     const struct process_event *event)
 {
-	for (size_t i = space->mappings.count; i--;) {
-		const struct mapping *mapping = &space->mappings.items[i];
+	for (size_t i = address_space->mappings.count; i--;) {
+		const struct mapping *mapping = &address_space->mappings.items[i];
 
 		if (mapping->start < event->end && event->start < mapping->end)
 			return mapping;
@@ -99,7 +101,10 @@ static char *copy_path(const char *path)
 	return copy;
 }
 
-/* Pages from MAP_HUGETLB, a memfd or hugetlbfs have an inode, but one with no name. */
+/*
+ * Whether no named file is behind the mapping. Pages from MAP_HUGETLB, a memfd or hugetlbfs have an
+ * inode, but one with no name.
+ */
 static bool may_hold_moved_code(const struct process_event *event)
 {
 	return !maps_a_file(event) || ends_with(event->path, DELETED) ||
@@ -130,7 +135,11 @@ static bool is_mapped_above(uint32_t tid, uint64_t address, uint64_t inode)
 	return false;
 }
 
-/* Unmapping is not reported, so the old mapping may instead be of a library that has gone. */
+/*
+ * Whether a new mapping is a copy of the code that `old` had there. perf reports no munmap, so
+ * `old` may instead be of a library that was unloaded. The program never is, and a library is still
+ * loaded if the rest of it is mapped above.
+ */
 static bool is_moved_code(const struct mapping *old, const struct process_event *event)
 {
 	if (!old || !old->object || event->inode == old->inode || !may_hold_moved_code(event))
@@ -139,18 +148,19 @@ static bool is_moved_code(const struct mapping *old, const struct process_event 
 	       (!event->is_recorded && is_mapped_above(event->tid, event->end, old->inode));
 }
 
-bool space_add(struct space *space, const struct process_event *event, struct object *object)
+bool address_space_add(struct address_space *address_space, const struct process_event *event,
+		       struct object *object)
 {
 	bool is_vdso = !event->inode && !strcmp(event->path, "[vdso]");
 	bool is_anonymous = !maps_a_file(event) && !is_vdso;
 	const struct mapping *old =
-		may_hold_moved_code(event) ? find_overlapped(space, event) : NULL;
+		may_hold_moved_code(event) ? find_overlapped(address_space, event) : NULL;
 
 	/* A JIT compiler makes the same pages executable over and over. */
 	if (is_anonymous && old && old->is_anonymous && old->start <= event->start &&
 	    event->end <= old->end)
 		return true;
-	if (space->mappings.count == MAPPING_LIMIT) {
+	if (address_space->mappings.count == MAPPING_LIMIT) {
 		object_release(object);
 		return false;
 	}
@@ -171,11 +181,12 @@ bool space_add(struct space *space, const struct process_event *event, struct ob
 		mapping.object = object;
 		mapping.path = copy_path(is_anonymous ? "[anon]" : event->path);
 		mapping.inode = event->inode;
-		mapping.is_program = !space->mappings.count && !is_anonymous;
+		/* exec maps the program before its interpreter. */
+		mapping.is_program = !address_space->mappings.count && !is_anonymous;
 		mapping.is_anonymous = is_anonymous;
 		mapping.is_vdso = is_vdso;
 	}
-	vector_push(&space->mappings, mapping);
+	vector_push(&address_space->mappings, mapping);
 	return true;
 }
 
@@ -204,25 +215,26 @@ bool parse_mapping_line(char *line, struct process_event *event)
 	return true;
 }
 
-/* Gives the anchor to the mappings from `first` on, unless it is a part of their own file. */
-static void set_anchors(struct objects *objects, struct space *space, size_t first,
-			const struct process_event *above)
+/* Notes `above` as the file above each mapping from `first` on, unless it is their own file. */
+static void set_files_above(struct objects *objects, struct address_space *address_space,
+			    size_t first, const struct process_event *above)
 {
-	for (size_t i = first; i < space->mappings.count; i++) {
-		struct mapping *mapping = &space->mappings.items[i];
+	for (size_t i = first; i < address_space->mappings.count; i++) {
+		struct mapping *mapping = &address_space->mappings.items[i];
 		struct object *object =
 			mapping->inode == above->inode ? NULL : objects_open(objects, above);
 
 		if (object)
-			mapping->anchor = (struct anchor){ .object = object,
-							   .path = copy_path(above->path),
-							   .start = above->start,
-							   .file_offset = above->file_offset,
-							   .is_code = !above->is_data };
+			mapping->file_above =
+				(struct file_above){ .object = object,
+						     .path = copy_path(above->path),
+						     .start = above->start,
+						     .file_offset = above->file_offset,
+						     .is_code = !above->is_data };
 	}
 }
 
-struct space *space_read(struct objects *objects, uint32_t tid)
+struct address_space *address_space_read(struct objects *objects, uint32_t tid)
 {
 	scoped_buffer struct buffer maps = { 0 };
 	uint64_t start_stack = proc_stat_read(tid, STAT_START_STACK), read_ns = now_ns();
@@ -231,11 +243,11 @@ struct space *space_read(struct objects *objects, uint32_t tid)
 	    proc_stat_read(tid, STAT_START_STACK) != start_stack)
 		return NULL;
 
-	struct space *space = space_create(0);
+	struct address_space *address_space = address_space_create(0);
 	char *rest = maps.bytes;
-	size_t unanchored = 0; /* the mappings from this one on may hold moved code */
+	size_t first_candidate = 0; /* the mappings from this one on may hold moved code */
 
-	space->start_stack = start_stack;
+	address_space->start_stack = start_stack;
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		struct process_event event = { .kind = PROCESS_MAP,
 					       .tid = tid,
@@ -245,26 +257,29 @@ struct space *space_read(struct objects *objects, uint32_t tid)
 			continue;
 		/* A file that is mapped from its start has nothing below it. */
 		if (event.inode && event.file_offset && !event.is_shared) {
-			set_anchors(objects, space, unanchored, &event);
-			unanchored = space->mappings.count;
+			set_files_above(objects, address_space, first_candidate, &event);
+			first_candidate = address_space->mappings.count;
 		}
 		if (!event.is_data) {
 			struct object *object = objects_open(objects, &event);
 
 			event.time_ns = 0;
-			space_add(space, &event, object);
+			address_space_add(address_space, &event, object);
 		}
 		if (!may_hold_moved_code(&event))
-			unanchored = space->mappings.count;
+			first_candidate = address_space->mappings.count;
 	}
-	space->pruned_count = space->mappings.count;
-	return space;
+	address_space->pruned_count = address_space->mappings.count;
+	return address_space;
 }
 
-const struct mapping *space_find(const struct space *space, uint64_t address, uint64_t time_ns)
+const struct mapping *address_space_find(const struct address_space *address_space,
+					 uint64_t address, uint64_t time_ns)
 {
-	for (size_t i = space ? space->mappings.count : 0; i--;) {
-		const struct mapping *mapping = &space->mappings.items[i];
+	if (!address_space)
+		return NULL;
+	for (size_t i = address_space->mappings.count; i--;) {
+		const struct mapping *mapping = &address_space->mappings.items[i];
 
 		if (address >= mapping->start && address < mapping->end &&
 		    mapping->mapped_ns <= time_ns)
@@ -282,42 +297,48 @@ static const char *look_up(struct perf_map *map, uint64_t time_ns, uint64_t addr
 	return perf_map_find(map, address, offset);
 }
 
-const char *space_generated_name(struct space *space, uint32_t pid, uint32_t tid, uint64_t time_ns,
-				 uint64_t address, uint64_t *offset)
+const char *address_space_jit_name(struct address_space *address_space, uint32_t pid, uint32_t tid,
+				   uint64_t time_ns, uint64_t address, uint64_t *offset)
 {
-	if (!space->perf_map && space->start_stack && time_ns > space->perf_map_tried_ns) {
-		space->perf_map_tried_ns = now_ns();
-		space->perf_map = perf_map_create_watched(pid, tid, space->start_stack);
+	if (!address_space->perf_map && address_space->start_stack &&
+	    time_ns > address_space->perf_map_tried_ns) {
+		address_space->perf_map_tried_ns = now_ns();
+		address_space->perf_map =
+			perf_map_create_watched(pid, tid, address_space->start_stack);
 	}
 
-	const char *name = look_up(space->perf_map, time_ns, address, offset);
+	const char *name = look_up(address_space->perf_map, time_ns, address, offset);
 
-	for (size_t i = 0; !name && i < ARRAY_SIZE(space->inherited_maps); i++)
-		name = look_up(space->inherited_maps[i], space->began_ns, address, offset);
+	/* Code that was compiled before a fork is only in the perf map of an ancestor. */
+	for (size_t i = 0; !name && i < ARRAY_SIZE(address_space->inherited_maps); i++)
+		name = look_up(address_space->inherited_maps[i], address_space->began_ns, address,
+			       offset);
 	return name;
 }
 
-static bool is_replaced(const struct space *space, size_t index, uint64_t horizon_ns)
+static bool is_replaced(const struct address_space *address_space, size_t index,
+			uint64_t horizon_ns)
 {
-	const struct mapping *old = &space->mappings.items[index];
+	const struct mapping *old = &address_space->mappings.items[index];
 
-	for (size_t i = index + 1; i < space->mappings.count; i++) {
-		const struct mapping *new = &space->mappings.items[i];
+	for (size_t i = index + 1; i < address_space->mappings.count; i++) {
+		const struct mapping *newer = &address_space->mappings.items[i];
 
-		if (new->mapped_ns <= horizon_ns &&new->start <= old->start && old->end <= new->end)
+		if (newer->mapped_ns <= horizon_ns && newer->start <= old->start &&
+		    old->end <= newer->end)
 			return true;
 	}
 	return false;
 }
 
-void space_prune(struct space *space, uint64_t horizon_ns)
+void address_space_prune(struct address_space *address_space, uint64_t horizon_ns)
 {
 	/* The search is quadratic, so it waits until the list has doubled. */
-	if (space->mappings.count < MAX(2 * space->pruned_count, 32))
+	if (address_space->mappings.count < MAX(2 * address_space->pruned_count, PRUNING_MINIMUM))
 		return;
-	for (size_t i = space->mappings.count; i--;) {
-		if (is_replaced(space, i, horizon_ns))
-			drop_mapping(space, i);
+	for (size_t i = address_space->mappings.count; i--;) {
+		if (is_replaced(address_space, i, horizon_ns))
+			drop_mapping(address_space, i);
 	}
-	space->pruned_count = space->mappings.count;
+	address_space->pruned_count = address_space->mappings.count;
 }

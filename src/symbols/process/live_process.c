@@ -8,9 +8,10 @@
 #include "base/file.h"
 #include "base/watchdog.h"
 
+/* It is on the heap, since an abandoned worker may use it after the caller has returned. */
 struct process_read {
 	uint32_t pid, tid;
-	char entry[64];
+	char *path; /* in /proc; NULL for a read of memory */
 	uint64_t address;
 	struct buffer contents;
 	bool succeeded;
@@ -22,8 +23,7 @@ static void read_entry(void *context)
 
 	if (!watchdog_enter_process(read->pid))
 		return;
-	read->succeeded =
-		read_file(&read->contents, "/proc/%" PRIu32 "/%s", read->tid, read->entry);
+	read->succeeded = read_file(&read->contents, "%s", read->path);
 	watchdog_leave();
 }
 
@@ -31,13 +31,13 @@ static void read_memory(void *context)
 {
 	struct process_read *read = context;
 	ssize_t size = (ssize_t)read->contents.size;
-	struct iovec here = { .iov_base = read->contents.bytes, .iov_len = read->contents.size };
-	struct iovec there = { .iov_base = (void *)read->address, .iov_len = read->contents.size };
+	struct iovec local = { .iov_base = read->contents.bytes, .iov_len = read->contents.size };
+	struct iovec remote = { .iov_base = (void *)read->address, .iov_len = read->contents.size };
 
 	if (!watchdog_enter_memory(read->pid))
 		return;
-	read->succeeded = process_vm_readv((pid_t)read->tid, &here, 1, &there, 1, 0) == size ||
-			  process_vm_readv((pid_t)read->pid, &here, 1, &there, 1, 0) == size;
+	read->succeeded = process_vm_readv((pid_t)read->tid, &local, 1, &remote, 1, 0) == size ||
+			  process_vm_readv((pid_t)read->pid, &local, 1, &remote, 1, 0) == size;
 	watchdog_leave();
 }
 
@@ -46,6 +46,7 @@ static void free_read(void *context)
 	struct process_read *read = context;
 
 	buffer_free(&read->contents);
+	free(read->path);
 	free(read);
 }
 
@@ -60,7 +61,8 @@ static bool run_read(void (*work)(void *context), struct process_read *read,
 	bool succeeded = read->succeeded;
 
 	*contents = read->contents;
-	free(read);
+	read->contents = (struct buffer){ 0 };
+	free_read(read);
 	return succeeded;
 }
 
@@ -69,7 +71,7 @@ bool live_process_read_file(struct buffer *contents, uint32_t tid, const char *e
 	struct process_read *read = must_zalloc(sizeof(*read));
 
 	read->pid = read->tid = tid;
-	snprintf(read->entry, sizeof(read->entry), "%s", entry);
+	read->path = must_asprintf("/proc/%" PRIu32 "/%s", tid, entry);
 	return run_read(read_entry, read, contents);
 }
 

@@ -18,33 +18,34 @@
 #define FILE_LIMIT ((uint64_t)64 << 20)
 #define TOTAL_LIMIT ((uint64_t)256 << 20)
 #define LINE_LIMIT 4096
-#define CHUNK 65536
+#define CHUNK_BYTES 65536
 /* Start times and file times are both as coarse as a clock tick. */
 #define CLOCK_SLACK_NS (20 * NS_PER_MS)
 
-/* Of all maps together. */
-static _Atomic uint64_t total_consumed;
+/* The bytes read from all maps together, which TOTAL_LIMIT bounds. */
+static _Atomic uint64_t total_consumed_bytes;
 
 struct perf_map {
 	_Atomic uint32_t references;
-	atomic_bool is_updating; /* the rest then belongs to a worker, which may be stuck */
+	/* while set, the fields below belong to a worker, which may be stuck */
+	atomic_bool is_updating;
 	uint32_t pid, tid;
-	uint64_t start_ticks;
-	struct access *tmp; /* with the process's /tmp as its root */
+	uint64_t start_ticks; /* tells the process from a later one with its pid */
+	struct access *tmp;   /* with the process's /tmp as its root */
 
 	struct symbol_table symbols;
-	uint32_t entries;
+	uint32_t entries; /* each is ranked by its number, so that the latest wins */
 	uint64_t updated_ns;
 	uint64_t inode;
-	uint64_t consumed;	 /* up to the end of the last whole line */
-	struct buffer last_line; /* if it is no longer there, the file has been written anew */
+	uint64_t consumed_bytes; /* bytes, up to the end of the last whole line */
+	struct buffer last_line; /* if the file no longer has it, it was rewritten */
 };
 
-static struct access *enter_tmp(uint32_t tid)
+static struct access *capture_tmp(uint32_t tid)
 {
 	struct access *access = access_capture(tid);
 
-	if (access && access_enter(access, "/tmp"))
+	if (access && access_chroot(access, "/tmp"))
 		return access;
 	access_destroy(access);
 	return NULL;
@@ -56,7 +57,7 @@ struct perf_map *perf_map_create(uint32_t pid, uint32_t tid)
 				.pid = pid,
 				.tid = tid,
 				.start_ticks = proc_stat_read(pid, STAT_START_TIME),
-				.tmp = enter_tmp(tid) };
+				.tmp = capture_tmp(tid) };
 
 	return map.tmp ? must_memdup(&map, sizeof(map)) : NULL;
 }
@@ -97,12 +98,12 @@ struct perf_map *perf_map_create_watched(uint32_t pid, uint32_t tid, uint64_t st
 	return map;
 }
 
-static void forget(struct perf_map *map)
+static void forget_entries(struct perf_map *map)
 {
 	symbol_table_free(&map->symbols);
 	buffer_free(&map->last_line);
-	total_consumed -= map->consumed;
-	map->consumed = map->entries = 0;
+	total_consumed_bytes -= map->consumed_bytes;
+	map->consumed_bytes = map->entries = 0;
 }
 
 struct perf_map *perf_map_hold(struct perf_map *map)
@@ -116,7 +117,7 @@ void perf_map_release(struct perf_map *map)
 {
 	if (!map || --map->references)
 		return;
-	forget(map);
+	forget_entries(map);
 	access_destroy(map->tmp);
 	free(map);
 }
@@ -152,36 +153,41 @@ static size_t add_lines(struct perf_map *map, char *text, size_t size)
 
 static void read_lines(struct perf_map *map, int fd, uint64_t file_size)
 {
-	scoped_free char *chunk = must_malloc(CHUNK);
+	scoped_free char *chunk = must_malloc(CHUNK_BYTES);
 
-	while (map->consumed < MIN(file_size, FILE_LIMIT) && total_consumed < TOTAL_LIMIT) {
-		ssize_t size = pread(fd, chunk, CHUNK, (off_t)map->consumed);
+	while (map->consumed_bytes < MIN(file_size, FILE_LIMIT) &&
+	       total_consumed_bytes < TOTAL_LIMIT) {
+		ssize_t size = pread(fd, chunk, CHUNK_BYTES, (off_t)map->consumed_bytes);
 		size_t whole = size > 0 ? add_lines(map, chunk, (size_t)size) : 0;
 
-		if (!whole && size < CHUNK)
+		/* The last line is still being written. */
+		if (!whole && size < CHUNK_BYTES)
 			return;
-		if (!whole)
+		/* A whole chunk with no newline is no entry, and is skipped. */
+		if (!whole) {
 			buffer_truncate(&map->last_line, 0);
-		map->consumed += whole ? whole : CHUNK;
-		total_consumed += whole ? whole : CHUNK;
+			whole = CHUNK_BYTES;
+		}
+		map->consumed_bytes += whole;
+		total_consumed_bytes += whole;
 	}
 }
 
-static bool continues(const struct perf_map *map, int fd, const struct stat *status)
+/* Whether this is the file that was read before, and has only grown. */
+static bool has_only_grown(const struct perf_map *map, int fd, const struct stat *status)
 {
 	const struct buffer *line = &map->last_line;
 	char found[LINE_LIMIT + 1];
 
-	return status->st_ino == map->inode && (uint64_t)status->st_size >= map->consumed &&
-	       pread(fd, found, line->size, (off_t)(map->consumed - line->size)) ==
-		       (ssize_t)line->size &&
-	       !memcmp(found, buffer_text(line), line->size);
+	if (status->st_ino != map->inode || (uint64_t)status->st_size < map->consumed_bytes)
+		return false;
+	if (pread(fd, found, line->size, (off_t)(map->consumed_bytes - line->size)) !=
+	    (ssize_t)line->size)
+		return false;
+	return !memcmp(found, buffer_text(line), line->size);
 }
 
-/*
- * Nobody removes these files, so one may well be left from an
- * earlier process of the same number.
- */
+/* Nobody removes these files, so one may be left from an earlier process with the same pid. */
 static bool is_older_than_process(const struct perf_map *map, const struct stat *status)
 {
 	uint64_t started_ns = map->start_ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
@@ -191,13 +197,15 @@ static bool is_older_than_process(const struct perf_map *map, const struct stat 
 	       read_clock_ns(CLOCK_REALTIME) - age_ns;
 }
 
-/* The process may have given up its privileges since. Once it is gone, the last known ones hold. */
+/*
+ * The process may have dropped privileges since. Once it is gone, its last known credentials hold.
+ */
 static void renew_access(struct perf_map *map)
 {
-	struct access *tmp = enter_tmp(map->pid);
+	struct access *tmp = capture_tmp(map->pid);
 
 	if (!tmp)
-		tmp = enter_tmp(map->tid);
+		tmp = capture_tmp(map->tid);
 	if (tmp && proc_stat_read(map->pid, STAT_START_TIME) == map->start_ticks) {
 		access_destroy(map->tmp);
 		map->tmp = tmp;
@@ -211,6 +219,7 @@ struct located_map {
 	int path_fd;
 };
 
+/* For watchdog_call(), to which -1 means that there is no descriptor to hand back. */
 static int read_new_lines(void *context)
 {
 	const struct located_map *located = context;
@@ -218,12 +227,12 @@ static int read_new_lines(void *context)
 	scoped_fd int fd = access_reopen(map->tmp, located->path_fd);
 	struct stat status;
 
-	/* Anybody can create a file in /tmp. */
+	/* Anybody can create a file in /tmp, so it must belong to root or to the process's user. */
 	if (fd < 0 || fstat(fd, &status) || (status.st_uid && status.st_uid != map->tmp->uid) ||
 	    is_older_than_process(map, &status))
 		return -1;
-	if (!continues(map, fd, &status))
-		forget(map);
+	if (!has_only_grown(map, fd, &status))
+		forget_entries(map);
 	map->inode = status.st_ino;
 	read_lines(map, fd, (uint64_t)status.st_size);
 	return -1;
@@ -236,7 +245,8 @@ static void update(void *context)
 
 	renew_access(map);
 
-	scoped_free char *path = must_asprintf("/tmp/perf-%" PRIu32 ".map", map->tmp->inner_pid);
+	scoped_free char *path =
+		must_asprintf("/tmp/perf-%" PRIu32 ".map", map->tmp->namespace_pid);
 	scoped_fd int path_fd = access_locate(map->tmp, base_name(path), REFUSE_LINKS, &status);
 
 	if (path_fd >= 0 && watchdog_enter_file(status.st_dev, status.st_ino, path))

@@ -6,13 +6,16 @@
 struct perf_map;
 
 /*
- * Notes where the process's map is, and who may read it. NULL if the process is gone. This is work
- * for watchdog_run().
+ * Notes where the process's map is, and the credentials to read it with. Returns one reference, or
+ * NULL if the process is gone. Call it under watchdog_run().
  */
 struct perf_map *perf_map_create(uint32_t pid, uint32_t tid);
-/* The same from outside such work, if the process still has this start of its stack. */
+/*
+ * The same, but it calls the watchdog itself. NULL also if the process has called exec, and so has
+ * another start_stack.
+ */
 struct perf_map *perf_map_create_watched(uint32_t pid, uint32_t tid, uint64_t start_stack);
-/* A forked child keeps its parent's generated code, and so its map. Both accept NULL. */
+/* A forked child keeps its parent's JIT-compiled code, and so shares its map. Both accept NULL. */
 struct perf_map *perf_map_hold(struct perf_map *map);
 void perf_map_release(struct perf_map *map);
 

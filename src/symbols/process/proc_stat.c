@@ -7,16 +7,20 @@
 #include "base/file.h"
 #include "symbols/process/live_process.h"
 
-/* The process's own file would add up the times of all its threads. */
+/* The thread's file, because /proc/PID/stat would add up the times of all threads. */
 bool proc_stat_load(struct buffer *text, uint32_t pid, uint32_t tid)
 {
-	char entry[32];
+	if (pid != tid)
+		return read_file(text, "/proc/%" PRIu32 "/task/%" PRIu32 "/stat", pid, tid) &&
+		       text->size;
 
-	snprintf(entry, sizeof(entry), "task/%" PRIu32 "/stat", tid);
-	/* The file waits for an exec, in which a process has only its first thread. */
-	if (pid == tid)
-		return live_process_read_file(text, pid, entry) && text->size;
-	return read_file(text, "/proc/%" PRIu32 "/%s", pid, entry) && text->size;
+	/*
+	 * Reading it waits for an exec to end. An exec leaves the process only its leader, so only
+	 * the leader's file needs the watchdog.
+	 */
+	scoped_free char *entry = must_asprintf("task/%" PRIu32 "/stat", tid);
+
+	return live_process_read_file(text, pid, entry) && text->size;
 }
 
 const char *proc_stat_text(const struct buffer *text, enum proc_stat_field field)

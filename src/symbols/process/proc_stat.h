@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 
+/* Numbered as in proc(5). */
 enum proc_stat_field {
 	STAT_STATE = 3,
 	STAT_PARENT = 4,

@@ -6,13 +6,18 @@
 #include "symbols/elf/elf_file.h"
 
 enum process_event_kind {
-	PROCESS_FOUND, /* it is older than the stream of events: read /proc */
+	/* the process is older than the stream of events, so read /proc */
+	PROCESS_FOUND,
 	PROCESS_FORK,
 	PROCESS_EXEC,
 	PROCESS_MAP, /* the resolver hears only of executable memory */
 	PROCESS_EXIT,
-	PROCESS_EVENTS_LOST,
-	PROCESS_HORIZON, /* no stack that is older than this will be submitted */
+	PROCESS_EVENTS_LOST, /* see lost_since_ns */
+	/*
+	 * A watermark, sent at the end of each tick: no stack older than its time will be
+	 * submitted, so what only those could need is freed.
+	 */
+	PROCESS_HORIZON,
 };
 
 struct process_event {
@@ -23,7 +28,7 @@ struct process_event {
 	uint64_t time_ns;
 	uint64_t lost_since_ns; /* events between then and time_ns may be missing */
 
-	/* Of a mapping. */
+	/* Of PROCESS_MAP. */
 	uint64_t start, end;
 	uint64_t file_offset;
 	uint64_t device; /* as makedev() gives it */
@@ -31,8 +36,9 @@ struct process_event {
 	const char *path;
 	/* A recording may give a file this instead of an inode, or neither. */
 	struct build_id build_id;
-	bool is_recorded;
-	bool is_data, is_shared;
+	bool is_recorded; /* it comes from a recording */
+	bool is_data;	  /* not executable */
+	bool is_shared;
 };
 
 static inline bool maps_a_file(const struct process_event *event)

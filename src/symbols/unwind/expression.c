@@ -1,4 +1,4 @@
-/* Evaluates DWARF expressions. Compilers emit no branches in unwinding rules, so none are taken. */
+/* Evaluates DWARF expressions. Compilers emit no branches in CFI, so none are supported. */
 #include "symbols/unwind/expression.h"
 
 #include <dwarf.h>
@@ -91,7 +91,7 @@ static void apply(struct evaluation *evaluation, const Dwarf_Op *operation)
 	} else if (atom == DW_OP_stack_value) {
 		evaluation->is_value = true;
 	} else if (atom == DW_OP_call_frame_cfa) {
-		push(evaluation, evaluation->context->frame_address);
+		push(evaluation, evaluation->context->cfa);
 	} else if (atom == DW_OP_plus_uconst) {
 		push(evaluation, pop(evaluation) + operation->number);
 	} else if (atom == DW_OP_drop) {
@@ -114,10 +114,7 @@ bool expression_evaluate(const struct expression_context *context, const Dwarf_O
 {
 	struct evaluation evaluation;
 
-	/*
-	 * Not an initialiser, which would clear all the operands for
-	 * each register of each frame.
-	 */
+	/* An initialiser would clear all the operands, for each register of each frame. */
 	evaluation.context = context;
 	evaluation.depth = 0;
 	evaluation.failed = evaluation.is_value = false;

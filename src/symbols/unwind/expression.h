@@ -1,4 +1,4 @@
-/* Evaluates the DWARF expressions that unwinding rules are made of. */
+/* Evaluates the DWARF expressions of call frame information. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,7 +8,7 @@
 struct expression_context {
 	const struct registers *registers;
 	const struct stack_copy *stack;
-	uint64_t frame_address; /* the CFA */
+	uint64_t cfa; /* the canonical frame address */
 };
 
 /*

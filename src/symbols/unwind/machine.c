@@ -1,9 +1,13 @@
-/* What differs between processors in a thread's saved registers. */
+/*
+ * Converts saved registers to DWARF numbering, and recognises a few instructions, for each
+ * architecture.
+ */
 #include "symbols/unwind/machine.h"
 
 #include "base/memory.h"
 
-static void spread(uint64_t by_bit[64], uint64_t mask, struct cursor values)
+/* A perf sample has one value for each bit of its mask. This puts each at the index of its bit. */
+static void expand_perf_registers(uint64_t by_bit[64], uint64_t mask, struct cursor values)
 {
 	for (size_t bit = 0; bit < 64; bit++)
 		by_bit[bit] = mask >> bit & 1 ? cursor_u64(&values) : 0;
@@ -11,24 +15,27 @@ static void spread(uint64_t by_bit[64], uint64_t mask, struct cursor values)
 
 #ifdef __aarch64__
 
+/* struct pt_regs has x0 to x30 and sp, in the order of their DWARF numbers, and then these. */
+#define PT_REGS_PC 32
+#define PT_REGS_PSTATE 33
 #define PSTATE_32_BIT 0x10
 
 bool registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
 {
 	memcpy(registers->values, pt_regs, sizeof(registers->values));
-	registers->pc = pt_regs[32];
-	return !(pt_regs[33] & PSTATE_32_BIT);
+	registers->pc = pt_regs[PT_REGS_PC];
+	return !(pt_regs[PT_REGS_PSTATE] & PSTATE_32_BIT);
 }
 
 void registers_from_perf(struct registers *registers, uint64_t mask, struct cursor values)
 {
 	uint64_t by_bit[64];
 
-	spread(by_bit, mask, values);
+	expand_perf_registers(by_bit, mask, values);
 	registers_from_kernel(registers, by_bit);
 }
 
-uint64_t plain_code_address(uint64_t address)
+uint64_t strip_pointer_auth(uint64_t address)
 {
 	return address & ((UINT64_C(1) << 48) - 1);
 }
@@ -97,13 +104,13 @@ void registers_from_perf(struct registers *registers, uint64_t mask, struct curs
 								 17, 18, 19, 20, 21, 22, 23, 8 };
 	uint64_t by_bit[64];
 
-	spread(by_bit, mask, values);
+	expand_perf_registers(by_bit, mask, values);
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		registers->values[i] = by_bit[by_dwarf_number[i]];
 	registers->pc = registers->values[REGISTER_COUNT - 1];
 }
 
-uint64_t plain_code_address(uint64_t address)
+uint64_t strip_pointer_auth(uint64_t address)
 {
 	return address;
 }

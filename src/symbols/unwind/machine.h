@@ -1,4 +1,7 @@
-/* The state of a stopped user thread: registers, by DWARF number, and a copy of its stack. */
+/*
+ * What the unwinder needs to know of the architecture, x86-64 or arm64, and the state of a stopped
+ * user thread: its registers, by DWARF number, and a copy of its stack.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +11,11 @@
 
 #include "base/cursor.h"
 
+/*
+ * REGISTER_FRAME, REGISTER_STACK and REGISTER_RETURN are the DWARF numbers of the frame pointer,
+ * the stack pointer and the return address. MACHINE_NAME is as uname gives it. PERF_REGISTERS is
+ * the mask for sample_regs_user.
+ */
 #ifdef __aarch64__
 #define REGISTER_FRAME 29
 #define REGISTER_STACK 31
@@ -28,6 +36,7 @@
 #define PERF_REGISTERS UINT64_C(0xff01ff)
 #endif
 
+/* What a call instruction pushes. */
 #define CALL_PUSH_BYTES (REGISTER_RETURN_IS_ON_STACK ? 8 : 0)
 
 struct registers {
@@ -35,6 +44,7 @@ struct registers {
 	uint64_t values[REGISTER_COUNT];
 };
 
+/* `size` bytes of a thread's stack, from `address` upwards. It does not own them. */
 struct stack_copy {
 	uint64_t address;
 	const uint8_t *bytes;
@@ -55,14 +65,24 @@ bool code_sets_frame_pointer(const uint8_t *code, size_t size);
 /* If the bytes before a return address are a direct call that pushed it, gives the callee. */
 bool decode_pushing_call(const uint8_t code[CALL_SIZE], uint64_t return_address, uint64_t *callee);
 
-/* Removes an authentication code from a return address. */
-uint64_t plain_code_address(uint64_t address);
+/* Removes arm64's pointer authentication code from a return address. */
+uint64_t strip_pointer_auth(uint64_t address);
+
+/*
+ * An address within the instruction that a frame is at. A return address lies just past its call,
+ * and so may be on another line, or in the next function.
+ */
+static inline uint64_t instruction_address(uint64_t pc, bool is_return_address)
+{
+	return is_return_address ? pc - 1 : pc;
+}
 
 static inline bool is_callee_saved(int reg)
 {
 	return CALLEE_SAVED_REGISTERS >> reg & 1;
 }
 
+/* Reads one word. Returns false if it is not wholly inside the copy. */
 static inline bool stack_copy_read(const struct stack_copy *copy, uint64_t address, uint64_t *value)
 {
 	uint64_t offset = address - copy->address;

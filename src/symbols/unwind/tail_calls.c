@@ -10,41 +10,46 @@
 #define CHAIN_LIMIT 4
 
 /* One of the functions between a call and the next inner frame. */
-struct link {
+struct hop {
 	struct located_function function;
-	bool has_versions; /* so the one that was called may be at another address */
+	/*
+	 * its name has several symbol versions, so the one that was called may be at another
+	 * address
+	 */
+	bool has_versions;
 };
 
-void tail_calls_note(const struct walk *walk, const struct place *place, bool is_return,
-		     size_t packed_at)
+void tail_calls_note(const struct unwind_state *state, const struct code_location *location,
+		     bool is_return_address, size_t packed_at)
 {
-	struct tail_calls *noted = walk->tail_calls;
+	struct tail_calls *noted = state->tail_calls;
 
 	if (noted->depth++ >= TAIL_CALL_DEPTH)
 		return;
 
-	struct doubtful_call call = { .caller = { .object = place->object, .path = place->path },
-				      .inner = noted->previous,
-				      .return_address = place->address,
-				      .packed_at = packed_at,
-				      .inner_is_return = noted->previous_is_return,
-				      .may_skip_frames =
-					      walk->has_gap || !walk->context->registers };
+	struct candidate_call call = {
+		.caller = { .object = location->object, .path = location->path },
+		.inner = noted->previous,
+		.return_address = location->address,
+		.packed_at = packed_at,
+		.inner_is_return_address = noted->previous_is_return_address,
+		.may_skip_frames = state->has_gap || !state->context->registers
+	};
 
 	noted->previous = call.caller;
-	noted->previous_is_return = is_return;
-	if (place->function)
-		noted->previous.address = place->address - place->function_offset;
+	noted->previous_is_return_address = is_return_address;
+	if (location->function)
+		noted->previous.address = location->address - location->function_offset;
 	/* Go's runtime makes up return addresses, as when it preempts a goroutine. */
-	if (!place->image || (place->function && starts_with(place->function, "runtime.")))
+	if (!location->image || (location->function && starts_with(location->function, "runtime.")))
 		noted->previous.path = NULL;
-	if (!call.inner.path || !place->image || !place->object || !is_return)
+	if (!call.inner.path || !location->image || !location->object || !is_return_address)
 		return;
 
-	struct callee callee =
-		callee_of_call(image_callees(place->image), place_file(place), place->address);
+	struct callee callee = callee_of_call(image_callees(location->image),
+					      location_file(location), location->address);
 	bool is_straight =
-		place->object == call.inner.object && callee.address == call.inner.address;
+		location->object == call.inner.object && callee.address == call.inner.address;
 
 	if (callee.import || (callee.address && !is_straight))
 		noted->calls[noted->count++] = call;
@@ -60,15 +65,16 @@ static struct callees *callees_of(const struct located_function *function)
 
 static struct image_file file_of(const struct located_function *function)
 {
-	return place_file(&(struct place){ .object = function->object });
+	return location_file(&(struct code_location){ .object = function->object });
 }
 
 /* "libstdc++.so.6" is mapped as libstdc++.so.6.0.30. */
-static struct located_function find_library(const struct walk *walk, const char *soname)
+static struct located_function find_library(const struct unwind_state *state, const char *soname)
 {
-	vector_for_each(mapping, &walk->space->mappings) {
+	vector_for_each(mapping, &state->address_space->mappings) {
 		if (starts_with(base_name(mapping->path), soname) &&
-		    space_find(walk->space, mapping->start, walk->context->time_ns) == mapping)
+		    address_space_find(state->address_space, mapping->start,
+				       state->context->time_ns) == mapping)
 			return (struct located_function){ .object = mapping->object,
 							  .path = mapping->path };
 	}
@@ -76,8 +82,8 @@ static struct located_function find_library(const struct walk *walk, const char 
 }
 
 /* Returns whether the object of `where` exports the name. */
-static bool find_export(const struct doubtful_call *call, struct located_function where,
-			const char *name, struct link *link)
+static bool find_export(const struct candidate_call *call, struct located_function where,
+			const char *name, struct hop *hop)
 {
 	struct callees *callees = callees_of(&where);
 
@@ -96,49 +102,55 @@ static bool find_export(const struct doubtful_call *call, struct located_functio
 		if (callees_is_part_of(callees, call->inner.address, export.addresses[i]))
 			where.address = export.addresses[i];
 	}
-	*link = (struct link){ .function = where, .has_versions = export.count > 1 };
+	*hop = (struct hop){ .function = where, .has_versions = export.count > 1 };
 	return true;
 }
 
 /* In a PLT stub, or in the dynamic linker as it binds one, the import has yet to be entered. */
-static bool may_be_on_the_way(const struct doubtful_call *call,
-			      const struct located_function *importer)
+static bool may_be_binding_import(const struct candidate_call *call,
+				  const struct located_function *importer)
 {
 	if (importer->object == call->inner.object)
-		return !call->inner.address && !call->inner_is_return;
+		return !call->inner.address && !call->inner_is_return_address;
 	return starts_with(base_name(call->inner.path), "ld-linux");
 }
 
-/* Only the objects that there is a reason to suspect are searched: loading one is costly. */
-static struct link resolve(const struct walk *walk, const struct doubtful_call *call,
-			   struct located_function from, struct callee callee)
+/*
+ * Finds the function that a callee of `from` stands for. Loading an object is costly, so an import
+ * is looked for in only three: the inner frame's, the importer's, and the library that its version
+ * names.
+ */
+static struct hop resolve_callee(const struct unwind_state *state,
+				 const struct candidate_call *call, struct located_function from,
+				 struct callee callee)
 {
-	struct link link = { 0 };
+	struct hop hop = { 0 };
 
 	if (callee.address) {
-		link.function = from;
-		link.function.address = callee.address;
-		return link;
+		hop.function = from;
+		hop.function.address = callee.address;
+		return hop;
 	}
-	if (!callee.import || may_be_on_the_way(call, &from))
-		return link;
+	if (!callee.import || may_be_binding_import(call, &from))
+		return hop;
 
 	/* These belong to the importer's image, which loading another can drop. */
 	scoped_free char *name = must_strdup(callee.import);
 	scoped_free char *library = callee.library ? must_strdup(callee.library) : NULL;
 
-	if (!find_export(call, call->inner, name, &link) && !find_export(call, from, name, &link) &&
-	    library)
-		find_export(call, find_library(walk, library), name, &link);
-	return link;
+	if (find_export(call, call->inner, name, &hop) || find_export(call, from, name, &hop))
+		return hop;
+	if (library)
+		find_export(call, find_library(state, library), name, &hop);
+	return hop;
 }
 
 /* Whether the function can only have led to the inner frame by a tail call to another symbol. */
-static bool must_have_jumped(const struct doubtful_call *call, const struct link *link)
+static bool must_have_jumped(const struct candidate_call *call, const struct hop *hop)
 {
-	if (call->may_skip_frames || link->has_versions)
+	if (call->may_skip_frames || hop->has_versions)
 		return false;
-	return call->inner.address || link->function.object != call->inner.object;
+	return call->inner.address || hop->function.object != call->inner.object;
 }
 
 static void insert_bytes(struct buffer *buffer, size_t at, const struct buffer *inserted)
@@ -164,13 +176,13 @@ static void prepend_frame(struct buffer *frames, const char *name, const char *p
 }
 
 /* Follows tail calls from the function that was called, until they reach the inner frame. */
-static void insert_chain(const struct walk *walk, const struct doubtful_call *call,
-			 struct link link, struct buffer *packed)
+static void insert_chain(const struct unwind_state *state, const struct candidate_call *call,
+			 struct hop hop, struct buffer *packed)
 {
 	scoped_buffer struct buffer unproven = { 0 };
 
 	for (int length = 0; length < CHAIN_LIMIT; length++) {
-		struct located_function function = link.function;
+		struct located_function function = hop.function;
 		struct callees *callees = callees_of(&function);
 
 		if (!callees)
@@ -184,23 +196,27 @@ static void insert_chain(const struct walk *walk, const struct doubtful_call *ca
 		if (!has_arrived)
 			prepend_frame(&unproven, callees_name(callees, function.address),
 				      function.path);
-		/* The call proves the first. The others must lead to the inner frame's object. */
+		/*
+		 * The call itself proves the first function. Later ones are believed only once the
+		 * chain reaches the inner frame's object.
+		 */
 		if (!length || is_in_inner_object) {
 			insert_bytes(packed, call->packed_at, &unproven);
 			buffer_truncate(&unproven, 0);
 		}
-		if (has_arrived || !must_have_jumped(call, &link))
+		if (has_arrived || !must_have_jumped(call, &hop))
 			return;
-		link = resolve(walk, call, function,
-			       callee_of_tail_call(callees, file_of(&function), function.address));
+		hop = resolve_callee(
+			state, call, function,
+			callee_of_tail_call(callees, file_of(&function), function.address));
 	}
 }
 
-void tail_calls_insert(const struct walk *walk, struct buffer *packed)
+void tail_calls_insert(const struct unwind_state *state, struct buffer *packed)
 {
 	/* From the outside in, so that an insertion moves no frame that is still to come. */
-	for (size_t i = walk->tail_calls->count; i--;) {
-		const struct doubtful_call *call = &walk->tail_calls->calls[i];
+	for (size_t i = state->tail_calls->count; i--;) {
+		const struct candidate_call *call = &state->tail_calls->calls[i];
 		struct callees *callees = callees_of(&call->caller);
 
 		if (!callees)
@@ -209,6 +225,7 @@ void tail_calls_insert(const struct walk *walk, struct buffer *packed)
 		struct callee callee =
 			callee_of_call(callees, file_of(&call->caller), call->return_address);
 
-		insert_chain(walk, call, resolve(walk, call, call->caller, callee), packed);
+		insert_chain(state, call, resolve_callee(state, call, call->caller, callee),
+			     packed);
 	}
 }

@@ -1,10 +1,10 @@
-/* Walks a copied user stack, or checks a chain that the kernel has walked. */
+/* Unwinds a copy of a user stack, or names and checks a callchain from the kernel. */
 #include "symbols/unwind/unwind.h"
 
 #include <dwarf.h>
 
 #include "symbols/unwind/expression.h"
-#include "symbols/unwind/no_rules.h"
+#include "symbols/unwind/no_cfi.h"
 #include "symbols/unwind/tail_calls.h"
 
 #define FRAME_LIMIT 1024
@@ -15,182 +15,201 @@ enum recovery {
 	UNREADABLE,
 };
 
-/* Leaves the value alone unless the rules say where the caller's is. */
-static enum recovery recover(Dwarf_Frame *rules, const struct expression_context *context,
-			     int number, uint64_t *value)
+/*
+ * Gives the caller's value of a register. Leaves `value` alone unless the CFI says where that is.
+ */
+static enum recovery recover_register(Dwarf_Frame *cfi, const struct expression_context *context,
+				      int number, uint64_t *value)
 {
 	Dwarf_Op scratch[3], *operations;
 	size_t count;
 	uint64_t result;
 	bool is_value;
 
-	if (dwarf_frame_register(rules, number, scratch, &operations, &count))
+	if (dwarf_frame_register(cfi, number, scratch, &operations, &count))
 		return UNREADABLE;
+	/* With no operations, libdw gives NULL for "same value", and a pointer for "undefined". */
 	if (!count)
 		return operations ? UNDEFINED : RECOVERED;
 	if (!expression_evaluate(context, operations, count, &result, &is_value))
 		return UNREADABLE;
-	if (is_value)
+	if (is_value) {
 		*value = result;
-	return is_value || stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
+		return RECOVERED;
+	}
+	return stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
 }
 
-static enum step step_by_rules(struct walk *walk, Dwarf_Frame *rules, uint64_t changed_registers)
+static enum step step_by_cfi(struct unwind_state *state, Dwarf_Frame *cfi,
+			     uint64_t changed_registers)
 {
-	struct expression_context context = { .registers = &walk->registers,
-					      .stack = &walk->context->stack };
-	struct registers caller = walk->registers;
+	struct expression_context context = { .registers = &state->registers,
+					      .stack = &state->context->stack };
+	struct registers caller = state->registers;
 	bool is_signal, is_value;
-	int return_column = dwarf_frame_info(rules, NULL, NULL, &is_signal);
+	int return_column = dwarf_frame_info(cfi, NULL, NULL, &is_signal);
 	Dwarf_Op *operations;
 	size_t count;
 
 	if (return_column < 0 || return_column >= REGISTER_COUNT ||
-	    dwarf_frame_cfa(rules, &operations, &count) ||
-	    !expression_evaluate(&context, operations, count, &context.frame_address, &is_value))
+	    dwarf_frame_cfa(cfi, &operations, &count) ||
+	    !expression_evaluate(&context, operations, count, &context.cfa, &is_value))
 		return STEP_FAILED;
-	caller.values[REGISTER_STACK] = context.frame_address;
+	/* The canonical frame address (CFA) is the caller's stack pointer. */
+	caller.values[REGISTER_STACK] = context.cfa;
 	for (int number = 0; number < REGISTER_COUNT; number++) {
 		if (!(changed_registers >> number & 1) && number != return_column)
 			continue;
 
-		enum recovery recovery = recover(rules, &context, number, &caller.values[number]);
+		enum recovery recovery =
+			recover_register(cfi, &context, number, &caller.values[number]);
 
+		/* An undefined return address is how CFI marks the outermost frame. */
 		if (number == return_column && recovery != RECOVERED)
 			return recovery == UNDEFINED ? STEP_ENTRY : STEP_FAILED;
 	}
 	caller.pc = caller.values[return_column];
-	walk->is_return = !is_signal;
+	/* Above a signal frame is an interrupted instruction, not a call. */
+	state->is_return_address = !is_signal;
 
-	return walk_arrive(walk, &caller);
+	return unwind_move_to_caller(state, &caller);
 }
 
-static bool is_signal_frame(Dwarf_Frame *rules)
+static bool is_signal_frame(Dwarf_Frame *cfi)
 {
 	bool is_signal = false;
 
-	if (rules)
-		dwarf_frame_info(rules, NULL, NULL, &is_signal);
+	if (cfi)
+		dwarf_frame_info(cfi, NULL, NULL, &is_signal);
 	return is_signal;
 }
 
-static bool rules_use_frame_pointer(Dwarf_Frame *rules)
+static bool cfi_uses_frame_pointer(Dwarf_Frame *cfi)
 {
 	Dwarf_Op *operations;
 	size_t count;
 
 	/* A frame that realigns the stack has a longer expression, which starts from it too. */
-	if (dwarf_frame_cfa(rules, &operations, &count) || !count)
+	if (dwarf_frame_cfa(cfi, &operations, &count) || !count)
 		return false;
 	return operations->atom == DW_OP_breg0 + REGISTER_FRAME ||
 	       (operations->atom == DW_OP_bregx && operations->number == REGISTER_FRAME);
 }
 
-enum link {
-	LINK_SOUND,
-	LINK_UNKNOWN, /* the code cannot be seen */
-	LINK_SKIPS,
+/* Where following the frame pointer out of a function leads. */
+enum fp_target {
+	FP_TO_CALLER,	 /* to its own caller */
+	FP_UNKNOWN,	 /* the code cannot be seen */
+	FP_SKIPS_CALLER, /* past its caller, since the function sets no frame pointer */
 };
 
-/* Whether the frame pointer at a place leads to its own caller. */
-static enum link judge_link(const struct walk *walk, const struct place *place)
+static enum fp_target find_fp_target(const struct unwind_state *state,
+				     const struct code_location *location)
 {
-	if (!place->image)
-		return LINK_UNKNOWN;
+	if (!location->image)
+		return FP_UNKNOWN;
 
-	Dwarf_Frame *rules = image_rules(place->image, place->address - walk->is_return);
+	Dwarf_Frame *cfi = image_cfi(
+		location->image, instruction_address(location->address, state->is_return_address));
 
-	if ((rules && rules_use_frame_pointer(rules)) || sets_frame_pointer(walk, place))
-		return LINK_SOUND;
-	/* arm64's rules, and Go's, start from the stack pointer even where there is a frame
-	 * pointer. */
-	if (place->function || (rules && REGISTER_RETURN_IS_ON_STACK))
-		return LINK_SKIPS;
-	return LINK_UNKNOWN;
+	if ((cfi && cfi_uses_frame_pointer(cfi)) || sets_frame_pointer(state, location))
+		return FP_TO_CALLER;
+	/*
+	 * The CFI of arm64, and Go's, starts from the stack pointer even where there is a frame
+	 * pointer. So with no symbol whose code could be checked, CFI is taken as proof only on
+	 * x86-64.
+	 */
+	if (location->function || (cfi && REGISTER_RETURN_IS_ON_STACK))
+		return FP_SKIPS_CALLER;
+	return FP_UNKNOWN;
 }
 
-/* The kernel follows frame pointers blindly, so its chain is good only while it stays in code. */
-static bool follow_chain(struct walk *walk, struct buffer *packed)
+/*
+ * The kernel follows frame pointers blindly, so its callchain is good only while it stays in code.
+ */
+static bool follow_callchain(struct unwind_state *state, struct buffer *packed)
 {
-	const struct user_context *context = walk->context;
-	struct place callee = { 0 };
-	enum link link = LINK_SOUND;
+	const struct user_context *context = state->context;
+	struct code_location callee = { 0 };
+	enum fp_target fp_target = FP_TO_CALLER;
 	bool is_entry = false;
 
 	for (uint32_t depth = 0; depth < MIN(context->chain_length, FRAME_LIMIT); depth++) {
-		walk->registers.pc = context->chain[depth];
-		walk->is_return = depth;
+		state->registers.pc = context->chain[depth];
+		state->is_return_address = depth > 0;
 
-		struct place place = walk_locate(walk);
+		struct code_location location = unwind_locate(state);
 
-		if (!place.mapping && (callee.mapping || !walk->registers.pc))
+		if (!location.mapping && (callee.mapping || !state->registers.pc))
 			break;
-		if (link == LINK_SKIPS)
-			walk_mark_gap(walk, &callee, packed);
-		walk->has_gap |= link == LINK_UNKNOWN;
-		is_entry = walk_is_at_entry(walk, &place);
-		walk_pack(walk, &place, walk->is_return, packed);
+		if (fp_target == FP_SKIPS_CALLER)
+			unwind_mark_gap(state, &callee, packed);
+		state->has_gap |= fp_target == FP_UNKNOWN;
+		is_entry = unwind_is_at_entry(state, &location);
+		unwind_pack_frame(state, &location, state->is_return_address, packed);
 		if (depth + 1 < context->chain_length)
-			link = judge_link(walk, &place);
-		callee = place;
+			fp_target = find_fp_target(state, &location);
+		callee = location;
 	}
-	return is_entry && !walk->has_gap;
+	return is_entry && !state->has_gap;
 }
 
-/* Packs the frames at the place, and moves to their caller. */
-static enum step step_out(struct walk *walk, const struct place *place, struct buffer *packed)
+/* Packs the frames at the location, and moves to their caller. */
+static enum step step_out(struct unwind_state *state, const struct code_location *location,
+			  struct buffer *packed)
 {
-	uint64_t address = place->address - walk->is_return;
-	Dwarf_Frame *rules = place->image ? image_rules(place->image, address) : NULL;
+	uint64_t address = instruction_address(location->address, state->is_return_address);
+	Dwarf_Frame *cfi = location->image ? image_cfi(location->image, address) : NULL;
 	struct frame_layout layout = { .kind = LAYOUT_UNKNOWN };
-	struct walk before = *walk;
+	struct unwind_state before = *state;
 	enum step step = STEP_FAILED;
-	bool lacks_rules = false;
+	bool lacks_cfi = false;
 
-	if (!walk->context->is_native || walk_switches_stacks(walk, place))
+	if (!state->context->is_native || unwind_switches_stacks(state, location))
 		step = STEP_FAILED;
-	else if (walk_is_at_entry(walk, place))
+	else if (unwind_is_at_entry(state, location))
 		step = STEP_ENTRY;
-	else if (rules)
-		step = step_by_rules(walk, rules, image_changed_registers(place->image, address));
+	else if (cfi)
+		step = step_by_cfi(state, cfi, image_changed_registers(location->image, address));
 	else
-		lacks_rules = true;
-	if (lacks_rules)
-		layout = decoded_layout(walk, place);
+		lacks_cfi = true;
+	if (lacks_cfi)
+		layout = decoded_layout(state, location);
 
 	/* A signal handler returns to the start of a trampoline that never called it. */
-	bool is_trampoline = is_signal_frame(rules) || layout.kind == LAYOUT_SIGNAL;
+	bool is_trampoline = is_signal_frame(cfi) || layout.kind == LAYOUT_SIGNAL;
 
-	walk_pack(&before, place, before.is_return && !is_trampoline, packed);
-	return lacks_rules ? step_without_rules(walk, place, &layout, packed) : step;
+	unwind_pack_frame(&before, location, before.is_return_address && !is_trampoline, packed);
+	return lacks_cfi ? step_without_cfi(state, location, &layout, packed) : step;
 }
 
-static bool follow_stack(struct walk *walk, struct buffer *packed)
+static bool follow_stack(struct unwind_state *state, struct buffer *packed)
 {
 	enum step step = STEP_TAKEN;
 
-	walk->registers = *walk->context->registers;
+	state->registers = *state->context->registers;
 	for (int depth = 0; step == STEP_TAKEN && depth < FRAME_LIMIT; depth++) {
-		struct place place = walk_locate(walk);
+		struct code_location location = unwind_locate(state);
 
 		/* An address that is not code means that the last step went wrong. */
-		if (!place.mapping && depth)
+		if (!location.mapping && depth)
 			return false;
-		step = step_out(walk, &place, packed);
+		step = step_out(state, &location, packed);
 	}
-	return step == STEP_ENTRY && !walk->has_gap;
+	return step == STEP_ENTRY && !state->has_gap;
 }
 
-bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
-	    struct buffer *packed)
+bool unwind(struct objects *objects, struct address_space *address_space,
+	    const struct user_context *context, struct buffer *packed)
 {
 	struct tail_calls tail_calls = { 0 };
-	struct walk walk = {
-		.objects = objects, .space = space, .context = context, .tail_calls = &tail_calls
-	};
-	bool is_whole =
-		context->registers ? follow_stack(&walk, packed) : follow_chain(&walk, packed);
+	struct unwind_state state = { .objects = objects,
+				      .address_space = address_space,
+				      .context = context,
+				      .tail_calls = &tail_calls };
+	bool is_complete = context->registers ? follow_stack(&state, packed)
+					      : follow_callchain(&state, packed);
 
-	tail_calls_insert(&walk, packed);
-	return is_whole;
+	tail_calls_insert(&state, packed);
+	return is_complete;
 }

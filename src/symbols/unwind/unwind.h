@@ -1,26 +1,45 @@
-/* Walks a copied user stack, by call-frame information or else as no_rules.h describes. */
+/*
+ * Unwinds and names a user stack, from a copy of a thread's registers and stack memory. It can also
+ * name a callchain that the kernel has made from frame pointers, and then checks it for skipped
+ * callers.
+ *
+ * Each step names the frame at the program counter, and recovers the caller's registers. It uses
+ * the DWARF call frame information (CFI) of the code where there is any.
+ *
+ *   unwind.c        the loop over frames, and the step by CFI
+ *   expression.h    evaluates the DWARF expressions in CFI
+ *   no_cfi.h        the step for code with no CFI: by its instructions, or by the frame pointer
+ *   unwind_state.h  the present frame, and the mapping and function that it is in
+ *   tail_calls.h    afterwards, restores the frames that tail calls removed
+ *   machine.h       the registers of each architecture
+ *
+ * All of this belongs to the unwinding thread.
+ */
 #pragma once
 
 #include "symbols/process/address_space.h"
 #include "symbols/unwind/machine.h"
 
 /*
- * A user stack is registers and a copy to unwind, or a chain that
- * the kernel has walked, or none.
+ * The user part of a raw stack. It has registers and a copy of the stack, or a callchain, or
+ * neither.
  */
 struct user_context {
 	uint32_t pid, tid;
 	const struct registers *registers;
-	bool is_native; /* of the kind of code that pxtop can unwind */
+	/* the registers are of pxtop's own architecture, and not of 32-bit code */
+	bool is_native;
 	struct stack_copy stack;
 	const uint64_t *chain;
 	uint32_t chain_length;
-	uint64_t start_stack; /* 0 if it is not known */
+	uint64_t start_stack; /* mm->start_stack; 0 if it is not known */
 	uint64_t time_ns;
-	bool keeps_addresses;
+	bool keeps_addresses; /* each frame is to have its address in the process */
 };
 
-/* Packs the frames, and returns whether they reach, with no gap, the thread's entry. `space` may be
- * NULL. */
-bool unwind(struct objects *objects, struct space *space, const struct user_context *context,
-	    struct buffer *packed);
+/*
+ * Packs the frames, innermost first. Returns whether the stack is complete: it reaches the thread's
+ * entry point, and no caller may have been skipped. The address space may be NULL.
+ */
+bool unwind(struct objects *objects, struct address_space *address_space,
+	    const struct user_context *context, struct buffer *packed);
