@@ -45,16 +45,14 @@ struct reason_rule {
 	char *pattern;
 	enum rule_scope scope;
 	bool names_library; /* the pattern is of a file, and not of a function */
-	/* it gives no reason, but marks a frame as not the program's own */
+	/* It gives no reason, but marks a frame as not the program's own. */
 	bool only_marks_library;
 	enum reason reason;
 	bool is_idle;
 	bool is_queued; /* each waiter for the lock sleeps on a futex of its own */
 };
 
-/*
- * The rules of highest priority that a frame, or any frame of a stack, matches. Each may be NULL.
- */
+/* The first rules that a frame, or any frame of a stack, matches. Each may be NULL. */
 struct matched_rules {
 	const struct reason_rule *any_wait;   /* of SCOPE_KERNEL, SCOPE_USER or SCOPE_EITHER */
 	const struct reason_rule *futex_wait; /* of SCOPE_FUTEX */

@@ -81,9 +81,7 @@ uint64_t resolver_finished(const struct resolver *resolver);
 bool resolver_lacks_descriptors(const struct resolver *resolver);
 /* The bytes held by stacks that are not finished. */
 size_t resolver_backlog(const struct resolver *resolver);
-/*
- * Submits, and collects until the backlog is at most this. Returns false if the threads are stuck.
- */
+/* Submits, and collects until the backlog is at most this. False if the threads are stuck. */
 bool resolver_wait(struct resolver *resolver, size_t backlog_bytes);
 /* The same, until every stack is named and every event applied. */
 bool resolver_finish(struct resolver *resolver);

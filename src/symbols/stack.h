@@ -24,7 +24,7 @@ struct frame {
 	 * `keeps_addresses`.
 	 */
 	uint64_t address;
-	/* set when the frame is interned, as is_library is */
+	/* These and is_library are set when the frame is interned. */
 	struct matched_rules rules;
 	uint32_t line;
 	bool kernel;

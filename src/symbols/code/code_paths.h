@@ -43,8 +43,7 @@ struct code_path {
 
 struct code_paths {
 	struct disassembler *code;
-	/* Paths yet to be followed. Those that have made one more call wait until the rest are
-	 * done. */
+	/* Paths yet to be followed. Those that made one more call wait for the rest. */
 	VECTOR(struct code_path) pending, after_call;
 	struct map visits; /* by address */
 	/* What paths_next() has arrived at. */

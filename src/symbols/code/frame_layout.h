@@ -37,7 +37,7 @@ struct frame_layout {
 	struct symbolic_value registers[REGISTER_COUNT];
 	/* This is just after clone(), so it is an entry in the thread that got a result of 0. */
 	bool is_entry_in_child;
-	/* it takes a computed jump for a tail call, which only the stack can confirm */
+	/* It takes a computed jump for a tail call, which only the stack can confirm. */
 	bool assumes_tail_call;
 };
 

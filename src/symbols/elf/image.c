@@ -154,9 +154,7 @@ const segment_list *image_segments(const struct image *image)
 	return &image->segments;
 }
 
-/*
- * Variables are read late, when the file is closed. libelf still has the symbol tables in memory.
- */
+/* The file is closed by now, but libelf still has its symbol tables in memory. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset)
 {
 	if (!image->data.takes_variables) {

@@ -8,7 +8,7 @@
 
 /* A source line. The strings belong to the Dwarf, and may be NULL. */
 struct source_location {
-	/* mangled; NULL for the function that is not inlined */
+	/* Mangled. NULL for the function that is not inlined. */
 	const char *inlined_function;
 	const char *file;
 	uint32_t line;

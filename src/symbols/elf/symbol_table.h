@@ -21,7 +21,7 @@ struct symbol_table {
 	struct buffer names;
 	uint64_t largest_size;
 	bool sorted;
-	/* symbol_table_add_elf() adds variables instead of functions */
+	/* If set, symbol_table_add_elf() adds variables instead of functions. */
 	bool takes_variables;
 };
 

@@ -13,9 +13,7 @@
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define CHECKSUM_LIMIT ((off_t)1 << 30)
 
-/*
- * The file that is wanted: it has this build id, or if that is empty, this CRC from .gnu_debuglink.
- */
+/* The file must have this build id, or if that is empty, this CRC from .gnu_debuglink. */
 struct wanted_file {
 	struct debug_search *search;
 	struct build_id id;
@@ -36,9 +34,7 @@ static bool has_checksum(int fd, uint32_t expected)
 	return checksum == expected;
 }
 
-/*
- * Keeps the file as the result if it is the wanted one. Takes over the descriptor, which may be -1.
- */
+/* Keeps the file if it is the wanted one. Takes over the descriptor, which may be -1. */
 static bool accept_if_wanted(struct wanted_file *wanted, int fd)
 {
 	Elf *elf = fd < 0 ? NULL : elf_file_open(fd);
@@ -70,9 +66,7 @@ static bool try_as(struct wanted_file *wanted, const struct access *access, cons
 	}
 	if (!watchdog_enter_file(status.st_dev, status.st_ino, path))
 		return false;
-	/*
-	 * A file that is found will be read next, so the watchdog goes on blaming it for any stall.
-	 */
+	/* A file that is found is read next, so the watchdog goes on blaming it for stalls. */
 	if (accept_if_wanted(wanted, access_reopen(access, path_fd)))
 		return true;
 	watchdog_leave();

@@ -54,9 +54,7 @@ bool mount_namespaces_want(const struct mount_namespaces *namespaces,
 {
 	size_t index = index_of(namespaces, key);
 
-	/*
-	 * A process that has gone is given the rights of nobody, so it adds nothing to any other.
-	 */
+	/* A process that has gone gets the rights of nobody, which add nothing to any other. */
 	for (size_t i = 0; !key->namespace_inode && i < namespaces->count; i++) {
 		if (namespaces->items[i].access)
 			return false;

@@ -10,8 +10,7 @@
 /* What each image is charged beyond its tables, which also bounds the number of small ones. */
 #define IMAGE_OVERHEAD_BYTES ((size_t)64 << 10)
 
-/* One attempt to read an image. It has its own copies of all that a stuck worker would go on using.
- */
+/* One attempt to read an image. It has copies of all that a stuck worker would go on using. */
 struct load {
 	struct object *object; /* held */
 	struct access *access;

@@ -35,9 +35,7 @@ void objects_destroy(struct objects *objects)
 	free(objects);
 }
 
-/*
- * With the lock held. Takes over the descriptor if the object has none. NULL if too many are open.
- */
+/* With the lock held. Takes the descriptor if the object has none. NULL if too many are open. */
 static struct object *obtain(struct objects *objects, const struct file_identity *identity, int *fd)
 {
 	struct object *object = map_find(&objects->by_identity, identity, sizeof(*identity));

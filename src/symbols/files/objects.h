@@ -5,8 +5,7 @@
  * when memory is short.
  *
  * Traced processes choose the paths, and pxtop may be root. So a file is first located with O_PATH,
- * which does not open its contents, and is then read with the credentials of a process that maps
- * it.
+ * which does not open its contents, and is loaded with the credentials of a process that maps it.
  *
  *   objects.c           opens objects and counts their references
  *   object_images.c     loads their images, and evicts them

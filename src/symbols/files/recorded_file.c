@@ -41,9 +41,7 @@ static int read_candidate(void *context)
 	return -1;
 }
 
-/*
- * An O_PATH descriptor of the file, if it is readable and has any build id that is wanted; or -1.
- */
+/* An O_PATH descriptor, if the file is readable and has any build id that is wanted; or -1. */
 static int open_if_same(const struct access *access, const char *path,
 			const struct build_id *wanted, struct stat *status)
 {

@@ -12,7 +12,7 @@
 
 struct kallsym {
 	uint64_t address;
-	/* an offset into `names`; 0, the empty name, marks where no symbol is */
+	/* An offset into `names`. 0, the empty name, marks where no symbol is. */
 	uint32_t name;
 	uint32_t module; /* the same; 0 for the kernel itself */
 };

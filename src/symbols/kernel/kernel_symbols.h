@@ -48,9 +48,9 @@ struct kernel_chain {
 	const uint64_t *addresses;
 	uint32_t count;
 	bool is_exact; /* they are sampled instructions, not return addresses */
-	/* leave out the frames of the task that an interrupt landed on */
+	/* Leave out the frames of the task that an interrupt landed on. */
 	bool ends_at_interrupt;
-	/* leave out the scheduler and spinlocks, as the kernel does from a blocked task's stack */
+	/* Leave out the scheduler and spinlocks, as the kernel does for a blocked task. */
 	bool drops_scheduler;
 };
 

@@ -39,7 +39,6 @@ typedef VECTOR(struct bpf_function) bpf_functions;
 /* Names the function of a program's extent, unless it is already the latest at the address. */
 void bpf_functions_add(bpf_functions *functions, const struct code_extent *extent,
 		       uint64_t address);
-/* The latest that held the address, even if it has gone; or NULL. It lasts until the next addition.
- */
+/* The latest that held the address, even if it has gone, or NULL. An addition invalidates it. */
 const struct bpf_function *bpf_functions_find(const bpf_functions *functions, uint64_t address);
 void bpf_functions_free(bpf_functions *functions);

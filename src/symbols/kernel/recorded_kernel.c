@@ -70,9 +70,7 @@ void recorded_kernel_free(struct recorded_kernel *kernel)
 	*kernel = (struct recorded_kernel){ 0 };
 }
 
-/*
- * /sys/kernel/notes holds the kernel's ELF notes, whose names and contents are padded to 4 bytes.
- */
+/* The file holds the kernel's ELF notes, whose names and contents are padded to 4 bytes. */
 static struct build_id running_build_id(void)
 {
 	scoped_buffer struct buffer notes = { 0 };

@@ -1,6 +1,4 @@
-/*
- * Describes the kernel that a recording came from, and loads kernel symbols from the best source.
- */
+/* Describes the kernel of a recording, and loads kernel symbols from the best source. */
 #pragma once
 
 #include "base/error.h"

@@ -18,15 +18,13 @@ struct open_request {
 /* Set `objects` and zero the rest. */
 struct opener {
 	struct objects *objects;
-	/* the pids that have mapped JIT-compiled code in this tick */
+	/* The pids that have mapped JIT-compiled code in this tick. */
 	struct map jit_pids;
 	struct open_request waiting[OPENER_BATCH];
 	size_t waiting_count;
 };
 
-/*
- * The event and the files must last until opener_flush(), which fills in the files at the latest.
- */
+/* The event and the files must last until opener_flush(), by when the files are filled in. */
 void opener_add(struct opener *opener, const struct process_event *event,
 		struct process_files *files);
 void opener_flush(struct opener *opener);

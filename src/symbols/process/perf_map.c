@@ -27,7 +27,7 @@ static _Atomic uint64_t total_consumed_bytes;
 
 struct perf_map {
 	_Atomic uint32_t references;
-	/* while set, the fields below belong to a worker, which may be stuck */
+	/* While this is set, the fields below belong to a worker, which may be stuck. */
 	atomic_bool is_updating;
 	uint32_t pid, tid;
 	uint64_t start_ticks; /* tells the process from a later one with its pid */
@@ -197,9 +197,7 @@ static bool is_older_than_process(const struct perf_map *map, const struct stat 
 	       read_clock_ns(CLOCK_REALTIME) - age_ns;
 }
 
-/*
- * The process may have dropped privileges since. Once it is gone, its last known credentials hold.
- */
+/* The process may drop privileges. Once it is gone, its last known credentials hold. */
 static void renew_access(struct perf_map *map)
 {
 	struct access *tmp = capture_tmp(map->pid);

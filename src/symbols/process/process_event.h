@@ -6,7 +6,7 @@
 #include "symbols/elf/elf_file.h"
 
 enum process_event_kind {
-	/* the process is older than the stream of events, so read /proc */
+	/* The process is older than the stream of events, so its mappings must come from /proc. */
 	PROCESS_FOUND,
 	PROCESS_FORK,
 	PROCESS_EXEC,

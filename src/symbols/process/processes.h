@@ -21,7 +21,7 @@
 struct processes {
 	struct objects *objects;
 	struct map by_pid;
-	/* they come from a recording, so /proc says nothing about them */
+	/* They come from a recording, so /proc says nothing about them. */
 	bool are_recorded;
 };
 

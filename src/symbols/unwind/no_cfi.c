@@ -8,9 +8,7 @@
 #define EXTENSION_BYTES_LIMIT 4096
 #define WORD_BYTES sizeof(uint64_t)
 
-/*
- * V8's builtins run in the frames of the JavaScript that they serve, and do not return as C does.
- */
+/* V8's builtins run in the frames of their JavaScript callers, and do not return as C does. */
 static bool is_v8_builtin(const struct code_location *location)
 {
 	return location->function && starts_with(location->function, "Builtins_");
@@ -181,7 +179,7 @@ static bool is_in_hotspot_interpreter(const struct unwind_state *state)
 enum caller_evidence {
 	EVIDENCE_NONE, /* no return address, so no frame can be skipped */
 	EVIDENCE_WEAK, /* an address of code, or a frame pointer that leads nowhere */
-	/* a return address, aligned as a live one is, though it may be stale */
+	/* A return address, aligned as a live one is, though it may be stale. */
 	EVIDENCE_STRONG,
 };
 

@@ -12,10 +12,7 @@
 /* One of the functions between a call and the next inner frame. */
 struct hop {
 	struct located_function function;
-	/*
-	 * its name has several symbol versions, so the one that was called may be at another
-	 * address
-	 */
+	/* It has several symbol versions, so the one that was called may lie elsewhere. */
 	bool has_versions;
 };
 

@@ -15,9 +15,7 @@ enum recovery {
 	UNREADABLE,
 };
 
-/*
- * Gives the caller's value of a register. Leaves `value` alone unless the CFI says where that is.
- */
+/* Gives the caller's value of a register. Leaves it alone unless the CFI says where that is. */
 static enum recovery recover_register(Dwarf_Frame *cfi, const struct expression_context *context,
 				      int number, uint64_t *value)
 {
@@ -124,9 +122,7 @@ static enum fp_target find_fp_target(const struct unwind_state *state,
 	return FP_UNKNOWN;
 }
 
-/*
- * The kernel follows frame pointers blindly, so its callchain is good only while it stays in code.
- */
+/* The kernel follows frame pointers blindly, so its callchain holds only while it is in code. */
 static bool follow_callchain(struct unwind_state *state, struct buffer *packed)
 {
 	const struct user_context *context = state->context;

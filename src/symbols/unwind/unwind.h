@@ -27,7 +27,7 @@
 struct user_context {
 	uint32_t pid, tid;
 	const struct registers *registers;
-	/* the registers are of pxtop's own architecture, and not of 32-bit code */
+	/* The registers are of pxtop's own architecture, and not of 32-bit code. */
 	bool is_native;
 	struct stack_copy stack;
 	const uint64_t *chain;

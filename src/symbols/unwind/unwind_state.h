@@ -31,7 +31,7 @@ struct unwind_state {
 /* Where the program counter lies. Each pointer is NULL if that much is not known. */
 struct code_location {
 	const struct mapping *mapping;
-	/* the mapping's, except for moved code: see struct file_above */
+	/* The mapping's, except for moved code: see struct file_above. */
 	struct object *object;
 	const char *path;
 	struct image *image;

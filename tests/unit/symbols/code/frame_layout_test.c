@@ -41,32 +41,34 @@ static struct disassembler disassembler_of(struct program *program)
 }
 
 /* The frame's address by the tables, if it is a register and an offset. */
-static struct term frame_address_by_tables(struct program *program, uint64_t address)
+static struct symbolic_value frame_address_by_tables(struct program *program, uint64_t address)
 {
-	struct term term = { .kind = TERM_UNKNOWN };
+	struct symbolic_value value = { .kind = VALUE_UNKNOWN };
 	Dwarf_Frame *rules;
 	Dwarf_Op *operations;
 	size_t count;
 
 	if (dwarf_cfi_addrframe(program->tables, address, &rules))
-		return term;
+		return value;
 	if (!dwarf_frame_cfa(rules, &operations, &count) && count == 1 &&
 	    operations->atom == DW_OP_bregx)
-		term = term_of(TERM_SUM, (int)operations->number, (int64_t)operations->number2);
+		value = symbolic_value_of(VALUE_SUM, (int)operations->number,
+					  (int64_t)operations->number2);
 	free(rules);
-	return term;
+	return value;
 }
 
-static void judge(struct program *program, uint64_t address, bool is_return, struct score *score)
+static void judge(struct program *program, uint64_t address, bool is_return_address,
+		  struct score *score)
 {
-	struct term truth = frame_address_by_tables(program, address - is_return);
+	struct symbolic_value truth = frame_address_by_tables(program, address - is_return_address);
 
-	if (truth.kind == TERM_UNKNOWN)
+	if (truth.kind == VALUE_UNKNOWN)
 		return;
 
 	struct disassembler code = disassembler_of(program);
-	struct frame_layout layout = frame_layout_find(&code, address, is_return);
-	struct term found = layout.registers[REGISTER_STACK];
+	struct frame_layout layout = frame_layout_find(&code, address, is_return_address);
+	struct symbolic_value found = layout.registers[REGISTER_STACK];
 
 	disassembler_free(&code);
 	/* A switch that was taken for a tail call is found out by the stack's alignment. */
