@@ -6,6 +6,7 @@
 #include "collect/bpf/collector.h"
 #include "collect/bpf/spinlocks.h"
 #include "collect/perf/tracer.h"
+#include "entries/kwork.h"
 
 enum verdict {
 	WORKS,
@@ -78,8 +79,11 @@ static bool report_probe(FILE *out, struct context *ctx, const struct view *view
 
 static void report_recording(FILE *out, struct context *ctx)
 {
-	struct aggregator unused = { 0 };
+	struct aggregator unused;
 	struct error error;
+
+	aggregator_init(&unused, &kwork_entries, 0);
+
 	bool works = loads(tracer_create(&kwork_decoder, ctx, &unused, &error));
 
 	report(out, works ? WORKS : LIMITED, "perf events",

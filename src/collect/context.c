@@ -21,7 +21,8 @@ struct context *context_create(const struct target *target, const struct capture
 		return NULL;
 	}
 
-	struct access *symfs = symbols->symfs ? access_of_directory(symbols->symfs) : NULL;
+	struct file_access *symfs =
+		symbols->symfs ? file_access_of_directory(symbols->symfs) : NULL;
 
 	if (symbols->symfs && !symfs) {
 		error_set(error, "cannot open the directory %s: %s", symbols->symfs,
@@ -35,7 +36,7 @@ struct context *context_create(const struct target *target, const struct capture
 	ctx->options = *options;
 	ctx->cpu_count = cpu_list_end(&possible);
 	if (recorded) {
-		kernel.origin = recorded->kernel;
+		kernel.recorded = recorded->kernel;
 		ctx->debug_sources.recorded_at_ns = MAX(recorded->written_ns, 1);
 		ctx->debug_sources.has_other_vdso = recorded->has_other_vdso;
 	}
@@ -65,7 +66,7 @@ bool context_destroy(struct context *ctx)
 	if (!resolver_destroy(ctx->resolver))
 		return false;
 	debuginfod_destroy(ctx->debug_sources.debuginfod);
-	access_destroy(ctx->debug_sources.symfs);
+	file_access_destroy(ctx->debug_sources.symfs);
 	kernel_symbols_destroy(ctx->kernel_symbols);
 	stack_table_clear(&ctx->stacks);
 	cgroups_clear(&ctx->cgroups);
@@ -162,7 +163,7 @@ void context_warn_of_stalls(struct context *ctx)
 		context_warn(ctx, "%s", warning);
 }
 
-void context_end_tick(struct context *ctx, uint64_t horizon_ns)
+void context_end_tick(struct context *ctx, uint64_t watermark_ns)
 {
 	context_warn_of_stalls(ctx);
 	if (resolver_lacks_descriptors(ctx->resolver))
@@ -173,8 +174,8 @@ void context_end_tick(struct context *ctx, uint64_t horizon_ns)
 			     "new cgroups, locks and mappings have no names: there have been too "
 			     "many. Start pxtop again");
 	context_submit(ctx);
-	resolver_add_event(ctx->resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
-								   .time_ns = horizon_ns });
+	resolver_add_event(ctx->resolver, &(struct process_event){ .kind = PROCESS_WATERMARK,
+								   .time_ns = watermark_ns });
 	context_submit(ctx);
 }
 

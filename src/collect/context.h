@@ -73,8 +73,8 @@ void context_submit(struct context *ctx);
 /* Takes the stacks that the resolver has named. */
 void context_collect_stacks(struct context *ctx);
 void context_begin_tick(struct context *ctx);
-/* Every stack from before the horizon must have been added. */
-void context_end_tick(struct context *ctx, uint64_t horizon_ns);
+/* Every stack from before the watermark must have been added. */
+void context_end_tick(struct context *ctx, uint64_t watermark_ns);
 /* Adds a warning, unless it is there already. */
 void context_warn(struct context *ctx, const char *format, ...) PRINTF_LIKE(2);
 /* Adds a warning for each file system or process that has newly been found not to answer. */

@@ -114,9 +114,9 @@ static void note_kernel_map(struct perf_file *file, const struct perf_record *re
 		recorded_kernel_add_module(&file->kernel, map.path, map.start, map.end);
 		return;
 	}
-	copy_name(file->kernel.anchor, map.path + strlen(KERNEL_MAP_NAME),
-		  sizeof(file->kernel.anchor));
-	file->kernel.anchor_address = map.file_offset;
+	copy_name(file->kernel.ref_reloc_sym, map.path + strlen(KERNEL_MAP_NAME),
+		  sizeof(file->kernel.ref_reloc_sym));
+	file->kernel.ref_reloc_address = map.file_offset;
 	file->kernel.end = map.end;
 	if (map.build_id.size)
 		file->kernel.build_id = map.build_id;

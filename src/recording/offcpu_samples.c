@@ -164,7 +164,8 @@ static void add_sums(struct offcpu_samples *samples, const struct tick *tick,
 			open_wait_clip(open_wait, (struct window){ .end_ns = tick->end_ns },
 				       estimator_unsampled(&estimator, &open_wait->key));
 	}
-	history_estimate(&(struct history){ .ticks = { .items = &copy, .count = 1 } },
+	history_estimate(&(struct history){ .type = &offcpu_entries,
+					    .ticks = { .items = &copy, .count = 1 } },
 			 tick_window(tick), &estimator);
 }
 

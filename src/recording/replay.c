@@ -153,7 +153,7 @@ static void checkpoint(struct replay *replay, uint64_t time_ns)
 
 	resolver_submit(resolver);
 	if (replay->trace.wants_processes && !replay->recording->input.has_sums)
-		resolver_add_event(resolver, &(struct process_event){ .kind = PROCESS_HORIZON,
+		resolver_add_event(resolver, &(struct process_event){ .kind = PROCESS_WATERMARK,
 								      .time_ns = time_ns });
 	if (replay->trace.process_events > PROCESS_EVENT_LIMIT ||
 	    resolver_backlog(resolver) > BACKLOG_LIMIT)

@@ -31,13 +31,13 @@ static size_t begin_mapping(struct buffer *out, uint32_t type, uint16_t misc,
 }
 
 static void put_kernel_map(struct buffer *out, const char *name, struct address_range range,
-			   uint64_t anchor)
+			   uint64_t ref_reloc_sym)
 {
 	size_t start = begin_mapping(out, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL,
 				     &(struct process_event){ .pid = UINT32_MAX,
 							      .start = range.start,
 							      .end = range.end,
-							      .file_offset = anchor });
+							      .file_offset = ref_reloc_sym });
 
 	record_put_text(out, name);
 	finish(out, start);
@@ -45,14 +45,14 @@ static void put_kernel_map(struct buffer *out, const char *name, struct address_
 
 void synthesize_kernel(struct buffer *out, const struct recorded_kernel *kernel)
 {
-	scoped_free char *image = must_asprintf(KERNEL_MAP_NAME "%s", kernel->anchor);
+	scoped_free char *image = must_asprintf(KERNEL_MAP_NAME "%s", kernel->ref_reloc_sym);
 
-	if (!kernel->anchor_address)
+	if (!kernel->ref_reloc_address)
 		return;
 	put_kernel_map(
 		out, image,
-		(struct address_range){ .start = kernel->anchor_address, .end = kernel->end },
-		kernel->anchor_address);
+		(struct address_range){ .start = kernel->ref_reloc_address, .end = kernel->end },
+		kernel->ref_reloc_address);
 	vector_for_each(module, &kernel->modules) {
 		scoped_free char *name = must_asprintf("[%s]", module->name);
 

@@ -65,7 +65,7 @@ void callchain_cache_invalidate(struct callchain_cache *cache, const struct proc
 	 * No event says that other code has taken the addresses of a module or a BPF program, so
 	 * nothing is kept from one tick to the next.
 	 */
-	if (event->kind == PROCESS_HORIZON)
+	if (event->kind == PROCESS_WATERMARK)
 		release_stacks(cache);
 }
 

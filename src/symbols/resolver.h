@@ -37,7 +37,7 @@ struct resolver;
 
 /* A stack as it was captured. Either the kernel part or the user part may be empty. */
 struct raw_stack {
-	struct kernel_chain kernel;
+	struct kernel_callchain kernel;
 	uint64_t data_address; /* if not 0, the stack begins with the name of its variable */
 	bool truncated;	       /* the capture is already known to lack its outer frames */
 	struct user_context user;

@@ -30,9 +30,9 @@ static void read_kallsyms(const struct buffer *text, const char *path)
 	}
 	kernel_symbols_find_clone(symbols, "finish_task_switch", &out);
 	kernel_symbols_pack(symbols,
-			    &(struct kernel_chain){ .addresses = addresses,
-						    .count = ARRAY_SIZE(addresses),
-						    .ends_at_interrupt = true },
+			    &(struct kernel_callchain){ .addresses = addresses,
+							.count = ARRAY_SIZE(addresses),
+							.ends_at_interrupt = true },
 			    &out);
 	kernel_symbols_destroy(symbols);
 }

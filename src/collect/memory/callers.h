@@ -6,7 +6,7 @@
 #pragma once
 
 #include "perf/record.h"
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 /* Enough for the frames of a wrapper or two. */
 #define CALLER_STACK_BYTES 512

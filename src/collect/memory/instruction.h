@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 #define NO_REGISTER (-1)
 

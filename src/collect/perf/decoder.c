@@ -40,8 +40,8 @@ void trace_free(struct trace *trace)
 	traced_tasks_clear(&trace->tasks);
 	map_clear(&trace->cgroup_paths);
 	map_clear(&trace->address_names);
-	vector_free(&trace->kernel_chain);
-	vector_free(&trace->user_chain);
+	vector_free(&trace->kernel_callchain);
+	vector_free(&trace->user_callchain);
 	free(trace->latest_ns);
 }
 
@@ -285,7 +285,7 @@ static size_t split_chain(struct trace *trace, const struct perf_record *record,
 	uint64_t context = is_user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
 	size_t frames = 0;
 
-	trace->kernel_chain.count = trace->user_chain.count = 0;
+	trace->kernel_callchain.count = trace->user_callchain.count = 0;
 	for (struct cursor chain = record->chain; chain.left >= sizeof(uint64_t);) {
 		uint64_t address = cursor_u64(&chain);
 
@@ -293,9 +293,9 @@ static size_t split_chain(struct trace *trace, const struct perf_record *record,
 		if (address >= (uint64_t)PERF_CONTEXT_MAX)
 			context = address;
 		else if (context == (uint64_t)PERF_CONTEXT_KERNEL)
-			vector_push(&trace->kernel_chain, address);
+			vector_push(&trace->kernel_callchain, address);
 		else if (context == (uint64_t)PERF_CONTEXT_USER && wants_user)
-			vector_push(&trace->user_chain, address);
+			vector_push(&trace->user_callchain, address);
 	}
 	return frames;
 }
@@ -325,16 +325,16 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 	size_t frames = split_chain(trace, record, parts == BLOCKED_FRAMES);
 	struct registers registers;
 	struct raw_stack raw = {
-		.kernel = { .addresses = trace->kernel_chain.items,
-			    .count = (uint32_t)trace->kernel_chain.count,
+		.kernel = { .addresses = trace->kernel_callchain.items,
+			    .count = (uint32_t)trace->kernel_callchain.count,
 			    .ends_at_interrupt = parts == INTERRUPT_FRAMES,
 			    .drops_scheduler = parts == BLOCKED_FRAMES },
 		.truncated = frames >= (limit ? limit : PERF_MAX_STACK_DEPTH) &&
-			     frames == trace->kernel_chain.count + trace->user_chain.count,
+			     frames == trace->kernel_callchain.count + trace->user_callchain.count,
 		.user = { .pid = record->pid,
 			  .tid = record->tid,
-			  .chain = trace->user_chain.items,
-			  .chain_length = (uint32_t)trace->user_chain.count,
+			  .chain = trace->user_callchain.items,
+			  .chain_length = (uint32_t)trace->user_callchain.count,
 			  .time_ns = record->time_ns,
 			  .keeps_addresses = ctx->options.keeps_addresses },
 	};

@@ -98,7 +98,7 @@ struct trace {
 	uint64_t lost;
 	uint64_t process_events;
 	uint32_t own_pid;
-	VECTOR(uint64_t) kernel_chain, user_chain;
+	VECTOR(uint64_t) kernel_callchain, user_callchain;
 };
 
 struct decoder {

@@ -8,7 +8,7 @@
 
 #include "base/isolate.h"
 #include "base/watchdog.h"
-#include "symbols/files/access.h"
+#include "symbols/files/file_access.h"
 
 #define BLOCK_BYTES 8192
 #define BLOCK_LIMIT 256

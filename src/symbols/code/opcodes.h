@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 #define OPCODE_SIZE_LIMIT 15
 

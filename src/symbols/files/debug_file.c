@@ -53,10 +53,11 @@ static bool accept_if_wanted(struct wanted_file *wanted, int fd)
 	return false;
 }
 
-static bool try_as(struct wanted_file *wanted, const struct access *access, const char *path)
+static bool try_as(struct wanted_file *wanted, const struct file_access *access, const char *path)
 {
 	struct stat status;
-	scoped_fd int path_fd = access ? access_locate(access, path, FOLLOW_LINKS, &status) : -1;
+	scoped_fd int path_fd =
+		access ? file_access_locate(access, path, FOLLOW_LINKS, &status) : -1;
 
 	if (path_fd < 0)
 		return false;
@@ -67,7 +68,7 @@ static bool try_as(struct wanted_file *wanted, const struct access *access, cons
 	if (!watchdog_enter_file(status.st_dev, status.st_ino, path))
 		return false;
 	/* A file that is found is read next, so the watchdog goes on blaming it for stalls. */
-	if (accept_if_wanted(wanted, access_reopen(access, path_fd)))
+	if (accept_if_wanted(wanted, file_access_reopen(access, path_fd)))
 		return true;
 	watchdog_leave();
 	return false;
@@ -99,11 +100,12 @@ static bool try_build_id(struct wanted_file *wanted)
 	buffer_puts(&path, ".debug");
 
 	/* The host's debug packages serve containers too, but only with the rights of nobody. */
-	struct access *nobody = wanted->search->access->root_fd < 0 ? NULL : access_of_nobody();
+	struct file_access *nobody =
+		wanted->search->access->root_fd < 0 ? NULL : file_access_of_nobody();
 	bool found = try_as_process(wanted, must_strdup(path.bytes)) ||
 		     try_as(wanted, nobody, path.bytes);
 
-	access_destroy(nobody);
+	file_access_destroy(nobody);
 	return found;
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "symbols/elf/elf_file.h"
-#include "symbols/files/access.h"
 #include "symbols/files/debuginfod.h"
+#include "symbols/files/file_access.h"
 
 /* Where the files of traced processes are looked for, and how much of them is kept. */
 struct debug_sources {
 	/* From --symfs and --debuginfod, which add to the usual places. Either may be NULL. */
-	struct access *symfs;
+	struct file_access *symfs;
 	struct debuginfod *debuginfod;
 	/* When the recording was last written, by the wall clock; 0 for live processes. */
 	uint64_t recorded_at_ns;
@@ -19,10 +19,10 @@ struct debug_sources {
 /* The search for one object's debug files. The caller sets the first three fields. */
 struct debug_search {
 	const struct debug_sources *sources;
-	const struct access *access; /* of a process that maps the object */
-	const char *path;	     /* of the object, as that process sees it */
-	bool missed;		     /* set if a file was looked for and not found */
-	bool pending;		     /* set if a download may yet bring what was not found */
+	const struct file_access *access; /* of a process that maps the object */
+	const char *path;		  /* of the object, as that process sees it */
+	bool missed;			  /* set if a file was looked for and not found */
+	bool pending;			  /* set if a download may yet bring what was not found */
 	bool needs_isolation; /* set if a file was passed over that only isolate() may open */
 };
 

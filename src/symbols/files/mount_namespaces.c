@@ -63,11 +63,11 @@ bool mount_namespaces_want(const struct mount_namespaces *namespaces,
 }
 
 void mount_namespaces_add(struct mount_namespaces *namespaces,
-			  const struct mount_namespace_key *key, struct access *access,
+			  const struct mount_namespace_key *key, struct file_access *access,
 			  const char *path)
 {
 	if (!mount_namespaces_want(namespaces, key)) {
-		access_destroy(access);
+		file_access_destroy(access);
 		return;
 	}
 
@@ -105,7 +105,7 @@ void mount_namespaces_retry_all(struct mount_namespaces *namespaces)
 void mount_namespaces_release(struct mount_namespaces *namespaces)
 {
 	for (size_t i = 0; i < namespaces->count; i++) {
-		access_destroy(namespaces->items[i].access);
+		file_access_destroy(namespaces->items[i].access);
 		free(namespaces->items[i].path);
 		namespaces->items[i].access = NULL;
 		namespaces->items[i].path = NULL;

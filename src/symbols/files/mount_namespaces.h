@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "symbols/files/access.h"
+#include "symbols/files/file_access.h"
 
 #define MOUNT_NAMESPACE_LIMIT 4
 
@@ -19,9 +19,9 @@ struct mount_namespace_key {
 
 struct mount_namespace {
 	struct mount_namespace_key key;
-	struct access *access; /* NULL while no process maps the object */
-	char *path;	       /* of the object, in this namespace */
-	bool is_tried;	       /* an image has been loaded from it */
+	struct file_access *access; /* NULL while no process maps the object */
+	char *path;		    /* of the object, in this namespace */
+	bool is_tried;		    /* an image has been loaded from it */
 };
 
 /* All zeroes is none. */
@@ -30,14 +30,14 @@ struct mount_namespaces {
 	size_t count;
 };
 
-/* This is far cheaper than access_capture(). The key is all zeroes if the thread is gone. */
+/* This is far cheaper than file_access_capture(). The key is all zeroes if the thread is gone. */
 struct mount_namespace_key mount_namespace_key_of(uint32_t tid);
 /* Whether mount_namespaces_add() would keep a namespace with this key. */
 bool mount_namespaces_want(const struct mount_namespaces *namespaces,
 			   const struct mount_namespace_key *key);
 /* Takes over `access`, and copies the path. */
 void mount_namespaces_add(struct mount_namespaces *namespaces,
-			  const struct mount_namespace_key *key, struct access *access,
+			  const struct mount_namespace_key *key, struct file_access *access,
 			  const char *path);
 /* Marks a namespace as tried and returns it, or NULL if none is left. */
 const struct mount_namespace *mount_namespaces_take_untried(struct mount_namespaces *namespaces);

@@ -13,7 +13,7 @@
 /* One attempt to read an image. It has copies of all that a stuck worker would go on using. */
 struct load {
 	struct object *object; /* held */
-	struct access *access;
+	struct file_access *access;
 	char *path;
 	struct debug_search search;
 	struct image *image; /* the result */
@@ -24,7 +24,7 @@ static void load_destroy(struct load *load)
 	if (!load)
 		return;
 	image_destroy(load->image);
-	access_destroy(load->access);
+	file_access_destroy(load->access);
 	free(load->path);
 	free(load);
 }
@@ -64,7 +64,7 @@ static int read_image(void *context)
 	struct load *load = context;
 	const struct object *object = load->object;
 	const struct file_identity *file = map_key(object);
-	scoped_fd int fd = access_reopen(load->access, object->path_fd);
+	scoped_fd int fd = file_access_reopen(load->access, object->path_fd);
 
 	load->search = (struct debug_search){ .sources = object->cache->sources,
 					      .access = load->access,
@@ -144,7 +144,7 @@ static void load_from(struct object *object, const struct mount_namespace *mount
 		object->downloads_seen = debuginfod_progress(debuginfod);
 	object->recoveries_seen = watchdog_recoveries();
 	do {
-		struct access *access = access_copy(mount_ns->access);
+		struct file_access *access = file_access_copy(mount_ns->access);
 
 		if (!access) {
 			object->cache->lacks_descriptors = true;

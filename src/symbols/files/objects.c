@@ -94,11 +94,11 @@ struct object *objects_open(struct objects *objects, const struct process_event 
 		return object;
 
 	/* This can block on the process, so the lock is not held. */
-	struct access *access =
-		mapping->is_recorded ? access_of_directory("/") : access_capture(mapping->tid);
+	struct file_access *access = mapping->is_recorded ? file_access_of_directory("/")
+							  : file_access_capture(mapping->tid);
 
 	if (!access) {
-		access = access_of_nobody();
+		access = file_access_of_nobody();
 		key = (struct mount_namespace_key){ 0 };
 	}
 	pthread_mutex_lock(&objects->lock);

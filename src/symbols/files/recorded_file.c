@@ -42,10 +42,11 @@ static int read_candidate(void *context)
 }
 
 /* An O_PATH descriptor, if the file is readable and has any build id that is wanted; or -1. */
-static int open_if_same(const struct access *access, const char *path,
+static int open_if_same(const struct file_access *access, const char *path,
 			const struct build_id *wanted, struct stat *status)
 {
-	scoped_fd int fd = access && path ? access_locate(access, path, FOLLOW_LINKS, status) : -1;
+	scoped_fd int fd =
+		access && path ? file_access_locate(access, path, FOLLOW_LINKS, status) : -1;
 	struct candidate candidate = { .path_fd = fd, .wants_id = wanted->size };
 
 	/* The files of /proc and /sys, some of which act when they are read, have no size. */
@@ -64,7 +65,7 @@ static int open_if_same(const struct access *access, const char *path,
 int recorded_file_open(const struct process_event *mapping, const struct debug_sources *sources,
 		       struct stat *status)
 {
-	static const struct access own = { .root_fd = -1, .has_own_credentials = true };
+	static const struct file_access own = { .root_fd = -1, .has_own_credentials = true };
 	const struct build_id *id = &mapping->build_id;
 	scoped_fd int fd = open_if_same(sources->symfs, mapping->path, id, status);
 

@@ -50,7 +50,7 @@ struct kernel_symbols *kernel_symbols_create(const struct kernel_sources *source
 	pthread_mutex_init(&symbols->lock, NULL);
 	pthread_cond_init(&symbols->reload_has_ended, NULL);
 	symbols->sources = *sources;
-	symbols->is_live = !sources->kallsyms && !sources->vmlinux && !sources->origin;
+	symbols->is_live = !sources->kallsyms && !sources->vmlinux && !sources->recorded;
 	return symbols;
 }
 
@@ -357,7 +357,7 @@ static uint32_t count_tracing_frames(struct kernel_symbols *symbols, const uint6
 	return tracing;
 }
 
-void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_chain *chain,
+void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_callchain *chain,
 			 struct buffer *packed)
 {
 	LOCK_UNTIL_RETURN(symbols);

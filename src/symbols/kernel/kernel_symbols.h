@@ -44,7 +44,7 @@ void kernel_symbols_sections(struct kernel_symbols *symbols, struct address_rang
 			     struct address_range *lock_text);
 
 /* A kernel callchain, innermost first. */
-struct kernel_chain {
+struct kernel_callchain {
 	const uint64_t *addresses;
 	uint32_t count;
 	bool is_exact; /* they are sampled instructions, not return addresses */
@@ -55,5 +55,5 @@ struct kernel_chain {
 };
 
 /* Packs the frames of the callchain, without those of the tracing code that captured it. */
-void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_chain *chain,
+void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_callchain *chain,
 			 struct buffer *packed);

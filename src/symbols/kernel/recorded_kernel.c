@@ -157,11 +157,11 @@ void recorded_kernel_of_running(struct recorded_kernel *kernel)
 	uname(&system);
 	*kernel = (struct recorded_kernel){ .release = must_strdup(system.release),
 					    .build_id = running_build_id(),
-					    .anchor = "_text" };
+					    .ref_reloc_sym = "_text" };
 	load_kallsyms(RUNNING_SYMBOLS, &table, &ignored);
-	if (!address_of(&table, kernel->anchor))
-		copy_name(kernel->anchor, "_stext", sizeof(kernel->anchor));
-	kernel->anchor_address = address_of(&table, kernel->anchor);
+	if (!address_of(&table, kernel->ref_reloc_sym))
+		copy_name(kernel->ref_reloc_sym, "_stext", sizeof(kernel->ref_reloc_sym));
+	kernel->ref_reloc_address = address_of(&table, kernel->ref_reloc_sym);
 	kernel->end = table.data_end ? table.data_end : table.text_end;
 	kallsyms_free(&table);
 	add_running_modules(kernel);
@@ -180,12 +180,13 @@ bool recorded_kernel_is_running(const struct recorded_kernel *kernel)
 	uname(&system);
 	if (kernel->release && strcmp(kernel->release, system.release) != 0)
 		return false;
-	if (!kernel->anchor_address || !load_kallsyms(RUNNING_SYMBOLS, &table, &ignored)) {
+	if (!kernel->ref_reloc_address || !load_kallsyms(RUNNING_SYMBOLS, &table, &ignored)) {
 		kallsyms_free(&table);
 		return kernel->release;
 	}
 
-	uint64_t end = kernel->end - kernel->anchor_address + address_of(&table, kernel->anchor);
+	uint64_t end =
+		kernel->end - kernel->ref_reloc_address + address_of(&table, kernel->ref_reloc_sym);
 	bool agrees = end == table.text_end || end == table.data_end;
 
 	kallsyms_free(&table);
@@ -256,9 +257,9 @@ static bool lies_in_its_module(const struct recorded_kernel *kernel, const char 
  */
 static void relocate(struct kallsyms *table, const struct recorded_kernel *kernel)
 {
-	uint64_t table_address = address_of(table, kernel->anchor);
-	uint64_t shift = table_address && kernel->anchor_address
-				 ? kernel->anchor_address - table_address
+	uint64_t table_address = address_of(table, kernel->ref_reloc_sym);
+	uint64_t shift = table_address && kernel->ref_reloc_address
+				 ? kernel->ref_reloc_address - table_address
 				 : 0;
 	struct address_range *ranges[] = { &table->image, &table->scheduler_text,
 					   &table->lock_text };
@@ -287,7 +288,7 @@ static bool load_for_recording(const struct recorded_kernel *kernel, struct kall
 	bool is_running = recorded_kernel_is_running(kernel);
 
 	if (is_running) {
-		if (!kernel->anchor_address)
+		if (!kernel->ref_reloc_address)
 			return fail(error,
 				    "the recording does not say where its kernel was loaded. If "
 				    "that was in this boot, give --kallsyms /proc/kallsyms");
@@ -296,7 +297,7 @@ static bool load_for_recording(const struct recorded_kernel *kernel, struct kall
 		if (load_kallsyms(RUNNING_SYMBOLS, table, error))
 			return true;
 	}
-	if (cached && kernel->anchor_address && !access(cached, R_OK))
+	if (cached && kernel->ref_reloc_address && !access(cached, R_OK))
 		return load_kallsyms(cached, table, error);
 	/* The error already says why /proc/kallsyms would not do. */
 	if (is_running)
@@ -310,7 +311,7 @@ static bool load_for_recording(const struct recorded_kernel *kernel, struct kall
 bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *table,
 			 struct error *error)
 {
-	const struct recorded_kernel *kernel = sources->origin;
+	const struct recorded_kernel *kernel = sources->recorded;
 	struct recorded_kernel running = { 0 };
 	bool loaded;
 
@@ -324,7 +325,7 @@ bool kernel_sources_load(const struct kernel_sources *sources, struct kallsyms *
 	}
 	if (sources->kallsyms) {
 		loaded = load_kallsyms(sources->kallsyms, table, error);
-	} else if (kernel == &running && !running.anchor_address) {
+	} else if (kernel == &running && !running.ref_reloc_address) {
 		loaded =
 			fail(error, "/proc/kallsyms hides where the kernel is loaded. Run as root");
 	} else if (sources->vmlinux) {

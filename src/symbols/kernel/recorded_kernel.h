@@ -18,8 +18,8 @@ struct recorded_kernel {
 	 * A symbol, such as _text, whose address shows where KASLR put the kernel. perf calls it
 	 * the reference relocation symbol (ref_reloc_sym).
 	 */
-	char anchor[32];
-	uint64_t anchor_address;
+	char ref_reloc_sym[32];
+	uint64_t ref_reloc_address;
 	uint64_t end; /* of its text or its data */
 	VECTOR(struct module_map) modules;
 	struct kallsyms recorded;  /* the symbols embedded in a recording of pxtop's */
@@ -40,8 +40,8 @@ bool recorded_kernel_is_running(const struct recorded_kernel *kernel);
 
 /* Each may be NULL. With none, names come from the running kernel, and follow its changes. */
 struct kernel_sources {
-	const char *kallsyms, *vmlinux;	      /* paths that the user gave */
-	const struct recorded_kernel *origin; /* if the addresses come from a recording */
+	const char *kallsyms, *vmlinux;		/* paths that the user gave */
+	const struct recorded_kernel *recorded; /* if the addresses come from a recording */
 };
 
 /*

@@ -317,27 +317,27 @@ const char *address_space_jit_name(struct address_space *address_space, uint32_t
 }
 
 static bool is_replaced(const struct address_space *address_space, size_t index,
-			uint64_t horizon_ns)
+			uint64_t watermark_ns)
 {
 	const struct mapping *old = &address_space->mappings.items[index];
 
 	for (size_t i = index + 1; i < address_space->mappings.count; i++) {
 		const struct mapping *newer = &address_space->mappings.items[i];
 
-		if (newer->mapped_ns <= horizon_ns && newer->start <= old->start &&
+		if (newer->mapped_ns <= watermark_ns && newer->start <= old->start &&
 		    old->end <= newer->end)
 			return true;
 	}
 	return false;
 }
 
-void address_space_prune(struct address_space *address_space, uint64_t horizon_ns)
+void address_space_prune(struct address_space *address_space, uint64_t watermark_ns)
 {
 	/* The search is quadratic, so it waits until the list has doubled. */
 	if (address_space->mappings.count < MAX(2 * address_space->pruned_count, PRUNING_MINIMUM))
 		return;
 	for (size_t i = address_space->mappings.count; i--;) {
-		if (is_replaced(address_space, i, horizon_ns))
+		if (is_replaced(address_space, i, watermark_ns))
 			drop_mapping(address_space, i);
 	}
 	address_space->pruned_count = address_space->mappings.count;

@@ -82,4 +82,4 @@ const struct mapping *address_space_find(const struct address_space *address_spa
 const char *address_space_jit_name(struct address_space *address_space, uint32_t pid, uint32_t tid,
 				   uint64_t time_ns, uint64_t address, uint64_t *offset);
 /* Forgets mappings that others had replaced by then. */
-void address_space_prune(struct address_space *address_space, uint64_t horizon_ns);
+void address_space_prune(struct address_space *address_space, uint64_t watermark_ns);

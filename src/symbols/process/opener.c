@@ -125,7 +125,7 @@ void opener_add(struct opener *opener, const struct process_event *event,
 {
 	struct open_request request = { .event = event, .files = files };
 
-	if (event->kind == PROCESS_HORIZON)
+	if (event->kind == PROCESS_WATERMARK)
 		map_clear(&opener->jit_pids);
 	if (event->kind == PROCESS_EXEC || event->kind == PROCESS_FORK) {
 		void *known = map_find(&opener->jit_pids, &event->pid, sizeof(event->pid));

@@ -12,7 +12,7 @@
 #include "base/units.h"
 #include "base/watchdog.h"
 #include "symbols/elf/symbol_table.h"
-#include "symbols/files/access.h"
+#include "symbols/files/file_access.h"
 #include "symbols/process/proc_stat.h"
 
 #define FILE_LIMIT ((uint64_t)64 << 20)
@@ -30,8 +30,8 @@ struct perf_map {
 	/* While this is set, the fields below belong to a worker, which may be stuck. */
 	atomic_bool is_updating;
 	uint32_t pid, tid;
-	uint64_t start_ticks; /* tells the process from a later one with its pid */
-	struct access *tmp;   /* with the process's /tmp as its root */
+	uint64_t start_ticks;	 /* tells the process from a later one with its pid */
+	struct file_access *tmp; /* with the process's /tmp as its root */
 
 	struct symbol_table symbols;
 	uint32_t entries; /* each is ranked by its number, so that the latest wins */
@@ -41,13 +41,13 @@ struct perf_map {
 	struct buffer last_line; /* if the file no longer has it, it was rewritten */
 };
 
-static struct access *capture_tmp(uint32_t tid)
+static struct file_access *capture_tmp(uint32_t tid)
 {
-	struct access *access = access_capture(tid);
+	struct file_access *access = file_access_capture(tid);
 
-	if (access && access_chroot(access, "/tmp"))
+	if (access && file_access_chroot(access, "/tmp"))
 		return access;
-	access_destroy(access);
+	file_access_destroy(access);
 	return NULL;
 }
 
@@ -118,7 +118,7 @@ void perf_map_release(struct perf_map *map)
 	if (!map || --map->references)
 		return;
 	forget_entries(map);
-	access_destroy(map->tmp);
+	file_access_destroy(map->tmp);
 	free(map);
 }
 
@@ -200,15 +200,15 @@ static bool is_older_than_process(const struct perf_map *map, const struct stat 
 /* The process may drop privileges. Once it is gone, its last known credentials hold. */
 static void renew_access(struct perf_map *map)
 {
-	struct access *tmp = capture_tmp(map->pid);
+	struct file_access *tmp = capture_tmp(map->pid);
 
 	if (!tmp)
 		tmp = capture_tmp(map->tid);
 	if (tmp && proc_stat_read(map->pid, STAT_START_TIME) == map->start_ticks) {
-		access_destroy(map->tmp);
+		file_access_destroy(map->tmp);
 		map->tmp = tmp;
 	} else {
-		access_destroy(tmp);
+		file_access_destroy(tmp);
 	}
 }
 
@@ -222,7 +222,7 @@ static int read_new_lines(void *context)
 {
 	const struct located_map *located = context;
 	struct perf_map *map = located->map;
-	scoped_fd int fd = access_reopen(map->tmp, located->path_fd);
+	scoped_fd int fd = file_access_reopen(map->tmp, located->path_fd);
 	struct stat status;
 
 	/* Anybody can create a file in /tmp, so it must belong to root or to the process's user. */
@@ -245,7 +245,8 @@ static void update(void *context)
 
 	scoped_free char *path =
 		must_asprintf("/tmp/perf-%" PRIu32 ".map", map->tmp->namespace_pid);
-	scoped_fd int path_fd = access_locate(map->tmp, base_name(path), REFUSE_LINKS, &status);
+	scoped_fd int path_fd =
+		file_access_locate(map->tmp, base_name(path), REFUSE_LINKS, &status);
 
 	if (path_fd >= 0 && watchdog_enter_file(status.st_dev, status.st_ino, path))
 		watchdog_call(device_has_server(status.st_dev), read_new_lines,

@@ -17,7 +17,7 @@ enum process_event_kind {
 	 * A watermark, sent at the end of each tick: no stack older than its time will be
 	 * submitted, so what only those could need is freed.
 	 */
-	PROCESS_HORIZON,
+	PROCESS_WATERMARK,
 };
 
 struct process_event {

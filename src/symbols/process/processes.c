@@ -109,7 +109,7 @@ static void add_mapping(struct processes *processes, const struct process_event 
 }
 
 /* Frees the address spaces and mappings that only a stack from before that time could need. */
-static void forget_before(struct processes *processes, uint64_t horizon_ns)
+static void forget_before(struct processes *processes, uint64_t watermark_ns)
 {
 	map_for_each(struct process, process, &processes->by_pid) {
 		size_t kept = 0;
@@ -118,11 +118,11 @@ static void forget_before(struct processes *processes, uint64_t horizon_ns)
 			uint64_t expiry_ns = earlier_ns((*address_space)->ended_ns,
 							(*address_space)->leader_exited_ns);
 
-			if (expiry_ns && expiry_ns < horizon_ns) {
+			if (expiry_ns && expiry_ns < watermark_ns) {
 				address_space_destroy(*address_space);
 				continue;
 			}
-			address_space_prune(*address_space, horizon_ns);
+			address_space_prune(*address_space, watermark_ns);
 			process->address_spaces.items[kept++] = *address_space;
 		}
 		process->address_spaces.count = kept;
@@ -165,7 +165,7 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 	case PROCESS_EVENTS_LOST:
 		end_all_since(processes, event->lost_since_ns);
 		break;
-	case PROCESS_HORIZON:
+	case PROCESS_WATERMARK:
 		forget_before(processes, event->time_ns);
 		break;
 	}

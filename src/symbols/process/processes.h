@@ -40,7 +40,7 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 
 /*
  * The address space that a thread had at that time, or NULL if that cannot be known. If the events
- * do not tell, it is read from /proc. It lasts until the next PROCESS_HORIZON is applied.
+ * do not tell, it is read from /proc. It lasts until the next PROCESS_WATERMARK is applied.
  * `start_stack` is mm->start_stack at the capture, or 0 for a perf sample, which does not give it.
  */
 struct address_space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,

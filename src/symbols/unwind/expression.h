@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 struct expression_context {
 	const struct registers *registers;

@@ -11,14 +11,14 @@
  *   no_cfi.h        the step for code with no CFI: by its instructions, or by the frame pointer
  *   unwind_state.h  the present frame, and the mapping and function that it is in
  *   tail_calls.h    afterwards, restores the frames that tail calls removed
- *   machine.h       the registers of each architecture
+ *   arch.h       the registers of each architecture
  *
  * All of this belongs to the unwinding thread.
  */
 #pragma once
 
 #include "symbols/process/address_space.h"
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 /*
  * The user part of a raw stack. It has registers and a copy of the stack, or a callchain, or

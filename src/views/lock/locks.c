@@ -73,12 +73,6 @@ uint64_t lock_address(const struct key *wait)
 	return is_futex_kind(wait->kind) ? lock_key_of(wait).futex_address : wait->address;
 }
 
-/* The identity of a futex never has the top bit. */
-static bool is_kernel_address(uint64_t address)
-{
-	return address >> 63;
-}
-
 bool lock_describe_container(const struct key *wait, struct buffer *out)
 {
 	static const char *const containers[LOCK_NAMES] = { [NAME_MMAP_LOCK] = "pid",
@@ -87,6 +81,7 @@ bool lock_describe_container(const struct key *wait, struct buffer *out)
 							    [NAME_SIGLOCK] = "pid" };
 	uint64_t container = lock_key_of(wait).container;
 
+	/* The identity of a futex is never such an address. */
 	if (!wait->name || !is_kernel_address(wait->address))
 		return false;
 	for (size_t i = NAME_NONE + 1; i < LOCK_NAMES; i++) {

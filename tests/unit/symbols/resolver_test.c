@@ -220,8 +220,8 @@ TEST(jit_code_that_had_no_name_is_named_again_in_the_next_tick)
 	scoped_fd int fd = open(perf_map_path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600);
 
 	assert_true(write_whole(fd, line, strlen(line)));
-	resolver_add_event(resolver,
-			   &(struct process_event){ .kind = PROCESS_HORIZON, .time_ns = now_ns() });
+	resolver_add_event(resolver, &(struct process_event){ .kind = PROCESS_WATERMARK,
+							      .time_ns = now_ns() });
 
 	struct stack *late = add_user_stack(address, now_ns());
 

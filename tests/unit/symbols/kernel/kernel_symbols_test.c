@@ -57,8 +57,9 @@ static const struct stack *name(const uint64_t *offsets)
 
 	for (; offsets[count]; count++)
 		addresses[count] = 0xffffffff81000000 + offsets[count];
-	kernel_symbols_pack(
-		symbols, &(struct kernel_chain){ .addresses = addresses, .count = count }, &packed);
+	kernel_symbols_pack(symbols,
+			    &(struct kernel_callchain){ .addresses = addresses, .count = count },
+			    &packed);
 	return stack_intern(&stacks, &packed, false);
 }
 

@@ -1,5 +1,5 @@
 /* Opens files as a traced process would. */
-#include "symbols/files/access.h"
+#include "symbols/files/file_access.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -41,7 +41,7 @@ static bool shares_with_us(uint32_t tid, const char *entry)
 	       a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-static bool read_credentials(struct access *access, uint32_t tid)
+static bool read_credentials(struct file_access *access, uint32_t tid)
 {
 	scoped_buffer struct buffer status = { 0 };
 	number_list numbers = { 0 };
@@ -76,26 +76,26 @@ static bool read_credentials(struct access *access, uint32_t tid)
 	return true;
 }
 
-struct access *access_of_nobody(void)
+struct file_access *file_access_of_nobody(void)
 {
-	return must_memdup(&(struct access){ .root_fd = -1, .uid = NOBODY, .gid = NOBODY },
-			   sizeof(struct access));
+	return must_memdup(&(struct file_access){ .root_fd = -1, .uid = NOBODY, .gid = NOBODY },
+			   sizeof(struct file_access));
 }
 
-struct access *access_of_directory(const char *path)
+struct file_access *file_access_of_directory(const char *path)
 {
-	struct access access = { .root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
-				 .has_own_credentials = true };
+	struct file_access access = { .root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC),
+				      .has_own_credentials = true };
 
 	return access.root_fd < 0 ? NULL : must_memdup(&access, sizeof(access));
 }
 
-struct access *access_capture(uint32_t tid)
+struct file_access *file_access_capture(uint32_t tid)
 {
 	if (!watchdog_enter_process(tid))
 		return NULL;
 
-	struct access *access = access_of_nobody();
+	struct file_access *access = file_access_of_nobody();
 	scoped_free char *root = must_asprintf("/proc/%" PRIu32 "/root", tid);
 	bool found = read_credentials(access, tid);
 
@@ -106,13 +106,13 @@ struct access *access_capture(uint32_t tid)
 	watchdog_leave();
 	if (found)
 		return access;
-	access_destroy(access);
+	file_access_destroy(access);
 	return NULL;
 }
 
-struct access *access_copy(const struct access *access)
+struct file_access *file_access_copy(const struct file_access *access)
 {
-	struct access copy = *access;
+	struct file_access copy = *access;
 
 	if (access->root_fd >= 0) {
 		copy.root_fd = fcntl(access->root_fd, F_DUPFD_CLOEXEC, 0);
@@ -125,7 +125,7 @@ struct access *access_copy(const struct access *access)
 	return must_memdup(&copy, sizeof(copy));
 }
 
-void access_destroy(struct access *access)
+void file_access_destroy(struct file_access *access)
 {
 	if (!access)
 		return;
@@ -159,7 +159,7 @@ static void save_credentials(struct own_credentials *own)
 }
 
 /* Call restore_credentials() afterwards, even if this fails. */
-static bool assume_credentials(const struct access *access, struct own_credentials *own)
+static bool assume_credentials(const struct file_access *access, struct own_credentials *own)
 {
 	struct __user_cap_data_struct reduced[_LINUX_CAPABILITY_U32S_3];
 	bool has_groups = !syscall(SYS_setgroups, access->groups.count, access->groups.items);
@@ -208,8 +208,8 @@ static int locate_regular(int root_fd, const char *path, enum link_policy links,
 	return take_fd(&fd);
 }
 
-int access_locate(const struct access *access, const char *path, enum link_policy links,
-		  struct stat *status)
+int file_access_locate(const struct file_access *access, const char *path, enum link_policy links,
+		       struct stat *status)
 {
 	struct own_credentials own;
 	int fd = -1;
@@ -223,7 +223,7 @@ int access_locate(const struct access *access, const char *path, enum link_polic
 	return fd;
 }
 
-int access_reopen(const struct access *access, int path_fd)
+int file_access_reopen(const struct file_access *access, int path_fd)
 {
 	struct own_credentials own;
 	int fd = -1;
@@ -238,7 +238,7 @@ int access_reopen(const struct access *access, int path_fd)
 	return fd;
 }
 
-bool access_chroot(struct access *access, const char *directory)
+bool file_access_chroot(struct file_access *access, const char *directory)
 {
 	struct own_credentials own;
 	int fd = -1;

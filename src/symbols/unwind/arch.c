@@ -2,7 +2,7 @@
  * Converts saved registers to DWARF numbering, and recognises a few instructions, for each
  * architecture.
  */
-#include "symbols/unwind/machine.h"
+#include "symbols/unwind/arch.h"
 
 #include "base/memory.h"
 

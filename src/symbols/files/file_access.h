@@ -12,7 +12,7 @@
 #include "base/vector.h"
 
 /* A process's access to files: its root directory and its file system credentials. */
-struct access {
+struct file_access {
 	int root_fd;		  /* -1 for pxtop's own root */
 	bool has_own_credentials; /* pxtop's own credentials apply, not those below */
 	uint32_t uid, gid;	  /* fsuid and fsgid */
@@ -23,22 +23,22 @@ struct access {
 
 /*
  * The result stays usable after the process has gone. NULL if it has gone already. Free the results
- * of these four with access_destroy().
+ * of these four with file_access_destroy().
  */
-struct access *access_capture(uint32_t tid);
+struct file_access *file_access_capture(uint32_t tid);
 /* For a process that exited too soon: pxtop's root, and the rights of the user nobody. */
-struct access *access_of_nobody(void);
+struct file_access *file_access_of_nobody(void);
 /* pxtop's own rights, inside a directory that the user has named. NULL, with errno, on failure. */
-struct access *access_of_directory(const char *path);
+struct file_access *file_access_of_directory(const char *path);
 /* NULL if there is no descriptor to spare. */
-struct access *access_copy(const struct access *access);
-void access_destroy(struct access *access);
+struct file_access *file_access_copy(const struct file_access *access);
+void file_access_destroy(struct file_access *access);
 
 /*
  * Makes a directory the root. Its descriptor stays usable after the mount namespace has gone, which
  * a path to it would not. Call it under watchdog_run().
  */
-bool access_chroot(struct access *access, const char *directory);
+bool file_access_chroot(struct file_access *access, const char *directory);
 
 enum link_policy {
 	FOLLOW_LINKS,
@@ -49,8 +49,8 @@ enum link_policy {
  * Returns an O_PATH descriptor of a regular file and gives its cached status, or returns -1. Call
  * it under watchdog_run().
  */
-int access_locate(const struct access *access, const char *path, enum link_policy links,
-		  struct stat *status);
+int file_access_locate(const struct file_access *access, const char *path, enum link_policy links,
+		       struct stat *status);
 
 /*
  * Opens for reading the file behind an O_PATH descriptor, without resolving its path again. Returns
@@ -58,4 +58,4 @@ int access_locate(const struct access *access, const char *path, enum link_polic
  */
 int reopen_for_reading(int path_fd);
 /* The same, if the file's own permissions let the process read it. */
-int access_reopen(const struct access *access, int path_fd);
+int file_access_reopen(const struct file_access *access, int path_fd);
