@@ -16,7 +16,8 @@ libpxtop_a_LIBADD = $(objects)
 find = $(sort $(shell cd $(srcdir) && find $(1) -name '$(2)'))
 objects := $(patsubst %.c,%.o,$(filter-out src/main.c,$(call find,src ui,*.c)))
 unit_tests := $(patsubst %.c,%,$(call find,tests/unit,*_test.c))
-all_objects = $(objects) $(addsuffix .o,$(unit_tests))
+test_view_objects := $(patsubst %.c,%.o,$(call find,tests/views,*.c))
+all_objects = $(objects) $(addsuffix .o,$(unit_tests)) $(test_view_objects)
 
 $(all_objects): %.o: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) -MD -MP -c $< -o $@
@@ -64,6 +65,14 @@ tests/unit/%.o: AM_CPPFLAGS += -iquote $(srcdir)/tests/unit
 $(unit_tests): %: %.o libpxtop.a
 	$(AM_V_CCLD)$(LINK) $< $(pxtop_LDADD) -lcmocka
 
+# pxtop with one more view. It is built from the same objects, but for a list with one more line.
+CLEANFILES += tests/pxtop-oncpu oncpu/views/list.def
+oncpu/views/list.def: src/views/list.def
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && { cat $<; echo 'VIEW(oncpu)'; } >$@
+tests/pxtop-oncpu: src/views/list.c oncpu/views/list.def $(test_view_objects) $(pxtop_OBJECTS) libpxtop.a
+	$(AM_V_CCLD)$(LINK) -iquote oncpu $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) $< $(test_view_objects) \
+		$(pxtop_OBJECTS) $(pxtop_LDADD)
+
 EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text
 tests_fuzz_text_LDADD = $(pxtop_LDADD)
 tests_fuzz_text_LDFLAGS = -fsanitize=fuzzer
@@ -84,15 +93,18 @@ check-files: all
 	$(pytest) $(srcdir)/tests/files
 
 # Unless tests are picked, those that time nothing run in two lanes at once.
-first_lane = $(srcdir)/tests/ui $(addprefix $(srcdir)/tests/live/test_,batch.py errors.py fleet.py)
-second_lane = $(addprefix $(srcdir)/tests/live/test_,names.py unwinding.py no_tables.py \
-	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py limits.py endings.py)
+first_lane = $(srcdir)/tests/ui $(addprefix $(srcdir)/tests/live/,session/test_batch.py \
+	session/test_errors.py export/test_fleet.py)
+second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.py no_tables.py \
+	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py) \
+	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py)
 
 check-first-lane check-second-lane: check-%-lane:
 	$(pytest) $($*_lane)
 
 # AWAIT_QUIET may be a command that waits for other work to end.
 check-live: all $(workloads)
+	$(MAKE) tests/pxtop-oncpu
 	$(if $(PYTEST_FLAGS),,$(MAKE) check-first-lane check-second-lane)
 	$(AWAIT_QUIET)
 	$(pytest) $(srcdir)/tests/live \
@@ -122,12 +134,12 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --disable-kernel-tests
 dist-hook:
 	tar -C $(srcdir) -c --exclude .deps --exclude .dirstamp --exclude __pycache__ --exclude '*.o' \
 		--exclude '*.d' --exclude '*.inc' \
-		$(addprefix --exclude ,$(workloads) $(unit_tests) $(EXTRA_PROGRAMS)) \
+		$(addprefix --exclude ,$(workloads) $(unit_tests) $(EXTRA_PROGRAMS) tests/pxtop-oncpu) \
 		data src tests ui | tar -C $(distdir) -x
 
 # What the tests download and build.
 distclean-local:
-	rm -rf arm64 corpus emulator kallsyms kernels packages perf-6.12 waits
+	rm -rf arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 waits
 
 CLEANFILES += pxtop_*.deb
 deb: all

@@ -7,9 +7,14 @@ import pytest
 
 import invariants
 
-pytest.register_assert_rewrite("harness", "binaries", "made_up", "peers")
+pytest.register_assert_rewrite("harness", "binaries", "made_up", "peers", "specification")
 
 STEAL_COLUMN = 8
+
+
+def suite_of(item):
+    """The folder under tests/, which says what a test needs: files, live, ui or vm."""
+    return item.path.relative_to(Path(__file__).parent).parts[0]
 
 
 def stolen_ticks():
@@ -31,7 +36,7 @@ def pytest_runtest_call(item):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name in ("live", "ui"):
+        if suite_of(item) in ("live", "ui"):
             item.add_marker(pytest.mark.flaky(max_runs=2, rerun_filter=was_disturbed))
 
 
@@ -40,5 +45,5 @@ def pytest_runtest_setup(item):
     import harness  # only now, so that its assertions are rewritten
 
     # Those in files/ read recordings that are made up or damaged, and need not add up.
-    harness.checks_invariants = item.path.parent.name != "files"
+    harness.checks_invariants = suite_of(item) != "files"
     item.stolen_ticks = 0

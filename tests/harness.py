@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import select
 import shlex
 import subprocess
 import tempfile
@@ -113,6 +115,22 @@ def wait_until(condition, what="the condition", timeout=20):
         assert time.monotonic() < deadline, f"gave up on {what() if callable(what) else what}"
         time.sleep(0.02)
     return result
+
+
+def read_until(master, *texts):
+    seen = bytearray()
+
+    def has_come():
+        while select.select([master], [], [], 0)[0]:
+            seen.extend(os.read(master, 65536))
+        return all(text in seen for text in texts)
+    wait_until(has_come, lambda: seen.decode(errors="replace"))
+
+
+def kernel_counts(text, label):
+    """The per-CPU columns of each line with this label."""
+    return [[int(count) for count in re.findall(r"\b\d+\b", line)]
+            for line in re.findall(rf"^ *{label}:(.*)", text, re.M)]
 
 
 def helper_threads(pid):

@@ -72,7 +72,7 @@ def busy_machine(rounds=50, **form):
 
 
 def robbed_machine():
-    """One second, written from doc/format.md. Each thread has a virtual CPU all that time."""
+    """One second, written from format.proto. Each thread has a virtual CPU all that time."""
     recording, header, tick, on_cpu = Recording(), 1, 10, 12
     recording.note(0, header, {1: 1, 8: 1})
     for tid, name, interrupted, stolen in ((7, "noisy", 600 * MS, MS), (8, "robbed", MS, 300 * MS)):

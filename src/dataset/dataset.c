@@ -139,7 +139,7 @@ void dataset_set_threshold(struct dataset *dataset, const struct view *view, uin
 		data->view->source.set_threshold(data, value);
 	else
 		data->threshold_ns = value;
-	if (data->source && !data->must_reopen)
+	if (data->source && data->source->type->set_threshold && !data->must_reopen)
 		data->source->type->set_threshold(data->source, value);
 }
 

@@ -40,7 +40,8 @@ static void adopt(struct view_data *data, struct source *source)
 
 	data->source = source;
 	data->source_name = source->type->name;
-	source->type->set_threshold(source, threshold);
+	if (source->type->set_threshold)
+		source->type->set_threshold(source, threshold);
 }
 
 static bool open_source(struct view_data *data)
@@ -174,7 +175,7 @@ bool sources_reopen(struct dataset *dataset)
 void sources_drain(struct dataset *dataset)
 {
 	for_each_view_data(data, dataset) {
-		if (data->source)
+		if (data->source && data->source->type->drain)
 			data->source->type->drain(data->source);
 	}
 	context_submit(dataset->ctx);

@@ -38,7 +38,7 @@ static void watch_sources(struct session *session)
 	const struct context *ctx = session->dataset->ctx;
 
 	for_each_view_data(data, session->dataset) {
-		if (data->source)
+		if (data->source && data->source->fd >= 0)
 			loop_watch(&session->loop, data->source->fd, EVENT_RECORDS);
 	}
 	if (ctx->sideband)

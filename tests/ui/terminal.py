@@ -24,8 +24,9 @@ class Terminal:
     def close(self):
         subprocess.run(["tmux", "-S", self.socket, "kill-server"], capture_output=True)
 
-    def start(self, *arguments, prefix=""):
-        self.type(f"clear; {prefix} {shlex.join(words([PXTOP, *arguments]))}; echo status $?\n")
+    def start(self, *arguments, prefix="", program=PXTOP):
+        command = shlex.join(words([program, *arguments]))
+        self.type(f"clear; {prefix} {command}; echo status $?\n")
         self.shows(r"threshold .* filter \[")
 
     def type(self, text):

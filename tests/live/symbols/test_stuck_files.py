@@ -12,10 +12,9 @@ from pathlib import Path
 import pytest
 
 from binaries import assert_nameless, assert_whole, build, naps, split
-from harness import (ENVIRONMENT, PXTOP, SECOND, helper_threads, json_lines, needs_root, running,
-                     symbols, wait_until, words, workload)
+from harness import (ENVIRONMENT, PXTOP, SECOND, helper_threads, json_lines, needs_root, read_until,
+                     running, symbols, wait_until, words, workload)
 from stalling_fs import mounted
-from test_stuck_readers import read_until
 
 pytestmark = needs_root
 FOREVER_MS = 600_000

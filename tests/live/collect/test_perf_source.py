@@ -7,9 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import (MS, PXTOP, SECOND, asleep, json_lines, measure, needs_root, run, running,
-                     snapshots, symbols, through, total, with_mount, words, workload)
-from test_kwork import kernel_counts
+from harness import (MS, PXTOP, SECOND, asleep, json_lines, kernel_counts, measure, needs_root, run,
+                     running, snapshots, symbols, through, total, with_mount, words, workload)
 
 pytestmark = needs_root
 PERF = ["--source", "perf"]

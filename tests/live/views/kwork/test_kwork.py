@@ -5,15 +5,10 @@ import subprocess
 
 import pytest
 
-from harness import MS, measure, needs_root, run, snapshots, total, wait_until, words, workload
+from harness import (MS, kernel_counts, measure, needs_root, run, snapshots, total, wait_until,
+                     words, workload)
 
 pytestmark = needs_root
-
-
-def kernel_counts(text, label):
-    """The per-CPU columns of each line with this label."""
-    return [[int(count) for count in re.findall(r"\b\d+\b", line)]
-            for line in re.findall(rf"^ *{label}:(.*)", text, re.M)]
 
 
 def test_counts_match_proc_softirqs_and_interrupts(tmp_path):

@@ -3,14 +3,13 @@
 import contextlib
 import fcntl
 import os
-import select
 import subprocess
 import termios
 
 import pytest
 
-from harness import (ENVIRONMENT, PXTOP, json_lines, needs_root, running, through, total,
-                     wait_until, workload)
+from harness import (ENVIRONMENT, PXTOP, json_lines, needs_root, read_until, running, through,
+                     total, wait_until, workload)
 
 pytestmark = needs_root
 
@@ -47,16 +46,6 @@ def pxtop_on(terminal, *arguments):
             pxtop.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 pxtop.wait(timeout=10)
-
-
-def read_until(master, *texts):
-    seen = bytearray()
-
-    def has_come():
-        while select.select([master], [], [], 0)[0]:
-            seen.extend(os.read(master, 65536))
-        return all(text in seen for text in texts)
-    wait_until(has_come, lambda: seen.decode(errors="replace"))
 
 
 def test_nothing_is_lost_while_a_pipe_is_full(tmp_path):
