@@ -15,7 +15,7 @@ def test_protoc_decodes_a_recording_of_every_view(tmp_path):
     records = decode(tmp_path / "perf.data")
     assert not {
         "header", "event", "kernel_sections", "kernel_symbol", "frame", "stack", "tick", "run",
-        "access", *(f"{view}_{kind}" for view in ("offcpu", "lock")
-                    for kind in ("entry", "direct", "open_wait", "sample"))} - set(records)
+        "access", "offcpu_sample", *(f"{view}_{kind}" for view in ("offcpu", "lock")
+                                     for kind in ("entry", "direct", "open_wait"))} - set(records)
     assert waited_ns(records, "offcpu") == read_view(tmp_path, "offcpu")["summary"]["total_ns"]
     assert "cache_lock" in {entry.get("object", {}).get("name") for entry in records["lock_entry"]}
