@@ -37,14 +37,19 @@ static __always_inline uint32_t call_number(const uint64_t *registers)
 	return READ_ONCE(*(const uint32_t *)&registers[REGISTER_NUMBER]);
 }
 
-/* The same for all threads but the main one, whose control block is not beside its stack. */
+/*
+ * The distance from the stack pointer to the thread's control block. At one call site it is the
+ * same for all threads but the main one, whose control block is not beside its stack.
+ */
 static __always_inline uint64_t stack_depth(const struct task_struct *task,
 					    const uint64_t *registers)
 {
 	return thread_pointer(task) - READ_ONCE(registers[PT_REGS_STACK]);
 }
 
-/* The letters among the first eight characters of a thread's name, so that a pool's are the same.
+/*
+ * The letters among the first eight characters of a thread's name. The digits are dropped so that
+ * the threads of a pool give the same.
  */
 static __always_inline uint64_t letters_of_name(const struct task_struct *task)
 {
@@ -54,7 +59,7 @@ static __always_inline uint64_t letters_of_name(const struct task_struct *task)
 	return name & ((name & 0x4040404040404040) >> 6) * 0xff;
 }
 
-/* Never 0, and with room for a verdict. */
+/* The hash is never 0, and leaves the bits of SITE_VERDICT clear. */
 static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint32_t call)
 {
 	uint64_t hash = (address * 0x9e3779b97f4a7c15 + depth) * 0xbf58476d1ce4e5b9 + call;
@@ -64,8 +69,9 @@ static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint
 }
 
 /*
- * Threads that wait at the same set of sites are alike, and can lend each other stacks. This leaves
- * out what differs from one run of a program to the next.
+ * The site's bits in a Bloom filter. Threads that wait at the same set of sites are alike, so user
+ * space can use one's stacks for another's counted waits. The hash leaves out what address
+ * randomisation changes.
  */
 static __always_inline uint64_t bits_of_call_site(struct task_struct *task)
 {

@@ -1,6 +1,7 @@
 /*
- * What every collector's programs use: settings, the ring and the counter banks.
- * Unit tests compile the programs for the host, and supply the helpers themselves.
+ * What every collector's programs use: the settings, the ring buffer and the counter tables that
+ * collector.h describes. Unit tests compile the programs for the host, and supply the BPF helpers
+ * themselves.
  */
 #pragma once
 
@@ -19,10 +20,11 @@
 
 #define READ_ONCE(field) (*(const volatile __typeof__(field) *)&(field))
 #define WRITE_ONCE(field, value) (*(volatile __typeof__(field) *)&(field) = (value))
-/* Keeps a function out of the usual path, whose cache lines are most often cold. */
-#define SELDOM __attribute__((noinline, unused))
+/* Keeps a seldom-run function out of the hot path, whose cache lines are most often cold. */
+#define OUT_OF_LINE __attribute__((noinline, unused))
 #define exchange(pointer, value) __sync_lock_test_and_set(pointer, value)
-#define swap_if(pointer, old, new) (__sync_val_compare_and_swap(pointer, old, new) == (old))
+#define compare_and_swap(pointer, old, new)                                                        \
+	(__sync_val_compare_and_swap(pointer, old, new) == (old))
 
 /* An array that user space sizes, and maps into its own memory. */
 #define MAPPED_ARRAY(name, value_type)                                                             \
@@ -45,7 +47,10 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* The thread that is writing one of pxtop's rings on this CPU, plus one. */
+/*
+ * 1 + the tid of the thread that is writing one of pxtop's rings on this CPU, or 0. It lets
+ * lock.bpf.c ignore the contention that pxtop itself causes on a ring's lock.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -68,19 +73,23 @@ static __always_inline uint32_t writer_id(void)
 	return (uint32_t)bpf_get_current_pid_tgid() + 1;
 }
 
-/* A wake-up costs an interrupt and a switch, so records wait for the tick unless they pile up. */
-static __always_inline bool ring_piles_up(uint64_t size)
+/*
+ * Waking the reader costs an interrupt and a context switch, so records wait for the next tick
+ * unless the ring is an eighth full.
+ */
+static __always_inline bool ring_needs_wakeup(uint64_t size)
 {
 	uint64_t used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA),
 		 step = settings.ring_bytes / 64;
 
 	/*
-	 * Only on passing a multiple of the step, which is a power of two. A wake-up takes a lock,
-	 * so one for each record would make more records.
+	 * Even then, wake it only when the fill passes a multiple of the step, which is a power of
+	 * two. A wake-up takes a lock, so one for each record would cause more records.
 	 */
 	return used + size >= 8 * step && ((used + size) ^ used) >= step;
 }
 
+/* Returns false if the ring has no room for the record. */
 static __always_inline bool ring_write(void *record, uint64_t size, bool wakes)
 {
 	uint32_t *writer = array_at(&shared_writer, 0);
@@ -88,7 +97,10 @@ static __always_inline bool ring_write(void *record, uint64_t size, bool wakes)
 	if (!writer)
 		return false;
 
-	/* Only an interrupt of the same thread is sure to end before what it interrupted. */
+	/*
+	 * Restore the previous writer only if it is this thread. Then this is an interrupt, which
+	 * is sure to end before the write that it interrupted.
+	 */
 	uint32_t own = writer_id(), interrupted = *writer == own ? own : 0;
 
 	*writer = own;
@@ -102,7 +114,7 @@ static __always_inline bool ring_write(void *record, uint64_t size, bool wakes)
 
 static __always_inline bool ring_send(void *record, uint64_t size)
 {
-	return ring_write(record, size, ring_piles_up(size));
+	return ring_write(record, size, ring_needs_wakeup(size));
 }
 
 /*
@@ -114,18 +126,19 @@ static __always_inline bool ring_has_room(void)
 	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) < settings.ring_bytes / 4 * 3;
 }
 
-/* Lists a run or wait that a counter already holds. */
+/* Whether the budget and the ring allow one more direct event. If not, it counts as dropped. */
 static __always_inline bool may_send_direct(struct cpu_common *cpu, uint64_t now)
 {
-	if (grant(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
+	if (take_token(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
 		return true;
 	cpu->direct_dropped++;
 	return false;
 }
 
 /*
- * User space changes control.bank and then waits until no writer is inside. The exchange orders
- * our flag before our read of control.bank. It fails if this writer has interrupted itself.
+ * Begins an update of a counter table. User space flips control.bank, and then waits until no
+ * `writing` flag is set. The exchange orders our flag before our read of control.bank. Returns
+ * false if this writer has interrupted itself.
  */
 static __always_inline bool bank_enter(struct cpu_common *cpu, uint32_t writer)
 {
@@ -135,6 +148,7 @@ static __always_inline bool bank_enter(struct cpu_common *cpu, uint32_t writer)
 static __always_inline void bank_leave(struct cpu_common *cpu, uint32_t writer)
 {
 #ifdef __TARGET_ARCH_x86
+	/* x86 does not reorder stores, so a plain one is a release. */
 	__asm__ volatile("" ::: "memory");
 	WRITE_ONCE(cpu->writing[writer % BANK_WRITERS], 0);
 #else
@@ -145,12 +159,17 @@ static __always_inline void bank_leave(struct cpu_common *cpu, uint32_t writer)
 #define BANK_PROBES 8
 #define SPARE_PROBES 2
 
-/* Part of the bank that is being written. */
+/* One of the three parts of the counter table that is being written. */
 struct bank_part {
-	uint32_t bank, base;  /* the bank's number, and its first slot in the array */
-	uint32_t first, size; /* the latter is a power of two */
+	uint32_t bank, base;  /* which table, and its first slot in the array */
+	uint32_t first, size; /* in the table; the size is a power of two */
 };
 
+/*
+ * Probes linearly for the key's slot or a free one. A slot that is claimed joins the table's list
+ * of used slots, so that user space need not scan. Returns NULL if all the probed slots have other
+ * keys.
+ */
 static __always_inline void *bank_probe(void *banks, struct bank_part part, uint32_t probes,
 					struct cpu_common *cpu, uint64_t tag, uint64_t address,
 					bool *claimed)
@@ -165,7 +184,7 @@ static __always_inline void *bank_probe(void *banks, struct bank_part part, uint
 			break;
 		if (slot->tag == tag && slot->address == address)
 			return slot;
-		if (!slot->tag && swap_if(&slot->tag, 0, tag)) {
+		if (!slot->tag && compare_and_swap(&slot->tag, 0, tag)) {
 			slot->address = address;
 			slot->next = exchange(&cpu->bank_first[part.bank], index + 1);
 			*claimed = true;
@@ -176,9 +195,12 @@ static __always_inline void *bank_probe(void *banks, struct bank_part part, uint
 }
 
 /*
- * Finds or claims the slot of a key. Failing that, it tries a spare slot for the key less its
- * thread, and then takes its kind's overflow slot. An interrupt may claim a slot in the middle of
- * this, but always for another kind, and so never for the same key.
+ * Finds or claims the counter slot of a key. Failing that, it tries a spare slot for the key
+ * without its thread, and then takes the overflow slot of the key's kind. Sets *claimed if the slot
+ * was free.
+ *
+ * An interrupt may claim a slot in the middle of this, but always for another kind, and so never
+ * for the same key.
  */
 static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_common *cpu,
 				       uint64_t tag, uint64_t address, bool *claimed)

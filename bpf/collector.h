@@ -1,4 +1,26 @@
-/* What every collector's programs share with user space. */
+/*
+ * pxtop's BPF programs time waits and interrupts inside the kernel. Most events are only added to a
+ * counter. A sample of them, and those that reach the user's threshold, also go to user space
+ * through a ring buffer. At each tick (the interval at which pxtop updates its tables)
+ * src/collect/bpf reads the counters, and a task iterator reports the waits that are still open.
+ *
+ * Each .bpf.c is one BPF object. The first three are the collectors:
+ *
+ *   scheduler.bpf.c  time off and on the CPU, wakers, futexes and their owners
+ *   lock.bpf.c       waits for kernel locks
+ *   kwork.bpf.c      interrupts, softirqs and work items
+ *   tasks.bpf.c      marks the tasks to trace (the targets) by giving them task storage
+ *   text.bpf.c       copies kernel code for the c2c view
+ *
+ * A .bpf.h is part of one or more of those objects. A plain .h can be compiled for user space too:
+ * it has the layouts that both sides share, or logic that the decoders of perf records use as well.
+ * wait_record.h defines the records, budget.h decides which waits get a stack, and kernel.h
+ * declares the kernel's types for CO-RE. Maps whose names begin with "shared_" are common to all
+ * the objects.
+ *
+ * This file has what every collector shares with user space: its settings, its counter tables and
+ * the word that holds an open wait. collector.bpf.h has the programs' side of them.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -25,40 +47,49 @@ struct settings {
 	uint32_t bank_slots;	/* a power of two */
 	uint32_t spare_slots;	/* 0, or a power of two */
 	uint32_t user_pages;	/* of a user stack, to copy */
-	bool exact;		/* a stack for every wait */
-	bool whole_machine;	/* tasks that have no slot, such as idle, are targets too */
-	bool counts_parked;	/* the lock view wants every futex wait */
+	bool exact;		/* take a stack for every wait */
+	bool whole_machine;	/* tasks with no storage, such as idle, are targets too */
+	bool counts_parked;	/* the lock view also wants futexes that are no locks */
 	bool shuns_user_memory; /* bpf_probe_read_user() can freeze this kernel */
-	bool some_cpus;
+	bool some_cpus;		/* count only on those in `cpus` */
 	uint64_t cpus[FILTER_CPUS / 64];
 };
 
 /* Written by user space while the programs run. */
 struct control {
-	uint64_t start_ns; /* 0 until counting starts */
-	uint64_t threshold_ns;
-	uint32_t bank; /* the one that the programs write: 0 or 1 */
+	uint64_t start_ns;     /* 0 until counting starts */
+	uint64_t threshold_ns; /* an event this long is a direct event: see wait_record.h */
+	uint32_t bank;	       /* the counter table that the programs write: 0 or 1 */
 } CACHE_ALIGNED;
 
+/* Programs that can interrupt each other on one CPU each have their own `writing` flag. */
 #define BANK_WRITERS 4
 #define DRAW_STRATA 32
 
 /* The head of each collector's per-CPU state. */
 struct cpu_common {
-	uint32_t writing[BANK_WRITERS];
-	uint32_t bank_first[2]; /* 1 + the first used slot of each bank */
-	uint64_t lost;
-	uint64_t unmatched;
-	uint64_t direct_dropped;
-	uint64_t own_misses; /* runs that the kernel skipped, and that were not wanted anyway */
-	uint32_t draws[DRAW_STRATA]; /* see budget.h */
+	uint32_t writing[BANK_WRITERS]; /* set while a program updates a counter table */
+	uint32_t bank_first[2];		/* 1 + the first used slot of each table */
+	uint64_t lost;			/* records or events that there was no room for */
+	uint64_t unmatched;		/* begins with no end, and ends with no begin */
+	uint64_t direct_dropped;	/* direct events that were counted but not sent */
+	uint64_t own_misses; /* recursion misses on our own rings' locks, which lose nothing */
+	uint32_t draws[DRAW_STRATA]; /* the last sampling draws: see budget.h */
 };
 
 /*
- * Each CPU counts in its own two banks of slots. It writes one while user space reads and clears
- * the other. A bank is `bank_slots` hashed slots, one overflow slot for each kind, and then
- * `spare_slots` hashed slots in which a lock's count is kept for all of one process's waiters at
- * once. The detail of such a tag is the process.
+ * The counters are double-buffered and per CPU. Each CPU has two counter tables in an array that
+ * user space maps, and writes one while user space reads and clears the other. So counting takes no
+ * lock and writes no cache line that CPUs share.
+ *
+ * A table is a hash table with open addressing, whose key is a tag and an address. It has three
+ * parts:
+ *
+ *   - `bank_slots` hashed slots;
+ *   - one overflow slot for each kind of counter, for the keys that find no other;
+ *   - `spare_slots` hashed slots, each for all of one process's waiters on one lock.
+ *
+ * Each collector's counter begins with this struct.
  */
 struct bank_slot {
 	uint64_t tag; /* 0 while the slot is free */
@@ -71,7 +102,10 @@ struct bank_slot {
 #define TAG_OVERFLOW (UINT64_C(1) << 62)
 #define TAG_ANY_THREAD (UINT64_C(1) << 61) /* in a spare slot */
 
-/* `detail` has 16 bits. */
+/*
+ * A tag packs a kind, 16 bits of detail and a number. For a lock or futex the last two are the
+ * waiter's process and thread. For kwork they are the CPU and the interrupt's number.
+ */
 static inline uint64_t make_tag(uint8_t kind, uint32_t detail, uint32_t number)
 {
 	return TAG_USED | (uint64_t)kind << 48 | (uint64_t)(detail & 0xffff) << 32 | number;
@@ -93,12 +127,13 @@ static inline uint32_t tag_number(uint64_t tag)
 }
 
 /*
- * An open wait is one word: its start time above five flag bits. The hook that ends the wait
- * exchanges the word, and whoever reports the wait as open sets OPEN_REPORTED with a
- * compare-and-swap. So both agree on who accounts for it, with no lock.
+ * A wait that has begun and not ended is open. It is kept in one word, the open word: its start
+ * time above five flag bits. The hook that ends the wait exchanges the word, and whoever reports
+ * the wait as open sets OPEN_REPORTED with a compare-and-swap. So both agree on who accounts for
+ * it, with no lock.
  */
 #define OPEN_SHIFT 5
-#define OPEN_STATE 0x3		 /* the collector's own */
+#define OPEN_STATE 0x3		 /* each collector gives these bits its own meaning */
 #define OPEN_REPORTED 0x4	 /* user space holds the wait as an interval, and needs its end */
 #define OPEN_STACKED 0x8	 /* user space has its stack */
 #define OPEN_BEFORE_TRACING 0x10 /* it began before pxtop did */

@@ -1,18 +1,21 @@
 /* Finds the futex that a task is blocked on, from its saved registers. No system call is hooked. */
 #pragma once
 
-#include "futex_evidence.bpf.h"
+#include "futex_classify.bpf.h"
 #include "futex_identity.bpf.h"
 
 extern uint32_t LINUX_KERNEL_VERSION __kconfig;
 
-/* The state says so since 6.1. */
+/* TASK_FREEZABLE exists since Linux 6.1. Before that, any sleep may be freezable. */
 static __always_inline bool may_be_freezable(unsigned int state)
 {
 	return LINUX_KERNEL_VERSION < KERNEL_VERSION(6, 1, 0) || (state & TASK_FREEZABLE);
 }
 
-/* Spares most other waits a helper call. A futex's is freezable or on an rt_mutex. */
+/*
+ * A cheap test that spares most other waits a helper call. A futex wait is interruptible, and
+ * either freezable or on an rt_mutex.
+ */
 static __always_inline bool may_await_futex(const struct task_struct *task, unsigned int state)
 {
 	if (!(state & TASK_INTERRUPTIBLE))
@@ -21,6 +24,7 @@ static __always_inline bool may_await_futex(const struct task_struct *task, unsi
 	       (bpf_core_field_exists(task->pi_blocked_on) && task->pi_blocked_on);
 }
 
+/* Returns false if the task is not in futex(), or in a restart of it. */
 static __always_inline bool read_call(struct task_struct *task, const uint64_t *registers,
 				      struct futex_call *call)
 {
@@ -34,8 +38,8 @@ static __always_inline bool read_call(struct task_struct *task, const uint64_t *
 		return true;
 	}
 	/*
-	 * After a stop, a timed wait goes on as this call.
-	 * So do sleeps and polls, with no bitset.
+	 * After a stop, a timed futex wait goes on as restart_syscall(). So do sleeps and polls,
+	 * but their restart block has no bitset.
 	 */
 	if (number != CALL_RESTART || BPF_CORE_READ(task, restart_block.futex.bitset) != UINT32_MAX)
 		return false;
@@ -96,9 +100,9 @@ static __always_inline bool read_futex(struct task_struct *task, struct futex_ca
 	return futex->hint != HINT_PARKED || settings.counts_parked;
 }
 
-static __always_inline void begin_blame_for_futex(struct task_slot *slot)
+static __always_inline void begin_futex_attribution(struct task_storage *storage)
 {
-	blame_begin(&slot->blame, slot->futex.identity);
-	slot->blame.value = slot->futex.value;
-	slot->blame.is_queued = may_be_queued(&slot->futex);
+	attribution_begin(&storage->attribution, storage->futex.identity);
+	storage->attribution.value = storage->futex.value;
+	storage->attribution.is_queued = may_be_queued(&storage->futex);
 }

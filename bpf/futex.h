@@ -22,7 +22,7 @@ struct futex_call {
 	bool is_timed;
 };
 
-/* The words of glibc's locks on 64-bit machines. */
+/* Indexes of the 32-bit words in pthread_mutex_t and pthread_rwlock_t, in 64-bit glibc. */
 enum lock_word {
 	MUTEX_DEPTH = 1,
 	MUTEX_OWNER = 2,
@@ -49,7 +49,10 @@ SHARED_INLINE bool awaits_turn_to_read(const struct futex_call *call)
 	       (call->operation & OP_COMMAND) == OP_WAIT_BITSET;
 }
 
-/* Mutexes and condition variables sleep in the same two operations. Only the others tell. */
+/*
+ * Mutexes and condition variables both use FUTEX_WAIT and FUTEX_WAIT_BITSET. Only the
+ * priority-inheriting operations tell which of the two a futex is.
+ */
 SHARED_INLINE enum wait_hint hint_of_operation(const struct futex_call *call)
 {
 	uint32_t command = call->operation & OP_COMMAND;
@@ -81,7 +84,7 @@ SHARED_INLINE uint64_t rwlock_start(const struct futex_call *call)
 	       sizeof(uint32_t) * (call->address % 8 ? RWLOCK_WRITERS : RWLOCK_PHASE);
 }
 
-/* A timed mutex would have its owner and users in the padding. */
+/* The test of the padding rules out a mutex with a timed wait, whose fields would lie there. */
 SHARED_INLINE bool is_rwlock(const uint32_t *words)
 {
 	return words[RWLOCK_READERS] && words[RWLOCK_PHASE] <= 3 && words[RWLOCK_WRITERS] <= 3 &&

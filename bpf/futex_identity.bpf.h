@@ -1,4 +1,8 @@
-/* Gives a futex an identity that is the same in all the processes that share it. */
+/*
+ * Gives a futex an identity that is the same in all the processes that share it. Like the kernel's
+ * futex_key, it stands for a process and an address, or for an inode and an offset if the memory is
+ * shared.
+ */
 #pragma once
 
 #include "collector.bpf.h"
@@ -65,9 +69,9 @@ static __always_inline struct shared_place place_by_key(struct task_struct *task
 }
 
 /*
- * The look-up costs an interrupt, so its result is kept. It fails while the address space is being
- * changed, and always on PREEMPT_RT. It is only for the current task: on another, bpf_find_vma()
- * uses an mm_struct that may have been freed (CVE-2026-93137).
+ * Finds the place with bpf_find_vma(). That costs an interrupt, so the mapping is cached. It fails
+ * while the address space is being changed, and always on PREEMPT_RT. It is only for the current
+ * task: on another, it uses an mm_struct that may have been freed (CVE-2026-93137).
  */
 static __always_inline struct shared_place place_by_mapping(struct futex_mapping *kept,
 							    uint64_t address, uint64_t now)
@@ -87,7 +91,7 @@ static __always_inline struct shared_place place_by_mapping(struct futex_mapping
 				      .offset = address - kept->start + kept->offset };
 }
 
-/* It is never 0, and never a kernel address. */
+/* The hash is never 0, and never a kernel address, which would pass for a kernel lock. */
 static __always_inline uint64_t identity_of(uint64_t space, uint64_t place)
 {
 	uint64_t hash = (space * 0x9e3779b97f4a7c15 + place) * 0xbf58476d1ce4e5b9;

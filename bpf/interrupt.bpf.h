@@ -47,12 +47,14 @@ static __always_inline enum culprit_context current_context(void *hook, struct t
 #else
 
 /*
- * A hook's arguments are on the stack that it runs on, and an interrupt of kernel code moves to a
- * stack of its own. One of user code stays on the task's stack, where it looks like a page fault,
- * so there only a system call is sure to be the task's. So is a kernel thread's code, but for the
- * softirqs that it serves.
+ * Whether the hook is sure to run in task context, going by which stack it is on. A hook's
+ * arguments are on that stack.
+ *
+ * An interrupt of kernel code moves to a stack of its own. An interrupt of user code stays on the
+ * task's stack, where it looks like a page fault, so there only a system call is sure to be task
+ * context. So is a kernel thread's code, except for the softirqs that it serves.
  */
-static __always_inline bool runs_own_code(void *hook, struct task_struct *current)
+static __always_inline bool runs_in_task_context(void *hook, struct task_struct *current)
 {
 	const struct task_struct___context *task = (const void *)current;
 	const uint64_t *registers = saved_registers(current);
@@ -62,12 +64,12 @@ static __always_inline bool runs_own_code(void *hook, struct task_struct *curren
 	return (current->flags & PF_KTHREAD) || (int32_t)call_number(registers) >= 0;
 }
 
-/* For a kernel whose count is out of reach. */
-static SELDOM enum culprit_context context_of_stack(void *hook, struct task_struct *current)
+/* For a kernel whose preempt count the programs cannot find. */
+static OUT_OF_LINE enum culprit_context context_of_stack(void *hook, struct task_struct *current)
 {
 	const struct kwork_cpu *kwork = this_cpu(&shared_kwork);
 
-	if ((kwork && inside_softirq(kwork)) || !runs_own_code(hook, current))
+	if ((kwork && inside_softirq(kwork)) || !runs_in_task_context(hook, current))
 		return CONTEXT_UNKNOWN;
 	return CONTEXT_TASK;
 }
@@ -81,7 +83,7 @@ static __always_inline enum culprit_context current_context(void *hook, struct t
 		return context_of_stack(hook, current);
 	/* This spares most wake-ups a helper. On PREEMPT_RT any task may serve a softirq. */
 	if (!bpf_core_field_exists(task->softirq_disable_cnt) && !(current->flags & PF_KTHREAD) &&
-	    runs_own_code(hook, current))
+	    runs_in_task_context(hook, current))
 		return CONTEXT_TASK;
 	bpf_probe_read_kernel(&count, sizeof(count),
 			      (const char *)current->se.cfs_rq->rq + per_cpu.preempt_count);
@@ -90,7 +92,7 @@ static __always_inline enum culprit_context current_context(void *hook, struct t
 
 #endif
 
-/* By what the kwork programs last saw begin on this CPU, and not end. */
+/* Names the interrupt by what the kwork programs last saw begin on this CPU, and not end. */
 static __always_inline void name_by_kwork(struct culprit_record *culprit,
 					  enum culprit_context context)
 {

@@ -20,7 +20,8 @@ static __always_inline bool awaits_completions(const struct task_struct *task, u
 	return state == STATE_SLEEPING && bpf_core_field_exists(task->io_uring) && task->io_uring;
 }
 
-static SELDOM void note_disk_requests(struct disk_requests *last, const struct task_struct *task)
+static OUT_OF_LINE void note_disk_requests(struct disk_requests *last,
+					   const struct task_struct *task)
 {
 	if (!bpf_core_field_exists(task->ioac.read_bytes))
 		return;

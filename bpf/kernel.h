@@ -100,7 +100,7 @@ struct rw_semaphore___rt {
 };
 
 struct mutex {
-	atomic_long_t owner; /* likewise */
+	atomic_long_t owner; /* not on PREEMPT_RT */
 };
 
 struct spinlock {

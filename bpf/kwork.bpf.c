@@ -1,4 +1,15 @@
-/* Times hard interrupts, x86 vectors, softirqs and work items, and counts them on each CPU. */
+/*
+ * The kwork collector. It times hard interrupts, x86 vectors, softirqs and work items.
+ *
+ * Each has an entry and an exit tracepoint, and one execution between them is a run (kwork_run.h).
+ * softirq_raise and workqueue_queue_work give the delay before a run. sched_switch pauses a run
+ * whose task leaves the CPU (work.bpf.h).
+ *
+ * The runs of interrupts are kept per CPU, in shared_kwork. A work item may sleep and migrate, so
+ * its run is kept by worker thread, in shared_works. An ended run is added to its CPU's counter
+ * table, and one that reaches the threshold is also sent as a direct event. There is no iterator:
+ * user space reads open work items straight from shared_works.
+ */
 #include "steal.bpf.h"
 #include "work.bpf.h"
 
@@ -45,10 +56,14 @@ static __always_inline void enter(struct kwork_cpu *cpu, struct run *run, uint64
 		cpu->common.unmatched++;
 }
 
+/* Ends a run. Returns false if this exit had no entry. */
 static __always_inline bool leave(struct kwork_cpu *cpu, struct run *run, uint64_t identity,
 				  struct ended_run *ended)
 {
-	/* Read before the clock, so that no interrupt is taken off a run that it came after. */
+	/*
+	 * Read before the clock, so that an interrupt after the run's end is not subtracted from
+	 * it.
+	 */
 	uint64_t nested = nested_ns(cpu);
 
 	ended->end_ns = bpf_ktime_get_ns();
@@ -155,6 +170,7 @@ int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 
 	if (!cpu)
 		return 0;
+	/* One handler may call another. The outer run is set aside until the inner one ends. */
 	if (cpu->irq.start_ns && !cpu->outer_irq.start_ns &&
 	    run_encloses(&cpu->irq, (uint64_t)action, bpf_ktime_get_ns())) {
 		cpu->outer_irq = cpu->irq;
@@ -293,7 +309,7 @@ static __always_inline struct work_slot *claim_work(uint32_t worker)
 	for (uint32_t probe = 0; probe < WORK_PROBES; probe++) {
 		struct work_slot *slot = work_probe(worker, probe);
 
-		if (slot && !slot->worker && swap_if(&slot->worker, 0, worker))
+		if (slot && !slot->worker && compare_and_swap(&slot->worker, 0, worker))
 			return slot;
 	}
 	return NULL;
@@ -308,10 +324,7 @@ int BPF_PROG(work_start, struct work_struct *work)
 
 	if (!cpu)
 		return 0;
-	/*
-	 * Items of BH workqueues run inside a softirq, on top of any
-	 * task: even of a busy worker.
-	 */
+	/* Items of BH workqueues run inside a softirq, on top of any task, even a busy worker. */
 	if (inside_softirq(cpu)) {
 		cpu->softirq_work_function = (uint64_t)work->func;
 		enter_interrupt(cpu, &cpu->softirq_work, (uint64_t)work, queued_ns);
@@ -369,7 +382,8 @@ int BPF_PROG(work_end, struct work_struct *work)
 	bool matched = leave(cpu, &slot->run, (uint64_t)work, &ended);
 	uint64_t word = READ_ONCE(slot->open) & ~(uint64_t)OPEN_REPORTED;
 
-	if (!swap_if(&slot->open, word, 0)) {
+	/* If user space has reported the item open, it accounts for the end and frees the slot. */
+	if (!compare_and_swap(&slot->open, word, 0)) {
 		slot->end_ns = ended.end_ns;
 		slot->worker = WORKER_PARKED;
 		exchange(&slot->open, word | OPEN_REPORTED | WORK_ENDED);
@@ -381,7 +395,7 @@ int BPF_PROG(work_end, struct work_struct *work)
 	return 0;
 }
 
-/* While the scheduler's program is attached, that does this instead. */
+/* Attached only while the scheduler collector is not, since its sched_switch does this too. */
 SEC("tp_btf/sched_switch")
 int BPF_PROG(work_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {

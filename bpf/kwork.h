@@ -37,9 +37,9 @@ enum kwork_vector {
 #define KWORK_BUCKETS 224 /* the last one starts at 16 s */
 
 /*
- * A source is a tag and an address. The tag holds the class, the CPU on which the run began, and
- * the irq, vector or softirq number. The address is the irqaction, the enum kwork_vector or the
- * work function.
+ * The runs of one handler or work function. The slot's tag holds the class, the CPU on which the
+ * run began, and the irq, vector or softirq number. Its address is the irqaction, the enum
+ * kwork_vector or the work function.
  */
 struct kwork_counter {
 	struct bank_slot slot;
@@ -68,14 +68,17 @@ struct kwork_record {
 
 struct kwork_cpu {
 	struct cpu_common common;
-	/* Apart, because a hard interrupt may land in the middle of an update to soft_ns. */
+	/*
+	 * The self time of all ended interrupts. The two are kept apart because a hard interrupt
+	 * may land in the middle of an update to soft_ns.
+	 */
 	uint64_t hard_ns;
 	uint64_t soft_ns;
 	uint64_t softirq_task; /* the preempted task that is inside `softirq` (PREEMPT_RT) */
 	uint64_t vector_name;
 	uint64_t softirq_work_function;
 	uint64_t steal_clock; /* its address, or 0 if there is none */
-	bool has_sought_steal_clock;
+	bool has_looked_for_steal_clock;
 	struct run softirq, vector, irq;
 	struct run outer_irq;	 /* the handler that has called `irq` */
 	struct run softirq_work; /* an item of a BH workqueue */
@@ -83,7 +86,7 @@ struct kwork_cpu {
 } CACHE_ALIGNED;
 
 #define WORK_ENDED 0x1 /* in `open`: user space has yet to collect the end, and free the slot */
-#define WORKER_PARKED UINT32_MAX
+#define WORKER_PARKED UINT32_MAX /* in `worker`: keeps such a slot taken, but matches no thread */
 
 /* A work item in progress. It follows its thread, since it may sleep and change CPU. */
 struct work_slot {

@@ -1,4 +1,7 @@
-/* Times one run of a handler or work item, less what interrupts it and the time it sleeps. */
+/*
+ * Times one run of a handler or work item. Its self time leaves out what interrupts it and the time
+ * that it sleeps. Its delay is the time from being raised or queued until it starts.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -61,8 +64,9 @@ static inline uint64_t run_exit(struct run *run, uint64_t identity, uint64_t now
 #define LONGEST_OUTER_NS 1000000
 
 /*
- * A controller's handler, such as Intel VMD's, calls those of its devices. One that began long ago
- * has had its exit skipped instead.
+ * Whether a handler that now starts was called by the one in `run`. A controller's handler, such as
+ * Intel VMD's, calls those of its devices. If `run` began long ago, its exit hook was skipped
+ * instead.
  */
 static inline bool run_encloses(const struct run *run, uint64_t identity, uint64_t now)
 {

@@ -1,10 +1,17 @@
 /*
- * Times waits for kernel locks.
+ * The lock collector. It times waits for kernel locks, from the tracepoint contention_begin to
+ * contention_end.
+ *
+ * A spinning wait is kept per CPU and one that may sleep in task storage (lock_pairing.h). At its
+ * end a wait is sent as a record if it is sampled for a stack, or if the task iterator has reported
+ * it open. Otherwise it is counted by lock, type and thread in its CPU's counter table. The
+ * scheduler collector's sched_waking finds the owner (lock_owner.h).
  *
  * contention_end fires with the lock held, and that can be any lock in the kernel, even one inside
  * a BPF map. If its program then took that lock, the CPU would deadlock. So it counts in plain
  * arrays, never in a hash map; it never creates task storage; and nothing else writes its ring. It
- * can contend for the ring's lock only with itself on another CPU, and does not re-enter then.
+ * can contend for the ring's lock only with itself on another CPU, and the kernel does not re-enter
+ * it then.
  */
 #include "wait.bpf.h"
 
@@ -16,22 +23,30 @@ MAPPED_ARRAY(banks, struct lock_counter);
 
 #define PAGE_BITS 4095
 
-/* The iterator's, which only one reader runs. */
+/* Scratch space for the task iterator, which only one reader runs. */
 struct kernel_sample open_sample;
 
-/* A stack is taken with the lock held: 238 and 119 a second, and 15 for each key. */
+/*
+ * A stack is taken with the lock held, so there are few: 238 a second from the common token bucket
+ * and 119 from the pool, of which each counter slot gets 15.
+ */
 #define LOCK_RATES                                                                                 \
 	((struct budget_rates){ .common = { .period_shift = 22, .burst = 1024 },                   \
 				.pool = { .period_shift = 23, .burst = 1024 },                     \
 				.own = { .period_shift = 26, .burst = 2 } })
 
-/* A spinning task does not leave its CPU. */
-static __always_inline uint64_t spin_witness(const struct task_struct *task)
+/*
+ * The generation (see lock_pairing.h) of a spinning wait. A spinning task does not leave its CPU.
+ */
+static __always_inline uint64_t spin_generation(const struct task_struct *task)
 {
 	return (uint64_t)(task->nvcsw + task->nivcsw) << 32 | (uint32_t)task->pid;
 }
 
-static __always_inline bool is_own_lock(void)
+/*
+ * Whether this thread is writing one of pxtop's rings, so that the contended lock is that ring's.
+ */
+static __always_inline bool is_writing_own_ring(void)
 {
 	const uint32_t *writer = array_at(&shared_writer, 0);
 
@@ -43,26 +58,26 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct lock_cpu *cpu = this_cpu(&cpus);
-	struct task_slot *slot = slot_of(task);
+	struct task_storage *storage = storage_of(task);
 	struct lock_wait *wait = NULL;
 
 	/* Until counting starts, the end may have no hook yet. */
 	if (!cpu || !READ_ONCE(control.start_ns))
 		return 0;
-	if (lock_spins(flags) && is_own_lock()) {
+	if (lock_spins(flags) && is_writing_own_ring()) {
 		/* The kernel will skip the end if our end program is the one that spins. */
 		cpu->common.own_misses += cpu->common.writing[0];
 		return 0;
 	}
-	if (lock_spins(flags) && (slot || settings.whole_machine))
-		wait = lock_begin(&cpu->spinning, (uint64_t)lock, flags, spin_witness(task),
+	if (lock_spins(flags) && (storage || settings.whole_machine))
+		wait = lock_begin(&cpu->spinning, (uint64_t)lock, flags, spin_generation(task),
 				  &cpu->common.unmatched);
-	else if (slot)
-		wait = lock_begin(&slot->locks, (uint64_t)lock, flags, sleep_witness(task),
+	else if (storage)
+		wait = lock_begin(&storage->locks, (uint64_t)lock, flags, sleep_generation(task),
 				  &cpu->common.unmatched);
-	if (wait && slot && !lock_spins(flags)) {
-		blame_begin(&slot->blame, (uint64_t)lock);
-		slot->holder = holder_of((uint64_t)lock, lock_type(flags));
+	if (wait && storage && !lock_spins(flags)) {
+		attribution_begin(&storage->attribution, (uint64_t)lock);
+		storage->holder = holder_of((uint64_t)lock, lock_type(flags));
 	}
 	/* A wait outside the filters keeps its slot, with no start, so that its end is expected. */
 	if (wait && !wait->open && passes_filters(task, bpf_get_smp_processor_id()))
@@ -71,12 +86,12 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 }
 
 /*
- * Another tracer's end program may hold its ring and want ours, just as we hold ours and want its.
- * So nothing is sent under the lock of any BPF ring, which starts on a page and holds its mask.
+ * Whether this is the lock of any BPF ring buffer. Nothing is sent under one: another tracer's
+ * contention_end program may hold its ring and want ours, just as we hold ours and want its. A
+ * struct bpf_ringbuf is recognised by starting on a page, with a mask of 2^n - 1.
  */
 static __always_inline bool is_ring_lock(uint64_t address)
 {
-
 	const struct bpf_ringbuf *ring_start = (const void *)(address & ~(uint64_t)PAGE_BITS);
 	uint64_t mask = 0;
 
@@ -88,48 +103,55 @@ static __always_inline bool is_ring_lock(uint64_t address)
 
 struct ended_wait {
 	struct task_struct *task;
-	struct task_slot *slot;
+	struct task_storage *storage;
 	uint64_t address;
 	uint64_t word;
 	uint64_t now;
 	uint8_t type;
 };
 
-static __always_inline void describe(struct wait_record *record, enum record_kind kind,
-				     const struct ended_wait *ended)
+static __always_inline void describe_lock_wait(struct wait_record *record, enum record_kind kind,
+					       const struct ended_wait *ended)
 {
 	describe_wait(record, kind, ended->type, ended->word, ended->now);
 	record->address = ended->address;
-	identify(&record->task, ended->task, ended->slot);
+	identify(&record->task, ended->task, ended->storage);
 	name_lock(&record->label, ended->address, ended->type, ended->task);
-	if (kind == RECORD_OPEN)
-		/* One that has been woken may have been handed the lock. */
+	if (kind == RECORD_OPEN) {
+		/* A waiter that has been woken may have been handed the lock. */
 		name_holder(&record->owner,
 			    ended->task->__state ? holder_of(ended->address, ended->type) : 0);
-	else if (!ended->slot || lock_spins(ended->type))
 		return;
-	else if (ended->slot->blame.lock == ended->address && ended->slot->blame.owner.context)
-		record->owner = ended->slot->blame.owner;
+	}
+	if (!ended->storage || lock_spins(ended->type))
+		return;
+	if (ended->storage->attribution.lock == ended->address &&
+	    ended->storage->attribution.owner.context)
+		record->owner = ended->storage->attribution.owner;
 	else
-		name_holder(&record->owner, ended->slot->holder);
+		name_holder(&record->owner, ended->storage->holder);
 }
 
-/* Sends the wait singly if it was chosen for a stack, or if user space awaits its end. */
-static __always_inline bool send(void *context, struct lock_cpu *cpu, struct lock_counter *counter,
-				 const struct ended_wait *ended)
+/*
+ * Sends the wait if it is sampled for a stack, or if user space awaits its end. Returns false if it
+ * is to be counted instead.
+ */
+static __always_inline bool send_wait_record(void *context, struct lock_cpu *cpu,
+					     struct lock_counter *counter,
+					     const struct ended_wait *ended)
 {
 	struct kernel_sample *sample = &cpu->sample;
 	bool reported = ended->word & OPEN_REPORTED;
-	struct ticket ticket = { 0 };
-	bool chosen = choose_stack(&cpu->common, LOCK_RATES, &counter->allowance_ns,
-				   ended->now - open_start_ns(ended->word), ended->now, &ticket);
+	struct sampling_draw draw = { 0 };
+	bool sampled = should_sample(&cpu->common, LOCK_RATES, &counter->token_bucket_ns,
+				     ended->now - open_start_ns(ended->word), ended->now, &draw);
 
-	if (!chosen && !reported)
+	if (!sampled && !reported)
 		return false;
-	describe(&sample->wait, RECORD_WAIT, ended);
-	sample->wait.cutoff_ns = chosen ? ticket.cutoff_ns : 0;
+	describe_lock_wait(&sample->wait, RECORD_WAIT, ended);
+	sample->wait.cutoff_ns = sampled ? draw.cutoff_ns : 0;
 	sample->wait.overflow = counter->slot.tag & TAG_OVERFLOW;
-	if (chosen)
+	if (sampled)
 		set_frames(sample,
 			   bpf_get_stack(context, sample->frames, sizeof(sample->frames), 0));
 	if (ring_send(sample, kernel_sample_size(sample)))
@@ -138,27 +160,28 @@ static __always_inline bool send(void *context, struct lock_cpu *cpu, struct loc
 	return reported;
 }
 
-static __always_inline void account(void *context, struct lock_cpu *cpu,
-				    const struct ended_wait *ended)
+static __always_inline void account_wait(void *context, struct lock_cpu *cpu,
+					 const struct ended_wait *ended)
 {
 	uint64_t duration_ns = ended->now - open_start_ns(ended->word);
-	bool claimed = false, may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
+	bool claimed = false;
+	bool may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
 	struct lock_counter *counter = bank_find(
 		&banks, LOCK_TYPES, &cpu->common,
 		make_tag(ended->type, (uint32_t)ended->task->tgid, (uint32_t)ended->task->pid),
 		ended->address, &claimed);
 
-	if (!counter || (may_send && send(context, cpu, counter, ended)))
+	if (!counter || (may_send && send_wait_record(context, cpu, counter, ended)))
 		return;
 	if (!counter->waits.count) {
-		identify(&counter->task, ended->task, ended->slot);
+		identify(&counter->task, ended->task, ended->storage);
 		name_lock(&counter->label, ended->address, ended->type, ended->task);
 	}
 	if (!counter->waits.count || duration_ns < counter->min_ns)
 		counter->min_ns = duration_ns;
 	wait_counter_add(&counter->waits, duration_ns);
 	if (may_send && is_direct(duration_ns) && may_send_direct(&cpu->common, ended->now)) {
-		describe(&cpu->sample.wait, RECORD_DIRECT, ended);
+		describe_lock_wait(&cpu->sample.wait, RECORD_DIRECT, ended);
 		if (!ring_send(&cpu->sample.wait, sizeof(cpu->sample.wait)))
 			cpu->common.direct_dropped++;
 	}
@@ -171,15 +194,15 @@ int BPF_PROG(lock_wait_end, void *lock)
 	struct lock_cpu *cpu = this_cpu(&cpus);
 	struct lock_wait *wait = NULL;
 
-	ended.slot = slot_of(ended.task);
-	if (!cpu || (!ended.slot && !settings.whole_machine))
+	ended.storage = storage_of(ended.task);
+	if (!cpu || (!ended.storage && !settings.whole_machine))
 		return 0;
-	if (ended.slot)
-		wait = lock_end(&ended.slot->locks, ended.address, sleep_witness(ended.task));
+	if (ended.storage)
+		wait = lock_end(&ended.storage->locks, ended.address, sleep_generation(ended.task));
 	if (!wait)
-		wait = lock_end(&cpu->spinning, ended.address, spin_witness(ended.task));
+		wait = lock_end(&cpu->spinning, ended.address, spin_generation(ended.task));
 	if (!wait) {
-		cpu->common.unmatched += ended.slot && !is_own_lock();
+		cpu->common.unmatched += ended.storage && !is_writing_own_ring();
 		return 0;
 	}
 	ended.type = lock_type(wait->flags);
@@ -192,35 +215,35 @@ int BPF_PROG(lock_wait_end, void *lock)
 		cpu->common.lost++;
 		return 0;
 	}
-	account(ctx, cpu, &ended);
+	account_wait(ctx, cpu, &ended);
 	bank_leave(&cpu->common, 0);
 	return 0;
 }
 
-static __always_inline void list_wait(struct seq_file *output, struct task_struct *task,
-				      struct task_slot *slot, struct lock_wait *wait)
+static __always_inline void report_open_wait(struct seq_file *output, struct task_struct *task,
+					     struct task_storage *storage, struct lock_wait *wait)
 {
 	uint64_t word = READ_ONCE(wait->open);
 
-	if (!open_start_ns(word) || wait->witness != sleep_witness(task))
+	if (!open_start_ns(word) || wait->generation != sleep_generation(task))
 		return;
 	/* A mutex that is still spinning will be acquired in a moment, and has no stack to take. */
 	if (task->on_cpu && !(word & OPEN_REPORTED))
 		return;
 
 	struct ended_wait open = { .task = task,
-				   .slot = slot,
+				   .storage = storage,
 				   .address = wait->address,
 				   .word = word,
 				   .now = bpf_ktime_get_ns(),
 				   .type = lock_type(wait->flags) };
 
-	describe(&open_sample.wait, RECORD_OPEN, &open);
+	describe_lock_wait(&open_sample.wait, RECORD_OPEN, &open);
 	if (!(word & OPEN_STACKED))
 		set_frames(&open_sample, bpf_get_task_stack(task, open_sample.frames,
 							    sizeof(open_sample.frames), 0));
 	/* If the word is unchanged, so is everything that was read above. */
-	if (!swap_if(&wait->open, word, word | OPEN_REPORTED))
+	if (!compare_and_swap(&wait->open, word, word | OPEN_REPORTED))
 		return;
 	word |= OPEN_REPORTED;
 	if (!bpf_seq_write(output, &open_sample, (uint32_t)kernel_sample_size(&open_sample)) &&
@@ -228,14 +251,17 @@ static __always_inline void list_wait(struct seq_file *output, struct task_struc
 		__sync_val_compare_and_swap(&wait->open, word, word | OPEN_STACKED);
 }
 
-/* Lists the sleeping waits that are still open. */
+/*
+ * The task iterator, which user space runs at each tick. It reports the sleeping waits that are
+ * still open.
+ */
 SEC("iter/task")
 int lock_census(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	struct task_slot *slot = task ? slot_of(task) : NULL;
+	struct task_storage *storage = task ? storage_of(task) : NULL;
 
-	for (int i = 0; slot && i < LOCK_NESTING; i++)
-		list_wait(context->meta->seq, task, slot, &slot->locks.slots[i]);
+	for (int i = 0; storage && i < LOCK_NESTING; i++)
+		report_open_wait(context->meta->seq, task, storage, &storage->locks.slots[i]);
 	return 0;
 }

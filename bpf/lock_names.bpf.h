@@ -22,7 +22,7 @@ static __always_inline void name_spinlock(struct lock_label *label, uint64_t add
 
 	if (OBJECT_AT(address, struct sighand_struct, siglock) == BPF_CORE_READ(task, sighand)) {
 		label->name = NAME_SIGLOCK;
-		label->place = number_of(task->group_leader);
+		label->place = pid_in_own_namespace(task->group_leader);
 	} else if (bpf_core_field_exists(queue->cfs.rq) && BPF_CORE_READ(queue, cfs.rq) == queue) {
 		label->name = NAME_RQ_LOCK;
 		label->place = (uint64_t)BPF_CORE_READ(queue, cpu);
@@ -38,7 +38,7 @@ static __always_inline void name_rwsem(struct lock_label *label, uint64_t addres
 
 	if (memory == own) {
 		label->name = NAME_MMAP_LOCK;
-		label->place = number_of(task->group_leader);
+		label->place = pid_in_own_namespace(task->group_leader);
 	} else if (BPF_CORE_READ(inode, i_data.host) == inode) {
 		label->name = NAME_I_RWSEM;
 		label->place = BPF_CORE_READ(inode, i_ino);
@@ -47,7 +47,7 @@ static __always_inline void name_rwsem(struct lock_label *label, uint64_t addres
 		   BPF_CORE_READ(memory, owner, mm) == memory) {
 		/* Another process's, as when ps reads it. */
 		label->name = NAME_MMAP_LOCK;
-		label->place = number_of(BPF_CORE_READ(memory, owner, group_leader));
+		label->place = pid_in_own_namespace(BPF_CORE_READ(memory, owner, group_leader));
 	}
 }
 
@@ -93,7 +93,8 @@ static __always_inline void name_holder(struct culprit_record *owner, uint64_t h
 	if (!holder)
 		return;
 	*owner = (struct culprit_record){ .context = CONTEXT_TASK,
-					  .pid = number_of(BPF_CORE_READ(task, group_leader)),
-					  .tid = number_of(task) };
+					  .pid = pid_in_own_namespace(
+						  BPF_CORE_READ(task, group_leader)),
+					  .tid = pid_in_own_namespace(task) };
 	bpf_probe_read_kernel(owner->name, COMM_SIZE, task->comm);
 }

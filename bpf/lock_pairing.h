@@ -1,6 +1,6 @@
 /*
- * Pairs contention_begin with contention_end, for waits that nest
- * and for hooks that were skipped.
+ * Pairs contention_begin with contention_end. Waits can nest, since an interrupt may contend while
+ * its task does, and the kernel skips a hook that is already running on that CPU.
  */
 #pragma once
 
@@ -27,8 +27,11 @@
 struct lock_wait {
 	uint64_t address; /* 0 while the slot is free */
 	uint64_t open;
-	/* A value that cannot change during one wait. If it has, the end was skipped. */
-	uint64_t witness;
+	/*
+	 * A value of the caller's choosing that cannot change during one wait. If it has changed,
+	 * the wait's end was skipped and the entry is stale.
+	 */
+	uint64_t generation;
 	uint64_t flags; /* of the latest begin */
 };
 
@@ -60,7 +63,7 @@ SHARED_INLINE bool is_queue_of(const struct lock_wait *outer, uint64_t address)
  * Begins that will never see their end are dropped and added to `unmatched`.
  */
 SHARED_INLINE struct lock_wait *lock_begin(struct lock_waits *waits, uint64_t address,
-					   uint32_t flags, uint64_t witness, uint64_t *unmatched)
+					   uint32_t flags, uint64_t generation, uint64_t *unmatched)
 {
 	struct lock_wait *vacant = &waits->slots[LOCK_NESTING - 1];
 	uint64_t inner = 0;
@@ -70,9 +73,9 @@ SHARED_INLINE struct lock_wait *lock_begin(struct lock_waits *waits, uint64_t ad
 
 		if (!wait->address) {
 			vacant = wait;
-		} else if (wait->witness == witness && wait->address != address) {
+		} else if (wait->generation == generation && wait->address != address) {
 			inner |= is_queue_of(wait, address);
-		} else if (wait->witness == witness && (flags & LOCK_MUTEX) &&
+		} else if (wait->generation == generation && (flags & LOCK_MUTEX) &&
 			   wait->flags != flags) {
 			wait->flags = flags;
 			return NULL;
@@ -85,7 +88,7 @@ SHARED_INLINE struct lock_wait *lock_begin(struct lock_waits *waits, uint64_t ad
 	}
 	*unmatched += vacant->address != 0;
 	vacant->open = inner;
-	vacant->witness = witness;
+	vacant->generation = generation;
 	vacant->flags = flags;
 	vacant->address = address;
 	return vacant;
@@ -93,10 +96,10 @@ SHARED_INLINE struct lock_wait *lock_begin(struct lock_waits *waits, uint64_t ad
 
 /* The wait that this end closes, or NULL. The caller frees the slot. */
 SHARED_INLINE struct lock_wait *lock_end(struct lock_waits *waits, uint64_t address,
-					 uint64_t witness)
+					 uint64_t generation)
 {
 	for (int i = 0; i < LOCK_NESTING; i++) {
-		if (waits->slots[i].address == address && waits->slots[i].witness == witness)
+		if (waits->slots[i].address == address && waits->slots[i].generation == generation)
 			return &waits->slots[i];
 	}
 	return NULL;

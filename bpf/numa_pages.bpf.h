@@ -71,7 +71,10 @@ __attribute__((noinline)) uint64_t find_numa_page(uint64_t address)
 	return 0;
 }
 
-/* The next physical page is anybody's, and so is this one if it was migrated during the copy. */
+/*
+ * Copies from within one page only, since the next physical page could be anybody's. So could this
+ * one if it was migrated during the copy, so it is looked up again afterwards.
+ */
 static __always_inline bool copy_from_numa_page(void *to, uint32_t size, uint64_t from)
 {
 	if (!paging.page_offset_base || from >> PTE_SHIFT != (from + size - 1) >> PTE_SHIFT)
@@ -83,7 +86,7 @@ static __always_inline bool copy_from_numa_page(void *to, uint32_t size, uint64_
 		return false;
 	if (find_numa_page(from) == address)
 		return true;
-	/* A read that fails leaves zeroes. */
+	/* Wipe the copy: a read that fails fills its destination with zeroes. */
 	bpf_probe_read_kernel(to, size, NULL);
 	return false;
 }

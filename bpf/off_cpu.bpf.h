@@ -8,8 +8,8 @@ MAPPED_ARRAY(cpus, struct sched_cpu);
 MAPPED_ARRAY(banks, struct futex_counter);
 
 /*
- * A user_sample for each CPU's waiters, then one for its wakers, which can interrupt those, and a
- * last one for the iterator. User space sets the size.
+ * Scratch space for samples: one for each CPU's waiters, then one for each CPU's wakers, which can
+ * interrupt those, and a last one for the task iterator. User space sets the size.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -21,7 +21,8 @@ struct sched_control sched_control;
 
 struct census_budget census;
 
-static __always_inline enum wait_state classify(const struct task_struct *task, unsigned int state)
+static __always_inline enum wait_state classify_state(const struct task_struct *task,
+						      unsigned int state)
 {
 	if (!state)
 		return STATE_PREEMPTED;
@@ -36,11 +37,12 @@ static __always_inline enum wait_state classify(const struct task_struct *task, 
 }
 
 /*
- * The freezer of cgroup v1 changes a sleeper's state in place, with no switch and no tracepoint.
- * The wait begins anew in that state from the last tick, when it was last known to be as it was.
+ * Changes the state of an open wait, since the freezer of cgroup v1 changes a sleeper's state in
+ * place, with no switch and no tracepoint. If the wait has been reported, a new one begins at the
+ * last tick, which is when the old state was last seen.
  */
-static __always_inline bool reopen(struct task_slot *slot, uint64_t word, enum wait_state state,
-				   uint64_t last_tick_ns)
+static __always_inline bool reopen(struct task_storage *storage, uint64_t word,
+				   enum wait_state state, uint64_t last_tick_ns)
 {
 	uint64_t changed = (word & ~(uint64_t)(OPEN_STATE | OPEN_STACKED)) | state;
 
@@ -49,19 +51,22 @@ static __always_inline bool reopen(struct task_slot *slot, uint64_t word, enum w
 			return false;
 		changed = open_word(last_tick_ns, state);
 	}
-	return swap_if(&slot->open, word, changed);
+	return compare_and_swap(&storage->open, word, changed);
 }
 
-/* A blocked task's stack lacks the frames of locking and of io_schedule(). */
-static __always_inline enum wait_hint hint_of(struct task_struct *task,
-					      const struct task_slot *slot, enum wait_state state)
+/*
+ * What is known of a wait's cause. Its stack cannot tell all this, because the kernel leaves the
+ * frames of locking and of io_schedule() out of a blocked task's stack.
+ */
+static __always_inline enum wait_hint
+hint_of(struct task_struct *task, const struct task_storage *storage, enum wait_state state)
 {
-	if (slot->futex.hint)
-		return slot->futex.hint;
-	if (awaited_lock(task, slot))
+	if (storage->futex.hint)
+		return storage->futex.hint;
+	if (awaited_lock(task, storage))
 		return HINT_KERNEL_LOCK;
 	if (is_in_iowait(task) && awaits_completions(task, state))
-		return slot->disk.are_new ? HINT_IO_URING_DISK : HINT_IO_URING;
+		return storage->disk.are_new ? HINT_IO_URING_DISK : HINT_IO_URING;
 	if (is_in_iowait(task))
 		return HINT_IO;
 	if (state == STATE_SLEEPING && call_number(saved_registers(task)) == CALL_RESTART)
@@ -70,58 +75,64 @@ static __always_inline enum wait_hint hint_of(struct task_struct *task,
 }
 
 /* A preempted task has been runnable all along. */
-static __always_inline uint64_t woken_at(const struct task_slot *slot, uint64_t word)
+static __always_inline uint64_t woken_at(const struct task_storage *storage, uint64_t word)
 {
 	return (word & OPEN_STATE) == STATE_PREEMPTED ? open_start_ns(word)
-						      : READ_ONCE(slot->woken_ns);
+						      : READ_ONCE(storage->woken_ns);
 }
 
 static __always_inline void describe_task(struct task_record *record, struct task_struct *task,
-					  const struct task_slot *slot, uint64_t until_ns)
+					  const struct task_storage *storage, uint64_t until_ns)
 {
 	record->kind = RECORD_TASK;
-	record->dead = slot->dead;
-	record->first_tid = slot->tid;
-	record->born_ns = slot->born_ns;
-	record->sites = slot->sites;
-	identify(&record->task, task, slot);
-	read_run_time(record, &slot->run, task, until_ns);
-	__builtin_memcpy(record->counters, slot->counters, sizeof(record->counters));
+	record->dead = storage->dead;
+	record->first_tid = storage->tid;
+	record->born_ns = storage->born_ns;
+	record->sites = storage->sites;
+	identify(&record->task, task, storage);
+	read_run_time(record, &storage->run, task, until_ns);
+	__builtin_memcpy(record->counters, storage->counters, sizeof(record->counters));
 }
 
-/* User space has the record. The maximum starts again, unless it has changed meanwhile. */
-static __always_inline void note_listed(struct task_slot *slot, const struct task_record *record)
+/* Notes that user space has the record. Each maximum is reset, unless it has changed meanwhile. */
+static __always_inline void note_reported(struct task_storage *storage,
+					  const struct task_record *record)
 {
 	for (int index = 0; index < WAIT_CLASSES; index++) {
 		const struct wait_counter *counter = &record->counters[index];
 
-		slot->listed[index] = (struct wait_sums){ .count = counter->count,
-							  .total_ns = counter->total_ns,
-							  .runnable_ns = counter->runnable_ns };
-		__sync_val_compare_and_swap(&slot->counters[index].max_ns, counter->max_ns, 0);
+		storage->reported[index] =
+			(struct wait_sums){ .count = counter->count,
+					    .total_ns = counter->total_ns,
+					    .runnable_ns = counter->runnable_ns };
+		__sync_val_compare_and_swap(&storage->counters[index].max_ns, counter->max_ns, 0);
 	}
 }
 
 static __always_inline void describe_off_cpu(struct wait_record *wait, enum record_kind kind,
-					     struct task_struct *task, const struct task_slot *slot,
-					     uint64_t word, uint64_t now)
+					     struct task_struct *task,
+					     const struct task_storage *storage, uint64_t word,
+					     uint64_t now)
 {
 	describe_wait(wait, kind, word & OPEN_STATE, word, now);
-	identify(&wait->task, task, slot);
-	wait->hint = hint_of(task, slot, word & OPEN_STATE);
-	wait->sites = slot->sites;
-	wait->futex_site = slot->futex.site;
-	wait->woken_ns = woken_at(slot, word);
-	wait->address = slot->futex.identity;
-	wait->label.place = slot->futex.address;
-	wait->label.holder = slot->futex.holder;
-	if ((word & OPEN_STATE) != STATE_PREEMPTED && slot->woken_ns)
-		wait->waker = slot->waker;
-	if (slot->futex.identity == slot->blame.lock)
-		wait->owner = slot->blame.owner;
+	identify(&wait->task, task, storage);
+	wait->hint = hint_of(task, storage, word & OPEN_STATE);
+	wait->sites = storage->sites;
+	wait->futex_site = storage->futex.site;
+	wait->woken_ns = woken_at(storage, word);
+	wait->address = storage->futex.identity;
+	wait->label.place = storage->futex.address;
+	wait->label.holder = storage->futex.holder;
+	if ((word & OPEN_STATE) != STATE_PREEMPTED && storage->woken_ns)
+		wait->waker = storage->waker;
+	if (storage->futex.identity == storage->attribution.lock)
+		wait->owner = storage->attribution.owner;
 }
 
-/* The same helper for ended and for open waits, so that both land in one row. */
+/*
+ * Ended and open waits use the same BPF helper, so that their frames match and they land in one
+ * row.
+ */
 static __always_inline void take_kernel_stack(struct kernel_sample *sample,
 					      struct task_struct *task)
 {
@@ -130,24 +141,29 @@ static __always_inline void take_kernel_stack(struct kernel_sample *sample,
 }
 
 /* For the lock view alone, only futexes and the waits of known lock holders are timed. */
-static __always_inline bool is_wanted(const struct task_slot *slot, const struct futex_wait *futex)
+static __always_inline bool should_time_wait(const struct task_storage *storage,
+					     const struct futex_wait *futex)
 {
-	return READ_ONCE(sched_control.all_since_ns) || futex->identity || slot->has_owned;
+	return READ_ONCE(sched_control.all_since_ns) || futex->identity || storage->has_held_lock;
 }
 
-static __always_inline bool ran_from_start(const struct task_slot *slot, uint64_t since_ns)
+/* Whether the task is older than the timing of all waits, and no run of it has been timed yet. */
+static __always_inline bool ran_from_start(const struct task_storage *storage, uint64_t since_ns)
 {
-	return !READ_ONCE(slot->run.on_cpu) && slot->born_ns < since_ns;
+	return !READ_ONCE(storage->run.on_cpu) && storage->born_ns < since_ns;
 }
 
-/* A new task is on a run queue from its birth, though no switch has put it there. */
-static SELDOM uint64_t word_before_first_run(const struct task_struct *task,
-					     const struct task_slot *slot)
+/*
+ * The open word of a task that has never run, or 0. Such a task has been waiting on a run queue
+ * since its birth, though no switch put it there.
+ */
+static OUT_OF_LINE uint64_t word_before_first_run(const struct task_struct *task,
+						  const struct task_storage *storage)
 {
 	uint64_t since_ns = READ_ONCE(sched_control.all_since_ns);
 
-	if (!since_ns || slot->born_ns < since_ns || task->nvcsw || task->nivcsw ||
+	if (!since_ns || storage->born_ns < since_ns || task->nvcsw || task->nivcsw ||
 	    !passes_filters(task, task->thread_info.cpu))
 		return 0;
-	return open_word(slot->born_ns, STATE_PREEMPTED);
+	return open_word(storage->born_ns, STATE_PREEMPTED);
 }

@@ -1,8 +1,9 @@
 /*
- * Where the programs find two of the kernel's per-CPU variables.
+ * Where the programs find two of the kernel's per-CPU variables: the preempt count and the steal
+ * clock.
  *
  * BPF can name such a variable only if kallsyms has data symbols, which many kernels leave out. But
- * BTF gives each one's place in a CPU's area, and a task points to one of them: its run queue.
+ * BTF gives each one's offset in a CPU's area, and a task points to one of them: its run queue.
  */
 #pragma once
 

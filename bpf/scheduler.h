@@ -1,11 +1,11 @@
-/* The scheduler collector's records. */
+/* What scheduler.bpf.c shares with user space: its counters, records and controls. */
 #pragma once
 
 #include "wait_record.h"
 
 /*
- * A task counts its waits apart by what is known of them without a stack. The first classes are the
- * states, and hold the waits that belong to none of the others.
+ * A task has one counter for each class of wait that can be told without a stack. The first classes
+ * are the values of enum wait_state, and hold the waits that belong to none of those below.
  */
 enum wait_class {
 	CLASS_KERNEL_LOCK = WAIT_STATES, /* uninterruptible; the rest are sleeping */
@@ -53,36 +53,42 @@ SHARED_INLINE enum wait_hint hint_of_class(uint32_t index)
 #define WORD_RUNNING 1
 #define WORD_IGNORED 2 /* off the CPU, but dead or outside the filter */
 
-#define FUTEX_IS_SHARED 0x2 /* in its identity */
+#define FUTEX_IS_SHARED 0x2 /* a bit of the identity: the futex is in shared memory */
 
+/* The futex that a task is blocked on. */
 struct futex_wait {
-	/* The same in all processes that share it; 0 if the lock view leaves it out. */
+	/*
+	 * A hash that is the same in all processes that share the futex: see futex_identity.bpf.h.
+	 * It is 0 if the lock view leaves the wait out.
+	 */
 	uint64_t identity;
-	uint64_t address;
-	uint32_t holder; /* a tid in the waiter's pid namespace, or 0 */
+	uint64_t address; /* of the lock, in the waiter's memory */
+	uint32_t holder;  /* a tid in the waiter's pid namespace, or 0 */
 	uint32_t hint;
-	uint32_t site;	/* a hash of where in the program it waits; never 0 */
-	uint32_t value; /* that it expects in the word */
+	uint32_t site;	/* a hash of its call site: see call_site.bpf.h; never 0 */
+	uint32_t value; /* that the waiter expects in the futex word */
 };
 
-/* What the stacks that were sampled at a site have shown its futexes to be. */
+/* What kind of futex a call site waits on, as its sampled stacks have shown. */
 enum site_verdict {
 	SITE_UNKNOWN,
 	SITE_PARKED,
 	SITE_LOCK,
-	SITE_QUEUED_LOCK, /* each of whose waiters sleeps on a futex of its own */
-	SITE_MIXED,	  /* they disagree, so two call paths share the hash */
+	SITE_QUEUED_LOCK, /* a lock whose waiters each sleep on a futex of their own */
+	SITE_MIXED,	  /* the stacks disagree, so two call paths share the hash */
 };
 
 #define FUTEX_SITES 4096
-#define SITE_VERDICT 0x7 /* the bits that a site's hash leaves free */
+#define SITE_VERDICT 0x7 /* a site's hash leaves these bits 0, to hold its kind */
 
-/* The entry of all the sites that have one index. */
+/*
+ * An entry of the table of call sites, which futex_classify.bpf.h explains. Sites with the same
+ * index share it, and each word says which of them it is about.
+ */
 struct futex_site {
-	uint64_t allowance_ns;
-	uint32_t judged;   /* a site and its verdict, in one word. Only user space writes it */
-	uint32_t observed; /* a hash of a site and a value, and its score: see futex_evidence.bpf.h
-			    */
+	uint64_t token_bucket_ns; /* for the stacks of its waits */
+	uint32_t judged;	  /* a site | its kind; only user space writes it */
+	uint32_t scored;	  /* a hash of a site and a futex value | its score */
 };
 
 SHARED_INLINE uint32_t site_index(uint32_t site)
@@ -95,16 +101,18 @@ SHARED_INLINE enum site_verdict verdict_in(uint32_t judged, uint32_t site)
 	return (judged & ~SITE_VERDICT) == site ? judged & SITE_VERDICT : SITE_UNKNOWN;
 }
 
-/* Two of 64 bits, so that a set of sites is a Bloom filter in one word. */
+/* Sets two of 64 bits, so that a set of sites is a Bloom filter in one word. */
 SHARED_INLINE uint64_t site_bits(uint32_t site)
 {
 	return UINT64_C(1) << (site >> 26) | UINT64_C(1) << (site >> 20) % 64;
 }
 
-/* A bank has an overflow slot for each class of futex. */
+/* A counter table has an overflow slot for each class of futex. */
 #define FUTEX_KINDS (WAIT_CLASSES - CLASS_FUTEX)
 
-/* In a bank, under the futex's identity and the waiting thread. */
+/*
+ * One thread's waits for one futex, in a counter table. The slot's address is the futex's identity.
+ */
 struct futex_counter {
 	struct bank_slot slot;
 	struct wait_counter waits;
@@ -114,7 +122,10 @@ struct futex_counter {
 	struct task_identity task;
 } CACHE_ALIGNED;
 
-/* Listed for every task at every tick, and sent once more when the task dies. */
+/*
+ * A task's counters and its open wait. The task iterator writes one for every target at every tick,
+ * and the last goes through the ring when the task exits.
+ */
 struct task_record {
 	uint8_t kind;
 	bool dead;
@@ -125,9 +136,10 @@ struct task_record {
 	uint64_t woken_ns;
 	uint64_t sites;
 	struct futex_wait futex;
-	uint64_t on_cpu_ns, interrupted_ns, stolen_ns; /* these never restart */
+	uint64_t on_cpu_ns, interrupted_ns, stolen_ns; /* since tracing began */
 	struct task_identity task;
-	struct wait_counter counters[WAIT_CLASSES]; /* count and total never restart; max does */
+	struct wait_counter
+		counters[WAIT_CLASSES]; /* the sums only grow; max_ns is reset by each record */
 };
 
 #define USER_PAGE 4096
@@ -147,24 +159,24 @@ struct user_sample {
 
 struct sched_cpu {
 	struct cpu_common common;
-	uint64_t pending;     /* this CPU's sample waits for the user stack of the running task */
+	uint64_t pending;     /* the open word of a sample that awaits its user stack; or 0 */
 	uint64_t switched_to; /* the task that sched_switch last saw arrive */
 	uint64_t futex_directs_dropped;
-	struct task_record last_record;
-	/* Of dead tasks whose last record found no room. */
+	struct task_record last_record; /* scratch space for the flush at exit */
+	/* The unreported waits of dead tasks whose last record found the ring full. */
 	struct wait_counter unburied[WAIT_CLASSES];
 } CACHE_ALIGNED;
 
 #define HOLDER_SLOTS 256
 
-/* Set by user space before each read of the task iterator. */
+/* Limits and inputs of the task iterator. User space sets them before each read. */
 struct census_budget {
-	int64_t young_stacks; /* for waits that began since the last tick */
-	int64_t old_stacks;
-	int64_t bytes; /* the read ends when this much has gone to the ring */
+	int64_t young_stacks; /* how many to send, for waits that began after old_before_ns */
+	int64_t old_stacks;   /* for waits that began by old_before_ns */
+	int64_t bytes;	      /* the read ends when this much has gone to the ring */
 	uint64_t old_before_ns;
 	uint64_t since_ns, until_ns; /* the start and end of the tick */
-	/* The tids of those that a thread waits for, each at tid % HOLDER_SLOTS. */
+	/* The tids of tasks that hold an awaited lock, each at tid % HOLDER_SLOTS. */
 	uint32_t holders[HOLDER_SLOTS];
 } CACHE_ALIGNED;
 
@@ -173,5 +185,5 @@ struct sched_control {
 	/* From when every wait is timed. While it is 0, only those that the lock view needs are. */
 	uint64_t all_since_ns;
 	uint64_t futex_threshold_ns;
-	bool is_crowded; /* so many threads wait that their pools need twice the stacks */
+	bool is_crowded; /* so many threads run that the stack budget is doubled */
 } CACHE_ALIGNED;

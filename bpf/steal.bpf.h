@@ -12,8 +12,8 @@
 #include "per_cpu.h"
 
 /*
- * A host seldom runs something else for less. So a reading that is younger than this will do for an
- * entry, and an interrupt that is shorter needs none at its exit.
+ * A hypervisor seldom takes a CPU away for less than this. So an entry can reuse a reading that is
+ * younger, and an interrupt that is shorter needs no reading at its exit.
  */
 #define SHORTEST_STEAL_NS 20000
 /* In the record of arm64's paravirtual time, after its revision and attributes. */
@@ -43,12 +43,12 @@ static __always_inline void find_steal_clock(struct kwork_cpu *cpu)
 		address = record ? record + STOLEN_TIME_OFFSET : 0;
 	}
 	cpu->steal_clock = address && read_word(address) ? address : 0;
-	cpu->has_sought_steal_clock = true;
+	cpu->has_looked_for_steal_clock = true;
 }
 
-static SELDOM void read_steal_clock(struct kwork_cpu *cpu, struct run *run)
+static OUT_OF_LINE void read_steal_clock(struct kwork_cpu *cpu, struct run *run)
 {
-	if (!cpu->has_sought_steal_clock)
+	if (!cpu->has_looked_for_steal_clock)
 		find_steal_clock(cpu);
 	if (cpu->steal_clock)
 		run->steal_at_entry = read_word(cpu->steal_clock);
@@ -64,7 +64,10 @@ static __always_inline void note_steal_at_entry(struct kwork_cpu *cpu, struct ru
 		read_steal_clock(cpu, run);
 }
 
-/* What was stolen from a nested interrupt has been left in this one's self time, and goes too. */
+/*
+ * Subtracts the steal since the entry. That includes what was stolen from a nested interrupt, which
+ * has been left in this one's self time.
+ */
 static __always_inline void take_off_steal(const struct kwork_cpu *cpu, struct run *run)
 {
 	if (run->self_ns < SHORTEST_STEAL_NS || !cpu->steal_clock)

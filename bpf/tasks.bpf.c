@@ -1,4 +1,14 @@
-/* Gives a slot to each task of the target: those that exist, and those that they fork. */
+/*
+ * Marks the targets, by creating task storage for them. The collectors' hooks never allocate, and
+ * take a task that has no storage to be outside the target.
+ *
+ * A task iterator marks the tasks that exist, and a hook on fork marks the children of targets.
+ * User space runs the iterator once before it attaches the hook and once after, so that no fork
+ * falls between them. It then sets `complete`, and later runs only list the targets.
+ *
+ * The state is the rule and the list that user space sets, and a count of failed allocations, which
+ * it reports as lost events.
+ */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_core_read.h>
@@ -15,14 +25,14 @@ const volatile uint32_t target_marker = ENROL_ALL;
 const volatile uint64_t cgroup_id = 0;
 const volatile uint32_t cgroup_hierarchy = 0;
 
-/* Learnt by the iterator, which runs in pxtop's own context. */
+/* pxtop's namespace and process. The iterator finds them, since it runs in pxtop's own context. */
 struct own_namespace own_namespace;
 #define OWN_NAMESPACE own_namespace
 int32_t own_tgid;
 
-/* From here on only forks enrol: a listed number may have passed to a stranger. */
+/* Once this is set, only forks mark tasks: a listed pid may have been reused by another process. */
 bool complete;
-uint64_t failures;
+uint64_t failures; /* tasks whose storage could not be allocated */
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -36,13 +46,16 @@ enum program {
 	PROGRAMS
 };
 
-/* A slot is too large for the stack. A program does not run twice at once on a CPU, but two may. */
+/*
+ * Where a task's first storage is prepared, since it is too large for the BPF stack. Each program
+ * has its own: one does not run twice at once on a CPU, but the two may.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, PROGRAMS);
 	__type(key, uint32_t);
-	__type(value, struct task_slot);
-} drafts SEC(".maps");
+	__type(value, struct task_storage);
+} initial_storage SEC(".maps");
 
 static __always_inline bool is_listed(uint32_t number, bool is_thread)
 {
@@ -55,7 +68,7 @@ static __always_inline bool descends_from_listed(const struct task_struct *task)
 {
 	task = BPF_CORE_READ(task, group_leader);
 	for (int i = 0; i < ANCESTORS; i++) {
-		uint32_t number = number_of(task);
+		uint32_t number = pid_in_own_namespace(task);
 
 		if (!number)
 			break;
@@ -66,42 +79,46 @@ static __always_inline bool descends_from_listed(const struct task_struct *task)
 	return false;
 }
 
-static __always_inline struct task_slot *enrol(struct task_struct *task, bool inherited,
-					       uint32_t program)
+/*
+ * Returns NULL for pxtop itself, for a task outside its pid namespace, and if the kernel cannot
+ * allocate.
+ */
+static __always_inline struct task_storage *mark_task(struct task_struct *task, bool inherited,
+						      uint32_t program)
 {
-	struct task_slot *first = bpf_map_lookup_elem(&drafts, &program);
-	uint32_t tid = number_of(task);
+	struct task_storage *initial = bpf_map_lookup_elem(&initial_storage, &program);
+	uint32_t tid = pid_in_own_namespace(task);
 
-	if (!first || !tid || task->tgid == own_tgid)
+	if (!initial || !tid || task->tgid == own_tgid)
 		return NULL;
 
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid own = upid_at(pid, BPF_CORE_READ(pid, level));
 	struct pid_namespace *namespace = own.ns;
 
-	first->inherited = inherited;
-	first->pid = number_of(task->group_leader);
-	first->tid = tid;
-	first->namespace = BPF_CORE_READ(namespace, ns.inum);
-	first->own_tid = (uint32_t)own.nr;
-	first->born_ns = task->start_time;
+	initial->inherited = inherited;
+	initial->pid = pid_in_own_namespace(task->group_leader);
+	initial->tid = tid;
+	initial->namespace = BPF_CORE_READ(namespace, ns.inum);
+	initial->own_tid = (uint32_t)own.nr;
+	initial->born_ns = task->start_time;
 
-	struct task_slot *slot =
-		bpf_task_storage_get(&shared_tasks, task, first, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct task_storage *storage =
+		bpf_task_storage_get(&shared_tasks, task, initial, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
 	/* The fork hook and the iterator may both reach a new task, and one of them then fails. */
-	if (!slot)
-		slot = slot_of(task);
-	if (!slot)
+	if (!storage)
+		storage = storage_of(task);
+	if (!storage)
 		__sync_fetch_and_add(&failures, 1);
-	return slot;
+	return storage;
 }
 
 SEC("iter/task")
 int enrol_present(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
-	struct task_slot *slot = NULL;
+	struct task_storage *storage = NULL;
 
 	if (!own_namespace.address) {
 		const struct task_struct *self = (const void *)bpf_get_current_task();
@@ -114,42 +131,46 @@ int enrol_present(struct bpf_iter__task *context)
 	if (!task || task->exit_state)
 		return 0;
 	if (complete)
-		slot = slot_of(task);
+		storage = storage_of(task);
 	else if (target_marker == ENROL_ALL || descends_from_listed(task))
-		slot = enrol(task, true, BY_ITERATOR);
-	else if (is_listed(number_of(task), true))
-		slot = enrol(task, false, BY_ITERATOR);
-	if (slot && !(task->flags & PF_KTHREAD) && in_cgroup(task, cgroup_hierarchy, cgroup_id)) {
-		struct enrolled_record record = { .pid = slot->pid, .tid = slot->tid };
+		storage = mark_task(task, true, BY_ITERATOR);
+	else if (is_listed(pid_in_own_namespace(task), true))
+		storage = mark_task(task, false, BY_ITERATOR);
+	if (storage && !(task->flags & PF_KTHREAD) &&
+	    in_cgroup(task, cgroup_hierarchy, cgroup_id)) {
+		struct enrolled_record record = { .pid = storage->pid, .tid = storage->tid };
 
 		bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	}
 	return 0;
 }
 
-static __always_inline int enrol_child(struct task_struct *task)
+static __always_inline int mark_child(struct task_struct *task)
 {
 	struct task_struct *parent = bpf_get_current_task_btf();
-	const struct task_slot *slot = slot_of(parent);
+	const struct task_storage *storage = storage_of(parent);
 
-	/* Only pxtop's main thread starts a command. What the others fork reads files for it. */
+	/* Only pxtop's main thread starts a command. Its other threads fork only to read files. */
 	if (parent->tgid == own_tgid && parent->pid != own_tgid)
 		return 0;
-	if (target_marker == ENROL_ALL || (slot && slot->inherited) ||
+	if (target_marker == ENROL_ALL || (storage && storage->inherited) ||
 	    (target_marker == ENROL_COMMAND && parent->tgid == own_tgid))
-		enrol(task, true, BY_FORK);
+		mark_task(task, true, BY_FORK);
 	return 0;
 }
 
 SEC("tp_btf/task_newtask")
 int BPF_PROG(enrol_new, struct task_struct *task)
 {
-	return enrol_child(task);
+	return mark_child(task);
 }
 
-/* On PREEMPT_RT, storage may come from an allocator that sleeps, which no tracepoint may call. */
+/*
+ * Loaded in place of the above on PREEMPT_RT. There, storage may come from an allocator that
+ * sleeps, which no tracepoint may call.
+ */
 SEC("fentry/wake_up_new_task")
 int BPF_PROG(enrol_new_on_rt, struct task_struct *task)
 {
-	return enrol_child(task);
+	return mark_child(task);
 }

@@ -1,4 +1,4 @@
-/* Finds a task's slot and says who the task is. */
+/* Finds a task's storage, its numbers in pxtop's pid namespace, and whether it is in a cgroup. */
 #pragma once
 
 #include "kernel.h"
@@ -8,17 +8,18 @@
 #define CGROUP_HIERARCHIES 32
 
 /*
- * A task has a slot if it is in the target. Only tasks.bpf.c creates them: the other hooks run
- * under scheduler or arbitrary locks, where allocating is not safe.
+ * A task is a target if it has storage here. Only tasks.bpf.c creates it: the other hooks run under
+ * the scheduler's locks or arbitrary ones, where allocating is not safe.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, int);
-	__type(value, struct task_slot);
+	__type(value, struct task_storage);
 } shared_tasks SEC(".maps");
 
-static __always_inline struct task_slot *slot_of(struct task_struct *task)
+/* NULL if the task is not a target. */
+static __always_inline struct task_storage *storage_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&shared_tasks, task, NULL, 0);
 }
@@ -33,9 +34,9 @@ static __always_inline struct upid upid_at(const struct pid *pid, uint64_t level
 	return copy;
 }
 
-/* The task's number in a pid namespace, or 0 if it has none there. */
-static __always_inline uint32_t number_in(const struct task_struct *task, uint64_t namespace,
-					  uint64_t level)
+/* The task's id in a pid namespace, or 0 if it has none there. */
+static __always_inline uint32_t pid_in_namespace(const struct task_struct *task, uint64_t namespace,
+						 uint64_t level)
 {
 	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
@@ -47,8 +48,9 @@ static __always_inline uint32_t number_in(const struct task_struct *task, uint64
 	return (uint64_t)upid.ns == namespace ? (uint32_t)upid.nr : 0;
 }
 
-/* OWN_NAMESPACE is where the including program keeps pxtop's. */
-#define number_of(task) number_in(task, OWN_NAMESPACE.address, OWN_NAMESPACE.level)
+/* The including program defines OWN_NAMESPACE as its copy of pxtop's pid namespace. */
+#define pid_in_own_namespace(task)                                                                 \
+	pid_in_namespace(task, OWN_NAMESPACE.address, OWN_NAMESPACE.level)
 
 /*
  * A css_set has a link to its cgroup in each hierarchy. Its subsys[] would be quicker, but misses
@@ -107,20 +109,26 @@ static __always_inline bool in_cgroup(const struct task_struct *task, uint32_t h
 	return false;
 }
 
-/* A task without a slot is named only when pxtop shares the kernel's numbering. */
+/*
+ * `storage` may be NULL only if pxtop is in the initial pid namespace, since the kernel's own ids
+ * are then used.
+ */
 static __always_inline void identify(struct task_identity *identity, const struct task_struct *task,
-				     const struct task_slot *slot)
+				     const struct task_storage *storage)
 {
 	identity->cgroup_id = task->cgroups->dfl_cgrp->kn->id;
 	identity->pid = (uint32_t)task->tgid;
 	identity->tid = (uint32_t)task->pid;
-	/* Or clang makes one load serve both kinds of pointer, which the verifier refuses. */
+	/*
+	 * Without this, clang makes one load serve both kinds of pointer, which the verifier
+	 * refuses.
+	 */
 	__asm__ volatile("" ::: "memory");
-	if (slot) {
-		identity->pid = slot->pid;
-		identity->tid = slot->tid;
-		identity->namespace = slot->namespace;
-		identity->own_tid = slot->own_tid;
+	if (storage) {
+		identity->pid = storage->pid;
+		identity->tid = storage->tid;
+		identity->namespace = storage->namespace;
+		identity->own_tid = storage->own_tid;
 	}
 	/* A thread that calls exec takes over its leader's number. */
 	if (task->pid == task->tgid)

@@ -1,24 +1,25 @@
-/* The slot that each task of the target carries, and what decides who gets one. */
+/* The task storage that each target carries, and the rules that decide which tasks are targets. */
 #pragma once
 
-#include "blame.h"
 #include "budget.h"
+#include "lock_owner.h"
 #include "lock_pairing.h"
 #include "scheduler.h"
 
+/* A task's time on the CPU, and the parts of it that interrupts and a hypervisor took. */
 struct run_time {
 	uint64_t on_cpu, interrupted; /* stopwatches: see run_time.bpf.h */
 	uint64_t stolen_ns;	      /* from the runs that have ended */
 	uint64_t steal_at_start;      /* its CPU's steal clock as the last run began, or 0 */
-	uint64_t uncounted_at_start;
+	uint64_t uncounted_at_start;  /* uncounted_clock() at that moment */
 	uint32_t cpu;
 };
 
-/* The mapping that held a task's last futex that may be shared. */
+/* Caches the mapping that held the last futex that a task waited on without FUTEX_PRIVATE_FLAG. */
 struct futex_mapping {
 	uint64_t start, end, offset;
-	uint64_t inode; /* its i_sequence, or 0 if the mapping is private */
-	uint64_t until_ns;
+	uint64_t inode;	   /* its i_sequence, or 0 if the mapping is private */
+	uint64_t until_ns; /* when this entry expires */
 };
 
 /* A task's I/O accounting when it last waited for I/O: see io_uring.bpf.h. */
@@ -27,28 +28,29 @@ struct disk_requests {
 	bool are_new;
 };
 
-struct task_slot {
+/* The fields that most context switches touch come first, to span few cache lines. */
+struct task_storage {
 	/* The scheduler collector's. */
-	uint64_t open;
-	uint64_t sites;
-	uint64_t mean_wait_ns;
-	uint16_t kind; /* a hash of its sites and its name */
-	uint8_t sited_waits;
-	bool blocks_in_locks; /* it has, while it held one, and had no stack to show where */
+	uint64_t open;	/* an open word whose state is an enum wait_state; or a WORD_ value */
+	uint64_t sites; /* a Bloom filter of where it waits: see call_site.bpf.h */
+	uint64_t mean_wait_ns;	 /* a moving average */
+	uint16_t thread_kind;	 /* a hash of its sites and its name, to pick a token bucket */
+	uint8_t waits_with_site; /* counts up to WAITS_WITH_EVERY_SITE */
+	bool blocks_in_locks;	 /* it blocked while holding a lock, and that wait had no stack */
 	struct run_time run;
-	struct futex_wait futex;
+	struct futex_wait futex; /* of the current or last wait; all zeroes if it had none */
 
 	/* Its waker writes these, before the task can run. */
 	uint64_t woken_ns;
-	struct ticket ticket;
+	struct sampling_draw draw;
 	struct culprit_record waker;
 
-	/* What most switches touch ends at the first of the counters. */
+	/* Most switches touch nothing past the first of the counters. */
 	struct past_wait past[PAST_WAITS];
 	struct wait_counter counters[WAIT_CLASSES];
-	struct blame blame;
+	struct attribution attribution;
 
-	bool has_owned; /* a lock that another task waited for */
+	bool has_held_lock; /* that another task waited for */
 	bool dead;
 
 	bool inherited; /* what it forks is a target too */
@@ -64,22 +66,22 @@ struct task_slot {
 	struct futex_mapping mapping;
 	struct disk_requests disk;
 
-	struct wait_sums listed[WAIT_CLASSES]; /* the counters as user space last saw them */
+	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */
 };
 
 enum enrolment_rule {
 	ENROL_ALL,
-	ENROL_LISTED,
-	ENROL_COMMAND, /* the process that pxtop forks */
+	ENROL_LISTED,  /* the listed threads, and the listed processes with their descendants */
+	ENROL_COMMAND, /* the process that pxtop forks, and its descendants */
 };
 
-/* A key of the list. */
+/* A pid or tid that the user gave, as a key of the map `listed`. */
 struct listed_task {
 	uint32_t number;
 	uint32_t is_thread;
 };
 
-/* Listed by the enrolling iterator, for every thread in the target. */
+/* What the marking iterator writes for each user thread that is a target. */
 struct enrolled_record {
 	uint32_t pid;
 	uint32_t tid;

@@ -1,4 +1,8 @@
-/* Copies kernel code, since /proc/kcore is often absent. It is run by hand, and never attached. */
+/*
+ * Copies kernel code for the c2c view, since /proc/kcore is often absent. The program has no hook:
+ * user space sets `address` and `size`, runs it with BPF_PROG_TEST_RUN and reads `bytes`. It
+ * returns 0 on success.
+ */
 #include <linux/bpf.h>
 
 #include <bpf/bpf_helpers.h>

@@ -95,7 +95,9 @@ static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 
 	if (size > (uint64_t)settings.user_pages * USER_PAGE)
 		return 0;
-	/* Or clang adds before it compares, and the verifier has no bound for the sum. */
+	/*
+	 * Without this, clang adds before it compares, and the verifier has no bound for the sum.
+	 */
 	barrier_var(size);
 	return sizeof(*sample) + size;
 }

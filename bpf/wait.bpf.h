@@ -1,4 +1,7 @@
-/* What the lock and scheduler collectors do alike with a wait. */
+/*
+ * The steps that the lock and scheduler collectors share: filtering, sampling and describing a
+ * wait.
+ */
 #pragma once
 
 #include "collector.bpf.h"
@@ -17,28 +20,34 @@ static __always_inline bool is_direct(uint64_t duration_ns)
 	return duration_ns >= READ_ONCE(control.threshold_ns);
 }
 
-/* A task that waits for a kernel lock does not run in user mode. */
-static __always_inline uint64_t sleep_witness(const struct task_struct *task)
+/*
+ * The generation (see lock_pairing.h) of a sleeping wait. A task that waits for a kernel lock does
+ * not run in user mode, so its user time stands still.
+ */
+static __always_inline uint64_t sleep_generation(const struct task_struct *task)
 {
 	return task->utime;
 }
 
-/* Whether a wait that has lasted this long gets a stack. Its ticket is drawn if it has not been. */
-static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_rates rates,
-					 uint64_t *allowance_ns, uint64_t duration_ns, uint64_t now,
-					 struct ticket *ticket)
+/*
+ * Whether a wait that has lasted this long gets a stack. It makes the draw if none has been made. A
+ * direct event is always sampled while the token bucket for their stacks lasts.
+ */
+static __always_inline bool should_sample(struct cpu_common *cpu, struct budget_rates rates,
+					  uint64_t *token_bucket_ns, uint64_t duration_ns,
+					  uint64_t now, struct sampling_draw *draw)
 {
-	if (!ticket->is_drawn) {
-		budget_set_cutoff(&budget, rates, *allowance_ns, now, ticket);
-		ticket_draw(ticket, cpu->draws, duration_ns, now);
+	if (!draw->is_drawn) {
+		budget_set_cutoff(&budget, rates, *token_bucket_ns, now, draw);
+		make_draw(draw, cpu->draws, duration_ns, now);
 	}
-	if (ticket->cutoff_ns &&
-	    (settings.exact ||
-	     (is_direct(duration_ns) && grant(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))) {
-		ticket->cutoff_ns = 0;
-		ticket->has_won = true;
+	if (draw->cutoff_ns &&
+	    (settings.exact || (is_direct(duration_ns) &&
+				take_token(&budget.direct_stack_ns, DIRECT_STACK_RATE, now)))) {
+		draw->cutoff_ns = 0;
+		draw->is_sampled = true;
 	}
-	if (!budget_redeem(&budget, rates, allowance_ns, now, duration_ns, ticket))
+	if (!budget_try_sample(&budget, rates, token_bucket_ns, now, duration_ns, draw))
 		return false;
 	if (ring_has_room())
 		return true;
@@ -48,11 +57,11 @@ static __always_inline bool choose_stack(struct cpu_common *cpu, struct budget_r
 
 /* The sleeping wait for a kernel lock that the lock programs have open, or NULL. */
 static __always_inline const struct lock_wait *awaited_lock(const struct task_struct *task,
-							    const struct task_slot *slot)
+							    const struct task_storage *storage)
 {
-	const struct lock_wait *wait = &slot->locks.slots[0];
+	const struct lock_wait *wait = &storage->locks.slots[0];
 
-	return wait->address && wait->witness == sleep_witness(task) ? wait : NULL;
+	return wait->address && wait->generation == sleep_generation(task) ? wait : NULL;
 }
 
 /* Fills in all but the task, for a wait with no stack that stands for itself alone. */

@@ -1,4 +1,8 @@
-/* Accounts for a wait as its task comes back: in a counter, or as a record with a stack. */
+/*
+ * Accounts for a wait as its task comes back on the CPU. end_wait(), at the bottom, either adds it
+ * to the task's counters or sends it as a record. It is sent if it is sampled for a stack, or if
+ * the task iterator has reported it open.
+ */
 #pragma once
 
 #include "off_cpu.bpf.h"
@@ -7,30 +11,30 @@
 bool has_resume_hook;
 
 /*
- * 238 stacks a second are open to any wait. Three pools have 60 more each, for those that have had
- * few of their own. A crowd of threads doubles all four.
+ * The common token bucket gives 238 stacks a second to any wait. Three pools have 60 more each, for
+ * waiters that have had few stacks of their own. sched_control.is_crowded doubles all four.
  */
 enum pool_index {
-	POOL_OF_THREADS, /* for kinds of thread that have had under 15 */
-	POOL_OF_FUTEXES, /* for the sites of futexes that may be locks, and have had under 60 */
-	POOL_OF_OWNERS, /* for threads that block while they hold a lock, whom a crowd would hide */
+	POOL_OF_THREADS, /* for kinds of thread that have had under 15 a second */
+	POOL_OF_FUTEXES, /* for call sites of possible locks, under 60 a second */
+	POOL_OF_OWNERS,	 /* for threads that block while they hold a lock */
 };
 
-#define COMMON_RATE ((struct rate){ .period_shift = 22, .burst = 512 })
-#define POOL_RATE ((struct rate){ .period_shift = 24, .burst = 256 })
+#define COMMON_RATE ((struct token_rate){ .period_shift = 22, .burst = 512 })
+#define POOL_RATE ((struct token_rate){ .period_shift = 24, .burst = 256 })
 #define THREAD_OWN_SHIFT 26
 #define FUTEX_OWN_SHIFT 24
 #define OWN_BURST 16
 
 #define THREAD_KINDS 1024
-/* Looking at the registers would be a large part of the cost of a shorter wait. */
-#define LEAST_SITED_NS 20000
-/* After a thread's first waits its sites are mostly known, and only some are looked at. */
-#define FIRST_WAITS 64
-#define WAITS_PER_LOOK 8
+/* For a shorter wait, reading its call site would be a large part of the cost. */
+#define MIN_WAIT_FOR_SITE_NS 20000
+/* After a thread's first waits its call sites are mostly known, and only some waits are read. */
+#define WAITS_WITH_EVERY_SITE 64
+#define WAITS_PER_SITE_READ 8
 
-/* Threads share one if they wait at the same sites and their names are alike. */
-uint64_t thread_allowances_ns[THREAD_KINDS];
+/* Threads share a token bucket if they wait at the same call sites and their names are alike. */
+uint64_t thread_token_buckets_ns[THREAD_KINDS];
 
 static __always_inline bool is_one_in(uint32_t count, uint64_t now)
 {
@@ -38,117 +42,138 @@ static __always_inline bool is_one_in(uint32_t count, uint64_t now)
 	return now * 0x9e3779b97f4a7c15 < UINT64_MAX / count;
 }
 
-/* The registers and the name are seldom in this CPU's cache. */
-static SELDOM void note_call_site(struct task_struct *task, struct task_slot *slot,
-				  uint64_t duration_ns, uint64_t now)
+/*
+ * Adds the wait's call site to the task's set. The saved registers and the name are seldom in this
+ * CPU's cache, so after the first waits it reads them only for a long wait, or at random.
+ */
+static OUT_OF_LINE void note_call_site(struct task_struct *task, struct task_storage *storage,
+				       uint64_t duration_ns, uint64_t now)
 {
-	if (slot->sited_waits < FIRST_WAITS)
-		slot->sited_waits++;
-	else if (duration_ns < WAITS_PER_LOOK * slot->mean_wait_ns / 2 &&
-		 !is_one_in(WAITS_PER_LOOK, now))
+	if (storage->waits_with_site < WAITS_WITH_EVERY_SITE)
+		storage->waits_with_site++;
+	else if (duration_ns < WAITS_PER_SITE_READ * storage->mean_wait_ns / 2 &&
+		 !is_one_in(WAITS_PER_SITE_READ, now))
 		return;
-	slot->sites |= bits_of_call_site(task);
-	slot->kind = (uint16_t)((slot->sites + letters_of_name(task)) * 0x9e3779b97f4a7c15 >> 48);
+	storage->sites |= bits_of_call_site(task);
+	storage->thread_kind =
+		(uint16_t)((storage->sites + letters_of_name(task)) * 0x9e3779b97f4a7c15 >> 48);
 }
 
-static __always_inline bool choose_wait(struct sched_cpu *cpu, struct task_slot *slot,
-					uint64_t duration_ns, uint64_t now)
+/* Picks the wait's own token bucket and pool, and asks the budget. */
+static __always_inline bool should_sample_wait(struct sched_cpu *cpu, struct task_storage *storage,
+					       uint64_t duration_ns, uint64_t now)
 {
-	uint64_t *allowance_ns = &thread_allowances_ns[slot->kind % THREAD_KINDS];
+	uint64_t *token_bucket_ns = &thread_token_buckets_ns[storage->thread_kind % THREAD_KINDS];
 	struct budget_rates rates = { .common = COMMON_RATE,
 				      .pool = POOL_RATE,
 				      .own = { .period_shift = THREAD_OWN_SHIFT,
 					       .burst = OWN_BURST } };
 
-	if (!slot->ticket.is_drawn)
-		slot->ticket.bonus_ns = slot->mean_wait_ns / 8;
+	if (!storage->draw.is_drawn)
+		storage->draw.bonus_ns = storage->mean_wait_ns / 8;
 	rates.common.discount_shift = rates.pool.discount_shift = sched_control.is_crowded & 1;
-	if (slot->blocks_in_locks)
+	if (storage->blocks_in_locks)
 		rates.pool_index = POOL_OF_OWNERS;
-	if (slot->futex.identity) {
+	if (storage->futex.identity) {
 		rates.own.period_shift = FUTEX_OWN_SHIFT;
 		rates.pool_index = POOL_OF_FUTEXES;
-		allowance_ns = &entry_of_site(slot->futex.site)->allowance_ns;
+		token_bucket_ns = &entry_of_site(storage->futex.site)->token_bucket_ns;
 	}
-	return choose_stack(&cpu->common, rates, allowance_ns, duration_ns, now, &slot->ticket);
+	return should_sample(&cpu->common, rates, token_bucket_ns, duration_ns, now,
+			     &storage->draw);
 }
 
-/* For the few waits that have not lost already. Out of line, it leaves the rest their registers. */
-static SELDOM bool choose_at_end(struct sched_cpu *cpu, struct task_slot *slot,
-				 uint64_t duration_ns, uint64_t now)
+/*
+ * For the few waits that are not ruled out already. It is out of line so that the hot path keeps
+ * its registers.
+ */
+static OUT_OF_LINE bool should_sample_at_end(struct sched_cpu *cpu, struct task_storage *storage,
+					     uint64_t duration_ns, uint64_t now)
 {
-	return choose_wait(cpu, slot, duration_ns, now);
+	return should_sample_wait(cpu, storage, duration_ns, now);
 }
 
-/* Counts a futex wait unless it is sent singly. Returns whether its slot is the overflow one. */
-static SELDOM bool count_futex(struct sched_cpu *cpu, struct task_struct *task,
-			       const struct task_slot *slot, uint64_t duration_ns, bool single)
+/*
+ * Counts a futex wait for the lock view, by futex and thread. A wait that is sent as a record only
+ * claims its slot. Returns whether that is the overflow slot.
+ */
+static OUT_OF_LINE bool count_futex(struct sched_cpu *cpu, struct task_struct *task,
+				    const struct task_storage *storage, uint64_t duration_ns,
+				    bool is_sent)
 {
-	uint8_t kind = (uint8_t)(wait_class(STATE_SLEEPING, slot->futex.hint) - CLASS_FUTEX);
+	uint8_t kind = (uint8_t)(wait_class(STATE_SLEEPING, storage->futex.hint) - CLASS_FUTEX);
 	bool claimed = false;
 
-	if (!slot->futex.identity || !bank_enter(&cpu->common, 0))
+	if (!storage->futex.identity || !bank_enter(&cpu->common, 0))
 		return false;
 
 	struct futex_counter *counter =
 		bank_find(&banks, FUTEX_KINDS, &cpu->common,
 			  make_tag(kind, (uint32_t)task->tgid, (uint32_t)task->pid),
-			  slot->futex.identity, &claimed);
+			  storage->futex.identity, &claimed);
 	bool overflows = counter && (counter->slot.tag & TAG_OVERFLOW);
 
-	if (counter && !single) {
+	if (counter && !is_sent) {
 		if (!counter->waits.count) {
-			identify(&counter->task, task, slot);
-			counter->address = slot->futex.address;
+			identify(&counter->task, task, storage);
+			counter->address = storage->futex.address;
 		}
 		if (!counter->waits.count || duration_ns < counter->min_ns)
 			counter->min_ns = duration_ns;
-		counter->sites |= site_bits(slot->futex.site);
+		counter->sites |= site_bits(storage->futex.site);
 		wait_counter_add(&counter->waits, duration_ns);
 	}
 	bank_leave(&cpu->common, 0);
 	return overflows;
 }
 
+/* Adds the wait to its task's counter, and if it is on a futex, to that futex's as well. */
 static __always_inline void count_wait(struct sched_cpu *cpu, struct task_struct *task,
-				       struct task_slot *slot, uint64_t word, uint64_t woken_ns,
-				       uint64_t now)
+				       struct task_storage *storage, uint64_t word,
+				       uint64_t woken_ns, uint64_t now)
 {
-	uint32_t state = word & OPEN_STATE, hint = slot->futex.hint;
+	uint32_t state = word & OPEN_STATE, hint = storage->futex.hint;
 
-	if (state == STATE_UNINTERRUPTIBLE && awaited_lock(task, slot))
+	if (state == STATE_UNINTERRUPTIBLE && awaited_lock(task, storage))
 		hint = HINT_KERNEL_LOCK;
 
-	struct wait_counter *counter = &slot->counters[wait_class(state, hint) % WAIT_CLASSES];
+	struct wait_counter *counter = &storage->counters[wait_class(state, hint) % WAIT_CLASSES];
 
 	wait_counter_add(counter, now - open_start_ns(word));
 	counter->runnable_ns += runnable_part(open_start_ns(word), woken_ns, now);
-	if (slot->futex.identity && state != STATE_STOPPED)
-		count_futex(cpu, task, slot, now - open_start_ns(word), false);
+	if (storage->futex.identity && state != STATE_STOPPED)
+		count_futex(cpu, task, storage, now - open_start_ns(word), false);
 }
 
-/* The sooner user space has judged a new site, the fewer of its waits are of unknown kind. */
+/*
+ * Such a sample wakes user space at once. The sooner that classifies a new call site, the fewer of
+ * the site's waits are of unknown kind.
+ */
 static __always_inline bool is_first_of_site(const struct wait_record *wait)
 {
 	return wait->hint == HINT_FUTEX && wait->has_user_stack &&
 	       READ_ONCE(entry_of_site(wait->futex_site)->judged) == 0;
 }
 
-/* Sends the sample of an ended wait. If the ring is full, the wait falls back on its counter. */
+/*
+ * Sends the record of an ended wait, whose open word is in cpu->pending. If the ring is full the
+ * wait is counted instead, unless user space already has it as an open wait.
+ */
 static __always_inline void send_wait(struct sched_cpu *cpu, struct task_struct *task,
-				      struct task_slot *slot, struct user_sample *sample,
+				      struct task_storage *storage, struct user_sample *sample,
 				      uint64_t size)
 {
 	const struct wait_record *wait = &sample->kernel.wait;
 
-	if (ring_write(sample, size, is_first_of_site(wait) || ring_piles_up(size)))
+	if (ring_write(sample, size, is_first_of_site(wait) || ring_needs_wakeup(size)))
 		return;
 	cpu->common.lost++;
-	if (slot && !(cpu->pending & OPEN_REPORTED))
-		count_wait(cpu, task, slot, cpu->pending, wait->woken_ns, wait->end_ns);
+	if (storage && !(cpu->pending & OPEN_REPORTED))
+		count_wait(cpu, task, storage, cpu->pending, wait->woken_ns, wait->end_ns);
 }
 
-static SELDOM void send_pending(struct sched_cpu *cpu, bool with_user_stack)
+/* Sends the sample that sched_switch prepared for the current task. */
+static OUT_OF_LINE void send_pending(struct sched_cpu *cpu, bool with_user_stack)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct user_sample *sample = this_cpu(&samples);
@@ -156,53 +181,65 @@ static SELDOM void send_pending(struct sched_cpu *cpu, bool with_user_stack)
 	if (sample) {
 		uint64_t size = with_user_stack ? copy_user_stack(sample, task, true) : 0;
 
-		send_wait(cpu, task, slot_of(task), sample,
+		send_wait(cpu, task, storage_of(task), sample,
 			  size ? size : kernel_sample_size(&sample->kernel));
 	}
 	cpu->pending = 0;
 }
 
-static __always_inline void remember(struct task_slot *slot, uint64_t word, uint64_t now)
+/* Keeps the task's last waits, which may explain a long hold of a lock: see lock_owner.h. */
+static __always_inline void push_past_wait(struct task_storage *storage, uint64_t word,
+					   uint64_t now)
 {
-	slot->past[1] = slot->past[0];
-	slot->past[0] = (struct past_wait){
+	storage->past[1] = storage->past[0];
+	storage->past[0] = (struct past_wait){
 		.time = { .start_ns = open_start_ns(word), .end_ns = now },
-		.lock = slot->futex.identity ? slot->futex.identity : slot->locks.slots[0].address,
+		.lock = storage->futex.identity ? storage->futex.identity
+						: storage->locks.slots[0].address,
 		.state = word & OPEN_STATE,
 	};
 }
 
-static __always_inline bool lists_singly(struct sched_cpu *cpu, const struct task_slot *slot,
-					 uint64_t duration_ns, uint64_t now)
+/*
+ * Whether a counted wait is also sent as a direct event. The lock view has its own threshold for
+ * futexes, and its own count of the events that are dropped.
+ */
+static __always_inline bool should_send_direct(struct sched_cpu *cpu,
+					       const struct task_storage *storage,
+					       uint64_t duration_ns, uint64_t now)
 {
-	bool of_futex =
-		slot->futex.identity && duration_ns >= READ_ONCE(sched_control.futex_threshold_ns);
+	bool of_futex = storage->futex.identity &&
+			duration_ns >= READ_ONCE(sched_control.futex_threshold_ns);
 
 	if (!of_futex && !is_direct(duration_ns))
 		return false;
-	if (grant(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
+	if (take_token(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
 		return true;
 	cpu->common.direct_dropped += is_direct(duration_ns);
 	cpu->futex_directs_dropped += of_futex;
 	return false;
 }
 
-static SELDOM void list_wait(struct sched_cpu *cpu, struct task_struct *task,
-			     struct task_slot *slot, uint64_t word, uint64_t now)
+static OUT_OF_LINE void send_direct_wait(struct sched_cpu *cpu, struct task_struct *task,
+					 struct task_storage *storage, uint64_t word, uint64_t now)
 {
 	struct user_sample *sample = this_cpu(&samples);
 
 	if (!sample)
 		return;
-	describe_off_cpu(&sample->kernel.wait, RECORD_DIRECT, task, slot, word, now);
+	describe_off_cpu(&sample->kernel.wait, RECORD_DIRECT, task, storage, word, now);
 	cpu->common.direct_dropped += !ring_send(sample, sizeof(sample->kernel.wait));
 }
 
-/* The wait is the one that was last remembered. A BPF function takes at most five arguments. */
-static SELDOM void send_singly(struct sched_cpu *cpu, struct task_struct *task,
-			       struct task_slot *slot, uint64_t word, bool chosen)
+/*
+ * Sends the wait that push_past_wait() has just stored, or leaves it pending for the resume hook to
+ * add the user stack. The end time is read from there, since a BPF function takes at most five
+ * arguments.
+ */
+static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_struct *task,
+					 struct task_storage *storage, uint64_t word, bool sampled)
 {
-	uint64_t now = slot->past[0].time.end_ns;
+	uint64_t now = storage->past[0].time.end_ns;
 	struct user_sample *sample = this_cpu(&samples);
 
 	if (!sample)
@@ -210,49 +247,49 @@ static SELDOM void send_singly(struct sched_cpu *cpu, struct task_struct *task,
 
 	struct kernel_sample *kernel = &sample->kernel;
 
-	describe_off_cpu(&kernel->wait, RECORD_WAIT, task, slot, word, now);
-	slot->past[0].hint = (uint8_t)kernel->wait.hint;
-	slot->past[0].has_stack = chosen || (word & OPEN_STACKED);
-	if (chosen) {
-		kernel->wait.cutoff_ns = slot->ticket.cutoff_ns;
-		kernel->wait.bonus_ns = slot->ticket.bonus_ns;
+	describe_off_cpu(&kernel->wait, RECORD_WAIT, task, storage, word, now);
+	storage->past[0].hint = (uint8_t)kernel->wait.hint;
+	storage->past[0].has_stack = sampled || (word & OPEN_STACKED);
+	if (sampled) {
+		kernel->wait.cutoff_ns = storage->draw.cutoff_ns;
+		kernel->wait.bonus_ns = storage->draw.bonus_ns;
 		kernel->wait.overflow =
-			count_futex(cpu, task, slot, now - open_start_ns(word), true);
+			count_futex(cpu, task, storage, now - open_start_ns(word), true);
 		take_kernel_stack(kernel, task);
 	}
 	cpu->pending = word;
-	if (!chosen || !has_resume_hook || !kernel->wait.has_user_stack) {
-		send_wait(cpu, task, slot, sample, kernel_sample_size(kernel));
+	if (!sampled || !has_resume_hook || !kernel->wait.has_user_stack) {
+		send_wait(cpu, task, storage, sample, kernel_sample_size(kernel));
 		cpu->pending = 0;
 	}
 }
 
-/* Nearly every wait has, when its waker drew for it. */
-static __always_inline bool has_lost_draw(const struct ticket *ticket, uint64_t duration_ns)
+/* Whether the draw made at the wake-up already excludes the wait, as it does for nearly all. */
+static __always_inline bool is_ruled_out(const struct sampling_draw *draw, uint64_t duration_ns)
 {
-	return ticket->is_drawn && !ticket->has_won && !settings.exact && !is_direct(duration_ns) &&
-	       duration_ns + ticket->bonus_ns < ticket->least_ns;
+	return draw->is_drawn && !draw->is_sampled && !settings.exact && !is_direct(duration_ns) &&
+	       duration_ns + draw->bonus_ns < draw->needed_ns;
 }
 
 static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *task,
-				     struct task_slot *slot, uint64_t word, uint64_t now)
+				     struct task_storage *storage, uint64_t word, uint64_t now)
 {
 	uint64_t duration_ns = now - open_start_ns(word);
 
-	if ((word & OPEN_STATE) == STATE_SLEEPING && duration_ns >= LEAST_SITED_NS)
-		note_call_site(task, slot, duration_ns, now);
-	reconsider(&slot->futex);
+	if ((word & OPEN_STATE) == STATE_SLEEPING && duration_ns >= MIN_WAIT_FOR_SITE_NS)
+		note_call_site(task, storage, duration_ns, now);
+	refresh_hint(&storage->futex);
 
-	bool chosen = !(word & OPEN_STACKED) && !has_lost_draw(&slot->ticket, duration_ns) &&
-		      choose_at_end(cpu, slot, duration_ns, now);
+	bool sampled = !(word & OPEN_STACKED) && !is_ruled_out(&storage->draw, duration_ns) &&
+		       should_sample_at_end(cpu, storage, duration_ns, now);
 
-	slot->mean_wait_ns += duration_ns / 8 - slot->mean_wait_ns / 8;
-	remember(slot, word, now);
-	if (chosen || (word & OPEN_REPORTED)) {
-		send_singly(cpu, task, slot, word, chosen);
+	storage->mean_wait_ns += duration_ns / 8 - storage->mean_wait_ns / 8;
+	push_past_wait(storage, word, now);
+	if (sampled || (word & OPEN_REPORTED)) {
+		send_wait_record(cpu, task, storage, word, sampled);
 	} else {
-		count_wait(cpu, task, slot, word, woken_at(slot, word), now);
-		if (lists_singly(cpu, slot, duration_ns, now))
-			list_wait(cpu, task, slot, word, now);
+		count_wait(cpu, task, storage, word, woken_at(storage, word), now);
+		if (should_send_direct(cpu, storage, duration_ns, now))
+			send_direct_wait(cpu, task, storage, word, now);
 	}
 }

@@ -1,4 +1,12 @@
-/* The records in which the lock and scheduler collectors send single waits. */
+/*
+ * The records in which the lock and scheduler collectors send single waits, and the words that
+ * describe a wait:
+ *
+ *   culprit       the task or interrupt that ended it (the waker) or held its lock (the owner)
+ *   hint          what the hooks know of its cause without a stack
+ *   parked        asleep on a futex that is no lock: a condition variable, semaphore or join
+ *   direct event  a wait that reaches the user's threshold, and so is listed on its own
+ */
 #pragma once
 
 #include "collector.h"
@@ -6,14 +14,14 @@
 #define COMM_SIZE 16
 #define KERNEL_FRAMES 127
 
-/* Numbers are those of pxtop's pid namespace. */
+/* The pid and tid are those of pxtop's pid namespace. */
 struct task_identity {
 	uint64_t cgroup_id;
 	uint32_t pid;
 	uint32_t tid;
 	char comm[COMM_SIZE];
 	char process[COMM_SIZE];
-	uint32_t namespace, own_tid; /* its own pid namespace, and its number there */
+	uint32_t namespace, own_tid; /* the inode of its own pid namespace, and its tid there */
 };
 
 enum wait_state {
@@ -32,7 +40,7 @@ enum culprit_context {
 	CONTEXT_VECTOR, /* only in a record: a user sees it as an irq */
 };
 
-/* Recordings store these by number. */
+/* Reasons to be unsure of a culprit. Recordings store these by number. */
 enum culprit_doubt {
 	/* Only the words beside the futex name it, which holds only if the lock is glibc's. */
 	DOUBT_FROM_WORD = 1 << 0,
@@ -48,7 +56,7 @@ enum culprit_doubt {
 
 /* Who ended a wait, or held its lock. A task outside pxtop's pid namespace has only a name. */
 struct culprit_record {
-	uint64_t stack_id; /* with the tid, names a stack that was sent earlier; or 0 */
+	uint64_t stack_id; /* with the tid, the key of a stack that was sent earlier; or 0 */
 	uint64_t awaited;  /* the lock that an owner itself waited for; or 0 */
 	uint32_t pid, tid;
 	char name[CULPRIT_NAME_SIZE]; /* of a task or an irq */
@@ -57,7 +65,7 @@ struct culprit_record {
 		uint8_t doubts; /* about a task */
 	};
 	uint8_t context;
-	/* If the stack is of an owner's own wait: 1 + its state, and its hint. */
+	/* If the stack is that of the owner's own wait: 1 + that wait's state, and its hint. */
 	uint8_t waited, hint;
 };
 
@@ -85,6 +93,7 @@ static inline bool hint_is_futex(uint32_t hint)
 	return hint == HINT_FUTEX || hint == HINT_PARKED || hint_is_futex_lock(hint);
 }
 
+/* Kernel locks that lie inside other objects, and that lock_names.bpf.h can recognise. */
 enum lock_name {
 	NAME_NONE,
 	NAME_MMAP_LOCK,
@@ -98,14 +107,14 @@ struct lock_label {
 	/* A futex's address, or the pid, inode or CPU that a named lock belongs to. */
 	uint64_t place;
 	uint32_t name;
-	uint32_t holder; /* of a futex, by its own word: a tid in the waiter's pid namespace */
+	uint32_t holder; /* as the futex names it: a tid in the waiter's pid namespace */
 };
 
 /* A wait is in exactly one RECORD_WAIT or in a counter, never in both. */
 enum record_kind {
-	RECORD_WAIT,
-	RECORD_DIRECT, /* lists a wait that a counter holds */
-	RECORD_OPEN,   /* a wait that goes on, perhaps with its stack */
+	RECORD_WAIT,   /* an ended wait that was sampled, or had been reported open */
+	RECORD_DIRECT, /* a direct event, whose time a counter already holds */
+	RECORD_OPEN,   /* a wait that is still open, perhaps with its stack */
 	RECORD_STACK,  /* the stack of a wait that was reported open */
 	RECORD_WAKER,  /* the stack of a waker: start_ns is its id, and type its context */
 	RECORD_TASK,   /* not a wait_record: see scheduler.h */
@@ -123,7 +132,7 @@ struct wait_record {
 	uint32_t hint;
 	uint64_t start_ns;
 	uint64_t end_ns; /* or when it was seen open */
-	/* It was chosen with probability min(1, (duration + bonus) / cutoff): see budget.h. */
+	/* It was sampled with probability min(1, (duration + bonus) / cutoff): see budget.h. */
 	uint64_t cutoff_ns, bonus_ns;
 	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
 	uint64_t address;  /* of a kernel lock, or the identity of a futex */
@@ -134,13 +143,13 @@ struct wait_record {
 	struct culprit_record waker, owner;
 };
 
-/* Sent as far as its last frame. */
+/* A wait and its kernel stack. The unused frames are not sent. */
 struct kernel_sample {
 	struct wait_record wait;
 	uint64_t frames[KERNEL_FRAMES];
 };
 
-/* Of waits that were not sent singly. */
+/* Sums the waits that were not sent as a RECORD_WAIT. */
 struct wait_counter {
 	uint64_t count;
 	uint64_t total_ns;
@@ -148,7 +157,7 @@ struct wait_counter {
 	uint64_t runnable_ns;
 };
 
-/* The parts of a counter that never restart. */
+/* The fields of a wait_counter that only grow. */
 struct wait_sums {
 	uint64_t count, total_ns, runnable_ns;
 };
@@ -164,6 +173,7 @@ static inline void wait_counter_add(struct wait_counter *counter, uint64_t durat
 /* The part of a wait that came after its wake-up. */
 static inline uint64_t runnable_part(uint64_t start_ns, uint64_t woken_ns, uint64_t end_ns)
 {
-	return woken_ns && woken_ns < end_ns ? end_ns - (woken_ns > start_ns ? woken_ns : start_ns)
-					     : 0;
+	if (!woken_ns || woken_ns >= end_ns)
+		return 0;
+	return end_ns - (woken_ns > start_ns ? woken_ns : start_ns);
 }

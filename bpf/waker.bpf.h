@@ -1,4 +1,7 @@
-/* Notes who ends each wait, and for a lock, who held it. */
+/*
+ * What sched_waking does in the waker: it notes who ends the wait, sends that waker's stack, and
+ * for a lock works out the owner by the rules of lock_owner.h.
+ */
 #pragma once
 
 #include "futex.bpf.h"
@@ -6,11 +9,19 @@
 #include "run_time.bpf.h"
 #include "wait.bpf.h"
 
+/* An owner that blocked during a longer hold, with no stack taken, moves to POOL_OF_OWNERS. */
 #define LONG_HOLD_NS 500000
 #define RELEASE_SLOT_BITS 8
 
-/* Locks that share a slot forget each other's releases. */
+/* Hashed by lock. Locks that collide overwrite each other's releases. */
 struct last_release last_releases[1 << RELEASE_SLOT_BITS];
+
+/* In pxtop's pid namespace. `storage` may be NULL. */
+static __always_inline uint32_t tid_of(const struct task_struct *task,
+				       const struct task_storage *storage)
+{
+	return storage ? storage->tid : pid_in_own_namespace(task);
+}
 
 static __always_inline void name_waker(void *context, struct culprit_record *waker,
 				       struct task_struct *task)
@@ -18,7 +29,9 @@ static __always_inline void name_waker(void *context, struct culprit_record *wak
 	*waker = (struct culprit_record){ 0 };
 	if (name_interrupt(waker, context, task))
 		return;
-	/* The idle task wakes others only for another CPU, in place of being sent an interrupt. */
+	/*
+	 * The idle task wakes others only on behalf of another CPU, which spares it an interrupt.
+	 */
 	waker->context = task->pid ? CONTEXT_TASK : CONTEXT_IRQ;
 	if (!task->pid)
 		return;
@@ -31,13 +44,17 @@ static __always_inline void name_waker(void *context, struct culprit_record *wak
 		return;
 	}
 
-	const struct task_slot *slot = slot_of(task);
+	const struct task_storage *storage = storage_of(task);
 
-	waker->pid = slot ? slot->pid : number_of(task->group_leader);
-	waker->tid = task->pid == task->tgid ? waker->pid : slot ? slot->tid : number_of(task);
+	waker->pid = storage ? storage->pid : pid_in_own_namespace(task->group_leader);
+	/* A thread that calls exec takes over its leader's number. */
+	waker->tid = task->pid == task->tgid ? waker->pid : tid_of(task, storage);
 }
 
-/* Only a task of the target has its memory read. */
+/*
+ * Sends the current stack as a RECORD_WAKER, and gives `waker` its id. The user stack is copied
+ * only from a target.
+ */
 static __always_inline void send_waker_stack(void *context, struct user_sample *sample,
 					     struct culprit_record *waker, bool is_target,
 					     uint64_t now)
@@ -59,7 +76,10 @@ static __always_inline void send_waker_stack(void *context, struct user_sample *
 		waker->stack_id = id;
 }
 
-/* A writer sleeps on the phase word of a glibc rwlock, at 2, until the last reader wakes it. */
+/*
+ * Whether the waker is the last reader of a glibc rwlock. A writer sleeps on the lock's phase word,
+ * with the value 2, until that reader wakes it.
+ */
 static __always_inline bool ends_reading(const struct futex_wait *futex, const uint64_t *registers)
 {
 	return futex->value == 2 && READ_ONCE(registers[REGISTER_ADDRESS]) ==
@@ -71,43 +91,47 @@ static __always_inline struct last_release *last_release_of(uint64_t lock)
 	return &last_releases[lock * 0x9e3779b97f4a7c15 >> (64 - RELEASE_SLOT_BITS)];
 }
 
-/* A futex wait may also end by a time-out or a signal, and then the waker held nothing. */
-static SELDOM void blame_waker(struct task_slot *slot, struct task_struct *task, uint64_t start_ns,
-			       uint64_t end_ns)
+/*
+ * Takes the current task to have released the lock that the woken task waits for, and updates that
+ * wait's owner. `storage` is the woken task's.
+ */
+static OUT_OF_LINE void attribute_to_waker(struct task_storage *storage, struct task_struct *task,
+					   uint64_t start_ns, uint64_t end_ns)
 {
 	struct interval wait = { .start_ns = start_ns, .end_ns = end_ns };
 
 	const uint64_t *registers = saved_registers(task);
 
-	if (slot->waker.context != CONTEXT_TASK ||
-	    (slot->futex.identity && call_number(registers) != CALL_FUTEX))
+	/* A futex wait may also end by a time-out or a signal, and then the waker held nothing. */
+	if (storage->waker.context != CONTEXT_TASK ||
+	    (storage->futex.identity && call_number(registers) != CALL_FUTEX))
 		return;
 
-	struct task_slot *own = slot_of(task);
+	struct task_storage *releaser = storage_of(task);
 
-	if (!own) {
-		blame_release(&slot->blame, wait, &slot->waker, NULL);
+	if (!releaser) {
+		attribute_release(&storage->attribution, wait, &storage->waker, NULL);
 		return;
 	}
-	if (slot->futex.identity) {
-		weigh_wake_up(&slot->futex, own, registers);
-		slot->blame.is_of_lock = hint_is_futex_lock(slot->futex.hint);
+	if (storage->futex.identity) {
+		score_wake_up(&storage->futex, releaser, registers);
+		storage->attribution.is_of_lock = hint_is_futex_lock(storage->futex.hint);
 	}
-	own->has_owned = true;
+	releaser->has_held_lock = true;
 
-	struct blame *blame = &slot->blame;
-	bool is_lock = blame->is_of_lock || !slot->futex.identity;
+	struct attribution *attribution = &storage->attribution;
+	bool is_lock = attribution->is_of_lock || !storage->futex.identity;
 	uint64_t free_ns = 0;
 
-	if (is_lock && !blame->is_queued)
-		free_ns = note_release(last_release_of(blame->lock), blame->lock, (uint64_t)task,
-				       own->past, end_ns);
-	if (!blame_release(blame, wait, &slot->waker, &own->blame))
+	if (is_lock && !attribution->is_queued)
+		free_ns = note_release(last_release_of(attribution->lock), attribution->lock,
+				       (uint64_t)task, releaser->past, end_ns);
+	if (!attribute_release(attribution, wait, &storage->waker, &releaser->attribution))
 		return;
-	explain_hold(blame, &own->blame, own->past, free_ns);
-	if (ends_reading(&slot->futex, registers))
-		blame->owner.doubts |= DOUBT_LAST_READER;
-	if (is_lock && (blame->owner.doubts & DOUBT_OF_PLACE) &&
-	    length_ns(blame->held) > LONG_HOLD_NS)
-		own->blocks_in_locks = true;
+	explain_hold(attribution, &releaser->attribution, releaser->past, free_ns);
+	if (ends_reading(&storage->futex, registers))
+		attribution->owner.doubts |= DOUBT_LAST_READER;
+	if (is_lock && (attribution->owner.doubts & DOUBT_OF_PLACE) &&
+	    length_ns(attribution->held) > LONG_HOLD_NS)
+		releaser->blocks_in_locks = true;
 }

@@ -41,8 +41,8 @@ static __always_inline struct work_slot *work_of(const struct task_struct *task)
 	return task->flags & PF_WQ_WORKER ? find_work((uint32_t)task->pid) : NULL;
 }
 
-static SELDOM void hand_over_work(struct kwork_cpu *cpu, const struct task_struct *prev,
-				  const struct task_struct *next)
+static OUT_OF_LINE void pause_and_resume_work(struct kwork_cpu *cpu, const struct task_struct *prev,
+					      const struct task_struct *next)
 {
 	uint64_t now = bpf_ktime_get_ns(), nested = nested_ns(cpu);
 	struct work_slot *slot = work_of(prev);
@@ -74,5 +74,5 @@ static __always_inline void switch_work(const struct task_struct *prev,
 	struct kwork_cpu *cpu = this_cpu(&shared_kwork);
 
 	if (cpu && (((prev->flags | next->flags) & PF_WQ_WORKER) || cpu->softirq.start_ns))
-		hand_over_work(cpu, prev, next);
+		pause_and_resume_work(cpu, prev, next);
 }

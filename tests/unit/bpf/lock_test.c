@@ -10,7 +10,7 @@
 
 static struct css_set root = { .dfl_cgrp = &(struct cgroup){ .kn = &(struct kernfs_node){ 1 } } };
 static struct task_struct thread;
-static struct task_slot storage;
+static struct task_storage storage;
 static struct lock_cpu *state_of_cpu;
 static struct lock_counter *counters;
 
@@ -21,7 +21,7 @@ static int set_up(void **state)
 	control = (struct control){ .start_ns = SECOND, .threshold_ns = SECOND };
 	budget = (struct budget){ 0 };
 	thread = (struct task_struct){ .pid = 1, .group_leader = &thread, .cgroups = &root };
-	storage = (struct task_slot){ .tid = 1 };
+	storage = (struct task_storage){ .tid = 1 };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
 	counters = host_array(&banks, BANK_SIZE, sizeof(*counters));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
@@ -42,7 +42,7 @@ static void *at(uint64_t us)
 	return NULL;
 }
 
-static void census_at(uint64_t us)
+static void iterate_at(uint64_t us)
 {
 	at(us);
 	lock_census(
@@ -107,7 +107,7 @@ TEST(a_finished_spin_is_not_open_at_later_ticks)
 	lock_wait_begin(at(0), SPINLOCK, LOCK_SPIN);
 	lock_wait_end(at(10), SPINLOCK);
 	for (uint64_t second = 1; second <= 3; second++)
-		census_at(second * 1000000);
+		iterate_at(second * 1000000);
 	assert_int_equal(kernel.sent.count, 1);
 	assert_sent(0, RECORD_WAIT, LOCK_SPIN, 10);
 }
@@ -118,7 +118,7 @@ TEST(a_begin_whose_end_was_skipped_expires)
 	lock_wait_begin(at(0), MUTEX, LOCK_MUTEX);
 	thread.nvcsw++;
 	thread.utime++;
-	census_at(1000000);
+	iterate_at(1000000);
 	lock_wait_end(at(2000000), SPINLOCK);
 	lock_wait_begin(at(3000000), MUTEX, LOCK_MUTEX | LOCK_SPIN);
 	lock_wait_end(at(3000005), MUTEX);
@@ -130,7 +130,7 @@ TEST(a_begin_whose_end_was_skipped_expires)
 TEST(a_wait_that_was_reported_open_sends_its_end_whatever_the_budget)
 {
 	lock_wait_begin(at(0), MUTEX, LOCK_MUTEX);
-	census_at(20);
+	iterate_at(20);
 	budget.common_ns = budget.pool_ns[0] = 1000 * SECOND;
 	lock_wait_end(at(30), MUTEX);
 	assert_sent(0, RECORD_OPEN, LOCK_MUTEX, 20);

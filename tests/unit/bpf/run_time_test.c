@@ -29,7 +29,7 @@ static int set_up(void **state)
 static void pass(uint64_t ms, uint64_t stolen_ms)
 {
 	kernel.now += ms * MS;
-	thread.se.sum_exec_runtime += run.on_cpu & GOING ? (ms - stolen_ms) * MS : 0;
+	thread.se.sum_exec_runtime += run.on_cpu & STOPWATCH_RUNNING ? (ms - stolen_ms) * MS : 0;
 	queues[kernel.cpu].prev_steal_time_rq += stolen_ms * MS;
 }
 
@@ -73,14 +73,14 @@ TEST(what_was_stolen_between_a_wake_up_and_its_run_is_not_the_run_s)
 TEST(a_task_that_never_switches_is_stolen_from_too)
 {
 	move_to(1);
-	adopt_running(&run, &thread, kernel.now);
+	backfill_run(&run, &thread, kernel.now);
 	pass(1000, 300);
 	expect(1000, 300);
 }
 
 TEST(a_run_with_an_unseen_start_is_not_charged_all_since_boot)
 {
-	run.on_cpu = started(0, kernel.now);
+	run.on_cpu = stopwatch_start(0, kernel.now);
 	pass(10, 0);
 	stop_running(&run, &thread, read_clocks(&thread));
 	expect(10, 0);

@@ -1,9 +1,11 @@
 /*
- * What is known in the kernel of whether a futex is a lock.
+ * Tells whether a futex is a lock, or something that a thread parks on, such as a condition
+ * variable. The system call is the same for both.
  *
- * The best evidence is the waiter's stack. User space reads the few that are sampled, and leaves
- * its verdict on their site here, for all the waits that follow. Where the stacks say nothing, as
- * in a stripped program or a home-made lock, the wake-ups may. Anything else stays unknown.
+ * The best evidence is the waiter's stack. User space classifies the few stacks that are sampled,
+ * and writes the kind into futex_sites under their call site, for all the waits that follow. Where
+ * the stacks say nothing, as in a stripped program or a home-made lock, the wake-ups are scored by
+ * how much they look like a lock's release. Anything else stays unknown.
  */
 #pragma once
 
@@ -22,12 +24,15 @@ static __always_inline struct futex_site *entry_of_site(uint32_t site)
 	return &futex_sites[site_index(site)];
 }
 
-static __always_inline enum site_verdict verdict_on(uint32_t site)
+static __always_inline enum site_verdict kind_of_site(uint32_t site)
 {
 	return verdict_in(READ_ONCE(entry_of_site(site)->judged), site);
 }
 
-/* A lock is always waited for on the same value. A counter's moves on, and so starts at 0 again. */
+/*
+ * A score belongs to a site and a futex value. A lock is always waited for on the same value. A
+ * counter's value keeps changing, so its score keeps starting again from 0.
+ */
 static __always_inline uint32_t score_key(const struct futex_wait *futex)
 {
 	return (futex->site + futex->value * 0x9e3779b1) & ~SCORE_BITS;
@@ -35,25 +40,27 @@ static __always_inline uint32_t score_key(const struct futex_wait *futex)
 
 static __always_inline uint32_t score_of(const struct futex_wait *futex)
 {
-	uint32_t observed = READ_ONCE(entry_of_site(futex->site)->observed);
+	uint32_t scored = READ_ONCE(entry_of_site(futex->site)->scored);
 
-	return (observed & ~SCORE_BITS) == score_key(futex) ? observed & SCORE_BITS : 0;
+	return (scored & ~SCORE_BITS) == score_key(futex) ? scored & SCORE_BITS : 0;
 }
 
 static __always_inline enum wait_hint hint_of_site(const struct futex_wait *futex)
 {
-	enum site_verdict verdict = verdict_on(futex->site);
+	enum site_verdict verdict = kind_of_site(futex->site);
 
 	if (verdict == SITE_PARKED)
 		return HINT_PARKED;
 	if (verdict == SITE_LOCK || verdict == SITE_QUEUED_LOCK)
 		return HINT_FUTEX_LOCK;
-	return verdict == SITE_UNKNOWN && score_of(futex) >= SCORE_OF_LOCK ? HINT_FUTEX_LOCK
-									   : HINT_FUTEX;
+
+	bool scores_as_lock = verdict == SITE_UNKNOWN && score_of(futex) >= SCORE_OF_LOCK;
+
+	return scores_as_lock ? HINT_FUTEX_LOCK : HINT_FUTEX;
 }
 
-/* A verdict may have come while the wait went on. */
-static __always_inline void reconsider(struct futex_wait *futex)
+/* The site may have been classified while the wait went on. */
+static __always_inline void refresh_hint(struct futex_wait *futex)
 {
 	if (futex->hint != HINT_FUTEX)
 		return;
@@ -64,11 +71,12 @@ static __always_inline void reconsider(struct futex_wait *futex)
 
 /*
  * Whether the waiters of one lock may each be asleep on a futex of their own. Until a stack has
- * told, that is so unless the value is one that says "contended". Only the blame depends on this.
+ * told, that is assumed unless the value is one that says "contended". Only the choice of owner
+ * depends on this.
  */
 static __always_inline bool may_be_queued(const struct futex_wait *futex)
 {
-	enum site_verdict verdict = verdict_on(futex->site);
+	enum site_verdict verdict = kind_of_site(futex->site);
 
 	if (verdict != SITE_UNKNOWN)
 		return verdict == SITE_QUEUED_LOCK;
@@ -87,22 +95,27 @@ static __always_inline bool word_is_clear(const uint64_t *registers)
 	       !word;
 }
 
-/* `own` is the waker's slot, and `registers` are those of its futex call. */
-static __always_inline void weigh_wake_up(struct futex_wait *futex, const struct task_slot *own,
+/*
+ * Scores a wake-up as a lock's release or not, and updates the woken wait's hint. `releaser` is the
+ * waker's storage, and `registers` are those of its futex call.
+ */
+static __always_inline void score_wake_up(struct futex_wait *futex,
+					  const struct task_storage *releaser,
 					  const uint64_t *registers)
 {
 	if (futex->hint == HINT_MUTEX || futex->hint == HINT_PARKED)
 		return;
 
-	bool waited_here = own->blame.lock == futex->identity;
-	bool is_owner =
-		futex->holder == own->own_tid || futex->value == (WORD_HAS_WAITERS | own->own_tid);
+	bool waited_here = releaser->attribution.lock == futex->identity;
+	bool is_owner = futex->holder == releaser->own_tid ||
+			futex->value == (WORD_HAS_WAITERS | releaser->own_tid);
 	/* The waiters of a lock take it in turn, so each goes on to wake one other. */
-	bool hands_over = waited_here && futex->value && own->blame.value == futex->value &&
+	bool hands_over = waited_here && futex->value &&
+			  releaser->attribution.value == futex->value &&
 			  (READ_ONCE(registers[REGISTER_OPERATION]) & OP_COMMAND) == OP_WAKE &&
 			  (uint32_t)READ_ONCE(registers[REGISTER_VALUE]) == 1;
 
-	if (verdict_on(futex->site) == SITE_UNKNOWN) {
+	if (kind_of_site(futex->site) == SITE_UNKNOWN) {
 		uint32_t score = score_of(futex), former = score;
 
 		if (is_owner)
@@ -112,9 +125,9 @@ static __always_inline void weigh_wake_up(struct futex_wait *futex, const struct
 		else
 			score -= score > 0;
 		if (score != former)
-			WRITE_ONCE(entry_of_site(futex->site)->observed, score_key(futex) | score);
+			WRITE_ONCE(entry_of_site(futex->site)->scored, score_key(futex) | score);
 	}
-	if (is_owner || (hands_over && own->blame.is_of_lock))
+	if (is_owner || (hands_over && releaser->attribution.is_of_lock))
 		futex->hint = HINT_FUTEX_LOCK;
-	reconsider(futex);
+	refresh_hint(futex);
 }

@@ -1,34 +1,34 @@
-/* Who is blamed for a wait, and what a futex operation tells. */
+/* Which owner a wait is attributed to, and what a futex operation tells. */
 #include "unit.h"
 
-#include "bpf/blame.h"
 #include "bpf/futex.h"
+#include "bpf/lock_owner.h"
 
 #define LOCK 0x1000
 
-static struct blame release(uint32_t tid, const struct blame *own, uint64_t start_ns,
-			    uint64_t end_ns)
+static struct attribution release(uint32_t tid, const struct attribution *own, uint64_t start_ns,
+				  uint64_t end_ns)
 {
-	struct blame blame = { 0 };
+	struct attribution attribution = { 0 };
 
-	blame_begin(&blame, LOCK);
-	blame_release(&blame, (struct interval){ .start_ns = start_ns, .end_ns = end_ns },
-		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = tid }, own);
-	return blame;
+	attribution_begin(&attribution, LOCK);
+	attribute_release(&attribution, (struct interval){ .start_ns = start_ns, .end_ns = end_ns },
+			  &(struct culprit_record){ .context = CONTEXT_TASK, .tid = tid }, own);
+	return attribution;
 }
 
 static struct culprit_record explain(const struct past_wait *past, uint64_t start_ns,
 				     uint64_t end_ns, uint64_t free_ns)
 {
-	struct blame blame = release(1, NULL, start_ns, end_ns);
+	struct attribution attribution = release(1, NULL, start_ns, end_ns);
 
-	explain_hold(&blame, &(struct blame){ 0 }, past, free_ns);
-	return blame.owner;
+	explain_hold(&attribution, &(struct attribution){ 0 }, past, free_ns);
+	return attribution.owner;
 }
 
-TEST(a_convoy_is_blamed_on_the_long_holder_at_its_head)
+TEST(a_convoy_is_attributed_to_the_long_holder_at_its_head)
 {
-	struct blame first = release(1, NULL, 10, 100), second = release(2, &first, 20, 101);
+	struct attribution first = release(1, NULL, 10, 100), second = release(2, &first, 20, 101);
 
 	assert_int_equal(second.owner.tid, 1);
 	assert_int_equal(release(3, &second, 30, 102).owner.tid, 1);
@@ -37,9 +37,9 @@ TEST(a_convoy_is_blamed_on_the_long_holder_at_its_head)
 	assert_int_equal(release(2, &first, 20, 300).owner.tid, 2);
 }
 
-TEST(blame_does_not_pass_from_one_lock_to_another)
+TEST(an_owner_does_not_pass_from_one_lock_to_another)
 {
-	struct blame other = release(1, NULL, 10, 100);
+	struct attribution other = release(1, NULL, 10, 100);
 
 	other.lock = 2 * LOCK;
 	assert_int_equal(release(2, &other, 20, 101).owner.tid, 2);
@@ -84,15 +84,15 @@ TEST(a_release_that_wakes_many_is_one_release)
 	assert_int_equal(note_release(&last, 2 * LOCK, 1, slept, 90), 0);
 }
 
-TEST(blame_passes_between_the_futexes_of_a_queued_lock)
+TEST(an_owner_passes_between_the_futexes_of_a_queued_lock)
 {
-	struct blame first = release(1, NULL, 10, 100), second = { 0 };
+	struct attribution first = release(1, NULL, 10, 100), second = { 0 };
 
 	first.is_queued = true;
-	blame_begin(&second, 2 * LOCK);
+	attribution_begin(&second, 2 * LOCK);
 	second.is_queued = true;
-	blame_release(&second, (struct interval){ .start_ns = 20, .end_ns = 101 },
-		      &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first);
+	attribute_release(&second, (struct interval){ .start_ns = 20, .end_ns = 101 },
+			  &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first);
 	assert_int_equal(second.owner.tid, 1);
 }
 
@@ -115,13 +115,13 @@ TEST(the_value_that_a_futex_waits_on_does_not_make_it_a_lock)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_convoy_is_blamed_on_the_long_holder_at_its_head),
-		cmocka_unit_test(blame_does_not_pass_from_one_lock_to_another),
+		cmocka_unit_test(a_convoy_is_attributed_to_the_long_holder_at_its_head),
+		cmocka_unit_test(an_owner_does_not_pass_from_one_lock_to_another),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
 		cmocka_unit_test(a_wait_that_began_before_the_lock_was_free_explains_nothing),
 		cmocka_unit_test(a_wait_through_many_holds_is_explained_by_the_last),
 		cmocka_unit_test(a_release_that_wakes_many_is_one_release),
-		cmocka_unit_test(blame_passes_between_the_futexes_of_a_queued_lock),
+		cmocka_unit_test(an_owner_passes_between_the_futexes_of_a_queued_lock),
 		cmocka_unit_test(the_value_that_a_futex_waits_on_does_not_make_it_a_lock),
 	};
 

@@ -1,0 +1,208 @@
+/*
+ * The scheduler collector's task iterator, which user space runs at each tick. For each target it
+ * writes a task_record with the counters and any open wait, and sends that wait's stack through the
+ * ring, once. So a wait is seen while it lasts, even if it never ends.
+ *
+ * It also backfills: a task that has not switched since tracing began gets the open wait or the run
+ * that no hook saw start.
+ */
+#pragma once
+
+#include "off_cpu.bpf.h"
+
+/* Scratch space. Only one reader runs the iterator. */
+struct task_record iterator_record;
+
+/*
+ * Whether the task's mmap_lock is free of writers and waiters. Reading another task's memory takes
+ * that lock, and would hang pxtop along with the task.
+ */
+static __always_inline bool memory_is_readable(const struct task_struct *task)
+{
+	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
+	if (!mm)
+		return true;
+	if (bpf_core_field_exists(mm->mmap_lock.count))
+		return !(BPF_CORE_READ(mm, mmap_lock.count.counter) & RWSEM_WRITER_OR_WAITERS);
+
+	const struct rw_semaphore___rt *lock = (const void *)&mm->mmap_lock;
+
+	return BPF_CORE_READ(lock, rwbase.readers.counter) < 0;
+}
+
+/*
+ * Reads the futex of a blocked task, all but its identity. Returns whether the lock view is to
+ * count the wait.
+ */
+static __always_inline bool read_other_futex(struct task_struct *task, struct futex_call *call,
+					     struct futex_wait *futex)
+{
+	*futex = (struct futex_wait){ 0 };
+	if (classify_state(task, task->__state) != STATE_SLEEPING || !read_futex(task, call, futex))
+		return false;
+	if (may_be_glibc_lock(call) && memory_is_readable(task))
+		read_lock_words(call, futex, task, false);
+	return true;
+}
+
+/* Opens a wait for a task that was already blocked. If a hook gets there first, the hook wins. */
+static __always_inline void backfill_wait(struct task_struct *task, struct task_storage *storage,
+					  uint64_t since_ns)
+{
+	struct futex_wait *futex = &iterator_record.futex;
+	struct futex_call call = { 0 };
+
+	if (read_other_futex(task, &call, futex))
+		identify_futex(futex, &call, task, false, NULL, 0);
+	if (READ_ONCE(storage->open) || task->on_cpu || !should_time_wait(storage, futex))
+		return;
+	storage->futex = *futex;
+	if (futex->identity)
+		begin_futex_attribution(storage);
+	__sync_val_compare_and_swap(
+		&storage->open, 0,
+		open_word(since_ns, OPEN_BEFORE_TRACING | classify_state(task, task->__state)));
+}
+
+/* Opens a wait or a run for a task that has not switched since counting began. */
+static __always_inline void backfill_task(struct task_struct *task, struct task_storage *storage)
+{
+	uint64_t all_since_ns = sched_control.all_since_ns;
+	uint64_t since_ns = all_since_ns	     ? all_since_ns
+			    : storage->has_held_lock ? census.until_ns
+						     : control.start_ns;
+
+	if (task->exit_state ||
+	    (READ_ONCE(storage->open) && !ran_from_start(storage, all_since_ns)))
+		return;
+	if (storage->born_ns >= since_ns) {
+		if (!task->on_cpu)
+			__sync_val_compare_and_swap(&storage->open, 0,
+						    word_before_first_run(task, storage));
+		return;
+	}
+	if (!passes_filters(task, task->thread_info.cpu)) {
+		__sync_val_compare_and_swap(&storage->open, 0, WORD_IGNORED);
+		return;
+	}
+	if (task->on_cpu && all_since_ns)
+		backfill_run(&storage->run, task, all_since_ns);
+	if (READ_ONCE(storage->open))
+		return;
+	note_disk_requests(&storage->disk, task);
+	storage->disk.are_new = false;
+	if (!task->on_cpu)
+		backfill_wait(task, storage, since_ns);
+}
+
+/* Notices that the freezer of cgroup v1 has frozen or thawed a sleeper: see reopen(). */
+static __always_inline void follow_freezer(struct task_struct *task, struct task_storage *storage)
+{
+	uint64_t word = READ_ONCE(storage->open);
+	unsigned int state = task->__state;
+
+	if (!open_start_ns(word) || task->on_cpu)
+		return;
+	if ((state & TASK_FROZEN) && (word & OPEN_STATE) != STATE_STOPPED)
+		reopen(storage, word, STATE_STOPPED, census.since_ns);
+	else if ((word & OPEN_STATE) == STATE_STOPPED && (state & TASK_FREEZABLE) &&
+		 classify_state(task, state) != STATE_STOPPED)
+		reopen(storage, word, classify_state(task, state), census.since_ns);
+}
+
+/*
+ * Puts the task's open wait in the record, and marks it OPEN_REPORTED. If the wait ends meanwhile,
+ * record->open stays 0. A futex's holder is read again, since the lock may have changed hands.
+ */
+static __always_inline void describe_open(struct task_record *record, struct task_struct *task,
+					  struct task_storage *storage)
+{
+	uint64_t word = READ_ONCE(storage->open);
+	struct futex_call call = { 0 };
+	uint32_t holder = 0;
+
+	record->open = 0;
+	if (!open_start_ns(word))
+		return;
+	if (storage->futex.identity && read_other_futex(task, &call, &record->futex))
+		holder = record->futex.holder;
+	record->futex = storage->futex;
+	record->futex.holder = holder;
+	refresh_hint(&record->futex);
+	record->hint = record->futex.hint;
+	if (!record->hint)
+		record->hint = hint_of(task, storage, word & OPEN_STATE);
+	if ((word & OPEN_STATE) == STATE_SLEEPING && !(word & OPEN_REPORTED))
+		record->sites |= bits_of_call_site(task);
+	record->woken_ns = woken_at(storage, word);
+	/* A wake-up that came before the wait, and left the task asleep, was not this wait's. */
+	if (record->woken_ns < open_start_ns(word) && task->__state)
+		record->woken_ns = 0;
+	if (compare_and_swap(&storage->open, word, word | OPEN_REPORTED))
+		record->open = word | OPEN_REPORTED;
+}
+
+static __always_inline void send_open_stack(struct task_struct *task, struct task_storage *storage,
+					    uint64_t word)
+{
+	struct user_sample *sample = array_at(&samples, 2 * cpu_count);
+	bool is_old = open_start_ns(word) <= census.old_before_ns;
+	int64_t *allowed = is_old ? &census.old_stacks : &census.young_stacks;
+
+	/*
+	 * A wait opens just before its task leaves the CPU, and the task can be unwound only after
+	 * that.
+	 */
+	if (!sample || *allowed <= 0 || READ_ONCE(task->on_cpu) || !ring_has_room())
+		return;
+	--*allowed;
+
+	struct kernel_sample *kernel = &sample->kernel;
+	bool readable = memory_is_readable(task);
+
+	describe_off_cpu(&kernel->wait, RECORD_STACK, task, storage, word, bpf_ktime_get_ns());
+	take_kernel_stack(kernel, task);
+
+	uint64_t size = readable ? copy_user_stack(sample, task, false) : 0;
+
+	if (!size)
+		size = kernel_sample_size(kernel);
+	/* If the word is unchanged, the task stayed off the CPU and the copy is of one moment. */
+	if (READ_ONCE(task->on_cpu) || READ_ONCE(storage->open) != word || !ring_send(sample, size))
+		return;
+	census.bytes -= (int64_t)size;
+	if (readable)
+		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACKED);
+}
+
+/* The program is sleepable, so that it can copy other tasks' user stacks. */
+SEC("iter.s/task")
+int sched_census(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct task_storage *storage = task ? storage_of(task) : NULL;
+	struct task_record *record = &iterator_record;
+
+	/*
+	 * Tasks born after the tick's end are left for the next, or the iterator might never
+	 * finish.
+	 */
+	if (!storage || storage->dead || storage->born_ns > census.until_ns)
+		return 0;
+	/* Ends this read so that the ring gets drained. The next read starts at the same task. */
+	if (census.bytes <= 0)
+		return 1;
+	if (census.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
+		storage->has_held_lock = true;
+	backfill_task(task, storage);
+	follow_freezer(task, storage);
+	describe_task(record, task, storage, census.until_ns);
+	describe_open(record, task, storage);
+	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
+		return 0;
+	note_reported(storage, record);
+	if (record->open && !(record->open & OPEN_STACKED))
+		send_open_stack(task, storage, record->open);
+	return 0;
+}
