@@ -1,21 +1,12 @@
 /*
  * What every collector's programs use: the settings, the ring buffer and the counter tables that
- * collector.h describes. Unit tests compile the programs for the host, and supply the BPF helpers
- * themselves.
+ * collector.h describes.
  */
 #pragma once
 
-#include <linux/bpf.h>
-
-#ifdef __bpf__
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-#define FIXED_AT_LOAD const volatile
-#endif
-
 #include "budget.h"
 #include "collector.h"
+#include "helpers.bpf.h"
 #include "kernel.h"
 
 #define READ_ONCE(field) (*(const volatile __typeof__(field) *)&(field))

@@ -9,7 +9,7 @@
 #include "collector.bpf.h"
 #include "numa_pages.h"
 
-const volatile struct paging_symbols paging;
+FIXED_AT_LOAD struct paging_symbols paging;
 
 #ifdef __TARGET_ARCH_x86
 

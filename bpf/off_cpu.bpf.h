@@ -16,7 +16,7 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 } samples SEC(".maps");
 
-const volatile uint32_t cpu_count = 0;
+FIXED_AT_LOAD uint32_t cpu_count = 0;
 struct sched_control sched_control;
 
 struct census_budget census;

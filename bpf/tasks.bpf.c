@@ -9,21 +9,15 @@
  * The state is the rule and the list that user space sets, and a count of failed allocations, which
  * it reports as lost events.
  */
-#include <linux/bpf.h>
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-#include <bpf/bpf_tracing.h>
-
 #include "tasks.bpf.h"
 
 #define ANCESTORS 256
 
 char LICENSE[] SEC("license") = "GPL";
 
-const volatile uint32_t target_marker = ENROL_ALL;
-const volatile uint64_t cgroup_id = 0;
-const volatile uint32_t cgroup_hierarchy = 0;
+FIXED_AT_LOAD uint32_t target_marker = ENROL_ALL;
+FIXED_AT_LOAD uint64_t cgroup_id = 0;
+FIXED_AT_LOAD uint32_t cgroup_hierarchy = 0;
 
 /* pxtop's namespace and process. The iterator finds them, since it runs in pxtop's own context. */
 struct own_namespace own_namespace;

@@ -1,6 +1,7 @@
 /* Finds a task's storage, its numbers in pxtop's pid namespace, and whether it is in a cgroup. */
 #pragma once
 
+#include "helpers.bpf.h"
 #include "kernel.h"
 #include "tasks.h"
 
