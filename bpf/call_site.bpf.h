@@ -59,13 +59,13 @@ static __always_inline uint64_t letters_of_name(const struct task_struct *task)
 	return name & ((name & 0x4040404040404040) >> 6) * 0xff;
 }
 
-/* The hash is never 0, and leaves the bits of SITE_VERDICT clear. */
+/* The hash is never 0, and leaves the bits of SITE_KIND_MASK clear. */
 static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint32_t call)
 {
 	uint64_t hash = (address * 0x9e3779b97f4a7c15 + depth) * 0xbf58476d1ce4e5b9 + call;
 
-	return ((uint32_t)((hash ^ hash >> 29) * 0x94d049bb133111eb >> 32) & ~SITE_VERDICT) |
-	       (SITE_VERDICT + 1);
+	return ((uint32_t)((hash ^ hash >> 29) * 0x94d049bb133111eb >> 32) & ~SITE_KIND_MASK) |
+	       (SITE_KIND_MASK + 1);
 }
 
 /*

@@ -127,32 +127,32 @@ static __always_inline bool may_send_direct(struct cpu_common *cpu, uint64_t now
 }
 
 /*
- * Begins an update of a counter table. User space flips control.bank, and then waits until no
- * `writing` flag is set. The exchange orders our flag before our read of control.bank. Returns
- * false if this writer has interrupted itself.
+ * Begins an update of a counter table. User space flips control.active_table, and then waits until
+ * no `writing` flag is set. The exchange orders our flag before our read of control.active_table.
+ * Returns false if this writer has interrupted itself.
  */
-static __always_inline bool bank_enter(struct cpu_common *cpu, uint32_t writer)
+static __always_inline bool counters_enter(struct cpu_common *cpu, uint32_t writer)
 {
-	return !exchange(&cpu->writing[writer % BANK_WRITERS], 1);
+	return !exchange(&cpu->writing[writer % COUNTER_WRITERS], 1);
 }
 
-static __always_inline void bank_leave(struct cpu_common *cpu, uint32_t writer)
+static __always_inline void counters_leave(struct cpu_common *cpu, uint32_t writer)
 {
 #ifdef __TARGET_ARCH_x86
 	/* x86 does not reorder stores, so a plain one is a release. */
 	__asm__ volatile("" ::: "memory");
-	WRITE_ONCE(cpu->writing[writer % BANK_WRITERS], 0);
+	WRITE_ONCE(cpu->writing[writer % COUNTER_WRITERS], 0);
 #else
-	exchange(&cpu->writing[writer % BANK_WRITERS], 0);
+	exchange(&cpu->writing[writer % COUNTER_WRITERS], 0);
 #endif
 }
 
-#define BANK_PROBES 8
+#define HASHED_PROBES 8
 #define SPARE_PROBES 2
 
 /* One of the three parts of the counter table that is being written. */
-struct bank_part {
-	uint32_t bank, base;  /* which table, and its first slot in the array */
+struct table_part {
+	uint32_t table, base; /* which table, and its first slot in the array */
 	uint32_t first, size; /* in the table; the size is a power of two */
 };
 
@@ -161,15 +161,15 @@ struct bank_part {
  * of used slots, so that user space need not scan. Returns NULL if all the probed slots have other
  * keys.
  */
-static __always_inline void *bank_probe(void *banks, struct bank_part part, uint32_t probes,
-					struct cpu_common *cpu, uint64_t tag, uint64_t address,
-					bool *claimed)
+static __always_inline void *probe_slots(void *tables, struct table_part part, uint32_t probes,
+					 struct cpu_common *cpu, uint64_t tag, uint64_t address,
+					 bool *claimed)
 {
 	uint32_t hash = (uint32_t)((address + tag * 0x2545f491) * 0x9e3779b97f4a7c15 >> 40);
 
 	for (uint32_t probe = 0; probe < probes; probe++) {
 		uint32_t index = part.first + ((hash + probe) & (part.size - 1));
-		struct bank_slot *slot = array_at(banks, part.base + index);
+		struct counter_slot *slot = array_at(tables, part.base + index);
 
 		if (!slot)
 			break;
@@ -177,7 +177,7 @@ static __always_inline void *bank_probe(void *banks, struct bank_part part, uint
 			return slot;
 		if (!slot->tag && compare_and_swap(&slot->tag, 0, tag)) {
 			slot->address = address;
-			slot->next = exchange(&cpu->bank_first[part.bank], index + 1);
+			slot->next = exchange(&cpu->first_used[part.table], index + 1);
 			*claimed = true;
 			return slot;
 		}
@@ -193,28 +193,28 @@ static __always_inline void *bank_probe(void *banks, struct bank_part part, uint
  * An interrupt may claim a slot in the middle of this, but always for another kind, and so never
  * for the same key.
  */
-static __always_inline void *bank_find(void *banks, uint32_t kinds, struct cpu_common *cpu,
-				       uint64_t tag, uint64_t address, bool *claimed)
+static __always_inline void *find_counter(void *tables, uint32_t kinds, struct cpu_common *cpu,
+					  uint64_t tag, uint64_t address, bool *claimed)
 {
-	struct bank_part part = { .bank = READ_ONCE(control.bank) & 1,
-				  .size = settings.bank_slots };
+	struct table_part part = { .table = READ_ONCE(control.active_table) & 1,
+				   .size = settings.hashed_slots };
 	uint8_t kind = tag_kind(tag);
 
-	part.base = (bpf_get_smp_processor_id() * 2 + part.bank) *
-		    (settings.bank_slots + kinds + settings.spare_slots);
+	part.base = (bpf_get_smp_processor_id() * 2 + part.table) *
+		    (settings.hashed_slots + kinds + settings.spare_slots);
 
-	void *slot = bank_probe(banks, part, BANK_PROBES, cpu, tag, address, claimed);
+	void *slot = probe_slots(tables, part, HASHED_PROBES, cpu, tag, address, claimed);
 
 	if (!slot && settings.spare_slots) {
-		part.first = settings.bank_slots + kinds;
+		part.first = settings.hashed_slots + kinds;
 		part.size = settings.spare_slots;
-		slot = bank_probe(banks, part, SPARE_PROBES, cpu,
-				  make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD, address,
-				  claimed);
+		slot = probe_slots(tables, part, SPARE_PROBES, cpu,
+				   make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD, address,
+				   claimed);
 	}
 	if (slot)
 		return slot;
-	part.first = settings.bank_slots + kind;
+	part.first = settings.hashed_slots + kind;
 	part.size = 1;
-	return bank_probe(banks, part, 1, cpu, make_tag(kind, 0, 0) | TAG_OVERFLOW, 0, claimed);
+	return probe_slots(tables, part, 1, cpu, make_tag(kind, 0, 0) | TAG_OVERFLOW, 0, claimed);
 }

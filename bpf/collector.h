@@ -44,14 +44,14 @@ struct settings {
 	struct own_namespace namespace;
 	uint32_t cgroup_hierarchy; /* of cgroup_id: 0 for v2 */
 	uint32_t page_shift;
-	uint32_t bank_slots;	/* a power of two */
-	uint32_t spare_slots;	/* 0, or a power of two */
-	uint32_t user_pages;	/* of a user stack, to copy */
-	bool exact;		/* take a stack for every wait */
-	bool whole_machine;	/* tasks with no storage, such as idle, are targets too */
-	bool counts_parked;	/* the lock view also wants futexes that are no locks */
-	bool shuns_user_memory; /* bpf_probe_read_user() can freeze this kernel */
-	bool some_cpus;		/* count only on those in `cpus` */
+	uint32_t hashed_slots;	 /* a power of two */
+	uint32_t spare_slots;	 /* 0, or a power of two */
+	uint32_t user_pages;	 /* of a user stack, to copy */
+	bool exact;		 /* take a stack for every wait */
+	bool whole_machine;	 /* tasks with no storage, such as idle, are targets too */
+	bool counts_parked;	 /* the lock view also wants futexes that are no locks */
+	bool avoids_user_memory; /* bpf_probe_read_user() can freeze this kernel */
+	bool some_cpus;		 /* count only on those in `cpus` */
 	uint64_t cpus[FILTER_CPUS / 64];
 };
 
@@ -59,20 +59,20 @@ struct settings {
 struct control {
 	uint64_t start_ns;     /* 0 until counting starts */
 	uint64_t threshold_ns; /* an event this long is a direct event: see wait_record.h */
-	uint32_t bank;	       /* the counter table that the programs write: 0 or 1 */
+	uint32_t active_table; /* the counter table that the programs write: 0 or 1 */
 } CACHE_ALIGNED;
 
 /* Programs that can interrupt each other on one CPU each have their own `writing` flag. */
-#define BANK_WRITERS 4
+#define COUNTER_WRITERS 4
 #define DRAW_STRATA 32
 
 /* The head of each collector's per-CPU state. */
 struct cpu_common {
-	uint32_t writing[BANK_WRITERS]; /* set while a program updates a counter table */
-	uint32_t bank_first[2];		/* 1 + the first used slot of each table */
-	uint64_t lost;			/* records or events that there was no room for */
-	uint64_t unmatched;		/* begins with no end, and ends with no begin */
-	uint64_t direct_dropped;	/* direct events that were counted but not sent */
+	uint32_t writing[COUNTER_WRITERS]; /* set while a program updates a counter table */
+	uint32_t first_used[2];		   /* 1 + the first used slot of each table */
+	uint64_t lost;			   /* records or events that there was no room for */
+	uint64_t unmatched;		   /* begins with no end, and ends with no begin */
+	uint64_t direct_dropped;	   /* direct events that were counted but not sent */
 	uint64_t own_misses; /* recursion misses on our own rings' locks, which lose nothing */
 	uint32_t draws[DRAW_STRATA]; /* the last sampling draws: see budget.h */
 };
@@ -85,13 +85,13 @@ struct cpu_common {
  * A table is a hash table with open addressing, whose key is a tag and an address. It has three
  * parts:
  *
- *   - `bank_slots` hashed slots;
+ *   - `hashed_slots` hashed slots;
  *   - one overflow slot for each kind of counter, for the keys that find no other;
  *   - `spare_slots` hashed slots, each for all of one process's waiters on one lock.
  *
  * Each collector's counter begins with this struct.
  */
-struct bank_slot {
+struct counter_slot {
 	uint64_t tag; /* 0 while the slot is free */
 	uint64_t address;
 	uint32_t next; /* 1 + the next used slot */

@@ -24,9 +24,9 @@ static __always_inline struct futex_site *entry_of_site(uint32_t site)
 	return &futex_sites[site_index(site)];
 }
 
-static __always_inline enum site_verdict kind_of_site(uint32_t site)
+static __always_inline enum site_kind kind_of_site(uint32_t site)
 {
-	return verdict_in(READ_ONCE(entry_of_site(site)->judged), site);
+	return site_kind_in(READ_ONCE(entry_of_site(site)->classified), site);
 }
 
 /*
@@ -47,14 +47,14 @@ static __always_inline uint32_t score_of(const struct futex_wait *futex)
 
 static __always_inline enum wait_hint hint_of_site(const struct futex_wait *futex)
 {
-	enum site_verdict verdict = kind_of_site(futex->site);
+	enum site_kind kind = kind_of_site(futex->site);
 
-	if (verdict == SITE_PARKED)
+	if (kind == SITE_PARKED)
 		return HINT_PARKED;
-	if (verdict == SITE_LOCK || verdict == SITE_QUEUED_LOCK)
+	if (kind == SITE_LOCK || kind == SITE_QUEUED_LOCK)
 		return HINT_FUTEX_LOCK;
 
-	bool scores_as_lock = verdict == SITE_UNKNOWN && score_of(futex) >= SCORE_OF_LOCK;
+	bool scores_as_lock = kind == SITE_UNKNOWN && score_of(futex) >= SCORE_OF_LOCK;
 
 	return scores_as_lock ? HINT_FUTEX_LOCK : HINT_FUTEX;
 }
@@ -76,10 +76,10 @@ static __always_inline void refresh_hint(struct futex_wait *futex)
  */
 static __always_inline bool may_be_queued(const struct futex_wait *futex)
 {
-	enum site_verdict verdict = kind_of_site(futex->site);
+	enum site_kind kind = kind_of_site(futex->site);
 
-	if (verdict != SITE_UNKNOWN)
-		return verdict == SITE_QUEUED_LOCK;
+	if (kind != SITE_UNKNOWN)
+		return kind == SITE_QUEUED_LOCK;
 	return futex->hint == HINT_FUTEX && (futex->value <= 1 || futex->value == UINT32_MAX);
 }
 

@@ -13,7 +13,7 @@
 #include "steal.bpf.h"
 #include "work.bpf.h"
 
-MAPPED_ARRAY(banks, struct kwork_counter);
+MAPPED_ARRAY(counter_tables, struct kwork_counter);
 
 /* When each item was queued. A collision costs the earlier item its delay, and nothing else. */
 struct {
@@ -138,13 +138,13 @@ static __always_inline void count(struct kwork_cpu *cpu, enum kwork_class class,
 {
 	bool claimed = false;
 
-	if (!bank_enter(&cpu->common, class)) {
+	if (!counters_enter(&cpu->common, class)) {
 		cpu->common.lost++;
 		return;
 	}
 
-	struct kwork_counter *counter = bank_find(&banks, KWORK_CLASSES, &cpu->common, ended->tag,
-						  ended->address, &claimed);
+	struct kwork_counter *counter = find_counter(&counter_tables, KWORK_CLASSES, &cpu->common,
+						     ended->tag, ended->address, &claimed);
 
 	if (counter) {
 		if (claimed && ended->action)
@@ -152,7 +152,7 @@ static __always_inline void count(struct kwork_cpu *cpu, enum kwork_class class,
 						  ended->action->name);
 		add_run(counter, run, ended);
 	}
-	bank_leave(&cpu->common, class);
+	counters_leave(&cpu->common, class);
 	if (ended->end_ns - ended->start_ns >= READ_ONCE(control.threshold_ns) &&
 	    may_send_direct(&cpu->common, ended->end_ns))
 		send_direct(cpu, ended);
@@ -385,7 +385,7 @@ int BPF_PROG(work_end, struct work_struct *work)
 	/* If user space has reported the item open, it accounts for the end and frees the slot. */
 	if (!compare_and_swap(&slot->open, word, 0)) {
 		slot->end_ns = ended.end_ns;
-		slot->worker = WORKER_PARKED;
+		slot->worker = WORKER_DONE;
 		exchange(&slot->open, word | OPEN_REPORTED | WORK_ENDED);
 		return 0;
 	}

@@ -42,7 +42,7 @@ enum kwork_vector {
  * kwork_vector or the work function.
  */
 struct kwork_counter {
-	struct bank_slot slot;
+	struct counter_slot slot;
 	uint64_t count;
 	uint64_t total_ns;
 	uint64_t self_ns;
@@ -86,7 +86,7 @@ struct kwork_cpu {
 } CACHE_ALIGNED;
 
 #define WORK_ENDED 0x1 /* in `open`: user space has yet to collect the end, and free the slot */
-#define WORKER_PARKED UINT32_MAX /* in `worker`: keeps such a slot taken, but matches no thread */
+#define WORKER_DONE UINT32_MAX /* in `worker`: keeps such a slot taken, but matches no thread */
 
 /* A work item in progress. It follows its thread, since it may sleep and change CPU. */
 struct work_slot {

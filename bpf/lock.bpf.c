@@ -19,7 +19,7 @@
 #include "lock_names.bpf.h"
 
 MAPPED_ARRAY(cpus, struct lock_cpu);
-MAPPED_ARRAY(banks, struct lock_counter);
+MAPPED_ARRAY(counter_tables, struct lock_counter);
 
 #define PAGE_BITS 4095
 
@@ -166,8 +166,8 @@ static __always_inline void account_wait(void *context, struct lock_cpu *cpu,
 	uint64_t duration_ns = ended->now - open_start_ns(ended->word);
 	bool claimed = false;
 	bool may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
-	struct lock_counter *counter = bank_find(
-		&banks, LOCK_TYPES, &cpu->common,
+	struct lock_counter *counter = find_counter(
+		&counter_tables, LOCK_TYPES, &cpu->common,
 		make_tag(ended->type, (uint32_t)ended->task->tgid, (uint32_t)ended->task->pid),
 		ended->address, &claimed);
 
@@ -211,12 +211,12 @@ int BPF_PROG(lock_wait_end, void *lock)
 	if (!open_start_ns(ended.word))
 		return 0;
 	ended.now = bpf_ktime_get_ns();
-	if (!bank_enter(&cpu->common, 0)) {
+	if (!counters_enter(&cpu->common, 0)) {
 		cpu->common.lost++;
 		return 0;
 	}
 	account_wait(ctx, cpu, &ended);
-	bank_leave(&cpu->common, 0);
+	counters_leave(&cpu->common, 0);
 	return 0;
 }
 
@@ -256,7 +256,7 @@ static __always_inline void report_open_wait(struct seq_file *output, struct tas
  * still open.
  */
 SEC("iter/task")
-int lock_census(struct bpf_iter__task *context)
+int lock_iterator(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct task_storage *storage = task ? storage_of(task) : NULL;

@@ -9,7 +9,7 @@
  * address is the lock's.
  */
 struct lock_counter {
-	struct bank_slot slot;
+	struct counter_slot slot;
 	struct wait_counter waits;
 	uint64_t min_ns;
 	uint64_t token_bucket_ns; /* for the stacks of these waits */

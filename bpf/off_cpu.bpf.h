@@ -5,7 +5,7 @@
 #include "waker.bpf.h"
 
 MAPPED_ARRAY(cpus, struct sched_cpu);
-MAPPED_ARRAY(banks, struct futex_counter);
+MAPPED_ARRAY(counter_tables, struct futex_counter);
 
 /*
  * Scratch space for samples: one for each CPU's waiters, then one for each CPU's wakers, which can
@@ -19,7 +19,7 @@ struct {
 FIXED_AT_LOAD uint32_t cpu_count = 0;
 struct sched_control sched_control;
 
-struct census_budget census;
+struct iterator_control iterator_control;
 
 static __always_inline enum wait_state classify_state(const struct task_struct *task,
 						      unsigned int state)

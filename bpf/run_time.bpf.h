@@ -37,7 +37,7 @@ static __always_inline uint64_t interrupt_clock(uint32_t cpu)
 }
 
 /*
- * What the scheduler has left out of its tasks' running time on one CPU, because the host ran
+ * What the scheduler has left out of its tasks' running time on one CPU, because the hypervisor ran
  * something else. It is brought up to date with the run queue's clock.
  */
 struct steal_clock {

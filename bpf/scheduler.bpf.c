@@ -18,8 +18,8 @@
  *
  * A futex wait takes the same path. note_futex() reads it from the saved registers (futex.bpf.h),
  * and futex_classify.bpf.h tells whether it is a lock. At its end it is sent with the futex's
- * identity, or counted twice: in the task's storage for offcpu, and by futex in a counter table for
- * the lock view. src/collect/bpf/futexes.h takes it from there.
+ * identity, or counted in two places: in the task's storage for offcpu, and by futex in a counter
+ * table for the lock view. src/collect/bpf/futexes.h takes it from there.
  */
 #include "task_iterator.bpf.h"
 #include "wait_end.bpf.h"
@@ -55,11 +55,11 @@ static OUT_OF_LINE void flush_at_exit(struct sched_cpu *cpu, struct task_struct 
 		return;
 	cpu->common.lost++;
 	for (int index = 0; index < WAIT_CLASSES; index++) {
-		cpu->unburied[index].count +=
+		cpu->unflushed[index].count +=
 			storage->counters[index].count - storage->reported[index].count;
-		cpu->unburied[index].total_ns +=
+		cpu->unflushed[index].total_ns +=
 			storage->counters[index].total_ns - storage->reported[index].total_ns;
-		cpu->unburied[index].runnable_ns +=
+		cpu->unflushed[index].runnable_ns +=
 			storage->counters[index].runnable_ns - storage->reported[index].runnable_ns;
 	}
 }
@@ -77,9 +77,7 @@ static OUT_OF_LINE void note_futex(struct task_struct *task, struct task_storage
 	begin_futex_attribution(storage);
 }
 
-/*
- * Ends the task's run and opens its wait. `state` is the kernel's, or 0 if the task is preempted.
- */
+/* Ends the task's run and opens its wait. `state` is the kernel's, or 0 for a preemption. */
 static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct *task,
 				       struct task_storage *storage, unsigned int state,
 				       struct clocks clocks)
@@ -166,7 +164,7 @@ static OUT_OF_LINE void note_thaw(struct task_storage *storage)
 	uint64_t word = READ_ONCE(storage->open);
 
 	if (open_start_ns(word) && (word & OPEN_STATE) != STATE_STOPPED)
-		reopen(storage, word, STATE_STOPPED, census.until_ns);
+		reopen(storage, word, STATE_STOPPED, iterator_control.until_ns);
 }
 
 /*

@@ -70,7 +70,7 @@ struct futex_wait {
 };
 
 /* What kind of futex a call site waits on, as its sampled stacks have shown. */
-enum site_verdict {
+enum site_kind {
 	SITE_UNKNOWN,
 	SITE_PARKED,
 	SITE_LOCK,
@@ -79,7 +79,7 @@ enum site_verdict {
 };
 
 #define FUTEX_SITES 4096
-#define SITE_VERDICT 0x7 /* a site's hash leaves these bits 0, to hold its kind */
+#define SITE_KIND_MASK 0x7 /* a site's hash leaves these bits 0, to hold its kind */
 
 /*
  * An entry of the table of call sites, which futex_classify.bpf.h explains. Sites with the same
@@ -87,7 +87,7 @@ enum site_verdict {
  */
 struct futex_site {
 	uint64_t token_bucket_ns; /* for the stacks of its waits */
-	uint32_t judged;	  /* a site | its kind; only user space writes it */
+	uint32_t classified;	  /* a site | its kind; only user space writes it */
 	uint32_t scored;	  /* a hash of a site and a futex value | its score */
 };
 
@@ -96,9 +96,9 @@ SHARED_INLINE uint32_t site_index(uint32_t site)
 	return (site >> 16) % FUTEX_SITES;
 }
 
-SHARED_INLINE enum site_verdict verdict_in(uint32_t judged, uint32_t site)
+SHARED_INLINE enum site_kind site_kind_in(uint32_t classified, uint32_t site)
 {
-	return (judged & ~SITE_VERDICT) == site ? judged & SITE_VERDICT : SITE_UNKNOWN;
+	return (classified & ~SITE_KIND_MASK) == site ? classified & SITE_KIND_MASK : SITE_UNKNOWN;
 }
 
 /* Sets two of 64 bits, so that a set of sites is a Bloom filter in one word. */
@@ -114,7 +114,7 @@ SHARED_INLINE uint64_t site_bits(uint32_t site)
  * One thread's waits for one futex, in a counter table. The slot's address is the futex's identity.
  */
 struct futex_counter {
-	struct bank_slot slot;
+	struct counter_slot slot;
 	struct wait_counter waits;
 	uint64_t min_ns;
 	uint64_t sites;
@@ -161,16 +161,16 @@ struct sched_cpu {
 	struct cpu_common common;
 	uint64_t pending;     /* the open word of a sample that awaits its user stack; or 0 */
 	uint64_t switched_to; /* the task that sched_switch last saw arrive */
-	uint64_t futex_directs_dropped;
+	uint64_t futex_direct_dropped;
 	struct task_record last_record; /* scratch space for the flush at exit */
 	/* The unreported waits of dead tasks whose last record found the ring full. */
-	struct wait_counter unburied[WAIT_CLASSES];
+	struct wait_counter unflushed[WAIT_CLASSES];
 } CACHE_ALIGNED;
 
 #define HOLDER_SLOTS 256
 
 /* Limits and inputs of the task iterator. User space sets them before each read. */
-struct census_budget {
+struct iterator_control {
 	int64_t young_stacks; /* how many to send, for waits that began after old_before_ns */
 	int64_t old_stacks;   /* for waits that began by old_before_ns */
 	int64_t bytes;	      /* the read ends when this much has gone to the ring */

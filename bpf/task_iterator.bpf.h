@@ -70,7 +70,7 @@ static __always_inline void backfill_task(struct task_struct *task, struct task_
 {
 	uint64_t all_since_ns = sched_control.all_since_ns;
 	uint64_t since_ns = all_since_ns	     ? all_since_ns
-			    : storage->has_held_lock ? census.until_ns
+			    : storage->has_held_lock ? iterator_control.until_ns
 						     : control.start_ns;
 
 	if (task->exit_state ||
@@ -105,10 +105,10 @@ static __always_inline void follow_freezer(struct task_struct *task, struct task
 	if (!open_start_ns(word) || task->on_cpu)
 		return;
 	if ((state & TASK_FROZEN) && (word & OPEN_STATE) != STATE_STOPPED)
-		reopen(storage, word, STATE_STOPPED, census.since_ns);
+		reopen(storage, word, STATE_STOPPED, iterator_control.since_ns);
 	else if ((word & OPEN_STATE) == STATE_STOPPED && (state & TASK_FREEZABLE) &&
 		 classify_state(task, state) != STATE_STOPPED)
-		reopen(storage, word, classify_state(task, state), census.since_ns);
+		reopen(storage, word, classify_state(task, state), iterator_control.since_ns);
 }
 
 /*
@@ -147,8 +147,8 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 					    uint64_t word)
 {
 	struct user_sample *sample = array_at(&samples, 2 * cpu_count);
-	bool is_old = open_start_ns(word) <= census.old_before_ns;
-	int64_t *allowed = is_old ? &census.old_stacks : &census.young_stacks;
+	bool is_old = open_start_ns(word) <= iterator_control.old_before_ns;
+	int64_t *allowed = is_old ? &iterator_control.old_stacks : &iterator_control.young_stacks;
 
 	/*
 	 * A wait opens just before its task leaves the CPU, and the task can be unwound only after
@@ -171,14 +171,14 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 	/* If the word is unchanged, the task stayed off the CPU and the copy is of one moment. */
 	if (READ_ONCE(task->on_cpu) || READ_ONCE(storage->open) != word || !ring_send(sample, size))
 		return;
-	census.bytes -= (int64_t)size;
+	iterator_control.bytes -= (int64_t)size;
 	if (readable)
 		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACKED);
 }
 
 /* The program is sleepable, so that it can copy other tasks' user stacks. */
 SEC("iter.s/task")
-int sched_census(struct bpf_iter__task *context)
+int sched_iterator(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct task_storage *storage = task ? storage_of(task) : NULL;
@@ -188,16 +188,16 @@ int sched_census(struct bpf_iter__task *context)
 	 * Tasks born after the tick's end are left for the next, or the iterator might never
 	 * finish.
 	 */
-	if (!storage || storage->dead || storage->born_ns > census.until_ns)
+	if (!storage || storage->dead || storage->born_ns > iterator_control.until_ns)
 		return 0;
 	/* Ends this read so that the ring gets drained. The next read starts at the same task. */
-	if (census.bytes <= 0)
+	if (iterator_control.bytes <= 0)
 		return 1;
-	if (census.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
+	if (iterator_control.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
 		storage->has_held_lock = true;
 	backfill_task(task, storage);
 	follow_freezer(task, storage);
-	describe_task(record, task, storage, census.until_ns);
+	describe_task(record, task, storage, iterator_control.until_ns);
 	describe_open(record, task, storage);
 	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
 		return 0;

@@ -15,7 +15,7 @@
 
 char LICENSE[] SEC("license") = "GPL";
 
-FIXED_AT_LOAD uint32_t target_marker = ENROL_ALL;
+FIXED_AT_LOAD uint32_t marking_rule = MARK_ALL;
 FIXED_AT_LOAD uint64_t cgroup_id = 0;
 FIXED_AT_LOAD uint32_t cgroup_hierarchy = 0;
 
@@ -109,7 +109,7 @@ static __always_inline struct task_storage *mark_task(struct task_struct *task, 
 }
 
 SEC("iter/task")
-int enrol_present(struct bpf_iter__task *context)
+int mark_existing(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct task_storage *storage = NULL;
@@ -126,13 +126,13 @@ int enrol_present(struct bpf_iter__task *context)
 		return 0;
 	if (complete)
 		storage = storage_of(task);
-	else if (target_marker == ENROL_ALL || descends_from_listed(task))
+	else if (marking_rule == MARK_ALL || descends_from_listed(task))
 		storage = mark_task(task, true, BY_ITERATOR);
 	else if (is_listed(pid_in_own_namespace(task), true))
 		storage = mark_task(task, false, BY_ITERATOR);
 	if (storage && !(task->flags & PF_KTHREAD) &&
 	    in_cgroup(task, cgroup_hierarchy, cgroup_id)) {
-		struct enrolled_record record = { .pid = storage->pid, .tid = storage->tid };
+		struct target_record record = { .pid = storage->pid, .tid = storage->tid };
 
 		bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	}
@@ -147,14 +147,14 @@ static __always_inline int mark_child(struct task_struct *task)
 	/* Only pxtop's main thread starts a command. Its other threads fork only to read files. */
 	if (parent->tgid == own_tgid && parent->pid != own_tgid)
 		return 0;
-	if (target_marker == ENROL_ALL || (storage && storage->inherited) ||
-	    (target_marker == ENROL_COMMAND && parent->tgid == own_tgid))
+	if (marking_rule == MARK_ALL || (storage && storage->inherited) ||
+	    (marking_rule == MARK_COMMAND && parent->tgid == own_tgid))
 		mark_task(task, true, BY_FORK);
 	return 0;
 }
 
 SEC("tp_btf/task_newtask")
-int BPF_PROG(enrol_new, struct task_struct *task)
+int BPF_PROG(mark_forked, struct task_struct *task)
 {
 	return mark_child(task);
 }
@@ -164,7 +164,7 @@ int BPF_PROG(enrol_new, struct task_struct *task)
  * sleeps, which no tracepoint may call.
  */
 SEC("fentry/wake_up_new_task")
-int BPF_PROG(enrol_new_on_rt, struct task_struct *task)
+int BPF_PROG(mark_forked_rt, struct task_struct *task)
 {
 	return mark_child(task);
 }

@@ -69,10 +69,10 @@ struct task_storage {
 	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */
 };
 
-enum enrolment_rule {
-	ENROL_ALL,
-	ENROL_LISTED,  /* the listed threads, and the listed processes with their descendants */
-	ENROL_COMMAND, /* the process that pxtop forks, and its descendants */
+enum marking_rule {
+	MARK_ALL,
+	MARK_LISTED,  /* the listed threads, and the listed processes with their descendants */
+	MARK_COMMAND, /* the process that pxtop forks, and its descendants */
 };
 
 /* A pid or tid that the user gave, as a key of the map `listed`. */
@@ -82,7 +82,7 @@ struct listed_task {
 };
 
 /* What the marking iterator writes for each user thread that is a target. */
-struct enrolled_record {
+struct target_record {
 	uint32_t pid;
 	uint32_t tid;
 };

@@ -52,7 +52,7 @@ static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
 {
 	if (!is_current)
 		return !bpf_copy_from_user_task(to, size, (const void *)from, task, 0);
-	if (settings.shuns_user_memory)
+	if (settings.avoids_user_memory)
 		return false;
 	return !bpf_probe_read_user(to, size, (const void *)from) ||
 	       copy_from_numa_page(to, size, from);
@@ -65,7 +65,7 @@ static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
 static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 						struct task_struct *task, bool is_current)
 {
-	if ((is_current && settings.shuns_user_memory) || !has_user_stack(task))
+	if ((is_current && settings.avoids_user_memory) || !has_user_stack(task))
 		return 0;
 	bpf_probe_read_kernel(sample->registers, PT_REGS_WORDS * sizeof(uint64_t),
 			      (const void *)bpf_task_pt_regs(task));

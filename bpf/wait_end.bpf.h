@@ -104,13 +104,13 @@ static OUT_OF_LINE bool count_futex(struct sched_cpu *cpu, struct task_struct *t
 	uint8_t kind = (uint8_t)(wait_class(STATE_SLEEPING, storage->futex.hint) - CLASS_FUTEX);
 	bool claimed = false;
 
-	if (!storage->futex.identity || !bank_enter(&cpu->common, 0))
+	if (!storage->futex.identity || !counters_enter(&cpu->common, 0))
 		return false;
 
 	struct futex_counter *counter =
-		bank_find(&banks, FUTEX_KINDS, &cpu->common,
-			  make_tag(kind, (uint32_t)task->tgid, (uint32_t)task->pid),
-			  storage->futex.identity, &claimed);
+		find_counter(&counter_tables, FUTEX_KINDS, &cpu->common,
+			     make_tag(kind, (uint32_t)task->tgid, (uint32_t)task->pid),
+			     storage->futex.identity, &claimed);
 	bool overflows = counter && (counter->slot.tag & TAG_OVERFLOW);
 
 	if (counter && !is_sent) {
@@ -123,7 +123,7 @@ static OUT_OF_LINE bool count_futex(struct sched_cpu *cpu, struct task_struct *t
 		counter->sites |= site_bits(storage->futex.site);
 		wait_counter_add(&counter->waits, duration_ns);
 	}
-	bank_leave(&cpu->common, 0);
+	counters_leave(&cpu->common, 0);
 	return overflows;
 }
 
@@ -152,7 +152,7 @@ static __always_inline void count_wait(struct sched_cpu *cpu, struct task_struct
 static __always_inline bool is_first_of_site(const struct wait_record *wait)
 {
 	return wait->hint == HINT_FUTEX && wait->has_user_stack &&
-	       READ_ONCE(entry_of_site(wait->futex_site)->judged) == 0;
+	       READ_ONCE(entry_of_site(wait->futex_site)->classified) == 0;
 }
 
 /*
@@ -216,7 +216,7 @@ static __always_inline bool should_send_direct(struct sched_cpu *cpu,
 	if (take_token(&budget.direct_ns, DIRECT_RATE, now) && ring_has_room())
 		return true;
 	cpu->common.direct_dropped += is_direct(duration_ns);
-	cpu->futex_directs_dropped += of_futex;
+	cpu->futex_direct_dropped += of_futex;
 	return false;
 }
 

@@ -29,9 +29,7 @@ static __always_inline void name_waker(void *context, struct culprit_record *wak
 	*waker = (struct culprit_record){ 0 };
 	if (name_interrupt(waker, context, task))
 		return;
-	/*
-	 * The idle task wakes others only on behalf of another CPU, which spares it an interrupt.
-	 */
+	/* The idle task wakes others only for another CPU, in place of taking its IPI. */
 	waker->context = task->pid ? CONTEXT_TASK : CONTEXT_IRQ;
 	if (!task->pid)
 		return;

@@ -1,4 +1,4 @@
-/* What all live collectors do alike. */
+/* What all BPF collectors do alike: loading, draining the ring, and counting losses. */
 #include "collect/bpf/collector.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 
+/* Bounds one drain, so that a flood of records cannot hold up the event loop. */
 #define BYTES_PER_WAKEUP (512U << 10)
 
 _Static_assert(FILTER_CPUS == CPU_LIMIT, "the CPU filter is copied whole");
@@ -20,9 +21,9 @@ static int read_record(void *context, void *record, size_t size)
 	return collector->bytes_left ? 0 : -EAGAIN;
 }
 
-static uint32_t bank_size(const struct collector_parts *parts)
+static uint32_t slots_per_table(const struct collector_parts *parts)
 {
-	return parts->bank_slots + parts->bank_kinds + parts->spare_slots;
+	return parts->hashed_slots + parts->overflow_slots + parts->spare_slots;
 }
 
 static void configure(const struct context *ctx, const struct collector_parts *parts)
@@ -33,7 +34,7 @@ static void configure(const struct context *ctx, const struct collector_parts *p
 	settings->cgroup_id = target->cgroup.id;
 	settings->cgroup_hierarchy = target->cgroup.hierarchy;
 	settings->ring_bytes = parts->ring_bytes;
-	settings->bank_slots = parts->bank_slots;
+	settings->hashed_slots = parts->hashed_slots;
 	settings->spare_slots = parts->spare_slots;
 	settings->exact = ctx->options.exact;
 	settings->counts_parked = ctx->options.counts_parked;
@@ -45,29 +46,30 @@ static void configure(const struct context *ctx, const struct collector_parts *p
 	memcpy(settings->cpus, target->cpus.bits, sizeof(settings->cpus));
 	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
 	bpf_map__set_max_entries(parts->cpus, ctx->cpu_count);
-	if (parts->banks)
-		bpf_map__set_max_entries(parts->banks, ctx->cpu_count * 2 * bank_size(parts));
+	if (parts->tables)
+		bpf_map__set_max_entries(parts->tables,
+					 ctx->cpu_count * 2 * slots_per_table(parts));
 }
 
 bool collector_load(struct collector *collector, const struct collector_parts *parts,
 		    struct error *error)
 {
 	struct programs *programs = &collector->programs;
-	struct banks *banks = &collector->banks;
+	struct counter_tables *tables = &collector->tables;
 
 	configure(collector->ctx, parts);
 	if (!programs_load(programs, parts->skeleton, collector->ctx->features.btf,
 			   &collector->ctx->shared_maps, error))
 		return false;
-	banks->cpu_count = collector->ctx->cpu_count;
-	banks->cpu_size = bpf_map__value_size(parts->cpus);
-	banks->cpus = programs_map(programs, parts->cpus);
-	if (banks->cpus && parts->banks) {
-		banks->slot_size = bpf_map__value_size(parts->banks);
-		banks->bank_size = bank_size(parts);
-		banks->slots = programs_map(programs, parts->banks);
+	tables->cpu_count = collector->ctx->cpu_count;
+	tables->cpu_size = bpf_map__value_size(parts->cpus);
+	tables->cpus = programs_map(programs, parts->cpus);
+	if (tables->cpus && parts->tables) {
+		tables->slot_size = bpf_map__value_size(parts->tables);
+		tables->slots_per_table = slots_per_table(parts);
+		tables->slots = programs_map(programs, parts->tables);
 	}
-	if (!banks->cpus || (parts->banks && !banks->slots))
+	if (!tables->cpus || (parts->tables && !tables->slots))
 		return programs_fail(error, "share memory with");
 	collector->ring_bytes = parts->ring_bytes;
 	collector->ring = ring_buffer__new(bpf_map__fd(parts->ring), read_record, collector, NULL);
@@ -86,13 +88,17 @@ static void destroy(struct source *source)
 	free(collector);
 }
 
+/*
+ * The totals since loading. A hook that the kernel skipped as recursive is a lost event, unless
+ * pxtop's own ring caused it.
+ */
 static struct losses losses_so_far(const struct collector *collector)
 {
 	struct losses losses = { .lost = collector->own_lost };
 	uint64_t misses = programs_misses(&collector->programs), own_misses = 0;
 
-	for (uint32_t cpu = 0; cpu < collector->banks.cpu_count; cpu++) {
-		const struct cpu_common *common = banks_cpu(&collector->banks, cpu);
+	for (uint32_t cpu = 0; cpu < collector->tables.cpu_count; cpu++) {
+		const struct cpu_common *common = counter_tables_cpu(&collector->tables, cpu);
 
 		losses.lost += common->lost;
 		losses.unmatched += common->unmatched;
@@ -100,6 +106,7 @@ static struct losses losses_so_far(const struct collector *collector)
 		own_misses += common->own_misses;
 	}
 	losses.lost += misses - MIN(misses, own_misses);
+	/* The two counts of misses are read at different times, and the total must not fall. */
 	losses.lost = MAX(losses.lost, collector->reported.lost);
 	return losses;
 }
@@ -110,7 +117,7 @@ static void begin(struct source *source, uint64_t start_ns)
 
 	/* Ends that came before now had no begins, and that is no loss. */
 	collector->reported = losses_so_far(collector);
-	__atomic_store_n(&collector->banks.control->start_ns, start_ns, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&collector->tables.control->start_ns, start_ns, __ATOMIC_SEQ_CST);
 	if (collector->type->begin)
 		collector->type->begin(collector);
 }
@@ -119,7 +126,7 @@ static void set_threshold(struct source *source, uint64_t threshold_ns)
 {
 	struct collector *collector = (void *)source;
 
-	__atomic_store_n(&collector->banks.control->threshold_ns, threshold_ns, __ATOMIC_RELAXED);
+	__atomic_store_n(&collector->tables.control->threshold_ns, threshold_ns, __ATOMIC_RELAXED);
 }
 
 static void drain(struct collector *collector, size_t bytes)
@@ -179,8 +186,7 @@ struct source *collector_create(const struct collector_type *type, struct contex
 {
 	errno = 0;
 	if (!check_tracing(&ctx->features, type->tracepoints, error)) {
-		/* It was reading the kernel's types that failed, and no feature is known to lack.
-		 */
+		/* A resource limit, and not a missing feature, kept the BTF from being read. */
 		if (limit_remedy(errno))
 			programs_fail(error, "load");
 		return NULL;

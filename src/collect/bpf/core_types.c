@@ -10,25 +10,26 @@
 #include "base/map.h"
 #include "base/memory.h"
 
-struct cutting {
+struct subset {
 	const struct btf *whole;
-	struct btf *cut;
+	struct btf *btf;
 	uint32_t *copies; /* by the id in the whole; 0 if it has none yet */
 	bool has_failed;
 };
 
-static uint32_t copy_type(struct cutting *cutting, uint32_t id)
+static uint32_t copy_type(struct subset *subset, uint32_t id)
 {
-	const struct btf_type *type = btf__type_by_id(cutting->whole, id);
+	const struct btf_type *type = btf__type_by_id(subset->whole, id);
 
 	/* A function's type has no layout, and becomes void. */
-	if (id && !cutting->copies[id] && !btf_is_func_proto(type)) {
-		int copy = btf__add_type(cutting->cut, cutting->whole, type);
+	if (id && !subset->copies[id] && !btf_is_func_proto(type)) {
+		int copy = btf__add_type(subset->btf, subset->whole, type);
 
-		cutting->has_failed |= copy < 0;
-		cutting->copies[id] = (uint32_t)MAX(copy, 0);
+		if (copy < 0)
+			subset->has_failed = true;
+		subset->copies[id] = (uint32_t)MAX(copy, 0);
 	}
-	return cutting->copies[id];
+	return subset->copies[id];
 }
 
 /* Where a type holds the id of another, or NULL past the last. Adding a type may move it. */
@@ -40,23 +41,25 @@ static uint32_t *reference(const struct btf *btf, uint32_t id, uint32_t index)
 		return index < btf_vlen(type) ? &btf_members(type)[index].type : NULL;
 	if (btf_is_array(type) && index < 2)
 		return index ? &btf_array(type)->index_type : &btf_array(type)->type;
-	return !index && (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type))
-		       ? &type->type
-		       : NULL;
+	if (index == 0 && (btf_is_ptr(type) || btf_is_mod(type) || btf_is_typedef(type)))
+		return &type->type;
+	return NULL;
 }
 
-/* No relocation reaches through a pointer, so all become pointers to void. */
-static void copy_parts(struct cutting *cutting)
+/*
+ * Copies the types that the copies refer to, and renumbers those references. No relocation reaches
+ * through a pointer, so all pointers become pointers to void.
+ */
+static void copy_referenced(struct subset *subset)
 {
-	for (uint32_t id = 1; id < btf__type_cnt(cutting->cut); id++) {
-		bool is_pointer = btf_is_ptr(btf__type_by_id(cutting->cut, id));
+	for (uint32_t id = 1; id < btf__type_cnt(subset->btf); id++) {
+		bool is_pointer = btf_is_ptr(btf__type_by_id(subset->btf, id));
 
-		for (uint32_t i = 0; reference(cutting->cut, id, i); i++) {
+		for (uint32_t i = 0; reference(subset->btf, id, i); i++) {
 			uint32_t copy =
-				is_pointer ? 0
-					   : copy_type(cutting, *reference(cutting->cut, id, i));
+				is_pointer ? 0 : copy_type(subset, *reference(subset->btf, id, i));
 
-			*reference(cutting->cut, id, i) = copy;
+			*reference(subset->btf, id, i) = copy;
 		}
 	}
 }
@@ -75,7 +78,7 @@ static size_t name_of(const struct btf *btf, uint32_t id, const char **name)
 	return flavour ? (size_t)(flavour - *name) : strlen(*name);
 }
 
-static void copy_named(struct cutting *cutting, const struct btf *object)
+static void copy_named(struct subset *subset, const struct btf *object)
 {
 	struct map names = { 0 };
 	const char *name;
@@ -86,30 +89,30 @@ static void copy_named(struct cutting *cutting, const struct btf *object)
 		if (length)
 			map_obtain(&names, name, length, 0, NULL);
 	}
-	for (uint32_t id = 1; id < btf__type_cnt(cutting->whole); id++) {
-		size_t length = name_of(cutting->whole, id, &name);
+	for (uint32_t id = 1; id < btf__type_cnt(subset->whole); id++) {
+		size_t length = name_of(subset->whole, id, &name);
 
 		if (length && map_find(&names, name, length))
-			copy_type(cutting, id);
+			copy_type(subset, id);
 	}
 	map_clear(&names);
 }
 
-static bool write_cut(int fd, const struct btf *kernel, const struct btf *object)
+static bool write_subset(int fd, const struct btf *kernel, const struct btf *object)
 {
 	scoped_free uint32_t *copies = must_zalloc(btf__type_cnt(kernel) * sizeof(*copies));
-	struct cutting cutting = { .whole = kernel, .cut = btf__new_empty(), .copies = copies };
+	struct subset subset = { .whole = kernel, .btf = btf__new_empty(), .copies = copies };
 	uint32_t size = 0;
 
-	if (!cutting.cut)
+	if (!subset.btf)
 		return false;
-	copy_named(&cutting, object);
-	copy_parts(&cutting);
+	copy_named(&subset, object);
+	copy_referenced(&subset);
 
-	const void *bytes = cutting.has_failed ? NULL : btf__raw_data(cutting.cut, &size);
+	const void *bytes = subset.has_failed ? NULL : btf__raw_data(subset.btf, &size);
 	bool written = bytes && write_whole(fd, bytes, size);
 
-	btf__free(cutting.cut);
+	btf__free(subset.btf);
 	return written;
 }
 
@@ -117,7 +120,7 @@ const struct bpf_object_open_opts *core_types_options(struct core_types *types)
 {
 	struct rlimit file_size;
 
-	/* The limit applies even to a file in memory. */
+	/* RLIMIT_FSIZE applies even to a file in memory. */
 	if (getrlimit(RLIMIT_FSIZE, &file_size) || file_size.rlim_cur != RLIM_INFINITY)
 		return NULL;
 	types->fd = memfd_create("pxtop-types", MFD_CLOEXEC);
@@ -131,7 +134,7 @@ const struct bpf_object_open_opts *core_types_options(struct core_types *types)
 
 bool core_types_fill(struct core_types *types, const struct btf *kernel, const struct btf *object)
 {
-	return !types->path || write_cut(types->fd, kernel, object);
+	return !types->path || write_subset(types->fd, kernel, object);
 }
 
 void core_types_free(struct core_types *types)

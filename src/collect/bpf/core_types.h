@@ -14,8 +14,11 @@ struct core_types {
 	int fd;
 };
 
-/* To open the object with. If no file can be made, they leave libbpf to use the whole BTF. */
+/*
+ * The options to open the object with. They name a file in memory that will hold the subset. If
+ * none can be made, libbpf uses the whole BTF; the result may then be NULL.
+ */
 const struct bpf_object_open_opts *core_types_options(struct core_types *types);
-/* Call it between opening and loading the object. On failure errno is set. */
+/* Writes the subset. Call it between opening and loading the object. On failure errno is set. */
 bool core_types_fill(struct core_types *types, const struct btf *kernel, const struct btf *object);
 void core_types_free(struct core_types *types);

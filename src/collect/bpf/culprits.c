@@ -58,7 +58,7 @@ static struct stack *find_stack(struct recent_stacks *recent, const struct culpr
 {
 	uint64_t key[] = { record->tid, record->stack_id };
 
-	/* One that an earlier drain would have brought is lost, and worth no other. */
+	/* Drain the sender's ring, unless an earlier drain would already have brought the stack. */
 	if (sent_by_ns > recent->drained_ns && recent->sender &&
 	    !map_find(&recent->stacks, key, sizeof(key))) {
 		recent->drained_ns = now_ns();
@@ -126,9 +126,14 @@ void culprits_find_blocked_owners(struct history *locks, const struct history *w
 		if (open_wait->end_ns || !wait)
 			continue;
 		stack_release(owner->stack);
-		owner->stack = *wait ? stack_hold((*wait)->key.stack) : NULL;
-		owner->waited = *wait ? (uint8_t)(1 + (*wait)->key.kind) : 0;
-		owner->hint = *wait ? (uint8_t)(*wait)->key.hint : 0;
+		owner->stack = NULL;
+		owner->waited = 0;
+		owner->hint = 0;
+		if (*wait) {
+			owner->stack = stack_hold((*wait)->key.stack);
+			owner->waited = (uint8_t)(1 + (*wait)->key.kind);
+			owner->hint = (uint8_t)(*wait)->key.hint;
+		}
 	}
 	map_clear(&blocked);
 }

@@ -1,4 +1,8 @@
-/* Turns the records of wakers and owners into culprits, with the stacks that were sent apart. */
+/*
+ * Turns the records of wakers and owners into culprits. A culprit's stack is not in the wait's
+ * record. It was sent earlier through the scheduler's ring, as a RECORD_WAKER or with the owner's
+ * own wait, and is kept here for a few seconds under its thread and id.
+ */
 #pragma once
 
 #include "table/history.h"
@@ -12,7 +16,7 @@ struct recent_stacks {
 	uint64_t drained_ns;
 };
 
-/* Takes its own reference. */
+/* Takes its own reference to the stack, which may be NULL. */
 void recent_stacks_add(struct recent_stacks *recent, uint32_t tid, uint64_t id,
 		       struct stack *stack);
 /* Forgets those that are too old to be asked for. */
@@ -20,8 +24,9 @@ void recent_stacks_sweep(struct recent_stacks *recent, uint64_t now);
 void recent_stacks_clear(struct recent_stacks *recent);
 
 /*
- * Its stack is borrowed until the next call of any of these. The stack was in the sender's ring by
- * `sent_by_ns`, which is 0 for a record from that same ring.
+ * The culprit's stack is borrowed until the next call of any of these functions. For a record from
+ * another collector's ring, `sent_by_ns` is a time by which the stack had been sent, so that the
+ * sender's ring can be drained for it. It is 0 for a record from the sender's own ring.
  */
 struct culprit culprit_of_record(struct recent_stacks *recent, const struct culprit_record *record,
 				 uint64_t sent_by_ns);

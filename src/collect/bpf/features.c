@@ -34,8 +34,9 @@ bool check_btf(struct features *features, struct error *error)
 {
 	if (!features->btf)
 		features->btf = btf__parse_raw(KERNEL_BTF);
-	return features->btf ||
-	       fail(error,
+	if (features->btf)
+		return true;
+	return fail(error,
 		    "the kernel's type information (BTF) cannot be read from " KERNEL_BTF ": %s. "
 		    "Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, and mount /sys",
 		    strerror(errno));
@@ -77,13 +78,17 @@ bool accounts_for_steal(struct features *features)
 	       type_of_member(features->btf, "sched_entity", "cfs_rq");
 }
 
-/* pxtop writes its rings under the scheduler's locks and in hard interrupts. */
+/*
+ * pxtop writes its rings under the scheduler's locks and in hard interrupts, where nothing may
+ * sleep.
+ */
 static bool check_rings(struct features *features, struct error *error)
 {
 	const char *lock = type_of_member(features->btf, "bpf_ringbuf", "spinlock");
 
-	return !is_realtime(features) || !lock || strcmp(lock, "spinlock_t") != 0 ||
-	       fail(error, "on this PREEMPT_RT kernel, a BPF ring's lock can sleep and hang the "
+	if (!is_realtime(features) || !lock || strcmp(lock, "spinlock_t") != 0)
+		return true;
+	return fail(error, "on this PREEMPT_RT kernel, a BPF ring's lock can sleep and hang the "
 			   "machine. Use a kernel that has the fix of CVE-2024-50138");
 }
 

@@ -23,5 +23,6 @@ bool accounts_for_steal(struct features *features);
 /* Frees the BTF, which is megabytes. */
 void features_release(struct features *features);
 
+/* Whether a kprobe can be made with perf_event_open(), and so goes away with its process. */
 bool has_perf_kprobes(void);
 bool in_initial_pid_namespace(void);

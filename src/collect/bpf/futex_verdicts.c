@@ -1,4 +1,4 @@
-/* Judges the sites of futex waits by their stacks. */
+/* Classifies the call sites of futex waits by their stacks. */
 #include "collect/bpf/futex_verdicts.h"
 
 #include "entries/offcpu.h"
@@ -11,12 +11,12 @@ void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const st
 	    verdicts->pending.count >= PENDING_LIMIT)
 		return;
 	key_hold(wait);
-	vector_push(&verdicts->pending, (struct witness){ .site = site, .wait = *wait });
+	vector_push(&verdicts->pending, (struct site_sample){ .site = site, .wait = *wait });
 }
 
-static enum site_verdict verdict_of(struct key wait)
+static enum site_kind kind_of_stack(struct key wait)
 {
-	/* Its hint may come from an earlier verdict. */
+	/* Go by the stack alone: the hint may come from an earlier verdict on this site. */
 	wait.hint = HINT_FUTEX;
 
 	struct cause cause = offcpu_cause(&wait);
@@ -26,31 +26,34 @@ static enum site_verdict verdict_of(struct key wait)
 	return cause.reason == REASON_PARKED ? SITE_PARKED : SITE_UNKNOWN;
 }
 
-static void judge(struct futex_site *sites, const struct witness *witness)
+static void classify_site(struct futex_site *sites, const struct site_sample *sample)
 {
-	uint32_t *judged = &sites[site_index(witness->site)].judged;
-	enum site_verdict known = verdict_in(*judged, witness->site),
-			  verdict = verdict_of(witness->wait);
+	uint32_t *classified = &sites[site_index(sample->site)].classified;
+	enum site_kind known = site_kind_in(*classified, sample->site);
+	enum site_kind kind = kind_of_stack(sample->wait);
 
-	/* The first stack fills the entry even if it says nothing, or each would wake pxtop. */
-	if (*judged && (verdict == known || verdict == SITE_UNKNOWN))
+	/*
+	 * The first stack fills the entry even if it tells nothing, since every sample of an empty
+	 * entry wakes pxtop.
+	 */
+	if (*classified && (kind == known || kind == SITE_UNKNOWN))
 		return;
 	if (known != SITE_UNKNOWN)
-		verdict = SITE_MIXED;
-	__atomic_store_n(judged, witness->site | verdict, __ATOMIC_RELAXED);
+		kind = SITE_MIXED;
+	__atomic_store_n(classified, sample->site | kind, __ATOMIC_RELAXED);
 }
 
 void futex_verdicts_update(struct futex_verdicts *verdicts)
 {
 	size_t kept = 0;
 
-	vector_for_each(witness, &verdicts->pending) {
-		if (key_is_pending(&witness->wait)) {
-			verdicts->pending.items[kept++] = *witness;
+	vector_for_each(sample, &verdicts->pending) {
+		if (key_is_pending(&sample->wait)) {
+			verdicts->pending.items[kept++] = *sample;
 			continue;
 		}
-		judge(verdicts->sites, witness);
-		key_release(&witness->wait);
+		classify_site(verdicts->sites, sample);
+		key_release(&sample->wait);
 	}
 	verdicts->pending.count = kept;
 }
@@ -58,14 +61,14 @@ void futex_verdicts_update(struct futex_verdicts *verdicts)
 void futex_verdicts_retry_parked(struct futex_verdicts *verdicts)
 {
 	for (size_t i = 0; i < FUTEX_SITES; i++) {
-		if ((verdicts->sites[i].judged & SITE_VERDICT) == SITE_PARKED)
-			__atomic_store_n(&verdicts->sites[i].judged, 0, __ATOMIC_RELAXED);
+		if ((verdicts->sites[i].classified & SITE_KIND_MASK) == SITE_PARKED)
+			__atomic_store_n(&verdicts->sites[i].classified, 0, __ATOMIC_RELAXED);
 	}
 }
 
 void futex_verdicts_clear(struct futex_verdicts *verdicts)
 {
-	vector_for_each(witness, &verdicts->pending)
-		key_release(&witness->wait);
+	vector_for_each(sample, &verdicts->pending)
+		key_release(&sample->wait);
 	vector_free(&verdicts->pending);
 }

@@ -1,6 +1,7 @@
 /*
- * Tells the scheduler's programs what the sampled stacks show a site's futexes to be, so that the
- * waits that get no stack are counted as what they are. See bpf/futex_evidence.bpf.h.
+ * Classifies the call sites of futex waits by their sampled stacks. A verdict is the result for one
+ * site: an enum site_kind, such as lock or parked. It is written into the programs' table of sites,
+ * so that the waits which get no stack are counted as what they are. See bpf/futex_classify.bpf.h.
  */
 #pragma once
 
@@ -8,20 +9,25 @@
 #include "bpf/scheduler.h"
 #include "table/key.h"
 
-struct witness {
+/* A sampled wait whose stacks may still lack their symbols. */
+struct site_sample {
 	uint32_t site;
-	struct key wait; /* held */
+	struct key wait; /* holds references to its stacks */
 };
 
 /* All zeroes, with `sites` set, is ready for use. */
 struct futex_verdicts {
 	struct futex_site *sites; /* the programs' table */
-	VECTOR(struct witness) pending;
+	VECTOR(struct site_sample) pending;
 };
 
-/* `wait` is as offcpu has it. It is judged once its stacks have names. */
+/* Queues a wait, whose key is the offcpu view's. It is dropped if the queue is full. */
 void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait);
+/* Classifies the sites of the queued waits whose stacks have been resolved. */
 void futex_verdicts_update(struct futex_verdicts *verdicts);
-/* Where parked waits are not timed, no stack could show that their site is a lock's as well. */
+/*
+ * Forgets the sites that were found parked. It is for when parked waits are not timed, since no
+ * later stack could then show that a lock shares their site.
+ */
 void futex_verdicts_retry_parked(struct futex_verdicts *verdicts);
 void futex_verdicts_clear(struct futex_verdicts *verdicts);

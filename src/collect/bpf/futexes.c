@@ -6,7 +6,7 @@
 #include "collect/bpf/wait_records.h"
 #include "entries/lock.h"
 
-void futexes_see_task(struct futexes *futexes, const struct task_identity *task)
+void futexes_add_task(struct futexes *futexes, const struct task_identity *task)
 {
 	uint32_t key[] = { task->namespace, task->own_tid };
 
@@ -39,13 +39,19 @@ bool futexes_know_holder(const struct futexes *futexes, const struct task_identi
 			   futex->identity);
 }
 
-/* A futex of unknown kind passes for parked until it is queried, when its stack may know better. */
+/*
+ * The lock type for the lock view. A futex of unknown kind is stored as parked, and a query may
+ * reclassify it by its stack.
+ */
 static uint32_t kind_of_hint(uint32_t hint)
 {
 	return hint_is_futex_lock(hint) ? LOCK_FUTEX : LOCK_PARKED;
 }
 
-/* The key gets a reference to its variable. */
+/*
+ * Makes the key that of a futex. The resolver names the variable at its address later, and the key
+ * gets a reference to that name.
+ */
 static void describe_lock(struct context *ctx, struct key *key, uint64_t identity, uint64_t address,
 			  uint64_t time_ns)
 {
@@ -116,7 +122,7 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 
 		if (holder && !wait->key.culprit.context) {
 			wait->key.culprit = *holder;
-			/* The kernel itself keeps the word of a priority-inheriting futex. */
+			/* No doubt if the futex inherits priority: the kernel keeps its word. */
 			if (wait->key.hint != HINT_MUTEX)
 				wait->key.culprit.doubts = DOUBT_FROM_WORD;
 		}

@@ -1,4 +1,4 @@
-/* Loads and attaches the kwork programs. */
+/* The kwork collector: loads and attaches bpf/kwork.bpf.c. kwork_counters.c reads it. */
 #include <errno.h>
 
 #include "collect/bpf/collector.h"
@@ -22,6 +22,7 @@ static struct bpf_program *vector_entry(const struct kwork_bpf *skeleton, enum k
 	return bpf_object__find_program_by_name(skeleton->obj, name);
 }
 
+/* Loads the entry programs of only those vectors whose tracepoints this kernel has. */
 static void choose_vectors(struct kwork_collector *kwork)
 {
 	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
@@ -58,23 +59,25 @@ static bool load(struct collector *collector, struct error *error)
 		return programs_fail(error, "open");
 
 	struct collector_parts parts = { COLLECTOR_PARTS(skeleton, shared_kwork),
-					 .ring_bytes = RING_BYTES, .banks = skeleton->maps.banks,
-					 .bank_slots =
-						 bank_slots_for(ctx->cpu_count, 8192, 128, 512),
-					 .bank_kinds = KWORK_CLASSES };
+					 .ring_bytes = RING_BYTES,
+					 .tables = skeleton->maps.counter_tables,
+					 .hashed_slots =
+						 hashed_slots_for(ctx->cpu_count, 8192, 128, 512),
+					 .overflow_slots = KWORK_CLASSES };
 
 	choose_vectors(kwork);
 	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
+	/* The scheduler collector's sched_switch does this program's work, while it runs. */
 	bpf_program__set_autoattach(skeleton->progs.work_switch, false);
 	bpf_program__set_autoload(skeleton->progs.work_switch, !ctx->sees_switches);
 	if (!collector_load(collector, &parts, error))
 		return false;
-	collector->banks.control = &skeleton->bss->control;
+	collector->tables.control = &skeleton->bss->control;
 	kwork->reader.aggregator = collector->aggregator;
 	kwork->reader.names = &ctx->names;
 	kwork->reader.kernel_symbols = ctx->kernel_symbols;
-	kwork->reader.banks = &collector->banks;
+	kwork->reader.tables = &collector->tables;
 	kwork->reader.works = programs_map(&collector->programs, skeleton->maps.shared_works);
 	if (!kwork->reader.works)
 		return programs_fail(error, "share memory with");

@@ -62,8 +62,8 @@ void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *r
 }
 
 /*
- * The programs keep no minimum, so this is the least that it can be. A stats must have one, or it
- * would take that of the first long work item that it is merged with.
+ * The programs keep no minimum, so this is the least that it can be. The stats need one, or they
+ * would take that of the first long work item that they are merged with.
  */
 static uint64_t shortest_run_ns(const struct kwork_counter *counter)
 {
@@ -76,7 +76,7 @@ static uint64_t shortest_run_ns(const struct kwork_counter *counter)
 	return MIN(MAX(bucket_low_ns(bucket), 1), counter->max_ns);
 }
 
-static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+static void read_counter(void *context, const struct counter_slot *slot, uint32_t cpu)
 {
 	struct kwork_reader *reader = context;
 	const struct kwork_counter *counter = (const void *)slot;
@@ -105,9 +105,13 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 	if (key.overflow)
 		key.cpu = cpu;
 	for (uint32_t bucket = 0; bucket <= longest; bucket++) {
-		if (counter->buckets[bucket] > (bucket == longest))
-			histogram_add_bucket(&stats.histogram, bucket,
-					     counter->buckets[bucket] - (bucket == longest));
+		uint32_t count = counter->buckets[bucket];
+
+		/* The longest run is added below, with its exact duration. */
+		if (count && bucket == longest)
+			count--;
+		if (count)
+			histogram_add_bucket(&stats.histogram, bucket, count);
 	}
 	histogram_add(&stats.histogram, counter->max_ns, 1);
 	aggregator_add_stats(reader->aggregator, &key, &stats);
@@ -117,16 +121,16 @@ static void read_counter(void *context, const struct bank_slot *slot, uint32_t c
 /* The self time of a running item, as if it paused now. Its CPU may be changing the fields. */
 static uint64_t self_so_far(const struct kwork_reader *reader, struct work_slot *copy, uint64_t now)
 {
-	const struct kwork_cpu *cpu = (const void *)banks_cpu(
-		reader->banks, copy->running_cpu % reader->banks->cpu_count);
+	const struct kwork_cpu *cpu = (const void *)counter_tables_cpu(
+		reader->tables, copy->running_cpu % reader->tables->cpu_count);
 
 	run_pause(&copy->run, now, cpu->hard_ns + cpu->soft_ns);
 	return copy->run.self_ns;
 }
 
 /*
- * An item that outlasts a tick is an open wait.
- * Its self time and delay go to the ticks as they accrue.
+ * Reports a work item that outlasts a tick as an open wait, and later its end. Its self time and
+ * delay go to the ticks as they accrue.
  */
 static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 {
@@ -179,7 +183,7 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 
 void kwork_read_counters(struct kwork_reader *reader, enum flush_mode mode, uint64_t now)
 {
-	banks_swap(reader->banks, mode, read_counter, reader);
+	counter_tables_swap(reader->tables, mode, read_counter, reader);
 	for (size_t index = 0; index < WORK_SLOTS; index++)
 		read_work(reader, index, now);
 }

@@ -3,7 +3,7 @@
 
 #include "base/names.h"
 #include "bpf/kwork.h"
-#include "collect/bpf/banks.h"
+#include "collect/bpf/counter_tables.h"
 #include "symbols/kernel/kernel_symbols.h"
 #include "table/aggregator.h"
 
@@ -11,7 +11,7 @@ struct kwork_reader {
 	struct aggregator *aggregator;
 	struct name_pool *names;
 	struct kernel_symbols *kernel_symbols;
-	const struct banks *banks;
+	const struct counter_tables *tables;
 	struct work_slot *works;
 	uint64_t reported_self_ns[WORK_SLOTS]; /* of items that are open */
 };
@@ -21,5 +21,5 @@ void kwork_softirq_name(uint32_t number, struct buffer *out);
 const char *kwork_vector_name(enum kwork_vector vector);
 
 void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *record);
-/* Reads the banks and the work items that are in progress. */
+/* Reads the counter tables and the work items that are in progress. */
 void kwork_read_counters(struct kwork_reader *reader, enum flush_mode mode, uint64_t now);

@@ -1,4 +1,4 @@
-/* Loads the lock programs, and reads their counters and open waits. */
+/* The lock collector: loads bpf/lock.bpf.c, and reads its records, counters and open waits. */
 #include "bpf/lock.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/wait_records.h"
@@ -12,7 +12,7 @@
 struct lock_collector {
 	struct collector collector;
 	struct lock_bpf *skeleton;
-	struct bpf_link *census;
+	struct bpf_link *iterator;
 };
 
 static bool load(struct collector *collector, struct error *error)
@@ -32,18 +32,21 @@ static bool load(struct collector *collector, struct error *error)
 	struct collector_parts parts = {
 		COLLECTOR_PARTS(skeleton, cpus),
 		.ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES,
-		.banks = skeleton->maps.banks,
-		.bank_slots = bank_slots_for(ctx->cpu_count, 32768, 512, 8192),
-		.bank_kinds = LOCK_TYPES,
+		.tables = skeleton->maps.counter_tables,
+		.hashed_slots = hashed_slots_for(ctx->cpu_count, 32768, 512, 8192),
+		.overflow_slots = LOCK_TYPES,
 		.spare_slots = SPARE_SLOTS,
 	};
 
 	if (!collector_load(collector, &parts, error))
 		return false;
-	collector->banks.control = &skeleton->bss->control;
-	lock->census = programs_keep(&collector->programs,
-				     bpf_program__attach_iter(skeleton->progs.lock_census, NULL));
-	return lock->census || programs_fail(error, "attach");
+	collector->tables.control = &skeleton->bss->control;
+	lock->iterator =
+		programs_keep(&collector->programs,
+			      bpf_program__attach_iter(skeleton->progs.lock_iterator, NULL));
+	if (!lock->iterator)
+		return programs_fail(error, "attach");
+	return true;
 }
 
 const char *const inner_lock_names[] = { [NAME_MMAP_LOCK] = "mmap_lock",
@@ -52,7 +55,10 @@ const char *const inner_lock_names[] = { [NAME_MMAP_LOCK] = "mmap_lock",
 					 [NAME_SIGLOCK] = "siglock",
 					 [LOCK_NAMES] = NULL };
 
-/* A global lock has a name where kallsyms lists data. */
+/*
+ * The programs name some locks inside other objects. A global lock has a name if kallsyms lists
+ * data symbols.
+ */
 static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 		      const struct lock_label *label)
 {
@@ -94,7 +100,7 @@ static void read_open_waits(void *context, const void *records, size_t size)
 	}
 }
 
-static void read_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+static void read_counter(void *context, const struct counter_slot *slot, uint32_t cpu)
 {
 	struct collector *collector = context;
 	const struct lock_counter *counter = (const void *)slot;
@@ -119,8 +125,9 @@ static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct lock_collector *lock = (void *)collector;
 
-	banks_swap(&collector->banks, mode, read_counter, collector);
-	collector->own_lost += !run_iterator(lock->census, read_open_waits, collector);
+	counter_tables_swap(&collector->tables, mode, read_counter, collector);
+	if (!run_iterator(lock->iterator, read_open_waits, collector))
+		collector->own_lost++;
 	count_marking_failures(collector);
 }
 

@@ -83,7 +83,7 @@ bool programs_load(struct programs *programs, struct bpf_object_skeleton *skelet
 	struct bpf_map *map;
 
 	programs->object = *skeleton->obj;
-	/* libbpf takes a probe that finds no descriptor for a feature that the kernel lacks. */
+	/* Out of descriptors, libbpf's probes would report features as missing from the kernel. */
 	if (!limits_allow_descriptors(count_descriptors(programs->object) + RESERVED_DESCRIPTORS))
 		return programs_fail(error, "load");
 	bpf_object__for_each_map(map, programs->object) {

@@ -36,9 +36,13 @@ void programs_show_log(bool show);
 /* Explains errno after a step, such as "load", has failed. Returns false. */
 bool programs_fail(struct error *error, const char *step);
 
+/*
+ * Loads an open skeleton, reusing the maps in `shared` and adding its own to them. Call
+ * programs_close() even after a failure.
+ */
 bool programs_load(struct programs *programs, struct bpf_object_skeleton *skeleton,
 		   const struct btf *kernel, shared_maps *shared, struct error *error);
-/* Attaches every loaded tp_btf program. */
+/* Attaches every tp_btf and fentry program that is loaded and set to attach automatically. */
 bool programs_attach_tracepoints(struct programs *programs, struct error *error);
 /* Keeps a link until programs_close(), and passes it through. It may be NULL. */
 struct bpf_link *programs_keep(struct programs *programs, struct bpf_link *link);
@@ -46,14 +50,17 @@ struct bpf_link *programs_keep(struct programs *programs, struct bpf_link *link)
 void *programs_map(struct programs *programs, const struct bpf_map *map);
 /* How often the kernel skipped a program because it was already running on that CPU. */
 uint64_t programs_misses(const struct programs *programs);
-/* Their run time, while the kernel has timed it. Iterators run in pxtop's time, and are left out.
+/*
+ * The hooks' run time, while the kernel has timed it. Iterators are left out, since they run in
+ * pxtop's own time.
  */
 uint64_t programs_hook_time_ns(const struct programs *programs);
 void programs_close(struct programs *programs);
 
 /*
- * Runs an iterator over its objects. The handler gets whole records, or none if the program ended
- * the read early. It runs between reads, so the program is not running meanwhile.
+ * Runs an iterator to its end. The handler gets whole records, or none if the program ended the
+ * read early. It runs between reads, so the program is not running meanwhile. Returns false if the
+ * iterator could not be read to its end.
  */
 typedef void iterator_handler(void *context, const void *records, size_t size);
 bool run_iterator(const struct bpf_link *link, iterator_handler *handler, void *context);

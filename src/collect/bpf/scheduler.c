@@ -1,28 +1,34 @@
-/* Loads the scheduler programs, and takes the census of tasks at each tick. */
-#include <errno.h>
-
+/*
+ * The scheduler collector: reads bpf/scheduler.bpf.c. Its aggregator is the offcpu view's, and it
+ * passes futex waits on to the lock view's through futexes.h. Waits arrive by three routes:
+ *
+ *   the ring            read_wait() gets a wait that was sampled, was reported open or is a
+ *                       direct event, and gives it to both views
+ *   the task iterator   read_task() gets a task's counters for offcpu, and its open wait for
+ *                       both views. An exiting task sends the same record through the ring
+ *   the counter tables  read_futex_counter() gets the lock view's counts, by futex and thread
+ *
+ * flush() reads the last two at each tick, and finish() then hands the lock view its single waits.
+ */
+#include "base/pacer.h"
 #include "base/units.h"
 #include "bpf/kwork.h"
+#include "bpf/numa_pages.h"
+#include "bpf/per_cpu.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/futexes.h"
-#include "collect/bpf/kernel_bugs.h"
-#include "collect/bpf/paging.h"
-#include "collect/bpf/per_cpu.h"
+#include "collect/bpf/scheduler_load.h"
 #include "collect/bpf/task_table.h"
 #include "collect/bpf/wait_records.h"
-#include "perf/refusal.h"
 
-#include "base/pacer.h"
 #include "bpf/scheduler.skel.h"
 
-#define RING_BYTES (4U << 20)
-#define EXACT_RING_BYTES (32U << 20)
-#define SAMPLES_PER_RING 128
-#define CROWD 64 /* threads that run in one tick */
+#define CROWD 64 /* if this many threads run in one tick, the stack budget doubles */
 
 /*
- * Stacks of open waits have their own budget. Waits that have lasted a tick may draw on a reserve,
- * so that every thread that was already blocked gets one.
+ * Stacks of open waits have their own budget. Waits that began in this tick get the tick's share of
+ * the rate. Older ones draw on a reserve, which is a large token bucket, so that every thread that
+ * was already blocked gets a stack.
  */
 #define OPEN_STACKS_PER_SECOND 128
 #define OPEN_STACK_RESERVE 32768
@@ -30,127 +36,40 @@
 struct scheduler_collector {
 	struct collector collector;
 	struct scheduler_bpf *skeleton;
-	struct bpf_link *census;
-	uint32_t ring_bytes;
+	struct bpf_link *iterator;
 	struct task_table tasks;
 	struct futexes futexes;
-	uint64_t futex_directs_dropped;		    /* over all CPUs, at the last tick */
-	struct wait_counter unburied[WAIT_CLASSES]; /* over all CPUs, at the last tick */
-	enum flush_mode mode;
-	bool has_last_counts;
+	uint64_t futex_direct_dropped;		     /* over all CPUs, at the last tick */
+	struct wait_counter unflushed[WAIT_CLASSES]; /* over all CPUs, at the last tick */
+	enum flush_mode mode;			     /* of the iterator's current run */
+	bool has_last_counts; /* the counters of later task records are ignored */
 	bool sees_steal;
-	int64_t reserve;
+	int64_t reserve;	 /* stacks left for older open waits */
 	int64_t reserve_granted; /* to the current read */
 };
-
-static void attach_resume_kprobe(struct scheduler_collector *scheduler)
-{
-	struct context *ctx = scheduler->collector.ctx;
-	scoped_buffer struct buffer function = { 0 };
-
-	/* The compiler often renames it to finish_task_switch.isra.0. */
-	if (!kernel_symbols_find_clone(ctx->kernel_symbols, "finish_task_switch", &function))
-		buffer_puts(&function, "finish_task_switch.isra.0");
-	scheduler->skeleton->bss->has_resume_hook =
-		programs_keep(&scheduler->collector.programs,
-			      bpf_program__attach_kprobe(scheduler->skeleton->progs.resume_kprobe,
-							 false, buffer_text(&function)));
-}
-
-static void avoid_kernel_bugs(struct scheduler_collector *scheduler)
-{
-	struct context *ctx = scheduler->collector.ctx;
-
-	if (!reading_user_memory_can_freeze(&ctx->features))
-		return;
-	scheduler->skeleton->rodata->settings.shuns_user_memory = true;
-	context_warn(ctx,
-		     "short waits and wakers will lack user stacks, so fewer locks are recognised: "
-		     "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
-		     "6.3.10 or later, which have commit d319f344561d");
-}
-
-static void size_samples(struct scheduler_collector *scheduler)
-{
-	const struct context *ctx = scheduler->collector.ctx;
-	struct scheduler_bpf *skeleton = scheduler->skeleton;
-	uint32_t pages = (ctx->options.stack_bytes + USER_PAGE - 1) / USER_PAGE;
-
-	skeleton->rodata->settings.user_pages = pages;
-	skeleton->rodata->paging = paging_symbols_find();
-	skeleton->rodata->cpu_count = ctx->cpu_count;
-	bpf_map__set_max_entries(skeleton->maps.shared_kwork, ctx->cpu_count);
-	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
-	bpf_map__set_max_entries(skeleton->maps.samples, 2 * ctx->cpu_count + 1);
-	bpf_map__set_value_size(skeleton->maps.samples,
-				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
-	scheduler->ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES;
-	while (scheduler->ring_bytes < SAMPLES_PER_RING * pages * USER_PAGE)
-		scheduler->ring_bytes *= 2;
-}
 
 static bool load(struct collector *collector, struct error *error)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
 	struct context *ctx = collector->ctx;
 
-	if (!context_mark_targets(ctx, error))
+	if (!context_mark_targets(ctx, error) ||
+	    !scheduler_load(collector, &scheduler->skeleton, &scheduler->iterator, error))
 		return false;
-
-	struct scheduler_bpf *skeleton = scheduler->skeleton =
-		scheduler_bpf__open_opts(core_types_options(&collector->programs.types));
-	bool has_exit_tracepoint = has_tracepoint(&ctx->features, "sched:sched_exit_tp");
-	/* Asked first, or libbpf would fall back on a tracefs kprobe, which outlives kill -9. */
-	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
-
-	if (!skeleton)
-		return programs_fail(error, "open");
-	size_samples(scheduler);
-	avoid_kernel_bugs(scheduler);
-	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
-	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
-	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
-
-	struct collector_parts parts = {
-		COLLECTOR_PARTS(skeleton, cpus),
-		.ring_bytes = scheduler->ring_bytes,
-		.banks = skeleton->maps.banks,
-		.bank_slots = bank_slots_for(ctx->cpu_count, 16384, 256, 4096),
-		.bank_kinds = FUTEX_KINDS,
-		.spare_slots = SPARE_SLOTS,
-	};
-
-	if (!collector_load(collector, &parts, error))
-		return false;
-	collector->banks.control = &skeleton->bss->control;
-	scheduler->census = programs_keep(
-		&collector->programs, bpf_program__attach_iter(skeleton->progs.sched_census, NULL));
-	if (!scheduler->census)
-		return programs_fail(error, "attach");
-	skeleton->bss->has_resume_hook = has_exit_tracepoint;
-	if (uses_kprobe)
-		attach_resume_kprobe(scheduler);
-	if (!skeleton->bss->has_resume_hook) {
-		bool is_denied = uses_kprobe && (errno == EACCES || errno == EPERM);
-
-		context_warn(ctx, "short waits will lack user stacks: %s%s",
-			     is_denied ? "their kprobe was denied. "
-				       : "they need the tracepoint sched_exit_tp, or a kprobe on "
-					 "finish_task_switch (CONFIG_KPROBE_EVENTS=y)",
-			     is_denied ? perf_denial_remedy() : "");
-	}
 	context_follow_processes(ctx, NULL);
 	scheduler->sees_steal = accounts_for_steal(&ctx->features);
 	scheduler->reserve = OPEN_STACK_RESERVE;
 	scheduler->futexes.ctx = ctx;
-	ctx->futex_verdicts.sites = skeleton->bss->futex_sites;
+	ctx->futex_verdicts.sites = scheduler->skeleton->bss->futex_sites;
 	ctx->recent_stacks.sender = collector;
+	/* Our sched_switch program takes over from kwork's. */
 	ctx->sees_switches = true;
 	bpf_link__destroy(ctx->work_switch);
 	ctx->work_switch = NULL;
 	return true;
 }
 
+/* `seen_ns` is when the task's wait, if it has one, was seen open. */
 static void read_task(struct scheduler_collector *scheduler, const struct task_record *record,
 		      uint64_t seen_ns)
 {
@@ -165,11 +84,12 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 
 	if (!scheduler->has_last_counts)
 		task_table_update(&scheduler->tasks, record, wait.key, collector->aggregator);
-	futexes_see_task(&scheduler->futexes, &record->task);
+	futexes_add_task(&scheduler->futexes, &record->task);
 	if (!wait.start_ns)
 		return;
 	wait.key.kind = record->open & OPEN_STATE;
 	wait.key.hint = record->hint;
+	/* A futex whose words name a live thread as their holder is taken for a lock. */
 	if (record->hint == HINT_FUTEX &&
 	    futexes_know_holder(&scheduler->futexes, &record->task, &record->futex))
 		wait.key.hint = HINT_FUTEX_LOCK;
@@ -177,6 +97,7 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);
 }
 
+/* Gives a wait to offcpu with its waker as the culprit, and to the lock view with its owner. */
 static void read_wait(struct scheduler_collector *scheduler, const struct wait_record *source,
 		      struct wait *wait)
 {
@@ -189,7 +110,9 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	bool overflows = wait->speaks_for_overflow;
 
 	wait->key.hint = source->hint;
+	/* Only the lock view's counters have overflow slots. */
 	wait->speaks_for_overflow = false;
+	/* The contexts after CONTEXT_TASK are interrupts. */
 	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
 			  source->waker.context > CONTEXT_TASK;
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
@@ -200,11 +123,14 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	wait->speaks_for_overflow = overflows;
 	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
-	if (source->kind == RECORD_WAIT)
-		recent_stacks_add(recent, source->task.tid, source->start_ns,
-				  wait->key.stack
-					  ? wait->key.stack
-					  : aggregator_known_stack(collector->aggregator, wait));
+	/* This task may be a lock's owner, and a later record may refer to this wait's stack. */
+	if (source->kind == RECORD_WAIT) {
+		struct stack *stack = wait->key.stack;
+
+		if (!stack)
+			stack = aggregator_known_stack(collector->aggregator, wait);
+		recent_stacks_add(recent, source->task.tid, source->start_ns, stack);
+	}
 }
 
 static void read_record(struct collector *collector, const void *record, size_t size)
@@ -225,9 +151,9 @@ static void read_record(struct collector *collector, const void *record, size_t 
 }
 
 /* Lets the next read of the iterator send as many stacks as the ring and resolver have room for. */
-static void grant_stacks(struct scheduler_collector *scheduler)
+static void limit_next_read(struct scheduler_collector *scheduler)
 {
-	struct census_budget *budget = &scheduler->skeleton->bss->census;
+	struct iterator_control *limits = &scheduler->skeleton->bss->iterator_control;
 	struct resolver *resolver = scheduler->collector.ctx->resolver;
 	bool has_room = resolver_backlog(resolver) <= RESOLVER_BACKLOG_LIMIT / 4;
 
@@ -235,14 +161,16 @@ static void grant_stacks(struct scheduler_collector *scheduler)
 		has_room = resolver_wait(resolver, RESOLVER_BACKLOG_LIMIT / 8);
 	if (!has_room)
 		scheduler->mode = FLUSH_QUICK;
-	scheduler->reserve -= scheduler->reserve_granted - budget->old_stacks;
-	budget->old_stacks = scheduler->reserve_granted = has_room ? scheduler->reserve : 0;
+	/* The iterator counts old_stacks down, so the difference is what the last read used. */
+	scheduler->reserve -= scheduler->reserve_granted - limits->old_stacks;
+	scheduler->reserve_granted = has_room ? scheduler->reserve : 0;
+	limits->old_stacks = scheduler->reserve_granted;
 	if (!has_room)
-		budget->young_stacks = 0;
-	budget->bytes = MIN(scheduler->ring_bytes / 4, RESOLVER_BACKLOG_LIMIT / 8);
+		limits->young_stacks = 0;
+	limits->bytes = MIN(scheduler->collector.ring_bytes / 4, RESOLVER_BACKLOG_LIMIT / 8);
 }
 
-static void read_census(void *context, const void *records, size_t size)
+static void read_task_records(void *context, const void *records, size_t size)
 {
 	struct scheduler_collector *scheduler = context;
 	const struct task_record *record = records;
@@ -255,15 +183,16 @@ static void read_census(void *context, const void *records, size_t size)
 	}
 	collector_drain_all(&scheduler->collector);
 	context_submit(scheduler->collector.ctx);
-	grant_stacks(scheduler);
+	limit_next_read(scheduler);
 }
 
-static void take_census(struct scheduler_collector *scheduler)
+static void iterate_tasks(struct scheduler_collector *scheduler)
 {
 	collector_drain_all(&scheduler->collector);
 	context_submit(scheduler->collector.ctx);
-	grant_stacks(scheduler);
-	scheduler->collector.own_lost += !run_iterator(scheduler->census, read_census, scheduler);
+	limit_next_read(scheduler);
+	if (!run_iterator(scheduler->iterator, read_task_records, scheduler))
+		scheduler->collector.own_lost++;
 }
 
 /* Opens a wait for each blocked task. With no stacks this is quick, so few wake up unnoticed. */
@@ -275,27 +204,30 @@ static void begin(struct collector *collector)
 
 	shared->sched_control.futex_threshold_ns = ctx->locks ? ctx->lock_threshold_ns : UINT64_MAX;
 	shared->sched_control.all_since_ns = ctx->times_all_waits ? shared->control.start_ns : 0;
-	shared->census.since_ns = shared->census.until_ns = shared->control.start_ns;
+	shared->iterator_control.since_ns = shared->control.start_ns;
+	shared->iterator_control.until_ns = shared->control.start_ns;
 	collector->aggregator->history.capabilities =
 		CAN_SEE_WAKE_UPS | CAN_SEE_RUNS | (ctx->sees_interrupts ? CAN_SEE_INTERRUPTS : 0) |
 		(scheduler->sees_steal ? CAN_SEE_STEAL : 0);
-	take_census(scheduler);
-	futexes_find_holders(&scheduler->futexes, shared->census.holders);
+	iterate_tasks(scheduler);
+	futexes_find_holders(&scheduler->futexes, shared->iterator_control.holders);
 }
 
-static void read_unburied(struct scheduler_collector *scheduler)
+/* Counts as overflow the waits of tasks whose flush at exit found the ring full. */
+static void read_unflushed(struct scheduler_collector *scheduler)
 {
-	const struct banks *banks = &scheduler->collector.banks;
+	const struct counter_tables *tables = &scheduler->collector.tables;
 
 	for (uint32_t index = 0; index < WAIT_CLASSES; index++) {
-		struct wait_counter sum = { 0 }, *before = &scheduler->unburied[index];
+		struct wait_counter sum = { 0 }, *before = &scheduler->unflushed[index];
 
-		for (uint32_t cpu = 0; cpu < banks->cpu_count; cpu++) {
-			const struct sched_cpu *source = (const void *)banks_cpu(banks, cpu);
+		for (uint32_t cpu = 0; cpu < tables->cpu_count; cpu++) {
+			const struct sched_cpu *source =
+				(const void *)counter_tables_cpu(tables, cpu);
 
-			sum.count += source->unburied[index].count;
-			sum.total_ns += source->unburied[index].total_ns;
-			sum.runnable_ns += source->unburied[index].runnable_ns;
+			sum.count += source->unflushed[index].count;
+			sum.total_ns += source->unflushed[index].total_ns;
+			sum.runnable_ns += source->unflushed[index].runnable_ns;
 		}
 		aggregator_add_counted(
 			scheduler->collector.aggregator,
@@ -310,28 +242,31 @@ static void read_unburied(struct scheduler_collector *scheduler)
 	}
 }
 
-static void read_futex_counter(void *context, const struct bank_slot *slot, uint32_t cpu)
+static void read_futex_counter(void *context, const struct counter_slot *slot, uint32_t cpu)
 {
 	(void)cpu;
 	futexes_add_counter(context, (const void *)slot);
 }
 
-/* A census that takes stacks is slow, and the counters would run on past the end meanwhile. */
+/*
+ * Reads the final counters in a pass of their own. A pass that takes stacks is slow, and the
+ * counters would run on past the end meanwhile.
+ */
 static void take_last_counts(struct scheduler_collector *scheduler)
 {
-	struct census_budget *budget = &scheduler->skeleton->bss->census;
+	struct iterator_control *limits = &scheduler->skeleton->bss->iterator_control;
 
 	scheduler->mode = FLUSH_QUICK;
-	budget->young_stacks = 0;
-	budget->old_before_ns = 0;
-	take_census(scheduler);
+	limits->young_stacks = 0;
+	limits->old_before_ns = 0;
+	iterate_tasks(scheduler);
 	scheduler->has_last_counts = true;
 }
 
 static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
-	struct census_budget *budget = &scheduler->skeleton->bss->census;
+	struct iterator_control *limits = &scheduler->skeleton->bss->iterator_control;
 	const struct tick *tick = &collector->aggregator->tick;
 	struct context *ctx = collector->ctx;
 	int64_t earned = (int64_t)((tick->end_ns - tick->start_ns) * OPEN_STACKS_PER_SECOND /
@@ -341,29 +276,30 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
 	if (ctx->options.exact)
 		scheduler->reserve = INT32_MAX;
-	banks_swap(&collector->banks, mode, read_futex_counter, &scheduler->futexes);
-	budget->since_ns = tick->start_ns;
-	budget->until_ns = tick->end_ns;
+	counter_tables_swap(&collector->tables, mode, read_futex_counter, &scheduler->futexes);
+	limits->since_ns = tick->start_ns;
+	limits->until_ns = tick->end_ns;
 	if (mode == FLUSH_FINAL)
 		take_last_counts(scheduler);
-	budget->young_stacks = earned;
+	limits->young_stacks = earned;
 	scheduler->mode = mode;
-	budget->old_before_ns =
+	limits->old_before_ns =
 		mode == FLUSH_FINAL || ctx->options.exact ? UINT64_MAX : tick->start_ns;
-	take_census(scheduler);
+	iterate_tasks(scheduler);
 	scheduler->skeleton->bss->sched_control.is_crowded = scheduler->tasks.active_count >= CROWD;
 	task_table_end_tick(&scheduler->tasks);
-	read_unburied(scheduler);
+	read_unflushed(scheduler);
 	count_marking_failures(collector);
 	if (ctx->sideband)
 		collector->own_lost += sideband_take_losses(ctx->sideband);
 }
 
+/* Completes the lock view's tick, now that the holders of its futexes are known. */
 static void finish(struct collector *collector)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
 	struct context *ctx = collector->ctx;
-	uint32_t *holders = scheduler->skeleton->bss->census.holders;
+	uint32_t *holders = scheduler->skeleton->bss->iterator_control.holders;
 	uint64_t dropped = 0;
 
 	futex_verdicts_update(&ctx->futex_verdicts);
@@ -373,17 +309,18 @@ static void finish(struct collector *collector)
 	if (!ctx->locks)
 		return;
 	futexes_find_holders(&scheduler->futexes, holders);
+	/* The programs time the waits of these owners, even if they time no others. */
 	map_for_each(const struct open_wait, open_wait, &ctx->locks->history.open_waits) {
 		if (!open_wait->end_ns && open_wait->key.culprit.tid)
 			holders[open_wait->key.culprit.tid % HOLDER_SLOTS] =
 				open_wait->key.culprit.tid;
 	}
 	futexes_end_tick(&scheduler->futexes, ctx->lock_threshold_ns);
-	for (uint32_t cpu = 0; cpu < collector->banks.cpu_count; cpu++)
-		dropped += ((const struct sched_cpu *)banks_cpu(&collector->banks, cpu))
-				   ->futex_directs_dropped;
-	ctx->locks->tick.losses.direct_dropped += dropped - scheduler->futex_directs_dropped;
-	scheduler->futex_directs_dropped = dropped;
+	for (uint32_t cpu = 0; cpu < collector->tables.cpu_count; cpu++)
+		dropped += ((const struct sched_cpu *)counter_tables_cpu(&collector->tables, cpu))
+				   ->futex_direct_dropped;
+	ctx->locks->tick.losses.direct_dropped += dropped - scheduler->futex_direct_dropped;
+	scheduler->futex_direct_dropped = dropped;
 	scheduler->skeleton->bss->sched_control.futex_threshold_ns = ctx->lock_threshold_ns;
 }
 

@@ -6,17 +6,17 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum spinlock_path spinlock_path_of(const struct spinlock_facts *facts)
+enum spinlock_path spinlock_path_of(const struct spinlock_setup *setup)
 {
-	if (facts->hypervisor == HYPERVISOR_NONE || !facts->has_test_and_set)
+	if (setup->hypervisor == HYPERVISOR_NONE || !setup->has_test_and_set)
 		return SPINLOCK_NATIVE;
-	if (!facts->has_paravirtual)
+	if (!setup->has_paravirtual)
 		return SPINLOCK_TEST_AND_SET;
 	/* The code for Hyper-V leaves the test-and-set lock on when it declines. */
-	if (facts->has_dedicated_cpus || facts->is_turned_off)
-		return facts->hypervisor == HYPERVISOR_HYPER_V ? SPINLOCK_TEST_AND_SET
+	if (setup->has_dedicated_cpus || setup->is_turned_off)
+		return setup->hypervisor == HYPERVISOR_HYPER_V ? SPINLOCK_TEST_AND_SET
 							       : SPINLOCK_NATIVE;
-	return facts->can_wake_cpus ? SPINLOCK_PARAVIRTUAL : SPINLOCK_TEST_AND_SET;
+	return setup->can_wake_cpus ? SPINLOCK_PARAVIRTUAL : SPINLOCK_TEST_AND_SET;
 }
 
 const char *spinlock_uncounted_waits(enum spinlock_path path)
@@ -85,30 +85,30 @@ static bool was_booted_with(const char *parameter)
 	return found;
 }
 
-static struct spinlock_facts ask_hypervisor(uint32_t base)
+static struct spinlock_setup query_hypervisor(uint32_t base)
 {
-	struct spinlock_facts facts = { .hypervisor = HYPERVISOR_OTHER };
+	struct spinlock_setup setup = { .hypervisor = HYPERVISOR_OTHER };
 
 	if (is_signed_by(base, "KVMKVMKVM")) {
 		struct leaf features = read_leaf(base + KVM_FEATURES);
 
-		facts.hypervisor = HYPERVISOR_KVM;
-		facts.can_wake_cpus = features.eax & KVM_PV_UNHALT;
-		facts.has_dedicated_cpus = features.edx & KVM_DEDICATED_CPUS;
-		facts.is_turned_off = was_booted_with("nopvspin");
+		setup.hypervisor = HYPERVISOR_KVM;
+		setup.can_wake_cpus = features.eax & KVM_PV_UNHALT;
+		setup.has_dedicated_cpus = features.edx & KVM_DEDICATED_CPUS;
+		setup.is_turned_off = was_booted_with("nopvspin");
 	} else if (is_signed_by(base, "XenVMMXenVMM")) {
-		facts.hypervisor = HYPERVISOR_XEN;
-		facts.can_wake_cpus = true;
-		facts.is_turned_off =
+		setup.hypervisor = HYPERVISOR_XEN;
+		setup.can_wake_cpus = true;
+		setup.is_turned_off =
 			was_booted_with("nopvspin") || was_booted_with("xen_nopvspin");
 	} else if (is_signed_by(base, "Microsoft Hv")) {
-		facts.hypervisor = HYPERVISOR_HYPER_V;
-		facts.can_wake_cpus =
+		setup.hypervisor = HYPERVISOR_HYPER_V;
+		setup.can_wake_cpus =
 			(read_leaf(base + HYPER_V_FEATURES).eax & HYPER_V_GUEST_IDLE) &&
 			(read_leaf(base + HYPER_V_HINTS).eax & HYPER_V_CLUSTER_IPI);
-		facts.is_turned_off = was_booted_with("hv_nopvspin");
+		setup.is_turned_off = was_booted_with("hv_nopvspin");
 	}
-	return facts;
+	return setup;
 }
 
 enum spinlock_path spinlock_path_in_use(struct kernel_symbols *symbols)
@@ -118,16 +118,15 @@ enum spinlock_path spinlock_path_in_use(struct kernel_symbols *symbols)
 	if (kernel_symbols_problem(symbols))
 		return SPINLOCK_UNKNOWN;
 
-	/* KVM and Xen move to the second place when they imitate Hyper-V, and Linux prefers them.
-	 */
-	struct spinlock_facts facts = ask_hypervisor(SECOND_HYPERVISOR_LEAF);
+	/* KVM and Xen use the second leaf when they imitate Hyper-V, and Linux prefers them. */
+	struct spinlock_setup setup = query_hypervisor(SECOND_HYPERVISOR_LEAF);
 
-	if (facts.hypervisor == HYPERVISOR_OTHER)
-		facts = ask_hypervisor(FIRST_HYPERVISOR_LEAF);
-	facts.has_paravirtual = kernel_symbols_has(symbols, "__pv_queued_spin_lock_slowpath");
-	facts.has_test_and_set =
-		facts.has_paravirtual || kernel_symbols_has(symbols, "native_pv_lock_init");
-	return spinlock_path_of(&facts);
+	if (setup.hypervisor == HYPERVISOR_OTHER)
+		setup = query_hypervisor(FIRST_HYPERVISOR_LEAF);
+	setup.has_paravirtual = kernel_symbols_has(symbols, "__pv_queued_spin_lock_slowpath");
+	setup.has_test_and_set =
+		setup.has_paravirtual || kernel_symbols_has(symbols, "native_pv_lock_init");
+	return spinlock_path_of(&setup);
 }
 
 #else

@@ -1,7 +1,7 @@
 /*
  * Which slow path the kernel's spinlocks take, since that decides which waits reach the tracepoint
- * contention_begin. The kernel chooses at boot and does not export its choice, so this repeats it
- * from the same facts.
+ * contention_begin. The kernel chooses at boot and does not export its choice, so this repeats the
+ * choice from the same inputs.
  */
 #pragma once
 
@@ -22,7 +22,7 @@ enum hypervisor {
 	HYPERVISOR_OTHER,
 };
 
-struct spinlock_facts {
+struct spinlock_setup {
 	enum hypervisor hypervisor;
 	bool can_wake_cpus;	 /* the hypervisor has what paravirtual spinlocks need */
 	bool has_dedicated_cpus; /* KVM's hint */
@@ -31,7 +31,7 @@ struct spinlock_facts {
 	bool has_paravirtual;
 };
 
-enum spinlock_path spinlock_path_of(const struct spinlock_facts *facts);
+enum spinlock_path spinlock_path_of(const struct spinlock_setup *setup);
 enum spinlock_path spinlock_path_in_use(struct kernel_symbols *symbols);
 /* Says which waits are not counted, or is NULL if all are. */
 const char *spinlock_uncounted_waits(enum spinlock_path path);

@@ -33,11 +33,11 @@ static bool list_tasks(const struct target_marker *target_marker, const id_list 
 	return true;
 }
 
-static void read_enrolled(void *context, const void *records, size_t size)
+static void read_targets(void *context, const void *records, size_t size)
 {
 	struct listing *listing = context;
 	struct cursor cursor = cursor_over(records, size);
-	struct enrolled_record record;
+	struct target_record record;
 
 	while (listing && cursor_read(&cursor, &record, sizeof(record))) {
 		bool is_new;
@@ -59,28 +59,28 @@ static bool start(struct target_marker *target_marker, const struct target *targ
 	if (!skeleton)
 		return programs_fail(error, "open");
 	if (listed)
-		skeleton->rodata->target_marker = ENROL_LISTED;
+		skeleton->rodata->marking_rule = MARK_LISTED;
 	else if (target->command)
-		skeleton->rodata->target_marker = ENROL_COMMAND;
+		skeleton->rodata->marking_rule = MARK_COMMAND;
 	skeleton->rodata->cgroup_id = target->cgroup.id;
 	skeleton->rodata->cgroup_hierarchy = target->cgroup.hierarchy;
-	bpf_program__set_autoload(skeleton->progs.enrol_new, !is_rt);
-	bpf_program__set_autoload(skeleton->progs.enrol_new_on_rt, is_rt);
+	bpf_program__set_autoload(skeleton->progs.mark_forked, !is_rt);
+	bpf_program__set_autoload(skeleton->progs.mark_forked_rt, is_rt);
 	bpf_map__set_max_entries(skeleton->maps.listed, (uint32_t)listed + 1);
 	if (!programs_load(&target_marker->programs, skeleton->skeleton, features->btf, shared,
 			   error))
 		return false;
 	target_marker->iterator =
 		programs_keep(&target_marker->programs,
-			      bpf_program__attach_iter(skeleton->progs.enrol_present, NULL));
+			      bpf_program__attach_iter(skeleton->progs.mark_existing, NULL));
 	if (!target_marker->iterator || !list_tasks(target_marker, &target->pids, false) ||
 	    !list_tasks(target_marker, &target->tids, true) ||
-	    !run_iterator(target_marker->iterator, read_enrolled, NULL))
+	    !run_iterator(target_marker->iterator, read_targets, NULL))
 		return programs_fail(error, "run");
 	/* The second pass finds what was forked before the fork hook was in place. */
 	if (!programs_attach_tracepoints(&target_marker->programs, error))
 		return false;
-	if (!run_iterator(target_marker->iterator, read_enrolled, NULL))
+	if (!run_iterator(target_marker->iterator, read_targets, NULL))
 		return programs_fail(error, "run");
 	skeleton->bss->complete = true;
 	return true;
@@ -110,7 +110,7 @@ bool target_marker_list(struct target_marker *target_marker,
 			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context)
 {
 	struct listing listing = { .found = found, .context = context };
-	bool is_whole = run_iterator(target_marker->iterator, read_enrolled, &listing);
+	bool is_whole = run_iterator(target_marker->iterator, read_targets, &listing);
 
 	map_clear(&listing.seen);
 	return is_whole;

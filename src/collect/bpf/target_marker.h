@@ -1,4 +1,4 @@
-/* Marks the target's tasks in the kernel, once for all collectors. */
+/* Marks the target's tasks in the kernel, once for all collectors. See bpf/tasks.bpf.c. */
 #pragma once
 
 #include "bpf/collector.h"
@@ -8,7 +8,10 @@
 
 struct target_marker;
 
-/* The features must have passed check_btf(). */
+/*
+ * Marks the tasks that exist, and goes on marking their children until it is destroyed. The
+ * features must have passed check_btf(). Returns NULL on failure.
+ */
 struct target_marker *target_marker_create(const struct target *target, shared_maps *shared,
 					   struct features *features, struct error *error);
 void target_marker_destroy(struct target_marker *target_marker);
@@ -20,7 +23,7 @@ void target_marker_destroy(struct target_marker *target_marker);
 bool target_marker_list(struct target_marker *target_marker,
 			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
 struct own_namespace target_marker_namespace(const struct target_marker *target_marker);
-/* 0 for NULL, like the next. */
+/* The run time of the fork hook. The marker may be NULL. */
 uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker);
-/* Tasks that the kernel had no memory to mark. */
+/* How many tasks the kernel had no memory to mark. The marker may be NULL. */
 uint64_t target_marker_failures(const struct target_marker *target_marker);

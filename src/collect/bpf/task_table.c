@@ -3,7 +3,10 @@
 
 #include "entries/offcpu.h"
 
-/* A dying task leaves the iterator's sight a moment before it sends its last record. */
+/*
+ * How long an unseen task is kept. The iterator stops finding an exiting task before that task
+ * sends its last record.
+ */
 #define GRACE_TICKS 64
 
 struct task_key {
@@ -26,7 +29,10 @@ static bool has_counted(const struct task_record *record)
 	return record->on_cpu_ns;
 }
 
-/* A reading may fall short, if the task was switching. The next makes up for it. */
+/*
+ * Moves *known up towards the reading, by at most `limit`, and returns the change. A reading may
+ * fall short if the task was switching, and the next makes up for it.
+ */
 static uint64_t advance(uint64_t *known, uint64_t reading, uint64_t limit)
 {
 	uint64_t change = MIN(reading - MIN(reading, *known), limit);
@@ -35,7 +41,10 @@ static uint64_t advance(uint64_t *known, uint64_t reading, uint64_t limit)
 	return change;
 }
 
-/* The parts are counted as they end, so what does not fit in this tick waits for the next. */
+/*
+ * Interrupted and stolen time are parts of the time on the CPU, but are counted only as they end.
+ * What does not fit in this tick is left for the next.
+ */
 static struct run_times advance_run(struct run_times *known, const struct task_record *record)
 {
 	struct run_times change;
@@ -84,7 +93,8 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	struct run_times run = advance_run(&task->run, record);
 
 	offcpu_add_run(aggregator, &key, run);
-	table->active_count += run.on_cpu_ns || record->dead;
+	if (run.on_cpu_ns || record->dead)
+		table->active_count++;
 	task->seen_tick = table->tick;
 	if (record->dead)
 		map_remove(&table->tasks, task);

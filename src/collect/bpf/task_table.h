@@ -1,4 +1,4 @@
-/* Remembers each task's counters, which never restart in the kernel, to find each tick's change. */
+/* Remembers each task's counters, which only grow in the kernel, to find each tick's change. */
 #pragma once
 
 #include "bpf/scheduler.h"

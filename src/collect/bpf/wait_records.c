@@ -24,7 +24,7 @@ struct key key_of_task(struct context *ctx, const struct task_identity *task)
 	return key;
 }
 
-struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
+struct key key_of_slot(struct context *ctx, const struct counter_slot *slot,
 		       const struct task_identity *task)
 {
 	if (slot->tag & TAG_OVERFLOW)
@@ -39,6 +39,10 @@ struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
 	return key;
 }
 
+/*
+ * Gives the record's frames and copied user stack to the resolver. Returns a reference to a stack
+ * that it fills in later, or NULL if there is none or the resolver is too far behind.
+ */
 static struct stack *submit_stack(struct collector *collector, const void *record, size_t size)
 {
 	const struct wait_record *wait = record;
@@ -88,7 +92,8 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 	if (size < sizeof(*source) || size < kernel_sample_bytes(source))
 		return false;
 
-	uint64_t size_ns = source->end_ns - source->start_ns + source->bonus_ns;
+	/* The probability of a sample is as in bpf/budget.h. */
+	uint64_t weight_ns = source->end_ns - source->start_ns + source->bonus_ns;
 
 	*wait = (struct wait){
 		.key = key_of_task(collector->ctx, &source->task),
@@ -96,8 +101,8 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 		.start_ns = source->start_ns,
 		.end_ns = source->end_ns,
 		.woken_ns = source->woken_ns,
-		.probability = size_ns && size_ns < source->cutoff_ns
-				       ? (double)size_ns / (double)source->cutoff_ns
+		.probability = weight_ns && weight_ns < source->cutoff_ns
+				       ? (double)weight_ns / (double)source->cutoff_ns
 				       : 1,
 		.sites = source->sites | ANY_SITE,
 		.speaks_for_overflow = source->overflow,

@@ -7,12 +7,12 @@
 /* Past this much unfinished work, stacks are dropped and counted as lost. */
 #define RESOLVER_BACKLOG_LIMIT ((size_t)32 << 20)
 
-/* Counts as lost the tasks that could not be enrolled since the last call. */
+/* Counts as lost the tasks that could not be marked as targets since the last call. */
 void count_marking_failures(struct collector *collector);
 
 struct key key_of_task(struct context *ctx, const struct task_identity *task);
-/* Of the waits that a bank's slot has counted. `task` is the first that it counted. */
-struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
+/* The key of the waits in a counter slot. `task` is the first that it counted. */
+struct key key_of_slot(struct context *ctx, const struct counter_slot *slot,
 		       const struct task_identity *task);
 
 /*
@@ -21,6 +21,7 @@ struct key key_of_slot(struct context *ctx, const struct bank_slot *slot,
  */
 bool read_wait_record(struct collector *collector, const void *record, size_t size,
 		      struct wait *wait);
+/* Gives a wait to the aggregator's input for that kind of record. */
 void feed_wait(struct aggregator *aggregator, enum record_kind kind, const struct wait *wait);
 
 static inline size_t kernel_sample_bytes(const struct wait_record *wait)

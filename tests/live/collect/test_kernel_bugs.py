@@ -62,9 +62,9 @@ def test_such_a_kernel_still_has_the_stacks_of_long_waits_and_doctor_says_what_i
 
 
 def test_only_the_current_task_has_its_mappings_looked_up():
-    helpers = loaded_helpers(("on_switch", "sched_census"))
+    helpers = loaded_helpers(("on_switch", "sched_iterator"))
     assert "bpf_find_vma" in helpers["on_switch"]
-    assert "bpf_find_vma" not in helpers["sched_census"]
+    assert "bpf_find_vma" not in helpers["sched_iterator"]
 
 
 def test_processes_that_already_wait_for_a_lock_in_shared_memory_are_one_row():

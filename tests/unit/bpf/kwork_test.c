@@ -11,29 +11,31 @@
 
 static struct aggregator aggregator;
 static struct name_pool names;
-static struct banks mapped;
+static struct counter_tables mapped;
 static struct kwork_reader reader;
 static struct table table;
 
 static int set_up(void **state)
 {
-	settings.bank_slots = 16;
+	settings.hashed_slots = 16;
 	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
-	mapped = (struct banks){ .control = &control,
-				 .cpu_count = 2,
-				 .cpu_size = sizeof(struct kwork_cpu),
-				 .slot_size = sizeof(struct kwork_counter),
-				 .bank_size = settings.bank_slots + KWORK_CLASSES };
+	mapped =
+		(struct counter_tables){ .control = &control,
+					 .cpu_count = 2,
+					 .cpu_size = sizeof(struct kwork_cpu),
+					 .slot_size = sizeof(struct kwork_counter),
+					 .slots_per_table = settings.hashed_slots + KWORK_CLASSES };
 	mapped.cpus = host_array(&shared_kwork, 2, mapped.cpu_size);
-	mapped.slots = host_array(&banks, 4 * (size_t)mapped.bank_size, mapped.slot_size);
+	mapped.slots =
+		host_array(&counter_tables, 4 * (size_t)mapped.slots_per_table, mapped.slot_size);
 	host_array(&queued, QUEUED_SLOTS, sizeof(struct queued_work));
 	reader = (struct kwork_reader){
 		.aggregator = &aggregator,
 		.names = &names,
 		.kernel_symbols =
 			kernel_symbols_create(&(struct kernel_sources){ .kallsyms = "/dev/null" }),
-		.banks = &mapped,
+		.tables = &mapped,
 		.works = host_array(&shared_works, WORK_SLOTS, sizeof(struct work_slot))
 	};
 	aggregator_init(&aggregator, &kwork_entries, ORIGIN);
@@ -135,7 +137,7 @@ TEST(an_entry_or_exit_without_its_partner_is_unmatched)
 	struct row **rows = tick(6000);
 
 	assert_true(rows[0]->stats.count == 1 && rows[0]->stats.total_ns == 10 * US);
-	assert_int_equal(banks_cpu(&mapped, 0)->unmatched, 2);
+	assert_int_equal(counter_tables_cpu(&mapped, 0)->unmatched, 2);
 }
 
 TEST(an_interrupt_is_not_in_the_self_time_of_the_softirq_that_it_lands_in)
@@ -191,7 +193,7 @@ TEST(work_items_past_the_table_of_workers_are_counted_as_lost)
 	for (worker.pid = 1; worker.pid <= 2 * WORK_SLOTS; worker.pid++)
 		work_start(at(10, 0), &work);
 
-	uint64_t lost = ((const struct cpu_common *)banks_cpu(&mapped, 0))->lost;
+	uint64_t lost = ((const struct cpu_common *)counter_tables_cpu(&mapped, 0))->lost;
 
 	assert_true(lost >= WORK_SLOTS);
 	assert_int_equal(tick(20)[0]->stats.open + lost, 2 * WORK_SLOTS);
@@ -209,7 +211,7 @@ TEST(load_is_a_percentage_of_one_cpu)
 	assert_non_null(strstr(buffer_text(&totals), " 11.494% of one CPU"));
 }
 
-TEST(a_full_bank_keeps_the_total_in_a_labelled_row)
+TEST(a_full_table_keeps_the_total_in_a_labelled_row)
 {
 	struct irqaction action = { .name = "queue" };
 
@@ -238,7 +240,7 @@ static void run_and_stall(void)
 {
 	softirq_entry(at(10, 1), NET_RX);
 	softirq_exit(at(17, 1), NET_RX);
-	bank_enter(banks_cpu(&mapped, 1), KWORK_SOFTIRQ);
+	counters_enter(counter_tables_cpu(&mapped, 1), KWORK_SOFTIRQ);
 }
 
 TEST(the_counts_of_a_stalled_cpu_come_with_the_next_tick)
@@ -246,7 +248,7 @@ TEST(the_counts_of_a_stalled_cpu_come_with_the_next_tick)
 	run_and_stall();
 	tick(100);
 	assert_int_equal(table.rows.count, 0);
-	bank_leave(banks_cpu(&mapped, 1), KWORK_SOFTIRQ);
+	counters_leave(counter_tables_cpu(&mapped, 1), KWORK_SOFTIRQ);
 
 	struct row **rows = tick(200);
 
@@ -262,8 +264,9 @@ TEST(the_last_tick_has_the_counts_of_a_cpu_that_never_comes_back)
 
 	run_and_stall();
 
-	struct bank_slot *unlinked = bank_find(&banks, KWORK_CLASSES, banks_cpu(&mapped, 1),
-					       local_tag(KWORK_SOFTIRQ, 1), 0, &claimed);
+	struct counter_slot *unlinked =
+		find_counter(&counter_tables, KWORK_CLASSES, counter_tables_cpu(&mapped, 1),
+			     local_tag(KWORK_SOFTIRQ, 1), 0, &claimed);
 
 	assert_true(claimed);
 	unlinked->next = 0;
@@ -365,7 +368,7 @@ int main(void)
 		CASE(a_work_item_follows_its_thread_across_sleep_cpus_and_ticks),
 		CASE(work_items_past_the_table_of_workers_are_counted_as_lost),
 		CASE(load_is_a_percentage_of_one_cpu),
-		CASE(a_full_bank_keeps_the_total_in_a_labelled_row),
+		CASE(a_full_table_keeps_the_total_in_a_labelled_row),
 		CASE(percentiles_come_from_the_kernel_s_histogram),
 		CASE(a_long_work_item_does_not_lift_the_median_of_the_short_ones),
 		CASE(self_time_after_the_end_of_a_tick_belongs_to_the_next),

@@ -6,7 +6,7 @@
 #define MUTEX ((void *)0x1000)
 #define SPINLOCK ((void *)0x2000)
 #define OTHER_SPINLOCK ((void *)0x3000)
-#define BANK_SIZE (16 + LOCK_TYPES)
+#define TABLE_SLOTS (16 + LOCK_TYPES)
 
 static struct css_set root = { .dfl_cgrp = &(struct cgroup){ .kn = &(struct kernfs_node){ 1 } } };
 static struct task_struct thread;
@@ -16,14 +16,14 @@ static struct lock_counter *counters;
 
 static int set_up(void **state)
 {
-	settings.bank_slots = 16;
+	settings.hashed_slots = 16;
 	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = SECOND, .threshold_ns = SECOND };
 	budget = (struct budget){ 0 };
 	thread = (struct task_struct){ .pid = 1, .group_leader = &thread, .cgroups = &root };
 	storage = (struct task_storage){ .tid = 1 };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
-	counters = host_array(&banks, BANK_SIZE, sizeof(*counters));
+	counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*counters));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = &thread;
 	kernel.storage[1] = &storage;
@@ -45,7 +45,7 @@ static void *at(uint64_t us)
 static void iterate_at(uint64_t us)
 {
 	at(us);
-	lock_census(
+	lock_iterator(
 		&(struct bpf_iter__task){ .meta = &(struct bpf_iter_meta){ 0 }, .task = &thread });
 }
 
@@ -146,7 +146,7 @@ TEST(a_full_ring_costs_the_stack_but_not_the_time)
 		lock_wait_begin(at(10 * lock), (void *)(64 * lock), LOCK_SPIN);
 		lock_wait_end(at(10 * lock + 3), (void *)(64 * lock));
 	}
-	for (size_t i = 0; i < BANK_SIZE; i++)
+	for (size_t i = 0; i < TABLE_SLOTS; i++)
 		total_ns += counters[i].waits.total_ns;
 	assert_int_equal(total_ns, 300 * US);
 	assert_int_equal(state_of_cpu->common.lost, 100);

@@ -23,7 +23,7 @@ static struct futex_counter *futex_counters;
 /* Tracing has begun, the CPU is idle, and no thread is a target. */
 static inline void set_up_machine(void)
 {
-	settings = (struct settings){ .bank_slots = 16, .ring_bytes = 4096, .user_pages = 1 };
+	settings = (struct settings){ .hashed_slots = 16, .ring_bytes = 4096, .user_pages = 1 };
 	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
 	sched_control =
 		(struct sched_control){ .all_since_ns = ORIGIN, .futex_threshold_ns = SECOND };
@@ -42,7 +42,7 @@ static inline void set_up_machine(void)
 						     .cgroups = &root,
 						     .se.cfs_rq = &run_queue.cfs };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
-	futex_counters = host_array(&banks, TABLE_SLOTS, sizeof(*futex_counters));
+	futex_counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*futex_counters));
 	host_array(&samples, 3, sizeof(struct user_sample) + 2 * USER_PAGE);
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = idle;
@@ -91,7 +91,9 @@ static inline void wake(uint64_t us, struct task_struct *woken)
 static inline void iterate(uint64_t us, struct task_struct *task)
 {
 	at(us);
-	census = (struct census_budget){ .young_stacks = 1, .bytes = 4096, .until_ns = kernel.now };
-	sched_census(
+	iterator_control = (struct iterator_control){ .young_stacks = 1,
+						      .bytes = 4096,
+						      .until_ns = kernel.now };
+	sched_iterator(
 		&(struct bpf_iter__task){ .meta = &(struct bpf_iter_meta){ 0 }, .task = task });
 }

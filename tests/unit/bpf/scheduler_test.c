@@ -246,8 +246,8 @@ TEST(a_flush_that_finds_the_ring_full_keeps_only_the_unreported_waits)
 	switch_to(67, 0, thread);
 	kernel.ring_is_full = true;
 	switch_to(70, TASK_DEAD, idle);
-	assert_int_equal(state_of_cpu->unburied[STATE_SLEEPING].count, 1);
-	assert_int_equal(state_of_cpu->unburied[STATE_SLEEPING].total_ns, 7 * US);
+	assert_int_equal(state_of_cpu->unflushed[STATE_SLEEPING].count, 1);
+	assert_int_equal(state_of_cpu->unflushed[STATE_SLEEPING].total_ns, 7 * US);
 	assert_int_equal(state_of_cpu->common.lost, 1);
 }
 
@@ -332,10 +332,10 @@ TEST(a_futex_wait_that_is_not_sampled_is_counted_by_task_and_by_futex)
 	unlock_mutex(40, thread);
 	switch_to(50, SLEEPING, thread);
 	assert_int_equal(counters[CLASS_FUTEX_LOCK].total_ns, 40 * US);
-	assert_in_range(state_of_cpu->common.bank_first[0], 1, TABLE_SLOTS);
+	assert_in_range(state_of_cpu->common.first_used[0], 1, TABLE_SLOTS);
 
 	const struct futex_counter *counter =
-		&futex_counters[state_of_cpu->common.bank_first[0] - 1];
+		&futex_counters[state_of_cpu->common.first_used[0] - 1];
 
 	assert_int_equal(counter->address, (uintptr_t)mutex);
 	assert_int_equal(counter->task.tid, thread->pid);

@@ -29,7 +29,7 @@ static int set_up(void **state)
 
 static void mark_by_iterator(struct task_struct *task)
 {
-	enrol_present(
+	mark_existing(
 		&(struct bpf_iter__task){ .meta = &(struct bpf_iter_meta){ 0 }, .task = task });
 }
 
@@ -46,7 +46,7 @@ static void live_and_exit(void)
 
 TEST(a_forked_task_is_marked_and_then_traced)
 {
-	enrol_new(NULL, child);
+	mark_forked(NULL, child);
 	live_and_exit();
 	assert_int_equal(failures, 0);
 	assert_true(kernel.sent.count > 0);
@@ -60,7 +60,7 @@ TEST(a_forked_task_is_marked_and_then_traced)
 TEST(a_failed_allocation_at_fork_is_counted_and_the_hooks_ignore_the_task)
 {
 	kernel.is_out_of_memory = true;
-	enrol_new(NULL, child);
+	mark_forked(NULL, child);
 	kernel.is_out_of_memory = false;
 	live_and_exit();
 	assert_int_equal(failures, 1);

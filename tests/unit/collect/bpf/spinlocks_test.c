@@ -3,9 +3,9 @@
 
 #include "collect/bpf/spinlocks.h"
 
-static struct spinlock_facts guest_of(enum hypervisor hypervisor)
+static struct spinlock_setup guest_of(enum hypervisor hypervisor)
 {
-	return (struct spinlock_facts){ .hypervisor = hypervisor,
+	return (struct spinlock_setup){ .hypervisor = hypervisor,
 					.can_wake_cpus = hypervisor != HYPERVISOR_OTHER,
 					.has_test_and_set = true,
 					.has_paravirtual = true };
@@ -13,35 +13,35 @@ static struct spinlock_facts guest_of(enum hypervisor hypervisor)
 
 TEST(bare_metal_is_native_whatever_the_kernel_has)
 {
-	struct spinlock_facts facts = guest_of(HYPERVISOR_NONE);
+	struct spinlock_setup setup = guest_of(HYPERVISOR_NONE);
 
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_NATIVE);
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_NATIVE);
 }
 
 TEST(a_guest_is_paravirtual_only_if_both_sides_can_be)
 {
-	struct spinlock_facts facts = guest_of(HYPERVISOR_KVM);
+	struct spinlock_setup setup = guest_of(HYPERVISOR_KVM);
 
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_PARAVIRTUAL);
-	facts.has_paravirtual = false;
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_TEST_AND_SET);
-	facts.has_test_and_set = false;
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_NATIVE);
-	facts = guest_of(HYPERVISOR_OTHER);
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_TEST_AND_SET);
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_PARAVIRTUAL);
+	setup.has_paravirtual = false;
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_TEST_AND_SET);
+	setup.has_test_and_set = false;
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_NATIVE);
+	setup = guest_of(HYPERVISOR_OTHER);
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_TEST_AND_SET);
 }
 
 TEST(a_guest_that_declines_is_native_except_under_hyper_v)
 {
-	struct spinlock_facts facts = guest_of(HYPERVISOR_KVM);
+	struct spinlock_setup setup = guest_of(HYPERVISOR_KVM);
 
-	facts.has_dedicated_cpus = true;
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_NATIVE);
-	facts = guest_of(HYPERVISOR_XEN);
-	facts.is_turned_off = true;
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_NATIVE);
-	facts.hypervisor = HYPERVISOR_HYPER_V;
-	assert_int_equal(spinlock_path_of(&facts), SPINLOCK_TEST_AND_SET);
+	setup.has_dedicated_cpus = true;
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_NATIVE);
+	setup = guest_of(HYPERVISOR_XEN);
+	setup.is_turned_off = true;
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_NATIVE);
+	setup.hypervisor = HYPERVISOR_HYPER_V;
+	assert_int_equal(spinlock_path_of(&setup), SPINLOCK_TEST_AND_SET);
 }
 
 int main(void)
