@@ -30,6 +30,7 @@ bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARC
 	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 
 BUILT_SOURCES = $(bpf_sources:.bpf.c=.skel.h) data/demo.data.zst.inc data/reasons.inc
+$(all_objects): | $(BUILT_SOURCES)
 CLEANFILES = $(BUILT_SOURCES) $(all_objects) $(all_objects:.o=.d) $(unit_tests)
 
 # `bpftool gen object` keeps the BTF and drops the DWARF.
@@ -85,8 +86,7 @@ pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 	workloads check-unit check-files check-live check-vm check-arm64 deb bench fuzzers lint
 workloads: $(workloads)
 
-check-unit: $(BUILT_SOURCES)
-	$(MAKE) $(unit_tests)
+check-unit: $(unit_tests)
 	@for test in $(unit_tests); do ./$$test || exit; done
 
 check-files: all
@@ -103,8 +103,7 @@ check-first-lane check-second-lane: check-%-lane:
 	$(pytest) $($*_lane)
 
 # AWAIT_QUIET may be a command that waits for other work to end.
-check-live: all $(workloads)
-	$(MAKE) tests/pxtop-oncpu
+check-live: all $(workloads) tests/pxtop-oncpu
 	$(if $(PYTEST_FLAGS),,$(MAKE) check-first-lane check-second-lane)
 	$(AWAIT_QUIET)
 	$(pytest) $(srcdir)/tests/live \

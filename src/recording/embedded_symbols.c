@@ -58,7 +58,8 @@ static void cover_address(struct embedded_symbols *embedded, uint64_t address)
 	uint64_t *recent = &embedded->recent[(address * 0x9e3779b97f4a7c15 >> 40) %
 					     ARRAY_SIZE(embedded->recent)];
 
-	if (*recent == address || !(address >> 63) || address >= (uint64_t)PERF_CONTEXT_MAX)
+	if (*recent == address || !is_kernel_address(address) ||
+	    address >= (uint64_t)PERF_CONTEXT_MAX)
 		return;
 	*recent = address;
 	write_symbol(embedded, address);

@@ -21,5 +21,5 @@ void embedded_symbols_free(struct embedded_symbols *embedded);
 
 void embedded_symbols_add_sample(struct embedded_symbols *embedded,
 				 const struct perf_record *sample);
-/* The id of a path that the host has interned, or 0. */
+/* The id of a path that the context has interned, or 0. */
 uint64_t embedded_symbols_add_cgroup(struct embedded_symbols *embedded, const char *path);

@@ -1,5 +1,4 @@
-/* What a recording says about the whole of itself: first as records, and last as perf's sections.
- */
+/* What a recording says of itself as a whole: first in records, and last in perf's sections. */
 #pragma once
 
 #include "perf/evlist.h"

@@ -35,10 +35,7 @@ static uint64_t *sum_of(struct offcpu_samples *samples, const struct key *key)
 	return total_ns;
 }
 
-/*
- * Returns the frame that perf takes for the sample's place: the
- * user's innermost, if there is one.
- */
+/* Returns the frame that perf takes for the sample's IP: the user's innermost, if any. */
 static const struct frame *put_chain(struct buffer *chain, const struct stack *stack)
 {
 	const struct frame *place = NULL;
@@ -169,7 +166,10 @@ static void add_sums(struct offcpu_samples *samples, const struct tick *tick,
 			 tick_window(tick), &estimator);
 }
 
-/* The entries hold the direct events too. One with no stack may be shared among many, and stays. */
+/*
+ * The entries hold the direct events too, so each is taken out of its sum. One that has no stack
+ * may have been shared out among many sums, and so stays in them.
+ */
 void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
 			     const struct map *open_waits)
 {

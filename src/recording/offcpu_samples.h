@@ -1,4 +1,8 @@
-/* Writes off-CPU time for perf to read. A wait is in a direct sample or in a sum, never in both. */
+/*
+ * Writes off-CPU time as `perf record --off-cpu` does, so that perf can read it. A wait that
+ * reaches the threshold is a direct sample. The rest are summed by thread and stack, and the sums
+ * are written last. A wait is in one or the other, never in both.
+ */
 #pragma once
 
 #include "recording/embedded_symbols.h"

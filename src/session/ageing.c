@@ -27,13 +27,14 @@ static void join_slices(struct dataset *dataset, timeline *slices, size_t index)
 	slice->window.end_ns = slice[1].window.end_ns;
 	for (size_t i = 0; i < view_count; i++)
 		slice->peaks[i] = MAX(slice->peaks[i], slice[1].peaks[i]);
-	memmove(slice + 1, slice + 2, (--slices->count - index - 1) * sizeof(*slice));
+	slices->count--;
+	memmove(slice + 1, slice + 2, (slices->count - index - 1) * sizeof(*slice));
 	for (size_t i = 0; i < view_count; i++)
 		history_join(&dataset->views[i].aggregator.history, slice->window,
 			     dataset->replay ? 0 : dataset->views[i].threshold_ns);
 }
 
-/* What may be made smaller: the time before `end_ns`, apart from the held window. */
+/* What may be made smaller: the time before `end_ns`, but for a window that the user has paused. */
 struct past {
 	uint64_t end_ns;
 	struct window held;
@@ -45,7 +46,7 @@ static bool is_past(struct past past, struct window window)
 	       (window.end_ns <= past.held.start_ns || window.start_ns >= past.held.end_ns);
 }
 
-/* Of the pairs that may be joined, that which is shortest for its age. */
+/* If more than `limit` pairs may be joined, joins the one that is shortest for its age. */
 static bool join_a_pair(struct dataset *dataset, timeline *slices, struct past past, size_t limit)
 {
 	size_t pairs = 0, best = 0;
@@ -58,10 +59,13 @@ static bool join_a_pair(struct dataset *dataset, timeline *slices, struct past p
 		uint64_t age_ns = dataset->replay ? 1 : MAX(dataset->time_ns - pair.end_ns, 1);
 		double cost = (double)window_length_ns(pair) / (double)age_ns;
 
-		if (is_past(past, pair) && (!pairs++ || cost < least)) {
+		if (!is_past(past, pair))
+			continue;
+		if (!pairs || cost < least) {
 			least = cost;
 			best = i;
 		}
+		pairs++;
 	}
 	if (pairs > limit)
 		join_slices(dataset, slices, best);

@@ -115,14 +115,13 @@ static bool sums_samples(const struct record_run *run)
 static void report(const struct record_run *run, const struct recorder_totals *totals,
 		   uint64_t duration_ns)
 {
-
 	scoped_buffer struct buffer text = { 0 };
+	bool has_full_rings = totals->lost && run->room == ROOM_ENOUGH;
 
 	if (totals->lost || totals->lost_in_ticks)
 		complain("%" PRIu64 " events were lost. %s", totals->lost + totals->lost_in_ticks,
-			 totals->lost && run->room == ROOM_ENOUGH
-				 ? "Give -m more pages, or record less"
-				 : "pxtop info shows in which views");
+			 has_full_rings ? "Give -m more pages, or record less"
+					: "pxtop info shows in which views");
 	if (run->line->quiet)
 		return;
 	if (totals->summed_directs)

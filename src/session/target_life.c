@@ -11,12 +11,12 @@
 
 #define LOOK_PERIOD_NS (100 * NS_PER_MS)
 
-static void add_witness(void *context, uint32_t pid, uint32_t tid)
+static void add_known_task(void *context, uint32_t pid, uint32_t tid)
 {
 	struct target_life *life = context;
 
 	(void)pid;
-	vector_push(&life->witnesses, tid);
+	vector_push(&life->known_tids, tid);
 }
 
 /* The events never run. Each is on one CPU only, since poll() needs an event to have mmap pages. */
@@ -58,9 +58,9 @@ void target_life_watch(struct target_life *life, struct context *ctx)
 
 	life->ctx = ctx;
 	vector_for_each(pid, &target->pids)
-		vector_push(&life->witnesses, *pid);
+		vector_push(&life->known_tids, *pid);
 	vector_for_each(tid, &target->tids)
-		vector_push(&life->witnesses, *tid);
+		vector_push(&life->known_tids, *tid);
 	if (!target->pids.count || ctx->target_marker || follow_with_perf(life, &reason))
 		return;
 	context_warn(ctx, "the run will not end when its target does: %.440s", reason.message);
@@ -81,7 +81,7 @@ static bool is_alive(uint32_t tid)
 }
 
 /* An event hangs up when its task, and every task that has inherited it, has exited. */
-static bool has_heir(const struct evlist *evlist)
+static bool any_event_has_a_task(const struct evlist *evlist)
 {
 	vector_for_each(descriptor, &evlist->descriptors) {
 		struct pollfd event = { .fd = descriptor->fd };
@@ -92,20 +92,21 @@ static bool has_heir(const struct evlist *evlist)
 	return false;
 }
 
-/* Listing the target visits every task of the machine, so it waits until no witness is left. */
+/* Listing the target visits every task of the machine, so it waits until no known task is left. */
 static bool has_living_task(struct target_life *life)
 {
-	id_list *witnesses = &life->witnesses;
+	id_list *known_tids = &life->known_tids;
 
-	for (; witnesses->count; witnesses->count--) {
-		if (is_alive(witnesses->items[witnesses->count - 1]))
+	for (; known_tids->count; known_tids->count--) {
+		if (is_alive(known_tids->items[known_tids->count - 1]))
 			return true;
 	}
 	if (life->evlist)
-		return has_heir(life->evlist);
+		return any_event_has_a_task(life->evlist);
 	if (!life->ctx->target.pids.count)
 		return false;
-	return !target_marker_list(life->ctx->target_marker, add_witness, life) || witnesses->count;
+	return !target_marker_list(life->ctx->target_marker, add_known_task, life) ||
+	       known_tids->count;
 }
 
 static const char *find_end(struct target_life *life)
@@ -135,6 +136,6 @@ const char *target_life_look(struct target_life *life)
 void target_life_free(struct target_life *life)
 {
 	evlist_destroy(life->evlist);
-	vector_free(&life->witnesses);
+	vector_free(&life->known_tids);
 	*life = (struct target_life){ 0 };
 }

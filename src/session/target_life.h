@@ -13,12 +13,12 @@
 /* All zeroes watches nothing. */
 struct target_life {
 	struct context *ctx;
-	id_list witnesses;     /* threads of the target, any of which shows that it lives */
+	id_list known_tids;    /* threads of the target, any of which shows that it lives */
 	struct evlist *evlist; /* NULL unless perf events follow the descendants */
 	uint64_t next_look_ns;
 };
 
-/* Call it once the views are loaded. The host must outlive it. */
+/* Call it once the views are loaded. The context must outlive it. */
 void target_life_watch(struct target_life *life, struct context *ctx);
 /* Says in words how the target ended, the first time that it is found gone. Otherwise NULL. */
 const char *target_life_look(struct target_life *life);

@@ -8,7 +8,10 @@
 
 size_t timeline_find(const timeline *slices, uint64_t time_ns)
 {
-	return MAX(vector_count_up_to(slices, time_ns - !!time_ns), 1) - 1;
+	/* A slice holds the time at which it ends, and not that at which it starts. */
+	size_t begun = vector_count_up_to(slices, time_ns ? time_ns - 1 : 0);
+
+	return begun ? begun - 1 : 0;
 }
 
 struct window timeline_window(const timeline *slices, size_t last, uint64_t length_ns)

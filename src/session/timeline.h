@@ -1,4 +1,7 @@
-/* The slices into which the screen's history is cut, each with the load of every view. */
+/*
+ * The screen's timeline: the history, cut into slices. A slice has each view's load, which is the
+ * one number that the view draws against time, such as the mean number of threads that wait.
+ */
 #pragma once
 
 #include "dataset/dataset.h"

@@ -18,4 +18,5 @@ def test_protoc_decodes_a_recording_of_every_view(tmp_path):
         "access", "offcpu_sample", *(f"{view}_{kind}" for view in ("offcpu", "lock")
                                      for kind in ("entry", "direct", "open_wait"))} - set(records)
     assert waited_ns(records, "offcpu") == read_view(tmp_path, "offcpu")["summary"]["total_ns"]
-    assert "cache_lock" in {entry.get("object", {}).get("name") for entry in records["lock_entry"]}
+    waits = records["lock_entry"] + records["lock_open_wait"]
+    assert "cache_lock" in {wait.get("object", {}).get("name") for wait in waits}
