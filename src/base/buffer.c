@@ -29,6 +29,7 @@ void buffer_puts(struct buffer *buffer, const char *text)
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
 {
+	/* Most texts fit here, and are then formatted only once. */
 	char small[256];
 	va_list again;
 

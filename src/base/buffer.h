@@ -36,6 +36,7 @@ static inline void buffer_put_u64(struct buffer *buffer, uint64_t value)
 	buffer_append(buffer, &value, sizeof(value));
 }
 
+/* Never NULL. It lasts until the buffer changes. */
 static inline const char *buffer_text(const struct buffer *buffer)
 {
 	return buffer->bytes ? buffer->bytes : "";

@@ -21,7 +21,8 @@ static bool add_range(struct cpu_list *list, char *range)
 	    first > last || last >= CPU_LIMIT)
 		return false;
 	for (uint32_t cpu = (uint32_t)first; cpu <= last; cpu++) {
-		list->count += !cpu_list_has(list, cpu);
+		if (!cpu_list_has(list, cpu))
+			list->count++;
 		list->bits[cpu / 64] |= UINT64_C(1) << (cpu % 64);
 	}
 	return true;
@@ -51,12 +52,12 @@ bool cpu_list_read(struct cpu_list *list, const char *name)
 }
 
 /* The kernel removes this directory with the CPU, and gives the next one a new inode number. */
-uint64_t cpu_incarnation(uint32_t cpu)
+uint64_t cpu_generation(uint32_t cpu)
 {
-	char path[64];
+	scoped_free char *path =
+		must_asprintf("/sys/devices/system/cpu/cpu%" PRIu32 "/topology", cpu);
 	struct stat status;
 
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%" PRIu32 "/topology", cpu);
 	return stat(path, &status) ? 0 : status.st_ino;
 }
 

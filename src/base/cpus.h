@@ -22,7 +22,7 @@ bool cpu_list_read(struct cpu_list *list, const char *name);
 uint32_t cpu_list_end(const struct cpu_list *list);
 
 /* Differs each time that the CPU has come online, however short its absence. 0 if unknown. */
-uint64_t cpu_incarnation(uint32_t cpu);
+uint64_t cpu_generation(uint32_t cpu);
 
 static inline bool cpu_list_has(const struct cpu_list *list, uint32_t cpu)
 {

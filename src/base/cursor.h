@@ -1,4 +1,4 @@
-/* Reads bytes that came from outside. A read past the end gives zeroes and marks the cursor. */
+/* Reads bytes that came from outside. A read past the end gives zeroes and sets `overrun`. */
 #pragma once
 
 #include <stdbool.h>
@@ -52,7 +52,7 @@ static inline const void *cursor_take_array(struct cursor *cursor, uint64_t coun
 			   __builtin_mul_overflow(count, item_size, &size) ? SIZE_MAX : size);
 }
 
-/* A cursor over the next `size` bytes. It is empty and marked if there are not so many. */
+/* A cursor over the next `size` bytes. It is empty and overrun if there are not so many. */
 static inline struct cursor cursor_part(struct cursor *cursor, size_t size)
 {
 	const void *bytes = cursor_take(cursor, size);
@@ -117,9 +117,11 @@ static inline uint64_t cursor_peek(const struct cursor *cursor, size_t offset, s
 /* A NUL-terminated string, or "" if the bytes end first. */
 static inline const char *cursor_string(struct cursor *cursor)
 {
-	size_t length = cursor->next && cursor->left
-				? strnlen((const char *)cursor->next, cursor->left)
-				: 0;
+	size_t length = 0;
+
+	if (cursor->next && cursor->left)
+		length = strnlen((const char *)cursor->next, cursor->left);
+
 	const char *text = cursor_take(cursor, length + 1);
 
 	return text ? text : "";

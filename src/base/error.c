@@ -10,6 +10,8 @@
 
 /* Messages past this are dropped, while nothing reads standard error. */
 #define BACKLOG_LIMIT ((size_t)1 << 20)
+/* In bytes. A message may quote an argument or a name of any length. */
+#define COMPLAINT_LIMIT 1023
 
 static struct sink messages;
 static bool has_sink;
@@ -26,6 +28,7 @@ static void open_messages(void)
 		atexit(drain_messages);
 }
 
+/* It uses no struct buffer, since the error may be a lack of memory. */
 void error_set(struct error *error, const char *format, ...)
 {
 	va_list arguments;
@@ -49,15 +52,16 @@ void write_message(const struct buffer *text)
 
 void complain(const char *format, ...)
 {
+	scoped_buffer struct buffer message = { 0 };
 	scoped_buffer struct buffer safe = { 0 };
 	va_list arguments;
-	char message[1024];
 
 	va_start(arguments, format);
-	vsnprintf(message, sizeof(message), format, arguments);
+	buffer_vprintf(&message, format, arguments);
 	va_end(arguments);
+	buffer_truncate(&message, COMPLAINT_LIMIT);
 	buffer_puts(&safe, "pxtop: ");
-	text_append_safe(&safe, message);
+	text_append_safe(&safe, buffer_text(&message));
 	buffer_puts(&safe, "\n");
 	write_message(&safe);
 }

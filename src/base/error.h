@@ -10,6 +10,7 @@ struct error {
 	char message[512];
 };
 
+/* It allocates nothing. What does not fit is cut off. */
 void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
 /* Sets the message and is false, for `return fail(error, ...)`. */

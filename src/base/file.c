@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,15 +11,15 @@
 
 bool read_file(struct buffer *contents, const char *path_format, ...)
 {
+	scoped_buffer struct buffer path = { 0 };
 	va_list arguments;
-	char path[PATH_MAX];
 
 	va_start(arguments, path_format);
-	vsnprintf(path, sizeof(path), path_format, arguments);
+	buffer_vprintf(&path, path_format, arguments);
 	va_end(arguments);
 	buffer_truncate(contents, 0);
 
-	scoped_fd int fd = open(path, O_RDONLY | O_CLOEXEC);
+	scoped_fd int fd = open(buffer_text(&path), O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return false;
@@ -44,7 +43,8 @@ const char *status_field(const struct buffer *contents, const char *name)
 		if (!strncmp(line, name, length) && line[length] == ':')
 			return line + length + 1 + strspn(line + length + 1, " \t");
 		line = strchrnul(line, '\n');
-		line += *line != '\0';
+		if (*line)
+			line++;
 	}
 	return "";
 }

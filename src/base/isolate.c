@@ -45,10 +45,9 @@ bool is_isolated(void)
 /* statfs() would ask the server. These names are in Documentation/ABI/testing/sysfs-class-bdi. */
 bool device_has_server(uint64_t device)
 {
-	char path[64];
+	scoped_free char *path = must_asprintf("/sys/class/bdi/%u:%u%s", major(device),
+					       minor(device), major(device) ? "-fuseblk" : "");
 
-	snprintf(path, sizeof(path), "/sys/class/bdi/%u:%u%s", major(device), minor(device),
-		 major(device) ? "-fuseblk" : "");
 	return !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS);
 }
 
@@ -126,8 +125,8 @@ int isolate(int (*function)(void *context), void *context, _Atomic pid_t *child)
 
 	/*
 	 * The child sends no SIGCHLD, which is for the traced command. CLONE_VFORK would keep
-	 * Ctrl-Z from stopping this thread. Its wait is a raw call, as the child has its state in
-	 * libc.
+	 * Ctrl-Z from stopping this thread. The wait is a raw system call, because the child is
+	 * using this thread's state in libc.
 	 */
 	in_child = true;
 

@@ -60,8 +60,9 @@ bool limits_leave_little_memory(void)
 
 bool limits_check_descriptors(struct error *error)
 {
-	return limits_allow_descriptors(RESERVED_DESCRIPTORS) ||
-	       fail(error, "cannot start: %s. %s", strerror(EMFILE), limit_remedy(EMFILE));
+	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
+		return fail(error, "cannot start: %s. %s", strerror(EMFILE), limit_remedy(EMFILE));
+	return true;
 }
 
 const char *limit_remedy(int code)

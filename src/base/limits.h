@@ -12,7 +12,7 @@
 /* To be left free by each step of a run's set-up, for the files that pxtop opens as it goes. */
 #define RESERVED_DESCRIPTORS 12
 
-/* Call it before any thread starts. */
+/* Keeps malloc() from using up a limited address space. Call it before any thread starts. */
 void limits_adapt_heap(void);
 
 /* Fails unless the reserve is free. */

@@ -96,14 +96,23 @@ static void link_newest(struct map *map, struct map_entry *entry)
 {
 	entry->older = map->newest;
 	entry->newer = NULL;
-	*(map->newest ? &map->newest->newer : &map->oldest) = entry;
+	if (map->newest)
+		map->newest->newer = entry;
+	else
+		map->oldest = entry;
 	map->newest = entry;
 }
 
 static void unlink_order(struct map *map, const struct map_entry *entry)
 {
-	*(entry->older ? &entry->older->newer : &map->oldest) = entry->newer;
-	*(entry->newer ? &entry->newer->older : &map->newest) = entry->older;
+	if (entry->older)
+		entry->older->newer = entry->newer;
+	else
+		map->oldest = entry->newer;
+	if (entry->newer)
+		entry->newer->older = entry->older;
+	else
+		map->newest = entry->older;
 }
 
 void *map_obtain(struct map *map, const void *key, size_t key_size, size_t value_size,

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
+
 static void (*exhaustion_handler)(void);
 
 void memory_on_exhaustion(void (*handler)(void))
@@ -57,14 +59,14 @@ char *must_strdup(const char *text)
 
 char *must_asprintf(const char *format, ...)
 {
+	scoped_buffer struct buffer text = { 0 };
 	va_list arguments;
-	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	buffer_vprintf(&text, format, arguments);
 	va_end(arguments);
-	return checked(text);
+	/* The result may be kept for long, so it gets none of the buffer's spare room. */
+	return must_memdup(buffer_text(&text), text.size + 1);
 }
 
 void free_at_scope_exit(void *pointer)

@@ -3,7 +3,10 @@
 
 static void move_all(struct batch *to, struct batch *from)
 {
-	*(to->last ? &to->last->next : &to->first) = from->first;
+	if (to->last)
+		to->last->next = from->first;
+	else
+		to->first = from->first;
 	to->last = from->last;
 	*from = (struct batch){ 0 };
 }

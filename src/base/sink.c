@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* How long a reader may hold pxtop up after a signal to stop. */
 #define GRACE_MS 2000
 #define LATER_GRACE_MS 100 /* once a reader has used up the first */
 #define SINK_LIMIT 8
@@ -25,13 +26,14 @@ static struct {
 /* Setting O_NONBLOCK on the descriptor itself would set it for the shell and the command too. */
 static int reopen_nonblocking(int fd, const struct stat *status)
 {
-	char link[32];
 	unsigned int pty_number;
 
 	/* To open the master side of a terminal again would make a new one. */
 	if (!S_ISFIFO(status->st_mode) && (!isatty(fd) || !ioctl(fd, TIOCGPTN, &pty_number)))
 		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	scoped_free char *link = must_asprintf("/proc/self/fd/%d", fd);
+
 	return open(link, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
@@ -103,7 +105,8 @@ static bool send_backlog(struct sink *sink)
 	return true;
 }
 
-static bool is_sound(const struct sink *sink)
+/* Returns false, and sets errno, if a write has failed. */
+static bool check_error(const struct sink *sink)
 {
 	if (sink->error)
 		errno = sink->error;
@@ -120,7 +123,7 @@ bool sink_write(struct sink *sink, const void *bytes, size_t size)
 	if (done < size)
 		buffer_append(&sink->backlog, (const char *)bytes + done, size - done);
 	pthread_mutex_unlock(&sinks.lock);
-	return is_sound(sink);
+	return check_error(sink);
 }
 
 size_t sink_backlog(const struct sink *sink)
@@ -133,7 +136,10 @@ size_t sink_backlog(const struct sink *sink)
 	return size;
 }
 
-/* It is readable while a signal to stop is pending. It is never read: the loop wants that too. */
+/*
+ * A signalfd that is readable while a signal to stop is pending. It is never read, because the
+ * event loop must get that signal too.
+ */
 static int watch_for_stop(void)
 {
 	sigset_t stops;
@@ -163,7 +169,7 @@ bool sink_drain(struct sink *sink)
 		send_backlog(sink);
 		pthread_mutex_unlock(&sinks.lock);
 	}
-	return is_sound(sink);
+	return check_error(sink);
 }
 
 bool sinks_send_until_readable(int fd)

@@ -35,5 +35,5 @@ size_t sink_backlog(const struct sink *sink);
  * sooner, when one has caught up or has failed.
  */
 bool sinks_send_until_readable(int fd);
-/* Tells them of a signal to stop that is no longer pending. */
+/* Tells the sinks of a signal to stop that has been read, and so is no longer pending. */
 void sinks_hurry(void);

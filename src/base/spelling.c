@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/memory.h"
+#include "base/text.h"
 
 #define WORD_LIMIT 32
 
@@ -21,9 +21,10 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 				continue;
 			}
 
-			size_t cost = costs[i - 1][j - 1] +
-				      (tolower((unsigned char)a[i - 1]) != b[j - 1]);
+			size_t cost = costs[i - 1][j - 1];
 
+			if (tolower((unsigned char)a[i - 1]) != b[j - 1])
+				cost++;
 			cost = MIN(cost, MIN(costs[i - 1][j], costs[i][j - 1]) + 1);
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				cost = MIN(cost, costs[i - 2][j - 2] + 1);
@@ -36,7 +37,8 @@ static size_t edit_distance(const char *a, size_t a_size, const char *b, size_t 
 void guess_consider(struct guess *guess, const char *known)
 {
 	size_t typed_size = strlen(guess->typed), known_size = strlen(known);
-	size_t shorter = MIN(typed_size, known_size), allowed = typed_size / 3 + (typed_size == 2);
+	size_t shorter = MIN(typed_size, known_size);
+	size_t allowed = typed_size == 2 ? 1 : typed_size / 3; /* edits */
 
 	if (MAX(typed_size, known_size) > WORD_LIMIT)
 		return;
@@ -54,10 +56,11 @@ void guess_consider(struct guess *guess, const char *known)
 
 struct guess_text guess_describe(const struct guess *guess, const char *prefix)
 {
-	struct guess_text text = { "" };
+	scoped_buffer struct buffer hint = { 0 };
+	struct guess_text result;
 
 	if (guess->nearest)
-		snprintf(text.text, sizeof(text.text), " (did you mean %s%s?)", prefix,
-			 guess->nearest);
-	return text;
+		buffer_printf(&hint, " (did you mean %s%s?)", prefix, guess->nearest);
+	copy_name(result.text, buffer_text(&hint), sizeof(result.text));
+	return result;
 }

@@ -9,6 +9,7 @@ struct guess {
 	size_t distance;
 };
 
+/* Call it for each known word, with `typed` set. The nearest is borrowed. */
 void guess_consider(struct guess *guess, const char *known);
 
 struct guess_text {

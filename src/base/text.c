@@ -16,8 +16,12 @@ size_t utf8_decode(const char *text, uint32_t *code)
 	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
 		return 0;
 
-	size_t size = 2 + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+	size_t size = 2;
 
+	if (bytes[0] >= 0xf0)
+		size = 4;
+	else if (bytes[0] >= 0xe0)
+		size = 3;
 	*code &= 0x7fU >> size;
 	for (size_t i = 1; i < size; i++) {
 		if ((bytes[i] & 0xc0) != 0x80)

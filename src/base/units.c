@@ -115,33 +115,31 @@ struct short_text format_duration(uint64_t ns)
 {
 	const struct unit *unit = unit_for(ns);
 	double value = (double)ns / (double)unit->ns;
-	int decimals = unit->ns == 1 ? 0 : (value < 99.95) + (value < 9.995);
-	struct short_text result;
+	int decimals = 2;
 
-	snprintf(result.text, sizeof(result.text), "%.*f %s", decimals, value, unit->name);
-	return result;
+	if (unit->ns == 1 || value >= 99.95)
+		decimals = 0;
+	else if (value >= 9.995)
+		decimals = 1;
+	return short_text_printf("%.*f %s", decimals, value, unit->name);
 }
 
 struct short_text format_round_duration(uint64_t ns)
 {
 	const struct unit *unit = unit_for(ns);
-	struct short_text result = { .text = "0" };
 
-	if (ns)
-		snprintf(result.text, sizeof(result.text), "%g %s", (double)ns / (double)unit->ns,
-			 unit->name);
-	return result;
+	if (!ns)
+		return (struct short_text){ .text = "0" };
+	return short_text_printf("%g %s", (double)ns / (double)unit->ns, unit->name);
 }
 
 struct short_text format_timestamp(uint64_t ns)
 {
-	struct short_text result;
-
-	snprintf(result.text, sizeof(result.text), "%" PRIu64 ".%06" PRIu64, ns / NS_PER_SECOND,
-		 ns % NS_PER_SECOND / NS_PER_US);
-	return result;
+	return short_text_printf("%" PRIu64 ".%06" PRIu64, ns / NS_PER_SECOND,
+				 ns % NS_PER_SECOND / NS_PER_US);
 }
 
+/* It uses no struct buffer, so that formatting a number allocates nothing. */
 struct short_text short_text_printf(const char *format, ...)
 {
 	struct short_text result;

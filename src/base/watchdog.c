@@ -15,9 +15,9 @@
 
 #define CHECK_PERIOD_NS (25 * NS_PER_MS)
 /* How long one sleep may last. A busy disk is often slow, and seldom dead. */
-#define PATIENCE_NS (500 * NS_PER_MS)
-#define DISK_PATIENCE_NS (1500 * NS_PER_MS)
-#define REPEAT_PATIENCE_NS (100 * NS_PER_MS) /* where another has stalled already */
+#define TIMEOUT_NS (500 * NS_PER_MS)
+#define DISK_TIMEOUT_NS (1500 * NS_PER_MS)
+#define REPEAT_TIMEOUT_NS (100 * NS_PER_MS) /* where another has stalled already */
 /* With so many files stalled, the rest of their file system is not tried. */
 #define STALLS_PER_DEVICE 4
 /* Each stall holds a thread. */
@@ -74,14 +74,15 @@ static uint64_t process_of(uint64_t tid)
 }
 
 /* The functions from here to run_worker() need the lock. */
-static size_t count_stalls_beside(const struct resource *resource)
+static size_t count_similar_stalls(const struct resource *resource)
 {
 	size_t count = 0;
 
 	vector_for_each(worker, &watchdog.abandoned) {
 		const struct resource *stalled = &(*worker)->stalled_on;
 
-		count += stalled->kind == resource->kind && stalled->device == resource->device;
+		if (stalled->kind == resource->kind && stalled->device == resource->device)
+			count++;
 	}
 	return count;
 }
@@ -97,16 +98,16 @@ static bool is_stalled(const struct resource *resource)
 		    stalled->id == resource->id)
 			return true;
 	}
-	return resource->device && count_stalls_beside(resource) >= STALLS_PER_DEVICE;
+	return resource->device && count_similar_stalls(resource) >= STALLS_PER_DEVICE;
 }
 
-static uint64_t patience_with(const struct resource *resource)
+static uint64_t timeout_ns_for(const struct resource *resource)
 {
-	if (count_stalls_beside(resource))
-		return REPEAT_PATIENCE_NS;
+	if (count_similar_stalls(resource))
+		return REPEAT_TIMEOUT_NS;
 	if (resource->device && !device_has_server(resource->device))
-		return DISK_PATIENCE_NS;
-	return PATIENCE_NS;
+		return DISK_TIMEOUT_NS;
+	return TIMEOUT_NS;
 }
 
 /* One warning serves a whole file system. */
@@ -115,7 +116,7 @@ static void warn_of(const struct resource *resource)
 	char *warning;
 
 	if (watchdog.warning_count == WARNING_LIMIT ||
-	    (resource->device && count_stalls_beside(resource)))
+	    (resource->device && count_similar_stalls(resource)))
 		return;
 	if (resource->kind == RESOURCE_PROCESS)
 		warning = must_asprintf("some frames of process %" PRIu64 " have no names: its "
@@ -229,8 +230,8 @@ static bool abandon_if_overdue(struct worker *worker, uint64_t asleep_ns)
 
 	const struct resource *resource =
 		worker->depth ? &worker->entered[MIN(worker->depth, NESTING_LIMIT) - 1] : NULL;
-	bool is_overdue =
-		resource && resource->kind != RESOURCE_NONE && asleep_ns >= patience_with(resource);
+	bool is_overdue = resource && resource->kind != RESOURCE_NONE &&
+			  asleep_ns >= timeout_ns_for(resource);
 
 	if (is_overdue) {
 		worker->stalled_on = *resource;
@@ -314,7 +315,10 @@ bool watchdog_enter_file(uint64_t device, uint64_t id, const char *path)
 	return enter(RESOURCE_FILE, device, id, path);
 }
 
-/* A stall is that of a whole process. Finding out which costs a read, so it waits for a stall. */
+/*
+ * A stall is recorded for a whole process. To find a thread's process costs a read of /proc, so
+ * that is done only while something is stalled.
+ */
 static bool enter_through_thread(enum resource_kind kind, uint32_t tid)
 {
 	return enter(kind, 0, watchdog_has_stalls() ? process_of(tid) : tid, "");

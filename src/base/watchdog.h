@@ -20,8 +20,8 @@ enum work_outcome {
 };
 
 /*
- * If the work is abandoned and ever ends, the worker calls `finish_late` to free the context. Work
- * that a worker asks for is simply part of its own.
+ * If the work is abandoned and ever ends, the worker calls `finish_late` to free the context. A
+ * call from a worker runs the work directly, as does one for which no thread can be started.
  */
 enum work_outcome watchdog_run(void (*work)(void *context), void (*finish_late)(void *context),
 			       void *context);

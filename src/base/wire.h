@@ -1,4 +1,7 @@
-/* Numbered fields in the wire format of Protocol Buffers, which a reader can skip unknown. */
+/*
+ * Numbered fields in the wire format of Protocol Buffers. A reader skips those that it does not
+ * know.
+ */
 #pragma once
 
 #include "base/buffer.h"

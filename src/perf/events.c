@@ -5,6 +5,7 @@
 
 #define NAME_LIMIT 256
 
+/* Returns the offset of the next field, and adds it to `size` if the sample has it. */
 static uint32_t place(uint32_t *size, uint64_t is_present)
 {
 	if (!is_present)

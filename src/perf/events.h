@@ -10,14 +10,15 @@
 #define EVENT_ID_LIMIT (1U << 20)
 
 /*
- * Where the fields of fixed size lie in the body of a sample.
- * One that it lacks lies past any end.
+ * The offsets of the fields of fixed size in the body of a sample. A field that the event does not
+ * sample has an offset past the end of any record, and so reads as 0.
  */
 struct sample_head {
 	uint32_t id, ip, tid, time, address, cpu, period;
 	uint32_t size;
 };
 
+/* One perf_event_attr, which perf calls an evsel. Each descriptor opened for it has an id. */
 struct perf_event {
 	struct perf_event_attr attributes;
 	char *name; /* NULL until it is known */
@@ -25,6 +26,8 @@ struct perf_event {
 	struct sample_head head;
 	VECTOR(uint64_t) ids;
 	const struct tracepoint *tracepoint; /* NULL unless it is one, and its format is known */
+
+	/* What the first pass over a file has found. */
 	uint64_t samples;
 	uint32_t first_raw_size;
 	bool has_memory_samples; /* whose source says that they are loads or stores */
@@ -37,21 +40,23 @@ struct perf_events {
 	struct {
 		uint64_t id;
 		struct perf_event *event;
-	} recent[256];
+	} recent[256]; /* a direct-mapped cache of `by_id` */
 	struct tracepoints formats;
 
-	bool swapped;
-	bool maps_have_build_ids;
+	bool swapped;		  /* the records are in the other byte order */
+	bool maps_have_build_ids; /* an event asked for them in its MMAP2 records */
 };
 
-/* NULL past the limit. */
+/* The list owns the event. NULL past the limit. */
 struct perf_event *perf_events_add(struct perf_events *events,
 				   const struct perf_event_attr *attributes);
 /* False past the limit. */
 bool perf_events_add_id(struct perf_events *events, struct perf_event *event, uint64_t id);
+/* Frees all but the first `count` events. */
 void perf_events_keep_first(struct perf_events *events, size_t count);
 void perf_events_free(struct perf_events *events);
 
+/* The slow path of perf_events_by_id(). */
 struct perf_event *perf_events_look_up(struct perf_events *events, uint64_t id);
 
 /* NULL for an unknown id. */

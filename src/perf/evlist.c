@@ -14,11 +14,12 @@
 #include "perf/tracefs.h"
 #include "perf/writer.h"
 
-#define LARGEST_RING (4U << 20)
-#define SMALLEST_RING (64U << 10)
-#define ALL_RINGS (64U << 20)
+#define LARGEST_RING_BYTES (4U << 20)
+#define SMALLEST_RING_BYTES (64U << 10)
+#define ALL_RINGS_BYTES (64U << 20)
 
-static bool explain(const char *name, bool follows_cgroup, struct error *error)
+/* Sets the error from errno, and is false. */
+static bool fail_to_open(const char *name, bool follows_cgroup, struct error *error)
 {
 	const char *remedy = "";
 
@@ -84,7 +85,7 @@ static int open_rings(struct evlist *evlist, size_t bytes)
 struct evlist *evlist_create(uint32_t pages, struct error *error)
 {
 	struct evlist *evlist = must_zalloc(sizeof(*evlist));
-	size_t bytes = pages ? pages * (size_t)sysconf(_SC_PAGESIZE) : LARGEST_RING;
+	size_t bytes = pages ? pages * (size_t)sysconf(_SC_PAGESIZE) : LARGEST_RING_BYTES;
 
 	cpu_list_read(&evlist->cpus, "online");
 	evlist->cpu_count = cpu_list_end(&evlist->cpus);
@@ -95,7 +96,8 @@ struct evlist *evlist_create(uint32_t pages, struct error *error)
 	evlist->read_format = PERF_FORMAT_LOST;
 	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
 		evlist->rings[cpu].fd = -1;
-	while (!pages && bytes * evlist->cpus.count > ALL_RINGS && bytes > 8 * SMALLEST_RING)
+	while (!pages && bytes * evlist->cpus.count > ALL_RINGS_BYTES &&
+	       bytes > 8 * SMALLEST_RING_BYTES)
 		bytes /= 2;
 
 	int code = open_rings(evlist, bytes);
@@ -106,7 +108,7 @@ struct evlist *evlist_create(uint32_t pages, struct error *error)
 		code = open_rings(evlist, bytes);
 	}
 	/* Without CAP_IPC_LOCK, the pages count against a limit. */
-	while (!pages && (code == EAGAIN || code == ENOMEM) && bytes > SMALLEST_RING)
+	while (!pages && (code == EAGAIN || code == ENOMEM) && bytes > SMALLEST_RING_BYTES)
 		code = open_rings(evlist, bytes /= 2);
 	if (!code)
 		return evlist;
@@ -115,7 +117,7 @@ struct evlist *evlist_create(uint32_t pages, struct error *error)
 		error_set(error,
 			  "cannot lock the pages of perf events in memory. " LOCKED_MEMORY_REMEDY);
 	else
-		explain("that holds the mmap pages", false, error);
+		fail_to_open("that holds the mmap pages", false, error);
 	evlist_destroy(evlist);
 	return NULL;
 }
@@ -137,6 +139,7 @@ void evlist_destroy(struct evlist *evlist)
 	free(evlist);
 }
 
+/* A request that is being opened, and the CPU that it has got to. */
 struct opening {
 	struct evlist *evlist;
 	const struct evlist_request *request;
@@ -146,11 +149,11 @@ struct opening {
 
 /* Returns the descriptor, which the event list keeps, or -1. */
 static int open_event(const struct opening *opening, struct perf_event *event,
-		      struct perf_event_attr attributes, int whom, int leader, unsigned long flags)
+		      struct perf_event_attr attributes, int pid, int leader, unsigned long flags)
 {
 	struct evlist *evlist = opening->evlist;
 	const char *filter = opening->request->filter;
-	int fd = (int)syscall(SYS_perf_event_open, &attributes, whom, opening->cpu, leader,
+	int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, opening->cpu, leader,
 			      flags | PERF_FLAG_FD_CLOEXEC);
 	uint64_t id;
 
@@ -169,16 +172,17 @@ static int open_event(const struct opening *opening, struct perf_event *event,
 	return fd;
 }
 
-static bool open_one(const struct opening *opening, struct perf_event_attr attributes, int whom,
+/* Opens the event and the member of its group. A task that has exited is no failure. */
+static bool open_one(const struct opening *opening, struct perf_event_attr attributes, int pid,
 		     unsigned long flags)
 {
-	int fd = open_event(opening, opening->event, attributes, whom, -1, flags);
+	int fd = open_event(opening, opening->event, attributes, pid, -1, flags);
 
 	if (fd >= 0 && opening->member) {
 		struct perf_event_attr own = opening->member->attributes;
 
 		own.inherit = attributes.inherit;
-		fd = open_event(opening, opening->member, own, whom, fd, flags);
+		fd = open_event(opening, opening->member, own, pid, fd, flags);
 	}
 	return fd >= 0 || errno == ESRCH;
 }
@@ -209,16 +213,17 @@ bool evlist_add(struct evlist *evlist, const struct evlist_request *request, str
 
 	/* A format that could not be opened would pass for a tracepoint that the kernel lacks. */
 	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
-		return explain(request->name, false, error);
+		return fail_to_open(request->name, false, error);
 	if (strchr(request->name, ':')) {
 		if (evlist->tracefs < 0)
 			evlist->tracefs = tracefs_open(error);
 		if (evlist->tracefs < 0)
 			return false;
 		tracepoint = tracefs_load(evlist->tracefs, &evlist->events.formats, request->name);
+		if (!tracepoint && request->is_optional)
+			return true;
 		if (!tracepoint)
-			return request->is_optional ||
-			       fail(error,
+			return fail(error,
 				    "this kernel has no tracepoint %s. Use Linux 5.19 or later, "
 				    "built with CONFIG_EVENT_TRACING=y",
 				    request->name);
@@ -244,11 +249,13 @@ bool evlist_add(struct evlist *evlist, const struct evlist_request *request, str
 				 cpu_list_has(request->cpus, opening.cpu);
 
 		if (is_wanted && cpu_list_has(&evlist->cpus, opening.cpu) && !open_on_cpu(&opening))
-			return explain(request->name,
-				       request->target && request->target->cgroup_fd >= 0, error);
+			return fail_to_open(request->name,
+					    request->target && request->target->cgroup_fd >= 0,
+					    error);
 	}
-	return limits_allow_descriptors(RESERVED_DESCRIPTORS) ||
-	       explain(request->name, false, error);
+	if (!limits_allow_descriptors(RESERVED_DESCRIPTORS))
+		return fail_to_open(request->name, false, error);
+	return true;
 }
 
 void evlist_keep_first(struct evlist *evlist, size_t count)
@@ -317,7 +324,7 @@ static bool has_overflowed(struct evlist *evlist, uint32_t cpu, size_t room, con
 }
 
 /* It names no task, and its identifier of 0 stands for the first event. */
-static void mark_gap(struct buffer *records, uint32_t cpu, uint64_t time_ns)
+static void append_lost_record(struct buffer *records, uint32_t cpu, uint64_t time_ns)
 {
 	const struct {
 		uint64_t id, lost;
@@ -334,8 +341,10 @@ static void mark_gap(struct buffer *records, uint32_t cpu, uint64_t time_ns)
 
 static void drain_ring(struct evlist *evlist, uint32_t cpu, struct buffer *records)
 {
-	size_t start = records->size, room = perf_ring_drain(&evlist->rings[cpu], records);
+	size_t start = records->size;
+	size_t room = perf_ring_drain(&evlist->rings[cpu], records);
 
+	/* A record's size has 16 bits, so a ring with more room than that has refused none. */
 	if (room > UINT16_MAX || records->size == start)
 		return;
 
@@ -346,7 +355,7 @@ static void drain_ring(struct evlist *evlist, uint32_t cpu, struct buffer *recor
 	for (const void *record; (record = perf_next_record(&cursor));)
 		last = record;
 	if (last && has_overflowed(evlist, cpu, room, last))
-		mark_gap(records, cpu, perf_peek(&evlist->events, last, &event));
+		append_lost_record(records, cpu, perf_peek(&evlist->events, last, &event));
 }
 
 void evlist_drain(struct evlist *evlist, uint32_t cpu, struct buffer *records)
@@ -365,6 +374,5 @@ bool evlist_cpus_changed(const struct evlist *evlist)
 		if (perf_ring_is_dead(&evlist->rings[cpu], cpu))
 			return true;
 	}
-	return cpu_list_read(&online, "online") &&
-	       memcmp(online.bits, evlist->cpus.bits, sizeof(online.bits)) != 0;
+	return cpu_list_read(&online, "online") && !cpu_lists_equal(&online, &evlist->cpus);
 }

@@ -1,4 +1,4 @@
-/* Perf events that write to one set of mmap pages on each CPU. */
+/* An event list, as in perf: open perf events that write to one set of mmap pages on each CPU. */
 #pragma once
 
 #include "base/cpus.h"
@@ -23,7 +23,7 @@ struct evlist_target {
 struct evlist_descriptor {
 	int fd;
 	uint32_t event, cpu;
-	bool starts_itself;
+	bool starts_itself; /* at an exec, or with the leader of its group */
 };
 
 struct evlist {
@@ -31,8 +31,8 @@ struct evlist {
 	struct cpu_list cpus;
 	uint32_t cpu_count;
 	struct perf_ring *rings; /* by CPU */
-	uint64_t *marked_losses; /* by CPU: the kernel's count when evlist_drain() last marked a gap
-				  */
+	/* By CPU: the kernel's count of losses when evlist_drain() last added a LOST record. */
+	uint64_t *marked_losses;
 	VECTOR(struct evlist_descriptor) descriptors;
 	int epoll_fd; /* readable when a ring is filling up */
 	int tracefs;  /* -1 until it is needed */
@@ -40,7 +40,7 @@ struct evlist {
 	struct target_filter filter;
 };
 
-/* `pages` is a power of two, or 0 to suit the number of CPUs. */
+/* `pages` is a power of two, or 0 to suit the number of CPUs. NULL on failure. */
 struct evlist *evlist_create(uint32_t pages, struct error *error);
 void evlist_destroy(struct evlist *evlist);
 
@@ -50,13 +50,14 @@ struct evlist_request {
 	struct perf_event_attr attributes;
 	const struct evlist_target *target; /* NULL for the machine */
 	const struct cpu_list *cpus;	    /* NULL or empty for all */
-	const char *filter;
-	const struct evlist_request
-		*member;  /* may be NULL; it follows in one group, on the same target */
+	const char *filter;		    /* in ftrace's syntax; may be NULL */
+	/* May be NULL. It is opened on the same target, in a group that this event leads. */
+	const struct evlist_request *member;
 	bool is_optional; /* a kernel that lacks it is no failure */
-	bool starts_now;
+	bool starts_now;  /* and not at evlist_start() */
 };
 
+/* After a failure, what was opened stays so until evlist_keep_first() or evlist_destroy(). */
 bool evlist_add(struct evlist *evlist, const struct evlist_request *request, struct error *error);
 /* Closes all but the first `count` events. Those must not have started. */
 void evlist_keep_first(struct evlist *evlist, size_t count);

@@ -21,13 +21,15 @@ typedef VECTOR(struct scan_input) input_list;
 
 void perf_file_damaged(struct perf_file *file, const char *format, ...)
 {
+	scoped_buffer struct buffer text = { 0 };
 	va_list arguments;
 
 	if (file->damage.message[0])
 		return;
 	va_start(arguments, format);
-	vsnprintf(file->damage.message, sizeof(file->damage.message), format, arguments);
+	buffer_vprintf(&text, format, arguments);
 	va_end(arguments);
+	error_set(&file->damage, "%s", buffer_text(&text));
 }
 
 static int keep_fd(struct perf_file *file, int fd)
@@ -69,10 +71,15 @@ static bool read_magic(struct perf_file *file, int fd, char *head, struct error 
 				    ? ". Unpack it with gunzip first"
 				    : "");
 	file->is_pipe = cursor_u64(&cursor) == PERF_PIPE_HEADER_SIZE;
-	return !cursor.overrun || fail(error, "it is cut off in its header");
+	if (cursor.overrun)
+		return fail(error, "it is cut off in its header");
+	return true;
 }
 
-/* The header of a whole file points all over it, so one that comes through a pipe needs a copy. */
+/*
+ * The header of a file that is not in pipe format has offsets all over it. If such a file comes
+ * through a pipe, it must be copied to where it can be read at any offset.
+ */
 static int copy_stream(struct perf_file *file, int fd, const char *head,
 		       const struct progress *progress, struct error *error)
 {
@@ -128,9 +135,11 @@ static uint32_t count_parts(int directory)
 	uint32_t count = 0;
 	uint64_t number;
 
-	for (const struct dirent *entry; listing && (entry = readdir(listing));)
-		count += starts_with(entry->d_name, "data.") &&
-			 parse_integer(entry->d_name + strlen("data."), &number);
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		if (starts_with(entry->d_name, "data.") &&
+		    parse_integer(entry->d_name + strlen("data."), &number))
+			count++;
+	}
 	if (listing)
 		closedir(listing);
 	return count;
@@ -164,6 +173,15 @@ static bool add_parts(struct perf_file *file, int directory, input_list *inputs,
 	return true;
 }
 
+static const char *remedy_for_open(int code)
+{
+	if (code == EACCES)
+		return ". A recording is readable only by whoever made it";
+	if (code == ENOENT)
+		return ". Make one with pxtop record or perf record";
+	return "";
+}
+
 static bool find_inputs(struct perf_file *file, const char *path, const struct progress *progress,
 			input_list *inputs, struct error *error)
 {
@@ -172,16 +190,17 @@ static bool find_inputs(struct perf_file *file, const char *path, const struct p
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status))
-		return fail(error, "%s%s", strerror(errno),
-			    errno == EACCES   ? ". A recording is readable only by whoever made it"
-			    : errno == ENOENT ? ". Make one with pxtop record or perf record"
-					      : "");
+		return fail(error, "%s%s", strerror(errno), remedy_for_open(errno));
 	if (isatty(fd))
 		return fail(error, "it is a terminal. Pipe a recording in, or name a file");
-	if (!S_ISDIR(status.st_mode))
-		return add_main_input(file, fd, progress, inputs, error) &&
-		       (!file->is_directory ||
-			fail(error, "it is only the header of a recording. Give its directory"));
+	if (!S_ISDIR(status.st_mode)) {
+		if (!add_main_input(file, fd, progress, inputs, error))
+			return false;
+		if (file->is_directory)
+			return fail(error,
+				    "it is only the header of a recording. Give its directory");
+		return true;
+	}
 
 	int data = keep_fd(file, openat(fd, "data", O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 

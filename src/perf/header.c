@@ -128,9 +128,12 @@ static void read_build_id(struct perf_file *file, uint16_t misc, struct cursor b
 	if (!bytes || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return;
 
-	struct build_id id = build_id_of(bytes, misc & MISC_BUILD_ID_SIZE
-							? MIN(bytes[BUILD_ID_BYTES], BUILD_ID_BYTES)
-							: BUILD_ID_BYTES);
+	uint8_t size = BUILD_ID_BYTES;
+
+	if (misc & MISC_BUILD_ID_SIZE)
+		size = MIN(bytes[BUILD_ID_BYTES], BUILD_ID_BYTES);
+
+	struct build_id id = build_id_of(bytes, size);
 
 	/* If perf has found a vmlinux, the kernel goes by its path. Any other there is a module. */
 	if (mode == PERF_RECORD_MISC_KERNEL &&
@@ -230,7 +233,8 @@ bool perf_read_header_record(struct perf_file *file, struct record_header header
 	return true;
 }
 
-struct source {
+/* The file whose header is being read. */
+struct input {
 	struct perf_file *file;
 	int fd;
 	uint64_t size;
@@ -244,22 +248,22 @@ static struct section read_section(struct cursor *cursor)
 	return section;
 }
 
-/* The cursor is marked if the section is not all in the file, or is past the limit. */
-static struct cursor load(const struct source *source, struct section section, struct buffer *bytes)
+/* The cursor is overrun if the section is not all in the file, or is past the limit. */
+static struct cursor load(const struct input *input, struct section section, struct buffer *bytes)
 {
-	bool fits = section.size <= MIN(source->size, SECTION_LIMIT) &&
-		    section.offset <= source->size - section.size;
+	bool fits = section.size <= MIN(input->size, SECTION_LIMIT) &&
+		    section.offset <= input->size - section.size;
 
 	buffer_truncate(bytes, 0);
 	if (!fits ||
-	    !read_at(source->fd, buffer_extend(bytes, section.size), section.size, section.offset))
+	    !read_at(input->fd, buffer_extend(bytes, section.size), section.size, section.offset))
 		return (struct cursor){ .overrun = true };
 	return (struct cursor){ .next = (const uint8_t *)bytes->bytes,
 				.left = bytes->size,
-				.swapped = source->file->events.swapped };
+				.swapped = input->file->events.swapped };
 }
 
-static bool read_events(const struct source *source, struct section section, uint64_t entry_size,
+static bool read_events(const struct input *input, struct section section, uint64_t entry_size,
 			struct error *error)
 {
 	scoped_buffer struct buffer entries = { 0 };
@@ -274,7 +278,7 @@ static bool read_events(const struct source *source, struct section section, uin
 	if (section.size / entry_size > EVENT_LIMIT)
 		return fail(error, "it has more than %d events", EVENT_LIMIT);
 
-	struct cursor cursor = load(source, section, &entries);
+	struct cursor cursor = load(input, section, &entries);
 
 	while (cursor.left >= entry_size) {
 		struct cursor attributes = cursor_part(&cursor, entry_size - sizeof(section));
@@ -283,20 +287,22 @@ static bool read_events(const struct source *source, struct section section, uin
 		if (__builtin_sub_overflow(id_bytes_left, place.size, &id_bytes_left))
 			return fail(error, "it has more than %u event ids", EVENT_ID_LIMIT);
 
-		struct cursor ids = load(source, place, &id_bytes);
+		struct cursor ids = load(input, place, &id_bytes);
 
 		if (ids.overrun)
 			return fail(error, "it is cut off in its header, at the ids of its events");
-		if (!add_event(source->file, attributes, ids, error))
+		if (!add_event(input->file, attributes, ids, error))
 			return false;
 	}
-	return !cursor.overrun ||
-	       fail(error, "it is cut off in its header, at the list of its events");
+	if (cursor.overrun)
+		return fail(error, "it is cut off in its header, at the list of its events");
+	return true;
 }
 
 /*
  * The bitmap is an array of the producer's longs, whose size the file does not give. That matters
- * only in the other byte order, and there the host name, which is always present, settles it.
+ * only in the other byte order. There the bit of FEATURE_HOSTNAME, which is always set, shows the
+ * size, and the halves of a 64-bit long change places.
  */
 static void read_feature_bits(struct cursor bitmap, uint32_t *bits)
 {
@@ -304,7 +310,7 @@ static void read_feature_bits(struct cursor bitmap, uint32_t *bits)
 	bool is_wide = bitmap.swapped && (cursor_u64(&as_longs) >> FEATURE_HOSTNAME & 1);
 
 	for (size_t i = 0; i < FEATURE_LIMIT / 32; i++)
-		bits[i ^ is_wide] = cursor_u32(&bitmap);
+		bits[is_wide ? i ^ 1 : i] = cursor_u32(&bitmap);
 }
 
 static bool is_wanted(uint32_t feature)
@@ -313,7 +319,7 @@ static bool is_wanted(uint32_t feature)
 	       feature == FEATURE_EVENT_DESC;
 }
 
-static void read_features(const struct source *source, struct cursor bitmap, uint64_t offset)
+static void read_features(const struct input *input, struct cursor bitmap, uint64_t offset)
 {
 	scoped_buffer struct buffer bytes = { 0 };
 	uint32_t bits[FEATURE_LIMIT / 32];
@@ -324,31 +330,31 @@ static void read_features(const struct source *source, struct cursor bitmap, uin
 			continue;
 
 		struct section entry = { .offset = offset, .size = sizeof(entry) };
-		struct cursor cursor = load(source, entry, &bytes);
+		struct cursor cursor = load(input, entry, &bytes);
 		struct section section = read_section(&cursor);
-		bool is_whole = !cursor.overrun && section.size <= source->size &&
-				section.offset <= source->size - section.size;
+		bool is_whole = !cursor.overrun && section.size <= input->size &&
+				section.offset <= input->size - section.size;
 
 		offset += sizeof(entry);
-		source->file->is_directory |= feature == FEATURE_DIR_FORMAT;
+		input->file->is_directory |= feature == FEATURE_DIR_FORMAT;
 		if (!is_whole)
-			perf_file_damaged(source->file, "is cut off after its last record");
+			perf_file_damaged(input->file, "is cut off after its last record");
 		else if (is_wanted(feature) && section.size > SECTION_LIMIT)
-			perf_file_damaged(source->file,
+			perf_file_damaged(input->file,
 					  "has a header section of over %" PRIu64 " MiB",
 					  SECTION_LIMIT >> 20);
 		else if (is_wanted(feature))
-			perf_read_feature(source->file, feature, load(source, section, &bytes));
+			perf_read_feature(input->file, feature, load(input, section, &bytes));
 	}
 }
 
 bool perf_read_header(struct perf_file *file, int fd, uint64_t file_size, struct section *records,
 		      struct error *error)
 {
-	struct source source = { .file = file, .fd = fd, .size = file_size };
+	struct input input = { .file = file, .fd = fd, .size = file_size };
 	scoped_buffer struct buffer bytes = { 0 };
 	struct cursor header =
-		load(&source, (struct section){ .size = PERF_FILE_HEADER_SIZE }, &bytes);
+		load(&input, (struct section){ .size = PERF_FILE_HEADER_SIZE }, &bytes);
 
 	cursor_take(&header, PERF_PIPE_HEADER_SIZE);
 
@@ -359,7 +365,7 @@ bool perf_read_header(struct perf_file *file, int fd, uint64_t file_size, struct
 	read_section(&header); /* event types, which are long unused */
 	if (header.overrun)
 		return fail(error, "it is cut off in its header");
-	if (!read_events(&source, events, entry_size, error))
+	if (!read_events(&input, events, entry_size, error))
 		return false;
 	if (records->offset < PERF_FILE_HEADER_SIZE)
 		return fail(error, "its header puts the records at byte %" PRIu64, records->offset);
@@ -374,7 +380,7 @@ bool perf_read_header(struct perf_file *file, int fd, uint64_t file_size, struct
 			file, "is cut off: %" PRIu64 " of %" PRIu64 " bytes of records are there",
 			present, records->size);
 	else
-		read_features(&source, header, records->offset + records->size);
+		read_features(&input, header, records->offset + records->size);
 	file->lacks_records = !records->size || records->size > present;
 	if (file->lacks_records)
 		records->size = present;

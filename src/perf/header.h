@@ -15,4 +15,5 @@ bool perf_read_header(struct perf_file *file, int fd, uint64_t file_size, struct
 /* Reads one of perf's own records that describe the recording, and ignores any other. */
 bool perf_read_header_record(struct perf_file *file, struct record_header header,
 			     struct cursor body, struct error *error);
+/* Reads a feature section, and ignores one of no use here. Damage goes to perf_file_damaged(). */
 void perf_read_feature(struct perf_file *file, uint64_t feature, struct cursor section);

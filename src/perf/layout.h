@@ -15,7 +15,6 @@
 enum perf_user_record {
 	USER_RECORD_FIRST = 64,
 	USER_RECORD_ATTR = 64,
-
 	USER_RECORD_TRACING_DATA = 66,
 	USER_RECORD_BUILD_ID = 67,
 	USER_RECORD_FINISHED_ROUND = 68,
@@ -43,8 +42,11 @@ enum perf_feature {
 	FEATURE_LIMIT = 256,
 };
 
+/* In the `misc` of a BUILD_ID record: the byte after the id gives its size. */
 #define MISC_BUILD_ID_SIZE (1U << 15)
+/* In that of a LOST_SAMPLES record: perf's BPF filter dropped them on purpose. */
 #define MISC_LOST_TO_FILTER (1U << 15)
+
 #define BUILD_ID_BYTES 20
 #define KERNEL_MAP_NAME "[kernel.kallsyms]"
 #define TRACING_MAGIC "\027\010Dtracing"

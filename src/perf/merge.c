@@ -25,8 +25,9 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
 
-	return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
-					: COMPARE(a->offset, b->offset);
+	if (a->time_ns != b->time_ns)
+		return COMPARE(a->time_ns, b->time_ns);
+	return COMPARE(a->offset, b->offset);
 }
 
 static void list_entries(struct merge_batch *batch, struct perf_events *events)
@@ -111,7 +112,8 @@ const void *merger_take(struct merger *merger)
 		sinking = heap[--merger->heap.count];
 	}
 	for (size_t child; (child = 2 * place + 1) < merger->heap.count; place = child) {
-		child += child + 1 < merger->heap.count && precedes(&heap[child + 1], &heap[child]);
+		if (child + 1 < merger->heap.count && precedes(&heap[child + 1], &heap[child]))
+			child++;
 		if (!precedes(&heap[child], &sinking))
 			break;
 		heap[place] = heap[child];

@@ -11,7 +11,9 @@ struct merge_position {
 
 static inline int merge_compare(struct merge_position a, struct merge_position b)
 {
-	return a.time_ns != b.time_ns ? COMPARE(a.time_ns, b.time_ns) : COMPARE(a.batch, b.batch);
+	if (a.time_ns != b.time_ns)
+		return COMPARE(a.time_ns, b.time_ns);
+	return COMPARE(a.batch, b.batch);
 }
 
 struct merge_batch;

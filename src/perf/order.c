@@ -24,9 +24,10 @@ static struct block *extend(struct order *order, int fd, uint64_t offset, uint32
 	return block;
 }
 
-void order_pass_over(struct order *order, int fd, uint64_t offset, uint32_t size)
+void order_skip(struct order *order, int fd, uint64_t offset, uint32_t size)
 {
-	order->bytes += extend(order, fd, offset, size) ? size : 0;
+	if (extend(order, fd, offset, size))
+		order->bytes += size;
 }
 
 void order_add(struct order *order, int fd, uint64_t offset, uint32_t size, uint64_t time_ns)
@@ -51,15 +52,20 @@ void order_add(struct order *order, int fd, uint64_t offset, uint32_t size, uint
 
 static bool write_spool(struct order *order, struct error *error)
 {
-	bool written = !order->has_spool ||
-		       (order->spool_fd >= 0 && write_whole(order->spool_fd, order->unwritten.bytes,
-							    order->unwritten.size));
+	if (!order->has_spool)
+		return true;
+
+	bool is_written =
+		order->spool_fd >= 0 &&
+		write_whole(order->spool_fd, order->unwritten.bytes, order->unwritten.size);
 
 	buffer_truncate(&order->unwritten, 0);
-	return written || fail(error,
-			       "its records need a temporary file, and %s cannot take one: %s. Set "
-			       "TMPDIR to a directory with room",
-			       temporary_directory(), strerror(errno));
+	if (!is_written)
+		return fail(error,
+			    "its records need a temporary file, and %s cannot take one: %s. Set "
+			    "TMPDIR to a directory with room",
+			    temporary_directory(), strerror(errno));
+	return true;
 }
 
 bool order_spool(struct order *order, const void *record, uint32_t size, uint64_t time_ns,
@@ -71,8 +77,9 @@ bool order_spool(struct order *order, const void *record, uint32_t size, uint64_
 	order_add(order, order->spool_fd, order->spool_size, size, time_ns);
 	order->spool_size += size;
 	buffer_append(&order->unwritten, record, size);
-	return (order->spool_fd >= 0 && order->unwritten.size < SPOOL_CHUNK) ||
-	       write_spool(order, error);
+	if (order->spool_fd < 0 || order->unwritten.size >= SPOOL_CHUNK)
+		return write_spool(order, error);
+	return true;
 }
 
 static int compare_positions(const void *left, const void *right)
@@ -117,6 +124,7 @@ static int compare_batches(const void *left, const void *right)
 	return COMPARE(a->first.batch, b->first.batch);
 }
 
+/* Merges each OVERLAP_LIMIT blocks into one sorted run in the spool, as an external sort does. */
 static bool sort_on_disk(struct order *order, struct error *error)
 {
 	__typeof__(order->blocks) unsorted = order->blocks;
@@ -148,9 +156,11 @@ bool order_finish(struct order *order, struct error *error)
 		return false;
 	if (sort_blocks(order) <= OVERLAP_LIMIT)
 		return true;
-	return sort_on_disk(order, error) &&
-	       (sort_blocks(order) <= SORTED_OVERLAP_LIMIT ||
-		fail(error, "it is too large to sort, with its records so far out of order"));
+	if (!sort_on_disk(order, error))
+		return false;
+	if (sort_blocks(order) > SORTED_OVERLAP_LIMIT)
+		return fail(error, "it is too large to sort, with its records so far out of order");
+	return true;
 }
 
 void order_free(struct order *order)

@@ -1,10 +1,11 @@
 /*
- * Reads a recording's records in order of time, in bounded memory.
+ * Reads a recording's records in order of time, in bounded memory. It does the job of perf's
+ * ordered_events.
  *
- * A first pass cuts the file into blocks, and notes the times that each spans. The second loads a
+ * A first pass cuts the file into blocks, and keeps the range of times in each. The second loads a
  * block only when time reaches it, so it holds about one for each CPU, whatever order the file is
- * in and whether or not it marks its rounds. Records that cannot be read twice, because they came
- * from a pipe or a decompressor, are first spooled to a temporary file.
+ * in and whether or not it has FINISHED_ROUND records. Records that cannot be read twice, because
+ * they came from a pipe or a decompressor, are first spooled to a temporary file.
  */
 #pragma once
 
@@ -34,10 +35,10 @@ struct order {
 	int read_errno; /* of a block that could not be read again */
 };
 
-/* Notes a record that lies in a file, which must stay open. */
+/* Adds a record that lies in a file, which must stay open. */
 void order_add(struct order *order, int fd, uint64_t offset, uint32_t size, uint64_t time_ns);
 /* Lets a block run on over a small record that is of no further use. */
-void order_pass_over(struct order *order, int fd, uint64_t offset, uint32_t size);
+void order_skip(struct order *order, int fd, uint64_t offset, uint32_t size);
 /* Keeps a copy of a record. */
 bool order_spool(struct order *order, const void *record, uint32_t size, uint64_t time_ns,
 		 struct error *error);

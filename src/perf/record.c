@@ -5,7 +5,7 @@
 #include <sys/sysmacros.h>
 
 #define WORD sizeof(uint64_t)
-#define TRAILER_FIELDS                                                                             \
+#define SAMPLE_ID_FIELDS                                                                           \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 #define BRANCH_WORDS 3
@@ -39,7 +39,7 @@ static inline uint64_t time_at(const struct cursor *body, size_t offset)
 
 /*
  * perf puts the id in the same place for all events of a file, so the first one tells where. The
- * records that it makes up have zeroes there.
+ * records that it synthesizes have zeroes there.
  */
 static inline struct perf_event *event_at(struct perf_events *events, const struct cursor *body,
 					  size_t offset)
@@ -49,18 +49,21 @@ static inline struct perf_event *event_at(struct perf_events *events, const stru
 	return id ? perf_events_by_id(events, id) : events->list.items[0];
 }
 
-static size_t trailer_size(const struct perf_event *event)
+static size_t sample_id_size(const struct perf_event *event)
 {
 	return event->attributes.sample_id_all
-		       ? size_of(event->attributes.sample_type, TRAILER_FIELDS)
+		       ? size_of(event->attributes.sample_type, SAMPLE_ID_FIELDS)
 		       : 0;
 }
 
-/* A record that perf made up may have the trailer of another event, so the body keeps it. */
-static void parse_trailer(struct perf_events *events, struct perf_record *record)
+/*
+ * Any record but a sample ends with a struct sample_id, if the event has sample_id_all. One that
+ * perf synthesized may have that of another event, so it is not cut from the body.
+ */
+static void parse_sample_id(struct perf_events *events, struct perf_record *record)
 {
 	const struct perf_event *first = events->list.items[0];
-	uint64_t type = trailer_size(first) ? first->attributes.sample_type : 0;
+	uint64_t type = sample_id_size(first) ? first->attributes.sample_type : 0;
 	struct cursor trailer = record->body;
 	size_t id_offset = SIZE_MAX;
 
@@ -70,11 +73,11 @@ static void parse_trailer(struct perf_events *events, struct perf_record *record
 		id_offset = trailer.left -
 			    size_of(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
 	record->event = event_at(events, &trailer, id_offset);
-	if (!record->event || !trailer_size(record->event) ||
-	    trailer_size(record->event) > trailer.left)
+	if (!record->event || !sample_id_size(record->event) ||
+	    sample_id_size(record->event) > trailer.left)
 		return;
 	type = record->event->attributes.sample_type;
-	cursor_take(&trailer, trailer.left - trailer_size(record->event));
+	cursor_take(&trailer, trailer.left - sample_id_size(record->event));
 	if (type & PERF_SAMPLE_TID) {
 		record->pid = cursor_u32(&trailer);
 		record->tid = cursor_u32(&trailer);
@@ -116,7 +119,7 @@ static inline struct cursor words(struct cursor *cursor, uint64_t count)
 	return cursor_part(cursor, count > cursor->left / WORD ? SIZE_MAX : count * WORD);
 }
 
-static struct cursor past_counters(struct cursor cursor, uint64_t format)
+static struct cursor skip_read_values(struct cursor cursor, uint64_t format)
 {
 	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(&cursor) : 1;
 
@@ -130,10 +133,12 @@ static struct cursor past_counters(struct cursor cursor, uint64_t format)
 static void skip_branches(struct cursor *cursor, uint64_t branch_type)
 {
 	uint64_t count = cursor_u64(cursor);
+	size_t entry_words = BRANCH_WORDS;
 
+	if (branch_type & BRANCH_HAS_COUNTERS)
+		entry_words++;
 	word_if(cursor, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
-	cursor_take_array(cursor, count,
-			  (BRANCH_WORDS + !!(branch_type & BRANCH_HAS_COUNTERS)) * WORD);
+	cursor_take_array(cursor, count, entry_words * WORD);
 }
 
 static void parse_user_state(struct cursor *cursor, const struct perf_event_attr *attributes,
@@ -189,7 +194,7 @@ static inline bool parse_sample(struct cursor cursor, struct perf_record *record
 	record->period = word_at(&cursor, head->period);
 	cursor_take(&cursor, head->size);
 	if (type & PERF_SAMPLE_READ)
-		cursor = past_counters(cursor, record->event->attributes.read_format);
+		cursor = skip_read_values(cursor, record->event->attributes.read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		record->chain = words(&cursor, cursor_u64(&cursor));
 	if (type & PERF_SAMPLE_RAW)
@@ -213,7 +218,7 @@ bool perf_parse(struct perf_events *events, const void *bytes, struct perf_recor
 		return false;
 	if (header.type != PERF_RECORD_SAMPLE) {
 		record->body = body;
-		parse_trailer(events, record);
+		parse_sample_id(events, record);
 		return record->event;
 	}
 	record->event = event_at(events, &body, events->list.items[0]->head.id);

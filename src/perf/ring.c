@@ -11,7 +11,7 @@
 bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, int tid,
 		    int cpu, size_t pages)
 {
-	uint64_t incarnation = cpu < 0 ? 0 : cpu_incarnation((uint32_t)cpu);
+	uint64_t generation = cpu < 0 ? 0 : cpu_generation((uint32_t)cpu);
 	scoped_fd int fd =
 		(int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	size_t size = (pages + 1) * (size_t)sysconf(_SC_PAGESIZE);
@@ -23,10 +23,9 @@ bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attrib
 		errno = EAGAIN;
 	if (mapped == MAP_FAILED)
 		return false;
-	*ring = (struct perf_ring){ .fd = take_fd(&fd),
-				    .control = mapped,
-				    .mapped_size = size,
-				    .incarnation = incarnation };
+	*ring = (struct perf_ring){
+		.fd = take_fd(&fd), .control = mapped, .mapped_size = size, .generation = generation
+	};
 	return true;
 }
 
@@ -40,7 +39,7 @@ void perf_ring_close(struct perf_ring *ring)
 
 bool perf_ring_is_dead(const struct perf_ring *ring, uint32_t cpu)
 {
-	return ring->control && ring->incarnation != cpu_incarnation(cpu);
+	return ring->control && ring->generation != cpu_generation(cpu);
 }
 
 size_t perf_ring_drain(struct perf_ring *ring, struct buffer *records)

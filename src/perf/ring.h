@@ -12,7 +12,7 @@ struct perf_ring {
 	int fd; /* -1 while closed */
 	struct perf_event_mmap_page *control;
 	size_t mapped_size;
-	uint64_t incarnation; /* of its CPU */
+	uint64_t generation; /* cpu_generation() when it was opened */
 };
 
 /*

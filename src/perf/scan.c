@@ -29,16 +29,18 @@ struct scanner {
 	uint64_t offset; /* in the input, of the chunk's first unused byte */
 
 	ZSTD_DStream *decompressor;
-	struct buffer expanded;
-	uint64_t compressed_bytes, expanded_bytes;
+	struct buffer decompressed;
+	uint64_t compressed_bytes, decompressed_bytes;
 };
 
+/* Ends the pass as a failure. The error must have been set. */
 static bool give_up(struct scanner *scanner)
 {
 	scanner->failed = scanner->stopped = true;
 	return false;
 }
 
+/* Ends the pass, but keeps the records so far. */
 static bool damaged(struct scanner *scanner, const char *what)
 {
 	perf_file_damaged(scanner->file, "%s at byte %" PRIu64, what, scanner->offset);
@@ -91,7 +93,7 @@ static inline const char *look_ahead(struct scanner *scanner, size_t size)
 	return buffer_text(&scanner->chunk) + scanner->used;
 }
 
-static bool pass_over(struct scanner *scanner, uint64_t size)
+static bool skip(struct scanner *scanner, uint64_t size)
 {
 	while (size && look_ahead(scanner, 1)) {
 		size_t step = MIN(size, scanner->chunk.size - scanner->used);
@@ -103,7 +105,7 @@ static bool pass_over(struct scanner *scanner, uint64_t size)
 	return !size;
 }
 
-static void note_kernel_map(struct perf_file *file, const struct perf_record *record)
+static void read_kernel_map(struct perf_file *file, const struct perf_record *record)
 {
 	struct process_event map;
 
@@ -123,7 +125,7 @@ static void note_kernel_map(struct perf_file *file, const struct perf_record *re
 }
 
 /* Most records need no more than their time, and this is for the rest. */
-static void look_closer(struct scanner *scanner, const char *bytes)
+static void inspect_record(struct scanner *scanner, const char *bytes)
 {
 	struct perf_file *file = scanner->file;
 	struct perf_record record;
@@ -131,7 +133,7 @@ static void look_closer(struct scanner *scanner, const char *bytes)
 	if (!perf_parse(&file->events, bytes, &record))
 		return;
 	if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2)
-		note_kernel_map(file, &record);
+		read_kernel_map(file, &record);
 	if (record.type == PERF_RECORD_LOST)
 		file->lost_in_stream += perf_lost_count(&record);
 	if (record.type == PERF_RECORD_LOST_SAMPLES)
@@ -145,6 +147,14 @@ static void look_closer(struct scanner *scanner, const char *bytes)
 		scanner->reader->see_note(scanner->reader->context, file, &record);
 }
 
+/* Whether the sample that has just been counted can tell more than its time. */
+static bool needs_inspection(const struct perf_event *event)
+{
+	if (event->samples == 1 || perf_event_is_software(event, PERF_COUNT_SW_DUMMY))
+		return true;
+	return (event->attributes.sample_type & PERF_SAMPLE_DATA_SRC) && !event->has_memory_samples;
+}
+
 /* Returns its time. */
 static uint64_t count_record(struct scanner *scanner, const char *bytes, uint32_t type)
 {
@@ -153,7 +163,8 @@ static uint64_t count_record(struct scanner *scanner, const char *bytes, uint32_
 	uint64_t time_ns = perf_peek(&file->events, bytes, &event);
 
 	if (!event) {
-		file->malformed += type == PERF_RECORD_SAMPLE;
+		if (type == PERF_RECORD_SAMPLE)
+			file->malformed++;
 		return 0;
 	}
 	if (time_ns && time_ns <= TIME_LIMIT) {
@@ -163,45 +174,48 @@ static uint64_t count_record(struct scanner *scanner, const char *bytes, uint32_
 		file->last_ns = MAX(file->last_ns, time_ns);
 	}
 	file->has_summed_times |= time_ns >= SUMMED_TIME;
-	file->samples += type == PERF_RECORD_SAMPLE;
-	if (type != PERF_RECORD_SAMPLE || !event->samples++ ||
-	    perf_event_is_software(event, PERF_COUNT_SW_DUMMY) ||
-	    ((event->attributes.sample_type & PERF_SAMPLE_DATA_SRC) && !event->has_memory_samples))
-		look_closer(scanner, bytes);
+	if (type == PERF_RECORD_SAMPLE) {
+		file->samples++;
+		event->samples++;
+	}
+	if (type != PERF_RECORD_SAMPLE || needs_inspection(event))
+		inspect_record(scanner, bytes);
 	return time_ns;
 }
 
 static bool spool(struct scanner *scanner, const char *bytes, struct record_header header)
 {
-	return order_spool(&scanner->file->order, bytes, header.size,
-			   count_record(scanner, bytes, header.type), scanner->error) ||
-	       give_up(scanner);
+	uint64_t time_ns = count_record(scanner, bytes, header.type);
+
+	if (!order_spool(&scanner->file->order, bytes, header.size, time_ns, scanner->error))
+		return give_up(scanner);
+	return true;
 }
 
 /* A record may straddle two compressed ones. */
-static bool spool_expanded(struct scanner *scanner)
+static bool spool_decompressed(struct scanner *scanner)
 {
-	struct buffer *expanded = &scanner->expanded;
+	struct buffer *decompressed = &scanner->decompressed;
 	size_t used = 0;
 
-	while (expanded->size - used >= RECORD_HEADER_SIZE) {
-		const char *bytes = expanded->bytes + used;
+	while (decompressed->size - used >= RECORD_HEADER_SIZE) {
+		const char *bytes = decompressed->bytes + used;
 		struct record_header header =
 			record_header_at(bytes, scanner->file->events.swapped);
 
 		if (header.size < RECORD_HEADER_SIZE)
 			return damaged(scanner, "is damaged inside the compressed record");
-		if (header.size > expanded->size - used)
+		if (header.size > decompressed->size - used)
 			break;
 		if (header.type < USER_RECORD_FIRST && !spool(scanner, bytes, header))
 			return false;
 		used += header.size;
 	}
-	buffer_consume(expanded, used);
+	buffer_consume(decompressed, used);
 	return true;
 }
 
-static bool expand(struct scanner *scanner, struct cursor compressed)
+static bool decompress(struct scanner *scanner, struct cursor compressed)
 {
 	ZSTD_inBuffer in = { .src = compressed.next, .size = compressed.left };
 	ZSTD_outBuffer out = { 0 };
@@ -217,22 +231,22 @@ static bool expand(struct scanner *scanner, struct cursor compressed)
 	if (compressed.overrun || !scanner->decompressor)
 		return damaged(scanner, "is damaged in the compressed record");
 	while (in.pos < in.size || (out.size && out.pos == out.size)) {
-		size_t kept = scanner->expanded.size;
+		size_t kept = scanner->decompressed.size;
 
-		out = (ZSTD_outBuffer){ .dst = buffer_extend(&scanner->expanded, CHUNK_BYTES),
+		out = (ZSTD_outBuffer){ .dst = buffer_extend(&scanner->decompressed, CHUNK_BYTES),
 					.size = CHUNK_BYTES };
 		if (ZSTD_isError(ZSTD_decompressStream(scanner->decompressor, &out, &in)))
 			return damaged(scanner, "is damaged in the compressed record");
-		buffer_truncate(&scanner->expanded, kept + out.pos);
-		scanner->expanded_bytes += out.pos;
-		if (scanner->expanded_bytes >
+		buffer_truncate(&scanner->decompressed, kept + out.pos);
+		scanner->decompressed_bytes += out.pos;
+		if (scanner->decompressed_bytes >
 		    FREE_EXPANSION + EXPANSION_LIMIT * scanner->compressed_bytes) {
 			error_set(scanner->error,
 				  "its compressed records expand more than %d times",
 				  EXPANSION_LIMIT);
 			return give_up(scanner);
 		}
-		if (!spool_expanded(scanner))
+		if (!spool_decompressed(scanner))
 			return false;
 	}
 	return true;
@@ -250,7 +264,10 @@ static bool read_tracing_data(struct scanner *scanner, uint64_t size)
 	return true;
 }
 
-/* Returns false if the input ends in the bytes that follow some of these. */
+/*
+ * AUXTRACE and TRACING_DATA records are followed by data that their size leaves out. Returns false
+ * if the input ends in that.
+ */
 static bool scan_user_record(struct scanner *scanner, const char *bytes,
 			     struct record_header header)
 {
@@ -260,9 +277,9 @@ static bool scan_user_record(struct scanner *scanner, const char *bytes,
 	uint64_t following = 0;
 
 	if (header.type == USER_RECORD_COMPRESSED)
-		expand(scanner, body);
+		decompress(scanner, body);
 	else if (header.type == USER_RECORD_COMPRESSED2)
-		expand(scanner, cursor_part(&body, cursor_u64(&body)));
+		decompress(scanner, cursor_part(&body, cursor_u64(&body)));
 	else if (header.type == USER_RECORD_AUXTRACE)
 		following = cursor_u64(&body);
 	else if (header.type == USER_RECORD_TRACING_DATA)
@@ -272,13 +289,12 @@ static bool scan_user_record(struct scanner *scanner, const char *bytes,
 	if (header.type == USER_RECORD_FINISHED_ROUND && !scanner->file->is_directory) {
 		scanner->file->complete_ns = scanner->file->round_ns;
 		scanner->file->round_ns = scanner->file->last_ns;
-		order_pass_over(&scanner->file->order, scanner->input->fd, scanner->offset,
-				header.size);
+		order_skip(&scanner->file->order, scanner->input->fd, scanner->offset, header.size);
 	}
-	pass_over(scanner, header.size);
+	skip(scanner, header.size);
 	if (header.type == USER_RECORD_TRACING_DATA && !read_tracing_data(scanner, following))
 		return true;
-	return pass_over(scanner, following);
+	return skip(scanner, following);
 }
 
 /* Returns false if the input ends before the record does. */
@@ -322,10 +338,10 @@ bool perf_scan(struct perf_file *file, const struct scan_input *input,
 		if (!scan_record(&scanner))
 			damaged(&scanner, "is cut off in the record");
 	}
-	if (scanner.expanded.size)
+	if (scanner.decompressed.size)
 		damaged(&scanner, "is cut off in the compressed record that ends");
 	ZSTD_freeDStream(scanner.decompressor);
-	buffer_free(&scanner.expanded);
+	buffer_free(&scanner.decompressed);
 	buffer_free(&scanner.chunk);
 	return !scanner.failed;
 }

@@ -10,5 +10,6 @@ struct scan_input {
 	uint64_t bytes_before, bytes_in_all; /* for the progress of several inputs */
 };
 
+/* Damage is no failure: it ends the pass, and goes to perf_file_damaged(). */
 bool perf_scan(struct perf_file *file, const struct scan_input *input,
 	       const struct perf_file_reader *reader, struct error *error);

@@ -22,9 +22,8 @@ struct target_filter {
 	uint32_t running[CPU_LIMIT]; /* the tid of the target's thread on each CPU, or 0 */
 };
 
-/* Filters the event that was last added to the event list. A event list can have one such. */
+/* Filters the event that was last added to the event list, which can have only one such. */
 bool target_filter_add(struct evlist *evlist, const struct evlist_target *target,
 		       struct error *error);
-/* Takes other threads' samples, and the marker's records, out of a CPU's records from `start` on.
- */
+/* Takes other threads' samples, and the marker's records, out of a CPU's records after `start`. */
 void target_filter_apply(struct evlist *evlist, uint32_t cpu, struct buffer *records, size_t start);

@@ -45,10 +45,12 @@ static bool copy_field(const char **text, struct buffer *out)
 	if (name == name_end || isdigit((unsigned char)*name))
 		return false;
 
-	const char *type = starts_with(declaration, "__data_loc")  ? "__data_loc char[]"
-			   : starts_with(declaration, "__rel_loc") ? "__rel_loc char[]"
-								   : "int";
+	const char *type = "int";
 
+	if (starts_with(declaration, "__data_loc"))
+		type = "__data_loc char[]";
+	else if (starts_with(declaration, "__rel_loc"))
+		type = "__rel_loc char[]";
 	buffer_printf(out, "\tfield:%s %.*s%.*s\tsigned:0;\n", type, (int)(name_end - name), name,
 		      (int)(place - end), end);
 	*text = strchrnul(place, '\n');
@@ -82,11 +84,12 @@ static bool copy_checked(const char *format, struct buffer *out)
 static void add_fields(struct tracepoint *tracepoint, const struct tep_format_field *field)
 {
 	for (; field; field = field->next) {
-		enum field_kind kind = field->flags & TEP_FIELD_IS_RELATIVE
-					       ? FIELD_RELATIVE_LOCATION
-				       : field->flags & TEP_FIELD_IS_DYNAMIC ? FIELD_LOCATION
-									     : FIELD_PLAIN;
+		enum field_kind kind = FIELD_PLAIN;
 
+		if (field->flags & TEP_FIELD_IS_RELATIVE)
+			kind = FIELD_REL_LOC;
+		else if (field->flags & TEP_FIELD_IS_DYNAMIC)
+			kind = FIELD_DATA_LOC;
 		vector_push(&tracepoint->fields,
 			    (struct named_field){ .name = must_strdup(field->name),
 						  .field = { .offset = (uint16_t)field->offset,
@@ -219,7 +222,7 @@ void field_text(struct field field, struct cursor raw, char *text, size_t size)
 		uint64_t location = field_number(field, &raw);
 
 		offset = (uint16_t)location +
-			 (field.kind == FIELD_RELATIVE_LOCATION ? offset + field.size : 0);
+			 (field.kind == FIELD_REL_LOC ? offset + field.size : 0);
 		length = (uint16_t)(location >> 16);
 	}
 	cursor_take(&raw, offset);

@@ -11,8 +11,8 @@
 
 enum field_kind {
 	FIELD_PLAIN,
-	FIELD_LOCATION, /* of a string later in the sample */
-	FIELD_RELATIVE_LOCATION,
+	FIELD_DATA_LOC, /* __data_loc: the offset and size of a string later in the sample */
+	FIELD_REL_LOC,	/* __rel_loc: the same, with the offset counted from the field's end */
 };
 
 /* All zeroes is a field that the format lacks, which reads as 0 or "". */

@@ -95,6 +95,15 @@ static bool write_out(struct perf_writer *writer, const struct buffer *bytes, st
 		    writer->unpublished ? "" : ". pxtop -i still opens what was written before");
 }
 
+static const char *describe_file_type(mode_t mode)
+{
+	if (S_ISLNK(mode))
+		return "a symbolic link";
+	if (S_ISDIR(mode))
+		return "a directory";
+	return "no file";
+}
+
 /* Renaming a link, or writing through one that somebody else has made, would both do harm. */
 static bool create(struct perf_writer *writer, struct error *error)
 {
@@ -108,14 +117,12 @@ static bool create(struct perf_writer *writer, struct error *error)
 		writer->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
 	} else {
 		return fail(error, "cannot write %s: it is %s. Give -o the name of a plain file",
-			    path,
-			    S_ISLNK(status.st_mode)   ? "a symbolic link"
-			    : S_ISDIR(status.st_mode) ? "a directory"
-						      : "no file");
+			    path, describe_file_type(status.st_mode));
 	}
-	return writer->fd >= 0 ||
-	       fail(error, "cannot write %s: %s. Give -o a file that can be written", path,
-		    strerror(errno));
+	if (writer->fd < 0)
+		return fail(error, "cannot write %s: %s. Give -o a file that can be written", path,
+			    strerror(errno));
+	return true;
 }
 
 bool perf_writer_open(struct perf_writer *writer, const char *path,
@@ -175,8 +182,10 @@ bool perf_writer_finish(struct perf_writer *writer, const struct buffer *section
 
 	if (!perf_writer_flush(writer, error))
 		return false;
-	for (size_t i = 0; i < count; i++)
-		features |= (uint64_t) !!sections[i].size << i;
+	for (size_t i = 0; i < count; i++) {
+		if (sections[i].size)
+			features |= UINT64_C(1) << i;
+	}
 
 	uint64_t end = writer->records_offset + writer->records_size;
 	uint64_t offset = end + (uint64_t)__builtin_popcountll(features) * SECTION_ENTRY_SIZE;
@@ -188,8 +197,8 @@ bool perf_writer_finish(struct perf_writer *writer, const struct buffer *section
 	for (size_t i = 0; i < count; i++)
 		buffer_append(&tail, sections[i].bytes, sections[i].size);
 	/*
-	 * The header goes first: with it, a file that is cut off in
-	 * its sections is read as that.
+	 * The header goes first, so that a file that is cut off in its sections is not taken for
+	 * one whose recorder was killed.
 	 */
 	put_header(writer, &head, features);
 	if (pwrite(writer->fd, head.bytes, head.size, 0) < 0)

@@ -21,7 +21,7 @@ bool perf_writer_open(struct perf_writer *writer, const char *path,
 /* Gives the file its name, and keeps the one that had it as PATH.old. */
 bool perf_writer_publish(struct perf_writer *writer, struct error *error);
 bool perf_writer_flush(struct perf_writer *writer, struct error *error);
-/* Ends the file with those of the sections that are not empty, which are by feature. */
+/* Ends the file. `sections` is indexed by enum perf_feature, and empty ones are left out. */
 bool perf_writer_finish(struct perf_writer *writer, const struct buffer *sections, size_t count,
 			struct error *error);
 /* Removes a file that was never published. */
