@@ -8,15 +8,15 @@ void callers_add(struct callers *callers, const struct perf_record *sample, uint
 	if (code >> 63 || !sample->stack.left)
 		return;
 
-	uint32_t index = (uint32_t)(callers->added++ % CALLER_COPIES);
+	size_t index = callers->added % CALLER_COPIES;
 
-	if (callers->added <= CALLER_COPIES) {
-		callers->count = index + 1;
-		callers->copies = must_reallocarray(callers->copies, callers->count,
-						    sizeof(*callers->copies));
-	}
+	if (!callers->added)
+		callers->copies.count = 0;
+	if (index == callers->copies.count)
+		vector_push(&callers->copies, (struct caller_copy){ 0 });
+	callers->added++;
 
-	struct caller_copy *copy = &callers->copies[index];
+	struct caller_copy *copy = &callers->copies.items[index];
 
 	registers_from_perf(&copy->registers, PERF_REGISTERS, sample->interrupt_registers);
 	copy->registers.pc = code;
@@ -31,6 +31,6 @@ void callers_renew(struct callers *callers)
 
 void callers_free(struct callers *callers)
 {
-	free(callers->copies);
-	*callers = (struct callers){ 0 };
+	vector_free(&callers->copies);
+	callers->added = 0;
 }

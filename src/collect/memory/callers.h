@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/vector.h"
 #include "perf/record.h"
 #include "symbols/unwind/arch.h"
 
@@ -20,9 +21,8 @@ struct caller_copy {
 
 /* All zeroes is empty. */
 struct callers {
-	struct caller_copy *copies;
-	uint32_t count;
-	uint64_t added; /* since callers_renew() */
+	VECTOR(struct caller_copy) copies; /* the latest CALLER_COPIES */
+	uint64_t added;			   /* since callers_renew() */
 };
 
 /* `code` is the start of the access. A sample of the kernel, or with no stack, adds nothing. */

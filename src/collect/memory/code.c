@@ -30,7 +30,7 @@ void code_reader_free(struct code_reader *reader)
 	text_bpf__destroy(reader->kernel);
 }
 
-/* It neither stops the thread nor traces it. Another of its process will do if it has gone. */
+/* It neither stops the thread nor traces it. The kernel's memory is read by a BPF program. */
 static bool read_memory(const struct code_reader *reader, const struct perf_record *sample,
 			uint64_t address, void *bytes, size_t size)
 {
@@ -57,6 +57,7 @@ static struct memory_operand read_operand(const struct code_reader *reader,
 	uint8_t code[BYTES_BEFORE + BYTES_AFTER];
 
 	if (!read_memory(reader, sample, start, code, end - start)) {
+		/* A neighbouring page may be unmapped, so keep to that of the instruction. */
 		start = MAX(start, page);
 		end = MIN(end, page + CODE_PAGE);
 		if (end - start > sizeof(code) ||
@@ -103,9 +104,9 @@ struct sampled_access code_reader_decode(struct code_reader *reader,
 		return access;
 	registers_from_perf(&registers, PERF_REGISTERS, sample->interrupt_registers);
 	if (operand->overwritten != NO_REGISTER) {
-		uint64_t value = address_sum_value(&operand->origin, &registers);
+		uint64_t value = address_sum_value(&operand->definition, &registers);
 
-		if (operand->origin_is_loaded &&
+		if (operand->definition_is_loaded &&
 		    !read_memory(reader, sample, value, &value, sizeof(value)))
 			access.state = OPERAND_LOST;
 		registers.values[operand->overwritten] = value;

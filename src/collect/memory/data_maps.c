@@ -42,6 +42,7 @@ static struct process *obtain(struct data_maps *maps, uint32_t pid)
 		map_obtain(&maps->processes, &pid, sizeof(pid), sizeof(*process), NULL);
 
 	map_touch(&maps->processes, process);
+
 	struct process *oldest = map_first(&maps->processes);
 
 	if (maps->processes.count > PROCESS_LIMIT && oldest != process) {
@@ -102,7 +103,7 @@ static void add(struct process *process, const struct process_event *event)
 		       .name = name });
 }
 
-/* Its number may pass to a process that is none of ours. */
+/* Its pid may be reused by a process outside the target. */
 static void forget(struct data_maps *maps, uint32_t pid)
 {
 	struct process *process = map_find(&maps->processes, &pid, sizeof(pid));
@@ -128,9 +129,9 @@ void data_maps_apply(struct data_maps *maps, const struct process_event *event)
 		map_find(&maps->processes, &event->parent_pid, sizeof(event->parent_pid));
 
 	empty(process);
-	for (size_t i = 0;
-	     !maps->is_live && event->kind == PROCESS_FORK && parent && i < parent->ranges.count;
-	     i++)
+	if (maps->is_live || event->kind != PROCESS_FORK || !parent)
+		return;
+	for (size_t i = 0; i < parent->ranges.count; i++)
 		insert(process, i, parent->ranges.items[i]);
 }
 
@@ -154,9 +155,9 @@ static const struct range *range_at(const struct process *process, uint64_t addr
 {
 	size_t count = vector_count_up_to(&process->ranges, address);
 
-	return count && address < process->ranges.items[count - 1].end
-		       ? &process->ranges.items[count - 1]
-		       : NULL;
+	if (!count || address >= process->ranges.items[count - 1].end)
+		return NULL;
+	return &process->ranges.items[count - 1];
 }
 
 struct line_place data_maps_find(struct data_maps *maps, uint32_t pid, uint32_t tid,

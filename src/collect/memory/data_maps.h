@@ -7,15 +7,15 @@
 
 /* Memory that is private has a pid and an address, and shared memory a file and an offset. */
 struct line_key {
-	uint64_t file; /* a hash; 0 for private memory and for the kernel's */
-	uint64_t place;
+	uint64_t file;	/* a hash; 0 for private memory and for the kernel's */
+	uint64_t place; /* the address, or the offset in the file */
 	uint64_t pid;
 };
 
 struct line_place {
 	struct line_key key;
-	uint64_t address; /* of the line; if it is shared, in the first process that was seen with
-			     it */
+	/* Of the line. If it is shared, this is in the first process that was seen with it. */
+	uint64_t address;
 	const char *mapping; /* lasts until the next call; NULL if the address is in none */
 };
 
@@ -26,7 +26,7 @@ struct data_maps {
 	bool is_live;	  /* so /proc is read */
 };
 
-/* Follows a mapping, fork or exec. A live one need only hear of execs and exits. */
+/* Follows a mapping, fork, exec or exit. If `is_live`, mappings come from /proc instead. */
 void data_maps_apply(struct data_maps *maps, const struct process_event *event);
 struct line_place data_maps_find(struct data_maps *maps, uint32_t pid, uint32_t tid,
 				 uint64_t address);
@@ -37,7 +37,7 @@ void data_maps_list_users(const struct data_maps *maps, const struct line_key *k
 void data_maps_clear(struct data_maps *maps);
 
 /* With its address, this tells one line from another. It is never NO_LINE. */
-static inline uint32_t line_number(const struct line_key *key)
+static inline uint32_t line_id_of(const struct line_key *key)
 {
 	return (uint32_t)hash_bytes(key, sizeof(*key), 0) | 1;
 }

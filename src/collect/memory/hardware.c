@@ -1,14 +1,15 @@
 /* Decodes the samples of the hardware engine, and counts their sources as perf c2c does. */
 #include "collect/memory/hardware.h"
 
+#include "collect/memory/access_stack.h"
 #include "collect/memory/data_maps.h"
-#include "collect/memory/naming.h"
 
 struct memory_decoder {
 	struct decoder decoder;
 	struct data_maps maps;
 };
 
+/* `source` is a sample's data source: a union perf_mem_data_src. */
 #define SOURCE_HAS(source, field, value)                                                           \
 	((source) >> PERF_MEM_##field##_SHIFT & PERF_MEM_##field##_##value)
 #define LEVEL_IS(source, value) SOURCE_HAS(source, LVL, value)
@@ -21,22 +22,39 @@ static bool is_remote(uint64_t source)
 
 static void count_hit(uint64_t source, uint64_t *counters)
 {
-	bool is_peer = SOURCE_HAS(source, SNOOPX, PEER), in_l2 = LEVEL_IS(source, L2),
-	     in_l3 = LEVEL_IS(source, L3);
-	bool is_local = LEVEL_IS(source, LOC_RAM),
-	     is_far = LEVEL_IS(source, REM_RAM1) || LEVEL_IS(source, REM_RAM2) || is_remote(source);
+	bool is_peer = SOURCE_HAS(source, SNOOPX, PEER);
+	enum memory_counter dram_state =
+		SOURCE_HAS(source, SNOOP, HIT) ? LOAD_SHARED : LOAD_EXCLUSIVE;
 
-	counters[LOAD_UNCACHED] = !!LEVEL_IS(source, UNC);
-	counters[LOAD_IO] = !!LEVEL_IS(source, IO);
-	counters[LOAD_FILL_BUFFER] = !!LEVEL_IS(source, LFB);
-	counters[LOAD_L1] = !!LEVEL_IS(source, L1);
-	counters[LOAD_L2] = in_l2;
-	counters[SOURCE_HAS(source, SNOOP, HITM) ? LOAD_LOCAL_HITM : LOAD_LLC] = in_l3;
-	counters[LOAD_LOCAL_PEER] = is_peer ? (uint64_t)in_l2 + in_l3 : 0;
-	counters[LOAD_LOCAL_DRAM] = is_local;
-	counters[LOAD_REMOTE_DRAM] = is_far;
-	counters[SOURCE_HAS(source, SNOOP, HIT) ? LOAD_SHARED : LOAD_EXCLUSIVE] =
-		(uint64_t)is_local + is_far;
+	if (LEVEL_IS(source, UNC))
+		counters[LOAD_UNCACHED]++;
+	if (LEVEL_IS(source, IO))
+		counters[LOAD_IO]++;
+	if (LEVEL_IS(source, LFB))
+		counters[LOAD_FILL_BUFFER]++;
+	if (LEVEL_IS(source, L1))
+		counters[LOAD_L1]++;
+	if (LEVEL_IS(source, L2)) {
+		counters[LOAD_L2]++;
+		if (is_peer)
+			counters[LOAD_LOCAL_PEER]++;
+	}
+	if (LEVEL_IS(source, L3)) {
+		if (SOURCE_HAS(source, SNOOP, HITM))
+			counters[LOAD_LOCAL_HITM]++;
+		else
+			counters[LOAD_LLC]++;
+		if (is_peer)
+			counters[LOAD_LOCAL_PEER]++;
+	}
+	if (LEVEL_IS(source, LOC_RAM)) {
+		counters[LOAD_LOCAL_DRAM]++;
+		counters[dram_state]++;
+	}
+	if (LEVEL_IS(source, REM_RAM1) || LEVEL_IS(source, REM_RAM2) || is_remote(source)) {
+		counters[LOAD_REMOTE_DRAM]++;
+		counters[dram_state]++;
+	}
 }
 
 static void count_load(uint64_t source, uint64_t cycles, uint64_t *counters)
@@ -69,21 +87,26 @@ static void count_store(uint64_t source, uint64_t *counters)
 static bool count_sample(const struct perf_record *sample, uint64_t *counters)
 {
 	uint64_t source = sample->data_source;
-	bool is_load = SOURCE_HAS(source, OP, LOAD),
-	     is_store = !is_load && SOURCE_HAS(source, OP, STORE);
 
 	counters[MEMORY_LOCKED] = !!SOURCE_HAS(source, LOCK, LOCKED);
 	counters[MEMORY_BLOCKED_BY_DATA] = !!SOURCE_HAS(source, BLK, DATA);
 	counters[MEMORY_BLOCKED_BY_ADDRESS] = !!SOURCE_HAS(source, BLK, ADDR);
-	counters[is_load ? MEMORY_LOADS : is_store ? MEMORY_STORES : MEMORY_UNPARSED] = 1;
-	if (!is_load && !is_store)
+	if (SOURCE_HAS(source, OP, LOAD)) {
+		counters[MEMORY_LOADS] = 1;
+		if (sample->address)
+			count_load(source, (uint32_t)sample->weight, counters);
+		else
+			counters[LOAD_NO_ADDRESS] = 1;
+	} else if (SOURCE_HAS(source, OP, STORE)) {
+		counters[MEMORY_STORES] = 1;
+		if (sample->address)
+			count_store(source, counters);
+		else
+			counters[STORE_NO_ADDRESS] = 1;
+	} else {
+		counters[MEMORY_UNPARSED] = 1;
 		return false;
-	if (!sample->address)
-		counters[is_load ? LOAD_NO_ADDRESS : STORE_NO_ADDRESS] = 1;
-	else if (is_load)
-		count_load(source, (uint32_t)sample->weight, counters);
-	else
-		count_store(source, counters);
+	}
 	return sample->address;
 }
 
@@ -107,15 +130,14 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 
 		memory_counters_set_times(counters, sample->time_ns, sample->time_ns);
 		key.address = place.address;
-
 		key.name = place.mapping ? name_intern(&trace->ctx->names, place.mapping) : NULL;
 		c2c_key_set(&key,
-			    (struct c2c_key){ .line_id = line_number(&place.key),
+			    (struct c2c_key){ .line_id = line_id_of(&place.key),
 					      .shape = { .offset = sample->address % LINE_BYTES,
 							 .write = counters[MEMORY_STORES],
 							 .kernel = sample->address >> 63 } });
-		key.stack =
-			name_access(trace->ctx, &key, sample->ip, sample->address, sample->time_ns);
+		key.stack = access_stack(trace->ctx, &key, sample->ip, sample->address,
+					 sample->time_ns);
 		trace->needs_kernel_names |= is_kernel;
 	} else {
 		key = (struct key){ 0 }; /* of NO_LINE */
@@ -125,7 +147,8 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 	struct stats one = c2c_stats(1, 0, counters);
 
 	stats_merge(entry, &one);
-	decoder->aggregator->tick.losses.lost += ((const struct key *)map_key(entry))->overflow;
+	if (((const struct key *)map_key(entry))->overflow)
+		decoder->aggregator->tick.losses.lost++;
 	stack_release(key.stack);
 }
 

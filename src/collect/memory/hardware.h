@@ -3,6 +3,7 @@
 
 #include "collect/perf/decoder.h"
 
+/* Opens those that the options choose. Fails if any is missing or refused. */
 bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
 			  struct error *error);
 /* Whether sysfs lists such events, and the kernel lets them be opened. */

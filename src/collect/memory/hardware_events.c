@@ -6,7 +6,7 @@
 #include "collect/memory/pmu.h"
 #include "perf/sample_rate.h"
 
-#define FREQUENCY 4000
+#define FREQUENCY_HZ 4000
 #define HIGHEST_PRECISION 3
 
 static bool is_chosen(const struct memory_options *options, const struct memory_event *event)
@@ -24,7 +24,7 @@ static struct perf_event_attr sampling(struct perf_event_attr attributes,
 				       const struct memory_options *options, uint32_t precision)
 {
 	attributes.freq = 1;
-	attributes.sample_freq = allowed_sample_frequency(FREQUENCY);
+	attributes.sample_freq = allowed_sample_frequency(FREQUENCY_HZ);
 	attributes.sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
 	attributes.precise_ip = precision & HIGHEST_PRECISION;
 	attributes.exclude_kernel = event->is_precise && options->only_user;
@@ -43,7 +43,9 @@ static void describe(const char *name, const struct perf_event_attr *attributes,
 		 attributes->exclude_user ? ", kernel only" : "", outcome);
 }
 
-/* Without any precision the samples would have no address, so it stops above that. */
+/*
+ * Tries each precise_ip from the highest down. It stops at 1, since at 0 samples have no address.
+ */
 static bool open_on(struct evlist *evlist, const struct evlist_plan *plan,
 		    const struct evlist_target *target, const struct memory_event *event,
 		    struct error *error)
@@ -132,9 +134,11 @@ bool hardware_open_events(struct evlist *evlist, const struct evlist_plan *plan,
 	if (!count || count < options->events.count)
 		return fail(error, "this machine lacks an event that -e names. -e list shows those "
 				   "that it has");
-	return !reason.message[0] ||
-	       fail(error, "memory events not supported: %.400s. --engine software needs none",
-		    reason.message);
+	if (reason.message[0])
+		return fail(error,
+			    "memory events not supported: %.400s. --engine software needs none",
+			    reason.message);
+	return true;
 }
 
 bool hardware_is_usable(const struct context *ctx, struct error *error)

@@ -17,6 +17,7 @@ struct decoded {
 	uint64_t end; /* its address */
 };
 
+/* A linear sweep: the code is decoded one instruction after another, with no jump followed. */
 struct sweep {
 	ZydisDecoder decoder;
 	const uint8_t *code;
@@ -24,7 +25,7 @@ struct sweep {
 	uint64_t address;
 	size_t starts[CODE_LIMIT]; /* of the instructions before the pointer */
 	size_t count;
-	bool is_target[CODE_LIMIT];
+	bool is_target[CODE_LIMIT]; /* of a jump, by offset */
 };
 
 static int8_t dwarf_number(ZydisRegister name)
@@ -75,7 +76,7 @@ static bool decode(const struct sweep *sweep, size_t index, struct decoded *deco
 	return true;
 }
 
-static bool leaves(const struct decoded *decoded)
+static bool transfers_control(const struct decoded *decoded)
 {
 	ZydisInstructionCategory category = decoded->instruction.meta.category;
 
@@ -126,7 +127,7 @@ static bool read_sum(const struct decoded *decoded, const ZydisDecodedOperand *o
 }
 
 /* A move, a lea, or a load from a place that is unlikely to have changed: the stack or a global. */
-static bool read_origin(const struct decoded *decoded, struct memory_operand *result)
+static bool read_definition(const struct decoded *decoded, struct memory_operand *result)
 {
 	const ZydisDecodedOperand *source = &decoded->operands[1];
 	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
@@ -135,33 +136,37 @@ static bool read_origin(const struct decoded *decoded, struct memory_operand *re
 	    decoded->instruction.operand_width != 64)
 		return false;
 	if (source->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-		result->origin = (struct address_sum){ .base = dwarf_number(source->reg.value),
-						       .index = NO_REGISTER };
-		return result->origin.base != NO_REGISTER;
+		result->definition = (struct address_sum){ .base = dwarf_number(source->reg.value),
+							   .index = NO_REGISTER };
+		return result->definition.base != NO_REGISTER;
 	}
-	result->origin_is_loaded = mnemonic == ZYDIS_MNEMONIC_MOV;
+	result->definition_is_loaded = mnemonic == ZYDIS_MNEMONIC_MOV;
 	return source->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-	       read_sum(decoded, source, &result->origin) &&
-	       (!result->origin_is_loaded || source->mem.base == ZYDIS_REGISTER_RIP ||
+	       read_sum(decoded, source, &result->definition) &&
+	       (!result->definition_is_loaded || source->mem.base == ZYDIS_REGISTER_RIP ||
 		source->mem.base == ZYDIS_REGISTER_RSP || source->mem.base == ZYDIS_REGISTER_RBP);
 }
 
-/* `written` is the registers that have changed since the instruction that it has got back to. */
-static bool find_origin(const struct sweep *sweep, uint32_t written, struct memory_operand *result)
+/*
+ * Goes back to the instruction that last wrote the overwritten register, within one basic block.
+ * `written` collects the registers that have changed since, which the definition must not use.
+ */
+static bool find_definition(const struct sweep *sweep, uint32_t written,
+			    struct memory_operand *result)
 {
 	struct decoded earlier;
 
 	for (size_t index = sweep->count - 1; index && sweep->count - index <= LOOK_BACK; index--) {
 		if (sweep->is_target[sweep->starts[index]] || !decode(sweep, index - 1, &earlier) ||
-		    leaves(&earlier))
+		    transfers_control(&earlier))
 			return false;
 
 		uint32_t own = written_registers(&earlier);
 
 		written |= own;
 		if (own >> result->overwritten & 1)
-			return read_origin(&earlier, result) &&
-			       !(inputs_of(&result->origin) & written);
+			return read_definition(&earlier, result) &&
+			       !(inputs_of(&result->definition) & written);
 	}
 	return false;
 }
@@ -170,7 +175,7 @@ static const ZydisDecodedOperand *accessed_operand(const struct decoded *decoded
 {
 	ZydisInstructionCategory category = decoded->instruction.meta.category;
 
-	if (leaves(decoded) || category == ZYDIS_CATEGORY_NOP ||
+	if (transfers_control(decoded) || category == ZYDIS_CATEGORY_NOP ||
 	    category == ZYDIS_CATEGORY_WIDENOP || category == ZYDIS_CATEGORY_PREFETCH)
 		return NULL;
 	for (size_t i = 0; i < decoded->instruction.operand_count_visible; i++) {
@@ -217,7 +222,7 @@ struct memory_operand instruction_before(const uint8_t *code, size_t size, size_
 	if (overwritten)
 		result.overwritten = (int8_t)__builtin_ctz(overwritten);
 	if (!overwritten ||
-	    (__builtin_popcount(overwritten) == 1 && find_origin(&sweep, written, &result)))
+	    (__builtin_popcount(overwritten) == 1 && find_definition(&sweep, written, &result)))
 		result.state = OPERAND_KNOWN;
 	return result;
 }

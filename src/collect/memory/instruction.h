@@ -8,7 +8,7 @@
 
 #define NO_REGISTER (-1)
 
-/* Registers are by DWARF number. */
+/* base + index * scale + displacement. Registers are by DWARF number. */
 struct address_sum {
 	int8_t base, index;
 	uint8_t scale;
@@ -28,10 +28,13 @@ struct memory_operand {
 	bool write;
 	struct address_sum address;
 
-	/* If the instruction overwrote a register of its address: where that had its value from. */
-	int8_t overwritten;
-	struct address_sum origin;
-	bool origin_is_loaded;
+	/*
+	 * An instruction such as `mov (%rax), %rax` overwrites a register of its own address. The
+	 * old value is then computed again from the instruction that defined it.
+	 */
+	int8_t overwritten; /* or NO_REGISTER */
+	struct address_sum definition;
+	bool definition_is_loaded; /* the value is at that address, and is not the sum itself */
 };
 
 /* `code` is the `size` bytes at `address`, and `end` is how many of them precede the pointer. */
@@ -41,6 +44,11 @@ struct memory_operand instruction_before(const uint8_t *code, size_t size, size_
 static inline uint64_t address_sum_value(const struct address_sum *sum,
 					 const struct registers *registers)
 {
-	return sum->displacement + (sum->base == NO_REGISTER ? 0 : registers->values[sum->base]) +
-	       (sum->index == NO_REGISTER ? 0 : registers->values[sum->index] * sum->scale);
+	uint64_t value = sum->displacement;
+
+	if (sum->base != NO_REGISTER)
+		value += registers->values[sum->base];
+	if (sum->index != NO_REGISTER)
+		value += registers->values[sum->index] * sum->scale;
+	return value;
 }

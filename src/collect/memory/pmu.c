@@ -30,16 +30,18 @@ static bool set_term(struct perf_event_attr *attributes, const char *pmu, const 
 		     uint64_t value)
 {
 	scoped_buffer struct buffer format = { 0 };
-	struct cpu_list bits = { 0 };
+	struct cpu_list bits = { 0 }; /* they are listed as CPUs are */
 
 	if (!read_entry(&format, pmu, "format/", term) || !strchr(format.bytes, ':') ||
 	    !cpu_list_parse(&bits, strchr(format.bytes, ':') + 1))
 		return false;
 
-	__u64 *word = starts_with(format.bytes, "config1")   ? &attributes->config1
-		      : starts_with(format.bytes, "config2") ? &attributes->config2
-							     : &attributes->config;
+	__u64 *word = &attributes->config;
 
+	if (starts_with(format.bytes, "config1"))
+		word = &attributes->config1;
+	else if (starts_with(format.bytes, "config2"))
+		word = &attributes->config2;
 	if (bits.count < 64)
 		value = MIN(value, (UINT64_C(1) << bits.count) - 1);
 	for (uint32_t bit = 0; bit < 64; bit++) {
@@ -77,6 +79,17 @@ static bool read_event(struct perf_event_attr *attributes, const char *pmu, cons
 	return true;
 }
 
+static void PRINTF_LIKE(2) set_name(char name[MEMORY_EVENT_NAME_SIZE], const char *format, ...)
+{
+	scoped_buffer struct buffer text = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	buffer_vprintf(&text, format, arguments);
+	va_end(arguments);
+	copy_name(name, buffer_text(&text), MEMORY_EVENT_NAME_SIZE);
+}
+
 static void add_core_events(const char *pmu, uint64_t latency, memory_event_list *events)
 {
 	struct memory_event loads = { .role = "ldlat-loads", .is_precise = true };
@@ -89,21 +102,22 @@ static void add_core_events(const char *pmu, uint64_t latency, memory_event_list
 
 	if (read_event(&loads.attributes, pmu, "mem-loads")) {
 		if (set_term(&loads.attributes, pmu, "ldlat", latency))
-			snprintf(loads.name, sizeof(loads.name), "%s/mem-loads,ldlat=%" PRIu64 "/P",
-				 pmu, latency);
+			set_name(loads.name, "%s/mem-loads,ldlat=%" PRIu64 "/P", pmu, latency);
 		else
-			snprintf(loads.name, sizeof(loads.name), "%s/mem-loads/P", pmu);
+			set_name(loads.name, "%s/mem-loads/P", pmu);
 		loads.has_leader = read_event(&loads.leader, pmu, "mem-loads-aux");
-		snprintf(loads.leader_name, sizeof(loads.leader_name), "%s/mem-loads-aux/", pmu);
+		set_name(loads.leader_name, "%s/mem-loads-aux/", pmu);
 		vector_push(events, loads);
 	}
 	stores.role = "ldlat-stores";
-	snprintf(stores.name, sizeof(stores.name), "%s/mem-stores/P", pmu);
+	set_name(stores.name, "%s/mem-stores/P", pmu);
 	if (read_event(&stores.attributes, pmu, "mem-stores"))
 		vector_push(events, stores);
 }
 
-/* It shares a family with Zen 4, but its samples do not say which loads found a modified line. */
+/*
+ * Zen 3 shares a family with Zen 4, but its samples do not say which loads found a modified line.
+ */
 static bool is_zen3(void)
 {
 #ifdef __x86_64__
@@ -129,7 +143,7 @@ static void add_ibs(uint64_t latency, memory_event_list *events)
 	latency = MIN(latency, IBS_MOST_LATENCY);
 	if (latency >= IBS_LEAST_LATENCY && read_entry(&text, "ibs_op", "caps/", "ldlat") &&
 	    !strcmp(text.bytes, "1") && set_term(&event.attributes, "ibs_op", "ldlat", latency))
-		snprintf(event.name, sizeof(event.name), "ibs_op/ldlat=%" PRIu64 "/", latency);
+		set_name(event.name, "ibs_op/ldlat=%" PRIu64 "/", latency);
 	vector_push(events, event);
 }
 
@@ -141,7 +155,9 @@ bool pmu_find_memory_events(uint64_t latency, memory_event_list *events, struct 
 		add_core_events(cores[i], latency, events);
 	if (!events->count)
 		add_ibs(latency, events);
-	return events->count ||
-	       fail(error, "memory events not supported: this machine shows neither Intel's "
-			   "mem-loads nor a usable AMD ibs_op. --engine software needs neither");
+	if (!events->count)
+		return fail(error,
+			    "memory events not supported: this machine shows neither Intel's "
+			    "mem-loads nor a usable AMD ibs_op. --engine software needs neither");
+	return true;
 }

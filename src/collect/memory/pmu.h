@@ -7,12 +7,14 @@
 #include "base/error.h"
 #include "base/vector.h"
 
+#define MEMORY_EVENT_NAME_SIZE 96
+
 struct memory_event {
 	const char *role; /* perf's name for it, which -e takes */
-	char name[96];
+	char name[MEMORY_EVENT_NAME_SIZE];
 	struct perf_event_attr attributes;
 	bool has_leader; /* which must be opened first, in one group with it */
-	char leader_name[64];
+	char leader_name[MEMORY_EVENT_NAME_SIZE];
 	struct perf_event_attr leader;
 	struct cpu_list cpus; /* empty for all */
 	bool is_precise;      /* and so can leave out user or kernel code, which AMD's cannot */
@@ -20,5 +22,7 @@ struct memory_event {
 
 typedef VECTOR(struct memory_event) memory_event_list;
 
-/* `latency` is in cycles. Fails with "memory events not supported" if there are none. */
+/*
+ * Appends them. `latency` is in cycles. Fails with "memory events not supported" if there are none.
+ */
 bool pmu_find_memory_events(uint64_t latency, memory_event_list *events, struct error *error);

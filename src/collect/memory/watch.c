@@ -19,11 +19,12 @@
 #define HITS_PER_WORD 32
 #define RING_PAGES 8
 #define STEP_NS (1500 * NS_PER_US)
+/* The size of a sample: its header, five fields, the registers' ABI, and the registers. */
 #define HIT_BYTES ((7 + (uint64_t)__builtin_popcountll(PERF_REGISTERS)) * sizeof(uint64_t))
 
 /*
- * Contention shows as hits that go from CPU to CPU in quick succession.
- * A hand-off is one or two.
+ * Contention shows as hits that go from CPU to CPU in quick succession. A line that one thread
+ * hands over to another has only one or two such alternations.
  */
 #define ALTERNATION_NS (50 * NS_PER_US)
 #define LEAST_ALTERNATIONS 8
@@ -34,12 +35,15 @@ struct armed_thread {
 	int words[WORDS];
 };
 
+/*
+ * A pass sets the watchpoints once, lets the threads run, and reads the hits. A round has several.
+ */
 struct pass {
 	struct code_reader *code;
 	const struct watched_thread *threads;
 	struct armed_thread armed[WATCHED_THREAD_LIMIT];
-	uint8_t words[WATCHED_THREAD_LIMIT]; /* a bit for each of the line's that a thread is
-						watched on */
+	/* For each thread, a bit for each word of the line that it is watched on. */
+	uint8_t words[WATCHED_THREAD_LIMIT];
 	bool only_writes;
 	struct perf_events events;
 	double writes_per_second;
@@ -90,6 +94,7 @@ static int arm(const struct pass *pass, size_t index, struct armed_thread *armed
 			(int)syscall(SYS_perf_event_open, &attributes, thread->tid, -1,
 				     armed->leader.fd, PERF_FLAG_FD_CLOEXEC);
 
+		/* With REFRESH, the kernel disables the event after so many hits. */
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, armed->leader.fd) ||
 		    ioctl(fd, PERF_EVENT_IOC_REFRESH, HITS_PER_WORD))
 			return errno;
@@ -144,16 +149,19 @@ static void read_hits(struct pass *pass, uint32_t thread, hit_list *hits)
 		last_ns[word] = sample.time_ns;
 		counts[word]++;
 	}
-	for (size_t word = 0; pass->only_writes && word < LINE_WORDS; word++)
+	for (size_t word = 0; pass->only_writes && word < LINE_WORDS; word++) {
+		uint64_t watched_ns = pass->length_ns;
+
+		if (counts[word] >= HITS_PER_WORD)
+			watched_ns = last_ns[word] - first_ns[word] + 1;
 		pass->writes_per_second +=
-			(double)(counts[word] * NS_PER_SECOND) /
-			(double)(counts[word] < HITS_PER_WORD ? pass->length_ns
-							      : last_ns[word] - first_ns[word] + 1);
+			(double)(counts[word] * NS_PER_SECOND) / (double)watched_ns;
+	}
 }
 
 /*
- * While any of its words is watched, a line is slow to use.
- * So a pass ends once it has seen enough.
+ * While any of its words is watched, a line is slow to use. So a pass ends as soon as two threads
+ * have had HITS_PER_WORD hits each.
  */
 static void let_run(struct pass *pass, size_t count)
 {
@@ -168,9 +176,10 @@ static void let_run(struct pass *pass, size_t count)
 		for (size_t i = 0; i < count; i++) {
 			const struct perf_ring *ring = &pass->armed[i].leader;
 
-			busy += ring->fd >= 0 &&
-				__atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) >=
-					HITS_PER_WORD * HIT_BYTES;
+			if (ring->fd >= 0 &&
+			    __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) >=
+				    HITS_PER_WORD * HIT_BYTES)
+				busy++;
 		}
 	}
 }
@@ -178,7 +187,6 @@ static void let_run(struct pass *pass, size_t count)
 /* Returns false if a thread that is still there cannot be watched, or none is. */
 static bool run_pass(struct pass *pass, size_t count, hit_list *hits)
 {
-
 	size_t armed = 0, tried = 0;
 	bool is_refused = false;
 
@@ -190,7 +198,8 @@ static bool run_pass(struct pass *pass, size_t count, hit_list *hits)
 
 		if (code)
 			disarm(&pass->armed[tried]);
-		armed += !code;
+		else
+			armed++;
 		is_refused = code && code != ESRCH;
 		pass->refusal = is_refused ? code : 0;
 	}
@@ -216,20 +225,22 @@ static bool alternate(struct watch_hit *hits, size_t count)
 	size_t alternations = 0;
 
 	qsort(hits, count, sizeof(*hits), compare_hits);
-	for (size_t i = 1; i < count; i++)
-		alternations += hits[i].thread != hits[i - 1].thread &&
-				hits[i].cpu != hits[i - 1].cpu &&
-				hits[i].time_ns - hits[i - 1].time_ns <= ALTERNATION_NS;
+	for (size_t i = 1; i < count; i++) {
+		if (hits[i].thread != hits[i - 1].thread && hits[i].cpu != hits[i - 1].cpu &&
+		    hits[i].time_ns - hits[i - 1].time_ns <= ALTERNATION_NS)
+			alternations++;
+	}
 	return alternations >= LEAST_ALTERNATIONS;
 }
 
-struct survey {
+struct round_summary {
 	uint8_t used[WATCHED_THREAD_LIMIT]; /* a bit for each word */
 	uint32_t users;			    /* a bit for each thread */
 	bool alternates;
 };
 
-static bool survey_pass(struct pass *pass, size_t count, hit_list *hits, struct survey *survey)
+static bool run_and_summarize(struct pass *pass, size_t count, hit_list *hits,
+			      struct round_summary *summary)
 {
 	size_t first = hits->count;
 	bool is_watched = run_pass(pass, count, hits);
@@ -237,10 +248,10 @@ static bool survey_pass(struct pass *pass, size_t count, hit_list *hits, struct 
 	for (size_t i = first; i < hits->count; i++) {
 		const struct watch_hit *hit = &hits->items[i];
 
-		survey->used[hit->thread] |= (uint8_t)(1U << hit->shape.offset / WORD_BYTES);
-		survey->users |= 1U << hit->thread;
+		summary->used[hit->thread] |= (uint8_t)(1U << hit->shape.offset / WORD_BYTES);
+		summary->users |= 1U << hit->thread;
 	}
-	survey->alternates |=
+	summary->alternates |=
 		hits->count > first && alternate(hits->items + first, hits->count - first);
 	return is_watched;
 }
@@ -255,27 +266,30 @@ enum watch_result watch_line(struct code_reader *code, const struct watched_thre
 {
 	struct pass pass = { .code = code, .threads = threads };
 	struct perf_event_attr attributes = attributes_of(PERF_TYPE_BREAKPOINT);
-	struct survey survey = { 0 };
+	struct round_summary summary = { 0 };
 	bool is_watched = true;
 
 	perf_events_add(&pass.events, &attributes);
 	for (int half = 0; is_watched && half < 2; half++) {
 		memset(pass.words, half ? 0xf0 : 0x0f, count);
-		is_watched = survey_pass(&pass, count, hits, &survey);
+		is_watched = run_and_summarize(&pass, count, hits, &summary);
 	}
 
-	bool is_shared = is_watched && __builtin_popcount(survey.users) > 1;
+	bool is_shared = is_watched && __builtin_popcount(summary.users) > 1;
 
-	memcpy(pass.words, survey.used, count);
-	if (is_shared && !survey.alternates)
-		is_watched = survey_pass(&pass, count, hits, &survey);
+	memcpy(pass.words, summary.used, count);
+	if (is_shared && !summary.alternates)
+		is_watched = run_and_summarize(&pass, count, hits, &summary);
 	pass.only_writes = true;
 	for (int half = 0; is_shared && is_watched && half < 2; half++) {
 		uint8_t words = 0;
 
-		for (size_t i = 0; i < count; i++)
-			words |= pass.words[i] = survey.used[i] & (half ? 0xf0 : 0x0f);
-		is_watched = !words || survey_pass(&pass, count, hits, &survey);
+		for (size_t i = 0; i < count; i++) {
+			pass.words[i] = summary.used[i] & (half ? 0xf0 : 0x0f);
+			words |= pass.words[i];
+		}
+		if (words)
+			is_watched = run_and_summarize(&pass, count, hits, &summary);
 	}
 	perf_events_free(&pass.events);
 	*refusal = pass.refusal;
@@ -283,5 +297,5 @@ enum watch_result watch_line(struct code_reader *code, const struct watched_thre
 		return pass.refusal ? WATCH_REFUSED : WATCH_GONE;
 	if (pass.writes_per_second < LEAST_WRITES_PER_SECOND)
 		return WATCH_QUIET;
-	return survey.alternates ? WATCH_CONTENDED : WATCH_APART;
+	return summary.alternates ? WATCH_CONTENDED : WATCH_APART;
 }

@@ -29,9 +29,12 @@ enum watch_result {
 	WATCH_QUIET,   /* at most one thread used it, or they hardly wrote */
 	WATCH_APART,   /* several used it, but in turns */
 	WATCH_REFUSED, /* as when their debug registers are busy */
-	WATCH_GONE,    /* the threads have */
+	WATCH_GONE,    /* the threads have exited */
 };
 
-/* Appends the hits. The threads are started in order. A refusal gives its errno. */
+/*
+ * Runs one round, and appends its hits. The threads are started in order. For WATCH_REFUSED,
+ * `refusal` gets the errno.
+ */
 enum watch_result watch_line(struct code_reader *code, const struct watched_thread *threads,
 			     size_t count, hit_list *hits, int *refusal);

@@ -227,7 +227,7 @@ void trace_sweep(struct trace *trace)
 			(*decoder)->type->sweep(*decoder);
 	}
 	if (!trace->input || !trace->input->has_sums)
-		traced_tasks_sweep(&trace->tasks);
+		traced_tasks_prune(&trace->tasks);
 	/* Other code may come to have the addresses of a module. */
 	if (!trace->input)
 		map_clear(&trace->address_names);

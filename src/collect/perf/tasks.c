@@ -71,14 +71,14 @@ void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *re
 		struct traced_task *task = traced_tasks_find(tasks, perf_task_change(record).tid);
 
 		if (task)
-			task->sweeps_since_exit = 1;
+			task->prunes_since_exit = 1;
 	} else if (record->type == PERF_RECORD_COMM) {
 		struct cursor body = record->body;
 		uint32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
 		struct traced_task *task = obtain(tasks, pid, tid);
 
 		task->pid = pid;
-		task->sweeps_since_exit = 0;
+		task->prunes_since_exit = 0;
 		copy_name(task->comm, cursor_string(&body), sizeof(task->comm));
 	}
 }
@@ -101,10 +101,10 @@ bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t ti
 	return true;
 }
 
-void traced_tasks_sweep(struct traced_tasks *tasks)
+void traced_tasks_prune(struct traced_tasks *tasks)
 {
 	map_for_each(struct traced_task, task, &tasks->by_tid) {
-		if (task->sweeps_since_exit && task->sweeps_since_exit++ > 1)
+		if (task->prunes_since_exit && task->prunes_since_exit++ > 1)
 			map_remove(&tasks->by_tid, task);
 	}
 }

@@ -8,7 +8,7 @@ struct traced_task {
 	uint32_t pid, parent_pid;
 	char comm[COMM_SIZE];
 	bool is_judged, is_target;
-	uint8_t sweeps_since_exit; /* 0 while it lives */
+	uint8_t prunes_since_exit; /* 0 while it lives */
 };
 
 /* All zeroes is an empty table that takes every task for a target. */
@@ -26,5 +26,5 @@ struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t
 /* Fills in the numbers and names of a key. Returns false if the thread is no target. */
 bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid, struct key *key);
 /* Forgets the tasks that had exited at the sweep before. */
-void traced_tasks_sweep(struct traced_tasks *tasks);
+void traced_tasks_prune(struct traced_tasks *tasks);
 void traced_tasks_clear(struct traced_tasks *tasks);

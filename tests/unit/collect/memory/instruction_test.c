@@ -58,7 +58,7 @@ TEST(an_overwritten_base_is_found_where_it_came_from)
 	struct memory_operand operand = BEFORE_END("\x48\x8d\x43\x08\x48\x8b\x00");
 
 	assert_true(operand.state == OPERAND_KNOWN && operand.overwritten == 0);
-	assert_int_equal(address_sum_value(&operand.origin, &registers), 0x4008);
+	assert_int_equal(address_sum_value(&operand.definition, &registers), 0x4008);
 }
 
 int main(void)
