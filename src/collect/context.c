@@ -7,6 +7,21 @@
 #include "base/units.h"
 #include "base/watchdog.h"
 
+static bool start_resolver(struct context *ctx, const struct symbol_options *symbols,
+			   struct error *error)
+{
+	if (symbols->debuginfod) {
+		ctx->debug_sources.debuginfod = debuginfod_create(error);
+		if (!ctx->debug_sources.debuginfod)
+			return false;
+	}
+	if (!reason_rules_load(&ctx->stacks.rules, symbols->reasons, error))
+		return false;
+	ctx->resolver =
+		resolver_create(ctx->kernel_symbols, &ctx->stacks, &ctx->debug_sources, error);
+	return ctx->resolver;
+}
+
 struct context *context_create(const struct target *target, const struct capture_options *options,
 			       const struct symbol_options *symbols,
 			       const struct recorded_machine *recorded, struct error *error)
@@ -43,13 +58,7 @@ struct context *context_create(const struct target *target, const struct capture
 	ctx->kernel_symbols = kernel_symbols_create(&kernel);
 	ctx->debug_sources.symfs = symfs;
 	ctx->debug_sources.loaded_limit = recorded ? 0 : options->memory_bytes / 4;
-	if (symbols->debuginfod)
-		ctx->debug_sources.debuginfod = debuginfod_create(error);
-	if ((!symbols->debuginfod || ctx->debug_sources.debuginfod) &&
-	    reason_rules_load(&ctx->stacks.rules, symbols->reasons, error))
-		ctx->resolver = resolver_create(ctx->kernel_symbols, &ctx->stacks,
-						&ctx->debug_sources, error);
-	if (ctx->resolver)
+	if (start_resolver(ctx, symbols, error))
 		return ctx;
 	context_destroy(ctx);
 	return NULL;

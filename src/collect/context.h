@@ -25,9 +25,9 @@
 struct context {
 	struct target target; /* its lists are borrowed, like those of the options */
 	struct capture_options options;
-	uint32_t cpu_count; /* one more than the highest possible CPU */
-	struct features features;
-	shared_maps shared_maps;
+	uint32_t cpu_count;	  /* one more than the highest possible CPU */
+	struct features features; /* what the kernel offers to BPF programs */
+	shared_maps shared_maps;  /* the BPF maps that several objects use */
 	struct name_pool names;
 	struct cgroups cgroups;
 	struct stack_table stacks;
@@ -37,15 +37,42 @@ struct context {
 	struct target_marker *target_marker; /* NULL until a collector needs it */
 	struct sideband *sideband;	     /* likewise, and if perf events are refused */
 
-	/* What the collectors know of each other. */
+	/*
+	 * The rest, up to the warnings, links the three BPF collectors. The scheduler collector
+	 * sees every wait, so it also serves the lock view, and it relies on kwork's programs to
+	 * know interrupts.
+	 */
+
+	/*
+	 * The stacks of wakers and owners. They come in records of their own through the
+	 * scheduler's ring, and the records of scheduler and lock waits refer to them by id.
+	 */
 	struct recent_stacks recent_stacks;
+	/*
+	 * Futex waits whose stacks, once named, tell the scheduler's programs what their call site
+	 * waits for.
+	 */
 	struct futex_verdicts futex_verdicts;
-	struct aggregator *locks; /* the lock view's, if it takes futexes */
+	/*
+	 * The lock view's aggregator, to which the scheduler collector adds futex waits, or NULL.
+	 * The threshold is that view's, for those waits.
+	 */
+	struct aggregator *locks;
 	uint64_t lock_threshold_ns;
-	bool times_all_waits; /* or else the scheduler collector serves only the lock view */
-	bool sees_interrupts; /* the kwork collector runs */
-	bool sees_switches;   /* the scheduler collector does */
-	struct bpf_link *work_switch; /* kwork's own hook, until then */
+	/* False while the scheduler collector runs only for the lock view's futexes. */
+	bool times_all_waits;
+	/*
+	 * The kwork collector runs. Without it, an interrupt that wakes a task would pass for the
+	 * task that it landed on, so wakers are left out.
+	 */
+	bool sees_interrupts;
+	/*
+	 * kwork must see context switches. It has a sched_switch program of its own, `work_switch`,
+	 * until the scheduler collector is loaded. That one then does the job for both: it detaches
+	 * `work_switch`, and sets `sees_switches`.
+	 */
+	bool sees_switches;
+	struct bpf_link *work_switch;
 
 	word_list warnings; /* what works less well than it could, with the remedy */
 };
@@ -57,21 +84,26 @@ struct recorded_machine {
 	bool has_other_vdso;
 };
 
-/* What the arguments point to must outlive it. `recorded` is NULL for this machine, live. */
+/*
+ * What the arguments point to must outlive it. `recorded` is NULL for this machine, live. Returns
+ * NULL on failure.
+ */
 struct context *context_create(const struct target *target, const struct capture_options *options,
 			       const struct symbol_options *symbols,
 			       const struct recorded_machine *recorded, struct error *error);
 /* Every stack must have been released. Returns false if a stuck thread still uses its arguments. */
 bool context_destroy(struct context *ctx);
 
+/* Has BPF programs mark the target's tasks in the kernel, unless they do already. */
 bool context_mark_targets(struct context *ctx, struct error *error);
-/* Starts following the address spaces of these tasks, or if NULL, of the enrolled ones. */
+/* Starts following the address spaces of these tasks, or if NULL, of the marked ones. */
 void context_follow_processes(struct context *ctx, const proc_task_list *tasks);
 void context_stop_following(struct context *ctx);
 /* Sends the resolver the stacks added so far, behind the mappings that they need. */
 void context_submit(struct context *ctx);
 /* Takes the stacks that the resolver has named. */
 void context_collect_stacks(struct context *ctx);
+/* Follows CPUs that have come online, or without perf events has the mappings read again. */
 void context_begin_tick(struct context *ctx);
 /* Every stack from before the watermark must have been added. */
 void context_end_tick(struct context *ctx, uint64_t watermark_ns);

@@ -19,9 +19,9 @@ struct memory_options {
 	enum engine engine;
 	uint64_t latency; /* in cycles */
 	bool has_own_latency;
-	uint64_t least_share;
+	uint64_t least_share; /* of the samples, that nominates a line; in SHARE_UNIT */
 	bool only_user, only_kernel;
-	bool never_watches;
+	bool never_watches; /* it sets no watchpoints, and so confirms no line */
 	bool is_verbose;
 	word_list events; /* empty for all */
 };

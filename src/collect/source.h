@@ -6,7 +6,7 @@
 enum flush_mode {
 	FLUSH_QUICK,   /* leave for later the stacks that the resolver has no room for */
 	FLUSH_PATIENT, /* wait for room */
-	FLUSH_FINAL,   /* and there is no later */
+	FLUSH_FINAL,   /* wait for room; this is the last tick */
 };
 
 struct source {
@@ -18,11 +18,14 @@ struct source_type {
 	const char *name;
 	/* Nothing is counted before this. */
 	void (*begin)(struct source *source, uint64_t start_ns);
-	/* It applies from the next event on. */
+	/* The threshold applies from the next event on. */
 	void (*set_threshold)(struct source *source, uint64_t threshold_ns);
 	/* Reads a bounded number of records. */
 	void (*drain)(struct source *source);
-	/* Ends the aggregator's tick at this time, and closes it unless the next is there to. */
+	/*
+	 * Ends the aggregator's tick at this time. It also closes it, unless there is a
+	 * close_tick().
+	 */
 	void (*tick)(struct source *source, uint64_t end_ns, enum flush_mode mode);
 	/* May be NULL. It runs once every source has had its tick, since one may feed another's. */
 	void (*close_tick)(struct source *source);

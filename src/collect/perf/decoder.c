@@ -108,7 +108,10 @@ static const char **cached_name(struct map *cache, uint64_t key, bool *is_new)
 	return map_obtain(cache, &key, sizeof(key), sizeof(const char *), is_new);
 }
 
-/* A loss may have cost a mapping, but a file has nothing better to offer than the rest. */
+/*
+ * The resolver is not told of losses. One may have cost a mapping, but a file has no /proc to read
+ * again, so the other mappings are the best that there is.
+ */
 static void pass_to_resolver(struct trace *trace, const struct perf_record *record)
 {
 	struct process_event event;
@@ -116,14 +119,13 @@ static void pass_to_resolver(struct trace *trace, const struct perf_record *reco
 	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL ||
 	    !perf_process_event(trace->events, record, &event) || event.kind == PROCESS_EVENTS_LOST)
 		return;
+	if (event.kind == PROCESS_MAP && !event.build_id.size) {
+		const struct build_id *id =
+			map_find(&trace->input->file->build_ids, event.path, strlen(event.path));
 
-	const struct build_id *id =
-		event.kind == PROCESS_MAP && !event.build_id.size
-			? map_find(&trace->input->file->build_ids, event.path, strlen(event.path))
-			: NULL;
-
-	if (id)
-		event.build_id = *id;
+		if (id)
+			event.build_id = *id;
+	}
 	event.is_recorded = true;
 	resolver_add_event(trace->ctx->resolver, &event);
 	trace->process_events++;
@@ -157,8 +159,9 @@ static void read_other(struct trace *trace, const struct perf_record *record)
 	vector_for_each(each, &trace->decoders) {
 		struct decoder *decoder = *each;
 
-		if (record->type == PERF_RECORD_LOST && decoder->type->lose)
-			decoder->type->lose(decoder, record->cpu, trace->latest_ns[record->cpu]);
+		if (record->type == PERF_RECORD_LOST && decoder->type->handle_loss)
+			decoder->type->handle_loss(decoder, record->cpu,
+						   trace->latest_ns[record->cpu]);
 		if (decoder->type->read_other)
 			decoder->type->read_other(decoder, record);
 	}
@@ -167,17 +170,17 @@ static void read_other(struct trace *trace, const struct perf_record *record)
 void trace_read(struct trace *trace, const void *bytes)
 {
 	struct perf_record record;
-	bool is_sound = perf_parse(trace->events, bytes, &record);
+	bool is_parsed = perf_parse(trace->events, bytes, &record);
 
 	if (record.type != PERF_RECORD_SAMPLE) {
-		/* perf puts -1 there in the records that it makes up. */
+		/* perf puts -1 there in the records that it synthesizes. */
 		if (record.cpu >= CPU_LIMIT)
 			record.cpu = 0;
-		if (is_sound && record.time_ns <= INT64_MAX)
+		if (is_parsed && record.time_ns <= INT64_MAX)
 			read_other(trace, &record);
 		return;
 	}
-	if (!is_sound || record.cpu >= CPU_LIMIT ||
+	if (!is_parsed || record.cpu >= CPU_LIMIT ||
 	    (record.time_ns > INT64_MAX && record.event->tracepoint)) {
 		trace_add_lost(trace, 1);
 		return;
@@ -223,8 +226,8 @@ void trace_close_tick(struct trace *trace, uint64_t end_ns)
 void trace_sweep(struct trace *trace)
 {
 	vector_for_each(decoder, &trace->decoders) {
-		if ((*decoder)->type->sweep)
-			(*decoder)->type->sweep(*decoder);
+		if ((*decoder)->type->prune)
+			(*decoder)->type->prune(*decoder);
 	}
 	if (!trace->input || !trace->input->has_sums)
 		traced_tasks_prune(&trace->tasks);
@@ -279,7 +282,8 @@ const char *trace_name_address(struct trace *trace, uint64_t address)
 }
 
 /* Returns how many frames there were. Those of guests and hypervisors are left out. */
-static size_t split_chain(struct trace *trace, const struct perf_record *record, bool wants_user)
+static size_t split_callchain(struct trace *trace, const struct perf_record *record,
+			      bool wants_user)
 {
 	bool is_user = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 	uint64_t context = is_user ? PERF_CONTEXT_USER : PERF_CONTEXT_KERNEL;
@@ -289,10 +293,12 @@ static size_t split_chain(struct trace *trace, const struct perf_record *record,
 	for (struct cursor chain = record->chain; chain.left >= sizeof(uint64_t);) {
 		uint64_t address = cursor_u64(&chain);
 
-		frames += address < (uint64_t)PERF_CONTEXT_MAX;
-		if (address >= (uint64_t)PERF_CONTEXT_MAX)
+		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
 			context = address;
-		else if (context == (uint64_t)PERF_CONTEXT_KERNEL)
+			continue;
+		}
+		frames++;
+		if (context == (uint64_t)PERF_CONTEXT_KERNEL)
 			vector_push(&trace->kernel_callchain, address);
 		else if (context == (uint64_t)PERF_CONTEXT_USER && wants_user)
 			vector_push(&trace->user_callchain, address);
@@ -322,7 +328,7 @@ struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_reco
 	struct trace *trace = decoder->trace;
 	struct context *ctx = trace->ctx;
 	uint16_t limit = record->event->attributes.sample_max_stack;
-	size_t frames = split_chain(trace, record, parts == BLOCKED_FRAMES);
+	size_t frames = split_callchain(trace, record, parts == BLOCKED_FRAMES);
 	struct registers registers;
 	struct raw_stack raw = {
 		.kernel = { .addresses = trace->kernel_callchain.items,

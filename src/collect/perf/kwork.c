@@ -1,65 +1,24 @@
-/* Pairs the tracepoints of interrupts, softirqs and work items, as kwork.bpf.c does. */
-#include <inttypes.h>
+/* The kwork decoder: its interrupts and softirqs, and its set-up. */
+#include "collect/perf/kwork.h"
 
-#include "base/units.h"
 #include "collect/bpf/kwork_counters.h"
-#include "collect/perf/decoder.h"
-#include "collect/perf/kwork_events.h"
-#include "collect/perf/observer.h"
-#include "entries/kwork.h"
 
-#define QUEUED_LIMIT 65536
-
-struct activity {
-	struct run run;
-	struct key key;
+/* The fields of each tracepoint, in the order of `uses` below. */
+enum irq_field {
+	IRQ_NUMBER,	       /* or that of a vector or a softirq */
+	IRQ_NAME,	       /* at the entry */
+	IRQ_RESULT = IRQ_NAME, /* at the exit */
 };
 
-struct cpu_state {
-	uint64_t nested_ns; /* the self time of all interrupts that have ended */
-	struct activity irq, outer_irq, vector, softirq, softirq_work;
-	uint64_t raised_ns[SOFTIRQ_LIMIT];
-	uint32_t softirq_task; /* the preempted task that is inside `softirq` (PREEMPT_RT) */
+enum switch_field {
+	PREVIOUS_TID,
+	NEXT_TID,
+	PREVIOUS_COMM,
+	NEXT_COMM,
 };
 
-/* A work item in progress, by the thread that runs it. */
-struct work {
-	struct activity activity;
-	uint32_t running_cpu;
-	bool is_reported;
-	uint64_t reported_self_ns;
-};
-
-/* With no switches to tell by, a work item that takes this long may have slept for most of it. */
-#define LEAST_SLEEP_NS NS_PER_MS
-
-struct kwork_decoder {
-	struct decoder decoder;
-	const struct run_observer *observer;
-	struct cpu_state *cpus[CPU_LIMIT];
-	struct map works;
-	struct map queued; /* from an item to when it was queued */
-	const char *softirq_names[SOFTIRQ_LIMIT];
-	bool sees_switches;
-	bool may_have_slept;
-	bool has_seen_chains;
-};
-
-static struct cpu_state *cpu_at(struct kwork_decoder *kwork, uint32_t cpu)
-{
-	if (!kwork->cpus[cpu])
-		kwork->cpus[cpu] = must_zalloc(sizeof(struct cpu_state));
-	return kwork->cpus[cpu];
-}
-
-static void drop_stack(struct activity *activity)
-{
-	stack_release(activity->key.stack);
-	activity->key.stack = NULL;
-}
-
-static void enter(struct kwork_decoder *kwork, struct activity *activity,
-		  const struct perf_record *record, uint64_t identity, uint64_t raised_ns)
+void kwork_enter(struct kwork_decoder *kwork, struct activity *activity,
+		 const struct perf_record *record, uint64_t identity, uint64_t raised_ns)
 {
 	if (!run_enter(&activity->run, identity, raised_ns, record->time_ns,
 		       cpu_at(kwork, record->cpu)->nested_ns))
@@ -91,9 +50,8 @@ static void show_observer(struct kwork_decoder *kwork, struct activity *activity
 	drop_stack(activity);
 }
 
-/* Returns false if this exit has no entry. */
-static bool leave(struct kwork_decoder *kwork, struct activity *activity,
-		  const struct perf_record *record, uint64_t identity, struct wait *wait)
+bool kwork_leave(struct kwork_decoder *kwork, struct activity *activity,
+		 const struct perf_record *record, uint64_t identity, struct wait *wait)
 {
 	uint64_t start_ns = run_exit(&activity->run, identity, record->time_ns,
 				     cpu_at(kwork, record->cpu)->nested_ns);
@@ -112,14 +70,14 @@ static bool leave(struct kwork_decoder *kwork, struct activity *activity,
 }
 
 /* An interrupt is too short to clip, and counts in a window only if it lies inside. */
-static void end_interrupt(struct kwork_decoder *kwork, struct activity *activity,
-			  const struct perf_record *record, uint64_t identity, bool handled)
+void kwork_end_interrupt(struct kwork_decoder *kwork, struct activity *activity,
+			 const struct perf_record *record, uint64_t identity, bool handled)
 {
 	struct aggregator *aggregator = kwork->decoder.aggregator;
 	const struct run *run = &activity->run;
 	struct wait wait;
 
-	if (!leave(kwork, activity, record, identity, &wait))
+	if (!kwork_leave(kwork, activity, record, identity, &wait))
 		return;
 	cpu_at(kwork, record->cpu)->nested_ns += run->self_ns;
 	if (wait.start_ns < kwork->decoder.trace->since_ns)
@@ -132,25 +90,13 @@ static void end_interrupt(struct kwork_decoder *kwork, struct activity *activity
 	entry->count++;
 	entry->total_ns += duration_ns;
 	own->self_ns += run->self_ns;
-	own->handled += handled;
+	if (handled)
+		own->handled++;
 	stats_observe(entry, wait.start_ns, duration_ns, false, 1);
 	if (run->delay_ns != NO_DELAY)
 		kwork_stats_add_delay(own, wait.start_ns - run->delay_ns, run->delay_ns);
 	if (duration_ns >= kwork->decoder.threshold_ns)
 		aggregator_add_direct(aggregator, &wait);
-}
-
-static const char *intern(struct kwork_decoder *kwork, const char *name)
-{
-	return name_intern(&kwork->decoder.trace->ctx->names, name);
-}
-
-static void name_activity(struct activity *activity, enum kwork_class class, uint32_t number,
-			  const char *name)
-{
-	activity->key.kind = class;
-	kwork_key_set(&activity->key, (struct kwork_key){ .number = number });
-	activity->key.name = name;
 }
 
 static void swap_irqs(struct cpu_state *cpu)
@@ -161,197 +107,117 @@ static void swap_irqs(struct cpu_state *cpu)
 	cpu->irq = other;
 }
 
-/* Defines a sample_handler that has `kwork` and `cpu`, and its first field as `value`. */
-#define HANDLER(function)                                                                          \
-	static void function##_body(struct kwork_decoder *, struct cpu_state *,                    \
-				    const struct perf_record *, const struct binding *, uint64_t); \
-	static void function(struct decoder *decoder, const struct perf_record *record,            \
-			     const struct binding *binding)                                        \
-	{                                                                                          \
-		function##_body((void *)decoder, cpu_at((void *)decoder, record->cpu), record,     \
-				binding, bound_number(binding, 0, record));                        \
-	}                                                                                          \
-	static void function##_body(                                                               \
-		struct kwork_decoder *kwork __attribute__((unused)),                               \
-		struct cpu_state *cpu __attribute__((unused)), const struct perf_record *record,   \
-		const struct binding *binding __attribute__((unused)), uint64_t value)
-
-HANDLER(irq_entry)
+static void irq_entry(struct decoder *decoder, const struct perf_record *record,
+		      const struct binding *binding)
 {
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t irq = binding_field(binding, IRQ_NUMBER, record);
 	char name[IRQ_NAME_SIZE];
 
-	if (!cpu->outer_irq.run.start_ns && run_encloses(&cpu->irq.run, value, record->time_ns))
+	/* A handler can run inside another one, which is set aside until then. */
+	if (!cpu->outer_irq.run.start_ns && run_encloses(&cpu->irq.run, irq, record->time_ns))
 		swap_irqs(cpu);
-	field_text(binding->fields[1], record->raw, name, sizeof(name));
-	name_activity(&cpu->irq, KWORK_IRQ, (uint32_t)value, intern(kwork, name));
-	enter(kwork, &cpu->irq, record, value, 0);
+	field_text(binding->fields[IRQ_NAME], record->raw, name, sizeof(name));
+	name_activity(&cpu->irq, KWORK_IRQ, (uint32_t)irq, intern(kwork, name));
+	kwork_enter(kwork, &cpu->irq, record, irq, 0);
 }
 
-HANDLER(irq_exit)
+static void irq_exit(struct decoder *decoder, const struct perf_record *record,
+		     const struct binding *binding)
 {
-	end_interrupt(kwork, &cpu->irq, record, value, bound_number(binding, 1, record));
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t irq = binding_field(binding, IRQ_NUMBER, record);
+
+	kwork_end_interrupt(kwork, &cpu->irq, record, irq,
+			    binding_field(binding, IRQ_RESULT, record));
 	if (cpu->outer_irq.run.start_ns)
 		swap_irqs(cpu);
 }
 
-HANDLER(vector_entry)
+static void vector_entry(struct decoder *decoder, const struct perf_record *record,
+			 const struct binding *binding)
 {
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t vector = binding_field(binding, IRQ_NUMBER, record);
 	const char *event = strchr(record->event->tracepoint->name, ':') + 1;
 	char name[IRQ_NAME_SIZE];
 
 	copy_name(name, event, MIN(strlen(event) - strlen("_entry") + 1, sizeof(name)));
-	name_activity(&cpu->vector, KWORK_VECTOR, (uint32_t)value, intern(kwork, name));
-	enter(kwork, &cpu->vector, record, value, 0);
+	name_activity(&cpu->vector, KWORK_VECTOR, (uint32_t)vector, intern(kwork, name));
+	kwork_enter(kwork, &cpu->vector, record, vector, 0);
 }
 
-HANDLER(vector_exit)
+static void vector_exit(struct decoder *decoder, const struct perf_record *record,
+			const struct binding *binding)
 {
-	end_interrupt(kwork, &cpu->vector, record, value, false);
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t vector = binding_field(binding, IRQ_NUMBER, record);
+
+	kwork_end_interrupt(kwork, &cpu->vector, record, vector, false);
 }
 
 /* The delay runs from the first raise: later ones find the softirq already pending. */
-HANDLER(softirq_raise)
+static void softirq_raise(struct decoder *decoder, const struct perf_record *record,
+			  const struct binding *binding)
 {
-	if (!cpu->raised_ns[value % SOFTIRQ_LIMIT])
-		cpu->raised_ns[value % SOFTIRQ_LIMIT] = record->time_ns;
+	struct cpu_state *cpu = cpu_at((void *)decoder, record->cpu);
+	uint64_t vec = binding_field(binding, IRQ_NUMBER, record);
+
+	if (!cpu->raised_ns[vec % SOFTIRQ_LIMIT])
+		cpu->raised_ns[vec % SOFTIRQ_LIMIT] = record->time_ns;
 }
 
-HANDLER(softirq_entry)
+static void softirq_entry(struct decoder *decoder, const struct perf_record *record,
+			  const struct binding *binding)
 {
-	uint32_t number = value % SOFTIRQ_LIMIT;
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t vec = binding_field(binding, IRQ_NUMBER, record);
+	uint32_t number = vec % SOFTIRQ_LIMIT;
 
 	name_activity(&cpu->softirq, KWORK_SOFTIRQ, number, kwork->softirq_names[number]);
-	enter(kwork, &cpu->softirq, record, value, cpu->raised_ns[number]);
+	kwork_enter(kwork, &cpu->softirq, record, vec, cpu->raised_ns[number]);
 	cpu->raised_ns[number] = 0;
 }
 
-HANDLER(softirq_exit)
+static void softirq_exit(struct decoder *decoder, const struct perf_record *record,
+			 const struct binding *binding)
 {
-	end_interrupt(kwork, &cpu->softirq, record, value, false);
-}
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint64_t vec = binding_field(binding, IRQ_NUMBER, record);
 
-HANDLER(work_queued)
-{
-	if (kwork->queued.count == QUEUED_LIMIT)
-		map_remove(&kwork->queued, map_first(&kwork->queued));
-	*(uint64_t *)map_obtain(&kwork->queued, &value, sizeof(value), sizeof(uint64_t), NULL) =
-		record->time_ns;
-}
-
-static uint64_t take_queued_ns(struct kwork_decoder *kwork, uint64_t item)
-{
-	uint64_t *found = map_find(&kwork->queued, &item, sizeof(item)),
-		 queued_ns = found ? *found : 0;
-
-	if (found)
-		map_remove(&kwork->queued, found);
-	return queued_ns;
-}
-
-static struct work *work_of(const struct kwork_decoder *kwork, uint32_t worker)
-{
-	return kwork->works.count ? map_find(&kwork->works, &worker, sizeof(worker)) : NULL;
-}
-
-static void forget_work(struct kwork_decoder *kwork, struct work *work)
-{
-	drop_stack(&work->activity);
-	map_remove(&kwork->works, work);
-}
-
-/* Items of BH workqueues run inside a softirq, on top of any task. */
-HANDLER(work_start)
-{
-	uint64_t function = bound_number(binding, 2, record);
-	uint32_t worker = (uint32_t)bound_number(binding, 1, record);
-	const char *name = trace_name_address(kwork->decoder.trace, function);
-	struct activity *activity = &cpu->softirq_work;
-
-	if (kwork->works.count == UNFINISHED_LIMIT) {
-		decoder_count_unmatched(&kwork->decoder, record->time_ns);
-		forget_work(kwork, map_first(&kwork->works));
-	}
-	if (!cpu->softirq.run.resumed_ns) {
-		struct work *work =
-			map_obtain(&kwork->works, &worker, sizeof(worker), sizeof(*work), NULL);
-
-		*work = (struct work){ .activity = work->activity, .running_cpu = record->cpu };
-		activity = &work->activity;
-	}
-	if (!name) {
-		scoped_free char *address = must_asprintf("0x%" PRIx64, function);
-
-		name = intern(kwork, address);
-	}
-	name_activity(activity, KWORK_WORKQUEUE, 0, name);
-	enter(kwork, activity, record, value, take_queued_ns(kwork, value));
-}
-
-/*
- * An item that outlasts a tick is an open wait.
- * Its self time and delay go to the ticks as they accrue.
- */
-static void accrue(struct kwork_decoder *kwork, struct work *work, const struct wait *wait,
-		   uint64_t self_ns)
-{
-	struct stats *entry = aggregator_entry(kwork->decoder.aggregator, &wait->key);
-	struct kwork_stats *own = kwork_stats_obtain(entry);
-	uint64_t delay_ns = work->activity.run.delay_ns;
-
-	if (!work->is_reported && delay_ns != NO_DELAY)
-		kwork_stats_add_delay(own, wait->start_ns - delay_ns, delay_ns);
-	if (!kwork->sees_switches && wait->end_ns - wait->start_ns >= LEAST_SLEEP_NS) {
-		own->lacks_self = kwork->may_have_slept = true;
-		self_ns = 0;
-	}
-	/* A report made in the middle of an interrupt was ahead by that interrupt's time. */
-	if (self_ns > work->reported_self_ns) {
-		own->self_ns += self_ns - work->reported_self_ns;
-		work->reported_self_ns = self_ns;
-	}
-	work->is_reported = true;
-}
-
-HANDLER(work_end)
-{
-	uint32_t worker = (uint32_t)bound_number(binding, 1, record);
-	struct work *work = work_of(kwork, worker);
-	struct wait wait;
-
-	if (cpu->softirq.run.resumed_ns || !work) {
-		end_interrupt(kwork, &cpu->softirq_work, record, value, false);
-		return;
-	}
-	/* It has moved unseen, and the interrupts of one CPU say nothing about another. */
-	if (work->running_cpu != record->cpu)
-		work->activity.run.nested_ns = cpu->nested_ns;
-	if (leave(kwork, &work->activity, record, value, &wait)) {
-		wait.waiter = worker;
-		accrue(kwork, work, &wait, work->activity.run.self_ns);
-		decoder_add_ended(&kwork->decoder, &wait);
-	}
-	forget_work(kwork, work);
+	kwork_end_interrupt(kwork, &cpu->softirq, record, vec, false);
 }
 
 static void show_switch(const struct kwork_decoder *kwork, const struct perf_record *record,
 			const struct binding *binding)
 {
-	struct observed_switch change = { .cpu = record->cpu,
-					  .time_ns = record->time_ns,
-					  .leaving.tid = (uint32_t)bound_number(binding, 0, record),
-					  .coming.tid =
-						  (uint32_t)bound_number(binding, 1, record) };
+	struct observed_switch change = {
+		.cpu = record->cpu,
+		.time_ns = record->time_ns,
+		.leaving.tid = (uint32_t)binding_field(binding, PREVIOUS_TID, record),
+		.coming.tid = (uint32_t)binding_field(binding, NEXT_TID, record)
+	};
 
-	field_text(binding->fields[2], record->raw, change.leaving.comm, COMM_SIZE);
-	field_text(binding->fields[3], record->raw, change.coming.comm, COMM_SIZE);
+	field_text(binding->fields[PREVIOUS_COMM], record->raw, change.leaving.comm, COMM_SIZE);
+	field_text(binding->fields[NEXT_COMM], record->raw, change.coming.comm, COMM_SIZE);
 	kwork->observer->see_switch(kwork->observer->context, &change);
 }
 
 /* Stops the self time of whatever leaves the CPU, and restarts that of whatever comes back. */
-HANDLER(task_switch)
+static void task_switch(struct decoder *decoder, const struct perf_record *record,
+			const struct binding *binding)
 {
-	uint32_t next = (uint32_t)bound_number(binding, 1, record);
-	struct work *leaving = work_of(kwork, (uint32_t)value), *coming = work_of(kwork, next);
+	struct kwork_decoder *kwork = (void *)decoder;
+	struct cpu_state *cpu = cpu_at(kwork, record->cpu);
+	uint32_t previous = (uint32_t)binding_field(binding, PREVIOUS_TID, record);
+	uint32_t next = (uint32_t)binding_field(binding, NEXT_TID, record);
+	struct work *leaving = work_of(kwork, previous), *coming = work_of(kwork, next);
 	struct run *softirq = &cpu->softirq.run;
 
 	if (leaving)
@@ -364,37 +230,13 @@ HANDLER(task_switch)
 	}
 	if (softirq->resumed_ns) {
 		run_pause(softirq, record->time_ns, cpu->nested_ns);
-		cpu->softirq_task = (uint32_t)value;
+		cpu->softirq_task = previous;
 	} else if (softirq->start_ns && cpu->softirq_task == next) {
 		run_resume(softirq, record->time_ns, cpu->nested_ns);
 	}
 	if (kwork->observer && kwork->observer->see_switch &&
-	    record->time_ns >= kwork->decoder.trace->since_ns)
+	    record->time_ns >= decoder->trace->since_ns)
 		show_switch(kwork, record, binding);
-}
-
-static void flush(struct decoder *decoder, uint64_t end_ns)
-{
-	struct kwork_decoder *kwork = (void *)decoder;
-
-	if (input_misses_cpus(
-		    decoder->trace->input,
-		    find_tracepoint(decoder->trace->events, "workqueue:workqueue_execute_end")))
-		return;
-	map_for_each(struct work, work, &kwork->works) {
-		struct run run = work->activity.run;
-		struct wait wait = { .key = work->activity.key,
-				     .waiter = *(const uint32_t *)map_key(work),
-				     .start_ns = run.start_ns,
-				     .end_ns = end_ns };
-
-		if (!run.start_ns || run.start_ns >= end_ns)
-			continue;
-		wait.key.stack = NULL;
-		run_pause(&run, end_ns, cpu_at(kwork, work->running_cpu)->nested_ns);
-		accrue(kwork, work, &wait, run.self_ns);
-		aggregator_add_open(decoder->aggregator, &wait);
-	}
 }
 
 static void reset_cpu(struct cpu_state *cpu)
@@ -408,22 +250,20 @@ static void reset_cpu(struct cpu_state *cpu)
 }
 
 /* An entry from before the gap must not meet an exit from after it. */
-static void lose(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
+static void handle_loss(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
 {
 	struct kwork_decoder *kwork = (void *)decoder;
 
 	(void)since_ns;
 	reset_cpu(cpu_at(kwork, cpu));
-	map_for_each(struct work, work, &kwork->works)
-		forget_work(kwork, work);
-	map_clear(&kwork->queued);
+	kwork_items_forget(kwork);
 }
 
 static void clear(struct decoder *decoder)
 {
 	struct kwork_decoder *kwork = (void *)decoder;
 
-	lose(decoder, 0, 0);
+	handle_loss(decoder, 0, 0);
 	map_clear(&kwork->works);
 	for (uint32_t cpu = 0; cpu < CPU_LIMIT; cpu++) {
 		if (kwork->cpus[cpu])
@@ -513,15 +353,17 @@ static const struct tracepoint_use uses[] = {
 	{ .name = "irq:softirq_raise", .handle = softirq_raise, .fields = { "vec" } },
 	{ .name = "irq:softirq_entry", .handle = softirq_entry, .fields = { "vec" } },
 	{ .name = "irq:softirq_exit", .handle = softirq_exit, .fields = { "vec" } },
-	{ .name = "workqueue:workqueue_queue_work", .handle = work_queued, .fields = { "work" } },
+	{ .name = "workqueue:workqueue_queue_work",
+	  .handle = kwork_item_queued,
+	  .fields = { "work" } },
 	{ .name = "workqueue:workqueue_activate_work",
-	  .handle = work_queued,
+	  .handle = kwork_item_queued,
 	  .fields = { "work" } },
 	{ .name = "workqueue:workqueue_execute_start",
-	  .handle = work_start,
+	  .handle = kwork_item_start,
 	  .fields = { "work", "common_pid", "function" } },
 	{ .name = "workqueue:workqueue_execute_end",
-	  .handle = work_end,
+	  .handle = kwork_item_end,
 	  .fields = { "work", "common_pid" } },
 	{ .name = "sched:sched_switch",
 	  .handle = task_switch,
@@ -536,8 +378,8 @@ const struct decoder_type kwork_decoder = {
 	.suits = kwork_events_suit,
 	.open_events = kwork_events_open,
 	.prepare = prepare,
-	.lose = lose,
-	.flush = flush,
+	.handle_loss = handle_loss,
+	.flush = kwork_items_flush,
 	.conclude = conclude,
 	.clear = clear,
 };

@@ -33,8 +33,9 @@ static bool open_class(struct evlist *evlist, const struct evlist_plan *plan,
 							  : &plan->target->cpus,
 					  .is_optional = events->class == KWORK_VECTOR };
 	struct evlist_request entry = request;
+	size_t raise_count = plan->is_recording ? 2 : 1;
 
-	for (size_t i = 0; i <= plan->is_recording && events->raises[i]; i++) {
+	for (size_t i = 0; i < raise_count && events->raises[i]; i++) {
 		request.name = events->raises[i];
 		if (!evlist_add(evlist, &request, error))
 			return false;
@@ -94,7 +95,9 @@ bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, st
 	}
 	if (chosen & KWORK_ALL_SWITCHES)
 		return evlist_add(evlist, &(struct evlist_request){ .name = SWITCH }, error);
-	return !(chosen >> KWORK_WORKQUEUE & 1) || open_worker_switches(evlist, error);
+	if (chosen >> KWORK_WORKQUEUE & 1)
+		return open_worker_switches(evlist, error);
+	return true;
 }
 
 bool kwork_events_suit(const struct perf_input *input)

@@ -24,12 +24,12 @@ struct lock_decoder {
 /* The kernel's own tid, which tasks outside a pid namespace have too. Idle tasks all have 0. */
 static uint64_t waiter_key(const struct perf_record *record, const struct binding *binding)
 {
-	uint32_t tid = (uint32_t)bound_number(binding, LOCK_TASK, record);
+	uint32_t tid = (uint32_t)binding_field(binding, LOCK_TASK, record);
 
 	return tid ? tid : (uint64_t)(record->cpu + 1) << 32;
 }
 
-static void vacate(struct waiter *waiter, size_t index)
+static void clear_slot(struct waiter *waiter, size_t index)
 {
 	stack_release(waiter->waits[index].key.stack);
 	waiter->waits[index].key.stack = NULL;
@@ -41,8 +41,10 @@ static size_t count_waits(const struct waiter *waiter)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < LOCK_NESTING; i++)
-		count += waiter->slots.slots[i].address != 0;
+	for (size_t i = 0; i < LOCK_NESTING; i++) {
+		if (waiter->slots.slots[i].address)
+			count++;
+	}
 	return count;
 }
 
@@ -51,7 +53,7 @@ static void forget(struct lock_decoder *lock, struct waiter *waiter)
 {
 	lock->decoder.aggregator->tick.losses.unmatched += count_waits(waiter);
 	for (size_t i = 0; i < LOCK_NESTING; i++)
-		vacate(waiter, i);
+		clear_slot(waiter, i);
 	map_remove(&lock->waiters, waiter);
 }
 
@@ -64,7 +66,7 @@ static void drop_stale(struct decoder *decoder, struct waiter *waiter, uint64_t 
 
 		if (slot->address && slot->address != address && !is_queue_of(slot, address)) {
 			decoder_count_unmatched(decoder, time_ns);
-			vacate(waiter, i);
+			clear_slot(waiter, i);
 		}
 	}
 }
@@ -74,8 +76,8 @@ static void begin(struct decoder *decoder, const struct perf_record *record,
 {
 	struct lock_decoder *lock = (void *)decoder;
 	uint64_t key = waiter_key(record, binding),
-		 address = bound_number(binding, LOCK_ADDRESS, record);
-	uint32_t flags = (uint32_t)bound_number(binding, LOCK_FLAGS, record);
+		 address = binding_field(binding, LOCK_ADDRESS, record);
+	uint32_t flags = (uint32_t)binding_field(binding, LOCK_FLAGS, record);
 	struct waiter *waiter =
 		map_obtain(&lock->waiters, &key, sizeof(key), sizeof(*waiter), NULL);
 
@@ -110,7 +112,7 @@ static void end(struct decoder *decoder, const struct perf_record *record,
 {
 	struct lock_decoder *lock = (void *)decoder;
 	uint64_t key = waiter_key(record, binding),
-		 address = bound_number(binding, LOCK_ADDRESS, record);
+		 address = binding_field(binding, LOCK_ADDRESS, record);
 	struct waiter *waiter = map_find(&lock->waiters, &key, sizeof(key));
 	const struct lock_wait *slot =
 		waiter && address ? lock_end(&waiter->slots, address, 0) : NULL;
@@ -132,7 +134,7 @@ static void end(struct decoder *decoder, const struct perf_record *record,
 			wait->key.stack = decoder_take_stack(decoder, record, KERNEL_FRAMES_ONLY);
 		decoder_add_ended(decoder, wait);
 	}
-	vacate(waiter, index);
+	clear_slot(waiter, index);
 }
 
 static void read_other(struct decoder *decoder, const struct perf_record *record)
@@ -177,7 +179,7 @@ static void flush(struct decoder *decoder, uint64_t end_ns)
 	}
 }
 
-static void sweep(struct decoder *decoder)
+static void prune(struct decoder *decoder)
 {
 	struct lock_decoder *lock = (void *)decoder;
 
@@ -187,8 +189,8 @@ static void sweep(struct decoder *decoder)
 	}
 }
 
-/* Any sleeper may have woken on that CPU, and a begin must not meet the end of a later wait. */
-static void lose(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
+/* Any waiter may have woken on that CPU, and a begin must not meet the end of a later wait. */
+static void handle_loss(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
 {
 	struct lock_decoder *lock = (void *)decoder;
 
@@ -199,7 +201,7 @@ static void lose(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
 
 static void clear(struct decoder *decoder)
 {
-	lose(decoder, 0, 0);
+	handle_loss(decoder, 0, 0);
 	map_clear(&((struct lock_decoder *)decoder)->waiters);
 }
 
@@ -241,8 +243,8 @@ const struct decoder_type lock_decoder = {
 	.open_events = open_events,
 	.read_other = read_other,
 	.conclude = conclude,
-	.lose = lose,
+	.handle_loss = handle_loss,
 	.flush = flush,
-	.sweep = sweep,
+	.prune = prune,
 	.clear = clear,
 };

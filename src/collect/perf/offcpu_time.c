@@ -13,11 +13,15 @@ static bool is_thread_of(const struct traced_tasks *tasks, uint32_t tid, uint32_
 	return task && task->pid == pid;
 }
 
-/* Some perfs put the thread first in a direct sample and some the process, so the tasks decide. */
+/*
+ * Reads the sample that is inside the raw data. For a single wait, some perfs put the tid first and
+ * some the pid, so the known tasks decide.
+ */
 static bool unwrap(const struct trace *trace, bool is_sum, struct perf_record *sample)
 {
 	struct cursor raw = sample->raw;
 	uint32_t first = cursor_u32(&raw), second = cursor_u32(&raw);
+	/* Whether `first` is the tid. */
 	bool is_swapped = !is_sum && !is_thread_of(&trace->tasks, second, first) &&
 			  (is_thread_of(&trace->tasks, first, second) ||
 			   !is_thread_of(&trace->tasks, first, first));

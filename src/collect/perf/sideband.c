@@ -23,8 +23,8 @@ struct sideband {
 	int epoll_fd;
 	struct perf_ring *rings; /* by CPU */
 	uint32_t cpu_count;
-	uint8_t *followed;		   /* a bit for each pid; NULL to follow all */
-	VECTOR(struct process_event) held; /* they own their paths */
+	uint8_t *followed;		      /* a bit for each pid; NULL to follow all */
+	VECTOR(struct process_event) pending; /* they own their paths */
 	uint64_t losses;
 	uint64_t cpus_checked_ns;
 };
@@ -96,9 +96,9 @@ void sideband_destroy(struct sideband *sideband)
 		return;
 	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++)
 		perf_ring_close(&sideband->rings[cpu]);
-	vector_for_each(event, &sideband->held)
+	vector_for_each(event, &sideband->pending)
 		free((char *)event->path);
-	vector_free(&sideband->held);
+	vector_free(&sideband->pending);
 	perf_events_free(&sideband->events);
 	close_fd(&sideband->epoll_fd);
 	free(sideband->rings);
@@ -115,8 +115,10 @@ static void set_followed(struct sideband *sideband, uint32_t pid, bool followed)
 {
 	if (!sideband->followed || pid >= PID_LIMIT)
 		return;
-	sideband->followed[pid / 8] &= (uint8_t) ~(1U << pid % 8);
-	sideband->followed[pid / 8] |= (uint8_t)(followed << pid % 8);
+	if (followed)
+		sideband->followed[pid / 8] |= (uint8_t)(1U << pid % 8);
+	else
+		sideband->followed[pid / 8] &= (uint8_t) ~(1U << pid % 8);
 }
 
 void sideband_follow(struct sideband *sideband, uint32_t pid)
@@ -131,7 +133,7 @@ static bool is_followed(const struct sideband *sideband, uint32_t pid)
 	       (!sideband->followed || (sideband->followed[pid / 8] >> pid % 8 & 1));
 }
 
-static void hold(struct sideband *sideband, const void *bytes)
+static void add_pending(struct sideband *sideband, const void *bytes)
 {
 	struct perf_record record;
 	struct process_event event;
@@ -141,17 +143,20 @@ static void hold(struct sideband *sideband, const void *bytes)
 		return;
 	if (event.path)
 		event.path = must_strdup(event.path);
-	vector_push(&sideband->held, event);
+	vector_push(&sideband->pending, event);
 }
 
-static void hold_loss(struct sideband *sideband, uint64_t since_ns, uint64_t until_ns)
+static void add_pending_loss(struct sideband *sideband, uint64_t since_ns, uint64_t until_ns)
 {
-	vector_push(&sideband->held, (struct process_event){ .kind = PROCESS_EVENTS_LOST,
-							     .lost_since_ns = since_ns,
-							     .time_ns = until_ns });
+	vector_push(&sideband->pending, (struct process_event){ .kind = PROCESS_EVENTS_LOST,
+								.lost_since_ns = since_ns,
+								.time_ns = until_ns });
 }
 
-/* The kernel reports a loss only with the CPU's next record, which may be long in coming. */
+/*
+ * The kernel reports a loss only with the CPU's next record, which may be long in coming. So a ring
+ * that is nearly full is taken to have lost some.
+ */
 static void drain_cpu(struct sideband *sideband, uint32_t cpu, uint64_t now)
 {
 	scoped_buffer struct buffer records = { 0 };
@@ -159,13 +164,13 @@ static void drain_cpu(struct sideband *sideband, uint32_t cpu, uint64_t now)
 	struct cursor cursor = cursor_over(records.bytes, records.size);
 
 	for (const void *record; (record = perf_next_record(&cursor));)
-		hold(sideband, record);
-	if (room < LARGEST_RECORD)
-		hold_loss(sideband,
-			  sideband->held.count
-				  ? sideband->held.items[sideband->held.count - 1].time_ns
-				  : now,
-			  now);
+		add_pending(sideband, record);
+	if (room >= LARGEST_RECORD)
+		return;
+
+	size_t count = sideband->pending.count;
+
+	add_pending_loss(sideband, count ? sideband->pending.items[count - 1].time_ns : now, now);
 }
 
 static void pass_on(struct sideband *sideband, const struct process_event *event)
@@ -182,8 +187,9 @@ static int compare_times(const void *left, const void *right)
 {
 	const struct process_event *a = left, *b = right;
 
-	return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
-					: COMPARE(a->kind, b->kind);
+	if (a->time_ns != b->time_ns)
+		return COMPARE(a->time_ns, b->time_ns);
+	return COMPARE(a->kind, b->kind);
 }
 
 void sideband_drain(struct sideband *sideband)
@@ -194,21 +200,24 @@ void sideband_drain(struct sideband *sideband)
 	while (epoll_wait(sideband->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
 
-	/* A later event may depend on one that a CPU writes after we have passed it by. */
+	/*
+	 * An event after this time may depend on one that a CPU writes once its ring has been read,
+	 * so it waits for the next call.
+	 */
 	uint64_t complete_ns = now_ns();
 
 	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++)
 		drain_cpu(sideband, cpu, complete_ns);
-	vector_sort(&sideband->held, compare_times);
-	vector_for_each(event, &sideband->held) {
+	vector_sort(&sideband->pending, compare_times);
+	vector_for_each(event, &sideband->pending) {
 		if (event->time_ns > complete_ns) {
-			sideband->held.items[kept++] = *event;
+			sideband->pending.items[kept++] = *event;
 			continue;
 		}
 		pass_on(sideband, event);
 		free((char *)event->path);
 	}
-	sideband->held.count = kept;
+	sideband->pending.count = kept;
 }
 
 void sideband_check_cpus(struct sideband *sideband)
@@ -226,7 +235,7 @@ void sideband_check_cpus(struct sideband *sideband)
 			perf_ring_close(ring);
 		}
 		if (cpu_list_has(&online, cpu) && ring->fd < 0 && open_cpu(sideband, cpu))
-			hold_loss(sideband, sideband->cpus_checked_ns, now_ns());
+			add_pending_loss(sideband, sideband->cpus_checked_ns, now_ns());
 	}
 	sideband->cpus_checked_ns = now;
 }

@@ -1,4 +1,7 @@
-/* Follows the target's forks, execs, mappings and exits, from perf mmap pages on every CPU. */
+/*
+ * Follows the target's forks, execs, mappings and exits, which perf calls side-band events, from
+ * mmap pages on every CPU.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -6,7 +9,10 @@
 
 struct sideband;
 
-/* Unless `follows_all`, only the processes given to sideband_follow() and their children count. */
+/*
+ * Unless `follows_all`, only the processes given to sideband_follow() and their children count.
+ * NULL if the events cannot be opened.
+ */
 struct sideband *sideband_create(struct resolver *resolver, bool follows_all, struct error *error);
 void sideband_destroy(struct sideband *sideband);
 

@@ -3,20 +3,16 @@
  * stack. It ends at a sample that names the task as the next, or at perf's own record of a switch:
  * an event that follows tasks sees no other task's sched_switch.
  */
-#include <inttypes.h>
-
-#include "base/file.h"
 #include "bpf/scheduler.h"
 #include "collect/perf/decoder.h"
+#include "collect/perf/switch_events.h"
+#include "collect/tasks/proc_stack.h"
 #include "entries/offcpu.h"
 
-#define SWITCH "sched:sched_switch"
-#define WAKING "sched:sched_waking"
 #define IN_IRQ 0x48 /* in common_flags: a hard interrupt or an NMI */
 #define IN_SOFTIRQ 0x10
-#define UNKNOWN_TID UINT32_MAX /* of a task that has been reaped */
-#define OUTSIDER (1U << 31)
-#define STACK_COPY_LIMIT (60U << 10)
+#define UNKNOWN_TID UINT32_MAX	     /* of a task that has been reaped */
+#define OUTSIDE_NAMESPACE (1U << 31) /* marks the kernel's tid of a task that has no other */
 
 enum switch_field {
 	PREVIOUS_TID,
@@ -31,9 +27,9 @@ enum waking_field {
 };
 
 /* A tracepoint has the kernel's own tids. All else in a record has those of perf's namespace. */
-struct sleeper {
-	struct wait wait;  /* start_ns is 0 while it runs */
-	struct key thread; /* with no stack; its tid is 0 until it is known to be in the target */
+struct thread_state {
+	struct wait wait;    /* start_ns is 0 while it runs */
+	struct key identity; /* with no stack; its tid is 0 until it is known to be a target */
 	uint64_t running_since_ns; /* 0 unless its time on the CPU is being counted */
 	uint32_t kernel_tid;
 };
@@ -45,103 +41,104 @@ struct state_bits {
 
 struct switch_decoder {
 	struct decoder decoder;
-	struct map sleepers;	  /* by tid, or by OUTSIDER and the kernel's own */
-	struct map by_kernel_tid; /* to a sleeper */
+	struct map threads;	  /* by tid, or by OUTSIDE_NAMESPACE and the kernel's own */
+	struct map by_kernel_tid; /* to a pointer into `threads` */
 	struct state_bits bits;
-
-	bool has_some_cpus;
-	bool sees_first_runs; /* perf's own records of switches name a task as its birth did */
+	bool has_some_cpus;   /* the file does not cover all of them */
+	bool sees_first_runs; /* SWITCH records name a new task by the tid in its FORK record */
 };
 
-static void stop_waiting(struct sleeper *sleeper)
+static void stop_waiting(struct thread_state *thread)
 {
-	key_release(&sleeper->wait.key);
-	sleeper->wait = (struct wait){ 0 };
+	key_release(&thread->wait.key);
+	thread->wait = (struct wait){ 0 };
 }
 
-static void count_run(struct switch_decoder *switches, struct sleeper *sleeper, uint64_t time_ns)
+static void count_run(struct switch_decoder *switches, struct thread_state *thread,
+		      uint64_t time_ns)
 {
-	if (!sleeper->running_since_ns || sleeper->running_since_ns >= time_ns)
+	if (!thread->running_since_ns || thread->running_since_ns >= time_ns)
 		return;
-	if (sleeper->thread.tid &&
+	if (thread->identity.tid &&
 	    (switches->decoder.aggregator->history.capabilities & CAN_SEE_RUNS))
 		offcpu_add_run(
-			switches->decoder.aggregator, &sleeper->thread,
-			(struct run_times){ .on_cpu_ns = time_ns - sleeper->running_since_ns });
-	sleeper->running_since_ns = time_ns;
+			switches->decoder.aggregator, &thread->identity,
+			(struct run_times){ .on_cpu_ns = time_ns - thread->running_since_ns });
+	thread->running_since_ns = time_ns;
 }
 
-static void arrive(struct switch_decoder *switches, struct sleeper *sleeper, uint32_t cpu,
-		   uint64_t time_ns)
+static void switch_in(struct switch_decoder *switches, struct thread_state *thread, uint32_t cpu,
+		      uint64_t time_ns)
 {
-	if (!sleeper || sleeper->wait.start_ns > time_ns)
+	if (!thread || thread->wait.start_ns > time_ns)
 		return;
-	if (!sleeper->running_since_ns && trace_wants_cpu(switches->decoder.trace, cpu))
-		sleeper->running_since_ns = time_ns;
-	if (!sleeper->wait.start_ns)
+	if (!thread->running_since_ns && trace_wants_cpu(switches->decoder.trace, cpu))
+		thread->running_since_ns = time_ns;
+	if (!thread->wait.start_ns)
 		return;
-	sleeper->wait.end_ns = time_ns;
-	sleeper->wait.cpu = cpu;
-	decoder_add_ended(&switches->decoder, &sleeper->wait);
-
-	stop_waiting(sleeper);
+	thread->wait.end_ns = time_ns;
+	thread->wait.cpu = cpu;
+	decoder_add_ended(&switches->decoder, &thread->wait);
+	stop_waiting(thread);
 }
 
-/* It is running, so the end of its wait has gone unseen. */
-static void see_running(struct switch_decoder *switches, struct sleeper *sleeper,
+/* The thread is running. If it has an open wait, the end of that has gone unseen. */
+static void see_running(struct switch_decoder *switches, struct thread_state *thread,
 			const struct perf_record *record)
 {
 	if (switches->decoder.is_inexact)
-		arrive(switches, sleeper, record->cpu, record->time_ns);
-	else if (sleeper->wait.start_ns && !sleeper->wait.began_before_tracing)
+		switch_in(switches, thread, record->cpu, record->time_ns);
+	else if (thread->wait.start_ns && !thread->wait.began_before_tracing)
 		decoder_count_unmatched(&switches->decoder, record->time_ns);
-	stop_waiting(sleeper);
-	count_run(switches, sleeper, record->time_ns);
-	sleeper->running_since_ns = 0;
+	stop_waiting(thread);
+	count_run(switches, thread, record->time_ns);
+	thread->running_since_ns = 0;
 }
 
-static struct sleeper *by_kernel_tid(const struct switch_decoder *switches, uint32_t tid)
+static struct thread_state *by_kernel_tid(const struct switch_decoder *switches, uint32_t tid)
 {
-	struct sleeper **found = map_find(&switches->by_kernel_tid, &tid, sizeof(tid));
+	struct thread_state **found = map_find(&switches->by_kernel_tid, &tid, sizeof(tid));
 
 	return found ? *found : NULL;
 }
 
-static void set_kernel_tid(struct switch_decoder *switches, struct sleeper *sleeper, uint32_t tid)
+static void set_kernel_tid(struct switch_decoder *switches, struct thread_state *thread,
+			   uint32_t tid)
 {
 	struct map *map = &switches->by_kernel_tid;
 
-	if (sleeper->kernel_tid)
-		map_remove(map, map_find(map, &sleeper->kernel_tid, sizeof(tid)));
-	sleeper->kernel_tid = tid;
+	if (thread->kernel_tid)
+		map_remove(map, map_find(map, &thread->kernel_tid, sizeof(tid)));
+	thread->kernel_tid = tid;
 	if (!tid)
 		return;
 
-	struct sleeper **entry = map_obtain(map, &tid, sizeof(tid), sizeof(*entry), NULL);
+	struct thread_state **entry = map_obtain(map, &tid, sizeof(tid), sizeof(*entry), NULL);
 
 	if (*entry)
 		(*entry)->kernel_tid = 0;
-	*entry = sleeper;
+	*entry = thread;
 }
 
-static void forget(struct switch_decoder *switches, struct sleeper *sleeper)
+static void forget(struct switch_decoder *switches, struct thread_state *thread)
 {
-	stop_waiting(sleeper);
-	set_kernel_tid(switches, sleeper, 0);
-	map_remove(&switches->sleepers, sleeper);
+	stop_waiting(thread);
+	set_kernel_tid(switches, thread, 0);
+	map_remove(&switches->threads, thread);
 }
 
-static struct sleeper *obtain_sleeper(struct switch_decoder *switches, uint32_t tid)
+static struct thread_state *obtain_thread(struct switch_decoder *switches, uint32_t tid)
 {
-	struct sleeper *sleeper =
-		map_obtain(&switches->sleepers, &tid, sizeof(tid), sizeof(*sleeper), NULL);
-	struct sleeper *oldest = map_first(&switches->sleepers);
+	struct thread_state *thread =
+		map_obtain(&switches->threads, &tid, sizeof(tid), sizeof(*thread), NULL);
+	struct thread_state *oldest = map_first(&switches->threads);
 
-	if (switches->sleepers.count > UNFINISHED_LIMIT && oldest != sleeper) {
-		switches->decoder.aggregator->tick.losses.unmatched += oldest->wait.start_ns != 0;
+	if (switches->threads.count > UNFINISHED_LIMIT && oldest != thread) {
+		if (oldest->wait.start_ns)
+			switches->decoder.aggregator->tick.losses.unmatched++;
 		forget(switches, oldest);
 	}
-	return sleeper;
+	return thread;
 }
 
 static enum wait_state classify(const struct state_bits *bits, uint64_t state)
@@ -153,46 +150,46 @@ static enum wait_state classify(const struct state_bits *bits, uint64_t state)
 	return state & (bits->sleeping | bits->no_load) ? STATE_SLEEPING : STATE_PREEMPTED;
 }
 
-static void depart(struct switch_decoder *switches, const struct perf_record *record,
-		   const struct binding *binding)
+static void switch_out(struct switch_decoder *switches, const struct perf_record *record,
+		       const struct binding *binding)
 {
 	struct decoder *decoder = &switches->decoder;
-	uint32_t kernel_tid = (uint32_t)bound_number(binding, PREVIOUS_TID, record);
-	uint64_t state = bound_number(binding, PREVIOUS_STATE, record);
+	uint32_t kernel_tid = (uint32_t)binding_field(binding, PREVIOUS_TID, record);
+	uint64_t state = binding_field(binding, PREVIOUS_STATE, record);
 	/* In a file from a pid namespace, the tasks outside it have the tid 0, as idle tasks do. */
-	bool is_outsider = !record->tid && kernel_tid && decoder->trace->input &&
-			   !decoder->trace->tasks.filter;
-	uint32_t waiter = is_outsider ? kernel_tid | OUTSIDER : record->tid;
+	bool is_outside = !record->tid && kernel_tid && decoder->trace->input &&
+			  !decoder->trace->tasks.filter;
+	uint32_t waiter = is_outside ? kernel_tid | OUTSIDE_NAMESPACE : record->tid;
 	bool is_known = waiter && waiter != UNKNOWN_TID;
-	struct sleeper *sleeper =
-		is_known ? obtain_sleeper(switches, waiter) : by_kernel_tid(switches, kernel_tid);
+	struct thread_state *thread =
+		is_known ? obtain_thread(switches, waiter) : by_kernel_tid(switches, kernel_tid);
 
-	if (!sleeper)
+	if (!thread)
 		return;
-	see_running(switches, sleeper, record);
+	see_running(switches, thread, record);
 	if (!is_known || (state & switches->bits.dead)) {
-		forget(switches, sleeper);
+		forget(switches, thread);
 		return;
 	}
-	if (sleeper->kernel_tid != kernel_tid)
-		set_kernel_tid(switches, sleeper, kernel_tid);
+	if (thread->kernel_tid != kernel_tid)
+		set_kernel_tid(switches, thread, kernel_tid);
 
-	struct key *key = &sleeper->wait.key;
+	struct key *key = &thread->wait.key;
 
 	if (!trace_wants_cpu(decoder->trace, record->cpu) ||
 	    !trace_identify(decoder->trace, record->pid, record->tid, record->cgroup_id, key))
 		return;
-	if (is_outsider)
+	if (is_outside)
 		key->pid = key->tid = kernel_tid;
 	field_text(binding->fields[PREVIOUS_COMM], record->raw, key->comm, sizeof(key->comm));
 	if (record->pid == record->tid || !key->process[0])
 		memcpy(key->process, key->comm, sizeof(key->process));
-	sleeper->thread = *key;
+	thread->identity = *key;
 	key->kind = classify(&switches->bits, state);
-	sleeper->wait.woken_ns = key->kind == STATE_PREEMPTED ? record->time_ns : 0;
+	thread->wait.woken_ns = key->kind == STATE_PREEMPTED ? record->time_ns : 0;
 	key->stack = decoder_take_stack(decoder, record, BLOCKED_FRAMES);
-	sleeper->wait.waiter = waiter;
-	sleeper->wait.start_ns = record->time_ns;
+	thread->wait.waiter = waiter;
+	thread->wait.start_ns = record->time_ns;
 }
 
 static void read_switch(struct decoder *decoder, const struct perf_record *record,
@@ -200,30 +197,34 @@ static void read_switch(struct decoder *decoder, const struct perf_record *recor
 {
 	struct switch_decoder *switches = (void *)decoder;
 
-	depart(switches, record, binding);
-	arrive(switches, by_kernel_tid(switches, (uint32_t)bound_number(binding, NEXT_TID, record)),
-	       record->cpu, record->time_ns);
+	switch_out(switches, record, binding);
+	switch_in(switches,
+		  by_kernel_tid(switches, (uint32_t)binding_field(binding, NEXT_TID, record)),
+		  record->cpu, record->time_ns);
 }
 
 /* The tracepoint says that an interrupt is the waker, but not which. */
 static void read_waking(struct decoder *decoder, const struct perf_record *record,
 			const struct binding *binding)
 {
-	struct sleeper *sleeper =
-		by_kernel_tid((void *)decoder, (uint32_t)bound_number(binding, WOKEN_TID, record));
-	uint64_t flags = bound_number(binding, WAKER_FLAGS, record);
+	struct thread_state *thread =
+		by_kernel_tid((void *)decoder, (uint32_t)binding_field(binding, WOKEN_TID, record));
+	uint64_t flags = binding_field(binding, WAKER_FLAGS, record);
 
-	if (!sleeper || !sleeper->wait.start_ns || sleeper->wait.woken_ns)
+	if (!thread || !thread->wait.start_ns || thread->wait.woken_ns)
 		return;
 
-	struct culprit *waker = &sleeper->wait.key.culprit;
+	struct culprit *waker = &thread->wait.key.culprit;
 	const struct traced_task *task = traced_tasks_find(&decoder->trace->tasks, record->tid);
 
-	sleeper->wait.woken_ns = record->time_ns;
-	waker->context = flags & IN_IRQ	      ? CONTEXT_IRQ
-			 : flags & IN_SOFTIRQ ? CONTEXT_SOFTIRQ
-					      : CONTEXT_TASK;
-	sleeper->wait.timed_out = waker->context != CONTEXT_TASK;
+	thread->wait.woken_ns = record->time_ns;
+	if (flags & IN_IRQ)
+		waker->context = CONTEXT_IRQ;
+	else if (flags & IN_SOFTIRQ)
+		waker->context = CONTEXT_SOFTIRQ;
+	else
+		waker->context = CONTEXT_TASK;
+	thread->wait.timed_out = waker->context != CONTEXT_TASK;
 	waker->stack = decoder_take_stack(decoder, record,
 					  waker->context == CONTEXT_TASK ? BLOCKED_FRAMES
 									 : INTERRUPT_FRAMES);
@@ -235,43 +236,43 @@ static void read_waking(struct decoder *decoder, const struct perf_record *recor
 		copy_name(waker->name, task->comm, sizeof(task->comm));
 }
 
-/* A thread whose birth was not seen has no wait to end, and its run is counted from here. */
-static struct sleeper *see_switch_in(struct switch_decoder *switches,
-				     const struct perf_record *record)
+/* A thread whose fork was not seen has no wait to end, and its run is counted from here. */
+static struct thread_state *obtain_incoming(struct switch_decoder *switches,
+					    const struct perf_record *record)
 {
 	if (!record->tid || record->tid == UNKNOWN_TID)
 		return NULL;
 
-	struct sleeper *sleeper = obtain_sleeper(switches, record->tid);
+	struct thread_state *thread = obtain_thread(switches, record->tid);
 
-	if (!sleeper->thread.tid)
+	if (!thread->identity.tid)
 		trace_identify(switches->decoder.trace, record->pid, record->tid, 0,
-			       &sleeper->thread);
-	return sleeper;
+			       &thread->identity);
+	return thread;
 }
 
-/* A new task waits for a CPU from its birth. */
-static void see_birth(struct switch_decoder *switches, const struct perf_record *record)
+/* A new task waits for a CPU from its fork. */
+static void read_fork(struct switch_decoder *switches, const struct perf_record *record)
 {
 	struct decoder *decoder = &switches->decoder;
-	struct task_change born = perf_task_change(record);
-	struct wait wait = { .waiter = born.tid,
+	struct task_change child = perf_task_change(record);
+	struct wait wait = { .waiter = child.tid,
 			     .start_ns = record->time_ns,
 			     .woken_ns = record->time_ns };
 
-	/* perf makes up a record, with no time, for each task that was already there. */
-	if (!switches->sees_first_runs || !born.tid || !record->time_ns ||
+	/* perf synthesizes a record, with no time, for each task that was already there. */
+	if (!switches->sees_first_runs || !child.tid || !record->time_ns ||
 	    (record->misc & PERF_RECORD_MISC_FORK_EXEC) ||
-	    map_find(&switches->sleepers, &born.tid, sizeof(born.tid)) ||
+	    map_find(&switches->threads, &child.tid, sizeof(child.tid)) ||
 	    !trace_wants_cpu(decoder->trace, record->cpu) ||
-	    !trace_identify(decoder->trace, born.pid, born.tid, 0, &wait.key))
+	    !trace_identify(decoder->trace, child.pid, child.tid, 0, &wait.key))
 		return;
 
-	struct sleeper *sleeper = obtain_sleeper(switches, born.tid);
+	struct thread_state *thread = obtain_thread(switches, child.tid);
 
-	sleeper->thread = wait.key;
+	thread->identity = wait.key;
 	wait.key.kind = STATE_PREEMPTED;
-	sleeper->wait = wait;
+	thread->wait = wait;
 }
 
 static void read_other(struct decoder *decoder, const struct perf_record *record)
@@ -281,31 +282,33 @@ static void read_other(struct decoder *decoder, const struct perf_record *record
 		record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
 
 	if (is_switch && !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-		arrive(switches, see_switch_in(switches, record), record->cpu, record->time_ns);
+		switch_in(switches, obtain_incoming(switches, record), record->cpu,
+			  record->time_ns);
 	if (record->type == PERF_RECORD_FORK)
-		see_birth(switches, record);
+		read_fork(switches, record);
 	if (record->type != PERF_RECORD_EXIT)
 		return;
 
 	uint32_t tid = perf_task_change(record).tid;
-	struct sleeper *sleeper = map_find(&switches->sleepers, &tid, sizeof(tid));
+	struct thread_state *thread = map_find(&switches->threads, &tid, sizeof(tid));
 
-	if (sleeper) {
-		see_running(switches, sleeper, record);
-		forget(switches, sleeper);
+	if (thread) {
+		see_running(switches, thread, record);
+		forget(switches, thread);
 	}
 }
 
-/* Any sleeper may have woken in the gap. Each is known to have waited until it began. */
-static void lose(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
+/* Any thread may have woken in the gap, so each wait is ended where the gap began. */
+static void handle_loss(struct decoder *decoder, uint32_t cpu, uint64_t since_ns)
 {
 	struct switch_decoder *switches = (void *)decoder;
 
-	map_for_each(struct sleeper, sleeper, &switches->sleepers) {
-		decoder->aggregator->tick.losses.unmatched += sleeper->wait.start_ns != 0;
-		count_run(switches, sleeper, since_ns);
-		arrive(switches, sleeper, cpu, since_ns);
-		forget(switches, sleeper);
+	map_for_each(struct thread_state, thread, &switches->threads) {
+		if (thread->wait.start_ns)
+			decoder->aggregator->tick.losses.unmatched++;
+		count_run(switches, thread, since_ns);
+		switch_in(switches, thread, cpu, since_ns);
+		forget(switches, thread);
 	}
 }
 
@@ -313,41 +316,22 @@ static void flush(struct decoder *decoder, uint64_t end_ns)
 {
 	struct switch_decoder *switches = (void *)decoder;
 
-	/* Then a wait with no end cannot be taken for one that goes on. */
+	/* A wait with no end may then have ended on a CPU that was not recorded. */
 	if (switches->has_some_cpus)
 		return;
-	map_for_each(struct sleeper, sleeper, &switches->sleepers) {
-		count_run(switches, sleeper, end_ns);
-		sleeper->wait.end_ns = end_ns;
-		if (sleeper->wait.start_ns && sleeper->wait.start_ns <= end_ns)
-			aggregator_add_open(decoder->aggregator, &sleeper->wait);
+	map_for_each(struct thread_state, thread, &switches->threads) {
+		count_run(switches, thread, end_ns);
+		thread->wait.end_ns = end_ns;
+		if (thread->wait.start_ns && thread->wait.start_ns <= end_ns)
+			aggregator_add_open(decoder->aggregator, &thread->wait);
 	}
 }
 
-/* "[<0>] do_wait+0x5f/0x130 [module]". Only root may read it. */
-static struct stack *read_blocked_stack(struct context *ctx, const struct proc_task *task)
-{
-	scoped_buffer struct buffer text = { 0 };
-	scoped_buffer struct buffer packed = { 0 };
-
-	read_file(&text, "/proc/%" PRIu32 "/task/%" PRIu32 "/stack", task->pid, task->tid);
-	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));) {
-		struct frame frame = { .object = "[kernel]", .kernel = true };
-
-		strsep(&line, " ");
-		frame.symbol = strsep(&line, "+");
-		if (!line)
-			continue;
-		frame.offset = strtoull(strsep(&line, "["), NULL, 16);
-		if (line)
-			frame.object = strsep(&line, "]");
-		frame_pack(&packed, &frame);
-	}
-	return packed.size ? stack_intern(&ctx->stacks, &packed, !task->is_kernel) : NULL;
-}
-
-/* The events have started, so a task that is blocked at a fresh look will be seen to wake. */
-static void adopt(struct decoder *decoder, const proc_task_list *tasks, uint64_t now)
+/*
+ * Each task is read again now that the events have started, so one that is found blocked will be
+ * seen to wake.
+ */
+static void add_existing_tasks(struct decoder *decoder, const proc_task_list *tasks, uint64_t now)
 {
 	struct switch_decoder *switches = (void *)decoder;
 	struct proc_task task;
@@ -357,26 +341,29 @@ static void adopt(struct decoder *decoder, const proc_task_list *tasks, uint64_t
 				     .start_ns = now,
 				     .began_before_tracing = true };
 
-		if (map_find(&switches->sleepers, &listed->tid, sizeof(listed->tid)) ||
+		if (map_find(&switches->threads, &listed->tid, sizeof(listed->tid)) ||
 		    !proc_task_read(&task, listed->pid, listed->tid) ||
 		    !strchr("RSIPDTt", task.state) || !trace_wants_cpu(decoder->trace, task.cpu) ||
 		    !trace_identify(decoder->trace, task.pid, task.tid, 0, &wait.key))
 			continue;
 
-		struct sleeper *sleeper = obtain_sleeper(switches, task.tid);
+		struct thread_state *thread = obtain_thread(switches, task.tid);
 
-		sleeper->thread = wait.key;
+		thread->identity = wait.key;
 		if (task.state == 'R') {
-			sleeper->running_since_ns = now;
+			thread->running_since_ns = now;
 			continue;
 		}
-		wait.key.kind = task.state == 'D'	   ? STATE_UNINTERRUPTIBLE
-				: strchr("Tt", task.state) ? STATE_STOPPED
-							   : STATE_SLEEPING;
-		wait.key.stack = read_blocked_stack(decoder->trace->ctx, &task);
-		sleeper->wait = wait;
+		if (task.state == 'D')
+			wait.key.kind = STATE_UNINTERRUPTIBLE;
+		else if (task.state == 'T' || task.state == 't')
+			wait.key.kind = STATE_STOPPED;
+		else
+			wait.key.kind = STATE_SLEEPING;
+		wait.key.stack = proc_stack_read(&decoder->trace->ctx->stacks, &task);
+		thread->wait = wait;
 		if (in_initial_pid_namespace())
-			set_kernel_tid(switches, sleeper, task.tid);
+			set_kernel_tid(switches, thread, task.tid);
 	}
 }
 
@@ -389,7 +376,7 @@ static uint64_t flags_of(const struct tracepoint *tracepoint, const char *letter
 	return flags;
 }
 
-static bool sees_arrivals(const struct perf_file *file, const struct perf_event *event)
+static bool sees_switch_in(const struct perf_file *file, const struct perf_event *event)
 {
 	vector_for_each(each, &file->events.list) {
 		if ((*each)->attributes.context_switch)
@@ -402,7 +389,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 {
 	struct switch_decoder *switches = (void *)decoder;
 	const struct perf_input *input = decoder->trace->input;
-	const struct perf_event *event = find_tracepoint(decoder->trace->events, SWITCH);
+	const struct perf_event *event = find_tracepoint(decoder->trace->events, SCHED_SWITCH);
 	const struct tracepoint *format = event->tracepoint;
 
 	switches->bits = (struct state_bits){ .sleeping = flags_of(format, "SIP"),
@@ -410,17 +397,20 @@ static bool prepare(struct decoder *decoder, struct error *error)
 					      .no_load = flags_of(format, "N"),
 					      .stopped = flags_of(format, "Tt"),
 					      .dead = flags_of(format, "XZx") };
-	decoder->is_inexact = input && !sees_arrivals(input->file, event);
+	decoder->is_inexact = input && !sees_switch_in(input->file, event);
 	switches->has_some_cpus = input_misses_cpus(input, event);
 	switches->sees_first_runs = event->attributes.context_switch && !switches->has_some_cpus;
 	if (!decoder->is_inexact && !switches->has_some_cpus)
 		decoder->aggregator->history.capabilities =
 			CAN_SEE_RUNS |
-			(find_tracepoint(decoder->trace->events, WAKING) ? CAN_SEE_WAKE_UPS : 0);
+			(find_tracepoint(decoder->trace->events, SCHED_WAKING) ? CAN_SEE_WAKE_UPS
+									       : 0);
 	if (!(event->attributes.sample_type & PERF_SAMPLE_TID))
-		return fail(error, "the samples of " SWITCH " do not name their thread");
-	return switches->bits.sleeping ||
-	       fail(error, "the format of " SWITCH " does not name the states of a task");
+		return fail(error, "the samples of " SCHED_SWITCH " do not name their thread");
+	if (!switches->bits.sleeping)
+		return fail(error,
+			    "the format of " SCHED_SWITCH " does not name the states of a task");
+	return true;
 }
 
 static void conclude(struct decoder *decoder)
@@ -442,64 +432,31 @@ static void clear(struct decoder *decoder)
 {
 	struct switch_decoder *switches = (void *)decoder;
 
-	map_for_each(struct sleeper, sleeper, &switches->sleepers)
-		stop_waiting(sleeper);
-	map_clear(&switches->sleepers);
+	map_for_each(struct thread_state, thread, &switches->threads)
+		stop_waiting(thread);
+	map_clear(&switches->threads);
 	map_clear(&switches->by_kernel_tid);
-}
-
-static bool suits(const struct perf_input *input)
-{
-	return !input->has_only_worker_switches && find_tracepoint(&input->file->events, SWITCH);
-}
-
-static bool open_events(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
-{
-	struct evlist_request request = {
-		.name = SWITCH,
-		.attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN | plan->cgroup_field,
-				.context_switch = 1 },
-		.target = plan->opened_on,
-	};
-
-	if (plan->options->perf_copies_stacks) {
-		request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		request.attributes.sample_regs_user = PERF_REGISTERS;
-		request.attributes.sample_stack_user =
-			MIN(plan->options->stack_bytes, STACK_COPY_LIMIT);
-		request.attributes.exclude_callchain_user = 1;
-	}
-	/* A task's events do not see who wakes it. */
-	return evlist_add(evlist, &request, error) &&
-	       (!target_is_machine(plan->target) ||
-		evlist_add(evlist,
-			   &(struct evlist_request){
-				   .name = WAKING,
-				   .attributes = { .sample_type = PERF_SAMPLE_CALLCHAIN,
-						   .exclude_callchain_user = 1 },
-				   .is_optional = true },
-			   error));
 }
 
 const struct decoder_type switch_decoder = {
 	.size = sizeof(struct switch_decoder),
 	.uses =
 		(const struct tracepoint_use[]){
-			{ .name = SWITCH,
+			{ .name = SCHED_SWITCH,
 			  .handle = read_switch,
 			  .fields = { "prev_pid", "prev_state", "prev_comm", "next_pid" } },
-			{ .name = WAKING,
+			{ .name = SCHED_WAKING,
 			  .handle = read_waking,
 			  .fields = { "pid", "common_flags" } },
 			{ 0 },
 		},
-	.suits = suits,
-	.open_events = open_events,
+	.suits = switch_events_suit,
+	.open_events = switch_events_open,
 	.needs_user_stacks = true,
 	.prepare = prepare,
-	.adopt = adopt,
+	.add_existing_tasks = add_existing_tasks,
 	.read_other = read_other,
-	.lose = lose,
+	.handle_loss = handle_loss,
 	.flush = flush,
 	.conclude = conclude,
 	.clear = clear,

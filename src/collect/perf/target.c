@@ -16,8 +16,7 @@ static bool perf_knows_cgroup_v2(void)
 		return strstr(controllers.bytes, "\nperf_event\t0\t");
 
 	/*
-	 * Newer kernels list only the controllers of v1 there, so
-	 * the event itself must be tried.
+	 * Newer kernels list only the controllers of v1 there, so the event itself must be tried.
 	 */
 	struct perf_ring probe = { .fd = -1 };
 	bool opened = perf_ring_open(&probe,
@@ -43,8 +42,9 @@ static bool open_cgroup(struct trace_target *traced, const struct target *target
 			    "CONFIG_CGROUP_PERF=y, with the perf_event controller in cgroup v2");
 	traced->evlist.cgroup_fd =
 		open(target->cgroup.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return traced->evlist.cgroup_fd >= 0 ||
-	       fail(error, "cannot open %s: %s", target->cgroup.directory, strerror(errno));
+	if (traced->evlist.cgroup_fd < 0)
+		return fail(error, "cannot open %s: %s", target->cgroup.directory, strerror(errno));
+	return true;
 }
 
 /*

@@ -19,6 +19,7 @@ enum tracking {
 	TRACK_DATA,  /* and all others */
 };
 
+/* Adds the dummy event that writes these side-band records, which perf calls the tracking event. */
 bool trace_target_track(const struct trace_target *traced, struct evlist *evlist,
 			enum tracking tracking, struct error *error);
 /* Warns if CPUs have come or gone. */

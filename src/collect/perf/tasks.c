@@ -14,7 +14,7 @@ struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t
 static struct traced_task *obtain(struct traced_tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	struct traced_task *task = traced_tasks_find(tasks, tid);
-	struct proc_task present;
+	struct proc_task existing;
 
 	if (task)
 		return task;
@@ -22,25 +22,28 @@ static struct traced_task *obtain(struct traced_tasks *tasks, uint32_t pid, uint
 		map_remove(&tasks->by_tid, map_first(&tasks->by_tid));
 	task = map_obtain(&tasks->by_tid, &tid, sizeof(tid), sizeof(*task), NULL);
 	task->pid = pid;
-	if (tasks->is_live && proc_task_read(&present, pid, tid))
-		memcpy(task->comm, present.comm, sizeof(task->comm));
+	if (tasks->is_live && proc_task_read(&existing, pid, tid))
+		memcpy(task->comm, existing.comm, sizeof(task->comm));
 	return task;
 }
 
-/* The tasks that were there before perf come in any order, so each is judged when first needed. */
-static bool is_in_a_chosen_process(struct traced_tasks *tasks, struct traced_task *task, int depth)
+/* The tasks that were there before perf come in any order, so each is checked when first needed. */
+static bool is_in_target_process(struct traced_tasks *tasks, struct traced_task *task, int depth)
 {
 	if (!task || depth == ANCESTOR_LIMIT)
 		return false;
-	if (!task->is_judged) {
-		task->is_judged = true;
+	if (task->is_checked)
+		return task->is_target;
+
+	const id_list *pids = &tasks->filter->pids;
+
+	task->is_checked = true;
+	task->is_target = id_list_has(pids, task->pid);
+	if (!task->is_target && task->parent_pid)
 		task->is_target =
-			id_list_has(&tasks->filter->pids, task->pid) ||
-			(task->parent_pid &&
-			 (id_list_has(&tasks->filter->pids, task->parent_pid) ||
-			  is_in_a_chosen_process(tasks, traced_tasks_find(tasks, task->parent_pid),
-						 depth + 1)));
-	}
+			id_list_has(pids, task->parent_pid) ||
+			is_in_target_process(tasks, traced_tasks_find(tasks, task->parent_pid),
+					     depth + 1);
 	return task->is_target;
 }
 
@@ -48,19 +51,21 @@ static void apply_fork(struct traced_tasks *tasks, const struct perf_record *rec
 {
 	struct task_change change = perf_task_change(record);
 	const struct traced_task *parent = traced_tasks_find(tasks, change.parent_tid);
-	struct traced_task born = { .pid = change.pid, .parent_pid = change.parent_pid };
+	struct traced_task child = { .pid = change.pid, .parent_pid = change.parent_pid };
 
 	if (parent)
-		memcpy(born.comm, parent->comm, sizeof(born.comm));
+		memcpy(child.comm, parent->comm, sizeof(child.comm));
 
 	struct traced_task *task = obtain(tasks, change.pid, change.tid);
 
-	/* perf may have named a task that was there before it, and only then made up its birth. */
-	if (task->comm[0] && (!record->time_ns || !born.comm[0]))
-		memcpy(born.comm, task->comm, sizeof(born.comm));
-	*task = born;
+	/*
+	 * perf may have named a task that was there before it, and only then synthesized its fork.
+	 */
+	if (task->comm[0] && (!record->time_ns || !child.comm[0]))
+		memcpy(child.comm, task->comm, sizeof(child.comm));
+	*task = child;
 	if (tasks->filter && record->time_ns)
-		is_in_a_chosen_process(tasks, task, 0);
+		is_in_target_process(tasks, task, 0);
 }
 
 void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record)
@@ -88,7 +93,7 @@ bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t ti
 	struct traced_task *task = obtain(tasks, pid, tid);
 
 	if (tasks->filter && !id_list_has(&tasks->filter->tids, tid) &&
-	    !is_in_a_chosen_process(tasks, task, 0))
+	    !is_in_target_process(tasks, task, 0))
 		return false;
 	tasks->has_matched = true;
 	key->pid = pid;

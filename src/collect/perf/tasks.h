@@ -7,7 +7,7 @@
 struct traced_task {
 	uint32_t pid, parent_pid;
 	char comm[COMM_SIZE];
-	bool is_judged, is_target;
+	bool is_checked, is_target;
 	uint8_t prunes_since_exit; /* 0 while it lives */
 };
 
@@ -25,6 +25,6 @@ void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *re
 struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t tid);
 /* Fills in the numbers and names of a key. Returns false if the thread is no target. */
 bool traced_tasks_identify(struct traced_tasks *tasks, uint32_t pid, uint32_t tid, struct key *key);
-/* Forgets the tasks that had exited at the sweep before. */
+/* Forgets the tasks that had already exited at the call before. */
 void traced_tasks_prune(struct traced_tasks *tasks);
 void traced_tasks_clear(struct traced_tasks *tasks);

@@ -1,4 +1,4 @@
-/* A live source that needs no BPF. */
+/* Feeds one decoder from perf mmap pages, in order of time. */
 #include "collect/perf/tracer.h"
 
 #include "base/units.h"
@@ -17,8 +17,8 @@ struct tracer {
 };
 
 /*
- * The cause of a record that is stamped before the rings are read has been written by then, on
- * whichever CPU. Later records wait for the next round.
+ * If a record's time is before the rings are read, whatever caused it has been written too, on
+ * whichever CPU. A later record has no such promise, and stays in the merger until the next call.
  */
 static void read_until(struct tracer *tracer, uint64_t until_ns)
 {
@@ -50,8 +50,9 @@ static void begin(struct source *source, uint64_t start_ns)
 
 	evlist_start(tracer->evlist);
 	tracer->trace.since_ns = now_ns();
-	if (tracer->decoder->type->adopt)
-		tracer->decoder->type->adopt(tracer->decoder, &tracer->target.tasks, start_ns);
+	if (tracer->decoder->type->add_existing_tasks)
+		tracer->decoder->type->add_existing_tasks(tracer->decoder, &tracer->target.tasks,
+							  start_ns);
 }
 
 static void set_threshold(struct source *source, uint64_t threshold_ns)
@@ -60,12 +61,12 @@ static void set_threshold(struct source *source, uint64_t threshold_ns)
 }
 
 /* A loss ends every open wait, so /proc must say which tasks still sleep. */
-static void adopt_again(struct tracer *tracer, uint64_t now)
+static void add_tasks_after_loss(struct tracer *tracer, uint64_t now)
 {
 	proc_task_list tasks = { 0 };
 
 	proc_tasks_read(&tasks, &tracer->ctx->target);
-	tracer->decoder->type->adopt(tracer->decoder, &tasks, now);
+	tracer->decoder->type->add_existing_tasks(tracer->decoder, &tasks, now);
 	vector_free(&tasks);
 }
 
@@ -86,8 +87,8 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 	trace_close_tick(trace, end_ns);
 	trace_sweep(trace);
 	trace_check_cpus(tracer->ctx, tracer->evlist);
-	if (trace->has_lost && tracer->decoder->type->adopt)
-		adopt_again(tracer, end_ns);
+	if (trace->has_lost && tracer->decoder->type->add_existing_tasks)
+		add_tasks_after_loss(tracer, end_ns);
 	trace->has_lost = false;
 }
 
@@ -121,9 +122,11 @@ static bool open_events(struct tracer *tracer, const struct decoder_type *type, 
 	target->plan.target = &tracer->ctx->target;
 	target->plan.options = &tracer->ctx->options;
 	tracer->evlist = evlist_create(0, error);
-	return tracer->evlist &&
-	       (!follows_tasks || trace_target_track(target, tracer->evlist, TRACK_TASKS, error)) &&
-	       type->open_events(tracer->evlist, &target->plan, error);
+	if (!tracer->evlist)
+		return false;
+	if (follows_tasks && !trace_target_track(target, tracer->evlist, TRACK_TASKS, error))
+		return false;
+	return type->open_events(tracer->evlist, &target->plan, error);
 }
 
 struct source *tracer_create(const struct decoder_type *type, struct context *ctx,

@@ -63,7 +63,9 @@ static void add_mount(mount_list *mounts, const word_list *words)
 
 	unsigned long major_number = strtoul(words->items[MOUNT_DEVICE], &colon, 10);
 
-	mount.device = makedev(major_number, strtoul(colon + (*colon == ':'), NULL, 10));
+	if (*colon == ':')
+		colon++;
+	mount.device = makedev(major_number, strtoul(colon, NULL, 10));
 	mount.root = unescaped(words->items[MOUNT_ROOT]);
 	mount.point = unescaped(words->items[MOUNT_POINT]);
 	words_split(&mount.options, words->items[words->count - 1], ",");
@@ -119,7 +121,8 @@ static uint32_t v1_hierarchy_of(const struct cgroup_mount *mount)
 		char *controller;
 		uint32_t number = (uint32_t)strtoul(*line, &controller, 10);
 
-		controller += *controller == ':';
+		if (*controller == ':')
+			controller++;
 		controller[strcspn(controller, ",:")] = '\0';
 		if (has_option(mount, controller))
 			hierarchy = number;
@@ -205,8 +208,11 @@ static bool find_in_v1(struct cgroup_target *cgroup, const mount_list *mounts, c
 		if (!is_same)
 			return false;
 	}
-	return cgroup->id ||
-	       fail(error, "there is no cgroup '%.300s'. Give a directory under " USUAL_ROOT, path);
+	if (!cgroup->id)
+		return fail(error,
+			    "there is no cgroup '%.300s'. Give a directory under " USUAL_ROOT,
+			    path);
+	return true;
 }
 
 static bool find(struct cgroup_target *cgroup, const mount_list *mounts, const char *path,

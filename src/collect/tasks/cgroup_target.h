@@ -17,7 +17,10 @@ struct cgroup_target {
 	char *name; /* as /proc/PID/cgroup gives it */
 };
 
-/* `path` is a directory, or is relative to /sys/fs/cgroup or to the root of a hierarchy. */
+/*
+ * `path` is a directory, or is relative to /sys/fs/cgroup or to the root of a hierarchy. Free the
+ * result even after a failure.
+ */
 bool cgroup_target_find(struct cgroup_target *cgroup, const char *path, struct error *error);
 void cgroup_target_free(struct cgroup_target *cgroup);
 

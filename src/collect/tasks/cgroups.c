@@ -71,7 +71,7 @@ static const char *name_below(struct name_pool *names, const char *root, const c
 	return name_intern(names, path[strlen(root)] ? path + strlen(root) : "/");
 }
 
-/* It remembers all that it passes, or a machine's start would cost one walk for each cgroup. */
+/* It remembers every directory that it passes, or each new id would cost a walk of its own. */
 static void walk(struct map *walked, const char *root)
 {
 	word_list paths = { 0 };
@@ -128,8 +128,11 @@ const char *cgroups_path(struct cgroups *cgroups, struct name_pool *names, uint6
 	scoped_free char *label = must_asprintf("[cgroup %" PRIu64 "]", id);
 
 	known = map_obtain(&cgroups->paths, &id, sizeof(id), sizeof(*known), NULL);
-	return *known = path && starts_with(path, root) ? name_below(names, root, path)
-							: name_intern(names, label);
+	if (path && starts_with(path, root))
+		*known = name_below(names, root, path);
+	else
+		*known = name_intern(names, label);
+	return *known;
 }
 
 void cgroups_clear(struct cgroups *cgroups)

@@ -14,7 +14,7 @@
 #define PF_KTHREAD 0x00200000
 #define ANCESTOR_LIMIT 4096
 
-/* The file stat waits for an exec that hangs. These do not, but lack the task's CPU. */
+/* A read of stat blocks while the task is stuck in exec. These files do not, but lack its CPU. */
 static bool read_without_stat(struct proc_task *task, uint32_t pid, uint32_t tid)
 {
 	scoped_buffer struct buffer status = { 0 };
@@ -132,7 +132,7 @@ void proc_tasks_read(proc_task_list *tasks, const struct target *target)
 	add_processes(tasks, target, 0);
 }
 
-/* A daemon has left the ancestors through which it came into the target. */
+/* Its ancestors are not checked: a daemon has left those through which it came into the target. */
 void proc_tasks_read_process(proc_task_list *tasks, const struct target *target, uint32_t pid)
 {
 	struct target own = { .cgroup = target->cgroup };

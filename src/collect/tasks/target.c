@@ -20,10 +20,12 @@ static bool check_task(uint32_t number, bool is_thread, struct error *error)
 
 	uint64_t leader = strtoull(status_field(&status, "Tgid"), NULL, 10);
 
-	return leader == number || fail(error,
-					"%" PRIu32 " is a thread. Use --tid %" PRIu32
-					", or -p %" PRIu64 " for its whole process",
-					number, number, leader);
+	if (leader != number)
+		return fail(error,
+			    "%" PRIu32 " is a thread. Use --tid %" PRIu32 ", or -p %" PRIu64
+			    " for its whole process",
+			    number, number, leader);
+	return true;
 }
 
 static bool check_cpus(const struct cpu_list *cpus, struct error *error)

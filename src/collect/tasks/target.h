@@ -3,8 +3,8 @@
  * and with none of those it is the whole machine.
  *
  * BPF sources mark its tasks in the kernel. Those that use perf events list them with proc_tasks.h
- * instead. cgroup_target.h finds the cgroup that a user names, and cgroups.h gives others their
- * paths.
+ * instead, and read with proc_stack.h where they are already blocked. cgroup_target.h finds the
+ * cgroup that a user names, and cgroups.h gives the path of any cgroup from its id.
  */
 #pragma once
 
