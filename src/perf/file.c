@@ -185,10 +185,11 @@ static const char *remedy_for_open(int code)
 static bool find_inputs(struct perf_file *file, const char *path, const struct progress *progress,
 			input_list *inputs, struct error *error)
 {
-	int fd = strcmp(path, "-") != 0 ? keep_fd(file, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY))
-					: STDIN_FILENO;
+	int fd = STDIN_FILENO;
 	struct stat status;
 
+	if (strcmp(path, "-") != 0)
+		fd = keep_fd(file, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
 	if (fd < 0 || fstat(fd, &status))
 		return fail(error, "%s%s", strerror(errno), remedy_for_open(errno));
 	if (isatty(fd))

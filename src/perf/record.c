@@ -51,9 +51,9 @@ static inline struct perf_event *event_at(struct perf_events *events, const stru
 
 static size_t sample_id_size(const struct perf_event *event)
 {
-	return event->attributes.sample_id_all
-		       ? size_of(event->attributes.sample_type, SAMPLE_ID_FIELDS)
-		       : 0;
+	if (!event->attributes.sample_id_all)
+		return 0;
+	return size_of(event->attributes.sample_type, SAMPLE_ID_FIELDS);
 }
 
 /*

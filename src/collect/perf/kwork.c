@@ -115,7 +115,9 @@ static void irq_entry(struct decoder *decoder, const struct perf_record *record,
 	uint64_t irq = binding_field(binding, IRQ_NUMBER, record);
 	char name[IRQ_NAME_SIZE];
 
-	/* A handler can run inside another one, which is set aside until then. */
+	/*
+	 * A controller's handler may call those of its devices. The outer one waits in outer_irq.
+	 */
 	if (!cpu->outer_irq.run.start_ns && run_encloses(&cpu->irq.run, irq, record->time_ns))
 		swap_irqs(cpu);
 	field_text(binding->fields[IRQ_NAME], record->raw, name, sizeof(name));
@@ -220,10 +222,12 @@ static void task_switch(struct decoder *decoder, const struct perf_record *recor
 	struct work *leaving = work_of(kwork, previous), *coming = work_of(kwork, next);
 	struct run *softirq = &cpu->softirq.run;
 
-	if (leaving)
-		run_pause(&leaving->activity.run, record->time_ns,
-			  leaving->running_cpu == record->cpu ? cpu->nested_ns
-							      : leaving->activity.run.nested_ns);
+	if (leaving) {
+		struct run *run = &leaving->activity.run;
+		bool has_moved = leaving->running_cpu != record->cpu;
+
+		run_pause(run, record->time_ns, has_moved ? run->nested_ns : cpu->nested_ns);
+	}
 	if (coming) {
 		coming->running_cpu = record->cpu;
 		run_resume(&coming->activity.run, record->time_ns, cpu->nested_ns);

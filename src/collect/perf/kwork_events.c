@@ -28,9 +28,8 @@ static const struct class_events classes[] = {
 static bool open_class(struct evlist *evlist, const struct evlist_plan *plan,
 		       const struct class_events *events, struct error *error)
 {
-	struct evlist_request request = { .cpus = events->class == KWORK_WORKQUEUE
-							  ? NULL
-							  : &plan->target->cpus,
+	const struct cpu_list *cpus = events->class == KWORK_WORKQUEUE ? NULL : &plan->target->cpus;
+	struct evlist_request request = { .cpus = cpus,
 					  .is_optional = events->class == KWORK_VECTOR };
 	struct evlist_request entry = request;
 	size_t raise_count = plan->is_recording ? 2 : 1;
@@ -79,9 +78,10 @@ bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, st
 {
 	/* Self time is what is left when the other classes are taken off. */
 	bool needs_all = !plan->is_recording && !plan->options->omits_self_time;
-	uint64_t chosen = plan->options->kwork_classes && !needs_all ? plan->options->kwork_classes
-								     : KWORK_ALL_CLASSES;
+	uint64_t chosen = plan->options->kwork_classes;
 
+	if (!chosen || needs_all)
+		chosen = KWORK_ALL_CLASSES;
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
 		if ((chosen >> classes[i].class & 1) &&
 		    !open_class(evlist, plan, &classes[i], error))

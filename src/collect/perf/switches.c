@@ -400,11 +400,11 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	decoder->is_inexact = input && !sees_switch_in(input->file, event);
 	switches->has_some_cpus = input_misses_cpus(input, event);
 	switches->sees_first_runs = event->attributes.context_switch && !switches->has_some_cpus;
-	if (!decoder->is_inexact && !switches->has_some_cpus)
-		decoder->aggregator->history.capabilities =
-			CAN_SEE_RUNS |
-			(find_tracepoint(decoder->trace->events, SCHED_WAKING) ? CAN_SEE_WAKE_UPS
-									       : 0);
+	if (!decoder->is_inexact && !switches->has_some_cpus) {
+		decoder->aggregator->history.capabilities = CAN_SEE_RUNS;
+		if (find_tracepoint(decoder->trace->events, SCHED_WAKING))
+			decoder->aggregator->history.capabilities |= CAN_SEE_WAKE_UPS;
+	}
 	if (!(event->attributes.sample_type & PERF_SAMPLE_TID))
 		return fail(error, "the samples of " SCHED_SWITCH " do not name their thread");
 	if (!switches->bits.sleeping)
