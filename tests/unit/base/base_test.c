@@ -67,6 +67,16 @@ TEST(untrusted_text_fills_exactly_its_columns)
 	assert_fitted("日本語", 4, "日… ");
 }
 
+TEST(a_text_of_any_length_is_formatted_whole)
+{
+	for (int length = 0; length < 600; length++) {
+		scoped_free char *text = must_asprintf("%*s", length, "");
+
+		assert_int_equal(strlen(text), length);
+		assert_int_equal(strspn(text, " "), length);
+	}
+}
+
 static bool parse_process_event(void *bytes, uint16_t size, struct process_event *event)
 {
 	struct perf_events events = { 0 };
@@ -136,6 +146,7 @@ int main(void)
 		cmocka_unit_test(durations_are_written_with_three_digits),
 		cmocka_unit_test(a_cpu_list_may_have_gaps),
 		cmocka_unit_test(untrusted_text_fills_exactly_its_columns),
+		cmocka_unit_test(a_text_of_any_length_is_formatted_whole),
 		cmocka_unit_test(a_field_of_any_number_is_read_back),
 		cmocka_unit_test(a_perf_record_that_is_cut_short_is_refused),
 	};
