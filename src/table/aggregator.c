@@ -1,4 +1,4 @@
-/* Builds a view's history. */
+/* Turns the waits that a source reports into entries, open waits, direct events and samples. */
 #include "table/aggregator.h"
 
 #include <string.h>
@@ -30,8 +30,8 @@ static void set_stack(struct open_wait *open_wait, struct stack *stack)
 }
 
 /*
- * The culprit of a wait that has ended is known best.
- * A report that lacks one takes nothing away.
+ * A later report replaces the culprit, since it is known best once the wait has ended. It does not
+ * if it knows less, or if the wait was seen in a deadlock, whose owners must stay as they were.
  */
 static void set_culprit(struct open_wait *open_wait, const struct culprit *culprit)
 {
@@ -93,7 +93,10 @@ void aggregator_put_sample(struct aggregator *aggregator, const struct key *key,
 	tick_add_sample(&aggregator->tick, key, stats, aggregator->fields);
 }
 
-/* A wait that was chosen with probability p stands for 1 / p - 1 others that were not. */
+/*
+ * A wait that was sampled with probability p represents 1 / p waits. It is in an entry itself, so
+ * its weight as a sample is the 1 / p - 1 others.
+ */
 static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 {
 	uint64_t duration_ns = wait->end_ns - wait->start_ns;
@@ -130,7 +133,9 @@ static void add_to_entry(struct aggregator *aggregator, const struct wait *wait)
 		aggregator_add_direct(aggregator, wait);
 }
 
-/* A wait that timed out is held back until its thread's next, which may be another attempt at it.
+/*
+ * A wait that timed out. It is held back until its thread's next wait, which may be another attempt
+ * at the same lock: see retries.h.
  */
 struct timeout {
 	struct wait wait;
@@ -138,27 +143,30 @@ struct timeout {
 	bool is_of_lock; /* as far as is known yet */
 };
 
-static void release_timeout(struct aggregator *aggregator, struct timeout *timeout,
-			    bool as_open_wait)
+/* Puts a wait that was held back into the history, unless it is already there as an open wait. */
+static void flush_timeout(struct aggregator *aggregator, struct timeout *timeout, bool as_open_wait)
 {
-	if (!timeout->is_open_wait && as_open_wait)
-		obtain_open_wait(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
-	else if (!timeout->is_open_wait)
-		add_to_entry(aggregator, &timeout->wait);
+	if (!timeout->is_open_wait) {
+		if (as_open_wait)
+			obtain_open_wait(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
+		else
+			add_to_entry(aggregator, &timeout->wait);
+	}
 	key_release(&timeout->wait.key);
 	map_remove(&aggregator->timeouts, timeout);
 }
 
-static void release_timeouts(struct aggregator *aggregator)
+static void flush_timeouts(struct aggregator *aggregator)
 {
 	map_for_each(struct timeout, timeout, &aggregator->timeouts)
-		release_timeout(aggregator, timeout, false);
+		flush_timeout(aggregator, timeout, false);
 	map_clear(&aggregator->timeouts);
 }
 
 /*
- * Only open waits can be joined, so both attempts become open waits if this may be the second. Two
- * time-outs in a row are most often an idle poll, which is not worth that.
+ * Flushes the thread's last time-out, and returns whether this wait may be a retry of it. Only open
+ * waits can be joined, so both attempts are then stored as open waits. Two time-outs in a row are
+ * most often an idle poll, which is not worth that.
  */
 static bool follows_timeout(struct aggregator *aggregator, const struct wait *wait)
 {
@@ -171,24 +179,23 @@ static bool follows_timeout(struct aggregator *aggregator, const struct wait *wa
 		       (!wait->timed_out || last->is_of_lock ||
 			awaits_lock(&aggregator->history, &last->wait.key));
 
-	release_timeout(aggregator, last, follows);
+	flush_timeout(aggregator, last, follows);
 	return follows;
 }
 
-static void hold_timeout(struct aggregator *aggregator, const struct wait *wait, bool is_open_wait,
-			 bool is_of_lock)
+static void hold_timeout(struct aggregator *aggregator, struct timeout timeout)
 {
-	struct timeout *last = map_find(&aggregator->timeouts, &wait->waiter, sizeof(wait->waiter));
+	uint64_t waiter = timeout.wait.waiter;
+	struct timeout *held = map_find(&aggregator->timeouts, &waiter, sizeof(waiter));
 
-	if (last)
-		release_timeout(aggregator, last, false);
-	key_hold(&wait->key);
-	*(struct timeout *)map_obtain(&aggregator->timeouts, &wait->waiter, sizeof(wait->waiter),
-				      sizeof(*last), NULL) = (struct timeout){
-		.wait = *wait, .is_open_wait = is_open_wait, .is_of_lock = is_of_lock
-	};
+	if (held)
+		flush_timeout(aggregator, held, false);
+	key_hold(&timeout.wait.key);
+	held = map_obtain(&aggregator->timeouts, &waiter, sizeof(waiter), sizeof(*held), NULL);
+	*held = timeout;
 }
 
+/* Until its stack has been named, any wait that is not parked may be for a lock. */
 static bool may_await_lock(const struct aggregator *aggregator, const struct key *wait)
 {
 	if (stack_resolved(wait->stack))
@@ -196,25 +203,42 @@ static bool may_await_lock(const struct aggregator *aggregator, const struct key
 	return wait->stack && wait->hint != HINT_PARKED;
 }
 
+static bool may_be_retried(const struct aggregator *aggregator, const struct wait *wait,
+			   const struct key *key)
+{
+	return wait->timed_out && wait->end_ns - wait->start_ns >= LEAST_TIMEOUT_NS &&
+	       may_await_lock(aggregator, key);
+}
+
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
 {
 	bool is_retry = follows_timeout(aggregator, wait);
-	struct open_wait *open_wait = NULL;
 
 	if (wait->probability < 1 && wait->key.stack)
 		add_sample(aggregator, wait);
-	if (is_retry || wait->end_ns > aggregator->tick.end_ns ||
-	    (aggregator->history.open_waits.count && find_open_wait(aggregator, wait))) {
-		open_wait = obtain_open_wait(aggregator, wait);
-		open_wait->end_ns = wait->end_ns;
+
+	bool outlasts_tick = wait->end_ns > aggregator->tick.end_ns;
+	bool was_open = aggregator->history.open_waits.count && find_open_wait(aggregator, wait);
+
+	/* The usual case: all of the wait belongs to this tick. */
+	if (!is_retry && !outlasts_tick && !was_open) {
+		if (may_be_retried(aggregator, wait, &wait->key))
+			hold_timeout(aggregator, (struct timeout){ .wait = *wait });
+		else
+			add_to_entry(aggregator, wait);
+		return;
 	}
-	if (wait->timed_out && wait->end_ns - wait->start_ns >= LEAST_TIMEOUT_NS &&
-	    may_await_lock(aggregator, open_wait ? &open_wait->key : &wait->key))
-		hold_timeout(aggregator, wait, open_wait,
-			     open_wait && (is_retry ||
-					   awaits_lock(&aggregator->history, &open_wait->key)));
-	else if (!open_wait)
-		add_to_entry(aggregator, wait);
+
+	struct open_wait *open_wait = obtain_open_wait(aggregator, wait);
+
+	open_wait->end_ns = wait->end_ns;
+	if (may_be_retried(aggregator, wait, &open_wait->key)) {
+		bool is_of_lock = is_retry || awaits_lock(&aggregator->history, &open_wait->key);
+
+		hold_timeout(aggregator, (struct timeout){ .wait = *wait,
+							   .is_open_wait = true,
+							   .is_of_lock = is_of_lock });
+	}
 }
 
 void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait)
@@ -325,7 +349,8 @@ uint64_t aggregator_drop_short_directs(struct aggregator *aggregator, size_t spa
 	       (directs->count && directs->items[directs->count - 1].duration_ns < floor_ns)) {
 		const struct direct *last = &directs->items[--directs->count];
 
-		aggregator->tick.losses.direct_dropped += last->duration_ns >= wanted_ns;
+		if (last->duration_ns >= wanted_ns)
+			aggregator->tick.losses.direct_dropped++;
 		key_release(&last->key);
 	}
 	return floor_ns;
@@ -338,7 +363,7 @@ void aggregator_add_losses(struct aggregator *aggregator, const struct losses *l
 
 void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns)
 {
-	release_timeouts(aggregator);
+	flush_timeouts(aggregator);
 	tick_free(&aggregator->tick);
 	history_forget(&aggregator->history, (struct window){ .end_ns = start_ns });
 	aggregator->tick = (struct tick){ .start_ns = start_ns, .end_ns = UINT64_MAX };
@@ -347,7 +372,7 @@ void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns)
 
 void aggregator_free(struct aggregator *aggregator)
 {
-	release_timeouts(aggregator);
+	flush_timeouts(aggregator);
 	tick_free(&aggregator->tick);
 	history_clear(&aggregator->history);
 }
@@ -372,7 +397,7 @@ void aggregator_close_tick(struct aggregator *aggregator)
 {
 	struct tick *tick = &aggregator->tick;
 
-	release_timeouts(aggregator);
+	flush_timeouts(aggregator);
 	end_unconfirmed_open_waits(aggregator);
 	vector_push(&aggregator->history.ticks, *tick);
 	*tick = (struct tick){ .start_ns = tick->end_ns, .end_ns = UINT64_MAX };

@@ -1,28 +1,35 @@
 /*
- * Builds a view's history from what any source can say: a single wait, ended or open, or the change
- * in a counter. Every input takes its own reference to the key's stacks.
+ * Builds a view's history from what any source can report: a single wait, ended or still open, or
+ * the change in a counter. A tick goes like this:
+ *
+ * 1. The source adds what it has, at any time.
+ * 2. aggregator_end_tick() fixes the end, and the source reports its counters and open waits.
+ * 3. aggregator_close_tick() moves the tick into the history, and begins the next.
+ *
+ * The arguments are borrowed: the aggregator takes its own references to a key's stacks.
  */
 #pragma once
 
 #include "table/history.h"
 
+/* One wait, as a source reports it. */
 struct wait {
 	struct key key;
-	uint64_t waiter; /* with start_ns, names the wait from its being open to its end */
+	uint64_t waiter; /* with start_ns, identifies the wait across reports */
 	uint64_t start_ns;
 	uint64_t end_ns;   /* or when it was seen open */
 	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
-	/* That it was chosen. Below 1, it also speaks for waits that were only counted. */
+	/* With which it was sampled. Below 1, it also represents waits that were only counted. */
 	double probability;
-	uint64_t sites;		  /* as in stats */
+	uint64_t sites;		  /* as in struct stats */
 	uint32_t cpu;		  /* on which it ended */
 	bool speaks_for_overflow; /* those waits were counted in an overflow slot */
 	bool timed_out;		  /* an interrupt ended it, and not another thread */
-	bool direct;
+	bool direct;		  /* it reached the threshold */
 	bool began_before_tracing;
 };
 
-/* Waits that were counted, and not sent singly. */
+/* Waits that the kernel summed in a counter, and did not send singly. They have no stack. */
 struct counted_waits {
 	uint64_t count;
 	uint64_t total_ns;
@@ -46,6 +53,10 @@ void aggregator_init(struct aggregator *aggregator, const struct entry_type *typ
 void aggregator_restart(struct aggregator *aggregator, uint64_t start_ns);
 void aggregator_free(struct aggregator *aggregator);
 
+/*
+ * Adds the wait to its key's entry, or ends its open wait if it has one. If it was sampled, it is
+ * added to the tick's samples as well.
+ */
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait);
 /* A source repeats this at every tick for as long as the wait lasts. */
 void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait);
@@ -53,21 +64,23 @@ void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait)
 void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait);
 /* The stack that an open wait was given, or NULL. */
 struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct wait *wait);
-/* Lists a wait that a counter holds. */
+/* Lists a wait as a direct event, without adding its time, which a counter already has. */
 void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wait);
 /* The estimator gives them stacks when they are queried. */
 void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits);
 
-/* Figures that are complete as they are. */
+/* Adds statistics that need no estimate. */
 void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,
 			  const struct stats *stats);
-/* A sample as another aggregator had it. */
+/* Adds a sample that is already weighted, as one from a recording is. */
 void aggregator_put_sample(struct aggregator *aggregator, const struct key *key,
 			   const struct stats *stats);
-/* The key's figures in this tick, for a source to add to. */
+/* The key's statistics in this tick, for a source to add to. */
 struct stats *aggregator_entry(struct aggregator *aggregator, const struct key *key);
-/* Sets an open wait as another aggregator had it. If it is open, it stays so until it is set again.
+/*
+ * Copies an open wait that another aggregator built. Unlike one from aggregator_add_open(), it
+ * stays open until it is put again.
  */
 void aggregator_put_open_wait(struct aggregator *aggregator, uint64_t waiter,
 			      const struct open_wait *open_wait);

@@ -1,89 +1,92 @@
-/* Divides a pool's exact figures among its samples. */
+/*
+ * Divides a pool's exact totals among its samples. apportion.h explains the method and its words.
+ */
 #include "table/apportion.h"
 
 #include "base/map.h"
 #include "base/pacer.h"
 #include "bpf/duration_buckets.h"
 
-/* Many threads make for few parts, so that the pieces stay near this. */
-#define PIECE_LIMIT 16384
-/* However many the threads, an outcome or a stack is heavy if it has this part of the time. */
-#define HEAVY_OUTCOME 8
-#define HEAVY_STACK 32
-/* Of the histogram's, in a range of lengths whose waits may share out a count. */
-#define BUCKETS_ALIKE 16
+/* The more recipients, the fewer groups, so that their product stays near this. */
+#define ESTIMATE_LIMIT 16384
+/*
+ * However many the recipients, an outcome is heavy with 1 / 8 of the time, and a stack with 1 / 32.
+ */
+#define HEAVY_OUTCOME_DIVISOR 8
+#define HEAVY_STACK_DIVISOR 32
+/* Light outcomes share a group only if their median lengths are in one such run of buckets. */
+#define BUCKETS_PER_MAGNITUDE 16
 
-/* What a sample tells of a wait. */
 struct outcome_key {
 	struct stack *stack;
 	uint64_t hint;
 	struct culprit culprit;
 };
 
-/* The samples that tell the same. */
+/* The sum of the samples that have one outcome_key. */
 struct outcome {
 	struct stats stats;
 	struct cause cause;
-	struct outcome *next; /* in its part */
-	double left_ns;	      /* to be dealt out */
+	struct outcome *next; /* in its group */
+	double quota_ns;      /* the time that it has yet to be given */
 };
 
 /*
- * A heavy outcome; the light outcomes of a heavy stack; or the rest of those that have one cause
- * and about one length.
+ * A group is one of three things: a heavy outcome, the light outcomes of a heavy stack, or the
+ * other outcomes that have one cause and about one length.
  */
-struct part_key {
+struct group_key {
 	const struct outcome *outcome;
 	const struct stack *stack;
 	uint16_t reason, is_idle;
 	uint32_t magnitude;
 };
 
-enum figure {
-	FIGURE_BLOCKED,
-	FIGURE_RUNNABLE,
-	FIGURE_COUNT,
-	FIGURE_CARRIED,
-	FIGURE_OPEN,
-	FIGURES,
+/* The members of struct stats that are divided. Each has its own shares. */
+enum metric {
+	METRIC_BLOCKED,
+	METRIC_RUNNABLE,
+	METRIC_COUNT,
+	METRIC_CARRIED,
+	METRIC_OPEN,
+	METRICS,
 };
 
-/* Every thread has a share of every part. */
-struct part {
-	struct outcome *next_outcome;
-	bool is_dealt; /* it has several outcomes */
+struct group {
+	struct outcome *next_outcome; /* the first that has some quota left */
+	bool is_mixed;		      /* it has several outcomes */
 	double samples, waits, total_ns;
-	double shares[FIGURES];
-	double owed[FIGURES];	 /* what rounding has so far kept from it */
-	uint64_t given[FIGURES]; /* by the present thread */
+	double shares[METRICS];	   /* over all groups, each adds up to 1 */
+	double remainder[METRICS]; /* the rounding error, carried to the next recipient */
+	uint64_t amounts[METRICS]; /* its share of the present recipient */
 };
 
-struct division {
-	struct map outcomes, parts;
+struct apportionment {
+	struct map outcomes, groups;
 	double sampled_ns;
-	bool gives_means;
+	bool omits_histograms;
 	entry_visitor *visit;
 	void *context;
 };
 
-static void gather_outcomes(struct division *division, const struct pool *pool)
+static void gather_outcomes(struct apportionment *apportionment, const struct pool *pool)
 {
 	vector_for_each(sample, &pool->samples) {
 		struct key key = key_resolved(sample->key);
 		struct cause cause = entry_cause(pool->type, &key);
-		/* One that is pending stays so. */
-		struct outcome_key told = { .stack = key.stack ? key.stack : sample->key->stack,
-					    .hint = key.hint };
+		/* A stack that has no names yet stays a handle. */
+		struct outcome_key sampled = { .stack = key.stack ? key.stack : sample->key->stack,
+					       .hint = key.hint };
 
-		if (pool->lends_culprits || cause.is_queued || key.culprit.context != CONTEXT_TASK)
-			told.culprit = key.culprit;
+		if (pool->shares_culprits || cause.is_queued || key.culprit.context != CONTEXT_TASK)
+			sampled.culprit = key.culprit;
 
-		struct outcome *outcome = map_obtain(&division->outcomes, &told, sizeof(told),
-						     sizeof(*outcome), NULL);
+		struct outcome *outcome = map_obtain(&apportionment->outcomes, &sampled,
+						     sizeof(sampled), sizeof(*outcome), NULL);
 
 		outcome->cause = cause;
 		stats_merge(&outcome->stats, sample->stats);
-		division->sampled_ns += (double)sample->stats->total_ns;
+		apportionment->sampled_ns += (double)sample->stats->total_ns;
 	}
 }
 
@@ -99,36 +102,41 @@ static double *time_of_stack(struct map *stacks, const struct outcome *outcome)
 	return map_obtain(stacks, &stack, sizeof(void *), sizeof(double), NULL);
 }
 
-static void add_to_part(struct part *part, struct outcome *outcome)
+static void add_to_group(struct group *group, struct outcome *outcome)
 {
 	const struct stats *stats = &outcome->stats;
 	uint64_t runnable_ns = MIN(stats->runnable_ns, stats->total_ns);
 
-	part->is_dealt = part->next_outcome;
-	outcome->next = part->next_outcome;
-	part->next_outcome = outcome;
-	part->samples += (double)MAX(stats->count, 1);
-	part->waits += histogram_weight(&stats->histogram);
-	part->total_ns += (double)stats->total_ns;
-	part->shares[FIGURE_BLOCKED] += (double)(stats->total_ns - runnable_ns);
-	part->shares[FIGURE_RUNNABLE] += (double)runnable_ns;
+	group->is_mixed = group->next_outcome;
+	outcome->next = group->next_outcome;
+	group->next_outcome = outcome;
+	group->samples += (double)MAX(stats->count, 1);
+	group->waits += histogram_weight(&stats->histogram);
+	group->total_ns += (double)stats->total_ns;
+	group->shares[METRIC_BLOCKED] += (double)(stats->total_ns - runnable_ns);
+	group->shares[METRIC_RUNNABLE] += (double)runnable_ns;
 }
 
-static void form_parts(struct division *division, size_t threads)
+static void form_groups(struct apportionment *apportionment, size_t recipients)
 {
-	size_t parts = PIECE_LIMIT / threads;
-	double heavy_outcome_ns = division->sampled_ns / (double)MAX(parts, HEAVY_OUTCOME);
-	double heavy_stack_ns = division->sampled_ns / (double)MAX(parts, HEAVY_STACK);
+	size_t groups = ESTIMATE_LIMIT / recipients;
+	double heavy_outcome_ns =
+		apportionment->sampled_ns / (double)MAX(groups, HEAVY_OUTCOME_DIVISOR);
+	double heavy_stack_ns =
+		apportionment->sampled_ns / (double)MAX(groups, HEAVY_STACK_DIVISOR);
 	struct map stacks = { 0 };
 
-	map_for_each(const struct outcome, outcome, &division->outcomes)
+	map_for_each(const struct outcome, outcome, &apportionment->outcomes)
 		*time_of_stack(&stacks, outcome) += (double)outcome->stats.total_ns;
-	map_for_each(struct outcome, outcome, &division->outcomes) {
-		struct part_key key = { .reason = (uint16_t)outcome->cause.reason,
-					.is_idle = outcome->cause.is_idle };
+	map_for_each(struct outcome, outcome, &apportionment->outcomes) {
+		struct group_key key = { .reason = (uint16_t)outcome->cause.reason,
+					 .is_idle = outcome->cause.is_idle };
 
-		/* Where each of a crowd was preempted is chance anyway. */
-		if (key.reason == REASON_PREEMPTED && parts < HEAVY_STACK)
+		/*
+		 * With many recipients, all preemptions are one group: where they strike is chance
+		 * anyway.
+		 */
+		if (key.reason == REASON_PREEMPTED && groups < HEAVY_STACK_DIVISOR)
 			key.magnitude = 0;
 		else if ((double)outcome->stats.total_ns >= heavy_outcome_ns)
 			key.outcome = outcome;
@@ -137,56 +145,57 @@ static void form_parts(struct division *division, size_t threads)
 		else
 			key.magnitude = duration_bucket(histogram_percentile(
 						&outcome->stats.histogram, 0.5)) /
-					BUCKETS_ALIKE;
-		add_to_part(
-			map_obtain(&division->parts, &key, sizeof(key), sizeof(struct part), NULL),
-			outcome);
+					BUCKETS_PER_MAGNITUDE;
+		add_to_group(map_obtain(&apportionment->groups, &key, sizeof(key),
+					sizeof(struct group), NULL),
+			     outcome);
 	}
 	map_clear(&stacks);
 }
 
-static void normalise(struct division *division, enum figure figure)
+static void normalise(struct apportionment *apportionment, enum metric metric)
 {
 	double sum = 0;
 
-	map_for_each(const struct part, part, &division->parts)
-		sum += part->shares[figure];
-	map_for_each(struct part, part, &division->parts) {
+	map_for_each(const struct group, group, &apportionment->groups)
+		sum += group->shares[metric];
+	map_for_each(struct group, group, &apportionment->groups) {
 		if (sum > 0)
-			part->shares[figure] /= sum;
+			group->shares[metric] /= sum;
 		else
-			part->shares[figure] = 1 / (double)division->parts.count;
+			group->shares[metric] = 1 / (double)apportionment->groups.count;
 	}
 }
 
-static double variance_of_count(const struct part *part)
+static double variance_of_count(const struct group *group)
 {
-	return part->waits * part->waits / part->samples;
+	return group->waits * group->waits / group->samples;
 }
 
 /*
- * A part's count is its time over the mean length of its waits. Where those do not add up to the
- * exact count, the difference goes to the parts that are least sure. These are the short waits, of
- * which one sample stands for many. To scale all alike would spoil the count of the long ones.
+ * A group's count is estimated as its time over the mean length of its waits. Where those do not
+ * add up to the exact count, the difference is spread in proportion to their variances. Most of it
+ * then goes to short waits, of which one sample represents many. Scaling all alike would spoil the
+ * count of the long ones.
  */
-static void weigh_counts(struct division *division, double time_scale, double exact_waits)
+static void weigh_counts(struct apportionment *apportionment, double time_scale, double exact_waits)
 {
 	double missing = exact_waits, variance = 0;
 
-	map_for_each(const struct part, part, &division->parts) {
-		missing -= part->waits * time_scale;
-		variance += variance_of_count(part);
+	map_for_each(const struct group, group, &apportionment->groups) {
+		missing -= group->waits * time_scale;
+		variance += variance_of_count(group);
 	}
-	map_for_each(struct part, part, &division->parts) {
-		double waits = part->waits * time_scale;
+	map_for_each(struct group, group, &apportionment->groups) {
+		double waits = group->waits * time_scale;
 
 		if (variance > 0)
-			waits += missing * variance_of_count(part) / variance;
-		part->shares[FIGURE_COUNT] = MAX(waits, 0);
+			waits += missing * variance_of_count(group) / variance;
+		group->shares[METRIC_COUNT] = MAX(waits, 0);
 	}
 }
 
-static void weigh_parts(struct division *division, const struct pool *pool)
+static void weigh_groups(struct apportionment *apportionment, const struct pool *pool)
 {
 	double exact_ns = 0, exact_waits = 0;
 
@@ -195,140 +204,145 @@ static void weigh_parts(struct division *division, const struct pool *pool)
 		exact_waits += (double)(entry->stats->count + entry->stats->carried);
 	}
 
-	double time_scale = exact_ns / MAX(division->sampled_ns, 1);
+	double time_scale = exact_ns / MAX(apportionment->sampled_ns, 1);
 
-	weigh_counts(division, time_scale, exact_waits);
-	map_for_each(struct outcome, outcome, &division->outcomes)
-		outcome->left_ns = (double)outcome->stats.total_ns * time_scale;
-	map_for_each(struct part, part, &division->parts)
-		part->shares[FIGURE_OPEN] = part->shares[FIGURE_CARRIED] = part->total_ns;
-	for (enum figure figure = 0; figure < FIGURES; figure++)
-		normalise(division, figure);
+	weigh_counts(apportionment, time_scale, exact_waits);
+	map_for_each(struct outcome, outcome, &apportionment->outcomes)
+		outcome->quota_ns = (double)outcome->stats.total_ns * time_scale;
+	map_for_each(struct group, group, &apportionment->groups)
+		group->shares[METRIC_OPEN] = group->shares[METRIC_CARRIED] = group->total_ns;
+	for (enum metric metric = 0; metric < METRICS; metric++)
+		normalise(apportionment, metric);
 }
 
-/* The whole amount is given, and what a part loses by rounding it gets from the next threads. */
-static void give(struct division *division, enum figure figure, uint64_t amount)
+/*
+ * Splits a whole number among the groups, exactly. Rounding errors are carried to the next
+ * recipient, and what is left over goes to the largest remainder.
+ */
+static void split_metric(struct apportionment *apportionment, enum metric metric, uint64_t amount)
 {
-	struct part *most_owed = map_first(&division->parts);
+	struct group *largest = map_first(&apportionment->groups);
 	uint64_t left = amount;
 
-	map_for_each(struct part, part, &division->parts) {
-		part->owed[figure] += (double)amount * part->shares[figure];
-		part->given[figure] = left;
-		if (part->owed[figure] + 0.5 < (double)left)
-			part->given[figure] = (uint64_t)MAX(part->owed[figure] + 0.5, 0);
-		part->owed[figure] -= (double)part->given[figure];
-		left -= part->given[figure];
-		if (part->owed[figure] > most_owed->owed[figure])
-			most_owed = part;
+	map_for_each(struct group, group, &apportionment->groups) {
+		group->remainder[metric] += (double)amount * group->shares[metric];
+		group->amounts[metric] = left;
+		if (group->remainder[metric] + 0.5 < (double)left)
+			group->amounts[metric] = (uint64_t)MAX(group->remainder[metric] + 0.5, 0);
+		group->remainder[metric] -= (double)group->amounts[metric];
+		left -= group->amounts[metric];
+		if (group->remainder[metric] > largest->remainder[metric])
+			largest = group;
 	}
-	most_owed->given[figure] += left;
-	most_owed->owed[figure] -= (double)left;
+	largest->amounts[metric] += left;
+	largest->remainder[metric] -= (double)left;
 }
 
-/* A thread that knows its own culprit keeps it. */
-static struct key key_of_piece(const struct key *thread, const struct outcome *outcome,
-			       bool is_dealt)
+/* A recipient that knows its own culprit keeps it, and no thread is made its own culprit. */
+static struct key key_of_estimate(const struct key *recipient, const struct outcome *outcome,
+				  bool is_mixed)
 {
-	const struct outcome_key *told = map_key(outcome);
-	struct key key = *thread;
+	const struct outcome_key *sampled = map_key(outcome);
+	struct key key = *recipient;
 
-	key.stack = told->stack;
-	key.hint = (uint32_t)told->hint;
-	if (thread->culprit.context || !told->culprit.context ||
-	    (told->culprit.tid && told->culprit.tid == thread->tid))
+	key.stack = sampled->stack;
+	key.hint = (uint32_t)sampled->hint;
+	if (recipient->culprit.context || !sampled->culprit.context ||
+	    (sampled->culprit.tid && sampled->culprit.tid == recipient->tid))
 		return key;
-	key.culprit = told->culprit;
-	if (is_dealt && told->culprit.context == CONTEXT_TASK)
+	key.culprit = sampled->culprit;
+	if (is_mixed && sampled->culprit.context == CONTEXT_TASK)
 		key.culprit.doubts |= DOUBT_OF_THREAD;
 	return key;
 }
 
-static void visit_piece(const struct division *division, const struct entry *thread,
-			const struct part *part, const struct outcome *outcome,
-			const uint64_t figures[FIGURES])
+static void visit_estimate(const struct apportionment *apportionment, const struct entry *recipient,
+			   const struct group *group, const struct outcome *outcome,
+			   const uint64_t metrics[METRICS])
 {
-	const struct extremes *own = &thread->stats->seen, *sampled = &outcome->stats.seen;
-	struct key key = key_of_piece(thread->key, outcome, part->is_dealt);
-	struct stats piece = {
-		.count = figures[FIGURE_COUNT],
-		.carried = figures[FIGURE_CARRIED],
-		.open = figures[FIGURE_OPEN],
-		.total_ns = figures[FIGURE_BLOCKED] + figures[FIGURE_RUNNABLE],
-		.runnable_ns = figures[FIGURE_RUNNABLE],
+	const struct extremes *own = &recipient->stats->seen, *sampled = &outcome->stats.seen;
+	struct key key = key_of_estimate(recipient->key, outcome, group->is_mixed);
+	struct stats estimate = {
+		.count = metrics[METRIC_COUNT],
+		.carried = metrics[METRIC_CARRIED],
+		.open = metrics[METRIC_OPEN],
+		.total_ns = metrics[METRIC_BLOCKED] + metrics[METRIC_RUNNABLE],
+		.runnable_ns = metrics[METRIC_RUNNABLE],
 		.seen = { .min_ns = MIN(sampled->min_ns, own->max_ns),
 			  .max_ns = MIN(sampled->max_ns, own->max_ns) },
 		.counted = *own,
-		.sequence = thread->stats->sequence,
+		.sequence = recipient->stats->sequence,
 		.sampled = true,
 	};
 
-	if (!piece.total_ns && !piece.count && !piece.carried && !piece.open)
+	if (!estimate.total_ns && !estimate.count && !estimate.carried && !estimate.open)
 		return;
-	if (division->gives_means)
-		histogram_add(&piece.histogram, stats_average_ns(&piece), (double)piece.count);
+	if (apportionment->omits_histograms)
+		histogram_add(&estimate.histogram, stats_average_ns(&estimate),
+			      (double)estimate.count);
 	else
-		histogram_merge_scaled(&piece.histogram, &outcome->stats.histogram,
-				       (double)piece.total_ns /
+		histogram_merge_scaled(&estimate.histogram, &outcome->stats.histogram,
+				       (double)estimate.total_ns /
 					       (double)MAX(outcome->stats.total_ns, 1));
-	division->visit(division->context, &key, &piece);
-	stats_free(&piece);
+	apportionment->visit(apportionment->context, &key, &estimate);
+	stats_free(&estimate);
 }
 
-/* Gives the thread's share of a part to the outcomes whose turn it is. */
-static void deal(const struct division *division, const struct entry *thread, struct part *part)
+/* Gives the recipient's share of a group to the group's next outcomes, each up to its quota. */
+static void assign_outcomes(const struct apportionment *apportionment,
+			    const struct entry *recipient, struct group *group)
 {
-	uint64_t *left = part->given;
+	uint64_t *left = group->amounts;
 
 	for (;;) {
-		struct outcome *outcome = part->next_outcome;
-		double left_ns = (double)(left[FIGURE_BLOCKED] + left[FIGURE_RUNNABLE]);
-		uint64_t figures[FIGURES];
+		struct outcome *outcome = group->next_outcome;
+		double left_ns = (double)(left[METRIC_BLOCKED] + left[METRIC_RUNNABLE]);
+		uint64_t metrics[METRICS];
 
-		if (!outcome->next || outcome->left_ns >= left_ns) {
-			outcome->left_ns -= left_ns;
-			visit_piece(division, thread, part, outcome, left);
+		if (!outcome->next || outcome->quota_ns >= left_ns) {
+			outcome->quota_ns -= left_ns;
+			visit_estimate(apportionment, recipient, group, outcome, left);
 			return;
 		}
-		for (enum figure figure = 0; figure < FIGURES; figure++) {
-			double taken = (double)left[figure] * outcome->left_ns / left_ns;
+		for (enum metric metric = 0; metric < METRICS; metric++) {
+			double taken = (double)left[metric] * outcome->quota_ns / left_ns;
 
-			figures[figure] = MIN((uint64_t)(taken + 0.5), left[figure]);
-			left[figure] -= figures[figure];
+			metrics[metric] = MIN((uint64_t)(taken + 0.5), left[metric]);
+			left[metric] -= metrics[metric];
 		}
-		visit_piece(division, thread, part, outcome, figures);
-		part->next_outcome = outcome->next;
+		visit_estimate(apportionment, recipient, group, outcome, metrics);
+		group->next_outcome = outcome->next;
 	}
 }
 
 void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context)
 {
-	struct division division = { .gives_means = pool->gives_means,
-				     .visit = visit,
-				     .context = context };
+	struct apportionment apportionment = { .omits_histograms = pool->omits_histograms,
+					       .visit = visit,
+					       .context = context };
 
-	gather_outcomes(&division, pool);
-	form_parts(&division, MAX(pool->unsampled.count, 1));
-	weigh_parts(&division, pool);
-	vector_for_each(thread, &pool->unsampled) {
-		const struct stats *stats = thread->stats;
+	gather_outcomes(&apportionment, pool);
+	form_groups(&apportionment, MAX(pool->unsampled.count, 1));
+	weigh_groups(&apportionment, pool);
+	vector_for_each(recipient, &pool->unsampled) {
+		const struct stats *stats = recipient->stats;
 		uint64_t runnable_ns = MIN(stats->runnable_ns, stats->total_ns);
 
 		if (!pacer_step())
 			break;
-		give(&division, FIGURE_BLOCKED, stats->total_ns - runnable_ns);
-		give(&division, FIGURE_RUNNABLE, runnable_ns);
-		give(&division, FIGURE_COUNT, stats->count);
-		give(&division, FIGURE_CARRIED, stats->carried);
-		give(&division, FIGURE_OPEN, stats->open);
-		map_for_each(struct part, part, &division.parts)
-			deal(&division, thread, part);
+		split_metric(&apportionment, METRIC_BLOCKED, stats->total_ns - runnable_ns);
+		split_metric(&apportionment, METRIC_RUNNABLE, runnable_ns);
+		split_metric(&apportionment, METRIC_COUNT, stats->count);
+		split_metric(&apportionment, METRIC_CARRIED, stats->carried);
+		split_metric(&apportionment, METRIC_OPEN, stats->open);
+		map_for_each(struct group, group, &apportionment.groups)
+			assign_outcomes(&apportionment, recipient, group);
 		/* At once, so that what the visitor builds can have the memory. */
 		stats_free((struct stats *)stats);
-		map_remove(pool->home, (struct stats *)stats);
+		map_remove(pool->unsampled_map, (struct stats *)stats);
 	}
-	map_for_each(struct outcome, outcome, &division.outcomes)
+	map_for_each(struct outcome, outcome, &apportionment.outcomes)
 		stats_free(&outcome->stats);
-	map_clear(&division.outcomes);
-	map_clear(&division.parts);
+	map_clear(&apportionment.outcomes);
+	map_clear(&apportionment.groups);
 }

@@ -25,7 +25,8 @@ void column_format(const struct column *column, const struct row *row, struct bu
 		buffer_puts(out, "-");
 		return;
 	}
-	buffer_repeat(out, value.mark, value.mark != 0);
+	if (value.mark)
+		buffer_append(out, &value.mark, 1);
 	switch (column->unit) {
 	case UNIT_TEXT:
 		buffer_puts(out, value.text);
@@ -70,7 +71,7 @@ static struct value marked(uint64_t number, bool is_estimate)
 	return (struct value){ .known = true, .number = number, .mark = is_estimate ? '~' : 0 };
 }
 
-/* A sum says nothing about the single waits in it. */
+/* For a metric of single waits, which is unknown if some of the time came only as a sum. */
 static struct value of_waits(const struct row *row, uint64_t number, bool is_estimate)
 {
 	return row->stats.summed ? UNKNOWN_VALUE : marked(number, is_estimate);

@@ -38,7 +38,7 @@ struct column {
 	enum unit unit;
 	/* Text that the getter composes goes into `scratch`, which it is given empty. */
 	struct value (*get)(const struct row *row, struct buffer *scratch);
-	uint32_t needs;	 /* it has a value only in rows that are true of these fields */
+	uint32_t needs;	 /* enum key_field bits: it has a value only in rows grouped by them */
 	bool is_culprit; /* in JSON, it is an object */
 	/* Set if it is a picture, which is for people only. Gives the tone of each letter. */
 	enum tone (*tone_of)(char letter);

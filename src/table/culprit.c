@@ -1,4 +1,4 @@
-/* Names culprits, and weighs them. */
+/* Names culprits, and sums the waiting that each one caused. */
 #include "table/culprit.h"
 
 #include <ctype.h>
@@ -10,7 +10,10 @@ struct poll_key {
 	struct culprit culprit;
 };
 
-/* The waits that a culprit caused in one state, and the stack that best stands for them. */
+/*
+ * A culprit's holds of one sort, on or off the CPU: the waiting that they caused, and the best
+ * stack.
+ */
 struct holds {
 	uint64_t total_ns, best_ns;
 	struct culprit best;
@@ -61,8 +64,8 @@ bool culprit_describe(const struct culprit *culprit, struct buffer *out)
 	return context;
 }
 
-/* Of how much its stack tells. */
-static int rank_of(const struct culprit *culprit)
+/* No stack is worst, and then one that is not where the owner was blocked. */
+static int stack_quality(const struct culprit *culprit)
 {
 	if (!culprit->stack)
 		return 0;
@@ -88,21 +91,21 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 		map_obtain(&poll->by_stack, &key, sizeof(key), sizeof(*weight_ns), NULL);
 	bool was_off_cpu = culprit->waited || (culprit->doubts & DOUBT_OF_PLACE);
 	struct holds *holds = was_off_cpu ? &candidate->off_cpu : &candidate->on_cpu;
-	int rank = rank_of(&key.culprit), best_rank = rank_of(&holds->best);
+	int quality = stack_quality(&key.culprit), best_quality = stack_quality(&holds->best);
 
 	candidate->total_ns += total_ns;
 	/* A lock's word names its holder, and does not tell what that was doing. */
 	if (was_off_cpu || !(culprit->doubts & DOUBT_FROM_WORD))
 		holds->total_ns += total_ns;
 	*weight_ns += total_ns;
-	if (rank == best_rank ? *weight_ns >= holds->best_ns : rank > best_rank) {
+	if (quality > best_quality || (quality == best_quality && *weight_ns >= holds->best_ns)) {
 		holds->best_ns = *weight_ns;
 		holds->best = key.culprit;
 	}
 }
 
-/* Threads of one process whose names differ only in their digits are taken for a pool. */
-static struct poll_key key_of_pool(const struct candidate *candidate)
+/* Threads of one process whose names differ only in their digits are taken for a thread pool. */
+static struct poll_key key_of_thread_pool(const struct candidate *candidate)
 {
 	const struct culprit *member = &candidate->off_cpu.best;
 	struct poll_key key = { .group = ((const struct poll_key *)map_key(candidate))->group,
@@ -115,14 +118,16 @@ static struct poll_key key_of_pool(const struct candidate *candidate)
 	return key;
 }
 
-/* Maps each pool to the holds of the member whose wait in the lock caused the most waiting. */
-static void gather_pools(const struct culprit_poll *poll, struct map *pools)
+/*
+ * For each thread pool, finds the member that caused most waiting by blocking with the lock held.
+ */
+static void gather_thread_pools(const struct culprit_poll *poll, struct map *pools)
 {
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
 		if (!candidate->off_cpu.best.waited)
 			continue;
 
-		struct poll_key key = key_of_pool(candidate);
+		struct poll_key key = key_of_thread_pool(candidate);
 		struct holds *heaviest =
 			map_obtain(pools, &key, sizeof(key), sizeof(*heaviest), NULL);
 
@@ -131,7 +136,10 @@ static void gather_pools(const struct culprit_poll *poll, struct map *pools)
 	}
 }
 
-/* Where many threads take turns, the heaviest may have no stack of its wait, and borrows one. */
+/*
+ * Where many threads take turns, the heaviest may have no stack of where it blocked. It then gets
+ * that of another member of its thread pool.
+ */
 static struct culprit best_of(const struct candidate *candidate, const struct map *pools)
 {
 	struct culprit best = candidate->off_cpu.best;
@@ -142,13 +150,13 @@ static struct culprit best_of(const struct candidate *candidate, const struct ma
 	if (best.waited)
 		return best;
 
-	struct poll_key key = key_of_pool(candidate);
-	const struct holds *lender = map_find(pools, &key, sizeof(key));
+	struct poll_key key = key_of_thread_pool(candidate);
+	const struct holds *donor = map_find(pools, &key, sizeof(key));
 
-	if (lender) {
-		best.stack = lender->best.stack;
-		best.waited = lender->best.waited;
-		best.hint = lender->best.hint;
+	if (donor) {
+		best.stack = donor->best.stack;
+		best.waited = donor->best.waited;
+		best.hint = donor->best.hint;
 		best.doubts &= (uint8_t)~DOUBT_OF_PLACE;
 	}
 	return best;
@@ -159,9 +167,8 @@ void culprit_poll_end(struct culprit_poll *poll,
 {
 	struct map pools = { 0 };
 
-	gather_pools(poll, &pools);
+	gather_thread_pools(poll, &pools);
 	map_for_each(const struct candidate, candidate, &poll->by_identity) {
-
 		struct culprit best = best_of(candidate, &pools);
 
 		visit(((const struct poll_key *)map_key(candidate))->group, &best,

@@ -1,4 +1,4 @@
-/* Who ended a wait, or held the lock that it was for. */
+/* A culprit is whoever a wait is blamed on: the waker that ended it, or the owner of its lock. */
 #pragma once
 
 #include "bpf/wait_record.h"
@@ -12,8 +12,8 @@ struct culprit {
 	char name[28];	     /* of the thread or interrupt; may be empty */
 	uint8_t context;     /* enum culprit_context */
 	/*
-	 * If the stack is of an owner's own wait, and not of its release: 1 + its state, and its
-	 * hint.
+	 * Set if the stack is where an owner was itself blocked, and not where it released the
+	 * lock: 1 + the enum wait_state of that wait, and its enum wait_hint.
 	 */
 	uint8_t waited, hint;
 	uint8_t doubts; /* enum culprit_doubt bits */
@@ -27,8 +27,9 @@ const char *culprit_context_name(const struct culprit *culprit);
 bool culprit_describe(const struct culprit *culprit, struct buffer *out);
 
 /*
- * Finds the heaviest culprit of each of many groups, with the stack that best stands for it.
- * All zeroes is empty.
+ * A poll in the sense of a vote: each wait votes for its culprit, weighted by its time. It counts
+ * for many groups at once, such as the rows of a table, and picks one stack to show for each
+ * culprit. All zeroes is empty.
  */
 struct culprit_poll {
 	struct map by_identity, by_stack;
@@ -37,6 +38,6 @@ struct culprit_poll {
 /* The stack is borrowed until the poll ends. */
 void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culprit *culprit,
 		      uint64_t total_ns);
-/* Calls back for each culprit of each group, and leaves the poll empty. */
+/* Calls back with the total of each culprit of each group, and leaves the poll empty. */
 void culprit_poll_end(struct culprit_poll *poll,
 		      void (*visit)(void *group, const struct culprit *culprit, uint64_t total_ns));

@@ -27,7 +27,7 @@ static inline uint64_t entry_total_ns(const struct key *key, const struct stats 
 	return stats->total_ns;
 }
 
-/* A second visitor, which is spared a walk of its own. All zeroes is none. */
+/* A second visitor, which shares the walk of the first. All zeroes is none. */
 struct entry_observer {
 	entry_visitor *visit;
 	void *context;
@@ -53,14 +53,17 @@ struct entry_type {
 	uint64_t (*object_id)(const struct key *key);
 	/* The key's stacks may be NULL or pending. */
 	struct cause (*cause)(const struct key *key);
-	/* Which of the kernel's counters holds such waits. Samples stand only for their own. */
+	/* Which of the kernel's counters holds such waits. It is part of the estimator's strata. */
 	uint32_t (*counter)(const struct key *key);
 	/* Takes what a later report of an open wait has learnt. */
 	void (*update)(struct key *known, const struct key *report);
 
 	/* When memory is short, idle entries are the first to be downsampled. */
 	bool (*is_idle)(const struct key *key);
-	/* Adjusts what is left of a key, which has its kind, CPU and perhaps its stack and hint. */
+	/*
+	 * Adjusts the downsampled key `rest`, which has the kind, the CPU and perhaps the stack and
+	 * hint.
+	 */
 	void (*downsample)(const struct key *key, struct key *rest);
 	/* The entries of one address mean something only together, so all stay or all go. */
 	bool keeps_addresses_whole;

@@ -1,117 +1,121 @@
-/* Sorts threads into pools. */
+/* Puts waiters into pools. estimator.h explains the method and its words. */
 #include "table/estimator.h"
 
 #include <string.h>
 
 #include "base/pacer.h"
 
-/* The part of the time that may stay without a stack before other waits are asked. */
-#define NEGLIGIBLE_PART 200
+/* Up to 1 / 200 of the time may stay without a stack before a second round is worth its cost. */
+#define NEGLIGIBLE_DIVISOR 200
 
-/* Waits that the kernel counted under one heading. Threads of two families are never alike. */
-struct family_key {
+/* `counter` is the entry type's: which of the kernel's counters holds the waits. */
+struct stratum_key {
 	char process[COMM_SIZE];
 	uint32_t kind, counter;
 };
 
-struct family {
+/* The number of its samples, and the time that they represent. */
+struct stratum {
 	double samples, sampled_ns;
 };
 
-/* All that likeness goes by. A pool's key has only the traits that it asks for. */
-struct traits {
-	const struct family *family;
-	uint64_t address;
+/* What waiters are matched by. The key of a pool has only those that its rule names. */
+struct attributes {
+	const struct stratum *stratum;
+	uint64_t address; /* of the lock, or 0 */
 	uint32_t pid, tid;
-	uint64_t sites;
-	char stem[COMM_SIZE]; /* the thread's name, up to its first digit */
+	uint64_t sites;		     /* as in struct stats */
+	char name_prefix[COMM_SIZE]; /* the thread's name, up to its first digit */
 };
 
-#define WAITER_KEY_SIZE offsetof(struct traits, sites)
+/* The attributes before `sites` identify a waiter. */
+#define WAITER_KEY_SIZE offsetof(struct attributes, sites)
 
-/* A thread, in one family and for one lock. */
 struct waiter {
-	struct traits traits;
-	entry_list unsampled, samples;
+	struct attributes attributes;
+	entry_list unsampled; /* emptied once it has been in a pool */
+	entry_list samples;
 	uint64_t unsampled_ns, sample_count;
-	bool lock_lacks_samples; /* from any waiter, as most do where locks are many */
+	/* no waiter has a sample for its lock, as is usual if locks are many */
+	bool lock_lacks_samples;
 };
 
-enum trait {
+enum match {
 	SAME_LOCK = 1 << 0,
 	SAME_PROCESS = 1 << 1,
 	SAME_THREAD = 1 << 2,
 	SAME_SITES = 1 << 3,
-	SAME_STEM = 1 << 4,
+	SAME_NAME_PREFIX = 1 << 4,
 };
 
-struct likeness {
-	uint32_t traits;
+struct pooling_rule {
+	uint32_t same; /* enum match bits */
 	/*
-	 * A pool stands alone if its time is worth this many samples. With 0, one will do, and may
-	 * come from a thread that is in an earlier pool.
+	 * The pool is formed only if it has time enough for this many samples. 0 makes the rule a
+	 * fallback: one sample will do, even from a donor that was in an earlier pool.
 	 */
-	uint32_t samples;
+	uint32_t least_samples;
 };
 
 /*
- * A waiter joins the first pool that these give it. They run from the surest likeness to the
- * weakest, first for pools whose own samples are enough to give shares, and then for any that has
- * one. Threads with the same sites and name need fewer, since they would fit the next pool worse.
- * Stacks of other locks come late, because they cannot name this one's owner.
+ * A recipient joins the first pool that these rules give it. They run from the closest match to the
+ * loosest: first for pools that have enough samples of their own, and then as fallbacks. Threads
+ * with the same call sites and name need fewer samples, since the next pool would fit them worse.
+ * Stacks of other locks come late, because they cannot name this lock's owner.
  */
-static const struct likeness likenesses[] = {
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_THREAD, .samples = 8 },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM, .samples = 2 },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES, .samples = 8 },
-	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM, .samples = 8 },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM, .samples = 8 },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_STEM },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_SITES },
-	{ .traits = SAME_LOCK | SAME_SITES | SAME_STEM },
-	{ .traits = SAME_LOCK },
-	{ .traits = SAME_PROCESS | SAME_SITES | SAME_STEM },
-	{ .traits = SAME_PROCESS | SAME_SITES },
-	{ .traits = SAME_LOCK | SAME_PROCESS | SAME_STEM },
+static const struct pooling_rule rules[] = {
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_THREAD, .least_samples = 8 },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_NAME_PREFIX, .least_samples = 2 },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_SITES, .least_samples = 8 },
+	{ .same = SAME_LOCK | SAME_SITES | SAME_NAME_PREFIX, .least_samples = 8 },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_NAME_PREFIX, .least_samples = 8 },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_SITES | SAME_NAME_PREFIX },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_SITES },
+	{ .same = SAME_LOCK | SAME_SITES | SAME_NAME_PREFIX },
+	{ .same = SAME_LOCK },
+	{ .same = SAME_PROCESS | SAME_SITES | SAME_NAME_PREFIX },
+	{ .same = SAME_PROCESS | SAME_SITES },
+	{ .same = SAME_LOCK | SAME_PROCESS | SAME_NAME_PREFIX },
 };
 
-static bool borrows(const struct likeness *likeness)
+static bool is_fallback(const struct pooling_rule *rule)
 {
-	return !likeness->samples;
+	return !rule->least_samples;
 }
 
+/* The waiters that a rule matches. They become a pool if they have enough samples. */
 struct candidate {
-	VECTOR(struct waiter *) members, lenders;
-	uint64_t unsampled_ns, sample_count, lenders_sites;
+	VECTOR(struct waiter *) recipients, donors;
+	uint64_t unsampled_ns, sample_count, donor_sites;
 };
 
-static struct family *family_of(struct estimator *estimator, const struct key *key)
+static struct stratum *stratum_of(struct estimator *estimator, const struct key *key)
 {
 	const struct entry_type *type = estimator->type;
-	struct family_key family = { .kind = key->kind,
-				     .counter = type->counter ? type->counter(key) : 0 };
+	struct stratum_key stratum = { .kind = key->kind,
+				       .counter = type->counter ? type->counter(key) : 0 };
 
-	memcpy(family.process, key->process, sizeof(family.process));
-	return map_obtain(&estimator->families, &family, sizeof(family), sizeof(struct family),
+	memcpy(stratum.process, key->process, sizeof(stratum.process));
+	return map_obtain(&estimator->strata, &stratum, sizeof(stratum), sizeof(struct stratum),
 			  NULL);
 }
 
 static struct waiter *waiter_of(struct estimator *estimator, const struct key *key,
-				const struct family *family)
+				const struct stratum *stratum)
 {
 	uint32_t ignored = estimator->ignored_fields;
-	struct traits traits = { .family = family,
-				 .address = ignored & BY_ADDRESS ? 0 : key->address,
-				 .pid = ignored & BY_PID ? 0 : key->pid,
-				 .tid = ignored & BY_TID ? 0 : key->tid };
+	struct attributes attributes = { .stratum = stratum,
+					 .address = ignored & BY_ADDRESS ? 0 : key->address,
+					 .pid = ignored & BY_PID ? 0 : key->pid,
+					 .tid = ignored & BY_TID ? 0 : key->tid };
 	bool created;
-	struct waiter *waiter = map_obtain(&estimator->waiters, &traits, WAITER_KEY_SIZE,
+	struct waiter *waiter = map_obtain(&estimator->waiters, &attributes, WAITER_KEY_SIZE,
 					   sizeof(*waiter), &created);
 
 	if (created) {
-		memcpy(traits.stem, key->comm, sizeof(traits.stem));
-		name_keep_stem(traits.stem);
-		waiter->traits = traits;
+		memcpy(attributes.name_prefix, key->comm, sizeof(attributes.name_prefix));
+		name_keep_prefix(attributes.name_prefix);
+		waiter->attributes = attributes;
 	}
 	return waiter;
 }
@@ -137,54 +141,60 @@ struct stats *estimator_unsampled(struct estimator *estimator, const struct key 
 void estimator_add_sample(struct estimator *estimator, const struct key *key,
 			  const struct stats *stats)
 {
-	struct family *family = family_of(estimator, key);
-	struct waiter *waiter = waiter_of(estimator, key, family);
+	struct stratum *stratum = stratum_of(estimator, key);
+	struct waiter *waiter = waiter_of(estimator, key, stratum);
 
 	vector_push(&waiter->samples, (struct entry){ .key = key, .stats = stats });
-	waiter->traits.sites |= stats->sites;
+	waiter->attributes.sites |= stats->sites;
 	waiter->sample_count += stats->count;
-	map_obtain(&estimator->sampled_locks, &waiter->traits.address, sizeof(uint64_t), 0, NULL);
-	family->samples += (double)stats->count;
-	family->sampled_ns += (double)stats->total_ns;
+	map_obtain(&estimator->sampled_locks, &waiter->attributes.address, sizeof(uint64_t), 0,
+		   NULL);
+	stratum->samples += (double)stats->count;
+	stratum->sampled_ns += (double)stats->total_ns;
 }
 
 /*
- * This goes by the samples that its time is worth. The number that it happened to get would not do:
- * the unlucky would be left for the next pool, and be too few in it. But half as many again, with
- * so little time, come from an allowance of its own.
+ * This tests the expected number of samples: the time, at the stratum's rate. Testing the actual
+ * number would bias the result, since waiters that drew few by chance would be left to the next
+ * pool, and be under-represented in it. The exception is a count of over 1.5 times the least. With
+ * so little time, those come from a separate token bucket, for a kind of thread or a call site.
  */
-static bool has_enough(const struct likeness *likeness, const struct family *family,
-		       uint64_t unsampled_ns, uint64_t sample_count)
+static bool has_enough_samples(const struct pooling_rule *rule, const struct stratum *stratum,
+			       uint64_t unsampled_ns, uint64_t sample_count)
 {
 	if (!sample_count)
 		return false;
-	return sample_count > likeness->samples * 3 / 2 ||
-	       (double)unsampled_ns * family->samples >= likeness->samples * family->sampled_ns;
+	if (sample_count > rule->least_samples * 3 / 2)
+		return true;
+	return (double)unsampled_ns * stratum->samples >= rule->least_samples * stratum->sampled_ns;
 }
 
-/* Returns false if the likeness says nothing about this waiter. */
-static bool pool_key_of(const struct waiter *waiter, const struct likeness *likeness,
-			struct traits *key)
+/* Returns false if the rule does not apply to this waiter. */
+static bool pool_key_of(const struct waiter *waiter, const struct pooling_rule *rule,
+			struct attributes *key)
 {
-	const struct traits *own = &waiter->traits;
-	uint32_t same = likeness->traits;
+	const struct attributes *own = &waiter->attributes;
+	uint32_t same = rule->same;
 
 	if ((same & SAME_LOCK) && waiter->lock_lacks_samples)
 		return false;
-	*key = (struct traits){ .family = own->family,
-				.address = same & SAME_LOCK ? own->address : 0,
-				.pid = same & SAME_PROCESS ? own->pid : 0,
-				.tid = same & SAME_THREAD ? own->tid : 0,
-				.sites = same & SAME_SITES ? own->sites : 0 };
-	if (same & SAME_STEM)
-		memcpy(key->stem, own->stem, sizeof(key->stem));
-	/* All waits that are for no lock have the same address, which makes them no more alike. */
+	*key = (struct attributes){ .stratum = own->stratum,
+				    .address = same & SAME_LOCK ? own->address : 0,
+				    .pid = same & SAME_PROCESS ? own->pid : 0,
+				    .tid = same & SAME_THREAD ? own->tid : 0,
+				    .sites = same & SAME_SITES ? own->sites : 0 };
+	if (same & SAME_NAME_PREFIX)
+		memcpy(key->name_prefix, own->name_prefix, sizeof(key->name_prefix));
+	/* Waits that are for no lock all have the address 0, which is no match. */
 	if (same == SAME_LOCK)
 		return own->address;
-	/* This only saves making a pool for each of thousands of threads, to reject it. */
+	/*
+	 * A shortcut: it saves making a candidate for each of thousands of threads, only to reject
+	 * it.
+	 */
 	if (same & SAME_THREAD)
-		return has_enough(likeness, own->family, waiter->unsampled_ns,
-				  waiter->sample_count);
+		return has_enough_samples(rule, own->stratum, waiter->unsampled_ns,
+					  waiter->sample_count);
 	/* Another lock's stacks will do only if they are from the same call sites. */
 	return (same & SAME_LOCK) || (own->address && own->sites != ANY_SITE);
 }
@@ -194,11 +204,11 @@ static bool may_share_a_site(uint64_t sites, uint64_t others)
 	return sites == ANY_SITE || others == ANY_SITE || (sites & others & ~ANY_SITE);
 }
 
-static void add_lender(struct candidate *candidate, struct waiter *waiter)
+static void add_donor(struct candidate *candidate, struct waiter *waiter)
 {
-	vector_push(&candidate->lenders, waiter);
+	vector_push(&candidate->donors, waiter);
 	candidate->sample_count += waiter->sample_count;
-	candidate->lenders_sites |= waiter->traits.sites;
+	candidate->donor_sites |= waiter->attributes.sites;
 }
 
 static void append_entries(entry_list *entries, const entry_list *more)
@@ -207,97 +217,104 @@ static void append_entries(entry_list *entries, const entry_list *more)
 		vector_push(entries, *entry);
 }
 
-static void share_pool(struct estimator *estimator, const struct candidate *candidate,
-		       const struct likeness *likeness)
+static void apportion_pool(struct estimator *estimator, const struct candidate *candidate,
+			   const struct pooling_rule *rule)
 {
-	const struct traits *key = map_key(candidate);
-	struct pool pool = { .lends_culprits =
-				     key->address || ((likeness->traits & SAME_LOCK) &&
-						      (likeness->traits & SAME_PROCESS)) };
+	const struct attributes *key = map_key(candidate);
+	bool has_same_lock_and_process = (rule->same & SAME_LOCK) && (rule->same & SAME_PROCESS);
+	struct pool pool = {
+		.type = estimator->type,
+		.unsampled_map = &estimator->unsampled,
+		.shares_culprits = key->address || has_same_lock_and_process,
+		.omits_histograms = estimator->histogram_limit &&
+				    estimator->waiters.count > estimator->histogram_limit,
+	};
 
-	pool.type = estimator->type;
-	pool.home = &estimator->unsampled;
-	pool.gives_means =
-		estimator->histogram_limit && estimator->waiters.count > estimator->histogram_limit;
-	vector_for_each(member, &candidate->members) {
+	vector_for_each(recipient, &candidate->recipients) {
 		if (!key->address &&
-		    !may_share_a_site((*member)->traits.sites, candidate->lenders_sites))
+		    !may_share_a_site((*recipient)->attributes.sites, candidate->donor_sites))
 			continue;
-		append_entries(&pool.unsampled, &(*member)->unsampled);
-		vector_free(&(*member)->unsampled);
+		append_entries(&pool.unsampled, &(*recipient)->unsampled);
+		vector_free(&(*recipient)->unsampled);
 	}
-	vector_for_each(lender, &candidate->lenders)
-		append_entries(&pool.samples, &(*lender)->samples);
+	vector_for_each(donor, &candidate->donors)
+		append_entries(&pool.samples, &(*donor)->samples);
 	if (pool.unsampled.count)
 		pool_apportion(&pool, estimator->visit, estimator->context);
 	vector_free(&pool.unsampled);
 	vector_free(&pool.samples);
 }
 
-static void find_lenders(struct estimator *estimator, struct map *candidates,
-			 const struct likeness *likeness)
+static void find_donors(struct estimator *estimator, struct map *candidates,
+			const struct pooling_rule *rule)
 {
 	map_for_each(struct waiter, waiter, &estimator->waiters) {
-		/* One whose waits all had stacks stands in no pool, but its samples still count. */
+		/* A waiter whose waits all had stacks is in no pool, but is still a donor. */
 		bool is_pooled = waiter->unsampled_ns && !waiter->unsampled.count;
-		struct traits key;
+		struct attributes key;
 
-		if (!waiter->samples.count || (is_pooled && !borrows(likeness)) ||
-		    !pool_key_of(waiter, likeness, &key))
+		if (!waiter->samples.count || (is_pooled && !is_fallback(rule)) ||
+		    !pool_key_of(waiter, rule, &key))
 			continue;
 
 		struct candidate *candidate = map_find(candidates, &key, sizeof(key));
 
 		if (candidate)
-			add_lender(candidate, waiter);
+			add_donor(candidate, waiter);
 	}
 }
 
-/* Returns whether any waiter was still without a pool. */
-static bool form_pools(struct estimator *estimator, const struct likeness *likeness)
+static bool is_viable(const struct candidate *candidate, const struct pooling_rule *rule)
+{
+	const struct attributes *key = map_key(candidate);
+
+	if (is_fallback(rule))
+		return candidate->donors.count;
+	return has_enough_samples(rule, key->stratum, candidate->unsampled_ns,
+				  candidate->sample_count);
+}
+
+/* Applies one rule. Returns false if no recipient was left to apply it to. */
+static bool form_pools(struct estimator *estimator, const struct pooling_rule *rule)
 {
 	struct map candidates = { 0 };
-	bool any_waits = false;
+	bool has_recipients = false;
 
 	map_for_each(struct waiter, waiter, &estimator->waiters) {
-		struct traits key;
+		struct attributes key;
 
-		any_waits |= waiter->unsampled.count > 0;
-		if (!waiter->unsampled.count || !pool_key_of(waiter, likeness, &key))
+		has_recipients |= waiter->unsampled.count > 0;
+		if (!waiter->unsampled.count || !pool_key_of(waiter, rule, &key))
 			continue;
 
 		struct candidate *candidate =
 			map_obtain(&candidates, &key, sizeof(key), sizeof(*candidate), NULL);
 
-		vector_push(&candidate->members, waiter);
+		vector_push(&candidate->recipients, waiter);
 		candidate->unsampled_ns += waiter->unsampled_ns;
 		pacer_step();
 	}
 	if (candidates.count)
-		find_lenders(estimator, &candidates, likeness);
+		find_donors(estimator, &candidates, rule);
 	map_for_each(struct candidate, candidate, &candidates) {
-		const struct traits *key = map_key(candidate);
-
-		if (borrows(likeness) ? candidate->lenders.count
-				      : has_enough(likeness, key->family, candidate->unsampled_ns,
-						   candidate->sample_count))
-			share_pool(estimator, candidate, likeness);
-		vector_free(&candidate->members);
-		vector_free(&candidate->lenders);
+		if (is_viable(candidate, rule))
+			apportion_pool(estimator, candidate, rule);
+		vector_free(&candidate->recipients);
+		vector_free(&candidate->donors);
 	}
 	map_clear(&candidates);
-	return any_waits;
+	return has_recipients;
 }
 
 static void gather_waiters(struct estimator *estimator)
 {
 	map_for_each(const struct stats, stats, &estimator->unsampled) {
 		const struct key *key = map_key(stats);
-		struct waiter *waiter = waiter_of(estimator, key, family_of(estimator, key));
+		struct waiter *waiter = waiter_of(estimator, key, stratum_of(estimator, key));
 
 		vector_push(&waiter->unsampled, (struct entry){ .key = key, .stats = stats });
 		waiter->unsampled_ns += MAX(stats->total_ns, 1);
-		waiter->traits.sites |= stats->sites;
+		waiter->attributes.sites |= stats->sites;
 		pacer_step();
 	}
 	estimator->has_waiters = true;
@@ -305,7 +322,7 @@ static void gather_waiters(struct estimator *estimator)
 
 bool estimator_share(struct estimator *estimator)
 {
-	bool only_borrows = estimator->has_waiters;
+	bool is_second_round = estimator->has_waiters;
 	uint64_t all_ns = 0, left_ns = 0;
 
 	if (!estimator->unsampled.count)
@@ -313,18 +330,20 @@ bool estimator_share(struct estimator *estimator)
 	if (!estimator->has_waiters)
 		gather_waiters(estimator);
 	map_for_each(struct waiter, waiter, &estimator->waiters)
-		waiter->lock_lacks_samples = !map_find(&estimator->sampled_locks,
-						       &waiter->traits.address, sizeof(uint64_t));
-	for (size_t i = 0; i < ARRAY_SIZE(likenesses); i++) {
-		if ((borrows(&likenesses[i]) || !only_borrows) &&
-		    !form_pools(estimator, &likenesses[i]))
+		waiter->lock_lacks_samples = !map_find(
+			&estimator->sampled_locks, &waiter->attributes.address, sizeof(uint64_t));
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		if (is_second_round && !is_fallback(&rules[i]))
+			continue;
+		if (!form_pools(estimator, &rules[i]))
 			return false;
 	}
 	map_for_each(const struct waiter, waiter, &estimator->waiters) {
 		all_ns += waiter->unsampled_ns;
-		left_ns += waiter->unsampled.count ? waiter->unsampled_ns : 0;
+		if (waiter->unsampled.count)
+			left_ns += waiter->unsampled_ns;
 	}
-	return left_ns > all_ns / NEGLIGIBLE_PART;
+	return left_ns > all_ns / NEGLIGIBLE_DIVISOR;
 }
 
 void estimator_finish(struct estimator *estimator)
@@ -341,6 +360,6 @@ void estimator_finish(struct estimator *estimator)
 		stats_free(stats);
 	map_clear_large(&estimator->unsampled);
 	map_clear_large(&estimator->waiters);
-	map_clear(&estimator->families);
+	map_clear(&estimator->strata);
 	map_clear(&estimator->sampled_locks);
 }

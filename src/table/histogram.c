@@ -19,7 +19,10 @@ static uint32_t add_bin(struct histogram *histogram, uint32_t index, struct bin 
 		bin->mean_ns += (added.mean_ns - bin->mean_ns) * added.weight / bin->weight;
 		return index;
 	}
-	/* The capacity is the count rounded up to a power of two. */
+	/*
+	 * Every entry has a histogram, so this is no VECTOR, whose capacity member would make each
+	 * one larger. The capacity is implied: it is the count rounded up to a power of two.
+	 */
 	if (!(histogram->count & (histogram->count - 1)))
 		histogram->bins = must_reallocarray(histogram->bins, (size_t)histogram->count * 2,
 						    sizeof(added));
@@ -84,7 +87,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, double fraction
 
 size_t histogram_bytes(const struct histogram *histogram)
 {
-	size_t capacity = !!histogram->count;
+	size_t capacity = histogram->count ? 1 : 0;
 
 	while (capacity < histogram->count)
 		capacity *= 2;

@@ -1,4 +1,4 @@
-/* What one view has gathered. */
+/* Keeps the ticks and open waits of a history, within limits on the size of a tick. */
 #include "table/history.h"
 
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "base/pacer.h"
 #include "table/retries.h"
 
+/* In a tick with this many entries, new keys lose their culprit, and then all but their stack. */
 #define CULPRIT_ENTRY_LIMIT 65536
 #define ENTRY_LIMIT 262144
 #define SAMPLE_LIMIT 131072
@@ -21,15 +22,15 @@ void losses_add(struct losses *losses, const struct losses *other)
 struct stats *tick_entry(struct tick *tick, const struct key *key)
 {
 	struct key overflow = { .kind = key->kind, .cpu = key->cpu, .overflow = 1 };
-	struct key blameless;
+	struct key without_culprit;
 	bool created;
 
-	/* Waiters times wakers can be many more than either. */
+	/* Pairs of a waiter and a waker can far outnumber either. */
 	if (tick->entries.count >= CULPRIT_ENTRY_LIMIT && key->culprit.context &&
 	    !map_find(&tick->entries, key, sizeof(*key))) {
-		blameless = *key;
-		blameless.culprit = (struct culprit){ 0 };
-		key = &blameless;
+		without_culprit = *key;
+		without_culprit.culprit = (struct culprit){ 0 };
+		key = &without_culprit;
 	}
 	/* Most often it is threads or addresses that are many, so the stack is the last to go. */
 	if (tick->entries.count >= ENTRY_LIMIT && !map_find(&tick->entries, key, sizeof(*key))) {
@@ -45,7 +46,7 @@ struct stats *tick_entry(struct tick *tick, const struct key *key)
 
 	if (created)
 		key_hold(key);
-	tick->is_weighed = false;
+	tick->has_footprint = false;
 	return stats;
 }
 
@@ -54,7 +55,7 @@ void tick_remove_entry(struct tick *tick, struct stats *entry)
 	key_release(map_key(entry));
 	stats_free(entry);
 	map_remove(&tick->entries, entry);
-	tick->is_weighed = false;
+	tick->has_footprint = false;
 }
 
 /* Out of the map first, so that a full tick has room for it again. */
@@ -128,9 +129,12 @@ bool open_wait_clip(const struct open_wait *open_wait, struct window window, str
 	/* Of the attempts at one wait, the first is counted, and the last has the length. */
 	bool is_last = open_wait_is_last_attempt(open_wait, window);
 
-	stats->count += !open_wait->first_start_ns && counted_ns >= window.start_ns;
-	stats->carried += is_last && counted_ns < window.start_ns;
-	stats->open += so_far.open;
+	if (!open_wait->first_start_ns && counted_ns >= window.start_ns)
+		stats->count++;
+	if (is_last && counted_ns < window.start_ns)
+		stats->carried++;
+	if (so_far.open)
+		stats->open++;
 	stats->total_ns += to_ns - from_ns;
 	stats->runnable_ns += runnable_part(from_ns, open_wait->woken_ns, to_ns);
 	stats->sites |= open_wait->sites;
@@ -185,7 +189,7 @@ void tick_clear_samples(struct tick *tick)
 	map_for_each(struct stats, sample, &tick->samples)
 		remove_sample(tick, sample);
 	map_clear(&tick->samples);
-	tick->is_weighed = false;
+	tick->has_footprint = false;
 }
 
 static void resolve_samples(struct tick *tick)
@@ -268,21 +272,26 @@ struct stats *tick_merged_entry(struct tick *tick, const struct key *key, uint32
 	return tick_entry(tick, &merged);
 }
 
-/* A sample that finds no room costs no time, which the others then share out. */
+/*
+ * Dropping a sample loses no time: the totals are in the entries, and the other samples divide
+ * them.
+ */
 void tick_add_sample(struct tick *tick, const struct key *key, const struct stats *stats,
 		     uint32_t fields)
 {
 	struct key merged = merged_key(key, fields);
 	bool created = false;
-	struct stats *sample = tick->samples.count < SAMPLE_LIMIT
-				       ? map_obtain(&tick->samples, &merged, sizeof(merged),
-						    sizeof(*sample), &created)
-				       : map_find(&tick->samples, &merged, sizeof(merged));
+	struct stats *sample;
 
+	if (tick->samples.count < SAMPLE_LIMIT)
+		sample = map_obtain(&tick->samples, &merged, sizeof(merged), sizeof(*sample),
+				    &created);
+	else
+		sample = map_find(&tick->samples, &merged, sizeof(merged));
 	if (!sample)
 		return;
 	if (created)
 		key_hold(&merged);
 	stats_merge(sample, stats);
-	tick->is_weighed = false;
+	tick->has_footprint = false;
 }

@@ -1,4 +1,29 @@
-/* What one view has gathered: the change in each tick, and the waits that outlast a tick. */
+/*
+ * This directory stores what a view has gathered, and answers queries about it. It knows no
+ * particular view: see entry.h.
+ *
+ * The way in. A source reports waits to an *aggregator* (aggregator.h), which sums them into
+ * *entries*, each a key with its statistics (key.h, stats.h). A *tick* holds the entries of one
+ * interval between two reads of the source. A *history* is a view's ticks, oldest first, and a
+ * *window* is a run of whole ticks. Three things are kept beside the entries:
+ *
+ * - An *open wait* is one that was in progress at the end of a tick. It is stored once, as an
+ *   interval, and stays in that form for some time after it has ended.
+ * - A *direct event* is a wait or run that reached the threshold, and so is also listed singly. The
+ *   word is perf's, from `perf record --off-cpu-thresh`.
+ * - A *sample* is a wait that was picked at random to get a stack, weighted to represent those that
+ *   the kernel only counted.
+ *
+ * compaction.h makes old ticks smaller, and retries.h joins the attempts at one wait.
+ *
+ * The way out. history_visit.c walks a window, and the *estimator* (estimator.h) uses the samples
+ * to give stacks to the time that has none. A *query* (table.h) names a window, its filters
+ * (filter.h) and the key fields to group by. Its result is a *table*, with a *row* (row.h) for each
+ * group of entries. A *column* (column.h) reads one value from a row, for sorting (sort.h), the
+ * screen and every format. trend.h follows one row over many windows.
+ *
+ * Nothing here fails. A tick that is full merges entries or counts a loss.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -7,10 +32,11 @@
 #include "table/key.h"
 #include "table/stats.h"
 
-#define DIRECT_LIMIT 65536 /* in one tick */
+#define DIRECT_LIMIT 65536 /* direct events in one tick */
 
 struct losses {
-	uint64_t lost; /* events that a full ring or table, or a skipped hook, cost something */
+	/* events missed, wholly or in part, for a full ring or table or a skipped hook */
+	uint64_t lost;
 	uint64_t unmatched; /* begins with no end, and ends with no begin */
 	uint64_t direct_dropped;
 };
@@ -26,7 +52,7 @@ static inline uint64_t window_length_ns(struct window window)
 	return window.end_ns - window.start_ns;
 }
 
-/* A single wait or run that reached the threshold. */
+/* A direct event. Whoever stores it holds its key. */
 struct direct {
 	struct key key;
 	uint64_t start_ns;
@@ -40,7 +66,10 @@ typedef VECTOR(struct direct) direct_list;
 
 void directs_sort_longest_first(direct_list *directs);
 
-/* The memory of a tick's entries that have nothing left to lose, and that of the rest. */
+/*
+ * The memory that a tick takes. Its *residue* is the entries that have been downsampled as far as
+ * they can be: they have no thread, stack or name left. The rest is reducible.
+ */
 struct footprint {
 	size_t residue_bytes, reducible_bytes;
 };
@@ -49,15 +78,14 @@ struct footprint {
 struct tick {
 	uint64_t start_ns, end_ns;
 	struct map entries; /* from struct key to struct stats */
-	struct map
-		samples; /* likewise, of the waits that sampled ones stand for: see struct pool */
+	struct map samples; /* likewise; see estimator_add_sample() */
 	direct_list directs;
 	struct losses losses;
-	bool is_resolved;    /* no entry is keyed by a handle */
+	bool is_resolved;    /* the resolver has named the stacks of all its entries */
 	bool is_downsampled; /* its lighter entries have been moved to overflow entries */
-	size_t residue;	     /* at least so many of its entries have nothing left to lose */
-	bool is_weighed;     /* no entry has changed since `of_entries` was found */
-	struct footprint of_entries;
+	size_t residue;	     /* a lower bound on the entries that are residue */
+	bool has_footprint;  /* `footprint` is up to date */
+	struct footprint footprint;
 };
 
 static inline struct window tick_window(const struct tick *tick)
@@ -70,7 +98,7 @@ static inline bool tick_lies_within(const struct tick *tick, struct window windo
 	return tick->start_ns >= window.start_ns && tick->end_ns <= window.end_ns;
 }
 
-/* The key's figures in this tick, or an overflow entry's if the tick is full. */
+/* The key's statistics in this tick, or an overflow entry's if the tick is full. */
 struct stats *tick_entry(struct tick *tick, const struct key *key);
 /* The same, with the thread, process and address left out unless `fields` names them. */
 struct stats *tick_merged_entry(struct tick *tick, const struct key *key, uint32_t fields);
@@ -78,7 +106,7 @@ struct stats *tick_merged_entry(struct tick *tick, const struct key *key, uint32
 void tick_add_sample(struct tick *tick, const struct key *key, const struct stats *stats,
 		     uint32_t fields);
 void tick_clear_samples(struct tick *tick);
-/* Adds an entry's figures to those of another key, and removes it. */
+/* Adds an entry's statistics to those of another key, and removes it. */
 void tick_move_entry(struct tick *tick, struct stats *entry, const struct key *key);
 void tick_remove_entry(struct tick *tick, struct stats *entry);
 /* Replaces resolved handles by their stacks, which merges entries. */
@@ -91,22 +119,32 @@ struct open_wait_key {
 	uint64_t start_ns;
 };
 
-/* A wait that crosses the end of a tick. It is clipped when queried, and costs nothing per tick. */
+/*
+ * It is clipped to the window when queried, so a thread that sleeps for hours costs nothing per
+ * tick.
+ */
 struct open_wait {
 	struct key key;
 	uint64_t start_ns;
-	uint64_t end_ns;	  /* 0 while it is open */
-	uint64_t woken_ns;	  /* 0 if it has not been, or nobody saw it */
-	uint64_t noticed_ns;	  /* it is counted in the window that holds this time */
-	uint64_t confirmed_ns;	  /* the end of the last tick at which it was seen open */
-	uint64_t first_start_ns;  /* its start, less the attempts that it takes up; or 0. See
-				     retries.h */
-	uint64_t sites, sequence; /* as in stats */
+	uint64_t end_ns;   /* 0 until it has ended */
+	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
+	/*
+	 * Its start, or that of the tick in which it was first reported. It adds to the count of
+	 * the window that holds this time
+	 */
+	uint64_t noticed_ns;
+	uint64_t confirmed_ns; /* the end of the last tick at which it was seen open */
+	/*
+	 * If it retries earlier attempts, its start moved back by their lengths; or 0. See
+	 * retries.h.
+	 */
+	uint64_t first_start_ns;
+	uint64_t sites, sequence; /* as in struct stats */
 	uint32_t cpu;		  /* on which it ended */
 	uint32_t cycle;		  /* the lowest tid of the deadlock that it was seen in, or 0 */
 	bool began_before_tracing;
 	bool timed_out;
-	bool is_retried;      /* a later open wait takes it up */
+	bool is_retried;      /* a later open wait is the next attempt */
 	bool end_is_presumed; /* its real end may still arrive */
 };
 
@@ -131,7 +169,7 @@ static inline bool open_wait_lies_within(const struct open_wait *open_wait, stru
 	       open_wait->end_ns <= window.end_ns;
 }
 
-/* Whether the window has the end of its wait's last attempt, or of as much as there had been. */
+/* Whether this is the last attempt at its wait, as far as the window shows. */
 static inline bool open_wait_is_last_attempt(const struct open_wait *open_wait,
 					     struct window window)
 {
@@ -159,22 +197,23 @@ struct history {
 	const struct entry_type *type;
 	uint32_t capabilities;	   /* enum capability bits */
 	VECTOR(struct tick) ticks; /* oldest first */
-	struct map open_waits;	   /* from struct open_wait_key to struct open wait */
+	struct map open_waits;	   /* from struct open_wait_key to struct open_wait */
 };
 
 void history_clear(struct history *history);
 /* The whole ticks that lie within the bounds, as one window; it is empty if there are none. */
 struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns);
 /*
- * Calls back for each entry of the window's ticks, and for each open wait's part of it. Time that
- * has no stack comes in pieces, with the stacks that the estimator gives it. Those are valid only
- * during the call.
+ * Calls back for each entry of the window's ticks, and for each open wait's part of the window.
+ * Time that has no stack comes as the estimator's entries, which do have one. The key and the
+ * statistics are valid only during the call.
  */
 void history_visit(const struct history *history, struct window window, entry_visitor *visit,
 		   void *context);
-/* The same through an estimator of the caller's making, which is finished. */
+/* The same, through an estimator that the caller has set up. This calls estimator_finish(). */
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator);
+/* Replaces handles by the stacks that have been named since, and then joins retries. */
 void history_resolve(struct history *history);
 void history_remove_open_wait(struct history *history, struct open_wait *open_wait);
 /* Drops the ticks and open waits that lie wholly in the window. */

@@ -21,9 +21,9 @@ static void visit_entries(const struct history *history, struct window window,
 }
 
 /*
- * An open wait gets no user frames while its process changes its mappings. A futex's kernel frames
- * tell nothing, so it is better off with its pool's stacks, and keeps its own only if there is
- * none.
+ * An open wait gets no user frames while its process changes its mappings. The kernel frames of a
+ * futex wait are all alike, so it is better off with its pool's stacks. It keeps its own only if it
+ * finds no pool.
  */
 static bool needs_pool(const struct open_wait *open_wait)
 {
@@ -69,11 +69,14 @@ static void add_samples(const struct history *history, struct window window,
 	}
 }
 
-/* For what no sample was drawn from, such as open waits that have yet to get their stacks. */
-static void share_by_single_waits(const struct history *history, struct window window,
-				  struct estimator *estimator)
+/*
+ * The second round, for recipients that found no donor, such as open waits that have yet to get
+ * their stacks. Any wait that has a stack now serves as a sample, with no weight but its own.
+ */
+static void estimate_from_unweighted_waits(const struct history *history, struct window window,
+					   struct estimator *estimator)
 {
-	struct map open_waits = { 0 }; /* from a key to the parts of its open waits */
+	struct map open_waits = { 0 }; /* from struct key to struct stats */
 
 	vector_for_each(tick, &history->ticks) {
 		if (!tick_lies_within(tick, window))
@@ -110,7 +113,7 @@ void history_estimate(const struct history *history, struct window window,
 	if (estimator->unsampled.count)
 		add_samples(history, window, estimator);
 	if (estimator_share(estimator))
-		share_by_single_waits(history, window, estimator);
+		estimate_from_unweighted_waits(history, window, estimator);
 	estimator_finish(estimator);
 }
 

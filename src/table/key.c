@@ -1,4 +1,4 @@
-/* The stacks that a key refers to. */
+/* Holds and resolves the stacks that a key refers to, and reads its names. */
 #include "table/key.h"
 
 #include <inttypes.h>
@@ -69,7 +69,7 @@ const char *key_object_name(const struct key *key, struct buffer *scratch)
 	return buffer_text(scratch);
 }
 
-void name_keep_stem(char name[COMM_SIZE])
+void name_keep_prefix(char name[COMM_SIZE])
 {
 	size_t length = strcspn(name, "0123456789");
 

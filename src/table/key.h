@@ -13,11 +13,13 @@
 /* Compared as bytes: it has no padding, and unused fields are zero. Whoever stores it holds it. */
 struct key {
 	struct stack *stack; /* NULL for time with no sample */
-	/* The object is what was waited for, ran or was accessed: a lock, a handler or a mapping.
-	 */
-	struct stack
-		*variable; /* the object's name while the resolver finds it: one frame, or none */
-	const char *name;  /* the object's; interned, like the cgroup's path */
+			     /*
+			      * The next fields describe the object that was waited for, ran or was accessed: a lock, a
+			      * handler or a mapping. `variable` is its name as the resolver finds it: one frame, or
+			      * none.
+			      */
+	struct stack *variable;
+	const char *name; /* the object's; interned, like the cgroup's path */
 	const char *cgroup;
 	uint64_t address; /* tells the object from others. A futex has a hash of its memory here */
 	uint64_t own;
@@ -25,7 +27,7 @@ struct key {
 	uint32_t cpu;
 	uint32_t hint;	   /* enum wait_hint: what the kernel knew of a wait's cause */
 	uint32_t kind;	   /* one of the view's `kinds`, and below KIND_LIMIT */
-	uint32_t overflow; /* 1 if this stands for all that a full table could not tell apart */
+	uint32_t overflow; /* 1 if it merges keys that a full table could not keep apart */
 	char comm[COMM_SIZE];
 	char process[COMM_SIZE];
 	struct culprit culprit; /* who is to blame: a waker, or a lock's owner */
@@ -51,8 +53,8 @@ struct task_names {
 	char process[COMM_SIZE];
 };
 
-/* Cuts a thread's name at its first digit, so that worker-1 and worker-2 are alike. */
-void name_keep_stem(char name[COMM_SIZE]);
+/* Cuts a thread's name at its first digit, so that worker-1 and worker-2 match. */
+void name_keep_prefix(char name[COMM_SIZE]);
 
 /* The parts of a key, as a grouping or a column names them. */
 enum key_field {

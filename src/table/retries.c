@@ -10,11 +10,12 @@ static int compare_starts(const void *left, const void *right)
 	const struct open_wait *a = *(struct open_wait *const *)left,
 			       *b = *(struct open_wait *const *)right;
 
-	return a->key.tid != b->key.tid ? COMPARE(a->key.tid, b->key.tid)
-					: COMPARE(a->start_ns, b->start_ns);
+	if (a->key.tid != b->key.tid)
+		return COMPARE(a->key.tid, b->key.tid);
+	return COMPARE(a->start_ns, b->start_ns);
 }
 
-static bool takes_up(const struct open_wait *later, const struct open_wait *earlier)
+static bool is_retry_of(const struct open_wait *later, const struct open_wait *earlier)
 {
 	const struct frame *caller = stack_application_frame(stack_resolved(later->key.stack));
 
@@ -26,7 +27,7 @@ static bool takes_up(const struct open_wait *later, const struct open_wait *earl
 
 void history_join_retries(struct history *history)
 {
-	struct map threads = { 0 }; /* that have a time-out yet to be taken up */
+	struct map threads = { 0 }; /* that have a time-out with no retry yet */
 	open_wait_list open_waits = { 0 };
 
 	map_for_each(const struct open_wait, open_wait, &history->open_waits) {
@@ -45,7 +46,7 @@ void history_join_retries(struct history *history)
 	for (size_t i = 1; i < open_waits.count; i++) {
 		struct open_wait *earlier = open_waits.items[i - 1], *later = open_waits.items[i];
 
-		if (!takes_up(later, earlier))
+		if (!is_retry_of(later, earlier))
 			continue;
 		earlier->is_retried = true;
 		later->first_start_ns =

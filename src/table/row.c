@@ -21,7 +21,7 @@ static uint64_t stack_identity(struct stack *handle, uint32_t fields)
 {
 	const struct stack *stack = stack_resolved(handle);
 
-	/* Time whose stacks await their names is kept apart from time that has none. */
+	/* Time whose stacks await their names is kept apart from time that has no stack. */
 	if (handle && !stack)
 		return 1;
 	if (!stack || !stack->count)

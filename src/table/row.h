@@ -1,4 +1,4 @@
-/* A row of a table: the entries that are alike under one grouping, merged. */
+/* A row of a table: the merged entries that have the same values in the fields of a grouping. */
 #pragma once
 
 #include "table/entry.h"
@@ -20,7 +20,11 @@ struct row_key {
 
 struct row {
 	struct row_key key;
-	struct key heaviest;   /* of its heaviest stack, but with its heaviest culprit */
+	/*
+	 * The key that labels it: that of its heaviest stack, but with its heaviest culprit. The
+	 * heaviest is the one with the most time.
+	 */
+	struct key heaviest;
 	uint32_t fields;       /* the enum key_field bits that are true of the whole row */
 	bool estimated;	       /* its count and total rest on samples */
 	bool is_hidden;	       /* by the query's refinement */
@@ -33,8 +37,8 @@ struct row {
 	uint64_t culprit_ns;  /* the time of that culprit */
 	struct stats stats;
 	/* These two only if the query refines its rows. */
-	struct map parts; /* from struct key to struct stats */
-	void *detail;
+	struct map parts; /* its entries, from struct key to struct stats */
+	void *detail;	  /* the refinement's own; the table frees it */
 };
 
 /* The key of the row in which an entry is counted, when grouped by these enum key_field bits. */

@@ -21,7 +21,7 @@ static int compare_values(const struct column *column, const struct value *a, co
 	return column->is_key ? COMPARE(a->number, b->number) : COMPARE(b->number, a->number);
 }
 
-/* Entries lie in the order that the rows came in, so their addresses settle a tie. */
+/* Entries lie in the order that the rows came in, so comparing addresses keeps ties stable. */
 static int compare_entries(const void *left, const void *right, void *argument)
 {
 	const struct sort_entry *a = *(void *const *)left, *b = *(void *const *)right;
@@ -56,7 +56,7 @@ static void fill_entry(struct sort_entry *entry, struct row *row, const struct s
 
 void sort_rows(struct row **rows, size_t count, const struct sorting *sorting)
 {
-	/* A key that is pressed during a pause may change the caller's. */
+	/* pacer_step() may run a key handler that changes the caller's sorting. */
 	struct sorting fixed = *sorting;
 	size_t entry_size = sizeof(struct sort_entry) + sorting->count * sizeof(struct value);
 	scoped_free char *entries = must_reallocarray(NULL, count, entry_size);

@@ -66,8 +66,7 @@ void stats_reconcile(struct stats *stats)
 		return;
 	seen->min_ns = MIN(seen->min_ns, average_ns);
 	seen->max_ns = MAX(seen->max_ns, average_ns);
-	/* The longest may have begun in an earlier window, and is then given at its whole length.
-	 */
+	/* The longest may have begun in an earlier window, and so exceed the total. */
 	if (stats->carried)
 		return;
 	seen->max_ns = MIN(seen->max_ns, stats->total_ns);

@@ -14,25 +14,30 @@ struct extremes {
 	bool max_began_before_tracing; /* it began before pxtop, so it is at least that long */
 };
 
+/* Describes a view's own statistics. */
 struct own_stats_type {
 	size_t size;
 	void (*merge)(void *own, const void *other);
 };
 
 struct stats {
-	uint64_t count;
-	uint64_t carried; /* waits that an earlier window has counted */
-	uint64_t open;
+	uint64_t count;	  /* waits that began in the window */
+	uint64_t carried; /* waits carried over from an earlier window, which counted them */
+	uint64_t open;	  /* waits that had not ended when the window did */
 	uint64_t total_ns;
 	uint64_t runnable_ns; /* the part of the total that was spent on a run queue */
-	struct extremes seen;
+	struct extremes seen; /* of the waits that were reported singly */
 	/* From the kernel's counters: true of the lock or thread, but of no particular stack. */
 	struct extremes counted;
 	struct histogram histogram;
-	uint64_t sites; /* where its threads wait, as a Bloom filter; 0 if the source cannot tell */
-	uint64_t sequence; /* of two stats of one history, the higher has the later news */
-	bool sampled;	   /* some of the time was shared out by samples */
-	bool summed;	   /* some of it came as a sum, of nobody knows how many waits */
+	/*
+	 * The call sites at which its threads wait, as a Bloom filter; 0 if the source cannot tell.
+	 * A call site is a system call's address and stack depth: see bpf/call_site.bpf.h.
+	 */
+	uint64_t sites;
+	uint64_t sequence; /* rises with each report to an aggregator, so the higher is the newer */
+	bool sampled;	   /* some of its time was divided by the estimator */
+	bool summed;	   /* some of its time came as a sum of an unknown number of waits */
 
 	/* What only one view counts, with its type in entries/. NULL for nothing. */
 	const struct own_stats_type *own_type;
@@ -49,7 +54,8 @@ void stats_merge(struct stats *stats, const struct stats *other);
 /* Makes the extremes fit the count and the total, where those are estimated or clipped. */
 void stats_reconcile(struct stats *stats);
 uint64_t stats_average_ns(const struct stats *stats);
+/* From the histogram, kept within what the exact total and the extremes allow. */
 uint64_t stats_percentile_ns(const struct stats *stats, double fraction);
-/* With what it points to. */
+/* Its memory, with what it points to. */
 size_t stats_bytes(const struct stats *stats);
 void stats_free(struct stats *stats);

@@ -1,45 +1,27 @@
-/* Merges a window of history into a table. */
+/* Runs a query: filters the entries of a window, and merges them into rows. */
 #include "table/table.h"
 
 #include <string.h>
 
 #include "base/pacer.h"
-
-#include "table/current_names.h"
+#include "table/labeller.h"
 #include "table/sort.h"
 
-/* Those that only a sample knows. */
+/* The key fields that only a sample knows. */
 #define SAMPLED_FIELDS (BY_STACK | BY_CALLER | BY_CULPRIT | BY_REASON)
-
-/* A row is labelled by the heaviest stack among those of its heaviest state or type, and reason. */
-struct label_key {
-	const struct row *row;
-	uint32_t kind, reason;
-};
-
-struct label {
-	uint64_t total_ns, heaviest_ns;
-	struct key heaviest; /* borrowed */
-};
-
-struct weight_key {
-	struct label_key label;
-	const struct stack *stack;
-};
 
 struct builder {
 	struct table *table;
 	const struct query *query;
-	struct map labels;  /* from struct label_key to struct label */
-	struct map weights; /* from struct weight_key to nanoseconds */
-
-	struct map stackless; /* the peers that have time with no stack */
-	struct map names;     /* from a row of one lock to a key that has its name */
-	struct culprit_poll culprits;
+	struct labeller labeller;
+	struct map stackless; /* the set of peers_of() that have time with no stack */
 	bool has_any_stack;
 };
 
-/* The rows among which time with no stack would have been shared, had it been sampled. */
+/*
+ * Rows are peers if they differ only in sampled fields. Time with no stack could belong to any of
+ * them, so it makes them all estimates.
+ */
 static struct row_key peers_of(const struct query *query, const struct key *key)
 {
 	return row_key_of(query->history->type, key, query->fields & ~(uint32_t)SAMPLED_FIELDS);
@@ -76,132 +58,6 @@ bool query_counts_in(const struct query *query, const struct key *original,
 	       !(query->hides_idle && is_idle(query, &key));
 }
 
-static void show_key(struct row *row, const struct key *key, enum reason reason)
-{
-	struct key resolved = key_resolved(key);
-
-	resolved.culprit = (struct culprit){ 0 };
-	key_assign(&row->heaviest, &resolved);
-	row->stack_pending = key->stack && !resolved.stack;
-	row->reason = reason;
-}
-
-static void show_culprit(void *group, const struct culprit *culprit, uint64_t total_ns)
-{
-	struct row *row = group;
-
-	if (total_ns < row->culprit_ns)
-		return;
-	stack_hold(culprit->stack);
-	stack_release(row->heaviest.culprit.stack);
-	row->heaviest.culprit = *culprit;
-	row->culprit_ns = total_ns;
-}
-
-/* Some locks can be named by only some of their waiters. */
-static void show_names(struct map *names)
-{
-	map_for_each(const struct key, named, names) {
-		struct row *row = *(struct row *const *)map_key(named);
-
-		row->heaviest.name = named->name;
-		row->heaviest.own = named->own;
-	}
-	map_clear(names);
-}
-
-/* Any stack outweighs none. */
-static bool outweighs(struct builder *builder, struct label_key label, const struct key *key,
-		      uint64_t total_ns, const struct key *heaviest, uint64_t *heaviest_ns)
-{
-	struct weight_key weight_key = { .label = label, .stack = stack_resolved(key->stack) };
-	uint64_t *weight_ns = map_obtain(&builder->weights, &weight_key, sizeof(weight_key),
-					 sizeof(*weight_ns), NULL);
-	bool has_stack = weight_key.stack, had_stack = stack_resolved(heaviest->stack);
-
-	*weight_ns += total_ns;
-	if (has_stack == had_stack ? *weight_ns < *heaviest_ns : had_stack)
-		return false;
-	*heaviest_ns = *weight_ns;
-	return true;
-}
-
-static void weigh(struct builder *builder, struct row *row, const struct key *key,
-		  enum reason reason, uint64_t total_ns)
-{
-	const struct query *query = builder->query;
-	struct label_key label_key = { .row = row, .kind = key->kind, .reason = reason };
-	bool has_one_label = query->refinement || ((query->fields & BY_KIND) &&
-						   (!query->cause || (query->fields & BY_REASON)));
-
-	if (has_one_label) {
-		if (outweighs(builder, label_key, key, total_ns, &row->heaviest, &row->heaviest_ns))
-			show_key(row, key, reason);
-		return;
-	}
-
-	struct label *label =
-		map_obtain(&builder->labels, &label_key, sizeof(label_key), sizeof(*label), NULL);
-	bool is_shown = row->heaviest.kind == key->kind && row->reason == reason;
-	bool has_changed =
-		outweighs(builder, label_key, key, total_ns, &label->heaviest, &label->heaviest_ns);
-
-	label->total_ns += total_ns;
-	if (has_changed)
-		label->heaviest = *key;
-	if (label->total_ns < row->heaviest_ns)
-		return;
-	row->heaviest_ns = label->total_ns;
-	if (has_changed || !is_shown)
-		show_key(row, &label->heaviest, reason);
-}
-
-/* A thread that has been renamed goes by its present name, whatever its heaviest stack had. */
-static void note_names(struct row *row, const struct key *key, const struct stats *stats)
-{
-	if (stats->sequence < row->stats.sequence)
-		return;
-	memcpy(row->latest_names.comm, key->comm, sizeof(key->comm));
-	memcpy(row->latest_names.process, key->process, sizeof(key->process));
-}
-
-static uint32_t named_task_of(const struct row *row)
-{
-	return row->fields & BY_TID ? row->heaviest.tid : row->heaviest.pid;
-}
-
-/* A row that is refined has all of its thread's time, and so has seen its latest name. */
-static void show_current_names(struct table *table, const struct query *query)
-{
-	struct current_names current_names = { 0 };
-
-	if (!(query->fields & (BY_PID | BY_TID)) || (query->fields & BY_COMM))
-		return;
-	if (query->living_threads && !query->refinement) {
-		vector_for_each(row, &table->rows)
-			current_names_want(&current_names, named_task_of(*row));
-		current_names_fill(&current_names, query->living_threads, query->window.end_ns);
-	}
-	vector_for_each(each, &table->rows) {
-		struct row *row = *each;
-		const struct task_names *names =
-			current_names_find(&current_names, named_task_of(row));
-
-		if (!names)
-			names = &row->latest_names;
-		if (row->fields & BY_TID)
-			memcpy(row->heaviest.comm, names->comm, sizeof(names->comm));
-		memcpy(row->heaviest.process, names->process, sizeof(names->process));
-	}
-	current_names_clear(&current_names);
-}
-
-/* A culprit that was dealt to a thread is right only in a sum over threads. */
-static bool can_name_culprit(const struct query *query, const struct culprit *culprit)
-{
-	return !(culprit->doubts & DOUBT_OF_THREAD) || !(query->fields & BY_TID);
-}
-
 static void add_part(struct row *row, struct key key, const struct stats *stats)
 {
 	bool created;
@@ -213,7 +69,7 @@ static void add_part(struct row *row, struct key key, const struct stats *stats)
 		key_hold(&key);
 }
 
-static void add(void *context, const struct key *original, const struct stats *stats)
+static void add_entry(void *context, const struct key *original, const struct stats *stats)
 {
 	struct builder *builder = context;
 	const struct query *query = builder->query;
@@ -250,15 +106,9 @@ static void add(void *context, const struct key *original, const struct stats *s
 		row->fields = query->fields;
 		vector_push(&table->rows, row);
 	}
-	note_names(row, key, stats);
+	labeller_add(&builder->labeller, row, key, stats, cause.reason);
 	stats_merge(&row->stats, stats);
 	row->is_busy |= !cause.is_idle;
-	weigh(builder, row, key, cause.reason, stats->total_ns ? stats->total_ns : stats->count);
-	if (can_name_culprit(query, &key->culprit))
-		culprit_poll_add(&builder->culprits, row, &key->culprit, stats->total_ns);
-	if (query->fields == BY_ADDRESS && key->name)
-		*(struct key *)map_obtain(&builder->names, &row, sizeof(void *), sizeof(*key),
-					  NULL) = *key;
 	if (!query->refinement)
 		return;
 	if (query->refinement->add)
@@ -300,7 +150,7 @@ static void add_directs(struct builder *builder, const struct history *history)
 	}
 }
 
-/* Only a row that is cut along stacks depends on how the samples fell. */
+/* Only a row that is split by stack depends on how the samples fell. */
 static void finish_row(struct row *row, const struct query *query, bool splits_by_stack,
 		       bool misses_time)
 {
@@ -311,6 +161,10 @@ static void finish_row(struct row *row, const struct query *query, bool splits_b
 	stats_reconcile(&row->stats);
 }
 
+/*
+ * A term may match any of the row's stacks or names, so each key is tried with and without its
+ * stack.
+ */
 static bool passes_filter(const struct row *row, const struct stack_filter *filter)
 {
 	VECTOR(struct key) keys = { 0 };
@@ -361,22 +215,18 @@ static int compare_ends(const void *left, const void *right)
 void table_build(struct table *table, const struct query *query)
 {
 	const struct history *history = query->history;
-	struct builder builder = { .table = table, .query = query };
+	struct builder builder = { .table = table, .query = query, .labeller.query = query };
 	bool filters_stacks =
 		(query->stack_filter->terms.count || query->hides_idle) && !query->refinement;
 
 	*table = (struct table){ .window = query->window };
 	table->summary.capabilities = history->capabilities;
 	history_estimate(history, query->window,
-			 &(struct estimator){ .visit = add,
+			 &(struct estimator){ .visit = add_entry,
 					      .context = &builder,
 					      .histogram_limit = query->histogram_limit });
 	add_directs(&builder, history);
-	culprit_poll_end(&builder.culprits, show_culprit);
-	show_names(&builder.names);
-	show_current_names(table, query);
-	map_clear_large(&builder.weights);
-	map_clear_large(&builder.labels);
+	labeller_finish(&builder.labeller, table);
 	/* A source with no stacks at all has all its time in the right rows. */
 	if (!builder.has_any_stack && !filters_stacks)
 		map_clear(&builder.stackless);

@@ -1,4 +1,7 @@
-/* Merges a window of history into a table. Regrouping and filtering need no new capture. */
+/*
+ * Queries, and the tables that they build from a window of history. Regrouping and filtering need
+ * no new capture.
+ */
 #pragma once
 
 #include "table/column.h"
@@ -7,7 +10,7 @@
 
 #define SORT_KEY_LIMIT 8
 
-/* Figures sort largest first, and names in ascending order. Ties go to the larger total. */
+/* Metrics sort largest first, and key columns in ascending order. Ties go to the larger total. */
 struct sorting {
 	const struct column *keys[SORT_KEY_LIMIT];
 	size_t count;
@@ -15,11 +18,11 @@ struct sorting {
 };
 
 /*
- * For a view whose rows are judged by their parts.
- * The stack filter then keeps or drops whole rows.
+ * A second pass over the rows, for a view that can judge a row only from all of its entries. The
+ * stack filter then keeps or drops whole rows.
  */
 struct refinement {
-	/* Sees each of a row's entries, and so spares it the parts. May be NULL. */
+	/* Sees each of a row's entries, which then need not be kept in `parts`. May be NULL. */
 	void (*add)(struct row *row, const struct key *key, const struct stats *stats);
 	/* May set the row's detail. Returns whether to show the row. */
 	bool (*refine)(struct row *row, const struct row *summary, const void *settings);
@@ -65,6 +68,7 @@ struct table {
 	void (*destroy_detail)(void *detail);
 };
 
+/* Overwrites the table. If the pacer cancels the work, the table is fit only for table_free(). */
 void table_build(struct table *table, const struct query *query);
 void table_free(struct table *table);
 

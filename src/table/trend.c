@@ -3,7 +3,7 @@
 
 #include "base/pacer.h"
 
-/* Of one point. */
+/* The state for one point of the trend. */
 struct measurement {
 	struct estimator estimator;
 	const struct query *query;

@@ -1,4 +1,4 @@
-/* Time against time: how much of a history falls in each of a run of windows. */
+/* The trend of a row: how much it has in each of a run of windows. */
 #pragma once
 
 #include "table/table.h"
