@@ -1,4 +1,6 @@
-/* The entries of the kwork view: one for each handler and CPU. Their kind is an enum kwork_class.
+/*
+ * The entries of the kwork view: one for each handler and CPU. The kind of an entry is its enum
+ * kwork_class.
  */
 #pragma once
 

@@ -65,7 +65,10 @@ static void update(struct key *known, const struct key *report)
 	}
 }
 
-/* What the stacks say of a futex must outlive them, or a parked thread would become contention. */
+/*
+ * The stacks are about to go, so the kind must keep what they showed. Otherwise a parked thread
+ * would become contention.
+ */
 static void downsample(const struct key *key, struct key *rest)
 {
 	rest->kind = lock_type_of(key);

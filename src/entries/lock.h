@@ -29,5 +29,5 @@ static inline bool is_futex_kind(uint32_t kind)
 }
 
 struct cause lock_cause(const struct key *wait);
-/* Its kind, once its stacks have had their say on a futex. */
+/* Its kind. For a futex, the stacks decide whether that is a lock, a parked thread or neither. */
 uint32_t lock_type_of(const struct key *wait);

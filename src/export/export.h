@@ -63,10 +63,7 @@ struct format {
 	bool shows_losses, shows_findings;
 	bool stands_alone; /* a snapshot replaces the one before, and cannot follow it in a file */
 	bool is_binary;
-	/*
-	 * For a report that is made of single events. May be NULL. The arguments outlive the
-	 * result.
-	 */
+	/* For a report of single events. May be NULL. The arguments outlive the result. */
 	struct run_observer *(*observe)(const struct export_options *options,
 					const struct selection *selection);
 };

@@ -7,6 +7,7 @@
 #include "export/export.h"
 #include "report/call_paths.h"
 
+/* The field numbers of profile.proto. */
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
 	PROFILE_SAMPLE = 2,
@@ -52,7 +53,7 @@ enum {
 	FUNCTION_FILE = 4
 };
 
-#define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_WINDOW_BITS (15 + 16) /* adding 16 asks zlib for a gzip header */
 
 struct profile {
 	struct buffer bytes;
@@ -273,7 +274,8 @@ static void write_pprof(FILE *out, const struct snapshot *snapshot,
 		const struct view_snapshot *shown = &snapshot->views[i];
 
 		profile.view = shown->view;
-		profile.value_index += shown->view->paths.has_counts;
+		if (shown->view->paths.has_counts)
+			profile.value_index++;
 		for (size_t row = 0; row < limited(shown->table.rows.count, options->entries);
 		     row++)
 			row_visit_paths(shown->view, shown->settings->grouping,

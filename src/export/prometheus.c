@@ -1,4 +1,10 @@
-/* Prometheus's text format: counters that run on from one snapshot to the next. */
+/*
+ * Prometheus's text format: counters that run on from one snapshot to the next.
+ *
+ * A view has a limited number of series, to bound their cardinality. The busiest label sets are
+ * *named*: each has a series of its own. All others are summed into the *rest*, whose labels are
+ * "[other]" unless they have few values.
+ */
 #include <inttypes.h>
 #include <string.h>
 
@@ -95,8 +101,9 @@ static int compare_candidates(const void *left, const void *right)
 {
 	const struct candidate *a = left, *b = right;
 
-	return a->weight != b->weight ? COMPARE(b->weight, a->weight)
-				      : strcmp(a->labels, b->labels);
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return strcmp(a->labels, b->labels);
 }
 
 static bool make_room(struct map *named, size_t limit, double weight)
@@ -105,8 +112,10 @@ static bool make_room(struct map *named, size_t limit, double weight)
 
 	if (named->count < limit)
 		return true;
-	map_for_each(struct series, series, named)
-		quietest = series->recent < quietest->recent ? series : quietest;
+	map_for_each(struct series, series, named) {
+		if (series->recent < quietest->recent)
+			quietest = series;
+	}
 	if (weight <= quietest->recent * REPLACING_FACTOR)
 		return false;
 	map_remove(named, quietest);
@@ -131,10 +140,12 @@ static void admit(struct map *named, const struct view_snapshot *shown, size_t l
 
 		/* What has the labels of the rest is counted there alone. */
 		describe(shown->view, *row, true, &of_rest);
-		if (!(*row)->heaviest.overflow &&
-		    strcmp(buffer_text(&labels), buffer_text(&of_rest)) != 0)
-			(series ? series : series_of(&newcomers, &labels))->recent +=
-				weight_of(*row);
+		if ((*row)->heaviest.overflow ||
+		    !strcmp(buffer_text(&labels), buffer_text(&of_rest)))
+			continue;
+		if (!series)
+			series = series_of(&newcomers, &labels);
+		series->recent += weight_of(*row);
 	}
 	map_for_each(const struct series, series, &newcomers)
 		vector_push(&candidates, (struct candidate){ .weight = series->recent,
@@ -191,9 +202,11 @@ static void write_view(FILE *out, const struct view_snapshot *shown,
 
 		struct series *series = map_find(named, buffer_text(&labels), labels.size + 1);
 
-		if (!series)
+		if (!series) {
 			describe(shown->view, *row, true, &labels);
-		add_row(series ? series : series_of(rest, &labels), counters, shown->view, *row);
+			series = series_of(rest, &labels);
+		}
+		add_row(series, counters, shown->view, *row);
 	}
 	for (size_t i = 0; i < EXPORTED_COUNTER_LIMIT && counters[i].name; i++) {
 		scoped_free char *name =
@@ -216,10 +229,11 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 		fprintf(out, "pxtop_view_up{view=\"%s\"} %d\n", snapshot->views[i].view->name,
 			!snapshot->views[i].unavailable);
 	write_heading(out, "pxtop_lost_events_total", "Events that a full ring cost something");
-	for (size_t i = 0; i < snapshot->view_count; i++)
+	for (size_t i = 0; i < snapshot->view_count; i++) {
+		totals->lost[i] += snapshot->views[i].table.losses.lost;
 		fprintf(out, "pxtop_lost_events_total{view=\"%s\"} %" PRIu64 "\n",
-			snapshot->views[i].view->name,
-			totals->lost[i] += snapshot->views[i].table.losses.lost);
+			snapshot->views[i].view->name, totals->lost[i]);
+	}
 	if (!snapshot->has_findings)
 		return;
 	write_heading(out, "pxtop_deadlocks", "Cycles of threads that wait for each other's locks");

@@ -51,8 +51,7 @@ bool c2c_probe(struct context *ctx, const char **how, struct error *error)
 	return works;
 }
 
-/* The hardware engine's samples are what perf c2c reads. The software engine's mean nothing to it.
- */
+/* perf c2c reads the hardware engine's samples, but could not use the software engine's. */
 uint32_t c2c_recorded_as(struct view_data *data)
 {
 	return choose_engine(data) == ENGINE_SOFTWARE ? RECORDED_AS_TICKS : RECORDED_AS_EVENTS;

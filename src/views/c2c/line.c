@@ -1,4 +1,4 @@
-/* Gathers the parts of a row into a line. */
+/* Gathers the entries of a row into a cache line, and decides whether to show it. */
 #include "views/c2c/line.h"
 
 #include <string.h>
@@ -30,8 +30,8 @@ static int compare_cpus(const void *left, const void *right)
 	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static void add_part(struct cache_line *line, struct map *indexes, const struct key *key,
-		     const struct stats *stats)
+static void add_entry(struct cache_line *line, struct map *indexes, const struct key *key,
+		      const struct stats *stats)
 {
 	struct access_key access_key = { .tid = key->tid,
 					 .shape = access_pack(c2c_key_of(key).shape) };
@@ -72,8 +72,9 @@ static int compare_accesses(const void *left, const void *right)
 		return COMPARE(a->shape.offset, b->shape.offset);
 	if (a->tid != b->tid)
 		return COMPARE(a->tid, b->tid);
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-					: COMPARE(a->shape.write, b->shape.write);
+	if (a->samples != b->samples)
+		return COMPARE(b->samples, a->samples);
+	return COMPARE(a->shape.write, b->shape.write);
 }
 
 static void list_threads(struct cache_line *line)
@@ -93,14 +94,15 @@ static void list_threads(struct cache_line *line)
 		}
 
 		struct line_thread *thread = &line->threads.items[*index];
+		uint64_t first_ns = ~access->counters[MEMORY_FIRST_SEEN]; /* stored inverted */
 
 		thread->touched |= access_bytes(access->shape);
-		thread->written |= access->shape.write ? access_bytes(access->shape) : 0;
+		if (access->shape.write)
+			thread->written |= access_bytes(access->shape);
 		thread->evidence += access->samples + access->counters[MEMORY_WATCH_HITS];
 		thread->samples += access->samples;
-		thread->first_ns =
-			is_new ? ~access->counters[MEMORY_FIRST_SEEN]
-			       : MIN(thread->first_ns, ~access->counters[MEMORY_FIRST_SEEN]);
+		if (is_new || first_ns < thread->first_ns)
+			thread->first_ns = first_ns;
 		thread->last_ns = MAX(thread->last_ns, access->counters[MEMORY_LAST_SEEN]);
 		vector_sort(&access->cpus, compare_cpus);
 	}
@@ -155,7 +157,7 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 	line->share = share;
 	line->was_watched = row_counter(row, MEMORY_DOUBTED);
 	map_for_each(const struct stats, part, &row->parts)
-		add_part(line, &indexes, map_key(part), part);
+		add_entry(line, &indexes, map_key(part), part);
 	map_clear(&indexes);
 	vector_sort(&line->accesses, compare_accesses);
 	list_threads(line);

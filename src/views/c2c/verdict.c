@@ -11,11 +11,11 @@
 #include "views/c2c/line.h"
 
 /* Samples are few, so a field may seem to be one thread's by chance. This is the chance allowed. */
-#define DOUBT 0.001
+#define SIGNIFICANCE_LEVEL 0.001
 #define LEAST_EVIDENCE 4
 #define LEAST_EVIDENCE_APART 32
-/* A thread with under this part of the busiest one's samples only looks in, as a monitor does. */
-#define VISITOR_PART 50
+/* A *visitor* has under 1 / 50 of the busiest thread's samples, as a monitoring thread does. */
+#define VISITOR_DIVISOR 50
 #define THREAD_LIMIT 512
 
 typedef VECTOR(const struct line_thread *) thread_list;
@@ -32,14 +32,17 @@ static uint64_t evidence_at(const struct cache_line *line, const struct line_thr
 	return evidence;
 }
 
-/* Had the others used this field as much as they use the line, would none have been seen there? */
+/*
+ * Tests whether a field is one thread's own. If all threads used it as they use the line, the
+ * chance that every sample there is this thread's would be its share to the power of their number.
+ */
 static bool is_surely_own(const struct cache_line *line, const struct line_thread *thread,
 			  uint64_t bytes, uint64_t all)
 {
 	uint64_t evidence = evidence_at(line, thread, bytes);
 
 	return evidence >= LEAST_EVIDENCE &&
-	       pow((double)thread->evidence / (double)all, (double)evidence) < DOUBT;
+	       pow((double)thread->evidence / (double)all, (double)evidence) < SIGNIFICANCE_LEVEL;
 }
 
 static uint64_t own_bytes_of(const struct cache_line *line, const struct line_thread *thread,
@@ -53,14 +56,15 @@ static uint64_t own_bytes_of(const struct cache_line *line, const struct line_th
 		uint64_t bytes = access_bytes(access->shape);
 
 		/*
-		 * The word of a watchpoint, where the instruction was not understood, proves
-		 * nothing.
+		 * Where the instruction was not decoded, only the watchpoint's word is known, which
+		 * proves nothing.
 		 */
 		if (access->tid != thread->tid || !access->shape.write || (bytes & tried) ||
 		    (!access->shape.size && line->engine == ENGINE_SOFTWARE))
 			continue;
 		tried |= bytes;
-		own |= is_surely_own(line, thread, bytes, all) ? bytes : 0;
+		if (is_surely_own(line, thread, bytes, all))
+			own |= bytes;
 	}
 	return own;
 }
@@ -73,7 +77,7 @@ static bool coexist(const struct line_thread *a, const struct line_thread *b)
 
 struct comparison {
 	uint64_t common, apart;
-	bool has_rivals; /* two threads, of which one writes */
+	bool has_conflict; /* two threads, of which one writes */
 };
 
 static struct comparison compare_pairs(const thread_list *threads, bool heeds_time)
@@ -86,7 +90,7 @@ static struct comparison compare_pairs(const thread_list *threads, bool heeds_ti
 
 			if (!(a->written | b->written) || (heeds_time && !coexist(a, b)))
 				continue;
-			found.has_rivals = true;
+			found.has_conflict = true;
 			found.common |= (a->written & b->touched) | (a->touched & b->written);
 			if (a->written && b->written && !(a->touched & b->touched) &&
 			    MIN(a->evidence, b->evidence) >= LEAST_EVIDENCE_APART)
@@ -104,20 +108,23 @@ static void choose_threads(const struct cache_line *line, bool with_visitors, th
 	vector_for_each(thread, &line->threads)
 		most = MAX(most, thread->samples);
 	vector_for_each(thread, &line->threads) {
-		if ((with_visitors || thread->samples >= most / VISITOR_PART) &&
+		if ((with_visitors || thread->samples >= most / VISITOR_DIVISOR) &&
 		    threads->count < THREAD_LIMIT)
 			vector_push(threads, thread);
 	}
 }
 
-/* Visitors count only if the others have no rivals, and time only if any were seen together. */
+/*
+ * Looks for a conflict in three attempts: among threads that ran at the same time, without
+ * visitors; the same with visitors; and among all threads, whenever they ran.
+ */
 void line_classify(struct cache_line *line)
 {
 	struct comparison found = { 0 };
 	thread_list threads = { 0 };
 	uint64_t all = 0, own = 0;
 
-	for (int attempt = 0; attempt < 3 && !found.has_rivals; attempt++) {
+	for (int attempt = 0; attempt < 3 && !found.has_conflict; attempt++) {
 		choose_threads(line, attempt > 0, &threads);
 		found = compare_pairs(&threads, attempt < 2);
 	}
@@ -128,7 +135,10 @@ void line_classify(struct cache_line *line)
 		own |= found.common ? own_bytes_of(line, *thread, all) : (*thread)->touched;
 	vector_free(&threads);
 	line->own_bytes = own ? own : found.apart;
-	line->sharing = !found.common	  ? SHARING_FALSE
-			: line->own_bytes ? SHARING_MIXED
-					  : SHARING_TRUE;
+	if (!found.common)
+		line->sharing = SHARING_FALSE;
+	else if (line->own_bytes)
+		line->sharing = SHARING_MIXED;
+	else
+		line->sharing = SHARING_TRUE;
 }

@@ -115,6 +115,15 @@ void line_advise(const struct cache_line *line, struct buffer *out)
 	}
 }
 
+static const char *byte_symbol(const struct line_thread *thread, int byte)
+{
+	if (thread->written >> byte & 1)
+		return "W";
+	if (thread->touched >> byte & 1)
+		return "r";
+	return ".";
+}
+
 void line_draw_bytes(const struct cache_line *line, word_list *lines)
 {
 	struct buffer text = { 0 };
@@ -131,9 +140,7 @@ void line_draw_bytes(const struct cache_line *line, word_list *lines)
 		text_append_fitted(&text, label, LABEL_WIDTH - 1, ALIGN_LEFT);
 		buffer_puts(&text, " ");
 		for (int byte = 0; byte < LINE_BYTES; byte++)
-			buffer_puts(&text, thread->written >> byte & 1	 ? "W"
-					   : thread->touched >> byte & 1 ? "r"
-									 : ".");
+			buffer_puts(&text, byte_symbol(thread, byte));
 		vector_push(lines, text.bytes);
 	}
 }

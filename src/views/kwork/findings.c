@@ -17,8 +17,8 @@ static void see_handler(void *context, const struct key *handler, const struct s
 		survey_add(survey, key, handler, kwork_stats_of(stats)->self_ns);
 }
 
-static void tell(const void *context, const struct group *group, struct finding *finding,
-		 struct buffer *text)
+static void describe_group(const void *context, const struct group *group, struct finding *finding,
+			   struct buffer *text)
 {
 	const struct view_query *asked = context;
 
@@ -36,5 +36,5 @@ void kwork_find(const struct view_query *asked)
 
 	history_visit(dataset_history(asked->dataset, asked->view), asked->window, see_handler,
 		      &survey);
-	survey_finish(&survey, tell, asked);
+	survey_finish(&survey, describe_group, asked);
 }

@@ -54,11 +54,12 @@ static void write_titles(FILE *out, const char *first, const char *longest)
 	write_rule(out);
 }
 
-struct figures {
-	uint64_t first_ns, count, max_ns, max_start_ns;
+struct perf_metrics {
+	uint64_t first_ns; /* the first column: the total runtime, or the mean delay */
+	uint64_t count, max_ns, max_start_ns;
 };
 
-static void write_row(FILE *out, const struct row *row, struct figures metrics)
+static void write_row(FILE *out, const struct row *row, struct perf_metrics metrics)
 {
 	scoped_buffer struct buffer name = { 0 };
 
@@ -82,10 +83,10 @@ static void write_report(FILE *out, const struct snapshot *snapshot,
 		const struct stats *stats = &(*row)->stats;
 
 		write_row(out, *row,
-			  (struct figures){ .first_ns = stats->total_ns,
-					    .count = stats->count,
-					    .max_ns = stats->seen.max_ns,
-					    .max_start_ns = stats->seen.max_start_ns });
+			  (struct perf_metrics){ .first_ns = stats->total_ns,
+						 .count = stats->count,
+						 .max_ns = stats->seen.max_ns,
+						 .max_start_ns = stats->seen.max_start_ns });
 	}
 	write_rule(out);
 	if (options->summary) {
@@ -107,17 +108,15 @@ static void write_latency(FILE *out, const struct snapshot *snapshot,
 	(void)options;
 	write_titles(out, "Avg delay", "Max delay");
 	vector_for_each(row, &table->rows) {
-		const struct stats *stats = &(*row)->stats;
+		const struct kwork_stats *own = kwork_stats_of(&(*row)->stats);
 
-		if (kwork_stats_of(stats)->delay_count)
+		if (own->delay_count)
 			write_row(out, *row,
-				  (struct figures){
-					  .first_ns = kwork_stats_of(stats)->delay_total_ns /
-						      kwork_stats_of(stats)->delay_count,
-					  .count = kwork_stats_of(stats)->delay_count,
-					  .max_ns = kwork_stats_of(stats)->delay_max_ns,
-					  .max_start_ns =
-						  kwork_stats_of(stats)->delay_max_start_ns });
+				  (struct perf_metrics){ .first_ns = own->delay_total_ns /
+								     own->delay_count,
+							 .count = own->delay_count,
+							 .max_ns = own->delay_max_ns,
+							 .max_start_ns = own->delay_max_start_ns });
 	}
 	write_rule(out);
 	perf_kwork_write_losses(out, &table->losses);

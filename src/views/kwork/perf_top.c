@@ -43,7 +43,10 @@ static void add_slice(struct top *top, uint32_t cpu, const struct observed_task 
 
 	time->task = *task;
 	time->runtime_ns += runtime_ns;
-	*(task->tid ? &top->cpus[cpu].busy_ns : &top->cpus[cpu].idle_ns) += runtime_ns;
+	if (task->tid)
+		top->cpus[cpu].busy_ns += runtime_ns;
+	else
+		top->cpus[cpu].idle_ns += runtime_ns;
 }
 
 static void see_switch(void *context, const struct observed_switch *change)
@@ -77,7 +80,10 @@ static void see_run(void *context, const struct observed_run *run)
 	    (top->selection->kinds && !(top->selection->kinds >> run->key.kind & 1)))
 		return;
 	cpu->interrupted_ns += run->self_ns;
-	*(run->key.kind == KWORK_SOFTIRQ ? &cpu->soft_ns : &cpu->hard_ns) += run->self_ns;
+	if (run->key.kind == KWORK_SOFTIRQ)
+		cpu->soft_ns += run->self_ns;
+	else
+		cpu->hard_ns += run->self_ns;
 }
 
 static void destroy(void *context)
@@ -148,16 +154,18 @@ static int compare_tids(const void *left, const void *right)
 {
 	const struct task_time *a = left, *b = right;
 
-	return a->task.tid != b->task.tid ? COMPARE(a->task.tid, b->task.tid)
-					  : strcmp(a->task.comm, b->task.comm);
+	if (a->task.tid != b->task.tid)
+		return COMPARE(a->task.tid, b->task.tid);
+	return strcmp(a->task.comm, b->task.comm);
 }
 
 static int compare_runtimes(const void *left, const void *right)
 {
 	const struct task_time *a = left, *b = right;
 
-	return a->runtime_ns != b->runtime_ns ? COMPARE(b->runtime_ns, a->runtime_ns)
-					      : compare_tids(a, b);
+	if (a->runtime_ns != b->runtime_ns)
+		return COMPARE(b->runtime_ns, a->runtime_ns);
+	return compare_tids(a, b);
 }
 
 static void write_top(FILE *out, const struct snapshot *snapshot,

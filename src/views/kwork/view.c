@@ -1,4 +1,9 @@
-/* The kwork view: time in interrupts, softirqs and work items. */
+/*
+ * The kwork view: time in interrupts, softirqs and work items.
+ *
+ * This file has its columns and its table of operations. The perf_*.c files write the reports of
+ * `perf kwork`, and findings.c names the handlers that took much of a CPU.
+ */
 #include <inttypes.h>
 
 #include "base/units.h"

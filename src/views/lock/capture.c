@@ -42,7 +42,7 @@ void lock_finish_tick(struct view_data *data)
 		return;
 	culprits_find_blocked_owners(&locks->history, &offcpu->aggregator.history);
 	history_mark_deadlocks(&locks->history, data->dataset->time_ns);
-	/* Nobody else would show them. */
+	/* A collector that runs only for this view has no table of its own to show its losses. */
 	if (offcpu->is_partial)
 		locks->tick.losses.lost += offcpu->aggregator.tick.losses.lost;
 }

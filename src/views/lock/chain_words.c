@@ -7,10 +7,10 @@
 #include "symbols/callers.h"
 #include "views/lock/locks.h"
 
-#define LINKS_TOLD 8
+#define LINK_LIMIT 8 /* in one sentence */
 
 /* "cache_lock", "mmap_lock of pid 812" or "the futex at 0x7f10 in flush" */
-static void lock_describe(const struct key *wait, struct buffer *out)
+static void describe_lock(const struct key *wait, struct buffer *out)
 {
 	scoped_buffer struct buffer scratch = { 0 };
 	const char *name = key_object_name(wait, &scratch);
@@ -58,6 +58,7 @@ const char *reason_phrase(enum reason reason, bool is_open)
 	return is_open ? "is blocked" : "was blocked";
 }
 
+/* Ends a chain with what its last owner did: where it was blocked, or else released the lock. */
 static void describe_hold(const struct link *link, struct buffer *out)
 {
 	const struct culprit *owner = &link->wait.culprit;
@@ -76,23 +77,25 @@ static void describe_hold(const struct link *link, struct buffer *out)
 		      buffer_text(&place));
 }
 
-static bool is_among(const struct link *link, const struct link *const *told, size_t count)
+static bool is_among(const struct link *link, const struct link *const *described, size_t count)
 {
-	while (count && told[count - 1] != link)
-		count--;
-	return count;
+	for (size_t i = 0; i < count; i++) {
+		if (described[i] == link)
+			return true;
+	}
+	return false;
 }
 
 void chains_describe(const struct chains *chains, const struct link *first, struct buffer *out)
 {
-	const struct link *told[LINKS_TOLD], *link = first;
+	const struct link *described[LINK_LIMIT], *link = first;
 
-	for (size_t count = 0; count < LINKS_TOLD;) {
+	for (size_t count = 0; count < LINK_LIMIT;) {
 		const struct culprit *owner = &link->wait.culprit;
 		const struct link *next = chains_follow(chains, link);
 
-		told[count++] = link;
-		lock_describe(&link->wait, out);
+		described[count++] = link;
+		describe_lock(&link->wait, out);
 		if (!owner->context)
 			return;
 		buffer_puts(out, link->owner_ns >= link->total_ns / 2 ? ", held by "
@@ -104,7 +107,8 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 			describe_hold(link, out);
 			return;
 		}
-		if (is_among(next, told, count))
+		/* A deadlock has come back to its start. */
+		if (is_among(next, described, count))
 			return;
 		buffer_printf(out, ", which %s for ", next->is_open ? "waits" : "waited");
 		link = next;

@@ -1,6 +1,7 @@
 /*
- * The findings of the lock view. Its waits are summed by lock. For each lock that took enough time,
- * the sentence follows the chain from its heaviest owner to whatever kept that owner.
+ * The findings of the lock view. A survey (report/survey.h) sums the waits by lock while the chains
+ * are built. For each lock that took enough time, the sentence follows the chain from its heaviest
+ * owner to whatever kept that owner. Each deadlock is a finding of its own.
  */
 #include "views/lock/findings.h"
 
@@ -27,9 +28,12 @@ static void see_wait(void *context, const struct key *wait, const struct stats *
 {
 	struct survey *survey = context;
 
-	if (wait->address && lock_is_contended(wait) && is_chosen(survey, wait))
-		survey_add(survey, group_key_of(wait), wait, stats->total_ns)->is_estimated |=
-			stats->sampled;
+	if (!wait->address || !lock_is_contended(wait) || !is_chosen(survey, wait))
+		return;
+
+	struct group *group = survey_add(survey, group_key_of(wait), wait, stats->total_ns);
+
+	group->is_estimated |= stats->sampled;
 }
 
 /* Whether the group's heaviest thread still waits, for the same owner in the same place. */
@@ -43,8 +47,12 @@ static bool is_still_waiting(const struct chains *chains, const struct group *gr
 	       stack_resolved(now->wait.culprit.stack) == group->culprit.stack;
 }
 
-static void tell(const void *context, const struct group *group, struct finding *finding,
-		 struct buffer *text)
+/*
+ * Writes "3 threads of nginx waited 1.20 s for cache_lock, held by ...". The first link is made up,
+ * to stand for all waiters of the lock. The rest of the chain is the owner's.
+ */
+static void describe_group(const void *context, const struct group *group, struct finding *finding,
+			   struct buffer *text)
 {
 	const struct chains *chains = context;
 	struct link link = { .wait = group->heaviest,
@@ -74,8 +82,10 @@ static void add_deadlock(const struct survey *survey, const struct chains *chain
 	const struct link *link = first;
 	bool any_is_chosen = false;
 
-	/* A file may claim a cycle that does not close. */
-	for (size_t left = chains->links.count; left && link; left--) {
+	/*
+	 * The walk is bounded, because a damaged recording may claim a cycle that does not close.
+	 */
+	for (size_t left = chains->by_thread.count; left && link; left--) {
 		finding.total_ns += link->total_ns;
 		any_is_chosen |= is_chosen(survey, &link->wait);
 		link = chains_follow(chains, link);
@@ -97,21 +107,24 @@ struct entry_observer lock_survey_observer(struct survey *survey)
 
 void lock_survey_finish(struct survey *survey, const struct chains *chains)
 {
-	map_for_each(const struct link, link, &chains->links) {
+	map_for_each(const struct link, link, &chains->by_thread) {
 		if (!link->cycle)
 			continue;
 
 		struct group_key key = group_key_of(&link->wait);
 		struct group *group = map_find(&survey->groups, &key, sizeof(key));
 
-		/* The locks of a deadlock are in its own finding, which its lowest tid makes. */
+		/*
+		 * The locks of a deadlock make no findings of their own. The cycle is reported
+		 * once, from its lowest tid.
+		 */
 		if (group)
 			group->is_told = true;
 		if (link->cycle == link->wait.tid)
 			add_deadlock(survey, chains, link);
 	}
 	survey->asked->findings->has_searched[view_index(&lock_view)] = true;
-	survey_finish(survey, tell, chains);
+	survey_finish(survey, describe_group, chains);
 }
 
 void lock_find(const struct view_query *asked)

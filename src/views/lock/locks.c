@@ -50,6 +50,7 @@ void lock_interpret(struct key *wait)
 {
 	if (!is_futex_kind(wait->kind))
 		return;
+	/* The words beside a futex name its owner only if the lock is glibc's. */
 	if ((wait->culprit.doubts & DOUBT_FROM_WORD) &&
 	    !stack_waits_in_libc(stack_resolved(wait->stack)))
 		wait->culprit = (struct culprit){ 0 };

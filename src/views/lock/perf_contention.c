@@ -37,7 +37,7 @@ static const char *title_of(const struct column *column)
 	return column->name;
 }
 
-static void add_figure(struct writer *writer, const struct column *column)
+static void add_metric(struct writer *writer, const struct column *column)
 {
 	vector_for_each(known, &writer->metrics) {
 		if (*known == column)
@@ -53,10 +53,10 @@ static void choose_metrics(struct writer *writer, const struct view_settings *se
 						      &column_avg };
 
 	vector_for_each(column, &settings->metrics)
-		add_figure(writer, *column);
+		add_metric(writer, *column);
 	for (size_t i = 0; !settings->metrics.count && i < ARRAY_SIZE(usual); i++)
-		add_figure(writer, usual[i]);
-	add_figure(writer, settings->sorting.count ? settings->sorting.keys[0] : &column_total);
+		add_metric(writer, usual[i]);
+	add_metric(writer, settings->sorting.count ? settings->sorting.keys[0] : &column_total);
 }
 
 static void write_time(FILE *out, uint64_t ns)
@@ -82,7 +82,7 @@ static void write_time(FILE *out, uint64_t ns)
 }
 
 /* With no row, writes the titles. */
-static void write_figures(struct writer *writer, const struct row *row)
+static void write_metrics(struct writer *writer, const struct row *row)
 {
 	vector_for_each(each, &writer->metrics) {
 		const struct column *column = *each;
@@ -136,7 +136,7 @@ static const char *cell(struct writer *writer, const struct row *row, const char
 	return value.known ? value.text : "";
 }
 
-static void write_names(struct writer *writer, const struct row *row)
+static void write_keys(struct writer *writer, const struct row *row)
 {
 	struct short_text number = { "" };
 
@@ -146,7 +146,10 @@ static void write_names(struct writer *writer, const struct row *row)
 		number = short_text_printf("%" PRId32,
 					   owner && owner->tid ? (int32_t)owner->tid : -1);
 		write_lead(writer, 10, owner ? number.text : "pid");
-		write_name(writer, !owner ? "owner" : owner->context ? owner->name : "Unknown");
+		if (!owner)
+			write_name(writer, "owner");
+		else
+			write_name(writer, owner->context ? owner->name : "Unknown");
 	} else if (writer->fields & BY_TID) {
 		number = short_text_printf("%" PRId32, row ? (int32_t)row->heaviest.tid : 0);
 		write_lead(writer, 10, row ? number.text : "pid");
@@ -211,8 +214,8 @@ static void write_contention(FILE *out, const struct snapshot *snapshot,
 	choose_metrics(&writer, shown->settings);
 	if (!options->omits_titles) {
 		fputs(writer.separator ? "# output: " : "", out);
-		write_figures(&writer, NULL);
-		write_names(&writer, NULL);
+		write_metrics(&writer, NULL);
+		write_keys(&writer, NULL);
 		if (writer.separator && has_stacks)
 			fprintf(out, "%s stacktrace", writer.separator);
 		fputs(writer.separator ? "\n" : "\n\n", out);
@@ -220,8 +223,8 @@ static void write_contention(FILE *out, const struct snapshot *snapshot,
 	for (size_t i = 0; i < limited(shown->table.rows.count, options->entries); i++) {
 		const struct row *row = shown->table.rows.items[i];
 
-		write_figures(&writer, row);
-		write_names(&writer, row);
+		write_metrics(&writer, row);
+		write_keys(&writer, row);
 		if (has_stacks)
 			write_stack(&writer, row->heaviest.stack);
 		fputc('\n', out);

@@ -1,4 +1,19 @@
-/* The lock view: time spent waiting for the locks of the kernel and of programs. */
+/*
+ * The lock view: time spent waiting for the locks of the kernel and of programs.
+ *
+ * This file has its columns and its table of operations. capture.c joins its two sources, and
+ * perf_contention.c writes perf's layout. A futex wait becomes a sentence like this:
+ *
+ * 1. The scheduler collector reports it to this view's aggregator (collect/bpf/futexes.c). It comes
+ *    singly, to aggregator_add_ended() or aggregator_add_open(), or as part of a counter.
+ * 2. At each tick, capture.c finds where the owners are blocked, and deadlock.c marks cycles.
+ * 3. A query calls chains_build() (chains.c), which walks the window through the estimator, so that
+ *    counted waits get a stack and an owner too. lock_interpret() (locks.c) then decides from the
+ *    stack whether the futex is a lock.
+ * 4. findings.c sees each wait in the same walk, and sums them by lock.
+ * 5. For each lock that took enough time, chain_words.c names the lock, its owner, and whatever the
+ *    owner was waiting for.
+ */
 #include <inttypes.h>
 
 #include "base/units.h"
@@ -14,7 +29,7 @@
 #include "views/lock/findings.h"
 #include "views/lock/locks.h"
 
-/* What is no contention is shown only if its type is asked for. */
+/* A futex that is not a lock is shown only if its type is asked for. */
 static bool select_wait(struct key *wait, const struct selection *selection)
 {
 	lock_interpret(wait);
@@ -35,6 +50,16 @@ static struct value get_container(const struct row *row, struct buffer *scratch)
 								: UNKNOWN_VALUE;
 }
 
+static struct value get_address(const struct row *row, struct buffer *scratch)
+{
+	uint64_t address = lock_address(&row->heaviest);
+
+	(void)scratch;
+	if (row->heaviest.overflow || !address)
+		return UNKNOWN_VALUE;
+	return number_value(address);
+}
+
 static struct value get_caller(const struct row *row, struct buffer *scratch)
 {
 	const struct frame *caller = stack_lock_caller(row->heaviest.stack);
@@ -46,9 +71,6 @@ static struct value get_caller(const struct row *row, struct buffer *scratch)
 }
 
 COLUMN_GETTER(get_type, text_value(lock_type_name(row->heaviest.kind)))
-COLUMN_GETTER(get_address, row->heaviest.overflow || !lock_address(&row->heaviest)
-				   ? UNKNOWN_VALUE
-				   : number_value(lock_address(&row->heaviest)))
 
 COLUMN_GETTER(get_min, (struct value){ .known = true,
 				       .number = row->stats.seen.min_ns,

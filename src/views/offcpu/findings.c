@@ -1,4 +1,7 @@
-/* The findings in offcpu's history. */
+/*
+ * The findings of the offcpu view. A *stall* is a wait that holds up a thread with work to do: see
+ * offcpu_is_stall().
+ */
 #include "views/offcpu/findings.h"
 
 #include <string.h>
@@ -115,8 +118,8 @@ static void say_stall(const struct group *group, enum reason reason, struct buff
 		say_waker(group, text);
 }
 
-static void tell(const void *context, const struct group *group, struct finding *finding,
-		 struct buffer *text)
+static void describe_group(const void *context, const struct group *group, struct finding *finding,
+			   struct buffer *text)
 {
 	const struct group_key *key = map_key(group);
 
@@ -145,7 +148,7 @@ struct entry_observer offcpu_survey_observer(struct survey *survey)
 void offcpu_survey_finish(struct survey *survey)
 {
 	survey->asked->findings->has_searched[view_index(&offcpu_view)] = true;
-	survey_finish(survey, tell, NULL);
+	survey_finish(survey, describe_group, NULL);
 }
 
 void offcpu_find(const struct view_query *asked)

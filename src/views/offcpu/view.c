@@ -192,8 +192,8 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 }
 
 /*
- * kwork's programs tell which interrupt is the waker. lock's tell which waits are for a kernel
- * lock, since the stack of a blocked task lacks those frames.
+ * kwork's programs tell which interrupt is the waker. The lock view's tell which waits are for a
+ * kernel lock, since the stack of a blocked task lacks those frames.
  */
 static void open_helpers(struct view_data *data)
 {

@@ -1,13 +1,13 @@
-/* Splits each thread's window into its parts. */
+/* Sums each thread's time by state and reason, and finds who holds it up. */
 #include "views/threads/times.h"
 
 #include "entries/offcpu.h"
 #include "views/lock/chain_words.h"
 
-/* A lock that is no longer awaited is worth a chain if it took this part of a thread's time. */
-#define NOTABLE_PART 50
+/* A lock that is no longer awaited is worth a chain if it took 1 / 50 of the time. */
+#define NOTABLE_DIVISOR 50
 
-static void add_part(struct thread_times *times, const struct key *key, const struct stats *stats)
+static void add_entry(struct thread_times *times, const struct key *key, const struct stats *stats)
 {
 	if (key->kind == KIND_ON_CPU) {
 		struct run_times run = run_times_of(stats);
@@ -26,15 +26,17 @@ static void add_part(struct thread_times *times, const struct key *key, const st
 	times->is_estimated |= stats->sampled && blocked_ns;
 	times->runnable_ns += runnable_ns;
 	times->blocked_ns[cause.reason] += blocked_ns;
-	times->idle_ns += cause.is_idle ? blocked_ns : 0;
-	times->stalled_ns += offcpu_is_stall(key) ? blocked_ns : 0;
+	if (cause.is_idle)
+		times->idle_ns += blocked_ns;
+	if (offcpu_is_stall(key))
+		times->stalled_ns += blocked_ns;
 }
 
 uint64_t thread_delay_ns(const struct key *key, const struct stats *stats)
 {
 	struct thread_times times = { 0 };
 
-	add_part(&times, key, stats);
+	add_entry(&times, key, stats);
 	return times_delay_ns(&times);
 }
 
@@ -45,7 +47,7 @@ static void add_chain(struct thread_times *times, const struct row *row,
 		row->fields & BY_TID ? chains_find(chains, row->heaviest.tid) : NULL;
 	scoped_buffer struct buffer text = { 0 };
 
-	if (!link || (!link->is_open && link->total_ns < row->stats.total_ns / NOTABLE_PART))
+	if (!link || (!link->is_open && link->total_ns < row->stats.total_ns / NOTABLE_DIVISOR))
 		return;
 	times->blocked_by = link->wait.culprit.tid;
 	times->is_deadlocked = link->cycle;
@@ -59,7 +61,7 @@ void thread_add(struct row *row, const struct key *key, const struct stats *stat
 {
 	if (!row->detail)
 		row->detail = must_zalloc(sizeof(struct thread_times));
-	add_part(row->detail, key, stats);
+	add_entry(row->detail, key, stats);
 }
 
 bool thread_refine(struct row *row, const struct row *summary, const void *argument)

@@ -1,6 +1,7 @@
 /*
  * The threads view: where each thread's time goes. It has no source. Its rows are made of offcpu's
- * history, and the lock view's adds who holds each thread up.
+ * history, and the lock view's history adds who holds each thread up. times.c sums a row's time by
+ * state and reason, and explain.c presents that.
  */
 #include "base/units.h"
 #include "entries/offcpu.h"
@@ -10,16 +11,19 @@
 #include "views/threads/explain.h"
 #include "views/threads/times.h"
 
-/* It has no percentiles, and in a crowd a thread's chart would only be its pool's. */
+/*
+ * See struct estimator. This view has no percentiles, and with more threads than this, a thread's
+ * histogram would only be that of its pool.
+ */
 #define HISTOGRAM_LIMIT 1024
 #define PANE_LINES 5
-/* A stall is named in place of a longer wait if it took this part of a thread's time. */
-#define STALL_PART 20
+/* A stall is named in place of a longer wait if it took 1 / 20 of the time. */
+#define STALL_DIVISOR 20
 
 static enum reason main_reason(const struct row *row)
 {
 	const uint64_t *blocked_ns = times_of(row)->blocked_ns;
-	uint64_t stall_ns = row->stats.total_ns / STALL_PART;
+	uint64_t stall_ns = row->stats.total_ns / STALL_DIVISOR;
 	enum reason chosen = REASON_UNKNOWN;
 
 	for (enum reason reason = 0; reason < REASONS; reason++) {
@@ -234,8 +238,8 @@ static const struct refinement refinement = { .add = thread_add,
 					      .destroy = thread_times_destroy };
 
 /*
- * Sharing out the samples is most of the cost of walking a history. So if findings are wanted, the
- * surveys of lock and offcpu look on as the chains and the table are built.
+ * The estimator is most of the cost of walking a history. So if findings are wanted, the surveys of
+ * lock and offcpu observe the walks that build the chains and the table.
  */
 static void build(const struct view_query *asked, struct query *query, struct table *table)
 {

@@ -1,4 +1,4 @@
-/* How samples are shared out among threads, on made-up waits. */
+/* How the estimator divides time among sampled stacks, on made-up waits. */
 #include "tables.h"
 
 #include "entries/lock.h"
@@ -60,7 +60,7 @@ static const struct stats *through(const char *frame)
 	return &table.summary.stats;
 }
 
-TEST(threads_with_no_sample_get_the_shares_of_their_like_and_keep_their_totals)
+TEST(threads_with_no_sample_get_the_shares_of_their_pool_and_keep_their_totals)
 {
 	for (uint32_t tid = 1; tid <= 1000; tid++)
 		add_counted(tid, HERE, 10, 1000 * US + tid);
@@ -77,7 +77,7 @@ TEST(threads_with_no_sample_get_the_shares_of_their_like_and_keep_their_totals)
 	}
 }
 
-TEST(threads_that_wait_elsewhere_lend_no_stack)
+TEST(threads_that_wait_elsewhere_donate_no_stack)
 {
 	for (uint32_t tid = 1; tid <= 100; tid++)
 		add_counted(tid, tid <= 50 ? HERE : THERE, 10, MS);
@@ -181,8 +181,8 @@ TEST(an_open_futex_wait_that_has_only_kernel_frames_borrows_its_caller)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		CASE(threads_with_no_sample_get_the_shares_of_their_like_and_keep_their_totals),
-		CASE(threads_that_wait_elsewhere_lend_no_stack),
+		CASE(threads_with_no_sample_get_the_shares_of_their_pool_and_keep_their_totals),
+		CASE(threads_that_wait_elsewhere_donate_no_stack),
 		CASE(short_waits_that_few_samples_stand_for_do_not_swell_the_count_of_long_ones),
 		CASE(light_stacks_keep_their_totals_among_many_threads),
 		CASE(a_downsampled_tick_keeps_the_shares_of_its_stacks),
