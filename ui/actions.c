@@ -29,7 +29,7 @@ static void show_view(struct ui *ui, const struct view *view, bool is_named)
 	ui->table_is_stale = true;
 }
 
-static void choose_view(struct ui *ui, int key)
+void action_choose_view(struct ui *ui, int key)
 {
 	size_t index = (size_t)(key - '1');
 
@@ -37,16 +37,7 @@ static void choose_view(struct ui *ui, int key)
 		show_view(ui, views[index], true);
 }
 
-static void describe_choose_view(struct buffer *label, struct buffer *help)
-{
-	for (size_t i = 0; i < view_count; i++)
-		buffer_printf(label, "%s%zu", i ? " " : "", i + 1);
-	buffer_puts(help, "Show ");
-	views_describe(NULL, "or", help);
-	buffer_puts(help, ", and start it if it is not running");
-}
-
-static void next_view(struct ui *ui, int key)
+void action_next_view(struct ui *ui, int key)
 {
 	size_t step = key == KEY_BTAB ? view_count - 1 : 1;
 
@@ -75,7 +66,7 @@ static size_t moved(size_t position, int key, int page_height)
 	}
 }
 
-static void move_selection(struct ui *ui, int key)
+void action_move_selection(struct ui *ui, int key)
 {
 	if (ui->page != PAGE_TABLE || ui->shows_help) {
 		ui->page_scroll = moved(ui->page_scroll, key, ui->page_height);
@@ -96,7 +87,7 @@ static void move_selection(struct ui *ui, int key)
 		ui_select(ui, position - count);
 }
 
-static void open_row(struct ui *ui, int key)
+void action_open_row(struct ui *ui, int key)
 {
 	(void)key;
 	if (ui_selected_finding(ui) || ui->view->drill_down) {
@@ -107,7 +98,7 @@ static void open_row(struct ui *ui, int key)
 	}
 }
 
-static void go_back(struct ui *ui, int key)
+void action_go_back(struct ui *ui, int key)
 {
 	(void)key;
 	if (ui->shows_help)
@@ -118,24 +109,19 @@ static void go_back(struct ui *ui, int key)
 		prompt_clear_filter(ui);
 }
 
-static bool has_stacks(const struct view *view)
-{
-	return view->has_stacks;
-}
-
-static void toggle_flame(struct ui *ui, int key)
+void action_toggle_flame(struct ui *ui, int key)
 {
 	(void)key;
 	ui_show_page(ui, ui->page == PAGE_FLAME ? PAGE_TABLE : PAGE_FLAME);
 }
 
-static bool has_heat_map(const struct view *view)
+bool view_has_heat_map(const struct view *view)
 {
 	return view->cpu_time_ns;
 }
 
 /* From a view that has none, it goes to the next that has. */
-static void toggle_heat(struct ui *ui, int key)
+void action_toggle_heat(struct ui *ui, int key)
 {
 	bool was_shown = ui->page == PAGE_HEAT;
 
@@ -143,7 +129,7 @@ static void toggle_heat(struct ui *ui, int key)
 	for (size_t step = 0; step < view_count; step++) {
 		const struct view *view = views[(view_index(ui->view) + step) % view_count];
 
-		if (has_heat_map(view)) {
+		if (view_has_heat_map(view)) {
 			show_view(ui, view, true);
 			ui_show_page(ui, was_shown ? PAGE_TABLE : PAGE_HEAT);
 			return;
@@ -151,38 +137,30 @@ static void toggle_heat(struct ui *ui, int key)
 	}
 }
 
-static void describe_toggle_heat(struct buffer *label, struct buffer *help)
-{
-	buffer_puts(label, "m");
-	buffer_puts(help, "Show or leave ");
-	views_describe(has_heat_map, "or", help);
-	buffer_puts(help, "'s map of sources by CPU");
-}
-
-static void zoom_in(struct ui *ui, int key)
+void action_zoom_in(struct ui *ui, int key)
 {
 	(void)key;
 	flame_zoom_in(ui);
 }
 
-static void zoom_out(struct ui *ui, int key)
+void action_zoom_out(struct ui *ui, int key)
 {
 	if (flame_zoom_out(ui))
 		return;
 	if (ui->search.text.size)
 		editor_set(&ui->search, "");
 	else
-		go_back(ui, key);
+		action_go_back(ui, key);
 }
 
-static void invert(struct ui *ui, int key)
+void action_invert(struct ui *ui, int key)
 {
 	(void)key;
 	ui->flame = (struct flame_state){ .is_inverted = !ui->flame.is_inverted };
 	ui->table_is_stale = true;
 }
 
-static void search(struct ui *ui, int key)
+void action_search(struct ui *ui, int key)
 {
 	if (key == 'n')
 		flame_next_match(ui);
@@ -190,7 +168,7 @@ static void search(struct ui *ui, int key)
 		prompt_open(ui, PROMPT_SEARCH);
 }
 
-static void change_sort_column(struct ui *ui, int key)
+void action_change_sort_column(struct ui *ui, int key)
 {
 	struct sorting *sorting = &ui_settings(ui)->sorting;
 
@@ -201,35 +179,35 @@ static void change_sort_column(struct ui *ui, int key)
 	ui->order_is_stale = true;
 }
 
-static void reverse_sort(struct ui *ui, int key)
+void action_reverse_sort(struct ui *ui, int key)
 {
 	(void)key;
 	ui_settings(ui)->sorting.reversed ^= true;
 	ui->order_is_stale = true;
 }
 
-static void slide_threshold(struct ui *ui, int key)
+void action_slide_threshold(struct ui *ui, int key)
 {
 	dataset_set_threshold(ui->dataset, ui->view,
 			      slider_step(dataset_threshold(ui->dataset, ui->view), key != '-'));
 	ui->table_is_stale = true;
 }
 
-static void open_prompt(struct ui *ui, int key)
+void action_open_prompt(struct ui *ui, int key)
 {
 	if (ui->page == PAGE_ROW)
 		ui_show_page(ui, PAGE_TABLE);
 	prompt_open(ui, key == 't' ? PROMPT_THRESHOLD : PROMPT_FILTER);
 }
 
-static void export(struct ui *ui, int key)
+void action_export(struct ui *ui, int key)
 {
 	prompt_open(ui, key == 'E' ? PROMPT_FILE : PROMPT_NONE);
 	saving_propose_name(ui);
 	ui->deferred.exports = key == 'e';
 }
 
-static void next_grouping(struct ui *ui, int key)
+void action_next_grouping(struct ui *ui, int key)
 {
 	struct view_settings *settings = ui_settings(ui);
 	const struct grouping *next =
@@ -245,21 +223,21 @@ static void next_grouping(struct ui *ui, int key)
 	ui->table_is_stale = true;
 }
 
-static void toggle_idle(struct ui *ui, int key)
+void action_toggle_idle(struct ui *ui, int key)
 {
 	(void)key;
 	ui->display->hides_idle = !ui->display->hides_idle;
 	ui->table_is_stale = true;
 }
 
-static void toggle_pause(struct ui *ui, int key)
+void action_toggle_pause(struct ui *ui, int key)
 {
 	(void)key;
 	ui->is_held = !ui->is_held && !ui->ended;
 	timeline_follow(ui);
 }
 
-static void travel(struct ui *ui, int key)
+void action_move_window(struct ui *ui, int key)
 {
 	if (key == '[' || key == ']')
 		timeline_step(ui, key == ']');
@@ -267,13 +245,13 @@ static void travel(struct ui *ui, int key)
 		timeline_seek_peak(ui, key == '}');
 }
 
-static void next_window(struct ui *ui, int key)
+void action_next_window(struct ui *ui, int key)
 {
 	(void)key;
 	timeline_next_length(ui);
 }
 
-static void reset(struct ui *ui, int key)
+void action_reset(struct ui *ui, int key)
 {
 	(void)key;
 	ui->deferred.resets = !ui->ended;
@@ -283,222 +261,22 @@ static void reset(struct ui *ui, int key)
 					  : "The command has ended, so its results stay");
 }
 
-static void toggle_help(struct ui *ui, int key)
+void action_toggle_help(struct ui *ui, int key)
 {
 	(void)key;
 	ui->shows_help ^= true;
 	ui->page_scroll = 0;
 }
 
-static void repaint(struct ui *ui, int key)
+void action_repaint(struct ui *ui, int key)
 {
-	(void)ui, (void)key;
+	(void)ui;
+	(void)key;
 	clearok(curscr, true);
 }
 
-static void quit(struct ui *ui, int key)
+void action_quit(struct ui *ui, int key)
 {
 	(void)key;
 	ui->quitting = true;
-}
-
-const struct action_binding action_bindings[] = {
-	{ .keys = { KEY_UP, KEY_DOWN, KEY_LEFT, KEY_RIGHT, 'h', 'j', 'k', 'l' },
-	  .label = "Arrows h j k l",
-	  .pages = ON_FLAME,
-	  .run = flame_move,
-	  .help = "Move to the caller, the heaviest callee or a neighbour" },
-	{ .keys = { KEY_HOME, KEY_END, KEY_PPAGE, KEY_NPAGE },
-	  .label = "Home End",
-	  .pages = ON_FLAME,
-	  .run = flame_move,
-	  .help = "Go to the root, or to the end of the heaviest path" },
-	{ .keys = { '\r', '\n', KEY_ENTER },
-	  .label = "Enter",
-	  .hint = "zoom",
-	  .pages = ON_FLAME,
-	  .run = zoom_in,
-	  .help = "Give the frame the whole width" },
-	{ .keys = { KEY_ESCAPE },
-	  .label = "Esc",
-	  .pages = ON_FLAME,
-	  .run = zoom_out,
-	  .help = "Zoom out; then clear the search; then go back" },
-	{ .keys = { '/', 'n' },
-	  .label = "/ n",
-	  .hint = "search",
-	  .pages = ON_FLAME,
-	  .run = search,
-	  .help = "Mark the frames that have a text; go to the next" },
-	{ .keys = { 'r' },
-	  .label = "r",
-	  .hint = "invert",
-	  .pages = ON_FLAME,
-	  .run = invert,
-	  .help = "Invert: start from the innermost frames" },
-	{ .keys = { '1', '2', '3', '4', '5', '6', '7', '8', '9' },
-	  .run = choose_view,
-	  .describe = describe_choose_view },
-	{ .keys = { '\t', KEY_BTAB },
-	  .label = "Tab",
-	  .run = next_view,
-	  .help = "Next view; with Shift, the one before" },
-	{ .keys = { KEY_UP, KEY_DOWN, 'k', 'j' },
-	  .label = "Up Down k j",
-	  .run = move_selection,
-	  .help = "Move by a row" },
-	{ .keys = { KEY_PPAGE, KEY_NPAGE },
-	  .label = "PgUp PgDn",
-	  .run = move_selection,
-	  .help = "Move by a page" },
-	{ .keys = { KEY_HOME, KEY_END },
-	  .label = "Home End",
-	  .run = move_selection,
-	  .help = "Go to the first or last row" },
-	{ .keys = { '\r', '\n', KEY_ENTER, KEY_RIGHT },
-	  .label = "Enter",
-	  .hint = "open",
-	  .pages = ON_TABLE,
-	  .run = open_row,
-	  .help = "Open the row; from a finding or a thread, go to the evidence" },
-	{ .keys = { KEY_ESCAPE, KEY_LEFT },
-	  .label = "Esc",
-	  .run = go_back,
-	  .help = "Go back; in the table, clear the filter" },
-	{ .keys = { '<', '>' },
-	  .label = "< >",
-	  .hint = "sort",
-	  .rank = 1,
-	  .pages = ON_TABLE,
-	  .run = change_sort_column,
-	  .help = "Sort by the column to the left or right" },
-	{ .keys = { 'r' },
-	  .label = "r",
-	  .pages = ON_TABLE,
-	  .run = reverse_sort,
-	  .help = "Reverse the order" },
-	{ .keys = { 'f' },
-	  .label = "f",
-	  .hint = "flames",
-	  .is_hinted_in = has_stacks,
-	  .run = toggle_flame,
-	  .help = "Show or leave the flame graph" },
-	{ .keys = { 'm' },
-	  .label = "m",
-	  .hint = "heat map",
-	  .is_hinted_in = has_heat_map,
-	  .run = toggle_heat,
-	  .describe = describe_toggle_heat },
-	{ .keys = { 'g' },
-	  .label = "g",
-	  .hint = "group",
-	  .run = next_grouping,
-	  .help = "Next grouping" },
-	{ .keys = { 'i' },
-	  .label = "i",
-	  .run = toggle_idle,
-	  .help = "Show or hide idle waits and idle threads" },
-	{ .keys = { '/', KEY_FILTER },
-	  .label = "/",
-	  .hint = "filter",
-	  .run = open_prompt,
-	  .help = "Filter by any frame's symbol: a,b keeps either, and !a drops" },
-	{ .keys = { '+', '=', '-' },
-	  .label = "+ -",
-	  .hint = "slider",
-	  .rank = 2,
-	  .run = slide_threshold,
-	  .help = "Move the threshold for direct events" },
-	{ .keys = { 't' },
-	  .label = "t",
-	  .run = open_prompt,
-	  .help = "Type a threshold, such as 250us" },
-	{ .keys = { ' ' },
-	  .label = "Space",
-	  .hint = "pause",
-	  .rank = 1,
-	  .is_live = true,
-	  .run = toggle_pause,
-	  .help = "Hold the window still; capture goes on" },
-	{ .keys = { '[', ']' },
-	  .label = "[ ]",
-	  .hint = "time",
-	  .run = travel,
-	  .help = "Step the window back or on; past the end, it follows again" },
-	{ .keys = { '{', '}' },
-	  .label = "{ }",
-	  .hint = "peak",
-	  .rank = 2,
-	  .run = travel,
-	  .help = "Go to the highest load before or after it" },
-	{ .keys = { 'w' },
-	  .label = "w",
-	  .hint = "window",
-	  .rank = 1,
-	  .run = next_window,
-	  .help = "Next length of window: one tick, 10 s, 1 min, everything" },
-	{ .keys = { 'e', 'E' },
-	  .label = "e E",
-	  .hint = "export",
-	  .rank = 2,
-	  .run = export,
-	  .help = "Export to a new file; E asks for the name, whose end gives the format" },
-	{ .keys = { 'z' },
-	  .label = "z",
-	  .hint = "reset",
-	  .rank = 2,
-	  .is_live = true,
-	  .run = reset,
-	  .help = "Forget the history, and start afresh" },
-	{ .keys = { KEY_CONTROL('l') }, .label = "Ctrl-L", .run = repaint, .help = "Repaint" },
-	{ .keys = { '?', KEY_F(1) }, .label = "?", .run = toggle_help, .help = "This help" },
-	{ .keys = { 'q' }, .label = "q", .run = quit, .help = "Quit" },
-	{ .run = NULL },
-};
-
-/* The help page scrolls, whatever lies under it. */
-static bool works_here(const struct ui *ui, const struct action_binding *binding)
-{
-	return !binding->pages || (!ui->shows_help && (binding->pages >> ui->page & 1));
-}
-
-static const struct action_binding *binding_of(const struct ui *ui, int key)
-{
-	for (const struct action_binding *binding = action_bindings; binding->run; binding++) {
-		for (const int *bound = binding->keys; *bound; bound++) {
-			if (*bound == key && works_here(ui, binding))
-				return binding;
-		}
-	}
-	return NULL;
-}
-
-bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding)
-{
-	if (binding_of(ui, binding->keys[0]) != binding || (binding->is_live && ui->line->input))
-		return false;
-	return !binding->is_hinted_in ||
-	       (binding->is_hinted_in(ui->view) && ui->page == PAGE_TABLE);
-}
-
-void action_describe(const struct action_binding *binding, struct buffer *label,
-		     struct buffer *help)
-{
-	if (binding->describe) {
-		binding->describe(label, help);
-		return;
-	}
-	buffer_puts(label, binding->label);
-	buffer_puts(help, binding->help);
-}
-
-void handle_key(struct ui *ui, int key)
-{
-	if (ui->prompt != PROMPT_NONE && prompt_handle_key(ui, key))
-		return;
-
-	const struct action_binding *binding = binding_of(ui, key);
-
-	if (binding)
-		binding->run(ui, key);
 }

@@ -1,35 +1,16 @@
-/* The one table of actions, from which the keys, the hints and the help all work. */
+/* What the keys do. bindings.c says which key runs which action. */
 #pragma once
 
 #include "ui/state.h"
 
-#define KEYS_PER_ACTION (VIEW_LIMIT + 1)
-#define HINT_RANKS 3
-/* Past those of ncurses. It opens the filter box even where / searches. */
-#define KEY_FILTER 0x1000
+/* It gets the key that ran it, since one action may serve several. */
+typedef void key_action(struct ui *ui, int key);
 
-#define ON_TABLE (1U << PAGE_TABLE)
-#define ON_FLAME (1U << PAGE_FLAME)
+key_action action_change_sort_column, action_choose_view, action_export, action_go_back,
+	action_invert, action_move_selection, action_next_grouping, action_next_view,
+	action_next_window, action_open_prompt, action_open_row, action_quit, action_repaint,
+	action_reset, action_reverse_sort, action_search, action_slide_threshold,
+	action_toggle_flame, action_toggle_heat, action_toggle_help, action_toggle_idle,
+	action_toggle_pause, action_move_window, action_zoom_in, action_zoom_out;
 
-struct action_binding {
-	int keys[KEYS_PER_ACTION]; /* ends with 0 */
-	bool is_live;		   /* it does nothing to a recording */
-	const char *label;	   /* the keys, as people write them */
-	const char *help;
-	const char *hint; /* NULL unless it earns a place on the last line */
-	int rank;	  /* of the hint */
-	uint32_t pages;	  /* where it works; 0 for all. The first that works for a key has it */
-	bool (*is_hinted_in)(const struct view *view); /* and then only in the table. May be NULL */
-	/* In place of the label and the help, where those depend on the list of views. */
-	void (*describe)(struct buffer *label, struct buffer *help);
-	void (*run)(struct ui *ui, int key);
-};
-
-/* Ends with an entry of zeroes. */
-extern const struct action_binding action_bindings[];
-
-/* Appends its keys and what they do. */
-void action_describe(const struct action_binding *binding, struct buffer *label,
-		     struct buffer *help);
-bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding);
-void handle_key(struct ui *ui, int key);
+bool view_has_heat_map(const struct view *view);

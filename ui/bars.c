@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "dataset/playback.h"
 #include "report/describe.h"
-#include "ui/actions.h"
+#include "ui/bindings.h"
 #include "ui/slider.h"
 #include "ui/timeline.h"
 

@@ -113,6 +113,14 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 	lines_add(lines, style, "%s", buffer_text(&text));
 }
 
+/* Open waits come last: a machine has many idle threads, which must not hide what has happened. */
+static int pass_of(const struct view *view, const struct direct *direct, const struct row *row)
+{
+	if (belongs_to(view, direct, row))
+		return 0;
+	return direct->open ? 2 : 1;
+}
+
 /* Newest first: those of the row, and then, unless `only_own`, the others. */
 static void add_directs(line_list *lines, const struct ui *ui, const struct row *row, size_t room,
 			bool only_own)
@@ -122,13 +130,8 @@ static void add_directs(line_list *lines, const struct ui *ui, const struct row 
 	for (int pass = 0; pass < (only_own ? 1 : 3); pass++) {
 		for (size_t i = directs->count; i-- && room;) {
 			const struct direct *direct = &directs->items[i];
-			/*
-			 * A machine has many idle threads, which must not
-			 * hide what has happened.
-			 */
-			int rank = belongs_to(ui->view, direct, row) ? 0 : 1 + direct->open;
 
-			if (rank != pass)
+			if (pass_of(ui->view, direct, row) != pass)
 				continue;
 			add_direct(lines, ui, direct, pass || only_own ? STYLE_PLAIN : STYLE_STRONG,
 				   only_own);
@@ -223,10 +226,7 @@ void details_draw_pane(struct ui *ui, struct area area)
 
 	scoped_buffer struct buffer title = { 0 };
 
-	/*
-	 * Who is to blame comes first, and takes half of the room if
-	 * there are direct events too.
-	 */
+	/* The culprit comes first, with half of the room if there are direct events too. */
 	if (row && right.height >= 4 && row->heaviest.culprit.context) {
 		struct area upper = right;
 

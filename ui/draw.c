@@ -10,6 +10,7 @@
 #include "ui/terminal.h"
 
 #define SIDE_BY_SIDE_WIDTH 70
+#define LINE_BYTES_LIMIT 8191
 
 void draw_begin(void)
 {
@@ -66,12 +67,13 @@ void pen_write(struct pen *pen, enum style style, const char *text)
 	pen_cell(pen, style, text, (int)text_width(text), ALIGN_LEFT);
 }
 
+/* The caller frees it. */
 static char *format_text(const char *format, va_list arguments)
 {
-	char text[8192];
+	scoped_buffer struct buffer text = { 0 };
 
-	vsnprintf(text, sizeof(text), format, arguments);
-	return must_strdup(text);
+	buffer_vprintf(&text, format, arguments);
+	return must_asprintf("%.*s", LINE_BYTES_LIMIT, buffer_text(&text));
 }
 
 void pen_printf(struct pen *pen, enum style style, const char *format, ...)

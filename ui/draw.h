@@ -43,6 +43,7 @@ void area_split(struct area area, struct area *left, struct area *right);
 /* Draws a rule with a title, and returns the area below it. `remark` may be NULL. */
 struct area draw_title(struct area area, const char *title, const char *remark);
 
+/* A range of indexes. */
 struct part {
 	size_t first, end;
 };

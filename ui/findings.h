@@ -1,4 +1,4 @@
-/* The findings above the threads view, and the jumps from there to the evidence. */
+/* The findings above a table, and the jumps from there to the evidence. */
 #pragma once
 
 #include "ui/state.h"

@@ -96,7 +96,9 @@ static enum style style_of(const struct ui *ui, const struct flame_node *node)
 		return STYLE_FLAME_MATCH;
 	if (node->kind == FLAME_LABEL)
 		return STYLE_FLAME_LABEL;
-	return (node->kind == FLAME_KERNEL ? STYLE_FLAME_KERNEL : STYLE_FLAME_USER) + is_odd;
+	if (node->kind == FLAME_KERNEL)
+		return is_odd ? STYLE_FLAME_KERNEL_ODD : STYLE_FLAME_KERNEL;
+	return is_odd ? STYLE_FLAME_USER_ODD : STYLE_FLAME_USER;
 }
 
 static void draw_box(struct ui *ui, struct pen pen, const struct box *box, bool is_selected)
@@ -155,8 +157,10 @@ static const struct flame_node *heaviest_child(const struct flame_node *node,
 		if (zoomed->parent == node)
 			return zoomed;
 	}
-	for (const struct flame_node *child = heaviest; child; child = child->next_sibling)
-		heaviest = child->weight > heaviest->weight ? child : heaviest;
+	for (const struct flame_node *child = heaviest; child; child = child->next_sibling) {
+		if (child->weight > heaviest->weight)
+			heaviest = child;
+	}
 	return heaviest ? heaviest : node;
 }
 
@@ -177,15 +181,22 @@ static const struct flame_node *neighbour(const struct flame_node *node,
 	return found;
 }
 
+static int steps_of_key(const struct ui *ui, int key)
+{
+	if (key == KEY_HOME || key == KEY_END)
+		return INT16_MAX;
+	if (key == KEY_PPAGE || key == KEY_NPAGE)
+		return ui->page_height;
+	return 1;
+}
+
 void flame_move(struct ui *ui, int key)
 {
 	const struct flame_node *node = flame_tree_find(&ui->tree, ui->flame.selected),
 				*zoomed = flame_tree_find(&ui->tree, ui->flame.zoomed);
 	bool is_up = key == KEY_UP || key == 'k' || key == KEY_PPAGE;
 	bool is_outward = key == KEY_END || (key != KEY_HOME && is_up != ui->flame.is_inverted);
-	int steps = key == KEY_HOME || key == KEY_END	   ? INT16_MAX
-		    : key == KEY_PPAGE || key == KEY_NPAGE ? ui->page_height
-							   : 1;
+	int steps = steps_of_key(ui, key);
 
 	if (!node)
 		return;
@@ -225,8 +236,10 @@ void flame_next_match(struct ui *ui)
 	const struct flame_node *root = ui->tree.root,
 				*node = flame_tree_find(&ui->tree, ui->flame.selected);
 
-	node = node ? first_match(ui, flame_node_next(node, root, true)) : NULL;
-	node = node ? node : first_match(ui, root);
+	if (node)
+		node = first_match(ui, flame_node_next(node, root, true));
+	if (!node)
+		node = first_match(ui, root);
 	if (!node) {
 		ui_notify(ui, NOTICE_WARNING, "No frame matches. / searches");
 		return;

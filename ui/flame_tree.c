@@ -9,19 +9,24 @@
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
 #define LEAST_PART 16384
 
-struct grower {
+struct builder {
 	struct flame_tree *tree;
 	uint64_t least_weight;
 	bool is_inverted;
 };
 
+static enum flame_kind kind_of(const struct step *step)
+{
+	if (!step->frame)
+		return FLAME_LABEL;
+	return step->frame->kernel ? FLAME_KERNEL : FLAME_USER;
+}
+
 static struct flame_node *add_child(struct flame_tree *tree, struct flame_node *parent,
 				    const struct step *step, uint64_t weight)
 {
 	size_t size = strlen(step->name) + 1;
-	enum flame_kind kind = !step->frame	     ? FLAME_LABEL
-			       : step->frame->kernel ? FLAME_KERNEL
-						     : FLAME_USER;
+	enum flame_kind kind = kind_of(step);
 	uint64_t id = MAX(hash_bytes(step->name, size, parent->id + kind), 1);
 	bool is_new;
 	struct flame_node *node = map_obtain(&tree->nodes, &id, sizeof(id), sizeof(*node), &is_new);
@@ -40,17 +45,17 @@ static struct flame_node *add_child(struct flame_tree *tree, struct flame_node *
 
 static void add_path(void *context, const struct path *path)
 {
-	const struct grower *grower = context;
-	struct flame_node *node = grower->tree->root;
+	const struct builder *builder = context;
+	struct flame_node *node = builder->tree->root;
 	size_t count = path->steps.count;
 
 	node->weight += path->weight;
 	for (size_t i = 0; i < count; i++) {
-		bool is_cut = i && path->weight < grower->least_weight;
+		bool is_cut = i && path->weight < builder->least_weight;
 		const struct step *step =
-			&path->steps.items[grower->is_inverted ? count - 1 - i : i];
+			&path->steps.items[builder->is_inverted ? count - 1 - i : i];
 
-		node = add_child(grower->tree, node,
+		node = add_child(builder->tree, node,
 				 is_cut ? &(struct step){ .name = "[tiny stacks]" } : step,
 				 path->weight);
 		pacer_step();
@@ -88,10 +93,11 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		      const struct grouping *grouping, const struct table *table, bool is_inverted)
 {
 	bool is_large = view->has_stacks && table->rows.count > LEAST_PART;
-	struct grower grower = { .tree = tree,
-				 .least_weight =
-					 is_large ? table->summary.stats.total_ns / LEAST_PART : 0,
-				 .is_inverted = is_inverted };
+	struct builder builder = {
+		.tree = tree,
+		.least_weight = is_large ? table->summary.stats.total_ns / LEAST_PART : 0,
+		.is_inverted = is_inverted
+	};
 
 	*tree = (struct flame_tree){ 0 };
 	tree->root = map_obtain(&tree->nodes, &(uint64_t){ 0 }, sizeof(uint64_t),
@@ -100,7 +106,7 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 	vector_for_each(row, &table->rows) {
 		if (!pacer_step())
 			return;
-		row_visit_paths(view, grouping, *row, add_path, &grower);
+		row_visit_paths(view, grouping, *row, add_path, &builder);
 	}
 	link_children(tree);
 }

@@ -9,7 +9,7 @@
 #define LOAD_WIDTH 7
 #define BUSIEST_WIDTH 16
 #define WIDEST_CELL 14
-#define CELL_WITH_FIGURE 10
+#define CELL_WITH_PERCENT 10
 /* Parts of one CPU. */
 #define WARM 0.01
 #define HOT 0.1
@@ -103,11 +103,27 @@ static void draw_ruler(const struct heat_map *map, struct pen pen)
 	pen_cell(&pen, STYLE_TITLES, " BUSIEST", pen_room(&pen), ALIGN_LEFT);
 }
 
+static int decimals_of(double part)
+{
+	if (part < 0.1)
+		return 2;
+	return part < 1 ? 1 : 0;
+}
+
 static void draw_percent(struct pen *pen, enum style style, double part, int width)
 {
-	scoped_free char *text = must_asprintf("%.*f%%", part < 0.1 ? 2 : part < 1, 100 * part);
+	scoped_free char *text = must_asprintf("%.*f%%", decimals_of(part), 100 * part);
 
 	pen_cell(pen, style, text, width, ALIGN_RIGHT);
+}
+
+static enum style style_of_load(double load)
+{
+	if (load >= HOT)
+		return STYLE_WARNING;
+	if (load >= WARM)
+		return STYLE_CAUTION;
+	return STYLE_ACCENT;
 }
 
 /* A cell shows its busiest CPU, so that one among many still stands out. */
@@ -126,19 +142,15 @@ static void draw_cell(const struct heat_map *map, struct pen *pen, const struct 
 	double load = (double)self_ns / map->window_ns;
 	long shade =
 		lround(4 * load / MAX((double)line->self_ns[line->busiest] / map->window_ns, WARM));
-	int figure_width = map->cell_width >= CELL_WITH_FIGURE ? LOAD_WIDTH - 1 : 0;
-	int gap = map->cell_width > 2;
+	int percent_width = map->cell_width >= CELL_WITH_PERCENT ? LOAD_WIDTH - 1 : 0;
+	int gap = map->cell_width > 2 ? 1 : 0;
 
-	pen_repeat(pen,
-		   !shade	  ? STYLE_FAINT
-		   : load >= HOT  ? STYLE_WARNING
-		   : load >= WARM ? STYLE_CAUTION
-				  : STYLE_ACCENT,
+	pen_repeat(pen, shade ? style_of_load(load) : STYLE_FAINT,
 		   self_ns ? draw_symbol(shades[shade][0], shades[shade][1]) : " ",
-		   map->cell_width - figure_width - gap);
+		   map->cell_width - percent_width - gap);
 	if (self_ns)
-		draw_percent(pen, STYLE_PLAIN, load, figure_width);
-	pen_repeat(pen, STYLE_PLAIN, " ", gap + (self_ns ? 0 : figure_width));
+		draw_percent(pen, STYLE_PLAIN, load, percent_width);
+	pen_repeat(pen, STYLE_PLAIN, " ", gap + (self_ns ? 0 : percent_width));
 }
 
 static void draw_line(const struct heat_map *map, struct pen pen, const struct heat_line *line)

@@ -1,7 +1,7 @@
 /* The help page, from the tables of actions and columns. */
 #include "ui/help.h"
 
-#include "ui/actions.h"
+#include "ui/bindings.h"
 
 #define HELP_INDENT 18
 

@@ -58,7 +58,7 @@ void layout_draw(struct ui *ui)
 {
 	struct area header = { .height = MIN(HEADER_LINES, LINES), .width = COLS };
 	struct area body = { .top = header.height, .height = LINES - header.height, .width = COLS };
-	struct area footer = take_bottom(&body, body.height > 2);
+	struct area footer = take_bottom(&body, body.height > 2 ? 1 : 0);
 
 	ui->zones.count = 0;
 	draw_begin();

@@ -15,7 +15,7 @@ struct fitted {
 
 typedef VECTOR(struct fitted) fitted_list;
 
-/* Figures have room for what they usually hold, so that columns stand still between refreshes. */
+/* Metrics have room for what they usually hold, so columns stand still between refreshes. */
 static int measure(struct ui *ui, const struct column *column)
 {
 	scoped_buffer struct buffer cell = { 0 };
@@ -87,7 +87,7 @@ static fitted_list fit_columns(struct ui *ui, int width)
 	int spare = width - needed_width(&columns) - (TEXT_WIDTH_LIMIT - LAST_TEXT_WIDTH);
 
 	vector_for_each(each, &columns)
-		each->gap = GAP + (spare >= (int)columns.count);
+		each->gap = spare >= (int)columns.count ? GAP + 1 : GAP;
 	return columns;
 }
 

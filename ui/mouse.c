@@ -8,7 +8,11 @@
 
 static int distance(const struct zone *zone, int x)
 {
-	return x < zone->x ? zone->x - x : x >= zone->end ? x - zone->end + 1 : 0;
+	if (x < zone->x)
+		return zone->x - x;
+	if (x >= zone->end)
+		return x - zone->end + 1;
+	return 0;
 }
 
 /* A drag keeps to the kind of zone that it began in, wherever it strays. */

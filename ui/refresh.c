@@ -16,6 +16,7 @@ static uint32_t wanted_fields(const struct ui *ui)
 	return ui_settings(ui)->grouping->fields | (ui->page == PAGE_HEAT ? BY_CPU : 0);
 }
 
+/* Sets aside what has been built, for refresh_sweep() to free later. */
 static void retire(struct ui *ui)
 {
 	vector_push(&ui->retired_tables, ui->table);
@@ -159,7 +160,7 @@ void refresh_build(struct ui *ui)
 		build_trend(ui);
 }
 
-/* A pause may retire more, which moves the lists. */
+/* A key that is handled in pacer_step() may retire more tables, which moves the lists. */
 void refresh_sweep(struct ui *ui)
 {
 	while (ui->retired_tables.count) {

@@ -7,7 +7,7 @@
 
 #include "base/pacer.h"
 #include "base/units.h"
-#include "ui/actions.h"
+#include "ui/bindings.h"
 #include "ui/layout.h"
 #include "ui/mouse.h"
 #include "ui/refresh.h"
@@ -20,7 +20,10 @@
 #define PATIENCE_NS (200 * NS_PER_MS)
 /* How long work goes on before a key is answered on the screen as it is. */
 #define PAUSE_PERIOD_NS (8 * NS_PER_MS)
-/* A table that takes longer than this is built at most once in so many times what it took. */
+/*
+ * If a table takes longer than this to build, the next waits until REST_FACTOR times as long has
+ * passed.
+ */
 #define QUICK_BUILD_NS (50 * NS_PER_MS)
 #define REST_FACTOR 10
 #define KEYS_PER_WAKEUP 256
@@ -253,10 +256,11 @@ static void update(struct screen *screen)
 	pacer_begin(&screen->upkeep);
 	refresh_sweep(ui);
 	pacer_end();
-	if (builds_table)
-		screen->rest_ns = now_ns() - start_ns > QUICK_BUILD_NS
-					  ? start_ns + REST_FACTOR * (now_ns() - start_ns)
-					  : 0;
+	if (builds_table) {
+		uint64_t build_ns = now_ns() - start_ns;
+
+		screen->rest_ns = build_ns > QUICK_BUILD_NS ? start_ns + REST_FACTOR * build_ns : 0;
+	}
 }
 
 /* The kernel must not go on timing every BPF program for as long as pxtop is stopped. */

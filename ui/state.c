@@ -32,7 +32,7 @@ void ui_select(struct ui *ui, size_t index)
 
 void ui_show_page(struct ui *ui, enum page page)
 {
-	/* Those past the first two are built from other tables. */
+	/* The flame graph and the heat map need tables with other groupings. */
 	ui->table_is_stale |= page != ui->page && MAX(page, ui->page) > PAGE_ROW;
 	ui->page = page;
 	ui->page_scroll = 0;

@@ -1,10 +1,10 @@
 /*
  * The screen, and the only code that uses ncurses. This is its state.
  *
- * screen.c has the main loop. A key (actions.c) changes the state and marks what is stale,
- * refresh.c builds that anew from the data set, and layout.c shares out the terminal among the
- * files that each draw one part. Keys may be handled in the middle of a query, so they and the
- * drawing use only what has been built, and never a history.
+ * screen.c has the main loop. A key (bindings.c, actions.c) changes the state and marks what is
+ * stale, refresh.c builds that anew from the data set, and layout.c divides the terminal among the
+ * files that each draw one part. Keys may be handled in the middle of a query (base/pacer.h), so
+ * they and the drawing use only what has been built, and never a history.
  */
 #pragma once
 
@@ -47,7 +47,7 @@ struct jump {
 	struct cursor_state cursor;
 };
 
-/* What a part of the screen does when it is clicked. */
+/* A *zone* is a part of the screen that can be clicked. Its kind says what its value is. */
 enum zone_kind {
 	ZONE_KEY,    /* its value is a key */
 	ZONE_COLUMN, /* the index of one of the view's columns */

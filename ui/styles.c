@@ -3,10 +3,10 @@
 
 #include <curses.h>
 
-#define OWN (-1) /* the terminal's */
+#define DEFAULT_COLOUR (-1) /* the terminal's */
 
 enum palette {
-	MIDDLING, /* of 256, those that have a contrast of about 4 to both black and white */
+	FOR_EITHER, /* of 256, those that have a contrast of about 4 to both black and white */
 	FOR_DARK,
 	FOR_LIGHT,
 	BASIC_DARK,
@@ -18,7 +18,7 @@ enum palette {
 	{                                                                                          \
 		31, 81, 25, COLOR_CYAN, COLOR_BLUE                                                 \
 	}
-#define BACKDROP(of_256, basic)                                                                    \
+#define BACKGROUND(of_256, basic)                                                                  \
 	{                                                                                          \
 		of_256, of_256, of_256, basic, basic                                               \
 	}
@@ -40,18 +40,31 @@ static const struct look {
 	[STYLE_SELECTED] = { .attributes = A_REVERSE },
 	[STYLE_GOOD] = { .colours = { 29, 114, 22, COLOR_GREEN, COLOR_GREEN } },
 	[STYLE_CAUTION] = { .colours = { 130, 214, 130, COLOR_MAGENTA, COLOR_MAGENTA } },
-	[STYLE_FLAME_USER] = { .colours = BACKDROP(180, COLOR_YELLOW), .is_background = true },
-	[STYLE_FLAME_USER_ODD] = { .colours = BACKDROP(216, COLOR_YELLOW), .is_background = true },
-	[STYLE_FLAME_KERNEL] = { .colours = BACKDROP(110, COLOR_CYAN), .is_background = true },
-	[STYLE_FLAME_KERNEL_ODD] = { .colours = BACKDROP(152, COLOR_CYAN), .is_background = true },
-	[STYLE_FLAME_LABEL] = { .colours = BACKDROP(249, COLOR_WHITE), .is_background = true },
+	[STYLE_FLAME_USER] = { .colours = BACKGROUND(180, COLOR_YELLOW), .is_background = true },
+	[STYLE_FLAME_USER_ODD] = { .colours = BACKGROUND(216, COLOR_YELLOW),
+				   .is_background = true },
+	[STYLE_FLAME_KERNEL] = { .colours = BACKGROUND(110, COLOR_CYAN), .is_background = true },
+	[STYLE_FLAME_KERNEL_ODD] = { .colours = BACKGROUND(152, COLOR_CYAN),
+				     .is_background = true },
+	[STYLE_FLAME_LABEL] = { .colours = BACKGROUND(249, COLOR_WHITE), .is_background = true },
 	[STYLE_FLAME_MATCH] = { .without_colour = A_BOLD | A_UNDERLINE,
-				.colours = BACKDROP(213, COLOR_MAGENTA),
+				.colours = BACKGROUND(213, COLOR_MAGENTA),
 				.is_background = true },
 	[STYLE_FLAME_SELECTED] = { .without_colour = A_REVERSE,
-				   .colours = BACKDROP(226, COLOR_GREEN),
+				   .colours = BACKGROUND(226, COLOR_GREEN),
 				   .is_background = true },
 };
+
+static enum palette palette_of(enum theme theme)
+{
+	if (COLORS != 256)
+		return theme == THEME_LIGHT ? BASIC_LIGHT : BASIC_DARK;
+	if (theme == THEME_DARK)
+		return FOR_DARK;
+	if (theme == THEME_LIGHT)
+		return FOR_LIGHT;
+	return FOR_EITHER;
+}
 
 void styles_choose(enum theme theme)
 {
@@ -61,11 +74,8 @@ void styles_choose(enum theme theme)
 	    !has_colors() || start_color() == ERR || COLOR_PAIRS < STYLE_COUNT)
 		return;
 
-	short own_background = use_default_colors() == ERR ? COLOR_BLACK : OWN;
-	enum palette palette = COLORS != 256 ? (theme == THEME_LIGHT ? BASIC_LIGHT : BASIC_DARK)
-			       : theme == THEME_DARK  ? FOR_DARK
-			       : theme == THEME_LIGHT ? FOR_LIGHT
-						      : MIDDLING;
+	short own_background = use_default_colors() == ERR ? COLOR_BLACK : DEFAULT_COLOUR;
+	enum palette palette = palette_of(theme);
 
 	for (short style = 1; style < (short)STYLE_COUNT; style++) {
 		short colour = looks[style].colours[palette];

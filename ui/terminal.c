@@ -47,8 +47,10 @@ static struct {
 	struct sink sink;
 } terminal;
 
-/* Those that end a process, apart from SIGABRT, which main handles, and the ones that the event
- * loop turns into a clean exit. */
+/*
+ * The signals that end a process, apart from SIGABRT, which main handles, and those that the event
+ * loop turns into a clean exit.
+ */
 static const int fatal_signals[] = {
 	SIGSEGV, SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP,   SIGSYS,	SIGQUIT, SIGUSR1,
 	SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ, SIGVTALRM, SIGPROF, SIGIO,	 SIGPWR,
@@ -266,10 +268,14 @@ static bool read_new_report(int numbers[3])
 	int byte;
 
 	for (int i = 0; (byte = getch()) == ';' || (byte >= '0' && byte <= '9');) {
-		if (byte == ';' ? ++i == 3 : numbers[i] > INT16_MAX)
+		if (byte == ';') {
+			if (++i == 3)
+				return false;
+			continue;
+		}
+		if (numbers[i] > INT16_MAX)
 			return false;
-		if (byte != ';')
-			numbers[i] = numbers[i] * 10 + byte - '0';
+		numbers[i] = numbers[i] * 10 + byte - '0';
 	}
 	return byte == 'M';
 }
@@ -279,6 +285,23 @@ static bool read_old_report(int numbers[3])
 	for (int i = 0; i < 3; i++)
 		numbers[i] = getch() - ' ';
 	return numbers[2] > 0;
+}
+
+/* The numbers are xterm's. */
+static enum mouse_action mouse_action_of(int button)
+{
+	switch (button) {
+	case 0:
+		return MOUSE_PRESS;
+	case 32:
+		return MOUSE_DRAG;
+	case 64:
+		return MOUSE_WHEEL_UP;
+	case 65:
+		return MOUSE_WHEEL_DOWN;
+	default:
+		return MOUSE_OTHER;
+	}
 }
 
 int terminal_read_key(struct mouse_event *event)
@@ -293,11 +316,7 @@ int terminal_read_key(struct mouse_event *event)
 	int button = is_valid ? numbers[0] & ~MOUSE_MODIFIERS : -1;
 
 	nodelay(stdscr, true);
-	*event = (struct mouse_event){ .action = button == 0	? MOUSE_PRESS
-						 : button == 32 ? MOUSE_DRAG
-						 : button == 64 ? MOUSE_WHEEL_UP
-						 : button == 65 ? MOUSE_WHEEL_DOWN
-								: MOUSE_OTHER,
+	*event = (struct mouse_event){ .action = mouse_action_of(button),
 				       .x = numbers[1] - 1,
 				       .y = numbers[2] - 1 };
 	return KEY_MOUSE;

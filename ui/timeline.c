@@ -44,7 +44,8 @@ void timeline_step(struct ui *ui, bool is_forward)
 	size_t last = timeline_find(slices, ui->window.end_ns);
 
 	if (!is_forward) {
-		last -= last && ui->length_ns != WHOLE_RUN;
+		if (last && ui->length_ns != WHOLE_RUN)
+			last--;
 		timeline_go_to(ui, slices->items[last].window.end_ns);
 	} else if (ui->window.end_ns < ui->latest_ns) {
 		timeline_go_to(ui, ui->window.end_ns + 1);
@@ -91,7 +92,8 @@ void timeline_next_length(struct ui *ui)
 		next++;
 	next %= ARRAY_SIZE(lengths);
 	ui->length_ns = lengths[next].ns;
-	ui->is_held &= ui->length_ns != WHOLE_RUN || !ui->ended;
+	if (ui->length_ns == WHOLE_RUN && ui->ended)
+		ui->is_held = false;
 	place_window(ui, ui->is_held ? ui->window.end_ns : ui->latest_ns);
 	ui_notify(ui, NOTICE_GOOD, "Window: %s", lengths[next].name);
 }
@@ -103,8 +105,11 @@ struct short_text timeline_describe(const struct ui *ui, uint64_t time_ns)
 			      : time_ns - MIN(time_ns, ui->dataset->extent.start_ns);
 	uint64_t seconds = (ns + NS_PER_SECOND / 2) / NS_PER_SECOND;
 	const char *sign = is_live && ns > ZERO_AGE_NS ? "-" : "";
+	int decimals = is_live ? 0 : 1;
 	struct short_text text;
 
+	if (seconds < 10)
+		decimals++;
 	if (is_live && !ns)
 		text = short_text_printf("%s", ui->ended ? "end" : "now");
 	else if (seconds >= 3600)
@@ -114,8 +119,7 @@ struct short_text timeline_describe(const struct ui *ui, uint64_t time_ns)
 		text = short_text_printf("%s%" PRIu64 "m%02" PRIu64 "s", sign, seconds / 60,
 					 seconds % 60);
 	else
-		text = short_text_printf("%s%.*f s", sign, seconds >= 10 ? !is_live : 1 + !is_live,
-					 (double)ns / NS_PER_SECOND);
+		text = short_text_printf("%s%.*f s", sign, decimals, (double)ns / NS_PER_SECOND);
 	return text;
 }
 
@@ -128,9 +132,14 @@ int timeline_height(const struct ui *ui, int screen_height)
 {
 	int height = 0;
 
-	for (size_t i = 0; i < view_count; i++)
-		height += has_strip(ui, views[i], screen_height >= TALL_SCREEN);
-	return screen_height >= 12 ? height + (height > 1) : 0;
+	for (size_t i = 0; i < view_count; i++) {
+		if (has_strip(ui, views[i], screen_height >= TALL_SCREEN))
+			height++;
+	}
+	if (screen_height < 12)
+		return 0;
+	/* Several strips have a title. */
+	return height > 1 ? height + 1 : height;
 }
 
 static double highest_in(const timeline *slices, struct part part, size_t view)

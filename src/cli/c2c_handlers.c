@@ -17,17 +17,20 @@ SETTER(set_only_statistics, line.export.only_statistics, true)
 
 HANDLER(set_only_user)
 {
-	return memory_of(arguments)->only_user = true;
+	memory_of(arguments)->only_user = true;
+	return true;
 }
 
 HANDLER(set_only_kernel)
 {
-	return memory_of(arguments)->only_kernel = true;
+	memory_of(arguments)->only_kernel = true;
+	return true;
 }
 
 HANDLER(set_never_watches)
 {
-	return memory_of(arguments)->never_watches = true;
+	memory_of(arguments)->never_watches = true;
+	return true;
 }
 
 HANDLER(set_engine)
@@ -45,16 +48,18 @@ HANDLER(set_latency)
 	struct memory_options *memory = memory_of(arguments);
 
 	memory->has_own_latency = true;
-	return (parse_integer(value, &memory->latency) && memory->latency <= LATENCY_LIMIT) ||
-	       fail(error, "give cycles from 0 to %d", LATENCY_LIMIT);
+	if (parse_integer(value, &memory->latency) && memory->latency <= LATENCY_LIMIT)
+		return true;
+	return fail(error, "give cycles from 0 to %d", LATENCY_LIMIT);
 }
 
 HANDLER(set_least_share)
 {
 	uint64_t *share = &memory_of(arguments)->least_share;
 
-	return (parse_time(value, SHARE_UNIT / 100, share) && *share <= SHARE_UNIT) ||
-	       fail(error, "give a percentage from 0 to 100, such as 0.5");
+	if (parse_time(value, SHARE_UNIT / 100, share) && *share <= SHARE_UNIT)
+		return true;
+	return fail(error, "give a percentage from 0 to 100, such as 0.5");
 }
 
 HANDLER(add_events)

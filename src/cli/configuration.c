@@ -23,7 +23,7 @@ enum value_kind {
 struct setting {
 	const char *name;
 	enum value_kind kind;
-	bool is_for_batch; /* too. The rest must not change what scripts read */
+	bool is_for_batch; /* it applies in batch too. The rest must not change what scripts read */
 	option_handler *apply;
 	/* In place of that, for one that goes in a view's section. */
 	bool (*apply_to_view)(struct arguments *arguments, const struct view *view,
@@ -94,7 +94,9 @@ static bool read_columns(const struct view *view, const char *value, column_list
 			is_valid = unknown_key(&view, 1, *name, false, error);
 	}
 	words_free(&names);
-	return is_valid && (columns->count || fail(error, "the list is empty"));
+	if (is_valid && !columns->count)
+		return fail(error, "the list is empty");
+	return is_valid;
 }
 
 static bool choose_columns(struct arguments *arguments, const struct view *view, const char *value,
@@ -111,10 +113,10 @@ static bool sort_view(struct arguments *arguments, const struct view *view, cons
 {
 	struct view_settings *settings = display_settings(&arguments->display, view);
 	column_list keys = { 0 };
-	bool is_valid = read_columns(view, value, &keys, error) &&
-			(keys.count <= SORT_KEY_LIMIT ||
-			 fail(error, "give at most %d sort keys", SORT_KEY_LIMIT));
+	bool is_valid = read_columns(view, value, &keys, error);
 
+	if (is_valid && keys.count > SORT_KEY_LIMIT)
+		is_valid = fail(error, "give at most %d sort keys", SORT_KEY_LIMIT);
 	if (is_valid) {
 		settings->sorting = (struct sorting){ .count = keys.count };
 		memcpy(settings->sorting.keys, keys.items, keys.count * sizeof(void *));
@@ -165,8 +167,8 @@ struct reader {
 	const struct view *section;
 	const char *path;
 	size_t line_number;
-	size_t set_at_line[1 + VIEW_LIMIT]
-			  [ARRAY_SIZE(settings)]; /* at the top, and in each section */
+	/* For the top of the file, and then for each view's section. */
+	size_t set_at_line[1 + VIEW_LIMIT][ARRAY_SIZE(settings)];
 };
 
 static char *trimmed(char *text)
@@ -253,7 +255,7 @@ static bool read_setting(struct reader *reader, char *line, struct error *error)
 		guess_consider(&guess, each->name);
 		if (strcmp(each->name, name) != 0)
 			continue;
-		if (!each->apply != !!reader->section)
+		if ((each->apply && reader->section) || (each->apply_to_view && !reader->section))
 			return fail(error, "%s goes %s", name,
 				    each->apply ? "before the first [VIEW]"
 						: "after the name of a view, such as [lock]");
@@ -299,13 +301,18 @@ bool configuration_apply(struct arguments *arguments, const struct buffer *text,
 
 	if (strlen(next) < text->size)
 		return fail(error, "%.200s:1: it has NUL bytes. Save it as UTF-8", path);
-	next += starts_with(next, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	if (starts_with(next, BYTE_ORDER_MARK))
+		next += strlen(BYTE_ORDER_MARK);
 	arguments_init(&scratch);
 	for (reader.line_number = 1; is_valid && *next; reader.line_number++) {
 		size_t size = strcspn(next, "\r\n");
 		scoped_free char *line = must_asprintf("%.*s", (int)size, next);
 
-		next += size + (starts_with(next + size, "\r\n") ? 2 : !!next[size]);
+		next += size;
+		if (starts_with(next, "\r\n"))
+			next += 2;
+		else if (*next)
+			next++;
 		is_valid =
 			read_line(&reader, line, &reason) ||
 			fail(error, "%.150s:%zu: %.330s", path, reader.line_number, reason.message);

@@ -44,7 +44,9 @@ static bool add_id(id_list *ids, const char *text, struct error *error)
 
 static bool read_count(const char *text, uint64_t *count, struct error *error)
 {
-	return (parse_integer(text, count) && *count) || fail(error, "give a whole number above 0");
+	if (parse_integer(text, count) && *count)
+		return true;
+	return fail(error, "give a whole number above 0");
 }
 
 /* A bare number is in seconds. */
@@ -123,13 +125,16 @@ HANDLER(set_time)
 {
 	struct window *time = &arguments->line.time;
 	scoped_free char *start = must_asprintf("%.*s", (int)strcspn(value, ","), value);
-	const char *stop = value + strlen(start) + (value[strlen(start)] == ',');
+	const char *comma = strchr(value, ',');
+	const char *stop = comma ? comma + 1 : "";
 
 	*time = (struct window){ 0 };
 	if (!*value || (*start && !parse_time(start, NS_PER_SECOND, &time->start_ns)) ||
 	    (*stop && !parse_time(stop, NS_PER_SECOND, &time->end_ns)))
 		return fail(error, "give seconds as START,STOP, such as 44005.2,44006 or 44005,");
-	return !*stop || time->start_ns < time->end_ns || fail(error, "STOP must come after START");
+	if (*stop && time->start_ns >= time->end_ns)
+		return fail(error, "STOP must come after START");
+	return true;
 }
 
 HANDLER(set_source)
@@ -312,7 +317,7 @@ static HANDLER(add_perf_class)
 	return true;
 }
 
-/* A handler's name may hold blanks, so only commas part these. */
+/* An interrupt handler's name may hold blanks, so only commas separate these. */
 HANDLER(add_names)
 {
 	words_split(&own_settings(arguments)->selection.names, value, ",");

@@ -1,6 +1,6 @@
 /* --help, from the tables of views and options. */
 #include "cli/perf_commands.h"
-#include "ui/actions.h"
+#include "ui/bindings.h"
 
 static void print_options(FILE *out, const struct view *view, bool of_record)
 {

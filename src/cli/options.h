@@ -3,8 +3,9 @@
  * no session: --help, info and doctor.
  *
  * This is the one table of options, from which parsing (parse.h) and --help both work. Each option
- * has a handler (handlers.h) that fills in a struct arguments. perf_commands.h maps perf's own
- * command lines onto the same options.
+ * has a handler (handlers.h) that fills in a struct arguments, and finish.h checks the whole.
+ * configuration.h sets defaults through the same handlers. perf_commands.h maps perf's own command
+ * lines onto the same options.
  */
 #pragma once
 

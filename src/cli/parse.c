@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/configuration.h"
+#include "cli/finish.h"
 #include "cli/home.h"
 #include "cli/perf_commands.h"
 #include "cli/repeats.h"
@@ -16,8 +17,9 @@ struct parser {
 	struct arguments *arguments;
 	struct error *error;
 	const struct perf_command *perf; /* NULL unless the line is one of perf's */
-	bool is_past_word, has_parted;
-	bool has_verb; /* record, info or doctor */
+	bool is_past_subcommand; /* perf's subcommand, such as `contention`, has been read */
+	bool has_seen_separator; /* the first -- of `c2c record` has been read */
+	bool has_verb;		 /* record, info or doctor */
 	given_values given;
 	struct {
 		char spelling[32];
@@ -31,6 +33,13 @@ static const struct view *only_view(const struct parser *parser)
 	return named->count == 1 ? named->items[0] : NULL;
 }
 
+static bool is_spelt(const struct option *option, const char *spelling)
+{
+	if (spelling[1] == '-')
+		return !strcmp(option->name, spelling + 2);
+	return option->letter == spelling[1];
+}
+
 /* `spelling` is "-x" or "--name". A letter may mean one thing to record, and another to a view. */
 static const struct option *find_option(const struct parser *parser, const char *spelling)
 {
@@ -39,15 +48,15 @@ static const struct option *find_option(const struct parser *parser, const char 
 	struct guess guess = { .typed = spelling + 2 };
 
 	if (parser->perf)
-		return perf_find_option(parser->perf, parser->is_past_word, spelling,
+		return perf_find_option(parser->perf, parser->is_past_subcommand, spelling,
 					parser->error);
 	if (is_recording && perf_record_option(spelling))
 		return perf_record_option(spelling);
 	for (const struct option *option = options; option->name; option++) {
-		if (option->help)
-			guess_consider(&guess, option->name);
-		if (!option->help || (spelling[1] == '-' ? strcmp(option->name, spelling + 2) != 0
-							 : option->letter != spelling[1]))
+		if (!option->help)
+			continue;
+		guess_consider(&guess, option->name);
+		if (!is_spelt(option, spelling))
 			continue;
 		if (option->view && option->view != only_view(parser))
 			elsewhere = option;
@@ -69,7 +78,10 @@ static const struct option *find_option(const struct parser *parser, const char 
 	return NULL;
 }
 
-/* A shell leaves the ~ of --output=~/x alone. Like a shell, this leaves that of no user. */
+/*
+ * A shell does not expand the ~ of --output=~/x. As in a shell, ~NAME stays if there is no such
+ * user.
+ */
 static const char *keep_expanded(struct command_line *line, const char *path)
 {
 	char *expanded = expand_home(path);
@@ -141,23 +153,13 @@ static struct guess_text guess_operand(const char *word)
 	return guess.nearest ? guess_describe(&guess, "") : guess_view(word);
 }
 
-static void name_view(struct arguments *arguments, const struct view *view)
-{
-	if (arguments->line.is_recording && view->recording.instead) {
-		for (const struct view *const *other = view->recording.instead; *other; other++)
-			name_view(arguments, *other);
-	} else if (!view_list_has(&arguments->display.views, view)) {
-		vector_push(&arguments->display.views, view);
-	}
-}
-
 static bool add_view(struct parser *parser, const char *name)
 {
 	const struct view *view = view_named(name);
 	scoped_buffer struct buffer known = { 0 };
 
 	if (view) {
-		name_view(parser->arguments, view);
+		arguments_add_view(parser->arguments, view);
 		return true;
 	}
 	views_describe(NULL, "and", &known);
@@ -200,11 +202,13 @@ static bool parse_operand(struct parser *parser, const char *word)
 	const struct display *display = &parser->arguments->display;
 	scoped_free char *first = must_asprintf("%.*s", (int)strcspn(word, ","), word);
 
-	if (parser->perf && !parser->is_past_word) {
-		parser->is_past_word = true;
-		return !line->is_recording || !line->output ||
-		       fail(parser->error,
-			    "before record, --output would name a report. Give -o after it");
+	if (parser->perf && !parser->is_past_subcommand) {
+		parser->is_past_subcommand = true;
+		if (line->is_recording && line->output)
+			return fail(
+				parser->error,
+				"before record, --output would name a report. Give -o after it");
+		return true;
 	}
 	if (line->is_recording && !parser->perf && display->views.count && view_named(word))
 		return fail(parser->error, "unexpected '%s'. Views go between commas", word);
@@ -253,136 +257,28 @@ static bool check_mode(const struct parser *parser)
 		return fail(parser->error, "info writes text or json");
 	if (mode == MODE_FILE && line->dataset.capture.source == SOURCE_BPF)
 		return fail(parser->error, "--source bpf has no effect on a recording");
-	return !line->command || (mode & MODE_CAPTURE) ||
-	       fail(parser->error, "a command cannot go with a recording");
-}
-
-static bool finish_recording(struct arguments *arguments, struct error *error)
-{
-	struct capture_options *capture = &arguments->line.dataset.capture;
-	struct record_options *record = &arguments->line.record;
-	const view_list *named = &arguments->display.views;
-
-	if (arguments->outputs_to_stdout)
-		return fail(error, "a recording cannot go to standard output. Give -o a file");
-	arguments->line.batch = true;
-	capture->keeps_addresses = true;
-	record->samples_cpu = arguments->adds_offcpu || record->has_addresses || record->frequency;
-	record->has_threshold = arguments->has_threshold;
-	record->threshold_ns = arguments->threshold_ns;
-	if (arguments->adds_offcpu)
-		name_view(arguments, &offcpu_view);
-
-	bool has_default_views = !named->count && !record->samples_cpu;
-	bool has_offcpu_options = capture->exact || capture->perf_copies_stacks ||
-				  capture->source == SOURCE_BPF || arguments->has_off_cpu_threshold;
-
-	if (has_offcpu_options && !has_default_views && !view_list_has(named, &offcpu_view))
-		return fail(error, "--exact, --stack-size, --off-cpu-thresh and --source bpf have "
-				   "an effect only on a recording of offcpu");
+	if (line->command && !(mode & MODE_CAPTURE))
+		return fail(parser->error, "a command cannot go with a recording");
 	return true;
-}
-
-/* The screen can start c2c later, and a recording may turn out to have it. */
-static bool check_memory_options(const struct arguments *arguments, struct error *error)
-{
-	const struct command_line *line = &arguments->line;
-	const struct memory_options *memory = &line->dataset.capture.memory;
-	const struct display *display = &arguments->display;
-	bool may_run = !line->batch || (line->input && !display->names_views) ||
-		       view_list_has(&display->views, &c2c_view);
-
-	if (arguments->has_memory_options && !may_run)
-		return fail(error, "the options of c2c have no effect unless that view is named");
-	if (memory->only_user && memory->only_kernel)
-		return fail(error, "--all-user cannot go with --all-kernel");
-	return memory->engine != ENGINE_SOFTWARE ||
-	       !(memory->events.count || memory->has_own_latency) ||
-	       fail(error, "--event and --ldlat are the hardware engine's");
-}
-
-static bool check_output(const struct arguments *arguments, struct error *error)
-{
-	const struct command_line *line = &arguments->line;
-	const struct format *format = line->export.format;
-
-	if (line->batch && arguments->screen_option)
-		return fail(error, "%s has an effect only on the screen", arguments->screen_option);
-	if (format->fields && line->export.max_stack)
-		return fail(error, "--max-stack has no effect on %s", format->name);
-	if (!format->is_binary || line->output)
-		return true;
-	if (line->interval_ns || line->count > 1)
-		return fail(error,
-			    "one %s file holds one interval. Give -o a file for each to replace",
-			    format->name);
-	return !isatty(STDOUT_FILENO) ||
-	       fail(error, "%s is no text for a terminal. Give -o a file, such as pxtop%s",
-		    format->name, format->extension);
-}
-
-static void choose_default_views(struct arguments *arguments)
-{
-	const struct command_line *line = &arguments->line;
-
-	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
-		if (!views[i]->runs_only_if_named &&
-		    !(line->is_recording && views[i]->recording.instead))
-			vector_push(&arguments->display.views, views[i]);
-	}
-}
-
-static void choose_thresholds(struct arguments *arguments)
-{
-	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
-
-	for (size_t i = 0; i < view_count && arguments->has_threshold; i++)
-		thresholds[i] = (struct threshold_choice){ .is_given = true,
-							   .ns = arguments->threshold_ns };
-	if (arguments->has_off_cpu_threshold)
-		thresholds[view_index(&offcpu_view)] =
-			(struct threshold_choice){ .is_given = true,
-						   .ns = arguments->off_cpu_threshold_ns };
-}
-
-static bool finish(struct arguments *arguments, struct error *error)
-{
-	struct command_line *line = &arguments->line;
-	struct display *display = &arguments->display;
-	struct target *target = &line->dataset.target;
-	bool has_target = target->pids.count || target->tids.count || line->cgroup;
-
-	if (arguments->whole_machine && has_target)
-		return fail(error,
-			    "-a watches the whole machine, so it cannot go with -p, --tid or "
-			    "--cgroup");
-	/* Beside another target, the command only sets the length of the run. */
-	target->command = line->command && !has_target && !arguments->whole_machine;
-	display->names_views = display->views.count;
-	if (!display->names_views)
-		choose_default_views(arguments);
-	choose_thresholds(arguments);
-	if (!check_memory_options(arguments, error) || !check_output(arguments, error))
-		return false;
-	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
-		return false;
-	return !arguments->sort || apply_sorting(display, arguments->sort, error);
 }
 
 static bool parse_word(struct parser *parser, const char *word)
 {
-	/* In perf c2c record, this parts its own options from those of perf record. */
+	/* In perf c2c record, the first -- separates its own options from those of perf record. */
 	if (!strcmp(word, "--") && parser->perf && parser->perf->view == &c2c_view &&
-	    !parser->perf->format && !parser->has_parted)
-		return parser->has_parted = true;
+	    !parser->perf->format && !parser->has_seen_separator) {
+		parser->has_seen_separator = true;
+		return true;
+	}
 	if (!strcmp(word, "--")) {
 		parser->arguments->line.command = parser->next;
 		return *parser->next || fail(parser->error, "a command must follow --");
 	}
 	if (starts_with(word, "--"))
 		return parse_long(parser, word);
-	return word[0] == '-' && word[1] ? parse_letters(parser, word + 1)
-					 : parse_operand(parser, word);
+	if (word[0] == '-' && word[1])
+		return parse_letters(parser, word + 1);
+	return parse_operand(parser, word);
 }
 
 /* The arguments hold their defaults. */
@@ -408,9 +304,9 @@ static bool parse_words(char *const *words, struct arguments *arguments, struct 
 		return valid;
 	if (arguments->action == ACTION_INFO && !line->input)
 		line->input = DEFAULT_RECORDING;
-	return (!parser.perf || perf_command_apply(parser.perf, arguments, &sort, error)) &&
-	       check_mode(&parser) && (!line->is_recording || finish_recording(arguments, error)) &&
-	       finish(arguments, error);
+	if (parser.perf && !perf_command_apply(parser.perf, arguments, &sort, error))
+		return false;
+	return check_mode(&parser) && arguments_finish(arguments, error);
 }
 
 /* The first pass learns which configuration applies, and the second goes on top of that. */

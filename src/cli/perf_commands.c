@@ -1,16 +1,13 @@
-/* perf's own command lines. */
+/* The tables of perf's own commands and options, and how a command line is matched to them. */
 #include "cli/perf_commands.h"
 
 #include "base/spelling.h"
-
-#include "bpf/lock_pairing.h"
-#include "collect/perf/kwork_events.h"
 #include "views/c2c/perf_report.h"
 #include "views/kwork/perf_report.h"
 #include "views/list.h"
 #include "views/lock/perf_contention.h"
 
-#define SHORTEST_WORD 3
+#define SHORTEST_SUBCOMMAND 3
 
 /* An option that has the same name in pxtop. */
 #define SAME(option_letter, option_name)                                                           \
@@ -168,14 +165,14 @@ const struct perf_command perf_commands[] = {
 	{ 0 },
 };
 
-static const struct perf_options *options_before_word(const struct view *view)
+static const struct perf_options *options_before_subcommand(const struct view *view)
 {
 	if (view == &kwork_view)
 		return &kwork_options;
 	return view == &lock_view ? &lock_options : &c2c_options;
 }
 
-/* What a spelling could stand for. A whole name or a letter settles it. */
+/* The options that a spelling could stand for. A whole name or a letter is an exact match. */
 struct match {
 	const char *means;   /* NULL if pxtop lacks it */
 	struct buffer names; /* of all that it could be */
@@ -188,15 +185,17 @@ static void consider(struct match *match, const char *spelling, struct perf_opti
 	bool is_long = spelling[1] == '-';
 	bool is_exact = is_long ? !strcmp(option.name, spelling + 2) : option.letter == spelling[1];
 	scoped_free char *listed = must_asprintf(" --%s ", option.name);
+	bool is_new_prefix = is_long && starts_with(option.name, spelling + 2) &&
+			     !strstr(buffer_text(&match->names), listed);
 
-	if (match->is_exact || !(is_exact || (is_long && starts_with(option.name, spelling + 2))) ||
-	    (!is_exact && strstr(buffer_text(&match->names), listed)))
+	if (match->is_exact || (!is_exact && !is_new_prefix))
 		return;
 	if (is_exact) {
 		buffer_truncate(&match->names, 0);
 		match->count = 0;
 	}
-	buffer_puts(&match->names, listed + (match->count != 0));
+	/* The list already ends with a blank, unless it is empty. */
+	buffer_puts(&match->names, match->count ? listed + 1 : listed);
 	match->means = option.means;
 	match->is_exact = is_exact;
 	match->count++;
@@ -261,17 +260,17 @@ static struct guess_text guess_option(const struct perf_command *command, const 
 	return guess_describe(&guess, "--");
 }
 
-const struct option *perf_find_option(const struct perf_command *command, bool is_past_word,
+const struct option *perf_find_option(const struct perf_command *command, bool is_past_subcommand,
 				      const char *spelling, struct error *error)
 {
 	scoped_free char *name = must_asprintf("%s %s", command->view->name, command->word);
 	struct match match = { 0 };
 
-	if (is_past_word && command->view == &c2c_view && !command->format)
+	if (is_past_subcommand && command->view == &c2c_view && !command->format)
 		search(&match, spelling, &c2c_record_options);
-	if (is_past_word)
+	if (is_past_subcommand)
 		search(&match, spelling, &command->options);
-	search(&match, spelling, options_before_word(command->view));
+	search(&match, spelling, options_before_subcommand(command->view));
 	if (!match.count)
 		error_set(error, "unknown option %.100s for %s%s", spelling, name,
 			  guess_option(command, spelling).text);
@@ -316,7 +315,7 @@ const struct perf_command *perf_command_of(char *const *words)
 		skipped = skip_option(view, words);
 	for (const struct perf_command *command = perf_commands; view && *words && command->view;
 	     command++) {
-		if (command->view == view && strlen(*words) >= SHORTEST_WORD &&
+		if (command->view == view && strlen(*words) >= SHORTEST_SUBCOMMAND &&
 		    starts_with(command->word, *words))
 			return command;
 	}
@@ -325,112 +324,7 @@ const struct perf_command *perf_command_of(char *const *words)
 
 bool perf_lock_lacks(const char *word)
 {
-	return strlen(word) >= SHORTEST_WORD &&
+	return strlen(word) >= SHORTEST_SUBCOMMAND &&
 	       (starts_with("report", word) || starts_with("info", word) ||
 		starts_with("script", word));
-}
-
-static bool translate_sort(const struct perf_command *command, const char *list,
-			   struct buffer *sort, struct error *error)
-{
-	scoped_buffer struct buffer known = { 0 };
-	word_list keys = { 0 };
-	bool valid = true;
-
-	for (const struct alias *key = command->sort_keys; key->name; key++)
-		buffer_printf(&known, " %s", key->name);
-	words_split(&keys, list, ", ");
-	vector_for_each(name, &keys) {
-		const struct alias *key = command->sort_keys;
-		struct guess guess = { .typed = *name };
-
-		for (; key->name && strcmp(key->name, *name) != 0; key++)
-			guess_consider(&guess, key->name);
-		if (key->name)
-			buffer_printf(sort, "%s,", key->column);
-		else
-			valid = fail(error, "unknown sort key '%.40s'%s: %s has%s", *name,
-				     guess_describe(&guess, "").text, command->word, known.bytes);
-	}
-	words_free(&keys);
-	return valid;
-}
-
-static bool check_contention(const struct arguments *arguments, struct error *error)
-{
-	const char *separator = arguments->line.export.separator;
-	const struct column *key =
-		arguments->sort ? view_column(&lock_view, arguments->sort) : &column_total;
-
-	if (arguments->line.cgroup && strchr(arguments->line.cgroup, ','))
-		return fail(error, "-G takes one cgroup, with those below it");
-	if (!key || key->is_key || key->unit == UNIT_FLAG)
-		return fail(error,
-			    "unknown sort key '%.40s': give one of contended wait_total "
-			    "wait_max wait_min avg_wait",
-			    arguments->sort);
-	return !separator || !strpbrk(separator, ":+.") ||
-	       fail(error, "the separator must not hold : + or . since callers and stacks do");
-}
-
-/* perf knows no futex, so those are shown only if -Y names them. */
-static void keep_to_perf(struct arguments *arguments, struct selection *selection)
-{
-	bool has_futexes = selection->kinds >> LOCK_FUTEX;
-
-	arguments->line.dataset.capture.keeps_to_perf =
-		!has_futexes && !(arguments->group_by && !strcmp(arguments->group_by, "owner"));
-	if (!selection->kinds)
-		selection->kinds = (UINT64_C(1) << LOCK_FUTEX) - 1;
-}
-
-bool perf_command_apply(const struct perf_command *command, struct arguments *arguments,
-			struct buffer *sort, struct error *error)
-{
-	struct command_line *line = &arguments->line;
-	struct capture_options *capture = &line->dataset.capture;
-	struct selection *selection =
-		&arguments->display.settings[view_index(command->view)].selection;
-	bool is_top = command->format == &perf_top_format;
-
-	line->batch = line->awaits_interrupt = true;
-	if (!capture->kwork_classes && (!command->format || is_top))
-		capture->kwork_classes = KWORK_ALL_CLASSES | KWORK_ALL_SWITCHES;
-	else if (is_top)
-		capture->kwork_classes |= KWORK_ALL_SWITCHES;
-	else if (command->format && (capture->kwork_classes & KWORK_ALL_SWITCHES))
-		return fail(error, "only kwork top reports the class sched");
-	/* Given -k sched alone, top takes no interrupt off a task. */
-	if (is_top && !(capture->kwork_classes & KWORK_ALL_CLASSES))
-		selection->kinds = 1U << KWORK_WORKQUEUE;
-	if (command->view == &lock_view)
-		keep_to_perf(arguments, selection);
-	if (!command->format)
-		return true;
-	if (arguments->is_live && line->input)
-		return fail(error, "-b traces live, so it cannot go with -i");
-	if (!arguments->is_live && line->command)
-		return fail(error, "unexpected '%s'. A command needs -b, which traces live",
-			    line->command[0]);
-	if (!arguments->is_live && !line->input)
-		line->input = DEFAULT_RECORDING;
-	if (is_top)
-		capture->source = arguments->is_live ? SOURCE_PERF : capture->source;
-	capture->omits_self_time = true;
-	line->export.format = command->format;
-	line->export.omits_titles = line->quiet;
-	if (command->format->observe)
-		capture->observer = line->export.observer =
-			command->format->observe(&line->export, selection);
-	if (command->view == &lock_view)
-		return check_contention(arguments, error);
-	capture->keeps_addresses = command->view == &c2c_view;
-	if (!command->sort_keys || !(arguments->sort || command->default_sort))
-		return true;
-	if (!translate_sort(command, arguments->sort ? arguments->sort : command->default_sort,
-			    sort, error))
-		return false;
-	arguments->sort = buffer_text(sort);
-	line->export.sorts_by_tid = starts_with(arguments->sort, "id");
-	return true;
 }

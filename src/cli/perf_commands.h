@@ -1,4 +1,4 @@
-/* perf's own command lines: its sub-words, and the table of options that each one has. */
+/* perf's own command lines: its subcommands, and the table of options that each one has. */
 #pragma once
 
 #include "cli/options.h"
@@ -28,16 +28,16 @@ extern const struct perf_command perf_commands[];
 /* Those of `perf record`, which `pxtop record` also refuses by name. */
 extern const char perf_record_lacking[];
 
-/* Whether this is one of the other sub-words of `perf lock`. */
+/* Whether this is one of the other subcommands of `perf lock`. */
 bool perf_lock_lacks(const char *word);
 /* The command that a line's first words name, after any options of `perf VIEW`; or NULL. */
 const struct perf_command *perf_command_of(char *const *words);
 
 /*
- * `spelling` is "-x" or "--name", or the start of just one name. Until the sub-word has been
+ * `spelling` is "-x" or "--name", or the start of just one name. Until the subcommand has been
  * passed, only the options of `perf VIEW` count.
  */
-const struct option *perf_find_option(const struct perf_command *command, bool is_past_word,
+const struct option *perf_find_option(const struct perf_command *command, bool is_past_subcommand,
 				      const char *spelling, struct error *error);
 /* What an option of `perf record` means to pxtop, or NULL. */
 const struct option *perf_record_option(const char *spelling);

@@ -32,11 +32,12 @@ bool repeats_check(given_values *given, const struct option *option, const char 
 		   const char *value, struct error *error)
 {
 	struct given_value latest = { .setting = option->apply, .value = value };
+	scoped_buffer struct buffer words = { 0 };
 
+	buffer_printf(&words, "%.32s", spelling);
 	if (value)
-		snprintf(latest.words, sizeof(latest.words), "%.32s '%.100s'", spelling, value);
-	else
-		snprintf(latest.words, sizeof(latest.words), "%.32s", spelling);
+		buffer_printf(&words, " '%.100s'", value);
+	copy_name(latest.words, buffer_text(&words), sizeof(latest.words));
 	if (value && option->takes_path && !note(given, latest, error))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(shorthands); i++) {

@@ -65,8 +65,9 @@ HANDLER(set_window)
 	bool is_length = parse_time(value, NS_PER_SECOND, window_ns) ||
 			 parse_duration(value, window_ns) || parse_minutes(value, window_ns);
 
-	return (is_length && *window_ns) ||
-	       fail(error, "give tick, all, or a length such as 10s or 1min");
+	if (is_length && *window_ns)
+		return true;
+	return fail(error, "give tick, all, or a length such as 10s or 1min");
 }
 
 HANDLER(set_history)

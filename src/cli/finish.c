@@ -1,0 +1,131 @@
+/* Completes and checks the arguments, once the whole command line has been read. */
+#include "cli/finish.h"
+
+#include <unistd.h>
+
+#include "cli/sort_keys.h"
+#include "views/list.h"
+
+void arguments_add_view(struct arguments *arguments, const struct view *view)
+{
+	if (arguments->line.is_recording && view->recording.instead) {
+		for (const struct view *const *other = view->recording.instead; *other; other++)
+			arguments_add_view(arguments, *other);
+	} else if (!view_list_has(&arguments->display.views, view)) {
+		vector_push(&arguments->display.views, view);
+	}
+}
+
+static bool finish_recording(struct arguments *arguments, struct error *error)
+{
+	struct capture_options *capture = &arguments->line.dataset.capture;
+	struct record_options *record = &arguments->line.record;
+	const view_list *named = &arguments->display.views;
+
+	if (arguments->outputs_to_stdout)
+		return fail(error, "a recording cannot go to standard output. Give -o a file");
+	arguments->line.batch = true;
+	capture->keeps_addresses = true;
+	record->samples_cpu = arguments->adds_offcpu || record->has_addresses || record->frequency;
+	record->has_threshold = arguments->has_threshold;
+	record->threshold_ns = arguments->threshold_ns;
+	if (arguments->adds_offcpu)
+		arguments_add_view(arguments, &offcpu_view);
+
+	bool has_default_views = !named->count && !record->samples_cpu;
+	bool has_offcpu_options = capture->exact || capture->perf_copies_stacks ||
+				  capture->source == SOURCE_BPF || arguments->has_off_cpu_threshold;
+
+	if (has_offcpu_options && !has_default_views && !view_list_has(named, &offcpu_view))
+		return fail(error, "--exact, --stack-size, --off-cpu-thresh and --source bpf have "
+				   "an effect only on a recording of offcpu");
+	return true;
+}
+
+/* The screen can start c2c later, and a recording may turn out to have it. */
+static bool check_memory_options(const struct arguments *arguments, struct error *error)
+{
+	const struct command_line *line = &arguments->line;
+	const struct memory_options *memory = &line->dataset.capture.memory;
+	const struct display *display = &arguments->display;
+	bool may_run = !line->batch || (line->input && !display->names_views) ||
+		       view_list_has(&display->views, &c2c_view);
+
+	if (arguments->has_memory_options && !may_run)
+		return fail(error, "the options of c2c have no effect unless that view is named");
+	if (memory->only_user && memory->only_kernel)
+		return fail(error, "--all-user cannot go with --all-kernel");
+	if (memory->engine == ENGINE_SOFTWARE && (memory->events.count || memory->has_own_latency))
+		return fail(error, "--event and --ldlat are the hardware engine's");
+	return true;
+}
+
+static bool check_output(const struct arguments *arguments, struct error *error)
+{
+	const struct command_line *line = &arguments->line;
+	const struct format *format = line->export.format;
+
+	if (line->batch && arguments->screen_option)
+		return fail(error, "%s has an effect only on the screen", arguments->screen_option);
+	if (format->fields && line->export.max_stack)
+		return fail(error, "--max-stack has no effect on %s", format->name);
+	if (!format->is_binary || line->output)
+		return true;
+	if (line->interval_ns || line->count > 1)
+		return fail(error,
+			    "one %s file holds one interval. Give -o a file for each to replace",
+			    format->name);
+	return !isatty(STDOUT_FILENO) ||
+	       fail(error, "%s is no text for a terminal. Give -o a file, such as pxtop%s",
+		    format->name, format->extension);
+}
+
+static void choose_default_views(struct arguments *arguments)
+{
+	const struct command_line *line = &arguments->line;
+
+	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
+		if (!views[i]->runs_only_if_named &&
+		    !(line->is_recording && views[i]->recording.instead))
+			vector_push(&arguments->display.views, views[i]);
+	}
+}
+
+static void choose_thresholds(struct arguments *arguments)
+{
+	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
+
+	for (size_t i = 0; i < view_count && arguments->has_threshold; i++)
+		thresholds[i] = (struct threshold_choice){ .is_given = true,
+							   .ns = arguments->threshold_ns };
+	if (arguments->has_off_cpu_threshold)
+		thresholds[view_index(&offcpu_view)] =
+			(struct threshold_choice){ .is_given = true,
+						   .ns = arguments->off_cpu_threshold_ns };
+}
+
+bool arguments_finish(struct arguments *arguments, struct error *error)
+{
+	struct command_line *line = &arguments->line;
+	struct display *display = &arguments->display;
+	struct target *target = &line->dataset.target;
+	bool has_target = target->pids.count || target->tids.count || line->cgroup;
+
+	if (line->is_recording && !finish_recording(arguments, error))
+		return false;
+	if (arguments->whole_machine && has_target)
+		return fail(error,
+			    "-a watches the whole machine, so it cannot go with -p, --tid or "
+			    "--cgroup");
+	/* Beside another target, the command only sets the length of the run. */
+	target->command = line->command && !has_target && !arguments->whole_machine;
+	display->names_views = display->views.count;
+	if (!display->names_views)
+		choose_default_views(arguments);
+	choose_thresholds(arguments);
+	if (!check_memory_options(arguments, error) || !check_output(arguments, error))
+		return false;
+	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
+		return false;
+	return !arguments->sort || apply_sorting(display, arguments->sort, error);
+}

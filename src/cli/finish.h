@@ -1,0 +1,9 @@
+/* Completes and checks the arguments, once the whole command line has been read. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Adds a view to those that are named. For a recording, it adds those that the view is made of. */
+void arguments_add_view(struct arguments *arguments, const struct view *view);
+/* Chooses the defaults that depend on other options, and refuses options that conflict. */
+bool arguments_finish(struct arguments *arguments, struct error *error);

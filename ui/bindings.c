@@ -1,0 +1,234 @@
+/* Binds keys to actions. */
+#include "ui/bindings.h"
+
+#include <curses.h>
+
+#include "ui/actions.h"
+#include "ui/flame.h"
+#include "ui/prompt.h"
+
+static void describe_choose_view(struct buffer *label, struct buffer *help)
+{
+	for (size_t i = 0; i < view_count; i++)
+		buffer_printf(label, "%s%zu", i ? " " : "", i + 1);
+	buffer_puts(help, "Show ");
+	views_describe(NULL, "or", help);
+	buffer_puts(help, ", and start it if it is not running");
+}
+
+static bool has_stacks(const struct view *view)
+{
+	return view->has_stacks;
+}
+
+static void describe_toggle_heat(struct buffer *label, struct buffer *help)
+{
+	buffer_puts(label, "m");
+	buffer_puts(help, "Show or leave ");
+	views_describe(view_has_heat_map, "or", help);
+	buffer_puts(help, "'s map of sources by CPU");
+}
+
+const struct action_binding action_bindings[] = {
+	{ .keys = { KEY_UP, KEY_DOWN, KEY_LEFT, KEY_RIGHT, 'h', 'j', 'k', 'l' },
+	  .label = "Arrows h j k l",
+	  .pages = ON_FLAME,
+	  .run = flame_move,
+	  .help = "Move to the caller, the heaviest callee or a neighbour" },
+	{ .keys = { KEY_HOME, KEY_END, KEY_PPAGE, KEY_NPAGE },
+	  .label = "Home End",
+	  .pages = ON_FLAME,
+	  .run = flame_move,
+	  .help = "Go to the root, or to the end of the heaviest path" },
+	{ .keys = { '\r', '\n', KEY_ENTER },
+	  .label = "Enter",
+	  .hint = "zoom",
+	  .pages = ON_FLAME,
+	  .run = action_zoom_in,
+	  .help = "Give the frame the whole width" },
+	{ .keys = { KEY_ESCAPE },
+	  .label = "Esc",
+	  .pages = ON_FLAME,
+	  .run = action_zoom_out,
+	  .help = "Zoom out; then clear the search; then go back" },
+	{ .keys = { '/', 'n' },
+	  .label = "/ n",
+	  .hint = "search",
+	  .pages = ON_FLAME,
+	  .run = action_search,
+	  .help = "Mark the frames that have a text; go to the next" },
+	{ .keys = { 'r' },
+	  .label = "r",
+	  .hint = "invert",
+	  .pages = ON_FLAME,
+	  .run = action_invert,
+	  .help = "Invert: start from the innermost frames" },
+	{ .keys = { '1', '2', '3', '4', '5', '6', '7', '8', '9' },
+	  .run = action_choose_view,
+	  .describe = describe_choose_view },
+	{ .keys = { '\t', KEY_BTAB },
+	  .label = "Tab",
+	  .run = action_next_view,
+	  .help = "Next view; with Shift, the one before" },
+	{ .keys = { KEY_UP, KEY_DOWN, 'k', 'j' },
+	  .label = "Up Down k j",
+	  .run = action_move_selection,
+	  .help = "Move by a row" },
+	{ .keys = { KEY_PPAGE, KEY_NPAGE },
+	  .label = "PgUp PgDn",
+	  .run = action_move_selection,
+	  .help = "Move by a page" },
+	{ .keys = { KEY_HOME, KEY_END },
+	  .label = "Home End",
+	  .run = action_move_selection,
+	  .help = "Go to the first or last row" },
+	{ .keys = { '\r', '\n', KEY_ENTER, KEY_RIGHT },
+	  .label = "Enter",
+	  .hint = "open",
+	  .pages = ON_TABLE,
+	  .run = action_open_row,
+	  .help = "Open the row; from a finding or a thread, go to the evidence" },
+	{ .keys = { KEY_ESCAPE, KEY_LEFT },
+	  .label = "Esc",
+	  .run = action_go_back,
+	  .help = "Go back; in the table, clear the filter" },
+	{ .keys = { '<', '>' },
+	  .label = "< >",
+	  .hint = "sort",
+	  .rank = 1,
+	  .pages = ON_TABLE,
+	  .run = action_change_sort_column,
+	  .help = "Sort by the column to the left or right" },
+	{ .keys = { 'r' },
+	  .label = "r",
+	  .pages = ON_TABLE,
+	  .run = action_reverse_sort,
+	  .help = "Reverse the order" },
+	{ .keys = { 'f' },
+	  .label = "f",
+	  .hint = "flames",
+	  .is_hinted_in = has_stacks,
+	  .run = action_toggle_flame,
+	  .help = "Show or leave the flame graph" },
+	{ .keys = { 'm' },
+	  .label = "m",
+	  .hint = "heat map",
+	  .is_hinted_in = view_has_heat_map,
+	  .run = action_toggle_heat,
+	  .describe = describe_toggle_heat },
+	{ .keys = { 'g' },
+	  .label = "g",
+	  .hint = "group",
+	  .run = action_next_grouping,
+	  .help = "Next grouping" },
+	{ .keys = { 'i' },
+	  .label = "i",
+	  .run = action_toggle_idle,
+	  .help = "Show or hide idle waits and idle threads" },
+	{ .keys = { '/', KEY_FILTER },
+	  .label = "/",
+	  .hint = "filter",
+	  .run = action_open_prompt,
+	  .help = "Filter by any frame's symbol: a,b keeps either, and !a drops" },
+	{ .keys = { '+', '=', '-' },
+	  .label = "+ -",
+	  .hint = "slider",
+	  .rank = 2,
+	  .run = action_slide_threshold,
+	  .help = "Move the threshold for direct events" },
+	{ .keys = { 't' },
+	  .label = "t",
+	  .run = action_open_prompt,
+	  .help = "Type a threshold, such as 250us" },
+	{ .keys = { ' ' },
+	  .label = "Space",
+	  .hint = "pause",
+	  .rank = 1,
+	  .is_live = true,
+	  .run = action_toggle_pause,
+	  .help = "Hold the window still; capture goes on" },
+	{ .keys = { '[', ']' },
+	  .label = "[ ]",
+	  .hint = "time",
+	  .run = action_move_window,
+	  .help = "Step the window back or on; past the end, it follows again" },
+	{ .keys = { '{', '}' },
+	  .label = "{ }",
+	  .hint = "peak",
+	  .rank = 2,
+	  .run = action_move_window,
+	  .help = "Go to the highest load before or after it" },
+	{ .keys = { 'w' },
+	  .label = "w",
+	  .hint = "window",
+	  .rank = 1,
+	  .run = action_next_window,
+	  .help = "Next length of window: one tick, 10 s, 1 min, everything" },
+	{ .keys = { 'e', 'E' },
+	  .label = "e E",
+	  .hint = "export",
+	  .rank = 2,
+	  .run = action_export,
+	  .help = "Export to a new file; E asks for the name, whose end gives the format" },
+	{ .keys = { 'z' },
+	  .label = "z",
+	  .hint = "reset",
+	  .rank = 2,
+	  .is_live = true,
+	  .run = action_reset,
+	  .help = "Forget the history, and start afresh" },
+	{ .keys = { KEY_CONTROL('l') },
+	  .label = "Ctrl-L",
+	  .run = action_repaint,
+	  .help = "Repaint" },
+	{ .keys = { '?', KEY_F(1) }, .label = "?", .run = action_toggle_help, .help = "This help" },
+	{ .keys = { 'q' }, .label = "q", .run = action_quit, .help = "Quit" },
+	{ .run = NULL },
+};
+
+/* The help page scrolls, whatever lies under it. */
+static bool works_here(const struct ui *ui, const struct action_binding *binding)
+{
+	return !binding->pages || (!ui->shows_help && (binding->pages >> ui->page & 1));
+}
+
+static const struct action_binding *binding_of(const struct ui *ui, int key)
+{
+	for (const struct action_binding *binding = action_bindings; binding->run; binding++) {
+		for (const int *bound = binding->keys; *bound; bound++) {
+			if (*bound == key && works_here(ui, binding))
+				return binding;
+		}
+	}
+	return NULL;
+}
+
+bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding)
+{
+	if (binding_of(ui, binding->keys[0]) != binding || (binding->is_live && ui->line->input))
+		return false;
+	return !binding->is_hinted_in ||
+	       (binding->is_hinted_in(ui->view) && ui->page == PAGE_TABLE);
+}
+
+void action_describe(const struct action_binding *binding, struct buffer *label,
+		     struct buffer *help)
+{
+	if (binding->describe) {
+		binding->describe(label, help);
+		return;
+	}
+	buffer_puts(label, binding->label);
+	buffer_puts(help, binding->help);
+}
+
+void handle_key(struct ui *ui, int key)
+{
+	if (ui->prompt != PROMPT_NONE && prompt_handle_key(ui, key))
+		return;
+
+	const struct action_binding *binding = binding_of(ui, key);
+
+	if (binding)
+		binding->run(ui, key);
+}
