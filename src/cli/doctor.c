@@ -5,7 +5,7 @@
 
 #include "collect/bpf/collector.h"
 #include "collect/bpf/spinlocks.h"
-#include "collect/perf/tracer.h"
+#include "collect/perf/perf_source.h"
 #include "entries/kwork.h"
 
 enum verdict {
@@ -55,7 +55,7 @@ static bool report_collector(FILE *out, struct context *ctx, const struct view *
 		report(out, WORKS, view->name, view->description);
 		return true;
 	}
-	if (!decoder || !loads(tracer_create(decoder, ctx, &unused, &ignored))) {
+	if (!decoder || !loads(perf_source_create(decoder, ctx, &unused, &ignored))) {
 		report(out, FAILS, view->name, error.message);
 		return false;
 	}
@@ -84,7 +84,7 @@ static void report_recording(FILE *out, struct context *ctx)
 
 	aggregator_init(&unused, &kwork_entries, 0);
 
-	bool works = loads(tracer_create(&kwork_decoder, ctx, &unused, &error));
+	bool works = loads(perf_source_create(&kwork_decoder, ctx, &unused, &error));
 
 	report(out, works ? WORKS : LIMITED, "perf events",
 	       works ? "for pxtop record and --source perf" : error.message);

@@ -149,7 +149,7 @@ void context_submit(struct context *ctx)
 void context_collect_stacks(struct context *ctx)
 {
 	resolver_collect(ctx->resolver);
-	futex_verdicts_update(&ctx->futex_verdicts);
+	futex_classifier_update(&ctx->futex_classifier);
 }
 
 void context_begin_tick(struct context *ctx)

@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "collect/bpf/culprits.h"
 #include "collect/bpf/features.h"
-#include "collect/bpf/futex_verdicts.h"
+#include "collect/bpf/futex_classifier.h"
 #include "collect/bpf/target_marker.h"
 #include "collect/options.h"
 #include "collect/perf/sideband.h"
@@ -52,7 +52,7 @@ struct context {
 	 * Futex waits whose stacks, once named, tell the scheduler's programs what their call site
 	 * waits for.
 	 */
-	struct futex_verdicts futex_verdicts;
+	struct futex_classifier futex_classifier;
 	/*
 	 * The lock view's aggregator, to which the scheduler collector adds futex waits, or NULL.
 	 * The threshold is that view's, for those waits.

@@ -4,23 +4,23 @@
 #include "table/aggregator.h"
 
 enum flush_mode {
-	FLUSH_QUICK,   /* leave for later the stacks that the resolver has no room for */
-	FLUSH_PATIENT, /* wait for room */
-	FLUSH_FINAL,   /* wait for room; this is the last tick */
+	FLUSH_QUICK, /* leave for later the stacks that the resolver has no room for */
+	FLUSH_WAIT,  /* wait for room */
+	FLUSH_FINAL, /* wait for room; this is the last tick */
 };
 
 struct source {
 	const struct source_type *type;
-	int fd; /* readable when its buffers are filling up */
+	int fd; /* readable when its buffers are filling up; or -1 */
 };
 
 struct source_type {
 	const char *name;
 	/* Nothing is counted before this. */
 	void (*begin)(struct source *source, uint64_t start_ns);
-	/* The threshold applies from the next event on. */
+	/* The threshold applies from the next event on. May be NULL. */
 	void (*set_threshold)(struct source *source, uint64_t threshold_ns);
-	/* Reads a bounded number of records. */
+	/* Reads a bounded number of records. May be NULL. */
 	void (*drain)(struct source *source);
 	/*
 	 * Ends the aggregator's tick at this time. It also closes it, unless there is a

@@ -79,7 +79,7 @@ bool playback_advance(struct dataset *dataset, uint64_t until_ns, struct error *
 
 	dataset->previous_time_ns = dataset->time_ns;
 	dataset->time_ns = until_ns;
-	replay_conclude(dataset->replay);
+	replay_warn(dataset->replay);
 	return has_played;
 }
 

@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "base/units.h"
 #include "collect/bpf/collector.h"
-#include "collect/perf/tracer.h"
+#include "collect/perf/perf_source.h"
 
 /* What stands in the way of BPF is the one to report, since most often it stops perf events too. */
 static struct source *open_bpf_or_perf(struct view_data *data, struct error *error)
@@ -18,14 +18,14 @@ static struct source *open_bpf_or_perf(struct view_data *data, struct error *err
 	struct error ignored;
 
 	if (choice == SOURCE_PERF && decoder)
-		return tracer_create(decoder, ctx, &data->aggregator, error);
+		return perf_source_create(decoder, ctx, &data->aggregator, error);
 
 	struct source *source =
 		collector_create(data->view->source.collector, ctx, &data->aggregator, error);
 
 	if (source || choice == SOURCE_BPF || !decoder)
 		return source;
-	source = tracer_create(decoder, ctx, &data->aggregator, &ignored);
+	source = perf_source_create(decoder, ctx, &data->aggregator, &ignored);
 	if (source)
 		context_warn(ctx, "using perf events, which cost more, instead of BPF: %.440s",
 			     error->message);

@@ -67,7 +67,8 @@ struct perf_file_reader {
 	 * May be NULL. The first pass calls it for each sample of a dummy event. The kernel writes
 	 * no such samples, and pxtop keeps its own records in them.
 	 */
-	void (*see_note)(void *context, struct perf_file *file, const struct perf_record *record);
+	void (*see_dummy_sample)(void *context, struct perf_file *file,
+				 const struct perf_record *record);
 	void *context;
 };
 

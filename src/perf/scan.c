@@ -143,8 +143,9 @@ static void inspect_record(struct scanner *scanner, const char *bytes)
 	record.event->first_raw_size = (uint32_t)record.raw.left;
 	record.event->has_memory_samples |=
 		!!(record.data_source & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE));
-	if (perf_event_is_software(record.event, PERF_COUNT_SW_DUMMY) && scanner->reader->see_note)
-		scanner->reader->see_note(scanner->reader->context, file, &record);
+	if (perf_event_is_software(record.event, PERF_COUNT_SW_DUMMY) &&
+	    scanner->reader->see_dummy_sample)
+		scanner->reader->see_dummy_sample(scanner->reader->context, file, &record);
 }
 
 /* Whether the sample that has just been counted can tell more than its time. */

@@ -267,7 +267,7 @@ struct recording *recording_open(const char *path, const struct progress *progre
 	struct recording *recording = must_zalloc(sizeof(*recording));
 	struct perf_file_reader reader = { .progress = *progress,
 					   .will_name_kernel = will_play,
-					   .see_note = see_sample,
+					   .see_dummy_sample = see_sample,
 					   .context = recording };
 	struct perf_file *file = recording->input.file = perf_file_open(path, &reader, error);
 	struct stat status;

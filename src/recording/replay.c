@@ -159,7 +159,7 @@ static void checkpoint(struct replay *replay, uint64_t time_ns)
 	    resolver_backlog(resolver) > BACKLOG_LIMIT)
 		wait_for_names(replay);
 	resolver_collect(resolver);
-	trace_sweep(&replay->trace);
+	trace_prune(&replay->trace);
 	vector_for_each(view, &replay->views) {
 		struct decoder *decoder = view->decoder;
 		uint64_t floor_ns = aggregator_drop_short_directs(
@@ -294,7 +294,7 @@ static bool names_a_cpu_below(const struct cpu_list *cpus, uint32_t end)
 	return false;
 }
 
-void replay_conclude(struct replay *replay)
+void replay_warn(struct replay *replay)
 {
 	const struct recording *recording = replay->recording;
 	const struct perf_file *file = recording->input.file;
@@ -322,8 +322,8 @@ void replay_conclude(struct replay *replay)
 	vector_for_each(view, &replay->views) {
 		const struct decoder_type *type = view->decoder->type;
 
-		if (type->conclude)
-			type->conclude(view->decoder);
+		if (type->warn_at_end)
+			type->warn_at_end(view->decoder);
 		if (view->decoder->threshold_ns <= view->threshold_ns)
 			continue;
 		context_warn(

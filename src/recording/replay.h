@@ -56,4 +56,4 @@ bool replay_begin(struct replay *replay, struct window bounds, bool has_interval
 /* Plays on, and closes a tick at that time or the nearest that it can. Sets the time to that. */
 bool replay_advance(struct replay *replay, uint64_t *until_ns, struct error *error);
 /* Adds the warnings that the recording calls for. */
-void replay_conclude(struct replay *replay);
+void replay_warn(struct replay *replay);

@@ -74,16 +74,16 @@ static void use_current_names(const struct current_names *names, struct group *g
 		copy_name(group->culprit.name, culprit->comm, sizeof(culprit->comm));
 }
 
-void survey_finish(struct survey *survey, group_teller *tell, const void *context)
+void survey_finish(struct survey *survey, group_describer *describe, const void *context)
 {
 	const struct view_query *asked = survey->asked;
 	const struct history *threads = dataset_living_threads(asked->dataset);
-	uint64_t least_ns = MAX(window_length_ns(asked->window) / LEAST_PART, LEAST_NS);
+	uint64_t least_ns = MAX(window_length_ns(asked->window) / LEAST_DIVISOR, LEAST_NS);
 	struct current_names names = { 0 };
 
 	culprit_poll_end(&survey->culprits, choose_culprit);
 	map_for_each(struct group, group, &survey->groups) {
-		if (group->total_ns < least_ns || group->is_told) {
+		if (group->total_ns < least_ns || group->is_reported) {
 			map_remove(&survey->groups, group);
 			continue;
 		}
@@ -101,7 +101,7 @@ void survey_finish(struct survey *survey, group_teller *tell, const void *contex
 		group->has_culprit_inside = map_find(&survey->members, member, sizeof(member));
 		use_current_names(&names, group);
 		finding.key = group->heaviest;
-		tell(context, group, &finding, &text);
+		describe(context, group, &finding, &text);
 		findings_add(asked->findings, finding, &text);
 	}
 	current_names_clear(&names);

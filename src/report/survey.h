@@ -8,7 +8,7 @@
 #include "report/query.h"
 
 /* A finding comes to this part of the window, as if of one thread. */
-#define LEAST_PART 20
+#define LEAST_DIVISOR 20
 
 /* What the entries of a group have in common. The view chooses; unused fields are zero. */
 struct group_key {
@@ -27,7 +27,7 @@ struct group {
 	uint64_t culprit_ns;
 	bool has_culprit_inside; /* it is one of the threads that wait */
 	bool is_estimated;
-	bool is_told; /* by another finding, so it makes none */
+	bool is_reported; /* by another finding, so it makes none */
 };
 
 /* All zeroes, with the first set, is ready. */
@@ -44,11 +44,11 @@ struct group *survey_add(struct survey *survey, struct group_key group_key, cons
 			 uint64_t total_ns);
 
 /* Appends the sentence, and says where in the views its evidence is. */
-typedef void group_teller(const void *context, const struct group *group, struct finding *finding,
-			  struct buffer *text);
+typedef void group_describer(const void *context, const struct group *group,
+			     struct finding *finding, struct buffer *text);
 
 /* Adds a finding for each group that matters, and frees the survey. */
-void survey_finish(struct survey *survey, group_teller *tell, const void *context);
+void survey_finish(struct survey *survey, group_describer *describe, const void *context);
 
 /* Appends "worker (tid 812) waited 1.20 s", or "3 threads of nginx waited ~1.20 s". */
 void group_say_wait(const struct group *group, bool names_process, struct buffer *text);

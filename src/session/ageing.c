@@ -103,7 +103,7 @@ static struct footprint weigh(struct dataset *dataset, struct past past, size_t 
 	return sum;
 }
 
-static void dissolve_open_waits(struct dataset *dataset, struct past past, size_t budget)
+static void fold_open_waits(struct dataset *dataset, struct past past, size_t budget)
 {
 	struct window parts[] = { { .end_ns = MIN(past.held.start_ns, past.end_ns) },
 				  { .start_ns = past.held.end_ns, .end_ns = past.end_ns } };
@@ -113,8 +113,8 @@ static void dissolve_open_waits(struct dataset *dataset, struct past past, size_
 
 		for (size_t part = 0;
 		     part < ARRAY_SIZE(parts) && history->open_waits.count > budget; part++)
-			history_dissolve_open_waits(history, parts[part],
-						    dataset->views[i].threshold_ns);
+			history_fold_open_waits(history, parts[part],
+						dataset->views[i].threshold_ns);
 	}
 }
 
@@ -169,7 +169,7 @@ void age_history(struct dataset *dataset, timeline *slices, struct window held, 
 	join_recent(dataset, slices, past);
 	while (join_a_pair(dataset, slices, past, SLICE_LIMIT))
 		continue;
-	dissolve_open_waits(dataset, past, bytes / 4 / OPEN_WAIT_BYTES);
+	fold_open_waits(dataset, past, bytes / 4 / OPEN_WAIT_BYTES);
 
 	/* On many CPUs the residue alone can pass the limit, and would leave no room for names. */
 	size_t residue_bytes = MIN(weigh(dataset, past, SIZE_MAX).residue_bytes, bytes * 3 / 8);
@@ -214,7 +214,7 @@ void age_to_memory_cap(struct dataset *dataset)
 
 	if (used < cap / 2)
 		return;
-	dissolve_open_waits(dataset, closed, 0);
+	fold_open_waits(dataset, closed, 0);
 
 	size_t bytes = weigh(dataset, closed, SIZE_MAX).reducible_bytes;
 	size_t excess = MIN(bytes, used - cap * 3 / 8);

@@ -319,7 +319,7 @@ static void await_stacks(struct session *session, enum tick_purpose purpose)
 void session_tick(struct session *session, enum tick_purpose purpose)
 {
 	static const enum flush_mode modes[] = { [TICK_ROUTINE] = FLUSH_QUICK,
-						 [TICK_SNAPSHOT] = FLUSH_PATIENT,
+						 [TICK_SNAPSHOT] = FLUSH_WAIT,
 						 [TICK_LAST] = FLUSH_FINAL };
 	struct dataset *dataset = session->dataset;
 

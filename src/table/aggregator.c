@@ -108,7 +108,7 @@ static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 				.runnable_ns = (uint64_t)(others * (double)runnable_ns),
 				.sites = wait->sites };
 
-	if (wait->speaks_for_overflow) {
+	if (wait->represents_overflow) {
 		key = (struct key){
 			.stack = key.stack, .kind = key.kind, .hint = key.hint, .overflow = 1
 		};

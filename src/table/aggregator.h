@@ -23,7 +23,7 @@ struct wait {
 	double probability;
 	uint64_t sites;		  /* as in struct stats */
 	uint32_t cpu;		  /* on which it ended */
-	bool speaks_for_overflow; /* those waits were counted in an overflow slot */
+	bool represents_overflow; /* those waits were counted in an overflow slot */
 	bool timed_out;		  /* an interrupt ended it, and not another thread */
 	bool direct;		  /* it reached the threshold */
 	bool began_before_tracing;

@@ -201,7 +201,7 @@ static void weigh_groups(struct apportionment *apportionment, const struct pool 
 
 	vector_for_each(entry, &pool->unsampled) {
 		exact_ns += (double)entry->stats->total_ns;
-		exact_waits += (double)(entry->stats->count + entry->stats->carried);
+		exact_waits += (double)(entry->stats->count + entry->stats->carried_over);
 	}
 
 	double time_scale = exact_ns / MAX(apportionment->sampled_ns, 1);
@@ -264,7 +264,7 @@ static void visit_estimate(const struct apportionment *apportionment, const stru
 	struct key key = key_of_estimate(recipient->key, outcome, group->is_mixed);
 	struct stats estimate = {
 		.count = metrics[METRIC_COUNT],
-		.carried = metrics[METRIC_CARRIED],
+		.carried_over = metrics[METRIC_CARRIED],
 		.open = metrics[METRIC_OPEN],
 		.total_ns = metrics[METRIC_BLOCKED] + metrics[METRIC_RUNNABLE],
 		.runnable_ns = metrics[METRIC_RUNNABLE],
@@ -275,7 +275,7 @@ static void visit_estimate(const struct apportionment *apportionment, const stru
 		.sampled = true,
 	};
 
-	if (!estimate.total_ns && !estimate.count && !estimate.carried && !estimate.open)
+	if (!estimate.total_ns && !estimate.count && !estimate.carried_over && !estimate.open)
 		return;
 	if (apportionment->omits_histograms)
 		histogram_add(&estimate.histogram, stats_average_ns(&estimate),
@@ -333,7 +333,7 @@ void pool_apportion(const struct pool *pool, entry_visitor *visit, void *context
 		split_metric(&apportionment, METRIC_BLOCKED, stats->total_ns - runnable_ns);
 		split_metric(&apportionment, METRIC_RUNNABLE, runnable_ns);
 		split_metric(&apportionment, METRIC_COUNT, stats->count);
-		split_metric(&apportionment, METRIC_CARRIED, stats->carried);
+		split_metric(&apportionment, METRIC_CARRIED, stats->carried_over);
 		split_metric(&apportionment, METRIC_OPEN, stats->open);
 		map_for_each(struct group, group, &apportionment.groups)
 			assign_outcomes(&apportionment, recipient, group);

@@ -115,7 +115,7 @@ static void fold_into_ticks(struct history *history, const struct open_wait *ope
 		if (!open_wait_clip(open_wait, tick_window(tick), &clipped))
 			continue;
 		stats_free(&clipped);
-		clipped.open = clipped.carried = 0;
+		clipped.open = clipped.carried_over = 0;
 		clipped.count = !last && !open_wait->first_start_ns &&
 				open_wait->noticed_ns >= tick->start_ns;
 		stats_observe(&clipped, open_wait_first_start_ns(open_wait),
@@ -129,8 +129,7 @@ static void fold_into_ticks(struct history *history, const struct open_wait *ope
 		list_if_long(last, open_wait, threshold_ns);
 }
 
-void history_dissolve_open_waits(struct history *history, struct window window,
-				 uint64_t threshold_ns)
+void history_fold_open_waits(struct history *history, struct window window, uint64_t threshold_ns)
 {
 	map_for_each(struct open_wait, open_wait, &history->open_waits) {
 		pacer_step();

@@ -14,8 +14,7 @@ void history_join(struct history *history, struct window window, uint64_t thresh
  */
 void history_merge(struct history *history, uint32_t fields, uint64_t threshold_ns);
 /* Turns each ended open wait that lies in the window into entries of the ticks that it spans. */
-void history_dissolve_open_waits(struct history *history, struct window window,
-				 uint64_t threshold_ns);
+void history_fold_open_waits(struct history *history, struct window window, uint64_t threshold_ns);
 
 /* The number of entries, samples and direct events that downsampling can reduce. */
 static inline size_t tick_size(const struct tick *tick)

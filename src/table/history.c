@@ -132,7 +132,7 @@ bool open_wait_clip(const struct open_wait *open_wait, struct window window, str
 	if (!open_wait->first_start_ns && counted_ns >= window.start_ns)
 		stats->count++;
 	if (is_last && counted_ns < window.start_ns)
-		stats->carried++;
+		stats->carried_over++;
 	if (so_far.open)
 		stats->open++;
 	stats->total_ns += to_ns - from_ns;

@@ -37,7 +37,7 @@ void *stats_obtain_own(struct stats *stats, const struct own_stats_type *type)
 void stats_merge(struct stats *stats, const struct stats *other)
 {
 	stats->count += other->count;
-	stats->carried += other->carried;
+	stats->carried_over += other->carried_over;
 	stats->open += other->open;
 	stats->total_ns += other->total_ns;
 	stats->runnable_ns += other->runnable_ns;
@@ -54,7 +54,7 @@ void stats_merge(struct stats *stats, const struct stats *other)
 
 uint64_t stats_average_ns(const struct stats *stats)
 {
-	return stats->total_ns / MAX(stats->count + stats->carried, 1);
+	return stats->total_ns / MAX(stats->count + stats->carried_over, 1);
 }
 
 void stats_reconcile(struct stats *stats)
@@ -62,12 +62,12 @@ void stats_reconcile(struct stats *stats)
 	struct extremes *seen = &stats->seen;
 	uint64_t average_ns = stats_average_ns(stats);
 
-	if (stats->summed || !(stats->sampled || stats->carried))
+	if (stats->summed || !(stats->sampled || stats->carried_over))
 		return;
 	seen->min_ns = MIN(seen->min_ns, average_ns);
 	seen->max_ns = MAX(seen->max_ns, average_ns);
 	/* The longest may have begun in an earlier window, and so exceed the total. */
-	if (stats->carried)
+	if (stats->carried_over)
 		return;
 	seen->max_ns = MIN(seen->max_ns, stats->total_ns);
 	if (stats->count <= 1)
@@ -77,8 +77,9 @@ void stats_reconcile(struct stats *stats)
 uint64_t stats_percentile_ns(const struct stats *stats, double fraction)
 {
 	double estimate_ns = (double)histogram_percentile(&stats->histogram, fraction);
-	double total_ns = (double)stats->total_ns, waits = (double)(stats->count + stats->carried);
-	double above = waits * (1 - fraction), whole_above = above - (double)stats->carried;
+	double total_ns = (double)stats->total_ns,
+	       waits = (double)(stats->count + stats->carried_over);
+	double above = waits * (1 - fraction), whole_above = above - (double)stats->carried_over;
 
 	/* Those above it that lie wholly in the window cannot come to more than the total. */
 	if (stats->sampled && whole_above > 0)

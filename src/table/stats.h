@@ -21,9 +21,9 @@ struct own_stats_type {
 };
 
 struct stats {
-	uint64_t count;	  /* waits that began in the window */
-	uint64_t carried; /* waits carried over from an earlier window, which counted them */
-	uint64_t open;	  /* waits that had not ended when the window did */
+	uint64_t count;	       /* waits that began in the window */
+	uint64_t carried_over; /* waits carried over from an earlier window, which counted them */
+	uint64_t open;	       /* waits that had not ended when the window did */
 	uint64_t total_ns;
 	uint64_t runnable_ns; /* the part of the total that was spent on a run queue */
 	struct extremes seen; /* of the waits that were reported singly */

@@ -8,7 +8,7 @@
  *   lock.c       waits for kernel locks
  *   scheduler.c  time off and on the CPU. scheduler_load.c loads it, task_table.c finds the
  *                change in each task's counters, futexes.c passes futex waits to the lock
- *                view, and futex_verdicts.c tells the programs which futexes are locks
+ *                view, and futex_classifier.c tells the programs which futexes are locks
  *
  * They share programs.c and core_types.c for libbpf, counter_tables.c for the per-CPU counters,
  * wait_records.c and culprits.c for single waits, and target_marker.c, which marks the tasks to

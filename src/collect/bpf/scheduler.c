@@ -60,7 +60,7 @@ static bool load(struct collector *collector, struct error *error)
 	scheduler->sees_steal = accounts_for_steal(&ctx->features);
 	scheduler->reserve = OPEN_STACK_RESERVE;
 	scheduler->futexes.ctx = ctx;
-	ctx->futex_verdicts.sites = scheduler->skeleton->bss->futex_sites;
+	ctx->futex_classifier.sites = scheduler->skeleton->bss->futex_sites;
 	ctx->recent_stacks.sender = collector;
 	/* Our sched_switch program takes over from kwork's. */
 	ctx->sees_switches = true;
@@ -107,11 +107,11 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 				    .address = source->label.place,
 				    .holder = source->label.holder,
 				    .site = source->futex_site };
-	bool overflows = wait->speaks_for_overflow;
+	bool overflows = wait->represents_overflow;
 
 	wait->key.hint = source->hint;
 	/* Only the lock view's counters have overflow slots. */
-	wait->speaks_for_overflow = false;
+	wait->represents_overflow = false;
 	/* The contexts after CONTEXT_TASK are interrupts. */
 	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
 			  source->waker.context > CONTEXT_TASK;
@@ -119,8 +119,8 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	if (collector->ctx->sees_interrupts)
 		wait->key.culprit = culprit_of_record(recent, &source->waker, 0);
 	feed_wait(collector->aggregator, source->kind, wait);
-	futex_verdicts_add(&collector->ctx->futex_verdicts, source->futex_site, &wait->key);
-	wait->speaks_for_overflow = overflows;
+	futex_classifier_add(&collector->ctx->futex_classifier, source->futex_site, &wait->key);
+	wait->represents_overflow = overflows;
 	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
 	/* This task may be a lock's owner, and a later record may refer to this wait's stack. */
@@ -302,9 +302,9 @@ static void finish(struct collector *collector)
 	uint32_t *holders = scheduler->skeleton->bss->iterator_control.holders;
 	uint64_t dropped = 0;
 
-	futex_verdicts_update(&ctx->futex_verdicts);
+	futex_classifier_update(&ctx->futex_classifier);
 	if (!ctx->times_all_waits)
-		futex_verdicts_retry_parked(&ctx->futex_verdicts);
+		futex_classifier_retry_parked(&ctx->futex_classifier);
 	recent_stacks_sweep(&ctx->recent_stacks, collector->aggregator->tick.end_ns);
 	if (!ctx->locks)
 		return;
@@ -330,7 +330,7 @@ static void unload(struct collector *collector)
 
 	collector->ctx->recent_stacks.sender = NULL;
 	futexes_clear(&scheduler->futexes);
-	futex_verdicts_clear(&collector->ctx->futex_verdicts);
+	futex_classifier_clear(&collector->ctx->futex_classifier);
 	task_table_clear(&scheduler->tasks);
 	scheduler_bpf__destroy(scheduler->skeleton);
 }

@@ -105,7 +105,7 @@ bool read_wait_record(struct collector *collector, const void *record, size_t si
 				       ? (double)weight_ns / (double)source->cutoff_ns
 				       : 1,
 		.sites = source->sites | ANY_SITE,
-		.speaks_for_overflow = source->overflow,
+		.represents_overflow = source->overflow,
 		.direct = source->direct,
 		.began_before_tracing = source->began_before_tracing,
 		.cpu = source->cpu,

@@ -12,8 +12,11 @@ void callers_add(struct callers *callers, const struct perf_record *sample, uint
 
 	if (!callers->added)
 		callers->copies.count = 0;
-	if (index == callers->copies.count)
+	if (index == callers->copies.count) {
 		vector_push(&callers->copies, (struct caller_copy){ 0 });
+		/* Sites are many, and most have only one sample. */
+		vector_shrink(&callers->copies);
+	}
 	callers->added++;
 
 	struct caller_copy *copy = &callers->copies.items[index];

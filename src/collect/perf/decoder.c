@@ -223,7 +223,7 @@ void trace_close_tick(struct trace *trace, uint64_t end_ns)
 	}
 }
 
-void trace_sweep(struct trace *trace)
+void trace_prune(struct trace *trace)
 {
 	vector_for_each(decoder, &trace->decoders) {
 		if ((*decoder)->type->prune)

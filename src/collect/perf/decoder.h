@@ -12,8 +12,8 @@
  *                   lets a report see each run
  *
  * For a file, recording/replay.c drives the trace, and input.h tells decoders about that file.
- * Live, tracer.h drives it, with events that are opened on what target.h has made of the target. In
- * both cases tasks.h keeps the names of threads.
+ * Live, perf_source.h drives it, with events that are opened on what target.h has made of the
+ * target. In both cases tasks.h keeps the names of threads.
  *
  * sideband.h stands apart. It sends the resolver the mappings of live processes, for BPF sources
  * too.
@@ -97,7 +97,7 @@ struct decoder_type {
 	/* Frees what it keeps for idle tasks. */
 	void (*prune)(struct decoder *decoder);
 	/* At the end of a file, warns of what that file lacked. */
-	void (*conclude)(struct decoder *decoder);
+	void (*warn_at_end)(struct decoder *decoder);
 	/* Frees what it holds, but not the decoder itself. */
 	void (*clear)(struct decoder *decoder);
 };
@@ -150,7 +150,7 @@ void trace_read(struct trace *trace, const void *bytes);
 void trace_add_lost(struct trace *trace, uint64_t lost);
 void trace_close_tick(struct trace *trace, uint64_t end_ns);
 /* Frees what is kept for tasks and locks that have gone quiet. */
-void trace_sweep(struct trace *trace);
+void trace_prune(struct trace *trace);
 
 /* The first event of that tracepoint whose format is known, or NULL. */
 const struct perf_event *find_tracepoint(const struct perf_events *events, const char *name);

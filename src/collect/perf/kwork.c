@@ -328,7 +328,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	return true;
 }
 
-static void conclude(struct decoder *decoder)
+static void warn_at_end(struct decoder *decoder)
 {
 	const struct kwork_decoder *kwork = (void *)decoder;
 
@@ -384,6 +384,6 @@ const struct decoder_type kwork_decoder = {
 	.prepare = prepare,
 	.handle_loss = handle_loss,
 	.flush = kwork_items_flush,
-	.conclude = conclude,
+	.warn_at_end = warn_at_end,
 	.clear = clear,
 };

@@ -154,7 +154,7 @@ static bool misses_cpus(const struct decoder *decoder)
 				 find_tracepoint(decoder->trace->events, END));
 }
 
-static void conclude(struct decoder *decoder)
+static void warn_at_end(struct decoder *decoder)
 {
 	if (misses_cpus(decoder))
 		context_warn(decoder->trace->ctx, "the recording covers only some CPUs, so a lock "
@@ -242,7 +242,7 @@ const struct decoder_type lock_decoder = {
 	.suits = suits,
 	.open_events = open_events,
 	.read_other = read_other,
-	.conclude = conclude,
+	.warn_at_end = warn_at_end,
 	.handle_loss = handle_loss,
 	.flush = flush,
 	.prune = prune,

@@ -80,7 +80,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	return true;
 }
 
-static void conclude(struct decoder *decoder)
+static void warn_at_end(struct decoder *decoder)
 {
 	if (!decoder->trace->is_whole || decoder->trace->ctx->target.cpus.count)
 		context_warn(decoder->trace->ctx,
@@ -98,5 +98,5 @@ const struct decoder_type offcpu_time_decoder = {
 	.suits = suits,
 	.needs_user_stacks = true,
 	.prepare = prepare,
-	.conclude = conclude,
+	.warn_at_end = warn_at_end,
 };

@@ -413,7 +413,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	return true;
 }
 
-static void conclude(struct decoder *decoder)
+static void warn_at_end(struct decoder *decoder)
 {
 	const struct switch_decoder *switches = (void *)decoder;
 
@@ -458,6 +458,6 @@ const struct decoder_type switch_decoder = {
 	.read_other = read_other,
 	.handle_loss = handle_loss,
 	.flush = flush,
-	.conclude = conclude,
+	.warn_at_end = warn_at_end,
 	.clear = clear,
 };

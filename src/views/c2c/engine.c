@@ -3,7 +3,7 @@
 
 #include "collect/memory/hardware.h"
 #include "collect/memory/software.h"
-#include "collect/perf/tracer.h"
+#include "collect/perf/perf_source.h"
 
 static enum engine choose_engine(struct view_data *data)
 {
@@ -30,7 +30,7 @@ struct source *c2c_open(struct view_data *data, struct error *error)
 
 	if (choose_engine(data) == ENGINE_SOFTWARE)
 		return software_create(ctx, &data->aggregator, error);
-	return tracer_create(&memory_decoder, ctx, &data->aggregator, error);
+	return perf_source_create(&memory_decoder, ctx, &data->aggregator, error);
 }
 
 bool c2c_probe(struct context *ctx, const char **how, struct error *error)

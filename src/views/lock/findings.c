@@ -119,7 +119,7 @@ void lock_survey_finish(struct survey *survey, const struct chains *chains)
 		 * once, from its lowest tid.
 		 */
 		if (group)
-			group->is_told = true;
+			group->is_reported = true;
 		if (link->cycle == link->wait.tid)
 			add_deadlock(survey, chains, link);
 	}

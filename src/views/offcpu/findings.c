@@ -96,7 +96,7 @@ static void say_waker(const struct group *group, struct buffer *text)
 	bool woke_most = group->culprit_ns >= group->total_ns / 2;
 
 	/* Time-outs ended most of the waits, or too many threads for one to matter. */
-	if (group->culprit_ns < group->total_ns / LEAST_PART && !group->has_culprit_inside)
+	if (group->culprit_ns < group->total_ns / LEAST_DIVISOR && !group->has_culprit_inside)
 		return;
 	if (!woke_most && group->has_culprit_inside) {
 		buffer_puts(text, ", woken by each other");

@@ -428,7 +428,7 @@ TEST(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once)
 	add_ended("a", 1, SECOND / 2, 2 * SECOND + 7, 1);
 	close_tick(&aggregator, all.end_ns);
 	history_resolve(&aggregator.history);
-	history_dissolve_open_waits(&aggregator.history, all, 0);
+	history_fold_open_waits(&aggregator.history, all, 0);
 	assert_int_equal(aggregator.history.open_waits.count, 0);
 	assert_int_equal(only_row(SECOND, 2 * SECOND)->total_ns, SECOND);
 

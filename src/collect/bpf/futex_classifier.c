@@ -1,17 +1,18 @@
 /* Classifies the call sites of futex waits by their stacks. */
-#include "collect/bpf/futex_verdicts.h"
+#include "collect/bpf/futex_classifier.h"
 
 #include "entries/offcpu.h"
 
 #define PENDING_LIMIT 4096
 
-void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait)
+void futex_classifier_add(struct futex_classifier *classifier, uint32_t site,
+			  const struct key *wait)
 {
 	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->hint == HINT_MUTEX ||
-	    verdicts->pending.count >= PENDING_LIMIT)
+	    classifier->pending.count >= PENDING_LIMIT)
 		return;
 	key_hold(wait);
-	vector_push(&verdicts->pending, (struct site_sample){ .site = site, .wait = *wait });
+	vector_push(&classifier->pending, (struct site_sample){ .site = site, .wait = *wait });
 }
 
 static enum site_kind kind_of_stack(struct key wait)
@@ -43,32 +44,32 @@ static void classify_site(struct futex_site *sites, const struct site_sample *sa
 	__atomic_store_n(classified, sample->site | kind, __ATOMIC_RELAXED);
 }
 
-void futex_verdicts_update(struct futex_verdicts *verdicts)
+void futex_classifier_update(struct futex_classifier *classifier)
 {
 	size_t kept = 0;
 
-	vector_for_each(sample, &verdicts->pending) {
+	vector_for_each(sample, &classifier->pending) {
 		if (key_is_pending(&sample->wait)) {
-			verdicts->pending.items[kept++] = *sample;
+			classifier->pending.items[kept++] = *sample;
 			continue;
 		}
-		classify_site(verdicts->sites, sample);
+		classify_site(classifier->sites, sample);
 		key_release(&sample->wait);
 	}
-	verdicts->pending.count = kept;
+	classifier->pending.count = kept;
 }
 
-void futex_verdicts_retry_parked(struct futex_verdicts *verdicts)
+void futex_classifier_retry_parked(struct futex_classifier *classifier)
 {
 	for (size_t i = 0; i < FUTEX_SITES; i++) {
-		if ((verdicts->sites[i].classified & SITE_KIND_MASK) == SITE_PARKED)
-			__atomic_store_n(&verdicts->sites[i].classified, 0, __ATOMIC_RELAXED);
+		if ((classifier->sites[i].classified & SITE_KIND_MASK) == SITE_PARKED)
+			__atomic_store_n(&classifier->sites[i].classified, 0, __ATOMIC_RELAXED);
 	}
 }
 
-void futex_verdicts_clear(struct futex_verdicts *verdicts)
+void futex_classifier_clear(struct futex_classifier *classifier)
 {
-	vector_for_each(sample, &verdicts->pending)
+	vector_for_each(sample, &classifier->pending)
 		key_release(&sample->wait);
-	vector_free(&verdicts->pending);
+	vector_free(&classifier->pending);
 }

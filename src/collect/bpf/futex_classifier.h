@@ -16,18 +16,19 @@ struct site_sample {
 };
 
 /* All zeroes, with `sites` set, is ready for use. */
-struct futex_verdicts {
+struct futex_classifier {
 	struct futex_site *sites; /* the programs' table */
 	VECTOR(struct site_sample) pending;
 };
 
 /* Queues a wait, whose key is the offcpu view's. It is dropped if the queue is full. */
-void futex_verdicts_add(struct futex_verdicts *verdicts, uint32_t site, const struct key *wait);
+void futex_classifier_add(struct futex_classifier *classifier, uint32_t site,
+			  const struct key *wait);
 /* Classifies the sites of the queued waits whose stacks have been resolved. */
-void futex_verdicts_update(struct futex_verdicts *verdicts);
+void futex_classifier_update(struct futex_classifier *classifier);
 /*
  * Forgets the sites that were found parked. It is for when parked waits are not timed, since no
  * later stack could then show that a lock shares their site.
  */
-void futex_verdicts_retry_parked(struct futex_verdicts *verdicts);
-void futex_verdicts_clear(struct futex_verdicts *verdicts);
+void futex_classifier_retry_parked(struct futex_classifier *classifier);
+void futex_classifier_clear(struct futex_classifier *classifier);
