@@ -30,7 +30,7 @@ struct token_rate {
 
 /*
  * A sample is paid for in one of two ways, whichever has less debt: from the common bucket, or from
- * both the waiter's own bucket and a pool.
+ * both the waiter's own bucket and a pool, which is a bucket that many such waiters share.
  */
 struct budget_rates {
 	struct token_rate common; /* open to all, so the longest waits get most of it */
@@ -124,11 +124,11 @@ SHARED_INLINE void budget_set_cutoff(const struct budget *budget, struct budget_
 	int64_t own = debt_level(own_ns, rates.own, now);
 	int64_t pool =
 		debt_level(budget->pool_ns[rates.pool_index % BUDGET_POOLS], rates.pool, now);
-	int64_t fair = own > pool ? own : pool;
-	int64_t level = fair < common ? fair : common;
+	int64_t own_or_pool = own > pool ? own : pool;
+	int64_t level = own_or_pool < common ? own_or_pool : common;
 
 	*draw = (struct sampling_draw){ .bonus_ns = draw->bonus_ns,
-					.charges_own_bucket = common > 0 && fair < common };
+					.charges_own_bucket = common > 0 && own_or_pool < common };
 	if (level > 0) {
 		uint64_t capped = level < HIGHEST_LEVEL ? (uint64_t)level : HIGHEST_LEVEL;
 

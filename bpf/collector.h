@@ -135,7 +135,7 @@ static inline uint32_t tag_number(uint64_t tag)
 #define OPEN_SHIFT 5
 #define OPEN_STATE 0x3		 /* each collector gives these bits its own meaning */
 #define OPEN_REPORTED 0x4	 /* user space holds the wait as an interval, and needs its end */
-#define OPEN_STACKED 0x8	 /* user space has its stack */
+#define OPEN_STACK_SENT 0x8	 /* user space has its stack */
 #define OPEN_BEFORE_TRACING 0x10 /* it began before pxtop did */
 
 static inline uint64_t open_word(uint64_t start_ns, uint64_t flags)

@@ -61,13 +61,13 @@ static __always_inline void read_lock_words(const struct futex_call *call, struc
 		return;
 	if (start && copy_user(words, sizeof(words), start, task, is_current) && is_rwlock(words)) {
 		futex->address = start;
-		futex->holder = words[RWLOCK_WRITER] & WORD_TID;
+		futex->holder = words[RWLOCK_WRITER] & FUTEX_WORD_TID;
 		return;
 	}
 	if (!copy_user(words, (MUTEX_KIND + 1) * sizeof(uint32_t), call->address, task, is_current))
 		return;
 	if (inherits_priority(call))
-		futex->holder = words[0] & WORD_TID;
+		futex->holder = words[0] & FUTEX_WORD_TID;
 	else if (call->address % 8 == 0 && is_mutex(words))
 		futex->holder = words[MUTEX_OWNER];
 }

@@ -3,7 +3,7 @@
 
 #include "wait_record.h"
 
-/* From <linux/futex.h>. */
+/* <linux/futex.h>'s FUTEX_WAIT and so on, under names that do not clash with it in user space. */
 #define OP_WAIT 0
 #define OP_WAKE 1
 #define OP_LOCK_PI 6
@@ -13,8 +13,9 @@
 #define OP_COMMAND 0x7f
 #define OP_PRIVATE 0x80
 #define OP_REALTIME 0x100
-#define WORD_HAS_WAITERS 0x80000000
-#define WORD_TID 0x3fffffff
+/* Its FUTEX_WAITERS and FUTEX_TID_MASK. */
+#define FUTEX_WORD_WAITERS 0x80000000
+#define FUTEX_WORD_TID 0x3fffffff
 
 struct futex_call {
 	uint64_t address;
@@ -58,7 +59,7 @@ SHARED_INLINE enum wait_hint hint_of_operation(const struct futex_call *call)
 	uint32_t command = call->operation & OP_COMMAND;
 
 	if (inherits_priority(call))
-		return HINT_MUTEX;
+		return HINT_PI_FUTEX;
 	if (command == OP_WAIT_REQUEUE_PI)
 		return HINT_PARKED;
 	return command == OP_WAIT || command == OP_WAIT_BITSET ? HINT_FUTEX : HINT_NONE;
@@ -68,7 +69,7 @@ SHARED_INLINE enum wait_hint hint_of_operation(const struct futex_call *call)
 SHARED_INLINE bool may_be_glibc_lock(const struct futex_call *call)
 {
 	return inherits_priority(call) || call->value == 2 || call->value == 3 ||
-	       awaits_turn_to_read(call) || (call->value & WORD_HAS_WAITERS);
+	       awaits_turn_to_read(call) || (call->value & FUTEX_WORD_WAITERS);
 }
 
 /* Where a glibc rwlock would begin, if this is a wait on one of its words; or else 0. */
@@ -76,7 +77,7 @@ SHARED_INLINE uint64_t rwlock_start(const struct futex_call *call)
 {
 	if ((call->operation & OP_COMMAND) != OP_WAIT_BITSET ||
 	    !((call->operation & OP_REALTIME) || call->is_timed) ||
-	    (call->value & WORD_HAS_WAITERS))
+	    (call->value & FUTEX_WORD_WAITERS))
 		return 0;
 	if (awaits_turn_to_read(call))
 		return call->address;
@@ -95,5 +96,5 @@ SHARED_INLINE bool is_mutex(const uint32_t *words)
 {
 	return words[MUTEX_USERS] && words[MUTEX_USERS] <= UINT16_MAX &&
 	       words[MUTEX_KIND] < 0x400 && !(words[MUTEX_KIND] & 0xc) &&
-	       (!words[MUTEX_DEPTH] || words[MUTEX_KIND]) && words[MUTEX_OWNER] <= WORD_TID;
+	       (!words[MUTEX_DEPTH] || words[MUTEX_KIND]) && words[MUTEX_OWNER] <= FUTEX_WORD_TID;
 }

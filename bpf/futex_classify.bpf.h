@@ -103,12 +103,12 @@ static __always_inline void score_wake_up(struct futex_wait *futex,
 					  const struct task_storage *releaser,
 					  const uint64_t *registers)
 {
-	if (futex->hint == HINT_MUTEX || futex->hint == HINT_PARKED)
+	if (futex->hint == HINT_PI_FUTEX || futex->hint == HINT_PARKED)
 		return;
 
 	bool waited_here = releaser->attribution.lock == futex->identity;
-	bool is_owner = futex->holder == releaser->own_tid ||
-			futex->value == (WORD_HAS_WAITERS | releaser->own_tid);
+	bool is_owner = futex->holder == releaser->namespace_tid ||
+			futex->value == (FUTEX_WORD_WAITERS | releaser->namespace_tid);
 	/* The waiters of a lock take it in turn, so each goes on to wake one other. */
 	bool hands_over = waited_here && futex->value &&
 			  releaser->attribution.value == futex->value &&

@@ -14,7 +14,7 @@
 #define FUTEX_FRAME_WORDS 320
 
 /* Where a futex lies in shared memory, in the terms of the kernel's futex_key. */
-struct shared_place {
+struct shared_futex_key {
 	uint64_t inode; /* 0 if the memory is private */
 	uint64_t offset;
 };
@@ -34,7 +34,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 struct queue_search {
 	uint64_t task, top; /* of its kernel stack */
 	uint32_t in_page;
-	struct shared_place place;
+	struct shared_futex_key place;
 };
 
 static long look_for_queue_entry(uint32_t index, struct queue_search *search)
@@ -55,7 +55,8 @@ static long look_for_queue_entry(uint32_t index, struct queue_search *search)
  * pointer to the task and by the futex's offset in its page. These reads take no lock and cannot
  * fault, but there are many of them.
  */
-static __always_inline struct shared_place place_by_key(struct task_struct *task, uint64_t address)
+static __always_inline struct shared_futex_key place_by_key(struct task_struct *task,
+							    uint64_t address)
 {
 	uint64_t registers = (uint64_t)bpf_task_pt_regs(task);
 	struct queue_search search = { .task = (uint64_t)task,
@@ -73,8 +74,8 @@ static __always_inline struct shared_place place_by_key(struct task_struct *task
  * while the address space is being changed, and always on PREEMPT_RT. It is only for the current
  * task: on another, it uses an mm_struct that may have been freed (CVE-2026-93137).
  */
-static __always_inline struct shared_place place_by_mapping(struct futex_mapping *kept,
-							    uint64_t address, uint64_t now)
+static __always_inline struct shared_futex_key place_by_mapping(struct futex_mapping *kept,
+								uint64_t address, uint64_t now)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct futex_mapping found = { .until_ns = now + MAPPING_LIFE_NS };
@@ -87,8 +88,8 @@ static __always_inline struct shared_place place_by_mapping(struct futex_mapping
 	}
 	if (!covers)
 		return place_by_key(current, address);
-	return (struct shared_place){ .inode = kept->inode,
-				      .offset = address - kept->start + kept->offset };
+	return (struct shared_futex_key){ .inode = kept->inode,
+					  .offset = address - kept->start + kept->offset };
 }
 
 /* The hash is never 0, and never a kernel address, which would pass for a kernel lock. */
@@ -104,7 +105,7 @@ static __always_inline void identify_futex(struct futex_wait *futex, const struc
 					   struct task_struct *task, bool is_current,
 					   struct futex_mapping *kept, uint64_t now)
 {
-	struct shared_place place = { 0 };
+	struct shared_futex_key place = { 0 };
 
 	if (!(call->operation & OP_PRIVATE) && is_current)
 		place = place_by_mapping(kept, call->address, now);

@@ -239,7 +239,7 @@ static __always_inline void report_open_wait(struct seq_file *output, struct tas
 				   .type = lock_type(wait->flags) };
 
 	describe_lock_wait(&open_sample.wait, RECORD_OPEN, &open);
-	if (!(word & OPEN_STACKED))
+	if (!(word & OPEN_STACK_SENT))
 		set_frames(&open_sample, bpf_get_task_stack(task, open_sample.frames,
 							    sizeof(open_sample.frames), 0));
 	/* If the word is unchanged, so is everything that was read above. */
@@ -248,7 +248,7 @@ static __always_inline void report_open_wait(struct seq_file *output, struct tas
 	word |= OPEN_REPORTED;
 	if (!bpf_seq_write(output, &open_sample, (uint32_t)kernel_sample_size(&open_sample)) &&
 	    open_sample.wait.kernel_frames)
-		__sync_val_compare_and_swap(&wait->open, word, word | OPEN_STACKED);
+		__sync_val_compare_and_swap(&wait->open, word, word | OPEN_STACK_SENT);
 }
 
 /*

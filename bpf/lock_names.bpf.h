@@ -22,10 +22,10 @@ static __always_inline void name_spinlock(struct lock_label *label, uint64_t add
 
 	if (OBJECT_AT(address, struct sighand_struct, siglock) == BPF_CORE_READ(task, sighand)) {
 		label->name = NAME_SIGLOCK;
-		label->place = pid_in_own_namespace(task->group_leader);
+		label->address_or_id = pid_in_own_namespace(task->group_leader);
 	} else if (bpf_core_field_exists(queue->cfs.rq) && BPF_CORE_READ(queue, cfs.rq) == queue) {
 		label->name = NAME_RQ_LOCK;
-		label->place = (uint64_t)BPF_CORE_READ(queue, cpu);
+		label->address_or_id = (uint64_t)BPF_CORE_READ(queue, cpu);
 	}
 }
 
@@ -38,16 +38,17 @@ static __always_inline void name_rwsem(struct lock_label *label, uint64_t addres
 
 	if (memory == own) {
 		label->name = NAME_MMAP_LOCK;
-		label->place = pid_in_own_namespace(task->group_leader);
+		label->address_or_id = pid_in_own_namespace(task->group_leader);
 	} else if (BPF_CORE_READ(inode, i_data.host) == inode) {
 		label->name = NAME_I_RWSEM;
-		label->place = BPF_CORE_READ(inode, i_ino);
+		label->address_or_id = BPF_CORE_READ(inode, i_ino);
 	} else if (own && bpf_core_field_exists(memory->owner) &&
 		   BPF_CORE_READ(memory, task_size) == BPF_CORE_READ(own, task_size) &&
 		   BPF_CORE_READ(memory, owner, mm) == memory) {
 		/* Another process's, as when ps reads it. */
 		label->name = NAME_MMAP_LOCK;
-		label->place = pid_in_own_namespace(BPF_CORE_READ(memory, owner, group_leader));
+		label->address_or_id =
+			pid_in_own_namespace(BPF_CORE_READ(memory, owner, group_leader));
 	}
 }
 
@@ -60,7 +61,7 @@ static __always_inline void name_lock(struct lock_label *label, uint64_t address
 				      const struct task_struct *task)
 {
 	label->name = NAME_NONE;
-	label->place = 0;
+	label->address_or_id = 0;
 	if (type == LOCK_SPIN)
 		name_spinlock(label, address, task);
 	else if (is_rwsem(type))

@@ -133,7 +133,7 @@ SHARED_INLINE void explain_hold(struct attribution *attribution, const struct at
 		attribution->owner.awaited = past[i].lock;
 	}
 	if (lacks_stack && !attribution->owner.waited)
-		attribution->owner.doubts |= DOUBT_OF_PLACE;
+		attribution->owner.doubts |= DOUBT_NO_STACK;
 }
 
 /*

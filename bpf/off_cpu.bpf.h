@@ -44,7 +44,7 @@ static __always_inline enum wait_state classify_state(const struct task_struct *
 static __always_inline bool reopen(struct task_storage *storage, uint64_t word,
 				   enum wait_state state, uint64_t last_tick_ns)
 {
-	uint64_t changed = (word & ~(uint64_t)(OPEN_STATE | OPEN_STACKED)) | state;
+	uint64_t changed = (word & ~(uint64_t)(OPEN_STATE | OPEN_STACK_SENT)) | state;
 
 	if (word & OPEN_REPORTED) {
 		if (open_start_ns(word) >= last_tick_ns)
@@ -121,7 +121,7 @@ static __always_inline void describe_off_cpu(struct wait_record *wait, enum reco
 	wait->futex_site = storage->futex.site;
 	wait->woken_ns = woken_at(storage, word);
 	wait->address = storage->futex.identity;
-	wait->label.place = storage->futex.address;
+	wait->label.address_or_id = storage->futex.address;
 	wait->label.holder = storage->futex.holder;
 	if ((word & OPEN_STATE) != STATE_PREEMPTED && storage->woken_ns)
 		wait->waker = storage->waker;

@@ -7,9 +7,9 @@
  *
  *   sched_switch, as prev  switch_out() opens a wait: the word gets the time and the task's
  *                          state. If the task sleeps in futex(), it notes which futex.
- *   sched_waking           on_waking() notes the time and the waker, draws for a stack, and
- *                          for a lock works out the owner (waker.bpf.h).
- *   sched_switch, as next  switch_in() sets WORD_RUNNING and ends the wait, which is either
+ *   sched_waking           on_waking() notes the time and the waker, draws for a sample (budget.h),
+ *                          and for a lock works out the owner (waker.bpf.h).
+ *   sched_switch, as next  switch_in() sets OPEN_RUNNING and ends the wait, which is either
  *                          counted or sent as a record (wait_end.bpf.h).
  *   the resume hook        adds the user stack to a sampled wait. It is sched_exit_tp, or else
  *                          a kprobe on finish_task_switch().
@@ -98,7 +98,7 @@ static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct
 	storage->futex = (struct futex_wait){ 0 };
 	storage->draw.is_drawn = false;
 	if ((state & TASK_DEAD) || !passes) {
-		WRITE_ONCE(storage->open, WORD_IGNORED);
+		WRITE_ONCE(storage->open, OPEN_IGNORED);
 		return;
 	}
 
@@ -116,7 +116,7 @@ static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct
 static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct *task,
 				      struct task_storage *storage, struct clocks clocks)
 {
-	uint64_t word = exchange(&storage->open, WORD_RUNNING);
+	uint64_t word = exchange(&storage->open, OPEN_RUNNING);
 
 	if (!word)
 		word = word_before_first_run(task, storage);
@@ -129,7 +129,7 @@ static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct 
 	if (start_ns)
 		end_wait(cpu, task, storage, word, clocks.now > start_ns ? clocks.now : start_ns);
 	else /* If it is already running, no hook saw it leave. */
-		cpu->common.unmatched += word == WORD_RUNNING;
+		cpu->common.unmatched += word == OPEN_RUNNING;
 	storage->woken_ns = 0;
 }
 

@@ -50,8 +50,8 @@ SHARED_INLINE enum wait_hint hint_of_class(uint32_t index)
 }
 
 /* Open words that have no start time. 0 means that no switch has been seen. */
-#define WORD_RUNNING 1
-#define WORD_IGNORED 2 /* off the CPU, but dead or outside the filter */
+#define OPEN_RUNNING 1
+#define OPEN_IGNORED 2 /* off the CPU, but dead or outside the filter */
 
 #define FUTEX_IS_SHARED 0x2 /* a bit of the identity: the futex is in shared memory */
 

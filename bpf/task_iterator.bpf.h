@@ -69,9 +69,10 @@ static __always_inline void backfill_wait(struct task_struct *task, struct task_
 static __always_inline void backfill_task(struct task_struct *task, struct task_storage *storage)
 {
 	uint64_t all_since_ns = sched_control.all_since_ns;
-	uint64_t since_ns = all_since_ns	     ? all_since_ns
-			    : storage->has_held_lock ? iterator_control.until_ns
-						     : control.start_ns;
+	uint64_t since_ns = all_since_ns;
+
+	if (!all_since_ns)
+		since_ns = storage->has_held_lock ? iterator_control.until_ns : control.start_ns;
 
 	if (task->exit_state ||
 	    (READ_ONCE(storage->open) && !ran_from_start(storage, all_since_ns)))
@@ -83,7 +84,7 @@ static __always_inline void backfill_task(struct task_struct *task, struct task_
 		return;
 	}
 	if (!passes_filters(task, task->thread_info.cpu)) {
-		__sync_val_compare_and_swap(&storage->open, 0, WORD_IGNORED);
+		__sync_val_compare_and_swap(&storage->open, 0, OPEN_IGNORED);
 		return;
 	}
 	if (task->on_cpu && all_since_ns)
@@ -173,7 +174,7 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 		return;
 	iterator_control.bytes -= (int64_t)size;
 	if (readable)
-		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACKED);
+		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACK_SENT);
 }
 
 /* The program is sleepable, so that it can copy other tasks' user stacks. */
@@ -202,7 +203,7 @@ int sched_iterator(struct bpf_iter__task *context)
 	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
 		return 0;
 	note_reported(storage, record);
-	if (record->open && !(record->open & OPEN_STACKED))
+	if (record->open && !(record->open & OPEN_STACK_SENT))
 		send_open_stack(task, storage, record->open);
 	return 0;
 }

@@ -94,7 +94,7 @@ static __always_inline struct task_storage *mark_task(struct task_struct *task, 
 	initial->pid = pid_in_own_namespace(task->group_leader);
 	initial->tid = tid;
 	initial->namespace = BPF_CORE_READ(namespace, ns.inum);
-	initial->own_tid = (uint32_t)own.nr;
+	initial->namespace_tid = (uint32_t)own.nr;
 	initial->born_ns = task->start_time;
 
 	struct task_storage *storage =

@@ -129,7 +129,7 @@ static __always_inline void identify(struct task_identity *identity, const struc
 		identity->pid = storage->pid;
 		identity->tid = storage->tid;
 		identity->namespace = storage->namespace;
-		identity->own_tid = storage->own_tid;
+		identity->namespace_tid = storage->namespace_tid;
 	}
 	/* A thread that calls exec takes over its leader's number. */
 	if (task->pid == task->tgid)

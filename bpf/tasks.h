@@ -56,7 +56,7 @@ struct task_storage {
 	bool inherited; /* what it forks is a target too */
 	uint32_t pid;
 	uint32_t tid;
-	uint32_t namespace, own_tid;
+	uint32_t namespace, namespace_tid;
 	uint64_t born_ns;
 
 	/* The lock collector's. */

@@ -64,7 +64,7 @@ static __always_inline const struct lock_wait *awaited_lock(const struct task_st
 	return wait->address && wait->generation == sleep_generation(task) ? wait : NULL;
 }
 
-/* Fills in all but the task, for a wait with no stack that stands for itself alone. */
+/* Fills in all but the task, for a wait with no stack that is no sample of others. */
 static __always_inline void describe_wait(struct wait_record *wait, enum record_kind kind,
 					  uint8_t type, uint64_t word, uint64_t now)
 {

@@ -146,8 +146,8 @@ static __always_inline void count_wait(struct sched_cpu *cpu, struct task_struct
 }
 
 /*
- * Such a sample wakes user space at once. The sooner that classifies a new call site, the fewer of
- * the site's waits are of unknown kind.
+ * The first sample of a call site wakes user space at once, to have the site classified. Until
+ * then, its waits are of unknown kind.
  */
 static __always_inline bool is_first_of_site(const struct wait_record *wait)
 {
@@ -249,7 +249,7 @@ static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_stru
 
 	describe_off_cpu(&kernel->wait, RECORD_WAIT, task, storage, word, now);
 	storage->past[0].hint = (uint8_t)kernel->wait.hint;
-	storage->past[0].has_stack = sampled || (word & OPEN_STACKED);
+	storage->past[0].has_stack = sampled || (word & OPEN_STACK_SENT);
 	if (sampled) {
 		kernel->wait.cutoff_ns = storage->draw.cutoff_ns;
 		kernel->wait.bonus_ns = storage->draw.bonus_ns;
@@ -280,7 +280,7 @@ static __always_inline void end_wait(struct sched_cpu *cpu, struct task_struct *
 		note_call_site(task, storage, duration_ns, now);
 	refresh_hint(&storage->futex);
 
-	bool sampled = !(word & OPEN_STACKED) && !is_ruled_out(&storage->draw, duration_ns) &&
+	bool sampled = !(word & OPEN_STACK_SENT) && !is_ruled_out(&storage->draw, duration_ns) &&
 		       should_sample_at_end(cpu, storage, duration_ns, now);
 
 	storage->mean_wait_ns += duration_ns / 8 - storage->mean_wait_ns / 8;

@@ -21,7 +21,8 @@ struct task_identity {
 	uint32_t tid;
 	char comm[COMM_SIZE];
 	char process[COMM_SIZE];
-	uint32_t namespace, own_tid; /* the inode of its own pid namespace, and its tid there */
+	uint32_t namespace,
+		namespace_tid; /* the inode of its own pid namespace, and its tid there */
 };
 
 enum wait_state {
@@ -42,12 +43,12 @@ enum culprit_context {
 
 /* Reasons to be unsure of a culprit. Recordings store these by number. */
 enum culprit_doubt {
-	/* Only the words beside the futex name it, which holds only if the lock is glibc's. */
-	DOUBT_FROM_WORD = 1 << 0,
-	/* It is one of many that held up a pool of threads, and may not have held up this one. */
-	DOUBT_OF_THREAD = 1 << 1,
+	/* It was read from the lock's owner field, which is right only if the lock is glibc's. */
+	DOUBT_FROM_LOCK_FIELD = 1 << 0,
+	/* It was imputed from another thread's sample, and may not have held up this one. */
+	DOUBT_IMPUTED = 1 << 1,
 	/* It was off the CPU during its hold, but that wait has no stack. */
-	DOUBT_OF_PLACE = 1 << 2,
+	DOUBT_NO_STACK = 1 << 2,
 	/* It was the last reader to leave. Others may have held the lock for longer. */
 	DOUBT_LAST_READER = 1 << 3,
 };
@@ -74,7 +75,7 @@ enum wait_hint {
 	HINT_NONE,
 	HINT_PARKED,	 /* on a futex that is no lock, unless its stack says otherwise */
 	HINT_FUTEX_LOCK, /* on a futex that is a lock, unless its stack says otherwise */
-	HINT_MUTEX,	 /* on a futex that is surely one */
+	HINT_PI_FUTEX,	 /* on a priority-inheriting futex, which is surely a lock */
 	HINT_KERNEL_LOCK,
 	HINT_IO,
 	HINT_FUTEX,	    /* on a futex of unknown kind */
@@ -85,7 +86,7 @@ enum wait_hint {
 
 static inline bool hint_is_futex_lock(uint32_t hint)
 {
-	return hint == HINT_FUTEX_LOCK || hint == HINT_MUTEX;
+	return hint == HINT_FUTEX_LOCK || hint == HINT_PI_FUTEX;
 }
 
 static inline bool hint_is_futex(uint32_t hint)
@@ -105,9 +106,11 @@ enum lock_name {
 
 struct lock_label {
 	/* A futex's address, or the pid, inode or CPU that a named lock belongs to. */
-	uint64_t place;
+	uint64_t address_or_id;
 	uint32_t name;
-	uint32_t holder; /* as the futex names it: a tid in the waiter's pid namespace */
+	/* The tid in the lock's owner field, in the waiter's pid namespace. It may become the
+	 * owner. */
+	uint32_t holder;
 };
 
 /* A wait is in exactly one RECORD_WAIT or in a counter, never in both. */
@@ -134,7 +137,7 @@ struct wait_record {
 	uint64_t end_ns; /* or when it was seen open */
 	/* It was sampled with probability min(1, (duration + bonus) / cutoff): see budget.h. */
 	uint64_t cutoff_ns, bonus_ns;
-	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
+	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
 	uint64_t address;  /* of a kernel lock, or the identity of a futex */
 	uint64_t sites;	   /* where its thread is known to wait: see call_site.bpf.h */
 	uint32_t futex_site;

@@ -129,7 +129,7 @@ static OUT_OF_LINE void attribute_to_waker(struct task_storage *storage, struct 
 	explain_hold(attribution, &releaser->attribution, releaser->past, free_ns);
 	if (ends_reading(&storage->futex, registers))
 		attribution->owner.doubts |= DOUBT_LAST_READER;
-	if (is_lock && (attribution->owner.doubts & DOUBT_OF_PLACE) &&
+	if (is_lock && (attribution->owner.doubts & DOUBT_NO_STACK) &&
 	    length_ns(attribution->held) > LONG_HOLD_NS)
 		releaser->blocks_in_locks = true;
 }

@@ -233,7 +233,7 @@ void action_toggle_idle(struct ui *ui, int key)
 void action_toggle_pause(struct ui *ui, int key)
 {
 	(void)key;
-	ui->is_held = !ui->is_held && !ui->ended;
+	ui->is_paused = !ui->is_paused && !ui->ended;
 	timeline_follow(ui);
 }
 

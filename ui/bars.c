@@ -43,8 +43,8 @@ static void draw_status(struct ui *ui, struct pen pen)
 		must_asprintf(" cpu %s%.1f%%", marks[ui->cost.accuracy], ui->cost.percent);
 	scoped_free char *lost = must_asprintf(" lost %" PRIu64, table->losses.lost);
 	scoped_free char *window = must_asprintf(
-		ui->line->input || ui->is_held || pen.end < WIDE_SCREEN ? " %.1f s"
-									: " last %.1f s",
+		ui->line->input || ui->is_paused || pen.end < WIDE_SCREEN ? " %.1f s"
+									  : " last %.1f s",
 		seconds);
 	const char *source = dataset_source_name(ui->dataset, ui->view);
 	scoped_buffer struct buffer target = { 0 };
@@ -73,16 +73,16 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 
 	if (floor_ns > ui_data(ui)->threshold_ns)
 		buffer_printf(&state, "  direct events from %s", format_duration(floor_ns).text);
-	if (ui->is_held && ui->ended)
+	if (ui->is_paused && ui->ended)
 		buffer_printf(&state, "  at %s", timeline_describe(ui, ui->window.end_ns).text);
 	else if (ui->ended && !ui->line->command && target_end)
 		buffer_printf(&state, "  ENDED, %s", target_end);
 	else if (ui->ended && !ui->line->input)
 		buffer_printf(&state, "  ENDED, status %d", session_command(ui->session)->status);
-	else if (ui->is_held && ui->window.end_ns < ui->latest_ns)
+	else if (ui->is_paused && ui->window.end_ns < ui->latest_ns)
 		buffer_printf(&state, "  PAUSED at %s",
 			      timeline_describe(ui, ui->window.end_ns).text);
-	else if (ui->is_held)
+	else if (ui->is_paused)
 		buffer_puts(&state, "  PAUSED");
 	else if (target_end)
 		buffer_printf(&state, "  %s", target_end);

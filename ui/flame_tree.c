@@ -7,7 +7,7 @@
 #include "report/call_paths.h"
 
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
-#define LEAST_DIVISOR 16384
+#define WINDOW_DIVISOR 16384
 
 struct builder {
 	struct flame_tree *tree;
@@ -92,10 +92,10 @@ static void link_children(struct flame_tree *tree)
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		      const struct grouping *grouping, const struct table *table, bool is_inverted)
 {
-	bool is_large = view->has_stacks && table->rows.count > LEAST_DIVISOR;
+	bool is_large = view->has_stacks && table->rows.count > WINDOW_DIVISOR;
 	struct builder builder = {
 		.tree = tree,
-		.least_weight = is_large ? table->summary.stats.total_ns / LEAST_DIVISOR : 0,
+		.least_weight = is_large ? table->summary.stats.total_ns / WINDOW_DIVISOR : 0,
 		.is_inverted = is_inverted
 	};
 

@@ -189,14 +189,14 @@ void list_draw_why_empty(const struct ui *ui, struct area area)
 		buffer_puts(&reason, "Starting...");
 	else if (!dataset_view_runs(ui->dataset, ui->view) && !ui->ended)
 		buffer_printf(&reason, "Press %zu to start %s.", view_index(ui->view) + 1,
-			      ui->view->words.invitation ? ui->view->words.invitation
-							 : "this view");
+			      ui->view->words.start_prompt ? ui->view->words.start_prompt
+							   : "this view");
 	else if (!dataset_view_runs(ui->dataset, ui->view))
 		buffer_puts(&reason, "This view was not running while the command was.");
 	else if (!ui->table_view)
 		buffer_puts(&reason, "Adding up...");
 	else if (!window_length_ns(ui->table.window))
-		buffer_puts(&reason, ui->is_held
+		buffer_puts(&reason, ui->is_paused
 					     ? "This view had not begun at this time. ] goes on."
 					     : "Gathering...");
 	else if (ui->display->stack_filter.terms.count)

@@ -147,7 +147,7 @@ static void tick(struct screen *screen, uint64_t now)
 
 	pacer_begin(&screen->upkeep);
 	session_tick(ui->session, TICK_ROUTINE);
-	session_age(ui->session, ui->is_held ? ui->window : edge);
+	session_age(ui->session, ui->is_paused ? ui->window : edge);
 	pacer_end();
 	if (now < screen->due_ns)
 		return;
@@ -226,7 +226,7 @@ static void run_deferred_commands(struct screen *screen)
 	if (deferred.resets && !ui->ended) {
 		session_reset(ui->session);
 		ui->latest_ns = session_time_ns(ui->session);
-		ui->is_held = false;
+		ui->is_paused = false;
 		timeline_follow(ui);
 	}
 	if (deferred.exports) {

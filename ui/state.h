@@ -105,10 +105,10 @@ struct ui {
 	struct deferred_commands deferred;
 
 	struct window window;
-	uint64_t length_ns; /* that the user wants of it: see struct screen_options */
+	uint64_t length_ns; /* the length that the user has chosen: see struct screen_options */
 	uint64_t latest_ns; /* the end of the last tick that is fit to show */
-	bool is_held;	    /* the window stays where it is, while capture goes on */
-	bool ended;	    /* the command or the target has, or this is a file */
+	bool is_paused;	    /* the window stays where it is, while capture goes on */
+	bool ended;	    /* the command or the target has exited, or this is a recording */
 	struct cost cost;
 
 	enum page page;

@@ -21,7 +21,7 @@ static void place_window(struct ui *ui, uint64_t end_ns)
 
 void timeline_follow(struct ui *ui)
 {
-	if (!ui->is_held)
+	if (!ui->is_paused)
 		place_window(ui, ui->latest_ns);
 }
 
@@ -30,7 +30,7 @@ void timeline_go_to(struct ui *ui, uint64_t time_ns)
 {
 	if (ui->length_ns == WHOLE_RUN)
 		ui->length_ns = ONE_TICK;
-	ui->is_held = true;
+	ui->is_paused = true;
 	place_window(ui, MIN(time_ns, ui->latest_ns));
 }
 
@@ -51,7 +51,7 @@ void timeline_step(struct ui *ui, bool is_forward)
 		timeline_go_to(ui, ui->window.end_ns + 1);
 	}
 	if (is_forward && ui->window.end_ns >= ui->latest_ns) {
-		ui->is_held = false;
+		ui->is_paused = false;
 		timeline_follow(ui);
 	}
 }
@@ -64,7 +64,7 @@ void timeline_seek_peak(struct ui *ui, bool is_forward)
 	vector_for_each(slice, session_timeline(ui->session)) {
 		uint64_t end_ns = slice->window.end_ns;
 		bool is_ahead = is_forward ? end_ns > ui->window.end_ns
-					   : end_ns < ui->window.end_ns || !ui->is_held;
+					   : end_ns < ui->window.end_ns || !ui->is_paused;
 
 		if ((is_ahead || ui->length_ns == WHOLE_RUN) &&
 		    slice->peaks[view] > (highest ? highest->peaks[view] : 0))
@@ -93,8 +93,8 @@ void timeline_next_length(struct ui *ui)
 	next %= ARRAY_SIZE(lengths);
 	ui->length_ns = lengths[next].ns;
 	if (ui->length_ns == WHOLE_RUN && ui->ended)
-		ui->is_held = false;
-	place_window(ui, ui->is_held ? ui->window.end_ns : ui->latest_ns);
+		ui->is_paused = false;
+	place_window(ui, ui->is_paused ? ui->window.end_ns : ui->latest_ns);
 	ui_notify(ui, NOTICE_GOOD, "Window: %s", lengths[next].name);
 }
 

@@ -146,8 +146,8 @@ static void warn(const struct recording *recording)
 
 	if (file->damage.message[0])
 		complain("%s %s", file->path, file->damage.message);
-	if (recording->unformatted.message[0])
-		complain("%s cannot be decoded: %s", file->path, recording->unformatted.message);
+	if (recording->format_error.message[0])
+		complain("%s cannot be decoded: %s", file->path, recording->format_error.message);
 	if (file->malformed)
 		complain("%s has %" PRIu64 " samples of no known event, which are not counted",
 			 file->path, file->malformed);

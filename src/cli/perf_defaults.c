@@ -56,7 +56,7 @@ static void keep_to_perf(struct arguments *arguments, struct selection *selectio
 {
 	bool has_futexes = selection->kinds >> LOCK_FUTEX;
 
-	arguments->line.dataset.capture.keeps_to_perf =
+	arguments->line.dataset.capture.perf_compatible =
 		!has_futexes && !(arguments->group_by && !strcmp(arguments->group_by, "owner"));
 	if (!selection->kinds)
 		selection->kinds = (UINT64_C(1) << LOCK_FUTEX) - 1;

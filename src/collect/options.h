@@ -41,8 +41,8 @@ struct capture_options {
 	const struct run_observer *observer; /* may be NULL */
 
 	/* lock's. */
-	bool counts_parked; /* every futex wait is wanted */
-	bool keeps_to_perf; /* only what perf lock has: no futex, and no owner's stack */
+	bool counts_parked;   /* every futex wait is wanted */
+	bool perf_compatible; /* only what perf lock has: no futex, and no owner's stack */
 
 	struct memory_options memory;
 };

@@ -59,8 +59,8 @@ void playback_add_view(struct dataset *dataset, const struct view *view, uint32_
 	data->source_name = "file";
 	data->decoder = replay_add_view(dataset->replay, &replayed, &data->problem);
 	data->began = data->decoder;
-	if (data->decoder && view->recording.played)
-		view->recording.played(data);
+	if (data->decoder && view->recording.on_replay)
+		view->recording.on_replay(data);
 }
 
 bool playback_begin(struct dataset *dataset, struct window bounds, bool has_intervals,

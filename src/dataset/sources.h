@@ -23,7 +23,7 @@ void sources_tick(struct dataset *dataset, enum flush_mode mode);
 /* Whether the stack of any open wait has yet to be named. */
 bool sources_have_pending_open_waits(const struct dataset *dataset);
 
-/* The rest is for views. */
+/* The rest is for views. A helper is a source that runs only because another view needs it. */
 
 bool sources_use_bpf(const struct dataset *dataset, const struct view *view);
 
@@ -32,5 +32,6 @@ enum helper_role {
 	HELPER_PARTIAL, /* it need gather only what the other view takes from it */
 };
 
-/* Opens a view's BPF collector for the sake of another view. A failure is no problem. */
+/* Opens a view's BPF collector for the sake of another view. If that fails, the view is left as it
+ * was. */
 void sources_open_helper(struct dataset *dataset, const struct view *view, enum helper_role role);

@@ -91,7 +91,8 @@ struct view_source {
 	const struct decoder_type *const *decoders;
 	const struct view *const *inputs; /* the views that must run for it to be whole */
 
-	/* Opens other views' sources to help its own. Then each is told of those that it got. */
+	/* Opens other views' sources that its own needs. `connect` runs once all of those are open.
+	 */
 	void (*open_helpers)(struct view_data *data);
 	void (*connect)(struct view_data *data);
 	/* Runs once every source has delivered a tick, and before the tick is closed. */
@@ -116,7 +117,7 @@ struct view_recording {
 	uint32_t (*recorded_as)(struct view_data *data); /* NULL for ticks alone */
 	const struct view *const *instead; /* the views to record for one that has no history */
 	/* Runs once its part of a file has a decoder. */
-	void (*played)(struct view_data *data);
+	void (*on_replay)(struct view_data *data);
 };
 
 /* How its entries become rows. See struct query. */
@@ -158,7 +159,7 @@ struct view_words {
 	const char *kind;	     /* what its kinds are, such as "state" */
 	const char *legend;	     /* below its table in text */
 	const char *trend_of;	     /* if that is not the total */
-	const char *invitation;	     /* what starting it does, if it runs only when named */
+	const char *start_prompt;    /* what starting it does, if it runs only when named */
 	const char *no_rows;	     /* in text */
 	const char *never_any_rows;  /* on the screen: why there may have been none at any time */
 	const char *no_rows_now;     /* the same, if there was some load at other times */

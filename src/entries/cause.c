@@ -40,7 +40,7 @@ static struct cause cause_of(const struct stack *stack, const struct stack *wake
 		return (struct cause){ .reason = REASON_PREEMPTED };
 	if (state == STATE_STOPPED)
 		return (struct cause){ .reason = REASON_STOPPED };
-	if (hint == HINT_MUTEX || hint == HINT_KERNEL_LOCK)
+	if (hint == HINT_PI_FUTEX || hint == HINT_KERNEL_LOCK)
 		return (struct cause){ .reason = REASON_LOCK };
 
 	/* Once it has ended, the waker shows what completed. */

@@ -47,7 +47,7 @@ uint32_t lock_type_of(const struct key *wait)
 
 	if (reason == REASON_LOCK)
 		return LOCK_FUTEX;
-	return reason == REASON_FUTEX ? LOCK_FUTEX_WAIT : LOCK_PARKED;
+	return reason == REASON_FUTEX ? LOCK_FUTEX_UNKNOWN : LOCK_PARKED;
 }
 
 /* Kernel locks are told apart by their kind alone. */

@@ -3,7 +3,19 @@
  * or one of the three for futexes. Its culprit is the lock's owner.
  *
  * A futex may be a lock, or only where an idle thread is parked, as on a condition variable. Its
- * kind is a guess until its stack has names, so ask lock_type_of() for the answer.
+ * kind is a guess until its stack has names, so ask lock_type_of() for the answer. That question
+ * passes through these forms:
+ *
+ *   enum site_kind   what earlier stacks have shown of its call site, for the BPF programs to read
+ *   enum wait_hint   what they conclude of one wait, from that and from the lock's own fields
+ *   enum wait_class  which of a task's counters that hint sends it to
+ *   enum reason      the answer: the rules that its stack matches, or else its hint (cause.h)
+ *   LOCK_FUTEX...    the same answer as a kind of this view
+ *
+ * The owner is the first of these that is known: the one that the wake-up showed
+ * (bpf/lock_owner.h), the one in the lock's owner field (collect/bpf/futexes.h), or one imputed
+ * from the samples of other waiters (table/apportion.h). While a wait is open, views/lock/capture.c
+ * adds where the owner is blocked.
  */
 #pragma once
 
@@ -25,7 +37,7 @@ void lock_key_set(struct key *key, struct lock_key own);
 
 static inline bool is_futex_kind(uint32_t kind)
 {
-	return kind == LOCK_FUTEX || kind == LOCK_PARKED || kind == LOCK_FUTEX_WAIT;
+	return kind == LOCK_FUTEX || kind == LOCK_PARKED || kind == LOCK_FUTEX_UNKNOWN;
 }
 
 struct cause lock_cause(const struct key *wait);

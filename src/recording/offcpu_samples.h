@@ -26,7 +26,7 @@ struct offcpu_samples {
 	uint64_t spill_size, spill_copied;
 };
 
-/* The tick must be settled. `open waits` are those that have yet to be added. */
+/* The tick must be resolved. `open_waits` are those that have yet to be added. */
 void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *tick,
 			     const struct map *open_waits);
 /* Takes a wait that no tick holds, once it is known to have ended or the run has. */

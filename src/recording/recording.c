@@ -242,7 +242,7 @@ static void find_formats(struct recording *recording)
 	if (!missing || file->events.formats.by_id.count)
 		return;
 	if (!borrow_formats(file, &reason))
-		error_set(&recording->unformatted,
+		error_set(&recording->format_error,
 			  "the formats of its %zu tracepoint%s, which perf writes last, are "
 			  "missing, and %.300s",
 			  missing, missing == 1 ? "" : "s", reason.message);

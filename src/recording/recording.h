@@ -26,9 +26,9 @@ struct recorded_view {
 
 struct recording {
 	struct perf_input input;
-	uint64_t written_ns;	  /* by the wall clock */
-	struct error unformatted; /* empty unless some tracepoints cannot be read */
-	bool borrows_formats;	  /* of the running kernel */
+	uint64_t written_ns;	   /* by the wall clock */
+	struct error format_error; /* empty unless some tracepoints cannot be read */
+	bool borrows_formats;	   /* of the running kernel */
 
 	const struct perf_event *own_event; /* NULL in perf's files, where the rest is zero too */
 	uint64_t version;

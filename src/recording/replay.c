@@ -35,7 +35,7 @@ static bool needs_events(const struct recording *recording, const struct context
 {
 	if (!recording->tick_bounds.count)
 		return true;
-	return ctx && (ctx->options.keeps_to_perf || ctx->options.source == SOURCE_PERF ||
+	return ctx && (ctx->options.perf_compatible || ctx->options.source == SOURCE_PERF ||
 		       !cpu_lists_equal(&ctx->target.cpus, &recording->input.cpus));
 }
 
@@ -92,9 +92,9 @@ static void explain_absence(const struct recording *recording, const struct repl
 	scoped_buffer struct buffer events = { 0 };
 
 	recording_list_events(recording, &events);
-	if (recording->unformatted.message[0])
+	if (recording->format_error.message[0])
 		error_set(error, "%.60s cannot be decoded: %.420s", recording->input.file->path,
-			  recording->unformatted.message);
+			  recording->format_error.message);
 	else
 		error_set(error,
 			  "%.100s has nothing for this view: it holds %.250s. Record with: %s",

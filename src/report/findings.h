@@ -1,4 +1,7 @@
-/* A finding is one sentence on what held threads up in a window. Each view makes its own. */
+/*
+ * A finding is one sentence on what held threads up in a window. Each view makes its own, in the
+ * findings.c of its folder or in what its `rows.find` names. query.h gathers them.
+ */
 #pragma once
 
 #include "dataset/view.h"
@@ -6,10 +9,10 @@
 #define FINDING_LIMIT 10
 
 struct finding {
-	/* Under this view and grouping, its key has the row with the evidence. */
+	/* The row with the evidence is that of `key`, in this view and grouping. */
 	const struct view *view;
 	const char *grouping;
-	struct key key; /* held */
+	struct key key; /* it has references to the stacks */
 	uint64_t total_ns;
 	bool is_deadlock;
 	bool is_estimated; /* its time, its threads or its culprit rest on samples */
@@ -20,7 +23,7 @@ struct finding {
 struct findings {
 	VECTOR(struct finding) list;
 	size_t deadlocks;	       /* also those for which the list had no room */
-	bool has_searched[VIEW_LIMIT]; /* views whose findings came with a table */
+	bool has_searched[VIEW_LIMIT]; /* views that need not be asked again */
 };
 
 /* Copies the text, and takes references to the key's stacks. */

@@ -78,7 +78,7 @@ void survey_finish(struct survey *survey, group_describer *describe, const void 
 {
 	const struct view_query *asked = survey->asked;
 	const struct history *threads = dataset_living_threads(asked->dataset);
-	uint64_t least_ns = MAX(window_length_ns(asked->window) / LEAST_DIVISOR, LEAST_NS);
+	uint64_t least_ns = MAX(window_length_ns(asked->window) / WINDOW_DIVISOR, LEAST_NS);
 	struct current_names names = { 0 };
 
 	culprit_poll_end(&survey->culprits, choose_culprit);

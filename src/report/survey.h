@@ -7,21 +7,23 @@
 
 #include "report/query.h"
 
-/* A finding comes to this part of the window, as if of one thread. */
-#define LEAST_DIVISOR 20
+/* A finding's time, summed over its threads, is at least the window's length divided by this. */
+#define WINDOW_DIVISOR 20
 
 /* What the entries of a group have in common. The view chooses; unused fields are zero. */
 struct group_key {
 	uint64_t identity;
 	char process[COMM_SIZE]; /* so the processes of a server that forks are one */
-	uint32_t topic, kind;
+	uint32_t category, kind;
 };
 
 struct group {
 	struct key heaviest; /* borrowed */
-			     /* Of the object. Only some of its waiters may know these. */
+
+	/* The `name` and `own` of a key that had them. Only some of an object's waiters may. */
 	const char *name;
 	uint64_t own;
+
 	uint64_t total_ns, heaviest_ns, threads;
 	struct culprit culprit;
 	uint64_t culprit_ns;
@@ -30,7 +32,7 @@ struct group {
 	bool is_reported; /* by another finding, so it makes none */
 };
 
-/* All zeroes, with the first set, is ready. */
+/* To begin one, set `asked` and zero the rest. */
 struct survey {
 	const struct view_query *asked;
 	struct map groups;

@@ -8,11 +8,12 @@
 #include "base/units.h"
 #include "table/compaction.h"
 
-/* Live, these apply to what is older than the recent slices and outside the held window. */
+/* Live, these apply to what is older than the recent slices and outside the paused window. */
 #define SLICE_LIMIT 160
 #define OPEN_WAIT_BYTES 512 /* generously */
 #define LEAST_TICK_SIZE 8
-#define LEAST_BYTES (8U << 20) /* that the cap leaves, even if the memory is in something else */
+/* The cap on memory leaves this much history, even if something else takes the rest. */
+#define LEAST_BYTES (8U << 20)
 #define RECENT_NS (11 * NS_PER_SECOND)
 /* Past this, recent slices are joined too, so that a refresh has fewer entries to add up. */
 #define RECENT_ENTRY_LIMIT 65536
@@ -37,13 +38,13 @@ static void join_slices(struct dataset *dataset, timeline *slices, size_t index)
 /* What may be made smaller: the time before `end_ns`, but for a window that the user has paused. */
 struct past {
 	uint64_t end_ns;
-	struct window held;
+	struct window paused;
 };
 
 static bool is_past(struct past past, struct window window)
 {
 	return window.end_ns <= past.end_ns &&
-	       (window.end_ns <= past.held.start_ns || window.start_ns >= past.held.end_ns);
+	       (window.end_ns <= past.paused.start_ns || window.start_ns >= past.paused.end_ns);
 }
 
 /* If more than `limit` pairs may be joined, joins the one that is shortest for its age. */
@@ -105,8 +106,8 @@ static struct footprint weigh(struct dataset *dataset, struct past past, size_t 
 
 static void fold_open_waits(struct dataset *dataset, struct past past, size_t budget)
 {
-	struct window parts[] = { { .end_ns = MIN(past.held.start_ns, past.end_ns) },
-				  { .start_ns = past.held.end_ns, .end_ns = past.end_ns } };
+	struct window parts[] = { { .end_ns = MIN(past.paused.start_ns, past.end_ns) },
+				  { .start_ns = past.paused.end_ns, .end_ns = past.end_ns } };
 
 	for (size_t i = 0; i < view_count; i++) {
 		struct history *history = &dataset->views[i].aggregator.history;
@@ -141,10 +142,11 @@ static void downsample_ticks(struct dataset *dataset, struct past past, size_t b
 
 static const struct past everything = { .end_ns = UINT64_MAX };
 
-/* The same threads come back tick after tick, so this loses only the moment, and saves most. */
+/* The same threads come back tick after tick, so this saves much, and costs only resolution in
+ * time. */
 static void join_recent(struct dataset *dataset, timeline *slices, struct past old)
 {
-	struct past closed = { .end_ns = dataset->previous_time_ns, .held = old.held };
+	struct past closed = { .end_ns = dataset->previous_time_ns, .paused = old.paused };
 
 	if (count_entries(dataset, everything) - count_entries(dataset, old) <= RECENT_ENTRY_LIMIT)
 		return;
@@ -161,10 +163,10 @@ static void join_recent(struct dataset *dataset, timeline *slices, struct past o
 	}
 }
 
-void age_history(struct dataset *dataset, timeline *slices, struct window held, size_t bytes)
+void age_history(struct dataset *dataset, timeline *slices, struct window paused, size_t bytes)
 {
 	struct past past = { .end_ns = dataset->time_ns - MIN(dataset->time_ns, RECENT_NS),
-			     .held = held };
+			     .paused = paused };
 
 	join_recent(dataset, slices, past);
 	while (join_a_pair(dataset, slices, past, SLICE_LIMIT))
@@ -200,7 +202,8 @@ static uint64_t resident_bytes(void)
 	return (pages[1] - pages[2]) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Half of the cap is left for the next tick, for the tables that are built, and for holes. */
+/* Half of the cap is left for the next tick, for the tables that are built, and for fragmentation.
+ */
 void age_to_memory_cap(struct dataset *dataset)
 {
 	uint64_t cap = dataset->ctx->options.memory_bytes;

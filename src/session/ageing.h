@@ -6,8 +6,8 @@
 
 #include "session/timeline.h"
 
-/* Brings the old slices of a live data set down to `bytes`, but for those in the held window. */
-void age_history(struct dataset *dataset, timeline *slices, struct window held, size_t bytes);
+/* Brings the old slices of a live data set down to `bytes`, but for those in the paused window. */
+void age_history(struct dataset *dataset, timeline *slices, struct window paused, size_t bytes);
 /* Joins the slices of a recording while they hold too much. */
 void age_recording(struct dataset *dataset, timeline *slices);
 /* Downsamples every tick, if that is what --max-memory takes. */

@@ -73,7 +73,7 @@ static bool explain_emptiness(const struct dataset *dataset, const struct displa
 	scoped_buffer struct buffer events = { 0 };
 
 	vector_for_each(view, &display->views) {
-		if (display->views.count == 1 || recording->unformatted.message[0] ||
+		if (display->views.count == 1 || recording->format_error.message[0] ||
 		    playback_has_view(dataset, *view))
 			return fail(error, "%s", dataset_view_problem(dataset, *view));
 	}

@@ -384,9 +384,9 @@ void session_measure_slices(struct session *session)
 	timeline_measure(&session->slices, session->dataset, session_is_resolved(session));
 }
 
-void session_age(struct session *session, struct window held)
+void session_age(struct session *session, struct window paused)
 {
-	age_history(session->dataset, &session->slices, held, session->line->history_bytes);
+	age_history(session->dataset, &session->slices, paused, session->line->history_bytes);
 }
 
 void session_reset(struct session *session)

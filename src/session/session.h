@@ -64,8 +64,8 @@ bool session_play_in_slices(struct session *session, struct error *error);
 const timeline *session_timeline(const struct session *session);
 /* Gives the newest slices their loads. */
 void session_measure_slices(struct session *session);
-/* Makes old slices smaller, but for those in the held window. */
-void session_age(struct session *session, struct window held);
+/* Makes old slices smaller, but for those in the paused window. */
+void session_age(struct session *session, struct window paused);
 /* Takes a tick, and forgets all up to there. */
 void session_reset(struct session *session);
 

@@ -18,7 +18,7 @@ struct wait {
 	uint64_t waiter; /* with start_ns, identifies the wait across reports */
 	uint64_t start_ns;
 	uint64_t end_ns;   /* or when it was seen open */
-	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
+	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
 	/* With which it was sampled. Below 1, it also represents waits that were only counted. */
 	double probability;
 	uint64_t sites;		  /* as in struct stats */
@@ -85,9 +85,9 @@ struct stats *aggregator_entry(struct aggregator *aggregator, const struct key *
 void aggregator_put_open_wait(struct aggregator *aggregator, uint64_t waiter,
 			      const struct open_wait *open_wait);
 /*
- * If this tick's direct events near their limit, makes room for a quarter more by dropping the
- * shortest. Of those below `wanted_ns`, it keeps only the `spare` longest, and returns the length
- * from which it has them all.
+ * Once this tick has three quarters of DIRECT_LIMIT, drops its shortest direct events. Of those
+ * below `wanted_ns`, it keeps only the `spare` longest. Returns the duration from which on no spare
+ * one was dropped, or 0 if it had no need to drop any.
  */
 uint64_t aggregator_drop_short_directs(struct aggregator *aggregator, size_t spare,
 				       uint64_t wanted_ns);

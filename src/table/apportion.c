@@ -252,7 +252,7 @@ static struct key key_of_estimate(const struct key *recipient, const struct outc
 		return key;
 	key.culprit = sampled->culprit;
 	if (is_mixed && sampled->culprit.context == CONTEXT_TASK)
-		key.culprit.doubts |= DOUBT_OF_THREAD;
+		key.culprit.doubts |= DOUBT_IMPUTED;
 	return key;
 }
 

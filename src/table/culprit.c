@@ -69,7 +69,7 @@ static int stack_quality(const struct culprit *culprit)
 {
 	if (!culprit->stack)
 		return 0;
-	return culprit->doubts & DOUBT_OF_PLACE ? 1 : 2;
+	return culprit->doubts & DOUBT_NO_STACK ? 1 : 2;
 }
 
 void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culprit *culprit,
@@ -85,17 +85,17 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 
 	key.culprit = *culprit;
 	key.culprit.stack = stack_resolved(culprit->stack);
-	key.culprit.doubts &= DOUBT_OF_PLACE | DOUBT_LAST_READER;
+	key.culprit.doubts &= DOUBT_NO_STACK | DOUBT_LAST_READER;
 
 	uint64_t *weight_ns =
 		map_obtain(&poll->by_stack, &key, sizeof(key), sizeof(*weight_ns), NULL);
-	bool was_off_cpu = culprit->waited || (culprit->doubts & DOUBT_OF_PLACE);
+	bool was_off_cpu = culprit->waited || (culprit->doubts & DOUBT_NO_STACK);
 	struct holds *holds = was_off_cpu ? &candidate->off_cpu : &candidate->on_cpu;
 	int quality = stack_quality(&key.culprit), best_quality = stack_quality(&holds->best);
 
 	candidate->total_ns += total_ns;
 	/* A lock's word names its holder, and does not tell what that was doing. */
-	if (was_off_cpu || !(culprit->doubts & DOUBT_FROM_WORD))
+	if (was_off_cpu || !(culprit->doubts & DOUBT_FROM_LOCK_FIELD))
 		holds->total_ns += total_ns;
 	*weight_ns += total_ns;
 	if (quality > best_quality || (quality == best_quality && *weight_ns >= holds->best_ns)) {
@@ -157,7 +157,7 @@ static struct culprit best_of(const struct candidate *candidate, const struct ma
 		best.stack = donor->best.stack;
 		best.waited = donor->best.waited;
 		best.hint = donor->best.hint;
-		best.doubts &= (uint8_t)~DOUBT_OF_PLACE;
+		best.doubts &= (uint8_t)~DOUBT_NO_STACK;
 	}
 	return best;
 }

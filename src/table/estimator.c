@@ -156,8 +156,9 @@ void estimator_add_sample(struct estimator *estimator, const struct key *key,
 /*
  * This tests the expected number of samples: the time, at the stratum's rate. Testing the actual
  * number would bias the result, since waiters that drew few by chance would be left to the next
- * pool, and be under-represented in it. The exception is a count of over 1.5 times the least. With
- * so little time, those come from a separate token bucket, for a kind of thread or a call site.
+ * pool, and be under-represented in it. The exception is a waiter with over 1.5 times the
+ * samples that the rule asks for. If its time does not explain so many, it has had a token bucket
+ * of its own (bpf/budget.h), and so was not merely lucky.
  */
 static bool has_enough_samples(const struct pooling_rule *rule, const struct stratum *stratum,
 			       uint64_t unsampled_ns, uint64_t sample_count)

@@ -127,7 +127,7 @@ struct open_wait {
 	struct key key;
 	uint64_t start_ns;
 	uint64_t end_ns;   /* 0 until it has ended */
-	uint64_t woken_ns; /* 0 if it has not been, or nobody saw it */
+	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
 	/*
 	 * Its start, or that of the tick in which it was first reported. It adds to the count of
 	 * the window that holds this time

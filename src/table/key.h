@@ -13,16 +13,14 @@
 /* Compared as bytes: it has no padding, and unused fields are zero. Whoever stores it holds it. */
 struct key {
 	struct stack *stack; /* NULL for time with no sample */
-			     /*
-			      * The next fields describe the object that was waited for, ran or was accessed: a lock, a
-			      * handler or a mapping. `variable` is its name as the resolver finds it: one frame, or
-			      * none.
-			      */
-	struct stack *variable;
-	const char *name; /* the object's; interned, like the cgroup's path */
+
+	/* The object that was waited for, ran or was accessed: a lock, a handler or a mapping. */
+	struct stack *variable; /* its name as the resolver finds it: one frame, or none */
+	const char *name;	/* interned, like the cgroup's path */
+	uint64_t address;	/* for a futex, a hash of the kernel's futex key */
+	uint64_t own;		/* the view's private part, such as a futex's real address */
+
 	const char *cgroup;
-	uint64_t address; /* tells the object from others. A futex has a hash of its memory here */
-	uint64_t own;
 	uint32_t pid, tid;
 	uint32_t cpu;
 	uint32_t hint;	   /* enum wait_hint: what the kernel knew of a wait's cause */

@@ -153,7 +153,7 @@ static void set_current_names(struct table *table, const struct query *query)
 /* A culprit that the estimator took from a mixed group is right only in a sum over threads. */
 static bool can_name_culprit(const struct query *query, const struct culprit *culprit)
 {
-	return !(culprit->doubts & DOUBT_OF_THREAD) || !(query->fields & BY_TID);
+	return !(culprit->doubts & DOUBT_IMPUTED) || !(query->fields & BY_TID);
 }
 
 void labeller_add(struct labeller *labeller, struct row *row, const struct key *key,

@@ -94,7 +94,7 @@ static void destroy(struct source *source)
  */
 static struct losses losses_so_far(const struct collector *collector)
 {
-	struct losses losses = { .lost = collector->own_lost };
+	struct losses losses = { .lost = collector->user_space_lost };
 	uint64_t misses = programs_misses(&collector->programs), own_misses = 0;
 
 	for (uint32_t cpu = 0; cpu < collector->tables.cpu_count; cpu++) {

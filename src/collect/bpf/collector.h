@@ -57,8 +57,8 @@ struct collector {
 	size_t ring_bytes;
 	size_t bytes_left; /* that the drain in progress may still read */
 
-	uint64_t target_marker_failures; /* those that own_lost already holds */
-	uint64_t own_lost;		 /* what user space could not keep */
+	uint64_t target_marker_failures; /* those that user_space_lost already holds */
+	uint64_t user_space_lost;	 /* what user space could not keep */
 	struct losses reported;		 /* the totals that the aggregator has been given */
 };
 

@@ -96,7 +96,7 @@ struct culprit culprit_of_record(struct recent_stacks *recent, const struct culp
 		culprit.hint = record->hint;
 		culprit.awaited = record->awaited;
 	} else if (record->waited) {
-		culprit.doubts |= DOUBT_OF_PLACE;
+		culprit.doubts |= DOUBT_NO_STACK;
 	}
 	return culprit;
 }

@@ -8,7 +8,7 @@
 void futex_classifier_add(struct futex_classifier *classifier, uint32_t site,
 			  const struct key *wait)
 {
-	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->hint == HINT_MUTEX ||
+	if (!site || !wait->stack || wait->kind != STATE_SLEEPING || wait->hint == HINT_PI_FUTEX ||
 	    classifier->pending.count >= PENDING_LIMIT)
 		return;
 	key_hold(wait);

@@ -8,7 +8,7 @@
 
 void futexes_add_task(struct futexes *futexes, const struct task_identity *task)
 {
-	uint32_t key[] = { task->namespace, task->own_tid };
+	uint32_t key[] = { task->namespace, task->namespace_tid };
 
 	if (!futexes->ctx->locks)
 		return;
@@ -40,8 +40,8 @@ bool futexes_know_holder(const struct futexes *futexes, const struct task_identi
 }
 
 /*
- * The lock type for the lock view. A futex of unknown kind is stored as parked, and a query may
- * reclassify it by its stack.
+ * The lock type for the lock view. Only locks are told apart here, as in recordings. A query has
+ * the stack too, and then gives the others LOCK_PARKED or LOCK_FUTEX_UNKNOWN: see entries/lock.h.
  */
 static uint32_t kind_of_hint(uint32_t hint)
 {
@@ -122,9 +122,9 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 
 		if (holder && !wait->key.culprit.context) {
 			wait->key.culprit = *holder;
-			/* No doubt if the futex inherits priority: the kernel keeps its word. */
-			if (wait->key.hint != HINT_MUTEX)
-				wait->key.culprit.doubts = DOUBT_FROM_WORD;
+			/* In a priority-inheriting futex, the kernel itself maintains the tid. */
+			if (wait->key.hint != HINT_PI_FUTEX)
+				wait->key.culprit.doubts = DOUBT_FROM_LOCK_FIELD;
 		}
 		if (holder && event->kind == RECORD_OPEN)
 			holders[holder->tid % HOLDER_SLOTS] = holder->tid;

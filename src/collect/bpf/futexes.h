@@ -1,6 +1,7 @@
 /*
  * Passes the futex waits that the scheduler collector sees to the lock view's aggregator,
- * ctx->locks. They come from scheduler.c in two forms:
+ * ctx->locks. (views/lock/view.c follows them on from there.) They come from scheduler.c in two
+ * forms:
  *
  *   - A counter slot has the waits of one thread on one futex that were not sent as records.
  *     futexes_add_counter() adds it to the aggregator at once.

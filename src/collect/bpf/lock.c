@@ -67,7 +67,7 @@ static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 	key->address = address;
 	if (label->name && label->name < LOCK_NAMES) {
 		key->name = name_intern(&ctx->names, inner_lock_names[label->name]);
-		lock_key_set(key, (struct lock_key){ .container = label->place });
+		lock_key_set(key, (struct lock_key){ .container = label->address_or_id });
 	} else if (kernel_symbols_describe(ctx->kernel_symbols, address, &name)) {
 		key->name = name_intern(&ctx->names, buffer_text(&name));
 	}
@@ -127,7 +127,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 
 	counter_tables_swap(&collector->tables, mode, read_counter, collector);
 	if (!run_iterator(lock->iterator, read_open_waits, collector))
-		collector->own_lost++;
+		collector->user_space_lost++;
 	count_marking_failures(collector);
 }
 

@@ -104,7 +104,7 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	struct collector *collector = &scheduler->collector;
 	struct recent_stacks *recent = &collector->ctx->recent_stacks;
 	struct futex_wait futex = { .identity = source->address,
-				    .address = source->label.place,
+				    .address = source->label.address_or_id,
 				    .holder = source->label.holder,
 				    .site = source->futex_site };
 	bool overflows = wait->represents_overflow;
@@ -192,7 +192,7 @@ static void iterate_tasks(struct scheduler_collector *scheduler)
 	context_submit(scheduler->collector.ctx);
 	limit_next_read(scheduler);
 	if (!run_iterator(scheduler->iterator, read_task_records, scheduler))
-		scheduler->collector.own_lost++;
+		scheduler->collector.user_space_lost++;
 }
 
 /* Opens a wait for each blocked task. With no stacks this is quick, so few wake up unnoticed. */
@@ -291,7 +291,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	read_unflushed(scheduler);
 	count_marking_failures(collector);
 	if (ctx->sideband)
-		collector->own_lost += sideband_take_losses(ctx->sideband);
+		collector->user_space_lost += sideband_take_losses(ctx->sideband);
 }
 
 /* Completes the lock view's tick, now that the holders of its futexes are known. */

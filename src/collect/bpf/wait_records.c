@@ -7,7 +7,7 @@ void count_marking_failures(struct collector *collector)
 {
 	uint64_t failures = target_marker_failures(collector->ctx->target_marker);
 
-	collector->own_lost += failures - collector->target_marker_failures;
+	collector->user_space_lost += failures - collector->target_marker_failures;
 	collector->target_marker_failures = failures;
 }
 
@@ -62,7 +62,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 	if (!has_copy && !wait->kernel_frames)
 		return NULL;
 	if (resolver_backlog(ctx->resolver) > RESOLVER_BACKLOG_LIMIT) {
-		collector->own_lost++;
+		collector->user_space_lost++;
 		return NULL;
 	}
 	if (has_copy) {

@@ -27,7 +27,7 @@ struct candidate *candidates_obtain(struct candidates *candidates, const struct 
 	return candidate;
 }
 
-/* A line that was found quiet may not be, once it has a new thread or its first write. */
+/* A line that was found quiet may be contended once it has a new thread or its first write. */
 static bool adds_thread_or_write(const struct candidate *candidate, const struct site_key *key)
 {
 	bool has_thread = false, has_write = false;

@@ -5,10 +5,12 @@
  *
  *   elf_file.h      opens a file, if its tables are of a size that is safe to read
  *   segments.h      converts offsets in the file to addresses
- *   symbol_table.h  finds the function or variable at an address; demangle.h makes its name
- * readable debug_info.h    loads the DWARF, from the file or from separate debug files source.h
- * finds the source line and the inlined calls at an address variables.h     finds the member or
- * element at an offset in a variable linkage.h       reads the GOT and the dynamic symbols
+ *   symbol_table.h  finds the function or variable at an address
+ *   demangle.h      makes its name readable
+ *   debug_info.h    loads the DWARF, from the file or from separate debug files
+ *   source.h        finds the source line and the inlined calls at an address
+ *   variables.h     finds the member or element at an offset in a variable
+ *   linkage.h       reads the GOT and the dynamic symbols
  *
  * Addresses here are the file's own virtual addresses, not a process's. What is worked out for an
  * address is cached. An image is not locked, and once loaded belongs to the unwinding thread.

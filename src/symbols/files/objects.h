@@ -13,7 +13,7 @@
  *   recorded_file.h     locates the file that a recording names
  *   debug_file.h        finds separate debug files, which debuginfod.h can download
  *   mount_namespaces.h  the namespaces in which to look for those
- *   file_access.h            takes on the root and the credentials of a process
+ *   file_access.h       takes on the root and the credentials of a process
  *   lookup.h            resolves paths across mounts that may not answer
  */
 #pragma once

@@ -11,7 +11,7 @@
  *   no_cfi.h        the step for code with no CFI: by its instructions, or by the frame pointer
  *   unwind_state.h  the present frame, and the mapping and function that it is in
  *   tail_calls.h    afterwards, restores the frames that tail calls removed
- *   arch.h       the registers of each architecture
+ *   arch.h          the registers of each architecture
  *
  * All of this belongs to the unwinding thread.
  */

@@ -57,7 +57,7 @@ uint32_t c2c_recorded_as(struct view_data *data)
 	return choose_engine(data) == ENGINE_SOFTWARE ? RECORDED_AS_TICKS : RECORDED_AS_EVENTS;
 }
 
-void c2c_played(struct view_data *data)
+void c2c_on_replay(struct view_data *data)
 {
 	struct memory_options *options = &data->dataset->ctx->options.memory;
 	struct c2c_state *state = data->state;

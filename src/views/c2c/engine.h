@@ -15,6 +15,6 @@ static inline enum engine c2c_engine(const struct view_data *data)
 struct source *c2c_open(struct view_data *data, struct error *error);
 bool c2c_probe(struct context *ctx, const char **how, struct error *error);
 uint32_t c2c_recorded_as(struct view_data *data);
-void c2c_played(struct view_data *data);
+void c2c_on_replay(struct view_data *data);
 struct threshold c2c_threshold(const struct view_data *data);
 void c2c_set_threshold(struct view_data *data, uint64_t value);

@@ -14,7 +14,7 @@ void lock_open_helpers(struct view_data *data)
 {
 	struct dataset *dataset = data->dataset;
 
-	if (sources_use_bpf(dataset, &lock_view) && !dataset->ctx->options.keeps_to_perf)
+	if (sources_use_bpf(dataset, &lock_view) && !dataset->ctx->options.perf_compatible)
 		sources_open_helper(dataset, &offcpu_view, HELPER_PARTIAL);
 }
 
@@ -81,7 +81,7 @@ bool lock_check_names(const struct view_data *data, const struct selection *sele
 /* perf lock reads the events. Owners and futexes are only in the ticks. */
 uint32_t lock_recorded_as(struct view_data *data)
 {
-	if (data->dataset->ctx->options.keeps_to_perf)
+	if (data->dataset->ctx->options.perf_compatible)
 		return RECORDED_AS_EVENTS;
 	return RECORDED_AS_EVENTS | RECORDED_AS_TICKS;
 }

@@ -36,7 +36,7 @@ static void add_wait(void *context, const struct key *original, const struct sta
 	link->wait.culprit = (struct culprit){ 0 };
 	link->total_ns += stats->total_ns;
 	/* Such an owner held up some thread of the estimator's pool, but perhaps not this one. */
-	if (!(wait.culprit.doubts & DOUBT_OF_THREAD))
+	if (!(wait.culprit.doubts & DOUBT_IMPUTED))
 		culprit_poll_add(&builder->owners, link, &wait.culprit, stats->total_ns);
 }
 
@@ -58,7 +58,7 @@ static struct link *obtain_main_link(struct chains *chains, uint32_t tid)
 /* A lock of a program's own making may have words that only look like a pthread mutex's owner. */
 static bool names_its_owner(const struct key *wait)
 {
-	return !is_futex_kind(wait->kind) || wait->hint == HINT_MUTEX ||
+	return !is_futex_kind(wait->kind) || wait->hint == HINT_PI_FUTEX ||
 	       stack_waits_in_libc(stack_resolved(wait->stack));
 }
 

@@ -1,14 +1,14 @@
 /*
  * The findings of the lock view. A survey (report/survey.h) sums the waits by lock while the chains
  * are built. For each lock that took enough time, the sentence follows the chain from its heaviest
- * owner to whatever kept that owner. Each deadlock is a finding of its own.
+ * owner to what that owner was blocked on. Each deadlock is a finding of its own.
  */
 #include "views/lock/findings.h"
 
 #include <inttypes.h>
 
 #include "views/list.h"
-#include "views/lock/chain_words.h"
+#include "views/lock/chain_text.h"
 #include "views/lock/locks.h"
 
 static bool is_chosen(const struct survey *survey, const struct key *wait)
@@ -48,7 +48,7 @@ static bool is_still_waiting(const struct chains *chains, const struct group *gr
 }
 
 /*
- * Writes "3 threads of nginx waited 1.20 s for cache_lock, held by ...". The first link is made up,
+ * Writes "3 threads waited 1.20 s for cache_lock, held by ...". The first link is made up,
  * to stand for all waiters of the lock. The rest of the chain is the owner's.
  */
 static void describe_group(const void *context, const struct group *group, struct finding *finding,

@@ -24,7 +24,7 @@ const struct kind_name lock_types[] = {
 	{ .name = "mutex:spin", .kind = LOCK_MUTEX },
 	{ .name = "futex", .kind = LOCK_FUTEX },
 	{ .name = "parked", .kind = LOCK_PARKED },
-	{ .name = "futex-wait", .kind = LOCK_FUTEX_WAIT },
+	{ .name = "futex-wait", .kind = LOCK_FUTEX_UNKNOWN },
 	{ 0 },
 };
 
@@ -51,7 +51,7 @@ void lock_interpret(struct key *wait)
 	if (!is_futex_kind(wait->kind))
 		return;
 	/* The words beside a futex name its owner only if the lock is glibc's. */
-	if ((wait->culprit.doubts & DOUBT_FROM_WORD) &&
+	if ((wait->culprit.doubts & DOUBT_FROM_LOCK_FIELD) &&
 	    !stack_waits_in_libc(stack_resolved(wait->stack)))
 		wait->culprit = (struct culprit){ 0 };
 	if (wait->address && lock_cause(wait).is_queued)

@@ -7,11 +7,12 @@
  * 1. The scheduler collector reports it to this view's aggregator (collect/bpf/futexes.c). It comes
  *    singly, to aggregator_add_ended() or aggregator_add_open(), or as part of a counter.
  * 2. At each tick, capture.c finds where the owners are blocked, and deadlock.c marks cycles.
- * 3. A query calls chains_build() (chains.c), which walks the window through the estimator, so that
- *    counted waits get a stack and an owner too. lock_interpret() (locks.c) then decides from the
- *    stack whether the futex is a lock.
+ * 3. A query for findings calls lock_find() (findings.c). On the screen, views/threads/view.c takes
+ *    the same steps as it builds its own table. Either calls chains_build() (chains.c), which walks
+ *    the window through the estimator, so that counted waits get a stack and an owner too.
+ *    lock_interpret() (locks.c) then decides from the stack whether the futex is a lock.
  * 4. findings.c sees each wait in the same walk, and sums them by lock.
- * 5. For each lock that took enough time, chain_words.c names the lock, its owner, and whatever the
+ * 5. For each lock that took enough time, chain_text.c names the lock, its owner, and whatever the
  *    owner was waiting for.
  */
 #include <inttypes.h>

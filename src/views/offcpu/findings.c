@@ -11,9 +11,9 @@
 #include "entries/offcpu.h"
 #include "symbols/callers.h"
 #include "views/list.h"
-#include "views/lock/chain_words.h"
+#include "views/lock/chain_text.h"
 
-enum topic {
+enum category {
 	TOPIC_STALL, /* its group's kind is the reason */
 	TOPIC_RUN_QUEUE,
 	TOPIC_STEAL,
@@ -38,7 +38,7 @@ static bool is_in_lock_view(const struct dataset *dataset, const struct key *wai
 /* Stalls are one group if they have the same reason, at the same place in the same program. */
 static void see_stall(struct survey *survey, struct key wait, uint64_t blocked_ns, bool is_sampled)
 {
-	struct group_key key = { .topic = TOPIC_STALL, .kind = offcpu_cause(&wait).reason };
+	struct group_key key = { .category = TOPIC_STALL, .kind = offcpu_cause(&wait).reason };
 	scoped_buffer struct buffer place = { 0 };
 
 	memcpy(key.process, wait.process, sizeof(key.process));
@@ -49,11 +49,11 @@ static void see_stall(struct survey *survey, struct key wait, uint64_t blocked_n
 }
 
 /* A thread's time without a CPU is exact, unless a filter picks some of its sampled stacks. */
-static void see_lack_of_cpu(struct survey *survey, enum topic topic, struct key thread,
+static void see_lack_of_cpu(struct survey *survey, enum category category, struct key thread,
 			    uint64_t total_ns, bool is_sampled)
 {
 	bool is_filtered = survey->asked->display->stack_filter.terms.count;
-	struct group_key key = { .topic = topic };
+	struct group_key key = { .category = category };
 
 	if (!total_ns)
 		return;
@@ -96,7 +96,7 @@ static void say_waker(const struct group *group, struct buffer *text)
 	bool woke_most = group->culprit_ns >= group->total_ns / 2;
 
 	/* Time-outs ended most of the waits, or too many threads for one to matter. */
-	if (group->culprit_ns < group->total_ns / LEAST_DIVISOR && !group->has_culprit_inside)
+	if (group->culprit_ns < group->total_ns / WINDOW_DIVISOR && !group->has_culprit_inside)
 		return;
 	if (!woke_most && group->has_culprit_inside) {
 		buffer_puts(text, ", woken by each other");
@@ -126,9 +126,9 @@ static void describe_group(const void *context, const struct group *group, struc
 	(void)context;
 	finding->view = &offcpu_view;
 	finding->grouping = "stack";
-	if (key->topic == TOPIC_STALL) {
+	if (key->category == TOPIC_STALL) {
 		say_stall(group, key->kind, text);
-	} else if (key->topic == TOPIC_RUN_QUEUE) {
+	} else if (key->category == TOPIC_RUN_QUEUE) {
 		group_say_wait(group, true, text);
 		buffer_puts(text, " for a CPU");
 	} else {

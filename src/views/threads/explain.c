@@ -78,19 +78,24 @@ static void add_reasons(struct details *details, const struct thread_times *time
 		details_add(details, DETAIL_HANGING, TONE_PLAIN, buffer_text(&text));
 }
 
+static void add_chain(struct details *details, const struct thread_times *times)
+{
+	enum tone tone = times->is_deadlocked ? TONE_WARNING : TONE_STRONG;
+
+	if (times->chain)
+		details_add(details, DETAIL_HANGING, tone, times->chain);
+}
+
 void threads_details(const struct row *row, struct details *details)
 {
-	const struct thread_times *times = row ? times_of(row) : NULL;
-
-	if (times && times->chain)
-		details_add(details, DETAIL_HANGING,
-			    times->is_deadlocked ? TONE_WARNING : TONE_STRONG, times->chain);
+	if (row)
+		add_chain(details, times_of(row));
 	if (details->place != DETAILS_IN_PANE)
 		return;
 	if (row) {
 		column_format(row->fields & BY_PID ? &column_comm : &column_cgroup, row,
 			      &details->title);
-		add_reasons(details, times);
+		add_reasons(details, times_of(row));
 	}
 	details_add(details, DETAIL_IF_ROOM, TONE_FAINT, BAR_LEGEND);
 }

@@ -2,7 +2,7 @@
 #include "views/threads/times.h"
 
 #include "entries/offcpu.h"
-#include "views/lock/chain_words.h"
+#include "views/lock/chain_text.h"
 
 /* A lock that is no longer awaited is worth a chain if it took 1 / 50 of the time. */
 #define NOTABLE_DIVISOR 50

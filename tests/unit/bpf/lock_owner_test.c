@@ -105,9 +105,9 @@ static enum wait_hint hint(uint32_t operation, uint32_t value)
 TEST(the_value_that_a_futex_waits_on_does_not_make_it_a_lock)
 {
 	assert_int_equal(hint(OP_WAIT, 2), HINT_FUTEX);
-	assert_int_equal(hint(OP_WAIT, WORD_HAS_WAITERS | 812), HINT_FUTEX);
+	assert_int_equal(hint(OP_WAIT, FUTEX_WORD_WAITERS | 812), HINT_FUTEX);
 	assert_int_equal(hint(OP_WAIT_BITSET | OP_REALTIME, 0), HINT_FUTEX);
-	assert_int_equal(hint(OP_LOCK_PI, 0), HINT_MUTEX);
+	assert_int_equal(hint(OP_LOCK_PI, 0), HINT_PI_FUTEX);
 	assert_int_equal(hint(OP_WAIT_REQUEUE_PI, 2), HINT_PARKED);
 	assert_int_equal(hint(OP_WAKE, 2), HINT_NONE);
 }

@@ -12,7 +12,7 @@ static int set_up(void **state)
 
 	set_up_machine();
 	for (uint32_t tid = 1; tid < THREADS; tid++) {
-		storages[tid] = (struct task_storage){ .pid = 1, .tid = tid, .own_tid = tid };
+		storages[tid] = (struct task_storage){ .pid = 1, .tid = tid, .namespace_tid = tid };
 		kernel.storage[tid] = &storages[tid];
 	}
 	counters = storages[thread->pid].counters;
@@ -290,7 +290,7 @@ TEST(a_futex_that_its_holder_wakes_is_a_lock_with_that_owner)
 	const struct wait_record *release = last_sent(RECORD_WAKER);
 
 	assert_int_equal(wait->hint, HINT_FUTEX_LOCK);
-	assert_int_equal(wait->label.place, (uintptr_t)mutex);
+	assert_int_equal(wait->label.address_or_id, (uintptr_t)mutex);
 	assert_int_equal(wait->owner.context, CONTEXT_TASK);
 	assert_int_equal(wait->owner.tid, other->pid);
 	assert_int_equal(wait->owner.stack_id, release->start_ns);

@@ -262,7 +262,7 @@ static struct culprit poll_holder(struct stack *sleep, struct stack *release, ui
 	struct culprit_poll poll = { 0 };
 
 	culprit_poll_add(&poll, &chosen, &holder, 100 - asleep_ns);
-	holder.doubts = DOUBT_OF_PLACE;
+	holder.doubts = DOUBT_NO_STACK;
 	culprit_poll_add(&poll, &chosen, &holder, asleep_ns - 1);
 	holder = (struct culprit){ .context = CONTEXT_TASK, .tid = 7, .stack = sleep, .waited = 1 };
 	culprit_poll_add(&poll, &chosen, &holder, 1);
@@ -296,11 +296,11 @@ static struct culprit poll_beside_worker(struct culprit holder, struct stack *sl
 	struct culprit chosen;
 
 	holder.context = CONTEXT_TASK;
-	holder.doubts = DOUBT_OF_PLACE;
+	holder.doubts = DOUBT_NO_STACK;
 	culprit_poll_add(&poll, &chosen, &peer, 1);
 	culprit_poll_add(&poll, &chosen, &holder, 40);
 	/* Waits that timed out say nothing of its state. */
-	holder.doubts = DOUBT_FROM_WORD;
+	holder.doubts = DOUBT_FROM_LOCK_FIELD;
 	culprit_poll_add(&poll, &chosen, &holder, 60);
 	culprit_poll_end(&poll, keep_heavy_culprit);
 	return chosen;
@@ -317,7 +317,7 @@ TEST(a_holder_borrows_the_place_of_its_sleep_only_from_its_own_pool)
 	assert_int_equal(alike.tid, 7);
 	assert_ptr_equal(alike.stack, sleep);
 	assert_null(other.stack);
-	assert_int_equal(other.doubts, DOUBT_OF_PLACE);
+	assert_int_equal(other.doubts, DOUBT_NO_STACK);
 	stack_release(sleep);
 }
 

@@ -1,5 +1,5 @@
 /* Puts chains of waits into words. */
-#include "views/lock/chain_words.h"
+#include "views/lock/chain_text.h"
 
 #include <inttypes.h>
 
@@ -64,7 +64,7 @@ static void describe_hold(const struct link *link, struct buffer *out)
 	const struct culprit *owner = &link->wait.culprit;
 	scoped_buffer struct buffer place = { 0 };
 
-	if (!owner->waited && (owner->doubts & DOUBT_OF_PLACE)) {
+	if (!owner->waited && (owner->doubts & DOUBT_NO_STACK)) {
 		buffer_puts(out, ", which was off the CPU at a place that was not sampled");
 		return;
 	}
