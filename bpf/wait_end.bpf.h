@@ -69,6 +69,8 @@ static __always_inline bool should_sample_wait(struct sched_cpu *cpu, struct tas
 				      .own = { .period_shift = THREAD_OWN_SHIFT,
 					       .burst = OWN_BURST } };
 
+	/* An eighth of the thread's mean wait gets samples for its waits that are many but short.
+	 */
 	if (!storage->draw.is_drawn)
 		storage->draw.bonus_ns = storage->mean_wait_ns / 8;
 	rates.common.discount_shift = rates.pool.discount_shift = sched_control.is_crowded & 1;

@@ -195,6 +195,8 @@ void action_slide_threshold(struct ui *ui, int key)
 
 void action_open_prompt(struct ui *ui, int key)
 {
+	if (key == 't' && !view_has_threshold(ui->view))
+		return;
 	if (ui->page == PAGE_ROW)
 		ui_show_page(ui, PAGE_TABLE);
 	prompt_open(ui, key == 't' ? PROMPT_THRESHOLD : PROMPT_FILTER);

@@ -114,30 +114,38 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 			   ui->table.losses.unmatched);
 }
 
-static void draw_controls(struct ui *ui, struct pen pen)
+static void draw_threshold(struct ui *ui, struct pen *pen)
 {
 	struct threshold threshold = dataset_threshold(ui->dataset, ui->view);
-	int track_width = pen.end >= 140 ? 45 : MIN(23, pen.end - 52);
+	int track_width = pen->end >= 140 ? 45 : MIN(23, pen->end - 52);
 	const int value_width = 10;
 	struct pen start;
 
-	pen_write(&pen, STYLE_PLAIN, "threshold ");
+	pen_write(pen, STYLE_PLAIN, "threshold ");
 	if (track_width >= 2) {
-		pen_write(&pen, STYLE_FAINT, "[");
-		start = pen;
-		slider_draw(&pen, threshold, track_width);
-		ui_add_zone(ui, start, &pen, ZONE_SLIDER, 0);
-		pen_write(&pen, STYLE_FAINT, "] ");
+		pen_write(pen, STYLE_FAINT, "[");
+		start = *pen;
+		slider_draw(pen, threshold, track_width);
+		ui_add_zone(ui, start, pen, ZONE_SLIDER, 0);
+		pen_write(pen, STYLE_FAINT, "] ");
 	}
-	start = pen;
+	start = *pen;
 	if (ui->prompt == PROMPT_THRESHOLD)
-		editor_draw(&ui->typed, &pen, value_width, true);
+		editor_draw(&ui->typed, pen, value_width, true);
 	else
-		pen_cell(&pen, STYLE_STRONG, slider_format(threshold).text, value_width,
-			 ALIGN_LEFT);
-	ui_add_zone(ui, start, &pen, ZONE_KEY, 't');
-	pen_write(&pen, STYLE_PLAIN, " filter ");
-	start = pen;
+		pen_cell(pen, STYLE_STRONG, slider_format(threshold).text, value_width, ALIGN_LEFT);
+	ui_add_zone(ui, start, pen, ZONE_KEY, 't');
+	pen_write(pen, STYLE_PLAIN, " ");
+}
+
+static void draw_controls(struct ui *ui, struct pen pen)
+{
+	if (view_has_threshold(ui->view))
+		draw_threshold(ui, &pen);
+	pen_write(&pen, STYLE_PLAIN, "filter ");
+
+	struct pen start = pen;
+
 	editor_draw(&ui->filter, &pen, 60, ui->prompt == PROMPT_FILTER);
 	ui_add_zone(ui, start, &pen, ZONE_KEY, KEY_FILTER);
 }

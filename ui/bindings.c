@@ -133,6 +133,7 @@ const struct action_binding action_bindings[] = {
 	{ .keys = { '+', '=', '-' },
 	  .label = "+ -",
 	  .hint = "slider",
+	  .needs_threshold = true,
 	  .rank = 2,
 	  .run = action_slide_threshold,
 	  .help = "Move the threshold for direct events" },
@@ -206,6 +207,8 @@ static const struct action_binding *binding_of(const struct ui *ui, int key)
 bool action_deserves_hint(const struct ui *ui, const struct action_binding *binding)
 {
 	if (binding_of(ui, binding->keys[0]) != binding || (binding->is_live && ui->line->input))
+		return false;
+	if (binding->needs_threshold && !view_has_threshold(ui->view))
 		return false;
 	return !binding->is_hinted_in ||
 	       (binding->is_hinted_in(ui->view) && ui->page == PAGE_TABLE);

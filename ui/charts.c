@@ -34,7 +34,7 @@ static uint64_t threshold_of(const struct ui *ui)
 
 static bool has_lengths(const struct ui *ui, const struct row *row)
 {
-	return row && row->stats.histogram.count && !row->stats.summed && !ui->view->weighs_samples;
+	return row && row->stats.histogram.count && !row->stats.summed && !ui->view->count_unit;
 }
 
 static struct distribution distribution_of(const struct histogram *histogram, uint64_t threshold_ns)
@@ -147,8 +147,8 @@ static void draw_trend(const struct ui *ui, const struct row *row, struct area a
 	buffer_puts(&title, "trend");
 	if (ui->view->words.trend_of)
 		buffer_printf(&title, " of %s", ui->view->words.trend_of);
-	if (is_known && ui->view->weighs_samples)
-		buffer_printf(&title, ": peak %.0f samples/s", peak);
+	if (is_known && ui->view->count_unit)
+		buffer_printf(&title, ": peak %.0f %s/s", peak, ui->view->count_unit);
 	else if (is_known)
 		buffer_printf(&title, ": peak %s/s", describe_ns(peak).text);
 	area = draw_title(area, buffer_text(&title), NULL);
@@ -176,7 +176,7 @@ void charts_draw(struct ui *ui, struct area area)
 	struct area left, right;
 
 	area_split(area, &left, &right);
-	if (ui->view->weighs_samples) {
+	if (ui->view->count_unit) {
 		draw_trend(ui, row, area);
 		return;
 	}

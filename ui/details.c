@@ -235,6 +235,8 @@ void details_draw_pane(struct ui *ui, struct area area)
 		right.top += upper.height;
 		right.height -= upper.height;
 	}
+	if (!view_has_threshold(ui->view))
+		return;
 	buffer_printf(&title, "direct events: %zu", table->directs.count);
 	if (table->losses.direct_dropped)
 		buffer_printf(&title, ", %" PRIu64 " dropped", table->losses.direct_dropped);

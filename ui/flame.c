@@ -78,8 +78,9 @@ static void draw_status(const struct ui *ui, struct pen pen, const struct flame_
 
 		pen_write_right(&pen, STYLE_CAUTION, text);
 	}
-	if (ui->view->weighs_samples)
-		pen_printf(&pen, STYLE_PLAIN, "%" PRIu64 " samples", selected->weight);
+	if (ui->view->count_unit)
+		pen_printf(&pen, STYLE_PLAIN, "%" PRIu64 " %s", selected->weight,
+			   ui->view->count_unit);
 	else
 		pen_write(&pen, STYLE_PLAIN, format_duration(selected->weight).text);
 	pen_printf(&pen, STYLE_PLAIN, ", %.1f%%: ", percent_of(selected->weight, root));

@@ -172,6 +172,8 @@ static void draw_peak(struct pen *pen, const struct view *view, double peak)
 	buffer_puts(&text, "peak ");
 	if (view->describe_load)
 		view->describe_load(peak, &text);
+	else if (view->count_unit)
+		buffer_printf(&text, "%.0f/s", peak * NS_PER_SECOND);
 	else
 		describe_threads(peak, &text);
 	pen_cell(pen, STYLE_PLAIN, buffer_text(&text), pen_room(pen), ALIGN_RIGHT);

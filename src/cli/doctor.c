@@ -67,6 +67,19 @@ static bool report_collector(FILE *out, struct context *ctx, const struct view *
 	return true;
 }
 
+static bool report_decoder(FILE *out, struct context *ctx, const struct view *view)
+{
+	struct aggregator unused;
+	struct error error;
+
+	aggregator_init(&unused, view_entry_type(view), 0);
+
+	bool works = loads(perf_source_create(view_live_decoder(view), ctx, &unused, &error));
+
+	report(out, works ? WORKS : FAILS, view->name, works ? view->description : error.message);
+	return works;
+}
+
 static bool report_probe(FILE *out, struct context *ctx, const struct view *view)
 {
 	const char *how = NULL;
@@ -145,6 +158,8 @@ bool doctor_run(FILE *out, const struct command_line *line)
 			all_work &= report_probe(out, ctx, views[i]);
 		else if (views[i]->source.collector)
 			all_work &= report_collector(out, ctx, views[i], may_use_bpf);
+		else if (views[i]->source.decoders)
+			all_work &= report_decoder(out, ctx, views[i]);
 	}
 	report_recording(out, ctx);
 	report_details(out, ctx);

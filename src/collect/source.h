@@ -24,7 +24,8 @@ struct source_type {
 	void (*drain)(struct source *source);
 	/*
 	 * Ends the aggregator's tick at this time. It also closes it, unless there is a
-	 * close_tick().
+	 * close_tick(). Each call makes exactly one tick, even an empty one, since the recorder
+	 * pairs the ticks of all views by their position.
 	 */
 	void (*tick)(struct source *source, uint64_t end_ns, enum flush_mode mode);
 	/* May be NULL. It runs once every source has had its tick, since one may feed another's. */

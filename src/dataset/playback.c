@@ -3,13 +3,18 @@
 
 #include "recording/codec.h"
 
+/* NULL if the view is never recorded as ticks, whatever a file may claim. */
+static const struct tick_codec *codec_of(const struct view_recording *recording)
+{
+	return recording->codec || recording->recorded_as ? recording->codec : &named_codec;
+}
+
 struct view_format playback_format(const struct view *view)
 {
 	const struct view *owner = view_owning_history(view);
 
 	return (struct view_format){ .name = owner->name,
-				     .codec = owner->recording.codec ? owner->recording.codec
-								     : &named_codec,
+				     .codec = codec_of(&owner->recording),
 				     .decoders = owner->source.decoders };
 }
 

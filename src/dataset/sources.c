@@ -17,7 +17,7 @@ static struct source *open_bpf_or_perf(struct view_data *data, struct error *err
 	enum source_choice choice = ctx->options.source;
 	struct error ignored;
 
-	if (choice == SOURCE_PERF && decoder)
+	if (decoder && (choice == SOURCE_PERF || !data->view->source.collector))
 		return perf_source_create(decoder, ctx, &data->aggregator, error);
 
 	struct source *source =
@@ -83,7 +83,8 @@ void sources_open_helper(struct dataset *dataset, const struct view *view, enum 
 	struct view_data *data = dataset_view(dataset, view);
 	struct error error;
 
-	if (data->source || data->problem.message[0] || dataset->ctx->options.source == SOURCE_PERF)
+	if (data->source || data->problem.message[0] || !view->source.collector ||
+	    dataset->ctx->options.source == SOURCE_PERF)
 		return;
 
 	struct source *source =

@@ -30,7 +30,7 @@ struct placement {
 /* The metrics that a table shows, from the left, and the order of its rows. */
 struct layout {
 	const struct placement *metrics;
-	struct sorting order; /* all zeroes for the total */
+	struct sorting order; /* all zeroes for the view's weight */
 };
 
 struct grouping {
@@ -83,12 +83,13 @@ struct drill_down {
 /* Where its entries come from. */
 struct view_source {
 	const struct entry_type *entries; /* NULL if its keys and statistics are the plain ones */
-	/* One of these three is required. With a collector, a decoder is the fallback. */
+	/* One of these four is required. With a collector, the live decoder is the fallback. */
 	const struct collector_type *collector;
-	struct source *(*open)(struct view_data *data, struct error *error);
-	const struct view *history_of; /* whose entries it shows in another way */
 	/* The first that suits a file is used, and the last is the live one. */
 	const struct decoder_type *const *decoders;
+	struct source *(*open)(struct view_data *data, struct error *error);
+	const struct view *history_of; /* whose entries it shows in another way */
+
 	const struct view *const *inputs; /* the views that must run for it to be whole */
 
 	/* Opens other views' sources that its own needs. `connect` runs once all of those are open.
@@ -100,7 +101,7 @@ struct view_source {
 	/* Refuses a selection that can match nothing on this machine. */
 	bool (*check)(const struct view_data *data, const struct selection *selection,
 		      struct error *error);
-	/* For `pxtop doctor`, in place of loading the collector. Says how it works, or why not. */
+	/* For `pxtop doctor`, which cannot call `open`. Says how the view works, or why not. */
 	bool (*probe)(struct context *ctx, const char **how, struct error *error);
 
 	/* In place of a threshold in nanoseconds. */
@@ -112,9 +113,12 @@ struct view_source {
 };
 
 struct view_recording {
-	const char *command;		/* that records it, for errors to suggest */
+	const char *command; /* that records it, for errors to suggest */
+	/* NULL for ticks alone. A view that has this function has ticks only if it has a codec. */
+	uint32_t (*recorded_as)(struct view_data *data);
 	const struct tick_codec *codec; /* NULL for the one that serves any view */
-	uint32_t (*recorded_as)(struct view_data *data); /* NULL for ticks alone */
+	bool sums_samples;		/* its live source's samples are in the file only as sums */
+
 	const struct view *const *instead; /* the views to record for one that has no history */
 	/* Runs once its part of a file has a decoder. */
 	void (*on_replay)(struct view_data *data);
@@ -186,12 +190,20 @@ struct view {
 	size_t state_size; /* of view_data's `state` */
 	bool runs_only_if_named;
 	bool has_stacks;
-	bool weighs_samples; /* its paths and trends are in samples, and not in nanoseconds */
+
 	bool shows_findings; /* above its table. The screen opens with such a view */
+			     /*
+			      * NULL if the weight of a row is its time. Otherwise it is its count, and this is the unit,
+			      * such as "samples". The order, the timeline, trends and flame graphs go by the weight.
+			      */
+	const char *count_unit;
+	/* The columns that describe a direct event, and its first threshold. NULL if it has none.
+	 */
+	const struct column *const *direct_columns;
 	uint64_t default_threshold_ns;
+
 	const struct kind_name *kinds;
-	const struct alias *aliases;		    /* perf's names for sort keys */
-	const struct column *const *direct_columns; /* those that describe a direct event */
+	const struct alias *aliases; /* perf's names for sort keys */
 
 	/* In place of `layout`, if that depends on what was captured. */
 	struct layout (*choose_layout)(const struct view_data *data);
@@ -213,10 +225,10 @@ struct view {
 	/* NULL if Enter opens the row's own page. */
 	struct drill_down (*drill_down)(const struct row *row);
 
-	/* What its timeline shows. NULL for the total, as a mean number of threads. */
+	/* What its timeline shows. NULL for the weight: a mean number of threads, or a rate. */
 	entry_measure *load;
 	void (*describe_load)(double load_per_ns, struct buffer *out);
-	entry_measure *trend; /* of one row; NULL for the total */
+	entry_measure *trend; /* of one row; NULL for the weight */
 	/* The CPU time in a row, if the view has a heat map. */
 	uint64_t (*cpu_time_ns)(const struct stats *stats);
 };
@@ -248,6 +260,18 @@ uint64_t view_kinds_named(const struct view *view, const char *name);
 static inline const struct view *view_owning_history(const struct view *view)
 {
 	return view->source.history_of ? view->source.history_of : view;
+}
+
+static inline entry_measure *view_weight(const struct view *view)
+{
+	return view->count_unit ? entry_count : entry_total_ns;
+}
+
+static inline bool view_has_threshold(const struct view *view)
+{
+	const struct view *owner = view_owning_history(view);
+
+	return owner->direct_columns || owner->source.threshold;
 }
 
 const struct entry_type *view_entry_type(const struct view *view);

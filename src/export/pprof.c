@@ -220,7 +220,7 @@ static void add_types(struct profile *profile, const struct snapshot *snapshot)
 
 		if (view->paths.has_counts)
 			add_type(profile, count, "count");
-		add_type(profile, view->name, view->weighs_samples ? "count" : "nanoseconds");
+		add_type(profile, view->name, view->count_unit ? "count" : "nanoseconds");
 		if (view->paths.is_preferred && !snapshot->views[i].unavailable)
 			shown_first = view;
 	}

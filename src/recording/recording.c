@@ -316,6 +316,10 @@ void recording_list_events(const struct recording *recording, struct buffer *out
 	}
 	if (count > LISTED_EVENTS)
 		buffer_printf(out, " and %zu more", count - LISTED_EVENTS);
+	vector_for_each(view, &recording->views) {
+		if (view->codec == &named_codec)
+			buffer_printf(out, "%sthe %s view", count++ ? ", " : "", view->name);
+	}
 	if (!count)
 		buffer_puts(out, "no events");
 	if (recording->input.file->damage.message[0])

@@ -107,7 +107,8 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 	const struct run_observer *observer = replay->ctx->options.observer;
 	struct view_content content =
 		replay_find_content(replay->recording, view->format, replay->ctx);
-	struct played_view played = { .threshold_ns = view->threshold_ns };
+	struct played_view played = { .threshold_ns = view->threshold_ns,
+				      .waits = view->format.name };
 
 	/* kwork top needs only the switches between tasks, and its decoder says if they are
 	 * missing. */
@@ -129,7 +130,9 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 			MAX(played.decoder->threshold_ns, content.ticks->threshold_ns);
 		replay->keeps_to_ticks = true;
 	}
-	played.waits = view->format.codec->waits ? view->format.codec->waits : view->format.name;
+	if (view->format.codec && view->format.codec->waits)
+		played.waits = view->format.codec->waits;
+
 	vector_push(&replay->views, played);
 	return played.decoder;
 }

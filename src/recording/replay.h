@@ -9,7 +9,7 @@ struct replay;
 /* The forms in which a file may hold a view. */
 struct view_format {
 	const char *name;
-	const struct tick_codec *codec;		    /* of its ticks */
+	const struct tick_codec *codec;		    /* of its ticks; or NULL */
 	const struct decoder_type *const *decoders; /* of perf's events; NULL-terminated, or NULL */
 };
 

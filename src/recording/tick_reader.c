@@ -332,11 +332,12 @@ static bool can_read(const struct trace *trace, const struct recording *recordin
 {
 	if (!recording->tick_bounds.count)
 		return fail(error, "the recording ends before its first tick does");
-	if (!view->codec->has_cpus &&
-	    !cpu_lists_equal(&trace->ctx->target.cpus, &recording->input.cpus))
-		return fail(error, "its waits were counted by thread, not by CPU. Give -C to pxtop "
-				   "record instead");
-	return true;
+	if (view->codec->has_cpus ||
+	    cpu_lists_equal(&trace->ctx->target.cpus, &recording->input.cpus))
+		return true;
+	return fail(error, "%s. Give -C to pxtop record instead",
+		    view->codec->waits ? "its waits were counted by thread, not by CPU"
+				       : "it can be read only for all the CPUs that were recorded");
 }
 
 struct decoder *tick_reader_add(struct trace *trace, const struct recording *recording,

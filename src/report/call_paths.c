@@ -109,8 +109,7 @@ static void walk_task_and_stack(struct path_builder *builder, const struct row *
 		path_add_label(builder, row->heaviest.name);
 	if (builder->view->has_stacks)
 		path_add_stack(builder, row);
-	path_end(builder, builder->view->weighs_samples ? row->stats.count : row->stats.total_ns,
-		 0);
+	path_end(builder, view_weight(builder->view)(&row->heaviest, &row->stats), 0);
 }
 
 void row_visit_paths(const struct view *view, const struct grouping *grouping,

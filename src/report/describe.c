@@ -18,7 +18,8 @@ void view_summarise_events(const struct view *view, const struct table *table, s
 		buffer_printf(out, "%s1 %.*s", mark, (int)(strlen(events) - strlen("s")), events);
 	else
 		buffer_printf(out, "%s%" PRIu64 " %s", mark, stats->count, events);
-	buffer_printf(out, ", %s%s", mark, format_duration(stats->total_ns).text);
+	if (!view->count_unit)
+		buffer_printf(out, ", %s%s", mark, format_duration(stats->total_ns).text);
 	if (stats->open)
 		buffer_printf(out, ", %" PRIu64 " open", stats->open);
 }

@@ -58,8 +58,10 @@ struct sorting view_sorting(const struct view_data *data, const struct view_sett
 
 	struct sorting order = own_layout(data).order;
 
-	if (!order.count)
-		order = (struct sorting){ .keys = { &column_total }, .count = 1 };
+	if (!order.count) {
+		order.keys[0] = data->view->count_unit ? &column_count : &column_total;
+		order.count = 1;
+	}
 	order.reversed = settings->sorting.reversed;
 	return order;
 }

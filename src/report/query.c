@@ -61,7 +61,8 @@ void query_trend(const struct view_query *asked, const struct row_key *key, tren
 {
 	struct query query = table_query(asked);
 
-	trend_fill(points, &query, key, asked->view->trend ? asked->view->trend : entry_total_ns);
+	trend_fill(points, &query, key,
+		   asked->view->trend ? asked->view->trend : view_weight(asked->view));
 }
 
 void query_findings(const struct dataset *dataset, const struct display *display,

@@ -106,7 +106,7 @@ static bool follow(struct record_run *run, struct error *error)
 static bool sums_samples(const struct record_run *run)
 {
 	for_each_view_data(data, run->dataset) {
-		if (data->source && data->view->weighs_samples)
+		if (data->source && data->view->recording.sums_samples)
 			return true;
 	}
 	return false;

@@ -53,7 +53,7 @@ static void add_load(void *context, const struct key *key, const struct stats *s
 static double load_per_ns(const struct dataset *dataset, const struct view *view,
 			  struct window window)
 {
-	struct weighing weighing = { .load = view->load ? view->load : entry_total_ns };
+	struct weighing weighing = { .load = view->load ? view->load : view_weight(view) };
 	/* Only the sum matters, which saves the estimator most of its work. */
 	struct estimator estimator = { .visit = add_load,
 				       .context = &weighing,

@@ -27,6 +27,12 @@ static inline uint64_t entry_total_ns(const struct key *key, const struct stats 
 	return stats->total_ns;
 }
 
+static inline uint64_t entry_count(const struct key *key, const struct stats *stats)
+{
+	(void)key;
+	return stats->count;
+}
+
 /* A second visitor, which shares the walk of the first. All zeroes is none. */
 struct entry_observer {
 	entry_visitor *visit;

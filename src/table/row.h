@@ -7,6 +7,9 @@
  * What tells one row from another. It has only the grouping's fields, and the rest are zero. Names
  * and stacks are here as hashes of their text, never as pointers, so a row has the same key after
  * a refresh, and in another data set. Compared as bytes.
+ *
+ * A grouping by thread, process or address has those ids here too, and they differ between two runs
+ * of a program. report/labels.h gives every row a key of names alone, which does not.
  */
 struct row_key {
 	uint64_t stack, name, cgroup;

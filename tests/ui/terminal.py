@@ -27,7 +27,7 @@ class Terminal:
     def start(self, *arguments, prefix="", program=PXTOP):
         command = shlex.join(words([program, *arguments]))
         self.type(f"clear; {prefix} {command}; echo status $?\n")
-        self.shows(r"threshold .* filter \[")
+        self.shows(r"filter \[")
 
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)

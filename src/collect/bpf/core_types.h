@@ -1,7 +1,8 @@
 /*
  * The kernel types that libbpf relocates one object's programs against (CO-RE). It scans them all
- * once for each type that the programs read, so it is given only the few that can match.
- * Those are numbered anew, so a program must not use bpf_core_type_id_kernel() or bpf_core_cast().
+ * once for each type that the programs read, which over the whole BTF is a quarter of the time to
+ * start. So it is given only the few that can match. Those are numbered anew, so a program must not
+ * use bpf_core_type_id_kernel() or bpf_core_cast().
  */
 #pragma once
 

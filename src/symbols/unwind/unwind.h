@@ -4,7 +4,9 @@
  * callers.
  *
  * Each step names the frame at the program counter, and recovers the caller's registers. It uses
- * the DWARF call frame information (CFI) of the code where there is any.
+ * the DWARF call frame information (CFI) of the code where there is any. That is kept for each
+ * object, since libdw's own unwinder needs a session for each process, at some 400 us apiece.
+
  *
  *   unwind.c        the loop over frames, and the step by CFI
  *   expression.h    evaluates the DWARF expressions in CFI

@@ -62,11 +62,6 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 	return c2c_key_of(key).line_id == NO_LINE ? 0 : stats->count;
 }
 
-static void describe_load(double samples_per_ns, struct buffer *out)
-{
-	buffer_printf(out, "%.0f/s", samples_per_ns * NS_PER_SECOND);
-}
-
 /* The picture of a line needs the room more than the table does. */
 static int32_t pane_height(int32_t room)
 {
@@ -103,6 +98,7 @@ const struct view c2c_view = {
 	.recording.command = "pxtop c2c record",
 	.recording.codec = &c2c_codec,
 	.recording.recorded_as = c2c_recorded_as,
+	.recording.sums_samples = true,
 	.recording.on_replay = c2c_on_replay,
 	.rows.refinement = &refinement,
 	.rows.build = build,
@@ -121,12 +117,12 @@ const struct view c2c_view = {
 	.state_size = sizeof(struct c2c_state),
 	/* It puts watchpoints on the target. */
 	.runs_only_if_named = true,
-	.weighs_samples = true,
+	.count_unit = "samples",
 	.summarise = summarise,
 	.label = label,
 	.details = c2c_details,
 	.pane_height = pane_height,
 	.load = load,
-	.describe_load = describe_load,
+
 	.trend = load,
 };

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
+
 import sys
 
 import pytest
 
 from harness import BUILD, MS, needs_root, run, running
-from specification import decode
+from specification import decode, raw_samples
 from terminal import Terminal
 
 PROGRAM = BUILD / "tests" / "pxtop-oncpu"
@@ -62,6 +64,10 @@ def test_it_has_the_other_formats(spin):
     assert name.startswith("spinner (tid") and int(weight) == SPIN_NS
 
 
+def test_doctor_tries_it():
+    assert re.search(r"oncpu +from each thread's schedstat", run("doctor", program=PROGRAM).stdout)
+
+
 def test_it_has_the_filter(spin):
     assert len(rows("--callstack-filter", "spin", *spin)) == 1
     assert rows("--callstack-filter", "!spin", *spin) == []
@@ -79,11 +85,35 @@ def test_it_is_recorded_beside_the_other_views(spin, tmp_path):
     assert "spinner" in run("offcpu", "-i", path).stdout
 
 
+@needs_root
+def test_its_records_are_never_read_as_those_of_a_view_that_has_no_ticks(spin, tmp_path):
+    path = tmp_path / "perf.data"
+    output("record", "oncpu", "-o", path, *spin)
+    assert "it holds the oncpu view" in run("kwork", "-i", path).stderr
+    path.write_bytes(path.read_bytes().replace(b"oncpu\0", b"kwork\0"))
+    result = run("kwork", "-i", path)
+    assert result.returncode == 1 and "has nothing for this view" in result.stderr
+
+
+@needs_root
+def test_damage_to_any_byte_of_its_records_is_survived(spin, tmp_path):
+    path, damaged = tmp_path / "perf.data", tmp_path / "damaged.data"
+    output("record", "oncpu", "-o", path, *spin)
+    data = path.read_bytes()
+    places = [data.index(raw) + offset for raw in raw_samples(data) if b"oncpu\0" in raw
+              for offset in range(len(raw))]
+    assert len(places) > 50
+    for place in places[-300:]:
+        damaged.write_bytes(data[:place] + bytes([data[place] ^ 0xff]) + data[place + 1:])
+        assert run("oncpu", "-i", damaged, program=PROGRAM).returncode in (0, 1), place
+
+
 def test_it_has_the_screen(spin, tmp_path):
     terminal = Terminal(tmp_path, columns=100)
     try:
         terminal.start("oncpu", *spin, program=PROGRAM)
         terminal.shows(r"\[6 oncpu\][\s\S]*ENDED[\s\S]* (29|30|31)\d ms .* spinner")
+        terminal.shows(r"^filter \[")
         terminal.press("f")
         terminal.shows(r"spinner \(tid")
         terminal.press("f", "/")

@@ -36,9 +36,12 @@ static void add_change(struct oncpu *oncpu, const struct proc_task *task, struct
 	struct key key = { .pid = task->pid, .tid = task->tid };
 	struct stats change = { .total_ns = now.on_cpu_ns - before.on_cpu_ns,
 				.count = now.timeslices - before.timeslices };
+	struct proc_task leader;
 
 	copy_name(key.comm, task->comm, sizeof(key.comm));
-	copy_name(key.process, task->comm, sizeof(key.process));
+	if (proc_task_read(&leader, task->pid, task->pid))
+		copy_name(key.process, leader.comm, sizeof(key.process));
+
 	aggregator_add_stats(oncpu->aggregator, &key, &change);
 }
 
@@ -86,14 +89,25 @@ static const struct source_type proc_source = {
 	.name = "proc", .begin = begin, .tick = tick, .destroy = destroy
 };
 
-struct source *oncpu_open(struct view_data *data, struct error *error)
+static bool has_schedstat(struct error *error)
 {
 	scoped_buffer struct buffer text = { 0 };
 
-	if (!read_file(&text, "/proc/self/schedstat")) {
-		error_set(error, "there is no /proc/self/schedstat: it needs CONFIG_SCHED_INFO=y");
+	return read_file(&text, "/proc/self/schedstat") ||
+	       fail(error, "there is no /proc/self/schedstat: it needs CONFIG_SCHED_INFO=y");
+}
+
+bool oncpu_probe(struct context *ctx, const char **how, struct error *error)
+{
+	(void)ctx;
+	*how = "from each thread's schedstat";
+	return has_schedstat(error);
+}
+
+struct source *oncpu_open(struct view_data *data, struct error *error)
+{
+	if (!has_schedstat(error))
 		return NULL;
-	}
 
 	struct oncpu *oncpu = must_zalloc(sizeof(*oncpu));
 

@@ -4,3 +4,5 @@
 #include "dataset/dataset.h"
 
 struct source *oncpu_open(struct view_data *data, struct error *error);
+
+bool oncpu_probe(struct context *ctx, const char **how, struct error *error);

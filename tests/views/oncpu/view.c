@@ -30,6 +30,8 @@ const struct view oncpu_view = {
 	.groupings = groupings,
 	.layout.metrics = metrics,
 	.source.open = oncpu_open,
+	.source.probe = oncpu_probe,
+
 	.words.events = "timeslices",
 	.words.load_help = "The mean number of threads that are on a CPU",
 };
