@@ -14,6 +14,7 @@
 struct action_binding {
 	int keys[KEYS_PER_ACTION]; /* ends with 0 */
 	bool is_live;		   /* it does nothing to a recording */
+	bool needs_threshold;	   /* it has no hint in a view without one */
 	const char *label;	   /* the keys, as people write them */
 	const char *help;
 	const char *hint; /* NULL unless it earns a place on the last line */
@@ -24,7 +25,6 @@ struct action_binding {
 	 */
 	uint32_t pages;
 	bool (*is_hinted_in)(const struct view *view); /* and then only in the table. May be NULL */
-	bool needs_threshold;			       /* it has no hint in a view without one */
 	/* In place of the label and the help, where those depend on the list of views. */
 	void (*describe)(struct buffer *label, struct buffer *help);
 	void (*run)(struct ui *ui, int key);
