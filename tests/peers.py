@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import subprocess
+from collections import Counter
 
 from harness import BUILD, ENVIRONMENT, OWN_NAMESPACE, SOURCE, words
 
@@ -51,6 +52,30 @@ class Perf:
 def interrupt_lines(report):
     """The lines of `kwork report` for irqs and softirqs."""
     return sorted(re.findall(r"^  (?!\([wv]\))\S+:\d+ +\|.*", report, re.M))
+
+
+def traced_runtime(perf, tid):
+    """A thread's milliseconds on a CPU, less interrupts, from the events that `perf script` lists;
+    and whether the switch that began each of its time slices is among them."""
+    switched_to, counted_until, depth, own_seconds = {}, {}, Counter(), Counter()
+    seconds, has_every_switch = 0, True
+    for cpu, time, event, fields in re.findall(
+            r"^\[(\d+)\] +([\d.]+): +(\S+): (.*)",
+            perf.run("script -i perf.data --ns -F cpu,time,event,trace"), re.M):
+        if not depth[cpu]:
+            own_seconds[cpu] += float(time) - counted_until.get(cpu, float(time))
+        counted_until[cpu] = float(time)
+        if event.endswith("_entry"):
+            depth[cpu] += 1
+        elif event.endswith("_exit"):
+            depth[cpu] = max(depth[cpu] - 1, 0)
+        elif event == "sched:sched_switch":
+            leaving, coming = re.search(r"prev_pid=(\d+) .* next_pid=(\d+)", fields).groups()
+            if leaving == tid:
+                seconds += own_seconds[cpu]
+                has_every_switch &= switched_to.get(cpu) == tid
+            switched_to[cpu], own_seconds[cpu], depth[cpu] = coming, 0, 0
+    return seconds * 1000, has_every_switch
 
 
 def lock_lines(report):

@@ -89,6 +89,14 @@ def test_top_takes_interrupts_off_the_task_under_them(perf):
         ("7", "50.00", "0.500"), ("0", "40.00", "0.400")]
 
 
+def test_top_keeps_a_time_slice_whose_first_switch_was_not_traced(perf):
+    recording = Recording()
+    switch(recording, 0, 0, 0, 7)
+    switch(recording, 200, 7, 0, 8)
+    switch(recording, 900, 7, SLEEPING, 0)
+    assert re.search(r"^ +7 +100.00 +0.900 ms", perf("kwork top", recording), re.M)
+
+
 def test_top_says_what_it_needs(reader):
     recording = Recording()
     softirq(recording, 0, 1)

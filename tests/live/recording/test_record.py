@@ -12,7 +12,7 @@ import perfdata
 from harness import (MS, OWN_NAMESPACE, PXTOP, SECOND, asleep, json_lines, needs_root, one_message,
                      read_view, run, running, script, through, total, wait_until, with_mount, words,
                      workload)
-from peers import interrupt_lines, lock_lines
+from peers import interrupt_lines, lock_lines, traced_runtime
 
 pytestmark = needs_root
 
@@ -62,10 +62,14 @@ def test_every_kwork_report_works_on_kwork_record(perf, tmp_path):
         assert "(s)NET_RX:3" in run("kwork", word, cwd=tmp_path).stdout
         assert "(s)NET_RX:3" in perf.run(f"kwork {word} -i perf.data")
     assert re.search(r"NET_RX:3 .* \w+ <- \w+", run("kwork", "timehist", "-g", cwd=tmp_path).stdout)
-    runtimes = [float(re.search(r"([\d.]+) ms  flood", report)[1]) for report in (
-        run("kwork", "top", "-n", "flood", cwd=tmp_path).stdout,
-        re.sub(r"(?<=ms  )(sh|pxtop)\b", "flood", perf.run("kwork top -i perf.data")))]
-    assert runtimes[0] == pytest.approx(runtimes[1], rel=0.1)
+    tid, ours = re.search(r"(\d+) +[\d.]+ +([\d.]+) ms  flood",
+                          run("kwork", "top", "-n", "flood", cwd=tmp_path).stdout).groups()
+    runtime_ms, has_every_switch = traced_runtime(perf, tid)
+    assert float(ours) == pytest.approx(runtime_ms, rel=0.05)
+    # perf drops a time slice if the kernel did not trace the switch that began it.
+    theirs = re.search(rf"^ +{tid} +[\d.]+ +([\d.]+) ms", perf.run("kwork top -i perf.data"), re.M)
+    if has_every_switch:
+        assert float(ours) == pytest.approx(float(theirs[1]), rel=0.1)
     (row,) = read_view(tmp_path, "kwork", "-n", "cleanup_net", "--group-by", "name")["rows"]
     assert 0 < row["self_ns"] < row["total_ns"] / 2
 
