@@ -9,6 +9,8 @@ enum key_flag {
 	KEY_DROPS_SCHEDULER = 1 << 0,
 	KEY_TRUNCATED = 1 << 1,
 	KEY_ENDS_AT_INTERRUPT = 1 << 2,
+	KEY_EXACT = 1 << 3,
+	KEY_KEEPS_ADDRESSES = 1 << 4,
 };
 
 /* Followed by the kernel's addresses, and then the process's. It has no padding. */
@@ -37,6 +39,10 @@ static struct key_header header_of(const struct callchain_cache *cache, const st
 		header.flags |= KEY_TRUNCATED;
 	if (raw->kernel.ends_at_interrupt)
 		header.flags |= KEY_ENDS_AT_INTERRUPT;
+	if (raw->kernel.is_exact)
+		header.flags |= KEY_EXACT;
+	if (raw->user.keeps_addresses)
+		header.flags |= KEY_KEEPS_ADDRESSES;
 	if (raw->user.chain_length || is_user_data_address(raw->data_address)) {
 		header.pid = raw->user.pid;
 		header.generation = cache->generations[header.pid % GENERATION_SLOTS];

@@ -174,6 +174,19 @@ TEST(a_callchain_that_repeats_is_named_once)
 	assert_int_equal(resolver_added(resolver), 1);
 }
 
+TEST(one_address_is_named_apart_as_a_return_address_and_as_an_instruction)
+{
+	const uint64_t start_of_write = KERNEL_START + 0x200;
+	struct stack *returned_to = add_kernel_stack(start_of_write);
+	struct stack *sampled = add(&(struct raw_stack){
+		.kernel = { .addresses = &start_of_write, .count = 1, .is_exact = true } });
+
+	let_naming_begin();
+	assert_true(resolver_wait(resolver, 0));
+	assert_string_equal(innermost(returned_to)->symbol, "vfs_read");
+	assert_string_equal(innermost(sampled)->symbol, "vfs_write");
+}
+
 static void map_recorded_file(uint64_t start, const char *path)
 {
 	add_event((struct process_event){ .kind = PROCESS_MAP,
@@ -261,6 +274,7 @@ int main(void)
 			a_stack_added_while_a_batch_is_being_named_is_left_for_a_second_round),
 		RESOLVER_TEST(stacks_finish_in_the_order_in_which_they_were_added),
 		RESOLVER_TEST(a_callchain_that_repeats_is_named_once),
+		RESOLVER_TEST(one_address_is_named_apart_as_a_return_address_and_as_an_instruction),
 		RESOLVER_TEST(
 			a_callchain_is_named_again_after_an_mmap_and_each_by_the_mappings_of_its_time),
 		RESOLVER_TEST(jit_code_that_had_no_name_is_named_again_in_the_next_tick),
