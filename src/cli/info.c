@@ -39,6 +39,7 @@ static void write_json(FILE *out, const struct recording *recording,
 		       const struct header_field *header)
 {
 	const struct perf_file *file = recording->input.file;
+	struct window extent = recording_extent(recording);
 	const char *comma = "";
 
 	fputs("{\"schema\":1", out);
@@ -49,7 +50,7 @@ static void write_json(FILE *out, const struct recording *recording,
 	fprintf(out,
 		",\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64 ",\"samples\":%" PRIu64
 		",\"lost\":%" PRIu64 ",\"truncated\":%s,\"events\":[",
-		file->first_ns, file->last_ns, file->samples, lost_in_all(recording),
+		extent.start_ns, extent.end_ns, file->samples, lost_in_all(recording),
 		file->damage.message[0] ? "true" : "false");
 	vector_for_each(event, &file->events.list) {
 		scoped_buffer struct buffer name = { 0 };
@@ -92,16 +93,18 @@ static void write_text(FILE *out, const struct recording *recording,
 		       const struct header_field *header)
 {
 	const struct perf_file *file = recording->input.file;
+	struct window extent = recording_extent(recording);
 	scoped_buffer struct buffer text = { 0 };
 
 	for (; header->name; header++) {
 		if (header->text)
 			write_line(out, header->name, header->text);
 	}
-	if (file->last_ns)
+	if (extent.end_ns)
 		fprintf(out, "%-12s  %s to %s (%s)\n", "time",
-			format_timestamp(file->first_ns).text, format_timestamp(file->last_ns).text,
-			format_duration(file->last_ns - file->first_ns).text);
+			format_timestamp(extent.start_ns).text,
+			format_timestamp(extent.end_ns).text,
+			format_duration(window_length_ns(extent)).text);
 	fprintf(out, "%-12s  %" PRIu64 ", and %" PRIu64 " lost\n", "samples", file->samples,
 		lost_in_all(recording));
 	for (size_t i = 0; i < view_count; i++) {

@@ -23,6 +23,18 @@ static void set_text(char **text, const struct wire_message *record, uint32_t fi
 	*text = must_asprintf("%.4096s", wire_text(record, field));
 }
 
+struct window recording_extent(const struct recording *recording)
+{
+	const struct perf_file *file = recording->input.file;
+	struct window extent = { .start_ns = file->first_ns, .end_ns = file->last_ns };
+
+	/* A tick is written at its end, so no record need have the time at which the first began.
+	 */
+	if (recording->tick_bounds.count)
+		extent.start_ns = earlier_ns(extent.start_ns, recording->tick_bounds.items[0]);
+	return extent;
+}
+
 const struct recorded_view *recording_find_view(const struct recording *recording,
 						const struct tick_codec *codec, const char *name)
 {

@@ -43,6 +43,8 @@ struct recording *recording_open(const char *path, const struct progress *progre
 				 struct error *error);
 void recording_close(struct recording *recording);
 
+/* From its first record or tick to its last. Both ends are 0 if nothing has a time. */
+struct window recording_extent(const struct recording *recording);
 /* NULL if the file has no ticks of it. */
 const struct recorded_view *recording_find_view(const struct recording *recording,
 						const struct tick_codec *codec, const char *name);

@@ -35,6 +35,14 @@ def test_format_1():
     assert {line.count(",/,") for line in cgroups.splitlines()[1:]} == {1}
 
 
+@pytest.mark.parametrize("name", ["format-1", "format-1-c2c", "format-1-owners"])
+def test_info_gives_all_the_time_that_the_views_cover(name):
+    path = FORMAT_1.with_stem(name)
+    (info,), snapshot = json_lines(run("info", "--format", "json", path).stdout), views(path)
+    assert (info["start_ns"], info["end_ns"]) == pytest.approx(
+        (snapshot["start_ns"], snapshot["end_ns"]), abs=MS)
+
+
 def test_fields_of_a_later_release_are_skipped(tmp_path):
     later = tmp_path / "later"
     later.write_bytes(FORMAT_1.read_bytes().replace(HEADER, b"\x08\x01\xfa\x01\x0bnew field!\0"))
