@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import (ENVIRONMENT, PXTOP, asleep, json_lines, needs_root, one_message, read_view,
+from harness import (ENVIRONMENT, MS, PXTOP, asleep, json_lines, needs_root, one_message, read_view,
                      run, running, script, symbols, through, total, wait_until, workload)
 from peers import interrupt_lines, lock_lines
 
@@ -68,7 +68,9 @@ def test_perf_sched_record_needs_no_further_option(each_perf, tmp_path):
     view = read_view(tmp_path, "offcpu", "-p", truth["pid"])
     (row,) = [row for row in view["rows"] if (row["comm"], row["state"]) == ("sleeper", "sleeping")]
     assert 10 <= row["count"] <= 20 <= row["count"] + view["unmatched"]
-    assert row["avg_ns"] == pytest.approx(truth["off_ns"] / 20, rel=0.03)
+    # A nap that is unmatched lasted at least its 10 ms, and perhaps much longer.
+    most_ns = truth["off_ns"] - (20 - row["count"]) * 10 * MS
+    assert row["count"] * 10 * MS * 0.97 < row["total_ns"] < most_ns * 1.03
 
 
 def test_waits_whose_ends_were_not_recorded_are_marked(perf, tmp_path):

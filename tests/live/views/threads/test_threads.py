@@ -218,9 +218,10 @@ def test_a_recording_carries_owners_wakers_parts_and_deadlocks(tmp_path):
 
 def test_a_recording_of_perf_sched_has_wakers_and_running_time(perf, tmp_path):
     perf.record("sched record -g", *workload("holders", "pipe", 500))
-    rows = read_view(tmp_path, "offcpu", "--group-by", "thread")["rows"]
-    reader = next(row for row in rows if row["comm"] == "reader")
+    view = read_view(tmp_path, "offcpu", "--group-by", "thread")
+    reader = next(row for row in view["rows"] if row["comm"] == "reader")
     assert reader["waker"]["comm"] == "writer" and reader["runnable_ns"]
     row = by_name(snapshot_of("-i", tmp_path / "perf.data"))["reader"]
     assert row["irq_ns"] is None and 0 < row["running_ns"] < 50 * MS
-    assert row["reasons"]["pipe"] == pytest.approx(500 * MS, rel=0.1)
+    # Some kernels hide a few switches from tracepoints, and those waits, of 10 ms, are unmatched.
+    assert 450 * MS - min(view["unmatched"], 25) * 10 * MS < row["reasons"]["pipe"] < 550 * MS
