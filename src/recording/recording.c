@@ -27,11 +27,13 @@ struct window recording_extent(const struct recording *recording)
 {
 	const struct perf_file *file = recording->input.file;
 	struct window extent = { .start_ns = file->first_ns, .end_ns = file->last_ns };
+	size_t count = recording->tick_bounds.count;
 
-	/* A tick is written at its end, so no record need have the time at which the first began.
-	 */
-	if (recording->tick_bounds.count)
+	/* A tick is written when it ends, so the first one may begin before any record. */
+	if (count) {
 		extent.start_ns = earlier_ns(extent.start_ns, recording->tick_bounds.items[0]);
+		extent.end_ns = MAX(extent.end_ns, recording->tick_bounds.items[count - 1]);
+	}
 	return extent;
 }
 
