@@ -13,7 +13,7 @@ char LICENSE[] SEC("license") = "GPL";
 
 uint64_t address;
 uint32_t size;
-uint8_t bytes[256];
+uint8_t bytes[2048];
 
 SEC("raw_tp")
 int copy_text(void *context)

@@ -5,6 +5,7 @@ from harness import measure, workload
 # The verdict, and the fields that it must name.
 CONTENDED = {
     "globals": ("false", {"stats.hits", "stats.misses"}),
+    "branches": ("false", {"stats.hits", "stats.misses"}),
     "heap": ("false", {None}),
     "atomics": ("false", {"stats.hits", "stats.misses"}),
     "reader": ("false", {"stats.hits", "stats.misses"}),

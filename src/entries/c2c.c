@@ -23,7 +23,7 @@ void memory_counters_merge(uint64_t *counters, const uint64_t *other)
 	for (int i = 0; i < MEMORY_COUNTERS; i++) {
 		bool takes_maximum = (i >= MEMORY_WATCH_HITS && i <= MEMORY_DOUBTED) ||
 				     i == MEMORY_FIRST_SEEN || i == MEMORY_LAST_SEEN ||
-				     i == CYCLES_LONGEST;
+				     i == MEMORY_CHECK || i == CYCLES_LONGEST;
 
 		if (!takes_maximum)
 			counters[i] += other[i];

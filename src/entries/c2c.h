@@ -38,6 +38,13 @@ static inline struct access_shape access_unpack(uint32_t kind)
 				      .kernel = kind >> 14 & 1 };
 }
 
+/* What a watchpoint found of an access that samples suggest. Each outweighs those before it. */
+enum access_check {
+	ACCESS_UNCHECKED,
+	ACCESS_SKIPPED, /* its thread ran and did not make it, so it must have jumped over it */
+	ACCESS_SEEN,
+};
+
 /* Recordings store the first of these by number. */
 enum memory_counter {
 	MEMORY_LOADS,
@@ -52,6 +59,7 @@ enum memory_counter {
 	/* Both engines'. These two merge by their maximum, and so the first is kept inverted. */
 	MEMORY_FIRST_SEEN,
 	MEMORY_LAST_SEEN,
+	MEMORY_CHECK, /* the software engine's enum access_check, which merges likewise */
 	MEMORY_SOFTWARE_COUNTERS,
 
 	/* The hardware engine's, as perf c2c counts them. One sample can be in several. */

@@ -64,6 +64,20 @@ FRAME static void count_global(long me)
 	}
 }
 
+/* Both stores are followed by the same instruction, one of them by way of a jump. */
+FRAME static void count_in_branches(long me)
+{
+#ifdef __x86_64__
+	for (int i = 0; i < BATCH; i++)
+		__asm__ volatile("test %2, %2; jz 1f; incq %0; jmp 2f; 1: incq %1; 2:"
+				 : "+m"(stats.misses), "+m"(stats.hits)
+				 : "r"(me)
+				 : "cc");
+#else
+	count_global(me);
+#endif
+}
+
 FRAME static void count_own(long me)
 {
 	volatile long *own = &counters[me];
@@ -195,6 +209,7 @@ static const struct example {
 	enum arrangement arrangement;
 } examples[] = {
 	{ "globals", count_global, &stats, THREADS },
+	{ "branches", count_in_branches, &stats, THREADS },
 	{ "heap", count_own, NULL, THREADS },
 	{ "atomics", add_atomically, &stats, THREADS },
 	{ "reader", write_or_read, &stats, THREADS },

@@ -29,6 +29,9 @@ struct site {
 	uint64_t hits;	  /* in the trial that confirmed the line */
 	uint64_t first_ns, seen_ns;
 	struct callers callers;
+	bool is_skippable; /* a jump leads to the instruction's end: see site_check.h */
+	enum access_check check;
+	uint64_t checked_ns;
 	bool has_exited; /* its thread has exited */
 	char comm[COMM_SIZE], process[COMM_SIZE];
 };

@@ -8,8 +8,7 @@
 #include "bpf/text.skel.h"
 #include "symbols/process/live_process.h"
 
-#define BYTES_BEFORE 128
-#define BYTES_AFTER 64
+#define BYTES_AROUND 1024
 #define CODE_PAGE 4096
 #define OPERAND_LIMIT 65536
 
@@ -53,8 +52,8 @@ static struct memory_operand read_operand(const struct code_reader *reader,
 					  const struct perf_record *sample)
 {
 	uint64_t page = (sample->ip - 1) & ~(uint64_t)(CODE_PAGE - 1);
-	uint64_t start = sample->ip - BYTES_BEFORE, end = sample->ip + BYTES_AFTER;
-	uint8_t code[BYTES_BEFORE + BYTES_AFTER];
+	uint64_t start = sample->ip - BYTES_AROUND, end = sample->ip + BYTES_AROUND;
+	uint8_t code[2 * BYTES_AROUND];
 
 	if (!read_memory(reader, sample, start, code, end - start)) {
 		/* A neighbouring page may be unmapped, so keep to that of the instruction. */
@@ -97,7 +96,8 @@ struct sampled_access code_reader_decode(struct code_reader *reader,
 	struct sampled_access access = { .state = operand->state,
 					 .code = sample->ip - operand->length,
 					 .size = operand->size,
-					 .write = operand->write };
+					 .write = operand->write,
+					 .is_skippable = operand->is_skippable };
 	struct registers registers;
 
 	if (access.state != OPERAND_KNOWN)

@@ -23,6 +23,7 @@ struct sampled_access {
 	uint64_t address;
 	uint32_t size;
 	bool write;
+	bool is_skippable;
 };
 
 /* The sample must have the registers of PERF_REGISTERS at its interrupt. */

@@ -9,7 +9,9 @@
 #include <Zydis/Zydis.h>
 
 #define LOOK_BACK 8
-#define CODE_LIMIT 256
+/* On each side of the pointer: the 128 bytes that a short jump reaches, and 8 to fall into step. */
+#define SWEPT_BYTES 136
+#define CODE_LIMIT (2 * SWEPT_BYTES)
 
 struct decoded {
 	ZydisDecodedInstruction instruction;
@@ -189,21 +191,43 @@ static const ZydisDecodedOperand *accessed_operand(const struct decoded *decoded
 }
 
 /*
+ * Whether a jump with a 32-bit offset leads to `target`. Other bytes hardly ever spell both such an
+ * opcode and the right offset, so this need not decode, and can look much further than the sweep.
+ */
+static bool has_near_jump_to(const uint8_t *code, size_t size, size_t target)
+{
+	int32_t offset;
+
+	for (size_t at = 2; at + sizeof(offset) <= size; at++) {
+		bool is_jmp = code[at - 1] == 0xe9;
+		bool is_jcc = code[at - 2] == 0x0f && (code[at - 1] & 0xf0) == 0x80;
+
+		memcpy(&offset, code + at, sizeof(offset));
+		if ((is_jmp || is_jcc) && at + sizeof(offset) + (size_t)(int64_t)offset == target)
+			return true;
+	}
+	return false;
+}
+
+/*
  * Code cannot be decoded backwards, but a sweep that starts anywhere falls into step within a few
  * instructions. So this needs no tables, and works on generated code and the kernel's alike.
  */
 struct memory_operand instruction_before(const uint8_t *code, size_t size, size_t end,
 					 uint64_t address)
 {
-	struct sweep sweep = { .code = code, .size = MIN(size, CODE_LIMIT), .address = address };
+	size_t pointer = MIN(end, SWEPT_BYTES), skipped = end - pointer;
+	struct sweep sweep = { .code = code + skipped,
+			       .size = MIN(size - skipped, CODE_LIMIT),
+			       .address = address + skipped };
 	struct memory_operand result = { .state = OPERAND_LOST, .overwritten = NO_REGISTER };
 	struct decoded last;
 	size_t from = 0;
 
 	ZydisDecoderInit(&sweep.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	while (from < end && !sweep_from(&sweep, from, end))
+	while (from < pointer && !sweep_from(&sweep, from, pointer))
 		from++;
-	if (from >= end || !decode(&sweep, sweep.count - 1, &last))
+	if (from >= pointer || !decode(&sweep, sweep.count - 1, &last))
 		return result;
 
 	const ZydisDecodedOperand *operand = accessed_operand(&last);
@@ -213,6 +237,7 @@ struct memory_operand instruction_before(const uint8_t *code, size_t size, size_
 	result.length = last.instruction.length;
 	result.size = (uint8_t)MIN(operand->size / 8, LINE_BYTES);
 	result.write = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
+	result.is_skippable = sweep.is_target[pointer] || has_near_jump_to(code, size, end);
 	if (!read_sum(&last, operand, &result.address))
 		return result;
 

@@ -26,6 +26,7 @@ struct memory_operand {
 	uint8_t length; /* of the instruction */
 	uint8_t size;
 	bool write;
+	bool is_skippable; /* a jump leads to its end */
 	struct address_sum address;
 
 	/*

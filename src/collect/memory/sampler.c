@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "collect/memory/site_check.h"
 
 /* A new process may not last, so for a while its samples are read at once. */
 #define EAGER_NS (500 * NS_PER_MS)
@@ -18,6 +19,8 @@
 #define ROUND_PERIOD_NS (250 * NS_PER_MS)
 #define ROUND_BURST 32
 #define ROUNDS_TO_AGREE 2
+/* A watched line is slow to use, so checks of sites pause for this many times their length. */
+#define CHECK_PAUSE_FACTOR 4
 
 static void read_sample(struct sampler *sampler, const struct perf_record *sample)
 {
@@ -61,6 +64,8 @@ static void read_sample(struct sampler *sampler, const struct perf_record *sampl
 		sampler->totals.samples++;
 	} else {
 		site->samples++;
+		site->is_skippable = access.is_skippable;
+
 		candidate->samples++;
 		candidate->weight++;
 		candidate->seen_ns = sample->time_ns;
@@ -272,8 +277,10 @@ static void keep_hits(struct sampler *sampler, struct candidate *candidate,
 
 		struct site *site = candidate_obtain_site(candidate, &key, &names, hit->time_ns);
 
-		if (site)
+		if (site) {
 			site->hits++;
+			site->check = ACCESS_SEEN;
+		}
 	}
 }
 
@@ -312,6 +319,24 @@ static void run_trial(struct sampler *sampler, struct candidate *candidate)
 	vector_free(&hits);
 }
 
+static void check_sites(struct sampler *sampler, uint64_t start_ns)
+{
+	site_check_list checks = { 0 };
+
+	if (start_ns < sampler->checks_due_ns)
+		return;
+	site_checks_list(&sampler->candidates, start_ns, &checks);
+	site_checks_run(&checks);
+
+	uint64_t end_ns = now_ns();
+
+	pthread_mutex_lock(&sampler->lock);
+	site_checks_apply(&checks, end_ns);
+	pthread_mutex_unlock(&sampler->lock);
+	sampler->checks_due_ns = end_ns + CHECK_PAUSE_FACTOR * (end_ns - start_ns);
+	vector_free(&checks);
+}
+
 static struct candidate *next_candidate(struct sampler *sampler, uint64_t now)
 {
 	if (sampler->options->never_watches ||
@@ -340,7 +365,9 @@ void *sampler_run(void *argument)
 		}
 		if (candidate)
 			run_trial(sampler, candidate);
-		else if (!is_last)
+		if (!is_last)
+			check_sites(sampler, now_ns());
+		if (!candidate && !is_last)
 			poll(&(struct pollfd){ .fd = sampler->wake_fd, .events = POLLIN }, 1,
 			     now < sampler->eager_until_ns ? EAGER_POLL_MS : POLL_MS);
 	}

@@ -34,6 +34,7 @@ struct sampler {
 	struct traced_tasks tasks;
 	uint64_t charged_until_ns; /* a token bucket: each round adds ROUND_PERIOD_NS */
 	uint64_t eager_until_ns;   /* it polls more often until then */
+	uint64_t checks_due_ns;	   /* when sites may next be checked */
 	uint64_t pruned_ns;
 
 	/*

@@ -94,6 +94,7 @@ static void add_site(struct software *software, const struct candidate *candidat
 			   .tid = at->tid,
 			   .cpu = at->cpu };
 	uint64_t counters[MEMORY_COUNTERS] = { [MEMORY_WATCH_HITS] = site->hits,
+					       [MEMORY_CHECK] = site->check,
 					       [MEMORY_CONFIRMED] = candidate->was_confirmed,
 					       [MEMORY_CLEARED] =
 						       candidate->state == CANDIDATE_CLEARED,
@@ -123,17 +124,17 @@ static void add_site(struct software *software, const struct candidate *candidat
 
 /*
  * Moves a line's counts to the aggregator, or to `elsewhere` if it is not nominated. Each tick in
- * which it has samples repeats its watchpoint hits, so that any window can give the verdict.
+ * which it has samples repeats what its watchpoints found, so that any window can give the verdict.
  */
 static void take_line(struct software *software, struct candidate *candidate, uint64_t *elsewhere)
 {
 	map_for_each(struct site, site, &candidate->sites) {
 		bool writes = access_unpack(((const struct site_key *)map_key(site))->shape).write;
+		bool was_watched = (site->hits && candidate->was_confirmed) || site->checked_ns;
 
 		if (!candidate->is_nominated)
 			elsewhere[writes ? MEMORY_STORES : MEMORY_LOADS] += site->samples;
-		else if (site->samples ||
-			 (candidate->samples && site->hits && candidate->was_confirmed))
+		else if (site->samples || (candidate->samples && was_watched))
 			add_site(software, candidate, site);
 		site->samples = 0;
 		callers_renew(&site->callers);

@@ -11,7 +11,8 @@
  *   2. Each line with a sample is a candidate (candidates.h). One that has enough of all the
  *      samples is *nominated*, and only those are reported by line.
  *   3. A nominated line gets a *trial* now and then, which confirms or clears it. That is up to
- *      three *rounds* under hardware watchpoints (watch.h), of which two must agree.
+ *      three *rounds* under hardware watchpoints (watch.h), of which two must agree. On a
+ *      confirmed line, site_check.h then weeds out accesses that step 1 got wrong.
  *
  * At each tick, software.c moves the counts to the aggregator, on the main thread. A *site* is one
  * thread's accesses to one address, from one instruction on one CPU. callers.h keeps the top of its

@@ -64,6 +64,20 @@ static void add_entry(struct cache_line *line, struct map *indexes, const struct
 	line->is_kernel = access->shape.kernel;
 }
 
+/* Their samples stay in the line's time: most come from the access in the other branch. */
+static void drop_skipped_accesses(struct cache_line *line)
+{
+	size_t kept = 0;
+
+	vector_for_each(access, &line->accesses) {
+		if (access->counters[MEMORY_CHECK] == ACCESS_SKIPPED)
+			vector_free(&access->cpus);
+		else
+			line->accesses.items[kept++] = *access;
+	}
+	line->accesses.count = kept;
+}
+
 static int compare_accesses(const void *left, const void *right)
 {
 	const struct line_access *a = left, *b = right;
@@ -159,6 +173,7 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 	map_for_each(const struct stats, part, &row->parts)
 		add_entry(line, &indexes, map_key(part), part);
 	map_clear(&indexes);
+	drop_skipped_accesses(line);
 	vector_sort(&line->accesses, compare_accesses);
 	list_threads(line);
 	if ((is_hardware || row_counter(row, MEMORY_CONFIRMED)) && is_written_and_shared(line))

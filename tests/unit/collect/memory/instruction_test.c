@@ -61,6 +61,43 @@ TEST(an_overwritten_base_is_found_where_it_came_from)
 	assert_int_equal(address_sum_value(&operand.definition, &registers), 0x4008);
 }
 
+TEST(an_access_is_skippable_if_a_jump_leads_to_its_end)
+{
+	/* incq (%rdi), after je to its end; and after je to its start */
+	assert_true(BEFORE_END("\x74\x03\x48\xff\x07").is_skippable);
+	assert_false(BEFORE_END("\x74\x00\x48\xff\x07").is_skippable);
+}
+
+/* incq (%rdi) among nops, and a jump to its end, which itself ends `distance` bytes later. */
+static bool is_skippable_by(const char *opcode, size_t offset_size, int32_t distance)
+{
+	uint8_t code[2048];
+	uint8_t *pointer = code + sizeof(code) / 2, *offset_at = pointer + distance - offset_size;
+	const uint8_t increment[] = { 0x48, 0xff, 0x07 };
+	int32_t offset = -distance;
+
+	memset(code, 0x90, sizeof(code));
+	memcpy(pointer - sizeof(increment), increment, sizeof(increment));
+	memcpy(offset_at - strlen(opcode), opcode, strlen(opcode));
+	memcpy(offset_at, &offset, offset_size);
+
+	struct memory_operand operand =
+		instruction_before(code, sizeof(code), sizeof(code) / 2, CODE);
+
+	assert_access(operand, 0x6000, 8, true);
+	return operand.is_skippable;
+}
+
+TEST(a_jump_is_found_on_either_side_however_it_is_encoded)
+{
+	/* jmp and je, short and near; and mov $imm32,%eax, which is no jump */
+	assert_true(is_skippable_by("\xeb", 1, 128));
+	assert_true(is_skippable_by("\x74", 1, -127));
+	assert_true(is_skippable_by("\xe9", 4, 1000));
+	assert_true(is_skippable_by("\x0f\x84", 4, -1000));
+	assert_false(is_skippable_by("\xb8", 4, 1000));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -68,6 +105,8 @@ int main(void)
 		cmocka_unit_test(what_only_looks_like_an_access_is_none),
 		cmocka_unit_test(an_address_that_the_registers_no_longer_hold_is_not_guessed),
 		cmocka_unit_test(an_overwritten_base_is_found_where_it_came_from),
+		cmocka_unit_test(an_access_is_skippable_if_a_jump_leads_to_its_end),
+		cmocka_unit_test(a_jump_is_found_on_either_side_however_it_is_encoded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

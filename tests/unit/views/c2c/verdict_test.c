@@ -6,6 +6,7 @@
 struct use {
 	uint32_t tid, offset;
 	bool write;
+	enum access_check check;
 	uint64_t samples, first_ns, last_ns;
 };
 
@@ -16,9 +17,9 @@ static enum sharing verdict(const struct use *uses)
 	c2c_key_set(&row.heaviest, (struct c2c_key){ .line_id = 1 });
 
 	for (; uses->tid; uses++) {
-		uint64_t counters[MEMORY_COUNTERS] = {
-			[MEMORY_CONFIRMED] = 1, [MEMORY_WATCH_HITS] = 32
-		};
+		uint64_t counters[MEMORY_COUNTERS] = { [MEMORY_CONFIRMED] = 1,
+						       [MEMORY_WATCH_HITS] = 32,
+						       [MEMORY_CHECK] = uses->check };
 		struct stats stats = c2c_stats(uses->samples, 0, counters);
 		struct key key = { .tid = uses->tid };
 		struct access_shape shape = { .offset = uses->offset,
@@ -89,6 +90,16 @@ TEST(a_field_that_all_only_read_leaves_a_mutex_true)
 		       READS(2, 16, 300));
 }
 
+TEST(an_access_that_was_jumped_over_does_not_count_unless_it_was_once_seen)
+{
+	assert_verdict(SHARING_MIXED, WRITES(1, 0, 900), WRITES(2, 8, 900), WRITES(2, 0, 60));
+	assert_verdict(SHARING_FALSE, WRITES(1, 0, 900), WRITES(2, 8, 900), WRITES(2, 0, 30),
+		       WRITES(2, 0, 30, .check = ACCESS_SKIPPED));
+	assert_verdict(SHARING_MIXED, WRITES(1, 0, 900), WRITES(2, 8, 900),
+		       WRITES(2, 0, 30, .check = ACCESS_SEEN),
+		       WRITES(2, 0, 30, .check = ACCESS_SKIPPED));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -97,6 +108,8 @@ int main(void)
 		cmocka_unit_test(threads_that_follow_each_other_in_one_slot_do_not_share_it),
 		cmocka_unit_test(two_groups_with_a_variable_each_are_mixed),
 		cmocka_unit_test(a_field_that_all_only_read_leaves_a_mutex_true),
+		cmocka_unit_test(
+			an_access_that_was_jumped_over_does_not_count_unless_it_was_once_seen),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
