@@ -40,7 +40,9 @@ static inline struct access_shape access_unpack(uint32_t kind)
 
 /* What a watchpoint found of an access that samples suggest. Each outweighs those before it. */
 enum access_check {
+	ACCESS_ASSUMED, /* it needs no check, since no jump leads to its instruction's end */
 	ACCESS_UNCHECKED,
+
 	ACCESS_SKIPPED, /* its thread ran and did not make it, so it must have jumped over it */
 	ACCESS_SEEN,
 };

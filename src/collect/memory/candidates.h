@@ -29,8 +29,7 @@ struct site {
 	uint64_t hits;	  /* in the trial that confirmed the line */
 	uint64_t first_ns, seen_ns;
 	struct callers callers;
-	bool is_skippable; /* a jump leads to the instruction's end: see site_check.h */
-	enum access_check check;
+	enum access_check check; /* see site_check.h */
 	uint64_t checked_ns;
 	bool has_exited; /* its thread has exited */
 	char comm[COMM_SIZE], process[COMM_SIZE];

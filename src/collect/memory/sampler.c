@@ -64,7 +64,8 @@ static void read_sample(struct sampler *sampler, const struct perf_record *sampl
 		sampler->totals.samples++;
 	} else {
 		site->samples++;
-		site->is_skippable = access.is_skippable;
+		if (access.is_skippable)
+			site->check = MAX(site->check, ACCESS_UNCHECKED);
 
 		candidate->samples++;
 		candidate->weight++;

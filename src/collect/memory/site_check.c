@@ -20,10 +20,11 @@
 
 static bool is_due(const struct site *site, uint64_t now)
 {
-	if (!site->is_skippable || site->has_exited || site->check == ACCESS_SEEN ||
-	    site->seen_ns < site->checked_ns)
+	if (site->has_exited || site->seen_ns < site->checked_ns)
 		return false;
-	return site->check == ACCESS_UNCHECKED || now - site->checked_ns >= RECHECK_PAUSE_NS;
+	if (site->check == ACCESS_SKIPPED)
+		return now - site->checked_ns >= RECHECK_PAUSE_NS;
+	return site->check == ACCESS_UNCHECKED;
 }
 
 void site_checks_list(const struct candidates *candidates, uint64_t now, site_check_list *checks)

@@ -6,6 +6,8 @@
 #include "base/units.h"
 #include "views/c2c/own_source.h"
 
+#define LEAST_UNCHECKED_SAMPLES 4
+
 /* Frames are interned, so their addresses tell them apart. */
 struct access_key {
 	const struct frame *data, *function, *source;
@@ -64,13 +66,21 @@ static void add_entry(struct cache_line *line, struct map *indexes, const struct
 	line->is_kernel = access->shape.kernel;
 }
 
+/* An access whose first samples came just now has had no check, and must not sway a verdict. */
+static bool seems_skipped(const struct line_access *access)
+{
+	if (access->counters[MEMORY_CHECK] == ACCESS_UNCHECKED)
+		return access->samples < LEAST_UNCHECKED_SAMPLES;
+	return access->counters[MEMORY_CHECK] == ACCESS_SKIPPED;
+}
+
 /* Their samples stay in the line's time: most come from the access in the other branch. */
 static void drop_skipped_accesses(struct cache_line *line)
 {
 	size_t kept = 0;
 
 	vector_for_each(access, &line->accesses) {
-		if (access->counters[MEMORY_CHECK] == ACCESS_SKIPPED)
+		if (seems_skipped(access))
 			vector_free(&access->cpus);
 		else
 			line->accesses.items[kept++] = *access;
@@ -173,7 +183,8 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 	map_for_each(const struct stats, part, &row->parts)
 		add_entry(line, &indexes, map_key(part), part);
 	map_clear(&indexes);
-	drop_skipped_accesses(line);
+	if (row_counter(row, MEMORY_CONFIRMED))
+		drop_skipped_accesses(line);
 	vector_sort(&line->accesses, compare_accesses);
 	list_threads(line);
 	if ((is_hardware || row_counter(row, MEMORY_CONFIRMED)) && is_written_and_shared(line))

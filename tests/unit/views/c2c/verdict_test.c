@@ -100,6 +100,14 @@ TEST(an_access_that_was_jumped_over_does_not_count_unless_it_was_once_seen)
 		       WRITES(2, 0, 30, .check = ACCESS_SKIPPED));
 }
 
+TEST(an_access_that_has_had_no_check_counts_only_with_several_samples)
+{
+	assert_verdict(SHARING_FALSE, WRITES(1, 0, 900), WRITES(2, 8, 900),
+		       WRITES(2, 0, 1, .check = ACCESS_UNCHECKED));
+	assert_verdict(SHARING_MIXED, WRITES(1, 0, 900), WRITES(2, 8, 900),
+		       WRITES(2, 0, 60, .check = ACCESS_UNCHECKED));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +116,7 @@ int main(void)
 		cmocka_unit_test(threads_that_follow_each_other_in_one_slot_do_not_share_it),
 		cmocka_unit_test(two_groups_with_a_variable_each_are_mixed),
 		cmocka_unit_test(a_field_that_all_only_read_leaves_a_mutex_true),
+		cmocka_unit_test(an_access_that_has_had_no_check_counts_only_with_several_samples),
 		cmocka_unit_test(
 			an_access_that_was_jumped_over_does_not_count_unless_it_was_once_seen),
 	};
