@@ -42,7 +42,6 @@ static inline struct access_shape access_unpack(uint32_t kind)
 enum access_check {
 	ACCESS_ASSUMED, /* it needs no check, since no jump leads to its instruction's end */
 	ACCESS_UNCHECKED,
-
 	ACCESS_SKIPPED, /* its thread ran and did not make it, so it must have jumped over it */
 	ACCESS_SEEN,
 };

@@ -66,7 +66,6 @@ static void read_sample(struct sampler *sampler, const struct perf_record *sampl
 		site->samples++;
 		if (access.is_skippable)
 			site->check = MAX(site->check, ACCESS_UNCHECKED);
-
 		candidate->samples++;
 		candidate->weight++;
 		candidate->seen_ns = sample->time_ns;

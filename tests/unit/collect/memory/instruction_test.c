@@ -69,7 +69,8 @@ TEST(an_access_is_skippable_if_a_jump_leads_to_its_end)
 }
 
 /* incq (%rdi) among nops, and a jump to its end, which itself ends `distance` bytes later. */
-static bool is_skippable_by(const char *opcode, size_t offset_size, int32_t distance)
+static bool is_skippable_by(const char *opcode, size_t opcode_size, size_t offset_size,
+			    int32_t distance)
 {
 	uint8_t code[2048];
 	uint8_t *pointer = code + sizeof(code) / 2, *offset_at = pointer + distance - offset_size;
@@ -78,7 +79,7 @@ static bool is_skippable_by(const char *opcode, size_t offset_size, int32_t dist
 
 	memset(code, 0x90, sizeof(code));
 	memcpy(pointer - sizeof(increment), increment, sizeof(increment));
-	memcpy(offset_at - strlen(opcode), opcode, strlen(opcode));
+	memcpy(offset_at - opcode_size, opcode, opcode_size);
 	memcpy(offset_at, &offset, offset_size);
 
 	struct memory_operand operand =
@@ -91,11 +92,11 @@ static bool is_skippable_by(const char *opcode, size_t offset_size, int32_t dist
 TEST(a_jump_is_found_on_either_side_however_it_is_encoded)
 {
 	/* jmp and je, short and near; and mov $imm32,%eax, which is no jump */
-	assert_true(is_skippable_by("\xeb", 1, 128));
-	assert_true(is_skippable_by("\x74", 1, -127));
-	assert_true(is_skippable_by("\xe9", 4, 1000));
-	assert_true(is_skippable_by("\x0f\x84", 4, -1000));
-	assert_false(is_skippable_by("\xb8", 4, 1000));
+	assert_true(is_skippable_by("\xeb", 1, 1, 128));
+	assert_true(is_skippable_by("\x74", 1, 1, -127));
+	assert_true(is_skippable_by("\xe9", 1, 4, 1000));
+	assert_true(is_skippable_by("\x0f\x84", 2, 4, -1000));
+	assert_false(is_skippable_by("\xb8", 1, 4, 1000));
 }
 
 int main(void)
