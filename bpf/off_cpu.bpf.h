@@ -7,10 +7,7 @@
 MAPPED_ARRAY(cpus, struct sched_cpu);
 MAPPED_ARRAY(counter_tables, struct futex_counter);
 
-/*
- * Scratch space for samples: one for each CPU's waiters, then one for each CPU's wakers, which can
- * interrupt those, and a last one for the task iterator. User space sets the size.
- */
+/* Scratch space for samples, in the order of enum scratch. User space sets the size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(key_size, sizeof(uint32_t));
@@ -20,6 +17,13 @@ FIXED_AT_LOAD uint32_t cpu_count = 0;
 struct sched_control sched_control;
 
 struct iterator_control iterator_control;
+
+static __always_inline struct user_sample *scratch_for(enum scratch use)
+{
+	uint32_t cpu = use == SCRATCH_OF_ITERATOR ? 0 : bpf_get_smp_processor_id();
+
+	return array_at(&samples, use * cpu_count + cpu);
+}
 
 static __always_inline enum wait_state classify_state(const struct task_struct *task,
 						      unsigned int state)

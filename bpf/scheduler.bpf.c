@@ -1,7 +1,7 @@
 /*
  * The scheduler collector. It times each wait, which is a stretch that a target spends off the CPU,
- * and each run between waits. It feeds the offcpu and threads views, and gives the lock view its
- * futexes and owners.
+ * and each run between waits. It feeds the offcpu and threads views, gives the lock view its
+ * futexes and owners, and the cpu view its running times and samples (run_sample.bpf.h).
  *
  * A task's state is the word `open` in its task storage (tasks.h), which the hooks move like this:
  *
@@ -21,6 +21,7 @@
  * identity, or counted in two places: in the task's storage for offcpu, and by futex in a counter
  * table for the lock view. src/collect/bpf/futexes.h takes it from there.
  */
+#include "run_sample.bpf.h"
 #include "task_iterator.bpf.h"
 #include "wait_end.bpf.h"
 
@@ -135,7 +136,7 @@ static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct 
 
 static OUT_OF_LINE void send_waker(void *context, struct culprit_record *waker, uint64_t now)
 {
-	struct user_sample *sample = array_at(&samples, cpu_count + bpf_get_smp_processor_id());
+	struct user_sample *sample = scratch_for(SCRATCH_OF_WAKERS);
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (sample)
@@ -207,6 +208,8 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	    should_sample_wait(cpu, storage, now - start_ns, now) &&
 	    wants_waker_stack(woken, storage, now - start_ns, now))
 		send_waker(ctx, &storage->waker, now);
+	if (cpu && start_ns && cpu->sampling.time_ns > start_ns)
+		blame_samples(&cpu->sampling, storage, start_ns, lock_start_ns);
 	if (lock_start_ns)
 		attribute_to_waker(storage, task, lock_start_ns, now);
 	return 0;
@@ -222,6 +225,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!cpu)
 		return 0;
 	cpu->switched_to = (uint64_t)next;
+	cpu->sampling.runs_target = next_storage;
 	switch_work(prev, next);
 
 	/*

@@ -1,6 +1,7 @@
 /* What scheduler.bpf.c shares with user space: its counters, records and controls. */
 #pragma once
 
+#include "run_sample.h"
 #include "wait_record.h"
 
 /*
@@ -157,10 +158,19 @@ struct user_sample {
 	uint8_t stack[];
 };
 
+/* Programs that can interrupt each other build their samples in separate places. */
+enum scratch {
+	SCRATCH_OF_WAITERS, /* each CPU has these three */
+	SCRATCH_OF_WAKERS,
+	SCRATCH_OF_TIMERS,
+	SCRATCH_OF_ITERATOR,
+};
+
 struct sched_cpu {
 	struct cpu_common common;
 	uint64_t pending;     /* the open word of a sample that awaits its user stack; or 0 */
 	uint64_t switched_to; /* the task that sched_switch last saw arrive */
+	struct run_sampling sampling;
 	uint64_t futex_direct_dropped;
 	struct task_record last_record; /* scratch space for the flush at exit */
 	/* The unreported waits of dead tasks whose last record found the ring full. */

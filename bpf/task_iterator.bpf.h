@@ -147,7 +147,7 @@ static __always_inline void describe_open(struct task_record *record, struct tas
 static __always_inline void send_open_stack(struct task_struct *task, struct task_storage *storage,
 					    uint64_t word)
 {
-	struct user_sample *sample = array_at(&samples, 2 * cpu_count);
+	struct user_sample *sample = scratch_for(SCRATCH_OF_ITERATOR);
 	bool is_old = open_start_ns(word) <= iterator_control.old_before_ns;
 	int64_t *allowed = is_old ? &iterator_control.old_stacks : &iterator_control.young_stacks;
 

@@ -178,7 +178,7 @@ static __always_inline void send_wait(struct sched_cpu *cpu, struct task_struct 
 static OUT_OF_LINE void send_pending(struct sched_cpu *cpu, bool with_user_stack)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct user_sample *sample = this_cpu(&samples);
+	struct user_sample *sample = scratch_for(SCRATCH_OF_WAITERS);
 
 	if (sample) {
 		uint64_t size = with_user_stack ? copy_user_stack(sample, task, true) : 0;
@@ -225,7 +225,7 @@ static __always_inline bool should_send_direct(struct sched_cpu *cpu,
 static OUT_OF_LINE void send_direct_wait(struct sched_cpu *cpu, struct task_struct *task,
 					 struct task_storage *storage, uint64_t word, uint64_t now)
 {
-	struct user_sample *sample = this_cpu(&samples);
+	struct user_sample *sample = scratch_for(SCRATCH_OF_WAITERS);
 
 	if (!sample)
 		return;
@@ -242,7 +242,7 @@ static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_stru
 					 struct task_storage *storage, uint64_t word, bool sampled)
 {
 	uint64_t now = storage->past[0].time.end_ns;
-	struct user_sample *sample = this_cpu(&samples);
+	struct user_sample *sample = scratch_for(SCRATCH_OF_WAITERS);
 
 	if (!sample)
 		return;

@@ -120,7 +120,14 @@ enum record_kind {
 	RECORD_OPEN,   /* a wait that is still open, perhaps with its stack */
 	RECORD_STACK,  /* the stack of a wait that was reported open */
 	RECORD_WAKER,  /* the stack of a waker: start_ns is its id, and type its context */
-	RECORD_TASK,   /* not a wait_record: see scheduler.h */
+	/*
+	 * A timer's sample of a running task. It is as long as the time that it represents, its
+	 * hint is the number of targets that were running, and it is `direct` if its CPU has just
+	 * turned busy.
+	 */
+	RECORD_RUN,
+	RECORD_TASK,  /* not a wait_record: see scheduler.h */
+	RECORD_BLAME, /* nor this: see run_sample.h */
 };
 
 struct wait_record {

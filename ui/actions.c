@@ -3,6 +3,7 @@
 
 #include <curses.h>
 
+#include "dataset/sources.h"
 #include "ui/findings.h"
 #include "ui/flame.h"
 #include "ui/list.h"
@@ -18,7 +19,7 @@ static void show_view(struct ui *ui, const struct view *view, bool is_named)
 		continue;
 	ui->view = view;
 	if (!ui->ended && (is_named || !view->runs_only_if_named) &&
-	    !dataset_view_runs(ui->dataset, view))
+	    sources_can_start_view(ui->dataset, view))
 		ui->deferred.view_to_start = view;
 	if (ui->page != PAGE_FLAME) {
 		bool shows_help = ui->shows_help;
@@ -229,6 +230,20 @@ void action_toggle_idle(struct ui *ui, int key)
 {
 	(void)key;
 	ui->display->hides_idle = !ui->display->hides_idle;
+	ui->table_is_stale = true;
+}
+
+bool view_can_weigh_by_latency(const struct view *view)
+{
+	return view->is_profile;
+}
+
+void action_toggle_latency(struct ui *ui, int key)
+{
+	(void)key;
+	if (!view_can_weigh_by_latency(ui->view))
+		return;
+	ui->display->weighs_by_latency = !ui->display->weighs_by_latency;
 	ui->table_is_stale = true;
 }
 

@@ -103,6 +103,8 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 			   settings->selection.tid ? "tid" : "pid",
 			   settings->selection.tid ? settings->selection.tid
 						   : settings->selection.pid);
+	if (ui->view->is_profile && ui->display->weighs_by_latency)
+		pen_write(&pen, STYLE_STRONG, ", weighted by latency");
 	pen_printf(&pen, STYLE_PLAIN, ": %s", buffer_text(&summary));
 	if (ui->table.hidden_idle_ns)
 		pen_printf(&pen, STYLE_PLAIN, "; %s idle (i)",

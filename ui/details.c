@@ -64,6 +64,28 @@ static void add_culprit(line_list *lines, const struct culprit *culprit, size_t 
 		lines_add(lines, STYLE_FAINT, "[no stack]");
 }
 
+static void add_culprits_run(line_list *lines, const struct row *row, int width)
+{
+	if (!row->culprit_ran_in)
+		return;
+
+	scoped_free char *text = must_asprintf("It ran meanwhile in %s", row->culprit_ran_in);
+
+	lines_add_wrapped(lines, STYLE_STRONG, text, width, 2);
+}
+
+static void add_hot_lines(line_list *lines, const struct row *row)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	vector_for_each(line, &row->hot_lines) {
+		buffer_truncate(&text, 0);
+		format_hot_line(&text, row, line);
+		lines_add(lines, line->frame->kernel ? STYLE_ACCENT : STYLE_PLAIN, "%s",
+			  buffer_text(&text));
+	}
+}
+
 static void add_metrics(line_list *lines, const struct view *view, const struct row *row,
 			bool with_names)
 {
@@ -185,22 +207,37 @@ static void draw_own_details(const struct view *view, const struct row *row, str
 }
 
 /* A heading that is too long for the title has its last clause on the line below. */
-static void draw_culprit(const struct view *view, const struct culprit *culprit, struct area area)
+static void draw_culprit(const struct view *view, const struct row *row, struct area area)
 {
+	const struct culprit *culprit = &row->heaviest.culprit;
 	scoped_buffer struct buffer heading = { 0 };
 	const char *clause = format_culprit_heading(&heading, view, culprit);
 	line_list lines = { 0 };
 
+	add_culprits_run(&lines, row, area.width);
 	if (clause) {
 		size_t width = heading.size + strlen(", ") + strlen(clause) + TITLE_MARGIN;
 
-		if ((int)width > area.width && area.height > 2)
+		if (lines.count || ((int)width > area.width && area.height > 2))
 			lines_add(&lines, STYLE_FAINT, "%s", clause);
 		else
 			buffer_printf(&heading, ", %s", clause);
 	}
-	add_culprit(&lines, culprit, (size_t)area.height - 1 - lines.count);
+	add_culprit(&lines, culprit, (size_t)MAX(area.height - 1 - (int)lines.count, 1));
 	draw_titled(area, buffer_text(&heading), &lines);
+}
+
+static void draw_profile_details(const struct view *view, const struct row *row, struct area area)
+{
+	line_list lines = { 0 };
+
+	if (row && (row->fields & BY_KIND) && row->heaviest.culprit.context == CONTEXT_TASK) {
+		draw_culprit(view, row, area);
+		return;
+	}
+	if (row)
+		add_hot_lines(&lines, row);
+	draw_titled(area, "hot lines", &lines);
 }
 
 void details_draw_pane(struct ui *ui, struct area area)
@@ -224,6 +261,11 @@ void details_draw_pane(struct ui *ui, struct area area)
 		add_metrics(&lines, ui->view, row, false);
 	draw_titled(left, ui->view->has_stacks ? "stack" : "figures", &lines);
 
+	if (ui->view->is_profile) {
+		draw_profile_details(ui->view, row, right);
+		return;
+	}
+
 	scoped_buffer struct buffer title = { 0 };
 
 	/* The culprit comes first, with half of the room if there are direct events too. */
@@ -231,7 +273,7 @@ void details_draw_pane(struct ui *ui, struct area area)
 		struct area upper = right;
 
 		upper.height = table->directs.count ? right.height / 2 + 1 : right.height - 2;
-		draw_culprit(ui->view, &row->heaviest.culprit, upper);
+		draw_culprit(ui->view, row, upper);
 		right.top += upper.height;
 		right.height -= upper.height;
 	}
@@ -247,7 +289,8 @@ void details_draw_pane(struct ui *ui, struct area area)
 	draw_titled(right, buffer_text(&title), &lines);
 }
 
-static void add_culprit_section(line_list *lines, const struct view *view, const struct row *row)
+static void add_culprit_section(line_list *lines, const struct view *view, const struct row *row,
+				int width)
 {
 	scoped_buffer struct buffer heading = { 0 };
 
@@ -256,6 +299,7 @@ static void add_culprit_section(line_list *lines, const struct view *view, const
 	format_whole_culprit_heading(&heading, view, &row->heaviest.culprit);
 	lines_add_heading(lines, buffer_text(&heading));
 	add_culprit(lines, &row->heaviest.culprit, SIZE_MAX);
+	add_culprits_run(lines, row, width);
 }
 
 static void add_row_page(line_list *lines, struct ui *ui, int width)
@@ -273,10 +317,14 @@ static void add_row_page(line_list *lines, struct ui *ui, int width)
 		add_details(lines, &details, (struct area){ .height = INT32_MAX, .width = width });
 		details_free(&details);
 	}
+	if (row->hot_lines.count) {
+		lines_add_heading(lines, "Hot lines");
+		add_hot_lines(lines, row);
+	}
 	if (ui->view->has_stacks) {
 		lines_add_heading(lines, "Stack");
 		add_stack(lines, row, SIZE_MAX);
-		add_culprit_section(lines, ui->view, row);
+		add_culprit_section(lines, ui->view, row, width);
 	}
 	lines_add_heading(lines, "Figures");
 	add_metrics(lines, ui->view, row, true);

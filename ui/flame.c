@@ -8,6 +8,8 @@
 
 #include "base/units.h"
 
+#define MAIN_KIND_PERCENT 80
+
 struct box {
 	const struct flame_node *node;
 	int x, end;
@@ -67,6 +69,29 @@ static double percent_of(uint64_t weight, const struct flame_node *whole)
 	return 100 * (double)weight / (double)MAX(whole->weight, 1);
 }
 
+/* The kind that has nearly all of the frame's time, if the view is coloured so; or NULL. */
+static const struct kind_name *main_kind(const struct ui *ui, const struct flame_node *node)
+{
+	for (size_t kind = 0; kind < COLOURED_KIND_LIMIT; kind++) {
+		if (ui->tree.kinds && node->by_kind[kind] > node->weight / 100 * MAIN_KIND_PERCENT)
+			return &ui->tree.kinds[kind];
+	}
+	return NULL;
+}
+
+/* It is the legend too. */
+static void draw_kinds(const struct ui *ui, struct pen *pen, const struct flame_node *selected)
+{
+	for (size_t index = COLOURED_KIND_LIMIT; index--;) {
+		const struct kind_name *kind = &ui->tree.kinds[index];
+		scoped_free char *text =
+			must_asprintf(" %c%s %.0f%%", kind->mark, kind->name,
+				      percent_of(selected->by_kind[index], selected));
+
+		pen_write_right(pen, style_of_tone(kind->tone), text);
+	}
+}
+
 static void draw_status(const struct ui *ui, struct pen pen, const struct flame_node *selected)
 {
 	const struct flame_node *root = ui->tree.root;
@@ -77,6 +102,8 @@ static void draw_status(const struct ui *ui, struct pen pen, const struct flame_
 				      percent_of(matched_weight(ui, root), root));
 
 		pen_write_right(&pen, STYLE_CAUTION, text);
+	} else if (ui->tree.kinds) {
+		draw_kinds(ui, &pen, selected);
 	}
 	if (ui->view->count_unit)
 		pen_printf(&pen, STYLE_PLAIN, "%" PRIu64 " %s", selected->weight,
@@ -95,7 +122,9 @@ static enum style style_of(const struct ui *ui, const struct flame_node *node)
 
 	if (matches(ui, node))
 		return STYLE_FLAME_MATCH;
-	if (node->kind == FLAME_LABEL)
+	if (main_kind(ui, node))
+		return flame_style_of_tone(main_kind(ui, node)->tone);
+	if (node->kind == FLAME_LABEL || ui->tree.kinds)
 		return STYLE_FLAME_LABEL;
 	if (node->kind == FLAME_KERNEL)
 		return is_odd ? STYLE_FLAME_KERNEL_ODD : STYLE_FLAME_KERNEL;
@@ -110,8 +139,14 @@ static void draw_box(struct ui *ui, struct pen pen, const struct box *box, bool 
 	pen.x += box->x;
 
 	struct pen start = pen;
+	const struct kind_name *kind = main_kind(ui, box->node);
 
-	pen_write(&pen, style, matches(ui, box->node) ? "*" : draw_symbol("▏", "|"));
+	if (matches(ui, box->node))
+		pen_write(&pen, style, "*");
+	else if (kind)
+		pen_printf(&pen, style, "%c", kind->mark);
+	else
+		pen_write(&pen, style, draw_symbol("▏", "|"));
 	pen_cell(&pen, style, pen_room(&pen) > 1 ? box->node->name : "", pen_room(&pen),
 		 ALIGN_LEFT);
 	ui_add_zone(ui, start, &pen, ZONE_FRAME, box->node->id);

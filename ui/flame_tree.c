@@ -23,7 +23,7 @@ static enum flame_kind kind_of(const struct step *step)
 }
 
 static struct flame_node *add_child(struct flame_tree *tree, struct flame_node *parent,
-				    const struct step *step, uint64_t weight)
+				    const struct step *step)
 {
 	size_t size = strlen(step->name) + 1;
 	enum flame_kind kind = kind_of(step);
@@ -39,8 +39,15 @@ static struct flame_node *add_child(struct flame_tree *tree, struct flame_node *
 			.depth = parent->depth + 1,
 			.kind = kind,
 		};
-	node->weight += weight;
 	return node;
+}
+
+static void add_weight(const struct builder *builder, struct flame_node *node,
+		       const struct path *path)
+{
+	node->weight += path->weight;
+	if (builder->tree->kinds)
+		node->by_kind[path->row->heaviest.kind] += path->weight;
 }
 
 static void add_path(void *context, const struct path *path)
@@ -49,15 +56,15 @@ static void add_path(void *context, const struct path *path)
 	struct flame_node *node = builder->tree->root;
 	size_t count = path->steps.count;
 
-	node->weight += path->weight;
+	add_weight(builder, node, path);
 	for (size_t i = 0; i < count; i++) {
 		bool is_cut = i && path->weight < builder->least_weight;
 		const struct step *step =
 			&path->steps.items[builder->is_inverted ? count - 1 - i : i];
 
 		node = add_child(builder->tree, node,
-				 is_cut ? &(struct step){ .name = "[tiny stacks]" } : step,
-				 path->weight);
+				 is_cut ? &(struct step){ .name = "[tiny stacks]" } : step);
+		add_weight(builder, node, path);
 		pacer_step();
 		if (is_cut)
 			break;
@@ -96,10 +103,11 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 	struct builder builder = {
 		.tree = tree,
 		.least_weight = is_large ? table->summary.stats.total_ns / WINDOW_DIVISOR : 0,
-		.is_inverted = is_inverted
+		.is_inverted = is_inverted,
 	};
 
-	*tree = (struct flame_tree){ 0 };
+	*tree = (struct flame_tree){ .kinds =
+					     view->paths.is_coloured_by_kind ? view->kinds : NULL };
 	tree->root = map_obtain(&tree->nodes, &(uint64_t){ 0 }, sizeof(uint64_t),
 				sizeof(*tree->root), NULL);
 	tree->root->name = "all";

@@ -12,7 +12,8 @@ enum flame_kind {
 struct flame_node {
 	uint64_t id; /* a hash of its path, so it is the same in the next tree; 0 for the root */
 	uint64_t weight;
-	const char *name;					/* untrusted */
+	uint64_t by_kind[COLOURED_KIND_LIMIT]; /* its parts, if the view is coloured by kind */
+	const char *name;		       /* untrusted */
 	struct flame_node *parent, *first_child, *next_sibling; /* children are in order of name */
 	int depth;
 	enum flame_kind kind;
@@ -22,6 +23,7 @@ struct flame_node {
 struct flame_tree {
 	struct map nodes, names;
 	struct flame_node *root;
+	const struct kind_name *kinds; /* NULL unless it is coloured by them */
 };
 
 /* The table must be grouped by path_fields(). Inverted, the innermost frames come first. */

@@ -132,6 +132,11 @@ static void draw_cell(struct pen *pen, const fitted_list *columns, const struct 
 	pen_repeat(pen, style, " ", is_last ? pen_room(pen) : each->gap);
 }
 
+static enum style style_of_cell(const struct column *column, const struct row *row)
+{
+	return column->tone_of_row ? style_of_tone(column->tone_of_row(row)) : STYLE_PLAIN;
+}
+
 static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *columns)
 {
 	struct sorting sorting = ui_sorting(ui);
@@ -241,11 +246,14 @@ void list_draw(struct ui *ui, struct area area)
 		if (index >= ui->table.rows.count)
 			break;
 		vector_for_each(each, &columns) {
-			column_format(each->placement.column, ui->table.rows.items[index], &cell);
+			const struct column *column = each->placement.column;
+			const struct row *row = ui->table.rows.items[index];
+
+			column_format(column, row, &cell);
 			draw_cell(&pen, &columns, each,
 				  index == cursor->index && !ui_selected_finding(ui)
 					  ? STYLE_SELECTED
-					  : STYLE_PLAIN,
+					  : style_of_cell(column, row),
 				  buffer_text(&cell));
 		}
 		ui_add_zone(ui, pen_at(area, line), &pen, ZONE_ROW, index);

@@ -47,11 +47,13 @@ static const struct look {
 	[STYLE_FLAME_KERNEL_ODD] = { .colours = BACKGROUND(152, COLOR_CYAN),
 				     .is_background = true },
 	[STYLE_FLAME_LABEL] = { .colours = BACKGROUND(249, COLOR_WHITE), .is_background = true },
+	[STYLE_FLAME_GOOD] = { .colours = BACKGROUND(114, COLOR_GREEN), .is_background = true },
+	[STYLE_FLAME_CAUTION] = { .colours = BACKGROUND(214, COLOR_YELLOW), .is_background = true },
 	[STYLE_FLAME_MATCH] = { .without_colour = A_BOLD | A_UNDERLINE,
 				.colours = BACKGROUND(213, COLOR_MAGENTA),
 				.is_background = true },
 	[STYLE_FLAME_SELECTED] = { .without_colour = A_REVERSE,
-				   .colours = BACKGROUND(226, COLOR_GREEN),
+				   .colours = BACKGROUND(226, COLOR_RED),
 				   .is_background = true },
 };
 
@@ -107,4 +109,11 @@ enum style style_of_tone(enum tone tone)
 	};
 
 	return styles[tone];
+}
+
+enum style flame_style_of_tone(enum tone tone)
+{
+	if (tone == TONE_GOOD)
+		return STYLE_FLAME_GOOD;
+	return tone == TONE_CAUTION ? STYLE_FLAME_CAUTION : STYLE_FLAME_KERNEL;
 }

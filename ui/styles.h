@@ -21,6 +21,8 @@ enum style {
 	STYLE_FLAME_KERNEL,
 	STYLE_FLAME_KERNEL_ODD,
 	STYLE_FLAME_LABEL,
+	STYLE_FLAME_GOOD,
+	STYLE_FLAME_CAUTION,
 	STYLE_FLAME_MATCH,
 	STYLE_FLAME_SELECTED,
 	STYLE_COUNT,
@@ -32,3 +34,5 @@ void styles_choose(enum theme theme);
 void style_use(enum style style);
 
 enum style style_of_tone(enum tone tone);
+/* As the background of a frame. */
+enum style flame_style_of_tone(enum tone tone);

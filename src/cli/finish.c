@@ -16,6 +16,17 @@ void arguments_add_view(struct arguments *arguments, const struct view *view)
 	}
 }
 
+static void remove_view(view_list *list, const struct view *unwanted)
+{
+	size_t kept = 0;
+
+	vector_for_each(view, list) {
+		if (*view != unwanted)
+			list->items[kept++] = *view;
+	}
+	list->count = kept;
+}
+
 static bool finish_recording(struct arguments *arguments, struct error *error)
 {
 	struct capture_options *capture = &arguments->line.dataset.capture;
@@ -29,16 +40,21 @@ static bool finish_recording(struct arguments *arguments, struct error *error)
 	record->samples_cpu = arguments->adds_offcpu || record->has_addresses || record->frequency;
 	record->has_threshold = arguments->has_threshold;
 	record->threshold_ns = arguments->threshold_ns;
+	capture->omits_culprit_runs = true;
 	if (arguments->adds_offcpu)
 		arguments_add_view(arguments, &offcpu_view);
+	/* The cpu view reads the samples of perf's own event just as well, and a file needs one. */
+	if (record->samples_cpu)
+		remove_view(&arguments->display.views, &cpu_view);
 
 	bool has_default_views = !named->count && !record->samples_cpu;
 	bool has_offcpu_options = capture->exact || capture->perf_copies_stacks ||
 				  capture->source == SOURCE_BPF || arguments->has_off_cpu_threshold;
 
-	if (has_offcpu_options && !has_default_views && !view_list_has(named, &offcpu_view))
+	if (has_offcpu_options && !has_default_views && !view_list_has(named, &offcpu_view) &&
+	    !view_list_has(named, &cpu_view))
 		return fail(error, "--exact, --stack-size, --off-cpu-thresh and --source bpf have "
-				   "an effect only on a recording of offcpu");
+				   "an effect only on a recording of offcpu or cpu");
 	return true;
 }
 
@@ -86,9 +102,31 @@ static void choose_default_views(struct arguments *arguments)
 
 	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
 		if (!views[i]->runs_only_if_named &&
+		    !(line->batch && views[i]->is_in_batch_only_if_named) &&
 		    !(line->is_recording && views[i]->recording.instead))
 			vector_push(&arguments->display.views, views[i]);
 	}
+}
+
+static void choose_default_groupings(struct arguments *arguments)
+{
+	if (arguments->line.batch && arguments->line.export.format != &text_format)
+		return;
+	for (size_t i = 0; i < view_count; i++) {
+		if (views[i]->grouping_for_people)
+			arguments->display.settings[i].grouping = views[i]->grouping_for_people;
+	}
+}
+
+/* The screen can turn to any view. */
+static bool check_weight(const struct arguments *arguments, struct error *error)
+{
+	vector_for_each(view, &arguments->display.views) {
+		if ((*view)->is_profile)
+			return true;
+	}
+	return !arguments->display.weighs_by_latency || !arguments->line.batch ||
+	       fail(error, "--weight has an effect only on the cpu and wall views");
 }
 
 static void choose_thresholds(struct arguments *arguments)
@@ -122,8 +160,10 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 	display->names_views = display->views.count;
 	if (!display->names_views)
 		choose_default_views(arguments);
+	choose_default_groupings(arguments);
 	choose_thresholds(arguments);
-	if (!check_memory_options(arguments, error) || !check_output(arguments, error))
+	if (!check_memory_options(arguments, error) || !check_weight(arguments, error) ||
+	    !check_output(arguments, error))
 		return false;
 	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
 		return false;

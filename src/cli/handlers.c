@@ -95,6 +95,13 @@ SETTER(set_by_lock, group_by, "lock")
 SETTER(set_by_owner, group_by, "owner")
 SETTER(set_by_cgroup, group_by, "cgroup")
 
+HANDLER(set_weight)
+{
+	arguments->display.weighs_by_latency = !strcmp(value, "latency");
+	return arguments->display.weighs_by_latency || !strcmp(value, "time") ||
+	       fail(error, "give time or latency");
+}
+
 HANDLER(set_idle)
 {
 	static const char *const names[] = {

@@ -16,6 +16,7 @@
 #include "collect/bpf/culprits.h"
 #include "collect/bpf/features.h"
 #include "collect/bpf/futex_classifier.h"
+#include "collect/bpf/run_sampler.h"
 #include "collect/bpf/target_marker.h"
 #include "collect/options.h"
 #include "collect/perf/sideband.h"
@@ -61,6 +62,11 @@ struct context {
 	uint64_t lock_threshold_ns;
 	/* False while the scheduler collector runs only for the lock view's futexes. */
 	bool times_all_waits;
+	/* The scheduler collector lends the cpu view's source its program, and then feeds it. */
+	struct run_program run_program;
+	struct run_sampler *run_sampler; /* NULL until it has begun */
+	/* True while that source runs only to tell the lock view where owners run. */
+	bool samples_only_owners;
 	/*
 	 * The kwork collector runs. Without it, an interrupt that wakes a task would pass for the
 	 * task that it landed on, so wakers are left out.

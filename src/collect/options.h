@@ -32,6 +32,7 @@ struct capture_options {
 	uint64_t memory_bytes;	 /* the cap on the heap; 0 for none */
 	uint32_t stack_bytes;	 /* of each user stack, to copy */
 	bool perf_copies_stacks; /* at every event, instead of following frame pointers */
+	bool omits_culprit_runs; /* no view is to start the timer only for its culprits */
 	bool keeps_addresses;	 /* of user frames */
 
 	/* kwork's. */

@@ -28,6 +28,11 @@ bool playback_has_view(const struct dataset *dataset, const struct view *view)
 	return view_content_exists(content_of(dataset, view));
 }
 
+bool playback_has_ticks(const struct dataset *dataset, const struct view *view)
+{
+	return content_of(dataset, view).ticks;
+}
+
 void playback_init(struct dataset *dataset, const struct progress *progress)
 {
 	dataset->replay = replay_create(dataset->recording, dataset->ctx, progress);

@@ -8,6 +8,8 @@
 struct view_format playback_format(const struct view *view);
 /* Whether the recording has anything for it. */
 bool playback_has_view(const struct dataset *dataset, const struct view *view);
+/* The same, if pxtop recorded it from its own history. */
+bool playback_has_ticks(const struct dataset *dataset, const struct view *view);
 
 /* The progress is copied, and reported to while the recording is played. */
 void playback_init(struct dataset *dataset, const struct progress *progress);

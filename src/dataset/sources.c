@@ -44,11 +44,22 @@ static void adopt(struct view_data *data, struct source *source)
 		source->type->set_threshold(source, threshold);
 }
 
+/* Its source begins again. */
+static void make_whole(struct view_data *data)
+{
+	if (!data->is_partial)
+		return;
+	data->is_partial = false;
+	data->began = false;
+	adopt(data, data->source);
+}
+
 static bool open_source(struct view_data *data)
 {
 	const struct view_source *ops = &data->view->source;
 	struct error error;
 
+	make_whole(data);
 	if (data->source)
 		return true;
 	if (data->problem.message[0])
@@ -83,12 +94,15 @@ void sources_open_helper(struct dataset *dataset, const struct view *view, enum 
 	struct view_data *data = dataset_view(dataset, view);
 	struct error error;
 
-	if (data->source || data->problem.message[0] || !view->source.collector ||
-	    dataset->ctx->options.source == SOURCE_PERF)
+	if (role == HELPER_WHOLE)
+		make_whole(data);
+	if (data->source || data->problem.message[0] || dataset->ctx->options.source == SOURCE_PERF)
 		return;
 
-	struct source *source =
-		collector_create(view->source.collector, dataset->ctx, &data->aggregator, &error);
+	struct source *source = view->source.open
+					? view->source.open(data, &error)
+					: collector_create(view->source.collector, dataset->ctx,
+							   &data->aggregator, &error);
 
 	if (source) {
 		data->is_partial = role == HELPER_PARTIAL;
@@ -138,17 +152,26 @@ void sources_begin(struct dataset *dataset, uint64_t start_ns)
 	}
 }
 
+static bool can_start(const struct dataset *dataset, const struct view *view)
+{
+	return !dataset_view_runs(dataset, view) && !dataset_view_problem(dataset, view);
+}
+
+bool sources_can_start_view(const struct dataset *dataset, const struct view *view)
+{
+	if (dataset->recording || dataset_view_problem(dataset, view))
+		return false;
+	for (const struct view *const *input = view->source.inputs; input && *input; input++) {
+		if (can_start(dataset, *input))
+			return true;
+	}
+	return can_start(dataset, view);
+}
+
 void sources_start_view(struct dataset *dataset, const struct view *view)
 {
-	struct view_data *data = dataset_view(dataset, view_owning_history(view));
-
-	if (dataset_view_runs(dataset, view) || dataset_view_problem(dataset, view))
+	if (!sources_can_start_view(dataset, view))
 		return;
-	if (data->is_partial) {
-		data->is_partial = false;
-		data->began = false;
-		adopt(data, data->source);
-	}
 	sources_open_view(dataset, view);
 	sources_finish_loading(dataset);
 	sources_begin(dataset, now_ns());

@@ -12,6 +12,8 @@ bool sources_open_view(struct dataset *dataset, const struct view *view);
 void sources_finish_loading(struct dataset *dataset);
 /* Starts those that have not begun. */
 void sources_begin(struct dataset *dataset, uint64_t start_ns);
+/* Whether it, or a view that it needs, does not run yet and may. */
+bool sources_can_start_view(const struct dataset *dataset, const struct view *view);
 /* All three, for one more view of a data set that has begun. */
 void sources_start_view(struct dataset *dataset, const struct view *view);
 /* Opens anew those whose settings have changed. Returns whether there was any. */
@@ -32,6 +34,6 @@ enum helper_role {
 	HELPER_PARTIAL, /* it need gather only what the other view takes from it */
 };
 
-/* Opens a view's BPF collector for the sake of another view. If that fails, the view is left as it
+/* Opens a view's BPF source for the sake of another view. If that fails, the view is left as it
  * was. */
 void sources_open_helper(struct dataset *dataset, const struct view *view, enum helper_role role);

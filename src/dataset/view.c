@@ -89,6 +89,33 @@ const struct grouping *view_grouping(const struct view *view, const char *name)
 	return NULL;
 }
 
+bool view_is_input_of(const struct view *view, const struct view *reader)
+{
+	for (const struct view *const *input = reader->source.inputs; input && *input; input++) {
+		if (*input == view)
+			return true;
+	}
+	return false;
+}
+
+const struct view *view_sampling_culprits(void)
+{
+	for (size_t i = 0; i < view_count; i++) {
+		if (views[i]->source.samples_culprits)
+			return views[i];
+	}
+	return NULL;
+}
+
+const struct column *view_culprit_column(const struct view *view)
+{
+	const struct column *const *column = view->columns;
+
+	while (*column && !(*column)->is_culprit)
+		column++;
+	return *column;
+}
+
 const char *kind_name(const struct kind_name *kinds, uint32_t kind)
 {
 	for (; kinds && kinds->name; kinds++) {

@@ -37,6 +37,7 @@ struct grouping {
 	const char *name;
 	uint32_t fields;		     /* enum key_field bits */
 	const struct placement *key_columns; /* they follow the metrics */
+	const struct layout *layout;	     /* NULL for the view's */
 };
 
 struct alias {
@@ -47,7 +48,12 @@ struct alias {
 struct kind_name {
 	const char *name;
 	uint32_t kind;
+	/* If flame graphs are coloured by kind: the colour, and a mark to tell it by without. */
+	enum tone tone;
+	char mark;
 };
+
+#define COLOURED_KIND_LIMIT 3
 
 /* A counter for Prometheus, named pxtop_VIEW_NAME_total. */
 struct exported_counter {
@@ -108,7 +114,8 @@ struct view_source {
 	struct threshold (*threshold)(const struct view_data *data);
 	void (*set_threshold)(struct view_data *data, uint64_t value);
 
-	bool is_machine_wide;	 /* it ignores the target's tasks, and its keys have CPUs */
+	bool is_machine_wide;  /* it ignores the target's tasks, and its keys have CPUs */
+	bool samples_culprits; /* its samples say where other views' culprits ran: see runners.h */
 	bool lists_every_thread; /* each tick has them all, with their names */
 };
 
@@ -117,6 +124,7 @@ struct view_recording {
 	/* NULL for ticks alone. A view that has this function has ticks only if it has a codec. */
 	uint32_t (*recorded_as)(struct view_data *data);
 	const struct tick_codec *codec; /* NULL for the one that serves any view */
+	bool has_timer_samples;		/* perf is to see them as cpu-clock's */
 	bool sums_samples;		/* its live source's samples are in the file only as sums */
 
 	const struct view *const *instead; /* the views to record for one that has no history */
@@ -129,6 +137,8 @@ struct view_rows {
 	bool (*select)(struct key *key, const struct selection *selection);
 	struct cause (*cause)(const struct key *key);
 	const struct refinement *refinement;
+	/* Makes its entries, in place of a walk of its history. See entry_walk. */
+	void (*walk)(const struct view_query *asked, struct window window, struct estimator how);
 	/* Completes the query, and calls table_build(). */
 	void (*build)(const struct view_query *asked, struct query *query, struct table *table);
 	/* Adds what it has found in the window to the query's findings. */
@@ -140,7 +150,8 @@ struct view_paths {
 	void (*walk)(struct path_builder *builder,
 		     const struct row *row); /* NULL for task and stack */
 	bool has_counts;		     /* of events, beside their weights */
-	bool is_preferred;		     /* a profile of several views opens with this one */
+	bool is_coloured_by_kind; /* its `kinds` must then be the first numbers, in order */
+	bool is_preferred;	  /* a profile of several views opens with this one */
 };
 
 /* Each adds fields to an object that has some, so it begins with a comma. */
@@ -179,6 +190,9 @@ struct view {
 	const struct grouping *groupings; /* the first is the default */
 	struct layout layout;
 
+	/* The default on the screen and in text, if that is another. */
+	const struct grouping *grouping_for_people;
+
 	struct view_source source;
 	struct view_recording recording;
 	struct view_rows rows;
@@ -189,7 +203,13 @@ struct view {
 
 	size_t state_size; /* of view_data's `state` */
 	bool runs_only_if_named;
+	bool is_in_batch_only_if_named; /* it costs nothing more, but would repeat the others */
 	bool has_stacks;
+	/*
+	 * Its rows are of code: they have hot lines, can be grouped by function, and can be
+	 * weighted by latency, which its `rows.walk` must do.
+	 */
+	bool is_profile;
 
 	bool shows_findings; /* above its table. The screen opens with such a view */
 			     /*
@@ -251,6 +271,12 @@ void views_describe(bool (*passes)(const struct view *view), const char *conjunc
 const struct view *view_named(const char *name);
 const struct column *view_column(const struct view *view, const char *name);
 const struct grouping *view_grouping(const struct view *view, const char *name);
+
+bool view_is_input_of(const struct view *view, const struct view *reader);
+/* The view that has `source.samples_culprits`, or NULL. */
+const struct view *view_sampling_culprits(void);
+/* Its column for the culprit, or NULL. */
+const struct column *view_culprit_column(const struct view *view);
 
 const char *kind_name(const struct kind_name *kinds, uint32_t kind);
 /* A bit for each kind that has this name, or this name and a ":suffix"; 0 if there is none. */

@@ -58,6 +58,7 @@ const struct view_snapshot *snapshot_add_view(struct snapshot *snapshot,
 		.data = dataset_read(dataset, view),
 		.settings = display_read(display, view),
 		.source = dataset_source_name(dataset, view),
+		.is_by_latency = view->is_profile && display->weighs_by_latency,
 		.unavailable = dataset_view_problem(dataset, view),
 	};
 	query_table(&asked, &shown->table);

@@ -15,6 +15,7 @@ struct view_snapshot {
 	const struct view_settings *settings;
 	const char *source;
 	const char *unavailable; /* the reason; the table is then empty */
+	bool is_by_latency;
 	struct table table;
 };
 

@@ -108,9 +108,9 @@ static void write_stack(const struct writer *writer, const struct stack *stack)
 		boolean(stack && (stack->truncated || count < stack->count)));
 }
 
-static void write_culprit(const struct writer *writer, const char *name,
-			  const struct culprit *culprit)
+static void write_culprit(const struct writer *writer, const char *name, const struct row *row)
 {
+	const struct culprit *culprit = &row->heaviest.culprit;
 	FILE *out = writer->out;
 
 	fprintf(out, "\"%s\":", name);
@@ -124,8 +124,21 @@ static void write_culprit(const struct writer *writer, const char *name,
 	json_add_number(out, "tid", culprit->tid, culprit->tid);
 	if (writer->view->json.culprit)
 		writer->view->json.culprit(out, culprit);
+	json_add_text(out, "ran_in", row->culprit_ran_in);
 	write_stack(writer, culprit->stack);
 	fputc('}', out);
+}
+
+static void write_hot_lines(FILE *out, const struct row *row)
+{
+	fputs(",\"hot_lines\":[", out);
+	vector_for_each(line, &row->hot_lines) {
+		fprintf(out, "%s{\"total_ns\":%" PRIu64 ",\"frame\":",
+			line == row->hot_lines.items ? "" : ",", line->total_ns);
+		write_frame(out, line->frame);
+		fputc('}', out);
+	}
+	fputc(']', out);
 }
 
 static void write_fields(struct writer *writer, const struct row *row, bool only_keys)
@@ -137,13 +150,15 @@ static void write_fields(struct writer *writer, const struct row *row, bool only
 			continue;
 		fputs(comma, writer->out);
 		if ((*column)->is_culprit)
-			write_culprit(writer, (*column)->name, &row->heaviest.culprit);
+			write_culprit(writer, (*column)->name, row);
 		else
 			write_column(writer, *column, row);
 		comma = ",";
 	}
 	if (writer->view->has_stacks)
 		write_stack(writer, row->heaviest.stack);
+	if (writer->view->is_profile)
+		write_hot_lines(writer->out, row);
 	if (writer->view->json.row)
 		writer->view->json.row(writer->out, row);
 }
@@ -179,6 +194,8 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 		shown->source, shown->settings->grouping->name, shown->data->threshold_ns,
 		table->losses.lost, table->losses.unmatched, table->losses.direct_dropped);
 	write_summary(writer, table);
+	if (shown->view->is_profile)
+		json_add_text(out, "weight", shown->is_by_latency ? "latency" : "time");
 	if (shown->view->json.view)
 		shown->view->json.view(out, shown->data, table);
 	fputs(",\"rows\":[", out);

@@ -56,6 +56,26 @@ static void write_stacks(const struct writer *writer, const struct key *key)
 	write_stack(writer, key->culprit.stack);
 }
 
+static void write_explanation(const struct writer *writer, const struct row *row)
+{
+	scoped_buffer struct buffer text = { 0 };
+
+	if (!writer->options->stacks)
+		return;
+	if (row->culprit_ran_in) {
+		culprit_describe(&row->heaviest.culprit, &text);
+		buffer_printf(&text, " ran meanwhile in %s", row->culprit_ran_in);
+		write_safely(writer->out, "    ", buffer_text(&text));
+	}
+	if (row->hot_lines.count)
+		fputs("    hot lines\n", writer->out);
+	vector_for_each(line, &row->hot_lines) {
+		buffer_truncate(&text, 0);
+		format_hot_line(&text, row, line);
+		write_safely(writer->out, STACK_INDENT, buffer_text(&text));
+	}
+}
+
 static void write_details(const struct writer *writer, const struct row *row)
 {
 	struct details details = { .place = writer->options->stacks ? DETAILS_IN_VERBOSE_TEXT
@@ -118,6 +138,7 @@ static void write_rows(const struct writer *writer)
 			write_details(writer, table->rows.items[row]);
 		else
 			write_stacks(writer, &table->rows.items[row]->heaviest);
+		write_explanation(writer, table->rows.items[row]);
 	}
 	if (count < table->rows.count)
 		fprintf(writer->out, "(%zu more rows; --entries shows more)\n",
@@ -176,6 +197,8 @@ static void write_view(const struct writer *writer, struct window window)
 	view_summarise(writer->shown->data, table, &summary);
 	fprintf(writer->out, "%s, over %s: %s\n", view->name,
 		format_duration(window_length_ns(window)).text, buffer_text(&summary));
+	if (writer->shown->is_by_latency)
+		fputs("(weighted by latency)\n", writer->out);
 	if (table->hidden_idle_ns)
 		fprintf(writer->out, "(%s of idle time is hidden)\n",
 			format_duration(table->hidden_idle_ns).text);

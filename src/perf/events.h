@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "perf/cycle_rate.h"
 #include "perf/layout.h"
 #include "perf/tracepoint.h"
 
@@ -30,7 +31,8 @@ struct perf_event {
 	/* What the first pass over a file has found. */
 	uint64_t samples;
 	uint32_t first_raw_size;
-	bool has_memory_samples; /* whose source says that they are loads or stores */
+	bool has_memory_samples;      /* whose source says that they are loads or stores */
+	struct cycle_rate cycle_rate; /* if it is the hardware's, and so may count cycles */
 };
 
 /* All zeroes is an empty list. */
@@ -80,4 +82,10 @@ void perf_event_describe(const struct perf_event *event, struct buffer *out);
 static inline bool perf_event_is_software(const struct perf_event *event, uint64_t config)
 {
 	return event->attributes.type == PERF_TYPE_SOFTWARE && event->attributes.config == config;
+}
+
+static inline bool perf_event_is_hardware(const struct perf_event *event)
+{
+	return event->attributes.type != PERF_TYPE_SOFTWARE &&
+	       event->attributes.type != PERF_TYPE_TRACEPOINT;
 }

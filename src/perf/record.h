@@ -72,3 +72,12 @@ uint64_t perf_lost_count(const struct perf_record *record);
  */
 bool perf_process_event(const struct perf_events *events, const struct perf_record *record,
 			struct process_event *event);
+/* How much of its event a sample stands for. With a fixed period, it need not say so itself. */
+static inline uint64_t perf_sample_period(const struct perf_record *sample)
+{
+	const struct perf_event_attr *attributes = &sample->event->attributes;
+
+	if (attributes->sample_type & PERF_SAMPLE_PERIOD)
+		return sample->period;
+	return attributes->freq ? 0 : attributes->sample_period;
+}

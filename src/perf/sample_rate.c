@@ -46,3 +46,16 @@ uint64_t allowed_sample_frequency(uint64_t wanted_hz)
 
 	return period_ns ? MIN(wanted_hz, MAX(NS_PER_SECOND / period_ns, 1)) : wanted_hz;
 }
+
+/*
+ * The period is some milliseconds and the golden section of one more. Of all fractions, that one
+ * spreads successive samples most evenly over the phases of work that repeats each millisecond.
+ */
+uint64_t off_beat_period_ns(uint64_t least_ns)
+{
+	const uint64_t golden_section_ns = 618034;
+	uint64_t wanted_ns = MAX(least_ns, golden_section_ns);
+
+	return (wanted_ns - golden_section_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS +
+	       golden_section_ns;
+}

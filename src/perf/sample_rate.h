@@ -13,3 +13,9 @@
 uint64_t shortest_sample_period_ns(void);
 /* `wanted_hz`, or the highest frequency under it that is allowed. */
 uint64_t allowed_sample_frequency(uint64_t wanted_hz);
+
+/*
+ * The shortest period of at least `least_ns` that keeps off the beat of the tick and of
+ * programs' timers, whose periods are most often whole milliseconds.
+ */
+uint64_t off_beat_period_ns(uint64_t least_ns);

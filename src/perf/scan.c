@@ -140,6 +140,9 @@ static void inspect_record(struct scanner *scanner, const char *bytes)
 		file->lost += perf_lost_count(&record);
 	if (record.type != PERF_RECORD_SAMPLE)
 		return;
+	if (perf_event_is_hardware(record.event))
+		cycle_rate_add(&record.event->cycle_rate, record.tid, record.time_ns,
+			       perf_sample_period(&record));
 	record.event->first_raw_size = (uint32_t)record.raw.left;
 	record.event->has_memory_samples |=
 		!!(record.data_source & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE));
@@ -152,6 +155,8 @@ static void inspect_record(struct scanner *scanner, const char *bytes)
 static bool needs_inspection(const struct perf_event *event)
 {
 	if (event->samples == 1 || perf_event_is_software(event, PERF_COUNT_SW_DUMMY))
+		return true;
+	if (perf_event_is_hardware(event) && cycle_rate_wants_samples(&event->cycle_rate))
 		return true;
 	return (event->attributes.sample_type & PERF_SAMPLE_DATA_SRC) && !event->has_memory_samples;
 }

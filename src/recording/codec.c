@@ -181,7 +181,7 @@ static void write_any_key(struct buffer *record, const struct key *key)
 {
 	wire_put_number(record, KEY_KIND, key->kind);
 	wire_put_number(record, KEY_CPU, key->cpu);
-	write_object(record, key, 0);
+	write_object(record, key, key->own);
 }
 
 static void read_any_key(const struct wire_message *record, struct name_pool *names,
@@ -189,7 +189,7 @@ static void read_any_key(const struct wire_message *record, struct name_pool *na
 {
 	key->kind = wire_number(record, KEY_KIND) % KIND_LIMIT;
 	key->cpu = wire_number(record, KEY_CPU) % CPU_LIMIT;
-	read_object(record, names, key);
+	key->own = read_object(record, names, key);
 }
 
 const struct tick_codec named_codec = {

@@ -51,7 +51,7 @@ struct tick_codec {
 extern const struct tick_codec offcpu_codec, lock_codec, c2c_codec;
 /* Those three, and then NULL. */
 extern const struct tick_codec *const numbered_codecs[];
-/* For any other view. It keeps all but the `own` parts of keys and statistics. */
+/* For any other view. It keeps all but the `own` part of statistics. */
 extern const struct tick_codec named_codec;
 
 /* A view that is recorded from its own history, tick by tick. */
@@ -60,6 +60,7 @@ struct ticked_view {
 	const struct tick_codec *codec;
 	struct history *history;
 	uint64_t threshold_ns;
+	bool has_timer_samples; /* see own_event.h */
 };
 
 typedef VECTOR(struct ticked_view) ticked_views;

@@ -91,6 +91,7 @@ enum frame_field {
 	FRAME_INLINED = 8,
 	FRAME_LOCKING = 9,
 	FRAME_DATA = 10,
+	FRAME_FUNCTION_START = 11,
 };
 
 enum stack_field {

@@ -35,54 +35,19 @@ static uint64_t *sum_of(struct offcpu_samples *samples, const struct key *key)
 	return total_ns;
 }
 
-/* Returns the frame that perf takes for the sample's IP: the user's innermost, if any. */
-static const struct frame *put_chain(struct buffer *chain, const struct stack *stack)
-{
-	const struct frame *place = NULL;
-	size_t frames = 0;
-
-	for (uint32_t i = 0; stack && i < stack->count && frames < PERF_MAX_STACK_DEPTH; i++) {
-		const struct frame *frame = stack->frames[i];
-
-		if (frame->inlined || !frame->address)
-			continue;
-		if (!place || (place->kernel && !frame->kernel)) {
-			place = frame;
-			buffer_put_u64(chain,
-				       frame->kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER);
-		}
-		buffer_put_u64(chain, frame->address);
-		frames++;
-	}
-	return place;
-}
-
 static void write_sample(struct offcpu_samples *samples, struct buffer *out,
 			 const struct sum_key *key, uint64_t time_ns, uint32_t cpu,
 			 uint64_t period_ns)
 {
-	uint64_t id = samples->event->ids.items[0],
-		 cgroup_id = embedded_symbols_add_cgroup(samples->embedded, key->cgroup);
-	scoped_buffer struct buffer chain = { 0 };
-	const struct frame *place = put_chain(&chain, key->stack);
-	size_t start = record_begin(out, PERF_RECORD_SAMPLE,
-				    place && place->kernel ? PERF_RECORD_MISC_KERNEL
-							   : PERF_RECORD_MISC_USER);
-
-	buffer_put_u64(out, id);
-	buffer_put_u64(out, place ? place->address : 0);
-	buffer_put_u32(out, key->pid);
-	buffer_put_u32(out, key->tid);
-	buffer_put_u64(out, time_ns);
-	buffer_put_u64(out, id);
-	buffer_put_u32(out, cpu);
-	buffer_put_u32(out, 0);
-	buffer_put_u64(out, period_ns);
-	buffer_put_u64(out, chain.size / sizeof(uint64_t));
-	buffer_append(out, chain.bytes, chain.size);
-	buffer_put_u64(out, cgroup_id);
-	record_end(out, start);
-	samples->written++;
+	own_event_write(&samples->event, out,
+			&(struct own_sample){ .stack = key->stack,
+					      .cgroup = key->cgroup,
+					      .pid = key->pid,
+					      .tid = key->tid,
+					      .cpu = cpu,
+					      .time_ns = time_ns,
+					      .period_ns = period_ns,
+					      .is_placed_in_program = true });
 }
 
 static void write_direct(struct offcpu_samples *samples, const struct direct *wait)
@@ -97,7 +62,7 @@ static void write_sum(struct offcpu_samples *samples, struct buffer *out, const 
 {
 	if (*total_ns)
 		write_sample(samples, out, map_key(total_ns),
-			     SUMMED_TIME + samples->written % INT32_MAX, 0, *total_ns);
+			     SUMMED_TIME + samples->event.written % INT32_MAX, 0, *total_ns);
 }
 
 static void remove_sum(struct offcpu_samples *samples, uint64_t *total_ns)
@@ -117,7 +82,7 @@ static void remove_sums(struct offcpu_samples *samples)
 static void spill(struct offcpu_samples *samples)
 {
 	scoped_buffer struct buffer bytes = { 0 };
-	uint64_t written = samples->written;
+	uint64_t written = samples->event.written;
 
 	if (!samples->has_spill)
 		samples->spill_fd = open_temporary();
@@ -128,7 +93,7 @@ static void spill(struct offcpu_samples *samples)
 		write_sum(samples, &bytes, total_ns);
 	if (pwrite(samples->spill_fd, bytes.bytes, bytes.size, (off_t)samples->spill_size) !=
 	    (ssize_t)bytes.size) {
-		samples->written = written;
+		samples->event.written = written;
 		return;
 	}
 	samples->spill_size += bytes.size;

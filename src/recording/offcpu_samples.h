@@ -5,21 +5,14 @@
  */
 #pragma once
 
-#include "recording/embedded_symbols.h"
+#include "recording/own_event.h"
 #include "table/history.h"
-
-#define OFF_CPU_SAMPLE_TYPE                                                                        \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
-	 PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |           \
-	 PERF_SAMPLE_CGROUP)
 
 struct offcpu_samples {
 	struct buffer *out;
-	const struct perf_event *event;
-	struct embedded_symbols *embedded;
+	struct own_event event;
 	uint64_t threshold_ns;
 	struct map sums;
-	uint64_t written;
 	uint64_t summed_directs;
 	bool has_spill; /* a temporary file of sums, which have made way for others */
 	int spill_fd;

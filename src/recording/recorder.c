@@ -48,11 +48,22 @@ static const struct ticked_view *offcpu_of(const struct recorder_plan *plan)
 	return NULL;
 }
 
+static bool has_timer_samples(const struct recorder_plan *plan)
+{
+	vector_for_each(view, &plan->views) {
+		if (view->has_timer_samples)
+			return true;
+	}
+	return false;
+}
+
 static enum tracking tracking_of(const struct recorder_plan *plan)
 {
 	if (plan->needs_data_maps)
 		return TRACK_DATA;
-	return offcpu_of(plan) || plan->options->samples_cpu ? TRACK_CODE : TRACK_TASKS;
+	if (offcpu_of(plan) || has_timer_samples(plan) || plan->options->samples_cpu)
+		return TRACK_CODE;
+	return TRACK_TASKS;
 }
 
 /* Beside off-CPU samples, perf report would give one with no chain that of the sample before. */
@@ -153,7 +164,9 @@ static struct perf_event *add_own_event(struct evlist *evlist, const char *name,
 static void add_own_events(struct recorder *recorder)
 {
 	const struct perf_event_attr of_offcpu = { .config = PERF_COUNT_SW_BPF_OUTPUT,
-						   .sample_type = OFF_CPU_SAMPLE_TYPE };
+						   .sample_type = OWN_SAMPLE_TYPE };
+	const struct perf_event_attr of_timer = { .config = PERF_COUNT_SW_CPU_CLOCK,
+						  .sample_type = OWN_SAMPLE_TYPE };
 	const struct perf_event_attr of_pxtop = { .config = PERF_COUNT_SW_DUMMY,
 						  .config1 = PXTOP_EVENT_MAGIC,
 						  .sample_type = PERF_SAMPLE_RAW };
@@ -161,11 +174,16 @@ static void add_own_events(struct recorder *recorder)
 	struct buffer *out = &recorder->writer.pending;
 
 	tick_log_init(&recorder->ticks, &recorder->plan.views, &recorder->encoder);
+	if (has_timer_samples(&recorder->plan))
+		recorder->ticks.timer = (struct own_event){
+			.event = add_own_event(recorder->evlist, "cpu-clock", of_timer),
+			.embedded = &recorder->embedded,
+		};
 	if (offcpu)
 		recorder->ticks.samples = (struct offcpu_samples){
 			.out = out,
-			.event = add_own_event(recorder->evlist, OFF_CPU_EVENT, of_offcpu),
-			.embedded = &recorder->embedded,
+			.event.event = add_own_event(recorder->evlist, OFF_CPU_EVENT, of_offcpu),
+			.event.embedded = &recorder->embedded,
 			.threshold_ns = offcpu->threshold_ns,
 		};
 	recorder->encoder = (struct encoder){
@@ -390,13 +408,13 @@ bool recorder_finish(struct recorder *recorder, struct recorder_totals *totals, 
 	}
 	if (!header_finish_file(&recorder->header, recorder->evlist, &recorder->writer, error))
 		return false;
-	*totals = (struct recorder_totals){ .bytes = recorder_bytes(recorder),
-					    .samples = recorder->samples +
-						       recorder->ticks.samples.written +
-						       recorder->encoder.samples,
-					    .lost = lost,
-					    .lost_in_ticks = recorder->lost_in_ticks,
-					    .summed_directs =
-						    recorder->ticks.samples.summed_directs };
+	*totals = (struct recorder_totals){
+		.bytes = recorder_bytes(recorder),
+		.samples = recorder->samples + recorder->ticks.samples.event.written +
+			   recorder->ticks.timer.written + recorder->encoder.samples,
+		.lost = lost,
+		.lost_in_ticks = recorder->lost_in_ticks,
+		.summed_directs = recorder->ticks.samples.summed_directs
+	};
 	return true;
 }

@@ -57,7 +57,9 @@ struct view_content replay_find_content(const struct recording *recording,
 struct recorded_machine replay_describe_machine(const struct recording *recording)
 {
 	const struct recorded_kernel *kernel = &recording->input.file->kernel;
-	bool has_user_stacks = recording->input.has_sums || switch_decoder.suits(&recording->input);
+	bool has_user_stacks = recording->input.has_sums ||
+			       switch_decoder.suits(&recording->input) ||
+			       timer_decoder.suits(&recording->input);
 
 	return (struct recorded_machine){ .kernel = kernel,
 					  .written_ns = recording->written_ns,

@@ -48,9 +48,15 @@ static void retire(struct tick_log *log, const struct ticked_view *view, struct 
 static void write_tick(struct tick_log *log, size_t index, uint64_t end_ns)
 {
 	vector_for_each(view, log->views) {
-		if (view->codec->has_perf_samples && index < view->history->ticks.count)
-			offcpu_samples_add_tick(&log->samples, &view->history->ticks.items[index],
-						written_of(log, view));
+		if (index >= view->history->ticks.count)
+			continue;
+
+		const struct tick *tick = &view->history->ticks.items[index];
+
+		if (view->codec->has_perf_samples)
+			offcpu_samples_add_tick(&log->samples, tick, written_of(log, view));
+		if (view->has_timer_samples)
+			own_event_write_timer_samples(&log->timer, log->writer.encoder->out, tick);
 	}
 	encoder_flush(log->writer.encoder, end_ns);
 	tick_writer_write_tick(&log->writer, log->views, index);

@@ -11,6 +11,7 @@ struct tick_log {
 	const ticked_views *views;
 	struct tick_writer writer;
 	struct offcpu_samples samples; /* of the view whose codec asks for them */
+	struct own_event timer;	       /* likewise, of the view that has timer samples */
 	struct map *written;	       /* by view: each open wait, as it was last written */
 	uint64_t end_ns;	       /* of the last tick */
 };

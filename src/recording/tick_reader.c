@@ -31,15 +31,17 @@ static void read_frame(struct tick_reader *reader, const struct wire_message *re
 	buffer_free(packed);
 	if (reader->frame_bytes > FRAME_BYTES_LIMIT)
 		return;
-	frame_pack(packed, &(struct frame){ .symbol = wire_text(record, FRAME_SYMBOL),
-					    .object = wire_text(record, FRAME_OBJECT),
-					    .file = wire_text(record, FRAME_FILE),
-					    .offset = wire_number(record, FRAME_OFFSET),
-					    .line = (uint32_t)wire_number(record, FRAME_LINE),
-					    .kernel = wire_number(record, FRAME_KERNEL),
-					    .inlined = wire_number(record, FRAME_INLINED),
-					    .data = wire_number(record, FRAME_DATA),
-					    .locking = wire_number(record, FRAME_LOCKING) });
+	frame_pack(packed,
+		   &(struct frame){ .symbol = wire_text(record, FRAME_SYMBOL),
+				    .object = wire_text(record, FRAME_OBJECT),
+				    .file = wire_text(record, FRAME_FILE),
+				    .offset = wire_number(record, FRAME_OFFSET),
+				    .function_start = wire_number(record, FRAME_FUNCTION_START),
+				    .line = (uint32_t)wire_number(record, FRAME_LINE),
+				    .kernel = wire_number(record, FRAME_KERNEL),
+				    .inlined = wire_number(record, FRAME_INLINED),
+				    .data = wire_number(record, FRAME_DATA),
+				    .locking = wire_number(record, FRAME_LOCKING) });
 	reader->frame_bytes += packed->size;
 }
 

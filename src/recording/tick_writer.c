@@ -39,6 +39,7 @@ static uint64_t define_frame(struct tick_writer *writer, const struct frame *fra
 	wire_put_number(record, FRAME_INLINED, frame->inlined);
 	wire_put_number(record, FRAME_LOCKING, frame->locking);
 	wire_put_number(record, FRAME_DATA, frame->data);
+	wire_put_number(record, FRAME_FUNCTION_START, frame->function_start);
 	encoder_add_record(writer->encoder, PXTOP_RECORD_FRAME);
 	return id;
 }

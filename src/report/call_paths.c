@@ -10,7 +10,7 @@ uint32_t path_fields(const struct view *view, const struct view_settings *settin
 	if (!view->has_stacks)
 		return fields;
 	/* The processes of a server that forks make one tower. */
-	if (fields & (BY_STACK | BY_CALLER))
+	if (fields & (BY_STACK | BY_CALLER | BY_FUNCTION))
 		return BY_STACK | BY_COMM | BY_KIND;
 	return fields | BY_STACK;
 }
@@ -36,7 +36,10 @@ void path_add_frame(struct path_builder *builder, const struct frame *frame)
 	} else {
 		scoped_buffer struct buffer name = { 0 };
 
-		frame_name(&name, frame);
+		if (builder->view->is_profile)
+			frame_name_function(&name, frame);
+		else
+			frame_name(&name, frame);
 		path_add_text(builder, buffer_text(&name));
 	}
 	builder->path.steps.items[builder->path.steps.count - 1].frame = frame;

@@ -43,6 +43,20 @@ void format_frame_line(struct buffer *out, const struct frame *frame)
 		buffer_printf(out, "  %s", base_name(frame->object));
 }
 
+void format_hot_line(struct buffer *out, const struct row *row, const struct hot_line *line)
+{
+	const struct frame *frame = line->frame;
+
+	buffer_printf(out, "%5.1f%%  ",
+		      100 * (double)line->total_ns / (double)MAX(row_total_ns(row), 1));
+	if (frame->file)
+		buffer_printf(out, "%s:%" PRIu32 "  ", base_name(frame->file), frame->line);
+	if (!frame->file && hot_lines_have_offsets(row->fields))
+		frame_describe(out, frame);
+	else
+		frame_name_function(out, frame);
+}
+
 const char *format_culprit_heading(struct buffer *out, const struct view *view,
 				   const struct culprit *culprit)
 {

@@ -19,3 +19,5 @@ void format_whole_culprit_heading(struct buffer *out, const struct view *view,
 /* The values of the columns that say whose a direct event is, between blanks. */
 void format_direct_columns(struct buffer *out, const struct view *view,
 			   const struct direct *direct);
+/* "62.0%  main.c:14  checksum", or without a line, "62.0%  checksum+0x1f". */
+void format_hot_line(struct buffer *out, const struct row *row, const struct hot_line *line);

@@ -18,8 +18,10 @@ void display_free(struct display *display)
 	stack_filter_free(&display->stack_filter);
 }
 
-static struct layout own_layout(const struct view_data *data)
+static struct layout own_layout(const struct view_data *data, const struct view_settings *settings)
 {
+	if (settings->grouping->layout)
+		return *settings->grouping->layout;
 	return data->view->choose_layout ? data->view->choose_layout(data) : data->view->layout;
 }
 
@@ -42,7 +44,8 @@ void view_layout(const struct view_data *data, const struct view_settings *setti
 							.drop_order = (uint8_t)drop_order });
 	}
 	if (!settings->metrics.count) {
-		for (const struct placement *each = own_layout(data).metrics; each->column; each++)
+		for (const struct placement *each = own_layout(data, settings).metrics;
+		     each->column; each++)
 			vector_push(layout, *each);
 	}
 	for (const struct placement *each = settings->grouping->key_columns; each->column; each++) {
@@ -56,7 +59,7 @@ struct sorting view_sorting(const struct view_data *data, const struct view_sett
 	if (settings->sorting.count)
 		return settings->sorting;
 
-	struct sorting order = own_layout(data).order;
+	struct sorting order = own_layout(data, settings).order;
 
 	if (!order.count) {
 		order.keys[0] = data->view->count_unit ? &column_count : &column_total;

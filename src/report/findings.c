@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define RUNNING_DIVISOR 4
+
 void findings_add(struct findings *findings, struct finding finding, const struct buffer *text)
 {
 	key_hold(&finding.key);
@@ -11,14 +13,20 @@ void findings_add(struct findings *findings, struct finding finding, const struc
 	vector_push(&findings->list, finding);
 }
 
+/* A program that runs may be doing just what it should, so a much shorter wait outranks it. */
+static uint64_t weight_ns(const struct finding *finding)
+{
+	return finding->is_of_running ? finding->total_ns / RUNNING_DIVISOR : finding->total_ns;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
 	if (a->is_deadlock != b->is_deadlock)
 		return COMPARE(b->is_deadlock, a->is_deadlock);
-	if (a->total_ns != b->total_ns)
-		return COMPARE(b->total_ns, a->total_ns);
+	if (weight_ns(a) != weight_ns(b))
+		return COMPARE(weight_ns(b), weight_ns(a));
 	return strcmp(a->text, b->text);
 }
 

@@ -15,8 +15,9 @@ struct finding {
 	struct key key; /* it has references to the stacks */
 	uint64_t total_ns;
 	bool is_deadlock;
-	bool is_estimated; /* its time, its threads or its culprit rest on samples */
-	char *text;	   /* untrusted */
+	bool is_of_running; /* and not of waiting, so that its time counts for less */
+	bool is_estimated;  /* its time, its threads or its culprit rest on samples */
+	char *text;	    /* untrusted */
 };
 
 /* All zeroes is none. */

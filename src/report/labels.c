@@ -37,11 +37,9 @@ static const char *caller_name(const struct stack *stack)
 
 static const char *culprit_label(const struct view *view)
 {
-	for (const struct column *const *column = view->columns; *column; column++) {
-		if ((*column)->is_culprit)
-			return (*column)->name;
-	}
-	return "culprit";
+	const struct column *column = view_culprit_column(view);
+
+	return column ? column->name : "culprit";
 }
 
 void row_labels(const struct view *view, const struct row *row, struct labels *labels)
@@ -70,6 +68,11 @@ void row_labels(const struct view *view, const struct row *row, struct labels *l
 		labels_add_name(labels, row, culprit_label(view), key->culprit.name);
 	if (row->fields & BY_CALLER)
 		labels_add_name(labels, row, "caller", caller_name(key->stack));
+	if (row->fields & BY_FUNCTION) {
+		buffer_truncate(&scratch, 0);
+		row_name_function(row, &scratch);
+		add(labels, "function", buffer_text(&scratch), false);
+	}
 	if (row->fields & BY_CPU)
 		add(labels, "cpu", short_text_printf("%" PRIu32, key->cpu).text, false);
 }

@@ -2,6 +2,22 @@
 #include "report/query.h"
 
 #include "collect/perf/decoder.h"
+#include "report/runners.h"
+
+static void walk_view(const void *context, struct window window, struct estimator how)
+{
+	const struct view_query *asked = context;
+
+	asked->view->rows.walk(asked, window, how);
+}
+
+/* perf report has a row for each address that is in no symbol, and its files are to read alike. */
+static uint32_t fields_for(const struct view_data *data, uint32_t fields)
+{
+	bool is_perfs = data->decoder && !data->decoder->type->reads_ticks;
+
+	return is_perfs && (fields & BY_FUNCTION) ? fields | BY_UNNAMED_ADDRESS : fields;
+}
 
 static struct query table_query(const struct view_query *asked)
 {
@@ -15,7 +31,9 @@ static struct query table_query(const struct view_query *asked)
 	return (struct query){
 		.history = history,
 		.window = history_window(history, asked->window.start_ns, asked->window.end_ns),
-		.fields = asked->fields,
+		.walk = view->rows.walk ? walk_view : NULL,
+		.walk_context = asked,
+		.fields = fields_for(data, asked->fields),
 		.sorting = view_sorting(data, settings),
 		.selection = settings->selection,
 		.select = view->rows.select,
@@ -25,7 +43,9 @@ static struct query table_query(const struct view_query *asked)
 		.threshold_ns = data->threshold_ns,
 		.lists_open = asked->lists_open,
 		.has_stacks = view->has_stacks,
-		.is_inexact = decoder && decoder->is_inexact,
+		.is_profile = view->is_profile,
+		.is_inexact = (decoder && decoder->is_inexact) ||
+			      (view->is_profile && asked->display->weighs_by_latency),
 		.living_threads = dataset_living_threads(asked->dataset),
 		.refinement = view->rows.refinement,
 	};
@@ -49,6 +69,8 @@ void query_table(const struct view_query *asked, struct table *table)
 		asked->view->rows.build(asked, &query, table);
 	else
 		table_build(table, &query);
+	if (view_culprit_column(asked->view))
+		runners_explain_rows(asked->dataset, query.history->type, table);
 	if (asked->findings && asked->view->shows_findings) {
 		struct view_query rest = *asked;
 

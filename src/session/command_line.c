@@ -77,6 +77,18 @@ bool command_line_wants_findings(const struct command_line *line, const struct d
 	return !line->input || any_view_shows_findings(display);
 }
 
+/* Another view takes what it needs from this one's history, whatever this one's grouping. */
+static bool is_read_by_another(const struct display *display, const struct view *view)
+{
+	vector_for_each(shown, &display->views) {
+		if ((*shown)->source.history_of && view_is_input_of(view, *shown))
+			return true;
+		if (view->source.samples_culprits && view_culprit_column(*shown))
+			return true;
+	}
+	return false;
+}
+
 uint32_t command_line_fields_in_use(const struct command_line *line, const struct display *display,
 				    const struct view *view)
 {
@@ -84,8 +96,8 @@ uint32_t command_line_fields_in_use(const struct command_line *line, const struc
 	uint32_t fields = format_fields(line->export.format, view, settings);
 
 	/* Findings tell threads and objects apart whatever the grouping, and so do refined rows. */
-	if (view->rows.refinement || command_line_wants_findings(line, display) ||
-	    any_view_shows_findings(display))
+	if (view->rows.refinement || is_read_by_another(display, view) ||
+	    command_line_wants_findings(line, display) || any_view_shows_findings(display))
 		return BY_EVERYTHING;
 	return settings->selection.addresses.count ? fields | BY_ADDRESS : fields;
 }

@@ -42,17 +42,16 @@ static struct recording *open_demo(const struct progress *progress, struct error
 	return fd < 0 ? NULL : recording_open(path, progress, true, error);
 }
 
-static bool is_input_of(const struct view *view, const struct view *reader)
+/* Only pxtop's own samples say who waited for them. */
+static bool explains_culprits_of(const struct dataset *dataset, const struct view *view,
+				 const struct view *reader)
 {
-	for (const struct view *const *input = reader->source.inputs; input && *input; input++) {
-		if (*input == view)
-			return true;
-	}
-	return false;
+	return view->source.samples_culprits && view_culprit_column(reader) &&
+	       playback_has_ticks(dataset, view) && playback_has_ticks(dataset, reader);
 }
 
-static bool is_played(const struct command_line *line, const struct display *display,
-		      const struct view *view)
+static bool is_played(const struct dataset *dataset, const struct command_line *line,
+		      const struct display *display, const struct view *view)
 {
 	if (view_owning_history(view) != view)
 		return false;
@@ -60,7 +59,8 @@ static bool is_played(const struct command_line *line, const struct display *dis
 	if (!line->batch)
 		return true;
 	vector_for_each(shown, &display->views) {
-		if (view_owning_history(*shown) == view || is_input_of(view, *shown))
+		if (view_owning_history(*shown) == view || view_is_input_of(view, *shown) ||
+		    explains_culprits_of(dataset, view, *shown))
 			return true;
 	}
 	return false;
@@ -93,7 +93,7 @@ static bool add_views(struct dataset *dataset, const struct command_line *line,
 			vector_push(&display->views, views[i]);
 	}
 	for (size_t i = 0; i < view_count; i++) {
-		if (!is_played(line, display, views[i]))
+		if (!is_played(dataset, line, display, views[i]))
 			continue;
 		if (line->batch)
 			playback_add_view(dataset, views[i],

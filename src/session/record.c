@@ -187,7 +187,9 @@ static void plan_view(struct recorder_plan *plan, struct view_data *data)
 	struct ticked_view ticked = { .name = data->view->name,
 				      .codec = playback_format(data->view).codec,
 				      .history = &data->aggregator.history,
-				      .threshold_ns = data->threshold_ns };
+				      .threshold_ns = data->threshold_ns,
+				      .has_timer_samples =
+					      data->view->recording.has_timer_samples };
 
 	if ((recorded_as & RECORDED_AS_TICKS) && data->source)
 		vector_push(&plan->views, ticked);

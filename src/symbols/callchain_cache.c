@@ -11,6 +11,7 @@ enum key_flag {
 	KEY_ENDS_AT_INTERRUPT = 1 << 2,
 	KEY_EXACT = 1 << 3,
 	KEY_KEEPS_ADDRESSES = 1 << 4,
+	KEY_STARTS_AT_SAMPLE = 1 << 5,
 };
 
 /* Followed by the kernel's addresses, and then the process's. It has no padding. */
@@ -41,6 +42,8 @@ static struct key_header header_of(const struct callchain_cache *cache, const st
 		header.flags |= KEY_ENDS_AT_INTERRUPT;
 	if (raw->kernel.is_exact)
 		header.flags |= KEY_EXACT;
+	if (raw->kernel.starts_at_sample)
+		header.flags |= KEY_STARTS_AT_SAMPLE;
 	if (raw->user.keeps_addresses)
 		header.flags |= KEY_KEEPS_ADDRESSES;
 	if (raw->user.chain_length || is_user_data_address(raw->data_address)) {

@@ -169,3 +169,44 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
 		frame_name(out, kernel);
 	return application || kernel;
 }
+
+const struct frame *stack_innermost_function(const struct stack *stack)
+{
+	for (uint32_t i = 0; stack && i < stack->count; i++) {
+		if (!stack->frames[i]->inlined)
+			return stack->frames[i];
+	}
+	return NULL;
+}
+
+const struct frame *stack_running_function(const struct stack *stack)
+{
+	const struct frame *application = stack_application_frame(stack);
+
+	return application ? application : stack_innermost_function(stack);
+}
+
+const struct frame *stack_inlined_in(const struct stack *stack, const struct frame *function)
+{
+	const struct frame *inlined = NULL;
+
+	for (uint32_t i = 0; i < stack->count && stack->frames[i] != function; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (!frame->inlined)
+			inlined = NULL;
+		else if (!inlined && !frame->is_library)
+			inlined = frame;
+	}
+	return inlined;
+}
+
+void stack_name_function(const struct stack *stack, const struct frame *function,
+			 struct buffer *out)
+{
+	const struct frame *caller = function->symbol ? NULL : find_named_caller(stack, function);
+
+	frame_name_function(out, function);
+	if (caller)
+		buffer_printf(out, " under %s", caller->symbol);
+}

@@ -30,3 +30,15 @@ enum place_kind {
 
 /* Appends "program's function > kernel's function". Returns false if the stack has neither. */
 bool stack_describe_place(const struct stack *stack, enum place_kind kind, struct buffer *out);
+
+/* The rest is for stacks of running threads. These two return NULL for an empty one. */
+
+/* The function that was running, be it the kernel's or a library's. It is no inlined one. */
+const struct frame *stack_innermost_function(const struct stack *stack);
+/* The program's own function that was running or had called that, if there is one. */
+const struct frame *stack_running_function(const struct stack *stack);
+/* The innermost call of the program's own that is inlined in one of the stack's frames, or NULL. */
+const struct frame *stack_inlined_in(const struct stack *stack, const struct frame *function);
+/* Appends its name, and if that is only an offset, "under" the nearest caller that has one. */
+void stack_name_function(const struct stack *stack, const struct frame *function,
+			 struct buffer *out);

@@ -12,6 +12,7 @@
 struct packed_frame {
 	uint64_t address;
 	uint64_t offset;
+	uint64_t function_start;
 	uint32_t line;
 	bool kernel;
 	bool inlined;
@@ -50,6 +51,7 @@ void frame_pack(struct buffer *packed, const struct frame *frame)
 {
 	struct packed_frame head = { .address = frame->address,
 				     .offset = frame->offset,
+				     .function_start = frame->function_start,
 				     .line = frame->line,
 				     .kernel = frame->kernel,
 				     .inlined = frame->inlined,
@@ -76,6 +78,7 @@ static struct frame unpack(struct cursor *cursor)
 	cursor_read(cursor, &head, sizeof(head));
 
 	struct frame frame = { .offset = head.offset,
+			       .function_start = head.function_start,
 			       .address = head.address,
 			       .line = head.line,
 			       .kernel = head.kernel,
@@ -126,19 +129,24 @@ static struct frame *intern_frame(struct stack_table *table, struct cursor *curs
 static uint64_t hash_for_grouping(const struct stack *stack)
 {
 	uint64_t shape = stack->truncated;
-	bool innermost = true;
+	const struct frame *callee = NULL;
 
 	for (uint32_t i = 0; i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
 		if (frame->inlined)
 			continue;
-		if (innermost && !frame->kernel && frame->symbol)
+
+		bool is_innermost = !callee || (callee->kernel && !frame->kernel);
+
+		if (is_innermost && frame->symbol)
 			shape = hash_bytes(frame->symbol, strlen(frame->symbol), shape);
+		else if (is_innermost && frame->function_start)
+			shape = hash_bytes(&shape, sizeof(shape), frame_hash_function(frame));
 		else
 			shape = hash_bytes(&((const struct interned_frame *)frame)->hash,
 					   sizeof(uint64_t), shape);
-		innermost = innermost && frame->kernel;
+		callee = frame;
 	}
 	return shape;
 }
@@ -259,6 +267,27 @@ void frame_name(struct buffer *out, const struct frame *frame)
 		buffer_printf(out, "%s+0x%" PRIx64, base_name(frame->object), frame->offset);
 	else
 		buffer_printf(out, "0x%" PRIx64, frame->offset);
+}
+
+static uint64_t function_offset(const struct frame *frame)
+{
+	return frame->function_start ? frame->function_start : frame->offset;
+}
+
+void frame_name_function(struct buffer *out, const struct frame *frame)
+{
+	frame_name(out, &(struct frame){ .symbol = frame->symbol,
+					 .object = frame->object,
+					 .offset = function_offset(frame) });
+}
+
+uint64_t frame_hash_function(const struct frame *frame)
+{
+	const char *object = frame->object ? frame->object : "";
+
+	return hash_bytes(object, strlen(object),
+			  frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol), 0)
+					: function_offset(frame));
 }
 
 void frame_describe(struct buffer *out, const struct frame *frame)

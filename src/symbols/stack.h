@@ -15,10 +15,11 @@
 #include "symbols/reason_rules.h"
 
 struct frame {
-	const char *symbol; /* NULL if the address is in none */
-	const char *object; /* NULL if the address is in no known mapping */
-	const char *file;   /* NULL without debug information */
-	uint64_t offset;    /* from the symbol, else in the object, else the bare address */
+	const char *symbol;	 /* NULL if the address is in none */
+	const char *object;	 /* NULL if the address is in no known mapping */
+	const char *file;	 /* NULL without debug information */
+	uint64_t offset;	 /* from the symbol, else in the object, else the bare address */
+	uint64_t function_start; /* in the object, if there is no symbol but this is known; or 0 */
 	/*
 	 * Always set in the kernel. In a process it is 0, unless the user context
 	 * `keeps_addresses`.
@@ -45,9 +46,9 @@ struct stack {
 	bool truncated;
 	/*
 	 * The key by which stacks are grouped. It is a hash of the frames' contents, so it is the
-	 * same in every stack table. It leaves out inlined calls, and the offset in the innermost
-	 * user function, so stacks that differ only in where that function was stopped group
-	 * together.
+	 * same in every stack table. It leaves out inlined calls, and the offsets in the innermost
+	 * functions of the kernel and the process, so stacks that differ only in where those were
+	 * stopped group together.
 	 */
 	uint64_t shape;
 	struct matched_rules rules;
@@ -88,3 +89,8 @@ bool stack_replace_handle(struct stack **stack);
 void frame_describe(struct buffer *out, const struct frame *frame);
 /* The same without the offset from a symbol. */
 void frame_name(struct buffer *out, const struct frame *frame);
+/* The same, but a function that has no symbol goes by its start, so all its frames have one name.
+ */
+void frame_name_function(struct buffer *out, const struct frame *frame);
+/* A hash of that name and its object. */
+uint64_t frame_hash_function(const struct frame *frame);

@@ -42,6 +42,7 @@ struct column {
 	bool is_culprit; /* in JSON, it is an object */
 	/* Set if it is a picture, which is for people only. Gives the tone of each letter. */
 	enum tone (*tone_of)(char letter);
+	enum tone (*tone_of_row)(const struct row *row); /* of the whole cell; may be NULL */
 	bool is_profile_label; /* pprof has it as a label of each sample */
 	bool is_key;	       /* it says whose time this is, and is no metric */
 };

@@ -19,6 +19,15 @@ struct culprit {
 	uint8_t doubts; /* enum culprit_doubt bits */
 };
 
+/*
+ * Who waited for a thread while a sample of its running was taken. Any other value is the address
+ * of a lock that it held. Recordings store these by number.
+ */
+enum awaited {
+	AWAITED_BY_NONE,
+	AWAITED_AS_WAKER,
+};
+
 /* What tells one culprit from another, whatever it was doing. */
 struct culprit culprit_identity(const struct culprit *culprit);
 /* "task", "irq" or "softirq"; NULL if it is unknown. */

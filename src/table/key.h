@@ -23,7 +23,7 @@ struct key {
 	const char *cgroup;
 	uint32_t pid, tid;
 	uint32_t cpu;
-	uint32_t hint;	   /* enum wait_hint: what the kernel knew of a wait's cause */
+	uint32_t hint;	   /* of a wait, enum wait_hint: what the kernel knew of its cause */
 	uint32_t kind;	   /* one of the view's `kinds`, and below KIND_LIMIT */
 	uint32_t overflow; /* 1 if it merges keys that a full table could not keep apart */
 	char comm[COMM_SIZE];
@@ -70,4 +70,7 @@ enum key_field {
 	BY_CULPRIT = 1 << 11,
 	BY_REASON = 1 << 12,
 	BY_EVERYTHING = (1 << 13) - 1,
+	/* The innermost function. It is no part of a key, but a way to read its stack. */
+	BY_FUNCTION = 1 << 13,
+	BY_UNNAMED_ADDRESS = 1 << 14, /* with it: code with no symbol has a row for each address */
 };

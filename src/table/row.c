@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "symbols/callers.h"
+#include "table/column.h"
 
 static uint64_t hash_of_name(const char *name)
 {
@@ -17,6 +18,42 @@ static uint64_t hash_of_frame(const struct frame *frame)
 	return frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol), hash) : hash;
 }
 
+uint64_t function_identity(const struct frame *frame, uint32_t fields)
+{
+	struct frame function = { .symbol = frame->symbol,
+				  .object = frame->object,
+				  .offset = frame->offset };
+
+	if (!(fields & BY_UNNAMED_ADDRESS))
+		function.function_start = frame->function_start;
+	return frame_hash_function(&function);
+}
+
+const struct frame *row_function(const struct row *row)
+{
+	const struct stack *stack = row->heaviest.stack;
+
+	for (uint32_t i = 0; stack && i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (!frame->inlined && function_identity(frame, row->fields) == row->key.stack)
+			return frame;
+	}
+	return NULL;
+}
+
+void row_name_function(const struct row *row, struct buffer *out)
+{
+	const struct frame *function = row_function(row);
+
+	if (!function)
+		buffer_puts(out, missing_stack_label(row));
+	else if (row->fields & BY_UNNAMED_ADDRESS)
+		frame_name(out, function);
+	else
+		frame_name_function(out, function);
+}
+
 static uint64_t stack_identity(struct stack *handle, uint32_t fields)
 {
 	const struct stack *stack = stack_resolved(handle);
@@ -24,8 +61,10 @@ static uint64_t stack_identity(struct stack *handle, uint32_t fields)
 	/* Time whose stacks await their names is kept apart from time that has no stack. */
 	if (handle && !stack)
 		return 1;
-	if (!stack || !stack->count)
+	if (!stack_innermost_function(stack))
 		return 0;
+	if (fields & BY_FUNCTION)
+		return function_identity(stack_innermost_function(stack), fields);
 	return fields & BY_STACK ? stack->shape : hash_of_frame(stack_lock_caller(stack));
 }
 
@@ -33,7 +72,7 @@ struct row_key row_key_of(const struct entry_type *type, const struct key *key, 
 {
 	struct row_key row = { 0 };
 
-	if (fields & (BY_STACK | BY_CALLER))
+	if (fields & (BY_STACK | BY_CALLER | BY_FUNCTION))
 		row.stack = stack_identity(key->stack, fields);
 	if (fields & BY_NAME)
 		row.name = hash_of_name(key->name);

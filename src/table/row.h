@@ -21,6 +21,19 @@ struct row_key {
 	struct culprit culprit; /* its identity alone, which has no stack */
 };
 
+/* A source line, or where there is none, an instruction or a function. */
+struct hot_line {
+	struct stack *stack; /* a reference, which keeps the frame */
+	const struct frame *frame;
+	uint64_t total_ns;
+};
+
+/* A row of many stacks is better told by its functions. */
+static inline bool hot_lines_have_offsets(uint32_t fields)
+{
+	return fields & (BY_STACK | BY_FUNCTION);
+}
+
 struct row {
 	struct row_key key;
 	/*
@@ -39,6 +52,12 @@ struct row {
 	uint64_t heaviest_ns; /* the time by which `heaviest` was chosen */
 	uint64_t culprit_ns;  /* the time of that culprit */
 	struct stats stats;
+	uint64_t table_ns; /* of all its table's rows together */
+	/* Grouped by function, `stats` has its own time, and this has the time in what it calls. */
+	uint64_t callees_ns;
+	uint64_t heaviest_call_ns, last_entry; /* profile.c's, as it sums that */
+	VECTOR(struct hot_line) hot_lines;     /* the heaviest first, if the query asks for them */
+	char *culprit_ran_in;		       /* see report/runners.h; or NULL */
 	/* These two only if the query refines its rows. */
 	struct map parts; /* its entries, from struct key to struct stats */
 	void *detail;	  /* the refinement's own; the table frees it */
@@ -46,3 +65,14 @@ struct row {
 
 /* The key of the row in which an entry is counted, when grouped by these enum key_field bits. */
 struct row_key row_key_of(const struct entry_type *type, const struct key *key, uint32_t fields);
+/* What a row_key has as its `stack`, when grouped by function. */
+uint64_t function_identity(const struct frame *frame, uint32_t fields);
+/* The function of such a row, in its heaviest stack. NULL for time with no stack. */
+const struct frame *row_function(const struct row *row);
+/* Appends its name. */
+void row_name_function(const struct row *row, struct buffer *out);
+/* Its time, with that of its function's callees. */
+static inline uint64_t row_total_ns(const struct row *row)
+{
+	return row->stats.total_ns + row->callees_ns;
+}

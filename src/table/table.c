@@ -5,15 +5,17 @@
 
 #include "base/pacer.h"
 #include "table/labeller.h"
+#include "table/profile.h"
 #include "table/sort.h"
 
 /* The key fields that only a sample knows. */
-#define SAMPLED_FIELDS (BY_STACK | BY_CALLER | BY_CULPRIT | BY_REASON)
+#define SAMPLED_FIELDS (BY_STACK | BY_CALLER | BY_CULPRIT | BY_REASON | BY_FUNCTION)
 
 struct builder {
 	struct table *table;
 	const struct query *query;
 	struct labeller labeller;
+	struct profile profile;
 	struct map stackless; /* the set of peers_of() that have time with no stack */
 	bool has_any_stack;
 };
@@ -69,6 +71,20 @@ static void add_part(struct row *row, struct key key, const struct stats *stats)
 		key_hold(&key);
 }
 
+struct row *table_obtain_row(struct table *table, const struct row_key *row_key, uint32_t fields)
+{
+	bool created;
+	struct row *row =
+		map_obtain(&table->by_key, row_key, sizeof(*row_key), sizeof(*row), &created);
+
+	if (created) {
+		row->key = *row_key;
+		row->fields = fields;
+		vector_push(&table->rows, row);
+	}
+	return row;
+}
+
 static void add_entry(void *context, const struct key *original, const struct stats *stats)
 {
 	struct builder *builder = context;
@@ -97,18 +113,13 @@ static void add_entry(void *context, const struct key *original, const struct st
 	}
 
 	struct row_key row_key = row_key_of(query->history->type, key, query->fields);
-	bool created;
-	struct row *row =
-		map_obtain(&table->by_key, &row_key, sizeof(row_key), sizeof(*row), &created);
+	struct row *row = table_obtain_row(table, &row_key, query->fields);
 
-	if (created) {
-		row->key = row_key;
-		row->fields = query->fields;
-		vector_push(&table->rows, row);
-	}
 	labeller_add(&builder->labeller, row, key, stats, cause.reason);
 	stats_merge(&row->stats, stats);
 	row->is_busy |= !cause.is_idle;
+	if (query->is_profile)
+		profile_add(&builder->profile, row, key, stats);
 	if (!query->refinement)
 		return;
 	if (query->refinement->add)
@@ -215,16 +226,23 @@ static int compare_ends(const void *left, const void *right)
 void table_build(struct table *table, const struct query *query)
 {
 	const struct history *history = query->history;
-	struct builder builder = { .table = table, .query = query, .labeller.query = query };
+	struct builder builder = { .table = table,
+				   .query = query,
+				   .labeller.query = query,
+				   .profile = { .table = table, .fields = query->fields } };
+	struct estimator estimator = { .visit = add_entry,
+				       .context = &builder,
+				       .histogram_limit = query->histogram_limit };
 	bool filters_stacks =
 		(query->stack_filter->terms.count || query->hides_idle) && !query->refinement;
 
 	*table = (struct table){ .window = query->window };
 	table->summary.capabilities = history->capabilities;
-	history_estimate(history, query->window,
-			 &(struct estimator){ .visit = add_entry,
-					      .context = &builder,
-					      .histogram_limit = query->histogram_limit });
+	if (query->walk)
+		query->walk(query->walk_context, query->window, estimator);
+	else
+		history_estimate(history, query->window, &estimator);
+	profile_finish(&builder.profile);
 	add_directs(&builder, history);
 	labeller_finish(&builder.labeller, table);
 	/* A source with no stacks at all has all its time in the right rows. */
@@ -242,6 +260,8 @@ void table_build(struct table *table, const struct query *query)
 		(*row)->estimated |= table->is_downsampled;
 		stats_merge(&table->summary.stats, &(*row)->stats);
 	}
+	vector_for_each(row, &table->rows)
+		(*row)->table_ns = table->summary.stats.total_ns;
 	finish_row(&table->summary, query, filters_stacks, builder.stackless.count);
 	map_clear_large(&builder.stackless);
 	if (query->refinement)
@@ -261,6 +281,10 @@ void table_free(struct table *table)
 			stats_free(part);
 		}
 		map_clear(&row->parts);
+		vector_for_each(line, &row->hot_lines)
+			stack_release(line->stack);
+		vector_free(&row->hot_lines);
+		free(row->culprit_ran_in);
 		key_release(&row->heaviest);
 		stats_free(&row->stats);
 	}

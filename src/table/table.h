@@ -29,8 +29,15 @@ struct refinement {
 	void (*destroy)(void *detail);
 };
 
+/* Gives a window's entries to an estimator that is like `how`, and so to its visitor. */
+typedef void entry_walk(const void *context, struct window window, struct estimator how);
+
 struct query {
 	const struct history *history;
+	/* In place of history_estimate(), for a view that makes its entries from others. May be
+	 * NULL. */
+	entry_walk *walk;
+	const void *walk_context;
 	struct window window;
 	uint32_t fields; /* enum key_field bits to group by */
 	struct sorting sorting;
@@ -46,6 +53,7 @@ struct query {
 	uint64_t threshold_ns; /* of the direct events to list */
 	bool lists_open;       /* waits that are still open are direct events too */
 	bool has_stacks;       /* time without one is then missing from some stack's row */
+	bool is_profile;       /* its rows get what profile.h sums */
 	bool is_inexact;       /* the source could only estimate */
 	const struct history *living_threads; /* see current_names.h. May be NULL */
 
@@ -72,6 +80,8 @@ struct table {
 void table_build(struct table *table, const struct query *query);
 void table_free(struct table *table);
 
+/* For table_build()'s helpers. A new row is empty. */
+struct row *table_obtain_row(struct table *table, const struct row_key *row_key, uint32_t fields);
 /* NULL unless the row is shown. */
 const struct row *table_find(const struct table *table, const struct row_key *row_key);
 

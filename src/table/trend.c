@@ -82,6 +82,12 @@ void trend_fill(trend *points, const struct query *query, const struct row_key *
 			.amount_of = amount_of,
 			.point = &points->items[i],
 		};
+	if (query->walk) {
+		for (size_t i = 0; i < points->count; i++)
+			query->walk(query->walk_context, points->items[i].window,
+				    measurements[i].estimator);
+		return;
+	}
 	vector_for_each(tick, &history->ticks) {
 		size_t after = vector_count_up_to(points, tick->start_ns);
 

@@ -8,6 +8,8 @@
  *                       both views. An exiting task sends the same record through the ring
  *   the counter tables  read_futex_counter() gets the lock view's counts, by futex and thread
  *
+ * The ring also has the timer's samples, which go to the cpu view through run_sampler.h.
+ *
  * flush() reads the last two at each tick, and finish() then hands the lock view its single waits.
  */
 #include "base/pacer.h"
@@ -62,6 +64,10 @@ static bool load(struct collector *collector, struct error *error)
 	scheduler->futexes.ctx = ctx;
 	ctx->futex_classifier.sites = scheduler->skeleton->bss->futex_sites;
 	ctx->recent_stacks.sender = collector;
+	ctx->run_program =
+		(struct run_program){ .scheduler = collector,
+				      .fd = bpf_program__fd(scheduler->skeleton->progs.on_timer),
+				      .budget = &scheduler->skeleton->bss->run_budget };
 	/* Our sched_switch program takes over from kwork's. */
 	ctx->sees_switches = true;
 	bpf_link__destroy(ctx->work_switch);
@@ -82,8 +88,13 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 			     .sites = record->sites | ANY_SITE,
 			     .began_before_tracing = record->open & OPEN_BEFORE_TRACING };
 
-	if (!scheduler->has_last_counts)
-		task_table_update(&scheduler->tasks, record, wait.key, collector->aggregator);
+	if (!scheduler->has_last_counts) {
+		struct run_times run = task_table_update(&scheduler->tasks, record, wait.key,
+							 collector->aggregator);
+
+		run_sampler_add_time(collector->ctx->run_sampler, &wait.key,
+				     run.on_cpu_ns - run.stolen_ns);
+	}
 	futexes_add_task(&scheduler->futexes, &record->task);
 	if (!wait.start_ns)
 		return;
@@ -140,8 +151,13 @@ static void read_record(struct collector *collector, const void *record, size_t 
 
 	if (size >= sizeof(struct task_record) && *(const uint8_t *)record == RECORD_TASK) {
 		read_task((void *)collector, record, 0);
+	} else if (size >= sizeof(struct blame_record) &&
+		   *(const uint8_t *)record == RECORD_BLAME) {
+		run_sampler_blame(collector->ctx->run_sampler, record);
 	} else if (read_wait_record(collector, record, size, &wait)) {
-		if (source->kind == RECORD_WAKER)
+		if (source->kind == RECORD_RUN)
+			run_sampler_add_sample(collector->ctx->run_sampler, source, &wait);
+		else if (source->kind == RECORD_WAKER)
 			recent_stacks_add(&collector->ctx->recent_stacks, source->task.tid,
 					  source->start_ns, wait.key.stack);
 		else
@@ -329,6 +345,7 @@ static void unload(struct collector *collector)
 	struct scheduler_collector *scheduler = (void *)collector;
 
 	collector->ctx->recent_stacks.sender = NULL;
+	collector->ctx->run_program.scheduler = NULL;
 	futexes_clear(&scheduler->futexes);
 	futex_classifier_clear(&collector->ctx->futex_classifier);
 	task_table_clear(&scheduler->tasks);

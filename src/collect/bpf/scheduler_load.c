@@ -38,8 +38,8 @@ static void size_maps(const struct context *ctx, struct scheduler_bpf *skeleton)
 	skeleton->rodata->cpu_count = ctx->cpu_count;
 	bpf_map__set_max_entries(skeleton->maps.shared_kwork, ctx->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
-	/* See bpf/off_cpu.bpf.h. A copy of a stack begins with part of one more page. */
-	bpf_map__set_max_entries(skeleton->maps.samples, 2 * ctx->cpu_count + 1);
+	bpf_map__set_max_entries(skeleton->maps.samples, SCRATCH_OF_ITERATOR * ctx->cpu_count + 1);
+	/* A copy of a stack begins with part of one more page. */
 	bpf_map__set_value_size(skeleton->maps.samples,
 				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
 }

@@ -1,8 +1,6 @@
 /* Remembers each task's counters. */
 #include "collect/bpf/task_table.h"
 
-#include "entries/offcpu.h"
-
 /*
  * How long an unseen task is kept. The iterator stops finding an exiting task before that task
  * sends its last record.
@@ -57,11 +55,11 @@ static struct run_times advance_run(struct run_times *known, const struct task_r
 	return change;
 }
 
-void task_table_update(struct task_table *table, const struct task_record *record, struct key key,
-		       struct aggregator *aggregator)
+struct run_times task_table_update(struct task_table *table, const struct task_record *record,
+				   struct key key, struct aggregator *aggregator)
 {
 	if (!has_counted(record))
-		return;
+		return (struct run_times){ 0 };
 
 	struct task_key identity = { .tid = record->first_tid, .born_ns = record->born_ns };
 	struct task *task =
@@ -98,6 +96,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	task->seen_tick = table->tick;
 	if (record->dead)
 		map_remove(&table->tasks, task);
+	return run;
 }
 
 void task_table_end_tick(struct task_table *table)

@@ -53,6 +53,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 	struct raw_stack raw = {
 		.kernel = { .addresses = (const uint64_t *)(wait + 1),
 			    .count = wait->kernel_frames,
+			    .starts_at_sample = wait->kind == RECORD_RUN,
 			    .ends_at_interrupt =
 				    wait->kind == RECORD_WAKER && wait->type != CONTEXT_TASK },
 		.truncated =

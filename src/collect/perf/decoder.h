@@ -7,6 +7,7 @@
  *
  *   switches.c      off-CPU waits, from sched_switch; switch_events.h opens its events
  *   offcpu_time.c   the same, from the samples of perf record --off-cpu
+ *   timer.c         running time, from the samples of a clock or of cycles
  *   lock.c          lock waits, from contention_begin and contention_end
  *   kwork.h         interrupts and work items; kwork_events.h opens its events, and observer.h
  *                   lets a report see each run
@@ -103,7 +104,7 @@ struct decoder_type {
 };
 
 extern const struct decoder_type kwork_decoder, lock_decoder, switch_decoder, offcpu_time_decoder,
-	memory_decoder;
+	timer_decoder, memory_decoder;
 
 /* What the decoders of one stream of records share. */
 struct trace {
@@ -168,8 +169,12 @@ enum stack_parts {
 	KERNEL_FRAMES_ONLY,
 	INTERRUPT_FRAMES, /* without those of the task that it landed on */
 	BLOCKED_FRAMES,	  /* the user's too, and not the scheduler's */
+	RUNNING_FRAMES,	  /* the user's too, from the sampled instruction on */
 };
 
+/* Has the event copy the user stack, if the options ask for that. */
+void ask_for_stack_copies(struct perf_event_attr *attributes,
+			  const struct capture_options *options);
 /* A reference to the sample's stack, or NULL if it has none. */
 struct stack *decoder_take_stack(struct decoder *decoder, const struct perf_record *record,
 				 enum stack_parts parts);

@@ -1,9 +1,6 @@
 /* The tracepoints of the offcpu view. */
 #include "collect/perf/switch_events.h"
 
-/* A record's size has 16 bits, and the rest of the sample must fit too. */
-#define STACK_COPY_LIMIT (60U << 10)
-
 bool switch_events_open(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)
 {
 	struct evlist_request request = {
@@ -13,13 +10,7 @@ bool switch_events_open(struct evlist *evlist, const struct evlist_plan *plan, s
 		.target = plan->opened_on,
 	};
 
-	if (plan->options->perf_copies_stacks) {
-		request.attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		request.attributes.sample_regs_user = PERF_REGISTERS;
-		request.attributes.sample_stack_user =
-			MIN(plan->options->stack_bytes, STACK_COPY_LIMIT);
-		request.attributes.exclude_callchain_user = 1;
-	}
+	ask_for_stack_copies(&request.attributes, plan->options);
 	if (!evlist_add(evlist, &request, error))
 		return false;
 	/* A task's events do not see who wakes it. */

@@ -10,6 +10,7 @@
 #include "symbols/code/callees.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/elf/demangle.h"
+#include "symbols/elf/function_starts.h"
 #include "symbols/elf/variables.h"
 #include "symbols/stack.h"
 
@@ -35,6 +36,7 @@ struct image {
 	Dwarf_CFI *eh_frame;
 	segment_list segments;
 	struct symbol_table symbols;
+	struct function_starts function_starts;
 	struct debug_info debug;
 	struct symbol_table data; /* read when it is first needed */
 	struct variable_index variables;
@@ -79,6 +81,7 @@ static struct image *load(Elf *elf, void *memory, struct debug_search *search)
 	/* With no section headers, libdw finds it through its segment. */
 	if (image->eh_frame_bytes || !elf_nextscn(elf, NULL))
 		image->eh_frame = dwarf_getcfi_elf(elf);
+	image->function_starts = function_starts_read(elf);
 	if (search)
 		debug_info_load(&image->debug, elf, search, &image->symbols);
 	elf_file_detach(elf);
@@ -182,6 +185,8 @@ static void name_address(struct image *image, uint64_t address, struct address_i
 	source_locations locations = { 0 };
 	uint64_t offset = address;
 	const char *symbol = symbol_table_find(&image->symbols, address, &offset);
+	uint64_t start =
+		!symbol && info->cfi ? function_starts_find(&image->function_starts, address) : 0;
 
 	source_find(&image->debug.sources, address, &locations);
 	vector_for_each(location, &locations) {
@@ -189,6 +194,7 @@ static void name_address(struct image *image, uint64_t address, struct address_i
 
 		vector_push(&info->frames, (struct frame){ .symbol = name ? demangle(name) : NULL,
 							   .offset = offset,
+							   .function_start = start,
 							   .file = location->file,
 							   .line = location->line,
 							   .inlined = location->inlined_function });

@@ -6,6 +6,7 @@
  *   elf_file.h      opens a file, if its tables are of a size that is safe to read
  *   segments.h      converts offsets in the file to addresses
  *   symbol_table.h  finds the function or variable at an address
+ *   function_starts.h  finds where a function begins that has no symbol
  *   demangle.h      makes its name readable
  *   debug_info.h    loads the DWARF, from the file or from separate debug files
  *   source.h        finds the source line and the inlined calls at an address

@@ -366,7 +366,7 @@ void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_cal
 	bool is_in_lock_code = true; /* this frame, and all inside it */
 	bool is_spinlock = false;
 
-	if (!chain->is_exact)
+	if (!chain->is_exact && !chain->starts_at_sample)
 		first = count_tracing_frames(symbols, chain->addresses, chain->count);
 	for (uint32_t i = first; i < chain->count; i++) {
 		uint64_t address = chain->addresses[i];
@@ -376,8 +376,9 @@ void kernel_symbols_pack(struct kernel_symbols *symbols, const struct kernel_cal
 		if (chain->drops_scheduler && (in_scheduler_text || in_lock_text))
 			continue;
 
+		bool is_sampled = chain->is_exact || (chain->starts_at_sample && !i);
 		struct frame frame =
-			chain->is_exact ? find(symbols, address) : find_caller(symbols, address);
+			is_sampled ? find(symbols, address) : find_caller(symbols, address);
 
 		/*
 		 * Sleeping locks are implemented in the scheduler's section. To a spinlock, the

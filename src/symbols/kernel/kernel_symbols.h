@@ -47,7 +47,8 @@ void kernel_symbols_sections(struct kernel_symbols *symbols, struct address_rang
 struct kernel_callchain {
 	const uint64_t *addresses;
 	uint32_t count;
-	bool is_exact; /* they are sampled instructions, not return addresses */
+	bool is_exact;	       /* they are sampled instructions, not return addresses */
+	bool starts_at_sample; /* only the first is, and no tracing code comes before it */
 	/* Leave out the frames of the task that an interrupt landed on. */
 	bool ends_at_interrupt;
 	/* Leave out the scheduler and spinlocks, as the kernel does for a blocked task. */

@@ -14,8 +14,11 @@ void lock_open_helpers(struct view_data *data)
 {
 	struct dataset *dataset = data->dataset;
 
-	if (sources_use_bpf(dataset, &lock_view) && !dataset->ctx->options.perf_compatible)
-		sources_open_helper(dataset, &offcpu_view, HELPER_PARTIAL);
+	if (!sources_use_bpf(dataset, &lock_view) || dataset->ctx->options.perf_compatible)
+		return;
+	sources_open_helper(dataset, &offcpu_view, HELPER_PARTIAL);
+	if (sources_use_bpf(dataset, &offcpu_view) && !dataset->ctx->options.omits_culprit_runs)
+		sources_open_helper(dataset, &cpu_view, HELPER_PARTIAL);
 }
 
 void lock_connect(struct view_data *data)

@@ -58,23 +58,39 @@ const char *reason_phrase(enum reason reason, bool is_open)
 	return is_open ? "is blocked" : "was blocked";
 }
 
-/* Ends a chain with what its last owner did: where it was blocked, or else released the lock. */
-static void describe_hold(const struct link *link, struct buffer *out)
+/* Where the last owner of a chain was blocked, or else released the lock. */
+static bool describe_owners_place(const struct link *link, struct buffer *out)
 {
 	const struct culprit *owner = &link->wait.culprit;
 	scoped_buffer struct buffer place = { 0 };
 
 	if (!owner->waited && (owner->doubts & DOUBT_NO_STACK)) {
 		buffer_puts(out, ", which was off the CPU at a place that was not sampled");
-		return;
+		return true;
 	}
 	if (!stack_describe_place(stack_resolved(owner->stack),
 				  owner->waited ? PLACE_IN_PROGRAM : PLACE_OF_RELEASE, &place))
-		return;
+		return false;
 	buffer_printf(out, ", which %s in %s",
 		      owner->waited ? reason_phrase(cause_of_hold(owner).reason, link->is_open)
 				    : "released it",
 		      buffer_text(&place));
+	return true;
+}
+
+/* Ends a chain with what its last owner did. */
+static void describe_hold(const struct chains *chains, const struct link *link, struct buffer *out)
+{
+	scoped_buffer struct buffer functions = { 0 };
+	bool has_place = describe_owners_place(link, out);
+
+	if (!runners_describe(&chains->runners, &lock_entries, &link->wait, &functions))
+		return;
+	if (has_place)
+		buffer_puts(out, ", after running in ");
+	else
+		buffer_puts(out, link->is_open ? ", which runs in " : ", which ran in ");
+	buffer_puts(out, buffer_text(&functions));
 }
 
 static bool is_among(const struct link *link, const struct link *const *described, size_t count)
@@ -104,7 +120,7 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 		if (owner->doubts & DOUBT_LAST_READER)
 			buffer_puts(out, ", the last reader to leave");
 		if (!next) {
-			describe_hold(link, out);
+			describe_hold(chains, link, out);
 			return;
 		}
 		/* A deadlock has come back to its start. */

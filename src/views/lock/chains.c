@@ -2,6 +2,7 @@
 #include "views/lock/chains.h"
 
 #include "symbols/callers.h"
+#include "views/list.h"
 #include "views/lock/locks.h"
 
 struct link_key {
@@ -108,9 +109,10 @@ static void prefer_open_wait(struct chains *chains, const struct open_wait *open
 				    .cycle = cycle };
 }
 
-void chains_build(struct chains *chains, const struct history *locks, struct window window,
+void chains_build(struct chains *chains, const struct dataset *dataset, struct window window,
 		  struct entry_observer observer)
 {
+	const struct history *locks = dataset_history(dataset, &lock_view);
 	struct builder builder = { .observer = observer };
 	struct estimator estimator = { .visit = add_wait,
 				       .context = &builder,
@@ -121,6 +123,7 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 	culprit_poll_end(&builder.owners, choose_owner);
 	*chains = (struct chains){ .by_thread_and_lock = builder.by_thread_and_lock };
 	choose_longest_links(chains);
+	runners_find(&chains->runners, dataset, window);
 
 	find_doubtful_cycles(locks, &doubtful_cycles);
 	map_for_each(const struct open_wait, open_wait, &locks->open_waits) {
@@ -136,6 +139,7 @@ void chains_build(struct chains *chains, const struct history *locks, struct win
 
 void chains_free(struct chains *chains)
 {
+	runners_clear(&chains->runners);
 	map_clear(&chains->by_thread);
 	map_clear_large(&chains->by_thread_and_lock);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "table/history.h"
+#include "report/runners.h"
 
 /* One thread's waits for one lock. */
 struct link {
@@ -24,10 +24,11 @@ struct chains {
 	 */
 	struct map by_thread;
 	struct map by_thread_and_lock; /* every link */
+	struct runners runners;	       /* where the owners ran */
 };
 
 /* The observer sees each wait after lock_interpret(). */
-void chains_build(struct chains *chains, const struct history *locks, struct window window,
+void chains_build(struct chains *chains, const struct dataset *dataset, struct window window,
 		  struct entry_observer observer);
 void chains_free(struct chains *chains);
 /* The thread's main link; NULL if it waited for no lock. */

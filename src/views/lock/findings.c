@@ -132,8 +132,7 @@ void lock_find(const struct view_query *asked)
 	struct survey survey = { .asked = asked };
 	struct chains chains;
 
-	chains_build(&chains, dataset_history(asked->dataset, &lock_view), asked->window,
-		     lock_survey_observer(&survey));
+	chains_build(&chains, asked->dataset, asked->window, lock_survey_observer(&survey));
 	lock_survey_finish(&survey, &chains);
 	chains_free(&chains);
 }

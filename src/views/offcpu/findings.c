@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "collect/perf/decoder.h"
 #include "entries/offcpu.h"
+#include "report/runners.h"
 #include "symbols/callers.h"
 #include "views/list.h"
 #include "views/lock/chain_text.h"
@@ -91,8 +92,9 @@ static void say_place(const struct stack *stack, enum place_kind kind, struct bu
 }
 
 /* For a lock that the lock view does not know, the waker is the best hint at its owner. */
-static void say_waker(const struct group *group, struct buffer *text)
+static void say_waker(const struct runners *runners, const struct group *group, struct buffer *text)
 {
+	scoped_buffer struct buffer functions = { 0 };
 	bool woke_most = group->culprit_ns >= group->total_ns / 2;
 
 	/* Time-outs ended most of the waits, or too many threads for one to matter. */
@@ -105,9 +107,13 @@ static void say_waker(const struct group *group, struct buffer *text)
 		culprit_describe(&group->culprit, text);
 	}
 	say_place(group->culprit.stack, PLACE_OF_RELEASE, text);
+	if (runners_describe(runners, &offcpu_entries, &(struct key){ .culprit = group->culprit },
+			     &functions))
+		buffer_printf(text, ", after running in %s", buffer_text(&functions));
 }
 
-static void say_stall(const struct group *group, enum reason reason, struct buffer *text)
+static void say_stall(const struct runners *runners, const struct group *group, enum reason reason,
+		      struct buffer *text)
 {
 	const char *object = strstr(reason_phrase(reason, false), " for ");
 
@@ -115,7 +121,7 @@ static void say_stall(const struct group *group, enum reason reason, struct buff
 	buffer_puts(text, object ? object : " uninterruptibly");
 	say_place(stack_resolved(group->heaviest.stack), PLACE_IN_PROGRAM, text);
 	if (reason == REASON_LOCK && group->culprit.context == CONTEXT_TASK)
-		say_waker(group, text);
+		say_waker(runners, group, text);
 }
 
 static void describe_group(const void *context, const struct group *group, struct finding *finding,
@@ -123,11 +129,10 @@ static void describe_group(const void *context, const struct group *group, struc
 {
 	const struct group_key *key = map_key(group);
 
-	(void)context;
 	finding->view = &offcpu_view;
 	finding->grouping = "stack";
 	if (key->category == TOPIC_STALL) {
-		say_stall(group, key->kind, text);
+		say_stall(context, group, key->kind, text);
 	} else if (key->category == TOPIC_RUN_QUEUE) {
 		group_say_wait(group, true, text);
 		buffer_puts(text, " for a CPU");
@@ -147,8 +152,12 @@ struct entry_observer offcpu_survey_observer(struct survey *survey)
 
 void offcpu_survey_finish(struct survey *survey)
 {
+	struct runners runners;
+
+	runners_find(&runners, survey->asked->dataset, survey->asked->window);
 	survey->asked->findings->has_searched[view_index(&offcpu_view)] = true;
-	survey_finish(survey, describe_group, NULL);
+	survey_finish(survey, describe_group, &runners);
+	runners_clear(&runners);
 }
 
 void offcpu_find(const struct view_query *asked)

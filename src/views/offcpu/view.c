@@ -193,7 +193,8 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 
 /*
  * kwork's programs tell which interrupt is the waker. The lock view's tell which waits are for a
- * kernel lock, since the stack of a blocked task lacks those frames.
+ * kernel lock, since the stack of a blocked task lacks those frames. The cpu view's samples tell
+ * where a waker ran.
  */
 static void open_helpers(struct view_data *data)
 {
@@ -201,6 +202,8 @@ static void open_helpers(struct view_data *data)
 		return;
 	sources_open_helper(data->dataset, &kwork_view, HELPER_WHOLE);
 	sources_open_helper(data->dataset, &lock_view, HELPER_WHOLE);
+	if (!data->dataset->ctx->options.omits_culprit_runs)
+		sources_open_helper(data->dataset, &cpu_view, HELPER_WHOLE);
 }
 
 static void connect(struct view_data *data)

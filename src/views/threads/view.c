@@ -258,8 +258,7 @@ static void build(const struct view_query *asked, struct query *query, struct ta
 		lock_observer = lock_survey_observer(&of_locks);
 		query->observer = offcpu_survey_observer(&of_waits);
 	}
-	chains_build(&chains, dataset_history(asked->dataset, &lock_view), query->window,
-		     lock_observer);
+	chains_build(&chains, asked->dataset, query->window, lock_observer);
 	table_build(table, query);
 	if (asked->findings) {
 		lock_survey_finish(&of_locks, &chains);
@@ -315,8 +314,9 @@ static const struct exported_counter counters[] = {
 	{ 0 },
 };
 
-static const struct view *const inputs[] = { &kwork_view, &lock_view, &offcpu_view, NULL };
-static const struct view *const recorded_instead[] = { &lock_view, &offcpu_view, NULL };
+static const struct view *const inputs[] = { &kwork_view, &lock_view, &offcpu_view, &cpu_view,
+					     NULL };
+static const struct view *const recorded_instead[] = { &lock_view, &offcpu_view, &cpu_view, NULL };
 
 const struct view threads_view = {
 	.name = "threads",

@@ -1,0 +1,141 @@
+/*
+ * Samples what targets run. User space attaches on_timer() to a cpu-clock event on each CPU, and
+ * sets those timers to keep within the budget. The token bucket here covers the time until it has.
+ *
+ * A sample says nothing of who waits for its thread. That is known only when the thread wakes
+ * another, so blame_samples() reports it then.
+ */
+#pragma once
+
+#include "off_cpu.bpf.h"
+
+#define MOST_THINNING_SHIFT 12
+
+struct run_budget run_budget;
+
+/* With debt, only one hit in this many is sampled. */
+static __always_inline uint32_t thinning_for(struct token_rate rate, uint64_t now)
+{
+	int64_t level = debt_level(run_budget.paid_until_ns, rate, now);
+
+	if (level <= 0)
+		return 1;
+
+	uint64_t shift = (uint64_t)level / LEVELS_PER_DOUBLING + 1;
+
+	return 1U << (shift < MOST_THINNING_SHIFT ? shift : MOST_THINNING_SHIFT);
+}
+
+static long count_if_busy(uint32_t index, uint32_t *count)
+{
+	const struct sched_cpu *cpu = array_at(&cpus, index);
+
+	if (cpu && READ_ONCE(cpu->sampling.runs_target))
+		++*count;
+	return 0;
+}
+
+static __always_inline uint32_t count_running_targets(void)
+{
+	uint32_t count = 0;
+
+	bpf_loop(cpu_count, count_if_busy, &count, 0);
+	return count;
+}
+
+static __always_inline bool is_sampled_task(const struct task_struct *task,
+					    const struct task_storage *storage)
+{
+	if (!storage || !passes_filters(task, bpf_get_smp_processor_id()))
+		return false;
+	return storage->has_held_lock || !run_budget.samples_only_owners;
+}
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *timer)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct task_storage *storage = storage_of(task);
+	struct user_sample *sample = scratch_for(SCRATCH_OF_TIMERS);
+	struct sched_cpu *cpu = this_cpu(&cpus);
+
+	if (!cpu || !sample)
+		return 0;
+
+	struct run_sampling *sampling = &cpu->sampling;
+	bool is_hit = is_sampled_task(task, storage);
+	bool has_turned_busy = is_hit && sampling->was_hit && sampling->is_watched;
+
+	sampling->fires++;
+	sampling->was_hit = is_hit;
+	sampling->runs_target = storage;
+	if (!is_hit)
+		return 0;
+	sampling->hits++;
+
+	uint64_t now = bpf_ktime_get_ns();
+	struct token_rate rate = RUN_RATE;
+	uint32_t thinning = thinning_for(rate, now);
+
+	if (bpf_get_prandom_u32() & (thinning - 1))
+		return 0;
+	rate.discount_shift = run_budget.has_discount & 1;
+	charge_token(&run_budget.paid_until_ns, rate, now);
+	/* Its thread's time is counted elsewhere, so a sample that is dropped loses none. */
+	if (!ring_has_room())
+		return 0;
+
+	struct kernel_sample *kernel = &sample->kernel;
+	uint64_t weight_ns = timer->sample_period * thinning;
+
+	describe_wait(&kernel->wait, RECORD_RUN, 0, open_word(now - weight_ns, 0), now);
+	identify(&kernel->wait.task, task, storage);
+	kernel->wait.hint = count_running_targets();
+	kernel->wait.direct = has_turned_busy;
+	kernel->wait.has_user_stack = has_user_stack(task);
+	set_frames(kernel, bpf_get_stack(timer, kernel->frames, sizeof(kernel->frames), 0));
+
+	uint64_t size = copy_user_stack(sample, task, true);
+
+	if (!size)
+		size = kernel_sample_size(kernel);
+	if (!ring_write(sample, size, has_turned_busy || ring_needs_wakeup(size)))
+		return 0;
+	if (has_turned_busy)
+		sampling->is_watched = false;
+	sampling->task = (uint64_t)task;
+	sampling->time_ns = now;
+	sampling->has_woken = false;
+	return 0;
+}
+
+/*
+ * The current task is ending a wait that began at `start_ns`, before this CPU's last sample.
+ * `woken` is the waiter's storage. A lock has been the current task's only since its last release.
+ */
+static OUT_OF_LINE void blame_samples(struct run_sampling *sampling,
+				      const struct task_storage *woken, uint64_t start_ns,
+				      bool is_of_lock)
+{
+	struct blame_record blame = { 0 };
+
+	if (sampling->task != bpf_get_current_task() || woken->waker.context != CONTEXT_TASK)
+		return;
+	blame.kind = RECORD_BLAME;
+	blame.tid = woken->waker.tid;
+	blame.since_ns = start_ns;
+	if (is_of_lock) {
+		const struct last_release *last = last_release_of(woken->attribution.lock);
+
+		blame.lock = woken->attribution.lock;
+		if (last->lock == blame.lock && last->time_ns > start_ns)
+			blame.since_ns = last->time_ns;
+		if (sampling->time_ns < blame.since_ns)
+			return;
+		sampling->time_ns = 0;
+	} else if (sampling->has_woken) {
+		return;
+	}
+	sampling->has_woken = true;
+	ring_send(&blame, sizeof(blame));
+}

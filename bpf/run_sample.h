@@ -1,0 +1,36 @@
+/* What run_sample.bpf.h shares with user space. */
+#pragma once
+
+#include "budget.h"
+
+/*
+ * The sampler's half of the budget of stacks: 477 a second, whatever the number of CPUs. While the
+ * waits leave their half unused, a discount doubles that.
+ */
+#define RUN_RATE ((struct token_rate){ .period_shift = 21, .burst = 2048 })
+
+struct run_budget {
+	uint64_t paid_until_ns;
+	/* User space writes these two. */
+	bool has_discount;
+	bool samples_only_owners; /* of locks that another task has waited for */
+} CACHE_ALIGNED;
+
+/* A part of each CPU's state. */
+struct run_sampling {
+	uint64_t task;	  /* of the last sample */
+	uint64_t time_ns; /* of that sample, until it has been blamed for a lock */
+	bool has_woken;	  /* it has been blamed for a wait that was for no lock */
+	bool runs_target;
+	bool was_hit;	      /* the timer last found a target running */
+	bool is_watched;      /* user space wants to hear at once if this CPU turns busy */
+	uint64_t fires, hits; /* of the timer: all, and those that found a target running */
+};
+
+/* Says that a thread's samples since this time were taken while another thread waited for it. */
+struct blame_record {
+	uint8_t kind;
+	uint32_t tid;
+	uint64_t since_ns;
+	uint64_t lock; /* that the thread has now released; 0 if it only woke the other */
+};

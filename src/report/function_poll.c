@@ -1,0 +1,120 @@
+/* Sums running time by the program's own function. */
+#include "report/function_poll.h"
+
+#include "base/memory.h"
+#include "symbols/callers.h"
+
+#define LEAST_SAMPLES 3
+#define NEARLY_ALL_PERCENT 95
+#define RUNNER_UP_PERCENT 15
+
+struct tally {
+	const struct frame *frame;
+	struct stack *stack;
+	uint64_t total_ns, stack_ns;
+};
+
+struct inlined_key {
+	const struct tally *function;
+	uint64_t identity;
+};
+
+static struct tally *add_to(struct tally *tally, struct stack *stack, const struct frame *frame,
+			    uint64_t total_ns)
+{
+	tally->total_ns += total_ns;
+	if (total_ns >= tally->stack_ns) {
+		tally->frame = frame;
+		tally->stack = stack;
+		tally->stack_ns = total_ns;
+	}
+	return tally;
+}
+
+void function_poll_add(struct function_poll *poll, struct stack *stack, uint64_t total_ns,
+		       uint64_t samples)
+{
+	stack = stack_resolved(stack);
+
+	const struct frame *function = stack_running_function(stack);
+
+	if (!function)
+		return;
+
+	uint64_t identity = frame_hash_function(function);
+	struct tally *tally = add_to(
+		map_obtain(&poll->functions, &identity, sizeof(identity), sizeof(*tally), NULL),
+		stack, function, total_ns);
+	const struct frame *inlined = stack_inlined_in(stack, function);
+
+	if (inlined) {
+		struct inlined_key key = { .function = tally,
+					   .identity = frame_hash_function(inlined) };
+
+		add_to(map_obtain(&poll->inlined, &key, sizeof(key), sizeof(*tally), NULL), stack,
+		       inlined, total_ns);
+	}
+	poll->total_ns += total_ns;
+	poll->samples += samples;
+}
+
+static const struct tally *heaviest_but(const struct function_poll *poll, const struct tally *other)
+{
+	const struct tally *heaviest = NULL;
+
+	map_for_each(const struct tally, tally, &poll->functions) {
+		if (tally != other && (!heaviest || tally->total_ns > heaviest->total_ns))
+			heaviest = tally;
+	}
+	return heaviest;
+}
+
+static double percent_of(const struct function_poll *poll, const struct tally *tally)
+{
+	return 100 * (double)tally->total_ns / (double)MAX(poll->total_ns, 1);
+}
+
+/* The source knows nothing of inlining, so a call that has most of a function's time is named. */
+static void name_function(const struct function_poll *poll, const struct tally *function,
+			  struct buffer *out)
+{
+	map_for_each(const struct tally, inlined, &poll->inlined) {
+		if (((const struct inlined_key *)map_key(inlined))->function != function ||
+		    inlined->total_ns <= function->total_ns / 2)
+			continue;
+		frame_name(out, inlined->frame);
+		buffer_puts(out, " inlined in ");
+	}
+	stack_name_function(function->stack, function->frame, out);
+}
+
+bool function_poll_describe(const struct function_poll *poll, struct buffer *out)
+{
+	const struct tally *first = heaviest_but(poll, NULL), *second = heaviest_but(poll, first);
+
+	if (!first || poll->samples < LEAST_SAMPLES)
+		return false;
+	name_function(poll, first, out);
+	if (percent_of(poll, first) >= NEARLY_ALL_PERCENT)
+		return true;
+	buffer_printf(out, " (%.0f%% of samples)", percent_of(poll, first));
+	if (second && percent_of(poll, second) >= RUNNER_UP_PERCENT) {
+		buffer_puts(out, " and ");
+		name_function(poll, second, out);
+		buffer_printf(out, " (%.0f%%)", percent_of(poll, second));
+	}
+	return true;
+}
+
+struct stack *function_poll_stack(const struct function_poll *poll)
+{
+	const struct tally *first = heaviest_but(poll, NULL);
+
+	return first ? first->stack : NULL;
+}
+
+void function_poll_clear(struct function_poll *poll)
+{
+	map_clear(&poll->functions);
+	map_clear(&poll->inlined);
+}

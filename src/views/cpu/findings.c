@@ -1,0 +1,207 @@
+/*
+ * The findings of the cpu view. A thread is *busy* if it ran for most of its life in the window.
+ * The busy threads of one program make a finding, unless that program's waits have made a large
+ * one already.
+ */
+#include "views/cpu/findings.h"
+
+#include <string.h>
+
+#include "entries/cpu.h"
+#include "report/function_poll.h"
+#include "report/survey.h"
+#include "views/list.h"
+
+#define BUSY_PERCENT 75
+/* Together, they must have run for a quarter of the window, and waited a quarter of that at most.
+ */
+#define BUSY_DIVISOR 4
+
+struct thread_time {
+	uint64_t running_ns, life_ns;
+};
+
+/* Its key is the name of the process. */
+struct program {
+	uint64_t running_ns;
+	struct thread_time busy; /* of its busy threads together */
+	struct function_poll poll;
+};
+
+struct search {
+	struct survey survey;
+	struct map threads, programs;
+	bool is_estimated; /* the times, and not only their functions */
+};
+
+static struct program *program_of(struct search *search, const struct key *key)
+{
+	return map_obtain(&search->programs, key->process, sizeof(key->process),
+			  sizeof(struct program), NULL);
+}
+
+static struct thread_time *find_thread(const struct search *search, const struct key *key)
+{
+	return map_find(&search->threads, &key->tid, sizeof(key->tid));
+}
+
+static bool is_enough(const struct search *search, uint64_t running_ns)
+{
+	return running_ns >= window_length_ns(search->survey.asked->window) / BUSY_DIVISOR;
+}
+
+/* Returns whether any program has run for long enough. On a quiet machine, that ends the search. */
+static bool sum_running(struct search *search, const struct history *runs)
+{
+	bool has_candidate = false;
+
+	vector_for_each(tick, &runs->ticks) {
+		if (!tick_lies_within(tick, search->survey.asked->window))
+			continue;
+		map_for_each(const struct stats, entry, &tick->entries) {
+			const struct key *key = map_key(entry);
+
+			if (key->overflow || key->kind != CPU_RUNNING)
+				continue;
+
+			struct program *program = program_of(search, key);
+			struct thread_time *thread =
+				map_obtain(&search->threads, &key->tid, sizeof(key->tid),
+					   sizeof(*thread), NULL);
+
+			thread->running_ns += entry->total_ns;
+			program->running_ns += entry->total_ns;
+			has_candidate |= is_enough(search, program->running_ns);
+		}
+	}
+	return has_candidate;
+}
+
+/* A thread's life is all that offcpu has of it, which needs no stack and so no estimator. */
+static void sum_lives(struct search *search, const struct history *waits)
+{
+	struct window window = search->survey.asked->window;
+
+	vector_for_each(tick, &waits->ticks) {
+		if (!tick_lies_within(tick, window))
+			continue;
+		map_for_each(const struct stats, entry, &tick->entries) {
+			struct thread_time *thread = find_thread(search, map_key(entry));
+
+			if (thread)
+				thread->life_ns += entry->total_ns;
+		}
+	}
+	map_for_each(const struct open_wait, wait, &waits->open_waits) {
+		struct thread_time *thread = find_thread(search, &wait->key);
+		struct stats part = { 0 };
+
+		if (thread && open_wait_clip(wait, window, &part))
+			thread->life_ns += part.total_ns;
+		stats_free(&part);
+	}
+}
+
+/* Where a thread's life is not known, it was no longer than the window. */
+static void settle_lives(struct search *search)
+{
+	map_for_each(struct thread_time, thread, &search->threads) {
+		if (!thread->life_ns)
+			thread->life_ns = window_length_ns(search->survey.asked->window);
+		thread->life_ns = MAX(thread->life_ns, thread->running_ns);
+		if (!thread->running_ns ||
+		    thread->running_ns < thread->life_ns / 100 * BUSY_PERCENT)
+			map_remove(&search->threads, thread);
+	}
+}
+
+static void see_run(void *context, const struct key *key, const struct stats *stats)
+{
+	struct search *search = context;
+	const struct thread_time *thread = find_thread(search, key);
+	struct group_key group_key = { 0 };
+
+	if (!thread || key->kind != CPU_RUNNING || !survey_keeps(&search->survey, key))
+		return;
+
+	struct program *program = program_of(search, key);
+
+	program->busy.running_ns += stats->total_ns;
+	program->busy.life_ns += (uint64_t)((double)stats->total_ns * (double)thread->life_ns /
+					    (double)thread->running_ns);
+	function_poll_add(&program->poll, key->stack, stats->total_ns, stats->count);
+	memcpy(group_key.process, key->process, sizeof(group_key.process));
+	survey_add(&search->survey, group_key, key, stats->total_ns);
+}
+
+static uint64_t reported_waits_ns(const struct findings *findings, const char *process)
+{
+	uint64_t total_ns = 0;
+
+	vector_for_each(finding, &findings->list) {
+		if (!memcmp(finding->key.process, process, COMM_SIZE))
+			total_ns += finding->total_ns;
+	}
+	return total_ns;
+}
+
+static void describe_group(const void *context, const struct group *group, struct finding *finding,
+			   struct buffer *text)
+{
+	const struct search *search = context;
+	const struct program *program =
+		map_find(&search->programs, group->heaviest.process, COMM_SIZE);
+	scoped_buffer struct buffer functions = { 0 };
+
+	finding->view = &cpu_view;
+	finding->grouping = "function";
+	finding->is_of_running = true;
+	finding->is_estimated = search->is_estimated;
+	group_say_who(group, true, text);
+	buffer_printf(text, " %s not waiting: %s%.0f%% on a CPU",
+		      group->threads == 1 ? "is" : "are", search->is_estimated ? "~" : "",
+		      100 * (double)program->busy.running_ns /
+			      (double)MAX(program->busy.life_ns, 1));
+	if (!function_poll_describe(&program->poll, &functions))
+		return;
+	finding->key.stack = function_poll_stack(&program->poll);
+	buffer_printf(text, ", in %s", buffer_text(&functions));
+}
+
+static void report_busy_programs(struct search *search, const struct history *runs)
+{
+	const struct view_query *asked = search->survey.asked;
+
+	search->is_estimated = cpu_has_unscaled_samples(runs, asked->window) ||
+			       asked->display->stack_filter.terms.count;
+	history_estimate(
+		runs, asked->window,
+		&(struct estimator){ .visit = see_run, .context = search, .histogram_limit = 1 });
+	map_for_each(struct group, group, &search->survey.groups)
+		group->is_reported = !is_enough(search, group->total_ns) ||
+				     reported_waits_ns(asked->findings, group->heaviest.process) >
+					     group->total_ns / BUSY_DIVISOR;
+	survey_finish(&search->survey, describe_group, search);
+}
+
+void cpu_find(const struct view_query *asked)
+{
+	const struct history *runs = dataset_history(asked->dataset, &cpu_view);
+	const struct history *waits = dataset_history(asked->dataset, &offcpu_view);
+	struct view_query sampled = *asked;
+	struct search search = { .survey.asked = &sampled };
+
+	/* This view may have started later than the others. */
+	sampled.window = history_window(runs, asked->window.start_ns, asked->window.end_ns);
+	if (sum_running(&search, runs)) {
+		if (waits->capabilities & CAN_SEE_RUNS)
+			sum_lives(&search, waits);
+		settle_lives(&search);
+		if (search.threads.count)
+			report_busy_programs(&search, runs);
+	}
+	map_for_each(struct program, program, &search.programs)
+		function_poll_clear(&program->poll);
+	map_clear(&search.programs);
+	map_clear(&search.threads);
+}

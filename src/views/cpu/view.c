@@ -1,0 +1,190 @@
+/* The cpu view: where threads run. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "collect/perf/perf_source.h"
+#include "dataset/sources.h"
+#include "entries/cpu.h"
+#include "views/cpu/columns.h"
+#include "views/cpu/findings.h"
+#include "views/list.h"
+
+static struct value get_where(const struct row *row, struct buffer *scratch)
+{
+	if (row->fields & BY_FUNCTION)
+		return UNKNOWN_VALUE;
+	if (!describe_running_place(row->heaviest.stack, scratch))
+		return text_value(missing_stack_label(row));
+	return text_value(buffer_text(scratch));
+}
+
+COLUMN_GETTER(get_samples, number_value(row->stats.count))
+
+static const struct column where = {
+	.name = "where",
+	.title = "WHERE",
+	.help = "The program's function > the one that ran, in the row's heaviest stack",
+	.unit = UNIT_TEXT,
+	.get = get_where,
+	.is_key = true,
+};
+
+static const struct column samples = {
+	.name = "samples",
+	.title = "SAMPLES",
+	.help = "How many times the timer found it running",
+	.unit = UNIT_NUMBER,
+	.get = get_samples,
+};
+
+static const struct column *const columns[] = {
+	&column_pid,	     &column_tid,    &column_comm,  &column_cgroup,
+	&column_function,    &column_object, &where,	    &column_total_with_callees,
+	&column_total_share, &column_self,   &column_share, &samples,
+	&column_estimated,   NULL,
+};
+
+static const struct placement metrics[] = {
+	{ .column = &column_total_with_callees },
+	{ .column = &column_share },
+	{ .column = &samples, .drop_order = 4 },
+	{ 0 },
+};
+
+static const struct placement by_process[] = {
+	{ .column = &column_pid, .drop_order = 3 },
+	{ .column = &column_comm },
+	{ .column = &where },
+	{ 0 },
+};
+
+static const struct placement by_thread[] = {
+	{ .column = &column_pid, .drop_order = 5 },
+	{ .column = &column_tid },
+	{ .column = &column_comm },
+	{ .column = &where, .drop_order = 2 },
+	{ 0 },
+};
+
+static const struct placement by_cgroup[] = {
+	{ .column = &column_cgroup },
+	{ 0 },
+};
+
+static const struct grouping groupings[] = {
+	{ .name = "stack", .fields = BY_PID | BY_COMM | BY_STACK, .key_columns = by_process },
+	{ .name = "thread", .fields = BY_PID | BY_TID, .key_columns = by_thread },
+	{ .name = "process", .fields = BY_PID, .key_columns = by_process },
+	{ .name = "cgroup", .fields = BY_CGROUP, .key_columns = by_cgroup },
+	{ .name = "function",
+	  .fields = BY_FUNCTION,
+	  .key_columns = function_key_columns,
+	  .layout = &function_layout },
+	{ 0 },
+};
+
+/* Without the scheduler collector there are no exact times, and perf's samples stand alone. */
+static struct source *open_source(struct view_data *data, struct error *error)
+{
+	struct context *ctx = data->dataset->ctx;
+
+	if (ctx->run_program.scheduler)
+		return run_sampler_create(ctx, &data->aggregator, error);
+	if (ctx->options.source != SOURCE_BPF)
+		return perf_source_create(&timer_decoder, ctx, &data->aggregator, error);
+	error_set(error, "%s", dataset_view_problem(data->dataset, &offcpu_view));
+	return NULL;
+}
+
+static void connect(struct view_data *data)
+{
+	data->dataset->ctx->samples_only_owners = data->is_partial;
+}
+
+static void weigh_by_latency(void *context, const struct key *key, const struct stats *stats)
+{
+	const struct estimator *how = context;
+
+	how->visit(how->context, key,
+		   &(struct stats){ .count = stats->count,
+				    .total_ns = cpu_latency_ns(key, stats->total_ns),
+				    .sequence = stats->sequence,
+				    .sampled = stats->sampled });
+}
+
+static void walk(const struct view_query *asked, struct window window, struct estimator how)
+{
+	struct estimator estimator = how;
+
+	estimator.histogram_limit = 1;
+	if (asked->display->weighs_by_latency) {
+		estimator.visit = weigh_by_latency;
+		estimator.context = &how;
+	}
+	history_estimate(dataset_history(asked->dataset, &cpu_view), window, &estimator);
+}
+
+static void build(const struct view_query *asked, struct query *query, struct table *table)
+{
+	(void)asked;
+	query->is_inexact |= cpu_has_unscaled_samples(query->history, query->window);
+	table_build(table, query);
+}
+
+static void summarise(const struct view_data *data, const struct table *table, struct buffer *out)
+{
+	const struct stats *stats = &table->summary.stats;
+
+	(void)data;
+	buffer_printf(out, "%s%s, %" PRIu64 " sample%s", table->summary.estimated ? "~" : "",
+		      format_duration(stats->total_ns).text, stats->count,
+		      stats->count == 1 ? "" : "s");
+}
+
+static uint64_t load(const struct key *key, const struct stats *stats)
+{
+	return key->kind == CPU_IDLE ? 0 : stats->total_ns;
+}
+
+static const struct exported_counter counters[] = {
+	{ .name = "seconds", .help = "Time on a CPU", .column = "self" },
+	{ .name = "samples", .help = "Samples that the timer took", .column = "samples" },
+	{ 0 },
+};
+
+static const struct decoder_type *const decoders[] = { &timer_decoder, NULL };
+static const struct view *const inputs[] = { &offcpu_view, NULL };
+
+const struct view cpu_view = {
+	.name = "cpu",
+	.description = "where threads run, by function and by stack",
+	.columns = columns,
+	.groupings = groupings,
+	.grouping_for_people = &groupings[4],
+	.layout.metrics = metrics,
+	.layout.order = { .keys = { &column_total_with_callees }, .count = 1 },
+
+	.source.entries = &cpu_entries,
+	.source.open = open_source,
+	.source.decoders = decoders,
+	.source.inputs = inputs,
+	.source.connect = connect,
+	.source.samples_culprits = true,
+	.recording.command = "pxtop record cpu",
+	.recording.has_timer_samples = true,
+	.rows.cause = cpu_cause,
+	.rows.walk = walk,
+	.rows.build = build,
+	.rows.find = cpu_find,
+	.paths.has_counts = true,
+	.prometheus.counters = counters,
+	.words.events = "samples",
+	.words.load_help = "The mean number of threads that are on a CPU",
+	.words.trend_of = "own time",
+	.words.never_any_rows = "No thread of the target has run.",
+
+	.has_stacks = true,
+	.is_profile = true,
+	.summarise = summarise,
+	.load = load,
+};
