@@ -255,11 +255,6 @@ struct bpf_iter__task {
 	struct task_struct *task;
 };
 
-/* The verifier makes a load of this field read the sample's own. */
-struct bpf_perf_event_data {
-	uint64_t sample_period;
-};
-
 #ifdef __bpf__
 #pragma clang attribute pop
 #endif

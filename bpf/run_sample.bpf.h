@@ -52,7 +52,7 @@ static __always_inline bool is_sampled_task(const struct task_struct *task,
 }
 
 SEC("perf_event")
-int on_timer(struct bpf_perf_event_data *timer)
+int on_timer(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_storage *storage = storage_of(task);
@@ -63,16 +63,13 @@ int on_timer(struct bpf_perf_event_data *timer)
 		return 0;
 
 	struct run_sampling *sampling = &cpu->sampling;
-	bool is_hit = is_sampled_task(task, storage);
-	bool has_turned_busy = is_hit && sampling->was_hit && sampling->is_watched;
 
 	sampling->fires++;
-	sampling->was_hit = is_hit;
 	sampling->runs_target = storage;
-	if (!is_hit)
+	if (!is_sampled_task(task, storage))
 		return 0;
-	sampling->hits++;
 
+	bool has_turned_busy = ++sampling->hits >= sampling->busy_at_hits;
 	uint64_t now = bpf_ktime_get_ns();
 	struct token_rate rate = RUN_RATE;
 	uint32_t thinning = thinning_for(rate, now);
@@ -86,14 +83,14 @@ int on_timer(struct bpf_perf_event_data *timer)
 		return 0;
 
 	struct kernel_sample *kernel = &sample->kernel;
-	uint64_t weight_ns = timer->sample_period * thinning;
+	uint64_t weight_ns = sampling->period_ns * thinning;
 
 	describe_wait(&kernel->wait, RECORD_RUN, 0, open_word(now - weight_ns, 0), now);
 	identify(&kernel->wait.task, task, storage);
 	kernel->wait.hint = count_running_targets();
 	kernel->wait.direct = has_turned_busy;
 	kernel->wait.has_user_stack = has_user_stack(task);
-	set_frames(kernel, bpf_get_stack(timer, kernel->frames, sizeof(kernel->frames), 0));
+	set_frames(kernel, bpf_get_stack(context, kernel->frames, sizeof(kernel->frames), 0));
 
 	uint64_t size = copy_user_stack(sample, task, true);
 
@@ -102,7 +99,7 @@ int on_timer(struct bpf_perf_event_data *timer)
 	if (!ring_write(sample, size, has_turned_busy || ring_needs_wakeup(size)))
 		return 0;
 	if (has_turned_busy)
-		sampling->is_watched = false;
+		sampling->busy_at_hits = UINT64_MAX;
 	sampling->task = (uint64_t)task;
 	sampling->time_ns = now;
 	sampling->has_woken = false;

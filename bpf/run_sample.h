@@ -7,7 +7,7 @@
  * The sampler's half of the budget of stacks: 477 a second, whatever the number of CPUs. While the
  * waits leave their half unused, a discount doubles that.
  */
-#define RUN_RATE ((struct token_rate){ .period_shift = 21, .burst = 2048 })
+#define RUN_RATE ((struct token_rate){ .period_shift = 21, .burst = 4096 })
 
 struct run_budget {
 	uint64_t paid_until_ns;
@@ -22,9 +22,12 @@ struct run_sampling {
 	uint64_t time_ns; /* of that sample, until it has been blamed for a lock */
 	bool has_woken;	  /* it has been blamed for a wait that was for no lock */
 	bool runs_target;
-	bool was_hit;	      /* the timer last found a target running */
-	bool is_watched;      /* user space wants to hear at once if this CPU turns busy */
 	uint64_t fires, hits; /* of the timer: all, and those that found a target running */
+
+	/* User space writes these. The kernel's own copy of the period misses its changes. */
+	uint64_t period_ns;
+	uint64_t busy_at_hits; /* so many hits show that the timer is too slow, and are told at once
+				*/
 };
 
 /* Says that a thread's samples since this time were taken while another thread waited for it. */

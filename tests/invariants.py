@@ -83,7 +83,9 @@ def sum_faults(view, has_all_rows):
         # The threads view has a count in its summary, and none in its rows.
         if whole is None or any(row.get(field) is None for row in view["rows"]):
             continue
-        summed = total(view["rows"], field)
+        # A function's total has that of its callees too.
+        is_of_functions = field == "total_ns" and view["group_by"] == "function"
+        summed = total(view["rows"], "self_ns" if is_of_functions else field)
         if summed > whole or (has_all_rows and summed < whole):
             yield f"the rows' {field} sums to {summed}, and the summary has {whole}"
 

@@ -48,14 +48,16 @@ uint64_t allowed_sample_frequency(uint64_t wanted_hz)
 }
 
 /*
- * The period is some milliseconds and the golden section of one more. Of all fractions, that one
- * spreads successive samples most evenly over the phases of work that repeats each millisecond.
+ * The period is some milliseconds and a golden section of one more, the shorter or the longer. Of
+ * all fractions, those spread successive samples most evenly over work that repeats each
+ * millisecond.
  */
 uint64_t off_beat_period_ns(uint64_t least_ns)
 {
-	const uint64_t golden_section_ns = 618034;
-	uint64_t wanted_ns = MAX(least_ns, golden_section_ns);
+	const uint64_t shorter_ns = 381966, longer_ns = NS_PER_MS - shorter_ns;
+	uint64_t rest_ns = least_ns % NS_PER_MS, whole_ns = least_ns - rest_ns;
 
-	return (wanted_ns - golden_section_ns + NS_PER_MS - 1) / NS_PER_MS * NS_PER_MS +
-	       golden_section_ns;
+	if (rest_ns <= shorter_ns)
+		return whole_ns + shorter_ns;
+	return whole_ns + (rest_ns <= longer_ns ? longer_ns : NS_PER_MS + shorter_ns);
 }

@@ -71,7 +71,7 @@ static FRAME void queue(long ns)
 	KEEP_FRAME();
 }
 
-static FRAME void doze_until(long time_ns)
+static FRAME void doze_till(long time_ns)
 {
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
 			&(struct timespec){ time_ns / 1000000000, time_ns % 1000000000 }, NULL);
@@ -147,7 +147,7 @@ static void run_periods(long hz)
 		timed(CRUNCH, crunch, period_ns * 3 / 10);
 		timed(HASH, hash, period_ns / 10);
 		next_ns += period_ns;
-		timed(DOZE, doze_until, next_ns);
+		timed(DOZE, doze_till, next_ns);
 	}
 }
 

@@ -107,7 +107,7 @@ static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64
 		per_second *= 2;
 	/* What it has saved goes into the first seconds of a load. */
 	if (debt_level(budget->paid_until_ns, RUN_RATE, now) < -(int64_t)RUN_RATE.burst / 2)
-		per_second *= 2;
+		per_second *= 3;
 	return per_second;
 }
 

@@ -15,8 +15,13 @@
 
 #define QUIET_HZ 10.0
 #define FASTEST_HZ 1620.0
-/* A CPU's rate grows with the target's share of it, and is at its fastest from this share on. */
-#define FULL_RATE_SHARE 0.2
+/*
+ * A CPU's rate grows with the target's share of it, and is at its fastest from this share on. A
+ * user who names a target wants to know about it even if it is nearly idle.
+ */
+#define FULL_RATE_SHARE_OF_MACHINE 0.2
+#define FULL_RATE_SHARE_OF_TARGET 0.02
+#define HASTENING_FACTOR 8
 
 static struct run_sampling *sampling_on(const struct sample_timers *timers, uint32_t cpu)
 {
@@ -38,7 +43,8 @@ static bool open_timer(struct sample_timers *timers, uint32_t cpu, double hz)
 					      .sample_period = period_for(timers, hz),
 					      .disabled = 1 };
 
-	timer->period_ns = attributes.sample_period;
+	sampling_on(timers, cpu)->period_ns = attributes.sample_period;
+	sampling_on(timers, cpu)->busy_at_hits = UINT64_MAX;
 	timer->fd =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	return timer->fd >= 0 && !ioctl(timer->fd, PERF_EVENT_IOC_SET_BPF, timers->program_fd);
@@ -97,22 +103,37 @@ void sample_timers_start(struct sample_timers *timers)
 	}
 }
 
-static void set_rate(struct sample_timers *timers, uint32_t cpu, double hz)
+static double full_rate_share(const struct sample_timers *timers)
 {
-	struct sample_timer *timer = &timers->by_cpu[cpu];
-	uint64_t period_ns = period_for(timers, MAX(MIN(hz, timers->most_hz), QUIET_HZ));
+	return target_is_machine(&timers->scheduler->ctx->target) ? FULL_RATE_SHARE_OF_MACHINE
+								  : FULL_RATE_SHARE_OF_TARGET;
+}
 
-	if (timer->fd < 0)
+/* A slow timer asks to be hastened once it has twice the hits that its rate is meant for in a
+ * second. */
+static void set_rate(struct sample_timers *timers, uint32_t cpu, double wanted_hz)
+{
+	struct run_sampling *sampling = sampling_on(timers, cpu);
+	double hz = MAX(MIN(wanted_hz, timers->most_hz), QUIET_HZ);
+	double share = full_rate_share(timers) * hz / FASTEST_HZ;
+	uint64_t period_ns = period_for(timers, hz);
+
+	if (timers->by_cpu[cpu].fd < 0)
 		return;
-	sampling_on(timers, cpu)->is_watched = hz < timers->most_hz / 2;
-	if (period_ns != timer->period_ns && !ioctl(timer->fd, PERF_EVENT_IOC_PERIOD, &period_ns))
-		timer->period_ns = period_ns;
+	sampling->busy_at_hits = hz < timers->most_hz / 2
+					 ? sampling->hits + 1 + (uint64_t)(2 * hz * share)
+					 : UINT64_MAX;
+	if (period_ns != sampling->period_ns &&
+	    !ioctl(timers->by_cpu[cpu].fd, PERF_EVENT_IOC_PERIOD, &period_ns))
+		sampling->period_ns = period_ns;
 }
 
 void sample_timers_hasten(struct sample_timers *timers, uint32_t cpu)
 {
-	if (cpu < timers->cpu_count)
-		set_rate(timers, cpu, FASTEST_HZ);
+	if (cpu < timers->cpu_count && timers->by_cpu[cpu].fd >= 0)
+		set_rate(timers, cpu,
+			 HASTENING_FACTOR * (double)NS_PER_SECOND /
+				 (double)sampling_on(timers, cpu)->period_ns);
 }
 
 /* Returns false if the timer has not fired, though it should have. */
@@ -126,7 +147,7 @@ static bool measure_busy_share(struct sample_timers *timers, uint32_t cpu, uint6
 	timer->hits += hits;
 	/* One hit of a slow timer may be mere luck. */
 	timer->busy_share = hits > 1 ? (double)hits / (double)MAX(fires, hits) : 0;
-	return fires || tick_ns < 2 * timer->period_ns;
+	return fires || tick_ns < 2 * sampling->period_ns;
 }
 
 /* The event of a CPU that has been offline never fires again. */
@@ -157,15 +178,14 @@ void sample_timers_adjust(struct sample_timers *timers, uint64_t tick_ns, uint64
 		timer_count += timers->by_cpu[cpu].fd >= 0;
 	}
 
-	/* What the timers have missed of the exact time may be on any CPU. */
-	double unseen_share = MAX(counted_cpus - busy_cpus, 0) / MAX(timer_count, 1);
-
 	busy_cpus = MAX(busy_cpus, counted_cpus);
 	timers->most_hz = samples_per_second / MAX(busy_cpus, samples_per_second / FASTEST_HZ);
-	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++)
-		set_rate(timers, cpu,
-			 FASTEST_HZ * (timers->by_cpu[cpu].busy_share + unseen_share) /
-				 FULL_RATE_SHARE);
+	/* Threads move, so no CPU is taken to be quieter than the mean. */
+	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++) {
+		double share = MAX(timers->by_cpu[cpu].busy_share, busy_cpus / MAX(timer_count, 1));
+
+		set_rate(timers, cpu, FASTEST_HZ * share / full_rate_share(timers));
+	}
 }
 
 void sample_timers_close(struct sample_timers *timers)

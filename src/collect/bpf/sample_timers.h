@@ -10,8 +10,7 @@
 #include "collect/bpf/collector.h"
 
 struct sample_timer {
-	int fd; /* -1 if the CPU is offline, or outside the target */
-	uint64_t period_ns;
+	int fd;		      /* -1 if the CPU is offline, or outside the target */
 	uint64_t fires, hits; /* as at the last tick */
 	double busy_share;    /* of the last tick, in which the target ran there */
 };
