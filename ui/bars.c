@@ -12,6 +12,7 @@
 #include "ui/timeline.h"
 
 #define WIDE_SCREEN 100
+#define LEAST_TARGET_WIDTH 14
 
 static void draw_tabs(struct ui *ui, struct pen *pen)
 {
@@ -32,7 +33,19 @@ static void draw_tabs(struct ui *ui, struct pen *pen)
 	}
 }
 
-static void draw_status(struct ui *ui, struct pen pen)
+static void draw_target(const struct ui *ui, struct pen pen)
+{
+	scoped_buffer struct buffer target = { 0 };
+
+	if (ui->view->source.is_machine_wide && !ui->line->input)
+		buffer_puts(&target, "machine");
+	else
+		command_line_describe_target(ui->line, &ui->dataset->ctx->target, &target);
+	pen_printf(&pen, STYLE_STRONG, "  %s", buffer_text(&target));
+}
+
+/* Returns whether it had room for the target. */
+static bool draw_status(struct ui *ui, struct pen pen)
 {
 	static const char *const marks[] = {
 		[COST_EXACT] = "", [COST_ESTIMATED] = "~", [COST_AT_LEAST] = ">"
@@ -47,7 +60,6 @@ static void draw_status(struct ui *ui, struct pen pen)
 									  : " last %.1f s",
 		seconds);
 	const char *source = dataset_source_name(ui->dataset, ui->view);
-	scoped_buffer struct buffer target = { 0 };
 
 	draw_tabs(ui, &pen);
 	if (!ui->line->input)
@@ -56,11 +68,10 @@ static void draw_status(struct ui *ui, struct pen pen)
 	pen_write_right(&pen, STYLE_PLAIN, window);
 	if (source && !strcmp(source, "perf"))
 		pen_write_right(&pen, STYLE_PLAIN, "  via perf");
-	if (ui->view->source.is_machine_wide && !ui->line->input)
-		buffer_puts(&target, "machine");
-	else
-		command_line_describe_target(ui->line, &ui->dataset->ctx->target, &target);
-	pen_printf(&pen, STYLE_STRONG, "  %s", buffer_text(&target));
+	if (pen_room(&pen) < LEAST_TARGET_WIDTH)
+		return false;
+	draw_target(ui, pen);
+	return true;
 }
 
 static void draw_summary(const struct ui *ui, struct pen pen)
@@ -140,11 +151,19 @@ static void draw_threshold(struct ui *ui, struct pen *pen)
 	pen_write(pen, STYLE_PLAIN, " ");
 }
 
-static void draw_controls(struct ui *ui, struct pen pen)
+/* An empty filter box gives some of its room to a target that the top line had none for. */
+static void draw_controls(struct ui *ui, struct pen pen, bool owes_target)
 {
 	if (view_has_threshold(ui->view))
 		draw_threshold(ui, &pen);
 	pen_write(&pen, STYLE_PLAIN, "filter ");
+	if (owes_target && !ui->filter.text.size && ui->prompt != PROMPT_FILTER &&
+	    pen_room(&pen) > LEAST_TARGET_WIDTH) {
+		struct pen right = pen;
+
+		right.x = pen.end = pen.x + pen_room(&pen) / 3;
+		draw_target(ui, right);
+	}
 
 	struct pen start = pen;
 
@@ -154,9 +173,10 @@ static void draw_controls(struct ui *ui, struct pen pen)
 
 void bars_draw_header(struct ui *ui, struct area area)
 {
-	draw_status(ui, pen_at(area, 0));
+	bool has_target = draw_status(ui, pen_at(area, 0));
+
 	draw_summary(ui, pen_at(area, 1));
-	draw_controls(ui, pen_at(area, 2));
+	draw_controls(ui, pen_at(area, 2), !has_target);
 }
 
 /* `key` is what a click on it presses, or 0. */

@@ -313,6 +313,11 @@ static const struct view *opening_view(const struct ui *ui)
 
 	if (is_free && wanted && (!ui->line->input || dataset_view_runs(ui->dataset, wanted)))
 		return wanted;
+	for (size_t i = 0; is_free && ui->line->input && i < view_count; i++) {
+		if (views[i]->recording.shows_file_best &&
+		    views[i]->recording.shows_file_best(ui->dataset))
+			return views[i];
+	}
 	for (size_t i = 0; is_free && i < view_count; i++) {
 		if (views[i]->shows_findings && dataset_view_runs(ui->dataset, views[i]))
 			return views[i];

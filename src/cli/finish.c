@@ -16,17 +16,6 @@ void arguments_add_view(struct arguments *arguments, const struct view *view)
 	}
 }
 
-static void remove_view(view_list *list, const struct view *unwanted)
-{
-	size_t kept = 0;
-
-	vector_for_each(view, list) {
-		if (*view != unwanted)
-			list->items[kept++] = *view;
-	}
-	list->count = kept;
-}
-
 static bool finish_recording(struct arguments *arguments, struct error *error)
 {
 	struct capture_options *capture = &arguments->line.dataset.capture;
@@ -45,7 +34,7 @@ static bool finish_recording(struct arguments *arguments, struct error *error)
 		arguments_add_view(arguments, &offcpu_view);
 	/* The cpu view reads the samples of perf's own event just as well, and a file needs one. */
 	if (record->samples_cpu)
-		remove_view(&arguments->display.views, &cpu_view);
+		view_list_remove(&arguments->display.views, &cpu_view);
 
 	bool has_default_views = !named->count && !record->samples_cpu;
 	bool has_offcpu_options = capture->exact || capture->perf_copies_stacks ||
@@ -101,21 +90,17 @@ static void choose_default_views(struct arguments *arguments)
 	const struct command_line *line = &arguments->line;
 
 	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
-		if (!views[i]->runs_only_if_named &&
-		    !(line->batch && views[i]->is_in_batch_only_if_named) &&
+		if (!views[i]->runs_only_if_named && !views[i]->is_printed_only_if_named &&
 		    !(line->is_recording && views[i]->recording.instead))
 			vector_push(&arguments->display.views, views[i]);
 	}
 }
 
-static void choose_default_groupings(struct arguments *arguments)
+/* The configuration, which may have chosen another, does not apply to these formats. */
+static void choose_groupings_for_programs(struct arguments *arguments)
 {
-	if (arguments->line.batch && arguments->line.export.format != &text_format)
-		return;
-	for (size_t i = 0; i < view_count; i++) {
-		if (views[i]->grouping_for_people)
-			arguments->display.settings[i].grouping = views[i]->grouping_for_people;
-	}
+	for (size_t i = 0; i < view_count && arguments->line.export.format != &text_format; i++)
+		arguments->display.settings[i].grouping = &views[i]->groupings[0];
 }
 
 /* The screen can turn to any view. */
@@ -133,9 +118,11 @@ static void choose_thresholds(struct arguments *arguments)
 {
 	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
 
-	for (size_t i = 0; i < view_count && arguments->has_threshold; i++)
-		thresholds[i] = (struct threshold_choice){ .is_given = true,
-							   .ns = arguments->threshold_ns };
+	for (size_t i = 0; i < view_count && arguments->has_threshold; i++) {
+		if (!views[i]->is_profile)
+			thresholds[i] = (struct threshold_choice){ .is_given = true,
+								   .ns = arguments->threshold_ns };
+	}
 	if (arguments->has_off_cpu_threshold)
 		thresholds[view_index(&offcpu_view)] =
 			(struct threshold_choice){ .is_given = true,
@@ -160,7 +147,7 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 	display->names_views = display->views.count;
 	if (!display->names_views)
 		choose_default_views(arguments);
-	choose_default_groupings(arguments);
+	choose_groupings_for_programs(arguments);
 	choose_thresholds(arguments);
 	if (!check_memory_options(arguments, error) || !check_weight(arguments, error) ||
 	    !check_output(arguments, error))

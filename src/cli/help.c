@@ -45,7 +45,7 @@ static void print_keys(FILE *out, bool of_flame)
 
 static bool runs_only_if_named(const struct view *view)
 {
-	return view->runs_only_if_named || view->is_in_batch_only_if_named;
+	return view->runs_only_if_named || view->is_printed_only_if_named;
 }
 
 static bool has_own_options(const struct view *view)

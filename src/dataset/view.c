@@ -39,6 +39,17 @@ bool view_list_has(const view_list *list, const struct view *view)
 	return false;
 }
 
+void view_list_remove(view_list *list, const struct view *unwanted)
+{
+	size_t kept = 0;
+
+	vector_for_each(view, list) {
+		if (*view != unwanted)
+			list->items[kept++] = *view;
+	}
+	list->count = kept;
+}
+
 void views_describe(bool (*passes)(const struct view *view), const char *conjunction,
 		    struct buffer *out)
 {

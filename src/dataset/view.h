@@ -15,6 +15,7 @@
 #include "table/trend.h"
 
 struct context;
+struct dataset;
 struct details;
 struct labels;
 struct path_builder;
@@ -128,6 +129,10 @@ struct view_recording {
 	bool sums_samples;		/* its live source's samples are in the file only as sums */
 
 	const struct view *const *instead; /* the views to record for one that has no history */
+	bool is_optional; /* if a file lacks it and it is not named, it is left out without a word
+			   */
+	/* Whether the screen is to open this file with it. */
+	bool (*shows_file_best)(const struct dataset *dataset);
 	/* Runs once its part of a file has a decoder. */
 	void (*on_replay)(struct view_data *data);
 };
@@ -203,7 +208,7 @@ struct view {
 
 	size_t state_size; /* of view_data's `state` */
 	bool runs_only_if_named;
-	bool is_in_batch_only_if_named; /* it costs nothing more, but would repeat the others */
+	bool is_printed_only_if_named; /* it costs nothing more, but would repeat the others */
 	bool has_stacks;
 	/*
 	 * Its rows are of code: they have hot lines, can be grouped by function, and can be
@@ -263,6 +268,7 @@ extern const size_t view_count;
 
 size_t view_index(const struct view *view);
 bool view_list_has(const view_list *list, const struct view *view);
+void view_list_remove(view_list *list, const struct view *unwanted);
 /* Appends "a, b and c", of the views that pass the test, or if that is NULL, of all. */
 void views_describe(bool (*passes)(const struct view *view), const char *conjunction,
 		    struct buffer *out);
@@ -297,7 +303,7 @@ static inline bool view_has_threshold(const struct view *view)
 {
 	const struct view *owner = view_owning_history(view);
 
-	return owner->direct_columns || owner->source.threshold;
+	return !view->is_profile && (owner->direct_columns || owner->source.threshold);
 }
 
 const struct entry_type *view_entry_type(const struct view *view);

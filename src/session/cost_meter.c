@@ -4,7 +4,6 @@
 #include <bpf/bpf.h>
 
 #include "base/units.h"
-#include "collect/bpf/collector.h"
 #include "dataset/sources.h"
 
 #define SAMPLE_NS (100 * NS_PER_MS)
@@ -24,14 +23,12 @@ static struct hooks read_hooks(const struct dataset *dataset)
 	for (size_t i = 0; i < view_count; i++) {
 		const struct source *source = dataset->views[i].source;
 
-		if (sources_use_bpf(dataset, views[i])) {
-			const struct collector *collector = (const void *)source;
-
+		if (sources_use_bpf(dataset, views[i]))
 			hooks.has_bpf = true;
-			hooks.run_time_ns += programs_hook_time_ns(&collector->programs);
-		} else if (source) {
+		else if (source)
 			hooks.has_perf_events = true;
-		}
+		if (source && source->type->hook_time_ns)
+			hooks.run_time_ns += source->type->hook_time_ns(source);
 	}
 	return hooks;
 }

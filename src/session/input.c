@@ -91,6 +91,8 @@ static bool add_views(struct dataset *dataset, const struct command_line *line,
 	for (size_t i = 0; i < view_count && !display->names_views; i++) {
 		if (views[i]->runs_only_if_named && playback_has_view(dataset, views[i]))
 			vector_push(&display->views, views[i]);
+		if (views[i]->recording.is_optional && !playback_has_view(dataset, views[i]))
+			view_list_remove(&display->views, views[i]);
 	}
 	for (size_t i = 0; i < view_count; i++) {
 		if (!is_played(dataset, line, display, views[i]))

@@ -1,7 +1,8 @@
 """How far the estimates for each call site are from what a program measures of itself."""
 
-from harness import measure, through, total, workload
+from harness import measure, snapshots, through, total, workload
 from meter import ROUNDS, spread
+from profiles import phase_errors
 
 SITES = ["site_often", "site_twin", "site_medium", "site_seldom"]
 SCENES = [("sites", 8, 200), ("sites", 500, 5000), ("sites", 5000, 30_000), ("brief", 200, 4000)]
@@ -21,8 +22,19 @@ def errors(scene: str, threads: int, unit_us: int) -> tuple[float, float, float]
     return 100 * max(shares), 100 * max(counts), 100 * stackless
 
 
+def worst_phases(load: str) -> tuple[float, ...]:
+    """In the cpu view and in wall, in points."""
+    (snapshot,), (truth,) = snapshots("cpu,wall", "--", *workload("phases", *load.split(), 5000))
+    return tuple(max(map(abs, phase_errors(snapshot["views"][view], truth, clock).values()))
+                 for view, clock in (("cpu", "cpu_ns"), ("wall", "wall_ns")))
+
+
 def main() -> None:
     for scene, threads, unit_us in SCENES:
         shares, counts, stackless = zip(*(errors(scene, threads, unit_us) for _ in range(ROUNDS)))
         print(f"{threads:,} threads, {scene}: a share is off by {spread(shares, 1)} points, a "
               f"count by {spread(counts)}%; {spread(stackless, 1)}% has no stack", flush=True)
+    for load in ("cycle 1", "cycle 500", "periodic 100", "periodic 1000"):
+        in_cpu, in_wall = zip(*(worst_phases(load) for _ in range(ROUNDS)))
+        print(f"phases, {load}: a share is off by {spread(in_cpu, 1)} points in cpu, and by "
+              f"{spread(in_wall, 1)} in wall", flush=True)

@@ -171,6 +171,11 @@ static void close_tick(struct source *source)
 	aggregator_close_tick(((struct collector *)source)->aggregator);
 }
 
+static uint64_t hook_time_ns(const struct source *source)
+{
+	return programs_hook_time_ns(&((const struct collector *)source)->programs);
+}
+
 static const struct source_type bpf_source = {
 	.name = "bpf",
 	.begin = begin,
@@ -178,6 +183,7 @@ static const struct source_type bpf_source = {
 	.drain = drain_some,
 	.tick = tick,
 	.close_tick = close_tick,
+	.hook_time_ns = hook_time_ns,
 	.destroy = destroy,
 };
 

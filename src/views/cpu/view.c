@@ -172,6 +172,7 @@ const struct view cpu_view = {
 	.source.samples_culprits = true,
 	.recording.command = "pxtop record cpu",
 	.recording.has_timer_samples = true,
+	.recording.is_optional = true,
 	.rows.cause = cpu_cause,
 	.rows.walk = walk,
 	.rows.build = build,

@@ -1,5 +1,6 @@
 /* The wall view: all of each thread's time, by stack. It has no source: see states.h. */
 #include "base/units.h"
+#include "collect/perf/decoder.h"
 #include "entries/cpu.h"
 #include "entries/offcpu.h"
 #include "report/call_paths.h"
@@ -210,6 +211,14 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 	return stats->total_ns;
 }
 
+/* That is a file of `perf record --off-cpu`, or of the same command of pxtop's. */
+static bool has_perfs_samples_and_waits(const struct dataset *dataset)
+{
+	const struct decoder *decoder = dataset_read(dataset, &cpu_view)->decoder;
+
+	return decoder && !decoder->type->reads_ticks && dataset_view_runs(dataset, &offcpu_view);
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "seconds", .help = "The time of threads, in any state", .column = "self" },
 	{ 0 },
@@ -229,6 +238,7 @@ const struct view wall_view = {
 	.source.inputs = inputs,
 	.recording.command = "pxtop record wall",
 	.recording.instead = inputs,
+	.recording.shows_file_best = has_perfs_samples_and_waits,
 	.rows.cause = wall_cause,
 	.rows.walk = wall_walk,
 	.rows.build = build,
@@ -239,7 +249,7 @@ const struct view wall_view = {
 	.words.load_help = "The mean number of threads that are not idle",
 	.words.kind = "state",
 
-	.is_in_batch_only_if_named = true,
+	.is_printed_only_if_named = true,
 	.has_stacks = true,
 	.is_profile = true,
 	.kinds = states,

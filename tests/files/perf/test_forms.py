@@ -84,7 +84,7 @@ def test_records_in_any_order_give_the_same_result(reader, rounds):
 def test_info_describes_the_file(reader):
     info = reader.info(busy_machine(order=">"))
     assert (info["samples"], info["truncated"], info["views"]) == (
-        800, False, [*BUSY_TOTALS, "threads"])
+        800, False, [*BUSY_TOTALS, "threads", "wall"])
     assert info["events"][0] == {"name": "irq:softirq_entry", "samples": 100}
     assert (info["kernel"], info["form"]) == ("1.2.3-made-up", "file, big-endian")
     assert "     200  sched:sched_switch\n" in run("info", cwd=reader.path.parent).stdout

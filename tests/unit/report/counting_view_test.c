@@ -9,7 +9,7 @@ static const struct view naps = { .words.events = "naps" };
 
 TEST(rows_are_in_the_order_of_their_weight)
 {
-	const struct view_settings settings = { 0 };
+	const struct view_settings settings = { .grouping = &(struct grouping){ 0 } };
 
 	assert_ptr_equal(view_sorting(&(struct view_data){ .view = &faults }, &settings).keys[0],
 			 &column_count);
