@@ -12,7 +12,8 @@
 #include "ui/timeline.h"
 
 #define WIDE_SCREEN 100
-#define LEAST_TARGET_WIDTH 14
+#define ENOUGH_FOR_TARGET 24
+#define LEAST_FILTER_WIDTH 8
 
 static void draw_tabs(struct ui *ui, struct pen *pen)
 {
@@ -33,7 +34,7 @@ static void draw_tabs(struct ui *ui, struct pen *pen)
 	}
 }
 
-static void draw_target(const struct ui *ui, struct pen pen)
+static void describe_target(const struct ui *ui, struct buffer *out)
 {
 	scoped_buffer struct buffer target = { 0 };
 
@@ -41,11 +42,11 @@ static void draw_target(const struct ui *ui, struct pen pen)
 		buffer_puts(&target, "machine");
 	else
 		command_line_describe_target(ui->line, &ui->dataset->ctx->target, &target);
-	pen_printf(&pen, STYLE_STRONG, "  %s", buffer_text(&target));
+	buffer_printf(out, "  %s", buffer_text(&target));
 }
 
 /* Returns whether it had room for the target. */
-static bool draw_status(struct ui *ui, struct pen pen)
+static bool draw_status(struct ui *ui, struct pen pen, const char *target)
 {
 	static const char *const marks[] = {
 		[COST_EXACT] = "", [COST_ESTIMATED] = "~", [COST_AT_LEAST] = ">"
@@ -60,17 +61,20 @@ static bool draw_status(struct ui *ui, struct pen pen)
 									  : " last %.1f s",
 		seconds);
 	const char *source = dataset_source_name(ui->dataset, ui->view);
+	bool is_via_perf = source && !strcmp(source, "perf");
+	bool omits_lost = is_via_perf && !table->losses.lost && pen.end < WIDE_SCREEN;
 
 	draw_tabs(ui, &pen);
 	if (!ui->line->input)
 		pen_write_right(&pen, STYLE_PLAIN, cost);
-	pen_write_right(&pen, table->losses.lost ? STYLE_WARNING : STYLE_PLAIN, lost);
+	if (!omits_lost)
+		pen_write_right(&pen, table->losses.lost ? STYLE_WARNING : STYLE_PLAIN, lost);
 	pen_write_right(&pen, STYLE_PLAIN, window);
-	if (source && !strcmp(source, "perf"))
-		pen_write_right(&pen, STYLE_PLAIN, "  via perf");
-	if (pen_room(&pen) < LEAST_TARGET_WIDTH)
+	if (is_via_perf)
+		pen_write_right(&pen, STYLE_PLAIN, " via perf");
+	if (pen_room(&pen) < (int)MIN(text_width(target), ENOUGH_FOR_TARGET))
 		return false;
-	draw_target(ui, pen);
+	pen_write(&pen, STYLE_STRONG, target);
 	return true;
 }
 
@@ -152,17 +156,18 @@ static void draw_threshold(struct ui *ui, struct pen *pen)
 }
 
 /* An empty filter box gives some of its room to a target that the top line had none for. */
-static void draw_controls(struct ui *ui, struct pen pen, bool owes_target)
+static void draw_controls(struct ui *ui, struct pen pen, const char *owed_target)
 {
 	if (view_has_threshold(ui->view))
 		draw_threshold(ui, &pen);
 	pen_write(&pen, STYLE_PLAIN, "filter ");
-	if (owes_target && !ui->filter.text.size && ui->prompt != PROMPT_FILTER &&
-	    pen_room(&pen) > LEAST_TARGET_WIDTH) {
+	if (owed_target && !ui->filter.text.size && ui->prompt != PROMPT_FILTER &&
+	    pen_room(&pen) > 2 * LEAST_FILTER_WIDTH) {
 		struct pen right = pen;
 
-		right.x = pen.end = pen.x + pen_room(&pen) / 3;
-		draw_target(ui, right);
+		pen.end = MAX(pen.end - (int)text_width(owed_target), pen.x + LEAST_FILTER_WIDTH);
+		right.x = pen.end;
+		pen_write(&right, STYLE_STRONG, owed_target);
 	}
 
 	struct pen start = pen;
@@ -173,10 +178,14 @@ static void draw_controls(struct ui *ui, struct pen pen, bool owes_target)
 
 void bars_draw_header(struct ui *ui, struct area area)
 {
-	bool has_target = draw_status(ui, pen_at(area, 0));
+	scoped_buffer struct buffer target = { 0 };
+
+	describe_target(ui, &target);
+
+	bool has_target = draw_status(ui, pen_at(area, 0), buffer_text(&target));
 
 	draw_summary(ui, pen_at(area, 1));
-	draw_controls(ui, pen_at(area, 2), !has_target);
+	draw_controls(ui, pen_at(area, 2), has_target ? NULL : buffer_text(&target));
 }
 
 /* `key` is what a click on it presses, or 0. */

@@ -176,7 +176,7 @@ void charts_draw(struct ui *ui, struct area area)
 	struct area left, right;
 
 	area_split(area, &left, &right);
-	if (ui->view->count_unit) {
+	if (ui->view->count_unit || ui->view->is_profile) {
 		draw_trend(ui, row, area);
 		return;
 	}

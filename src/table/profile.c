@@ -97,11 +97,11 @@ static void add_to_functions(struct profile *profile, struct row *own, const str
 	}
 }
 
-/* Time in the kernel or in a library that has no lines goes to the line that called it. */
+/* Time in the kernel or a library goes to the program's line that called it, if that is known. */
 static const struct frame *innermost_line(const struct stack *stack)
 {
 	for (uint32_t i = 0; i < stack->count; i++) {
-		if (stack->frames[i]->file)
+		if (stack->frames[i]->file && !stack->frames[i]->is_library)
 			return stack->frames[i];
 	}
 	return stack->frames[0];

@@ -8,7 +8,8 @@ RECORDING = SOURCE / "tests" / "recordings" / "format-1.data"
 
 def test_it_is_shown_whole_and_can_be_regrouped(terminal):
     terminal.start("lock", "-i", RECORDING)
-    terminal.shows(r"\[2 lock\].* format-1.data +0.9 s +lost 0\n3 rows by caller(.|\n)*pipe_ioctl")
+    terminal.shows(r"\[2 lock\].* 0.9 s +lost 0\n3 rows by caller.*\n.* format-1.data\n"
+                   r"(.|\n)*pipe_ioctl")
     terminal.press("g", "g")
     terminal.shows(r"by thread(.|\n)* 112 stuck")
     terminal.press("z")

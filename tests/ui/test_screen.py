@@ -26,8 +26,9 @@ def crowd(terminal):
 
 
 def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
-    terminal.shows(rf"\A 1 kwork +2 lock\[3 offcpu\]4 c2c 5 threads +pid {crowd.pid} +[\d.]+ s +"
-                   r"lost \d+ +cpu ~[\d.]+%\n.*\nthreshold \[━+●─+\] 500 ms.*\n"
+    terminal.shows(r"\A 1 kwork +2 lock\[3 offcpu\]4 c2c 5 threads 6 cpu 7 wall +[\d.]+ s +"
+                   r"lost \d+ +cpu ~[\d.]+%\n.*\n"
+                   rf"threshold \[━+●─+\] 500 ms +filter \[ +\] +pid {crowd.pid}\n"
                    r" *TOTAL +COUNT .*COMM.* STATE +REASON +WHERE\n(.*\n){19}"
                    r"q quit.*\? help.*f flames.*/ filter.*time")
 
@@ -39,7 +40,7 @@ def test_digits_and_tab_switch_views_and_start_them(terminal, crowd):
     terminal.shows(r"\[2 lock\](.|\n)*by caller")
     terminal.press("Tab")
     terminal.shows(r"\[3 offcpu\]")
-    terminal.press("Tab", "Tab", "Tab")
+    terminal.press(*["Tab"] * 5)
     terminal.shows(r"\[1 kwork\]")
     terminal.press("3")
     terminal.shows("thread00")

@@ -112,7 +112,7 @@ def test_it_has_the_screen(spin, tmp_path):
     terminal = Terminal(tmp_path, columns=100)
     try:
         terminal.start("oncpu", *spin, program=PROGRAM)
-        terminal.shows(r"\[6 oncpu\][\s\S]*ENDED[\s\S]* (29|30|31)\d ms .* spinner")
+        terminal.shows(r"\[8 oncpu\][\s\S]*ENDED[\s\S]* (29|30|31)\d ms .* spinner")
         terminal.shows(r"^filter \[")
         terminal.press("f")
         terminal.shows(r"spinner \(tid")
