@@ -43,12 +43,24 @@ static __always_inline uint32_t count_running_targets(void)
 	return count;
 }
 
-static __always_inline bool is_sampled_task(const struct task_struct *task,
-					    const struct task_storage *storage)
+/* Returns the size of the sample. Where memory must not be read, it still has its instruction. */
+static __always_inline uint64_t take_stack(void *context, struct user_sample *sample,
+					   struct task_struct *task)
 {
-	if (!storage || !passes_filters(task, bpf_get_smp_processor_id()))
-		return false;
-	return storage->has_held_lock || !run_budget.samples_only_owners;
+	struct kernel_sample *kernel = &sample->kernel;
+
+	set_frames(kernel, bpf_get_stack(context, kernel->frames, sizeof(kernel->frames), 0));
+	kernel->wait.has_user_stack = has_user_stack(task);
+	if (!kernel->wait.has_user_stack)
+		return kernel_sample_size(kernel);
+	if (settings.avoids_user_memory) {
+		copy_user_registers(sample, task);
+		return sizeof(*sample);
+	}
+
+	uint64_t size = copy_user_stack(sample, task, true);
+
+	return size ? size : kernel_sample_size(kernel);
 }
 
 SEC("perf_event")
@@ -65,8 +77,9 @@ int on_timer(void *context)
 	struct run_sampling *sampling = &cpu->sampling;
 
 	sampling->fires++;
-	sampling->runs_target = storage;
-	if (!is_sampled_task(task, storage))
+	sampling->runs_target = storage && passes_filters(task, bpf_get_smp_processor_id());
+	if (!storage || !sampling->runs_target ||
+	    (run_budget.samples_only_owners && !storage->has_held_lock))
 		return 0;
 
 	bool has_turned_busy = ++sampling->hits >= sampling->busy_at_hits;
@@ -78,26 +91,26 @@ int on_timer(void *context)
 		return 0;
 	rate.discount_shift = run_budget.has_discount & 1;
 	charge_token(&run_budget.paid_until_ns, rate, now);
-	/* Its thread's time is counted elsewhere, so a sample that is dropped loses none. */
-	if (!ring_has_room())
+	/* The rest of the ring is left to the waits. */
+	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.ring_bytes / 2) {
+		sampling->dropped++;
 		return 0;
+	}
 
 	struct kernel_sample *kernel = &sample->kernel;
 	uint64_t weight_ns = sampling->period_ns * thinning;
 
 	describe_wait(&kernel->wait, RECORD_RUN, 0, open_word(now - weight_ns, 0), now);
 	identify(&kernel->wait.task, task, storage);
-	kernel->wait.hint = count_running_targets();
-	kernel->wait.direct = has_turned_busy;
-	kernel->wait.has_user_stack = has_user_stack(task);
-	set_frames(kernel, bpf_get_stack(context, kernel->frames, sizeof(kernel->frames), 0));
+	kernel->wait.parallelism = count_running_targets();
+	kernel->wait.has_turned_busy = has_turned_busy;
 
-	uint64_t size = copy_user_stack(sample, task, true);
+	uint64_t size = take_stack(context, sample, task);
 
-	if (!size)
-		size = kernel_sample_size(kernel);
-	if (!ring_write(sample, size, has_turned_busy || ring_needs_wakeup(size)))
+	if (!ring_write(sample, size, has_turned_busy || ring_needs_wakeup(size))) {
+		sampling->dropped++;
 		return 0;
+	}
 	if (has_turned_busy)
 		sampling->busy_at_hits = UINT64_MAX;
 	sampling->task = (uint64_t)task;
@@ -119,6 +132,7 @@ static OUT_OF_LINE void blame_samples(struct run_sampling *sampling,
 	if (sampling->task != bpf_get_current_task() || woken->waker.context != CONTEXT_TASK)
 		return;
 	blame.kind = RECORD_BLAME;
+	blame.pid = woken->waker.pid;
 	blame.tid = woken->waker.tid;
 	blame.since_ns = start_ns;
 	if (is_of_lock) {

@@ -23,17 +23,17 @@ struct run_sampling {
 	bool has_woken;	  /* it has been blamed for a wait that was for no lock */
 	bool runs_target;
 	uint64_t fires, hits; /* of the timer: all, and those that found a target running */
+	uint64_t dropped;     /* samples that the ring had no room for */
 
 	/* User space writes these. The kernel's own copy of the period misses its changes. */
 	uint64_t period_ns;
-	uint64_t busy_at_hits; /* so many hits show that the timer is too slow, and are told at once
-				*/
+	uint64_t busy_at_hits; /* so many show that the timer is too slow */
 };
 
 /* Says that a thread's samples since this time were taken while another thread waited for it. */
 struct blame_record {
 	uint8_t kind;
-	uint32_t tid;
+	uint32_t pid, tid;
 	uint64_t since_ns;
 	uint64_t lock; /* that the thread has now released; 0 if it only woke the other */
 };

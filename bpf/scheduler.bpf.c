@@ -125,8 +125,10 @@ static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct 
 	uint64_t start_ns = open_start_ns(word);
 
 	if (READ_ONCE(sched_control.all_since_ns) &&
-	    passes_filters(task, bpf_get_smp_processor_id()))
+	    passes_filters(task, bpf_get_smp_processor_id())) {
 		start_running(&storage->run, task, clocks);
+		cpu->sampling.runs_target = true;
+	}
 	if (start_ns)
 		end_wait(cpu, task, storage, word, clocks.now > start_ns ? clocks.now : start_ns);
 	else /* If it is already running, no hook saw it leave. */
@@ -225,7 +227,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 	if (!cpu)
 		return 0;
 	cpu->switched_to = (uint64_t)next;
-	cpu->sampling.runs_target = next_storage;
+	cpu->sampling.runs_target = false;
 	switch_work(prev, next);
 
 	/*

@@ -58,6 +58,17 @@ static __always_inline bool copy_user(void *to, uint32_t size, uint64_t from,
 	       copy_from_numa_page(to, size, from);
 }
 
+/* Leaves the copy of the stack empty. The task must have a user stack. */
+static __always_inline void copy_user_registers(struct user_sample *sample,
+						struct task_struct *task)
+{
+	bpf_probe_read_kernel(sample->registers, PT_REGS_WORDS * sizeof(uint64_t),
+			      (const void *)bpf_task_pt_regs(task));
+	sample->start_stack = BPF_CORE_READ(task, mm, start_stack);
+	sample->stack_address = sample->registers[PT_REGS_STACK] - RED_ZONE;
+	sample->stack_size = 0;
+}
+
 /*
  * Returns the size of the whole sample, or 0 if the task has no user stack. A task that is not the
  * current one can be read only from a program that may sleep.
@@ -67,11 +78,7 @@ static __always_inline uint64_t copy_user_stack(struct user_sample *sample,
 {
 	if ((is_current && settings.avoids_user_memory) || !has_user_stack(task))
 		return 0;
-	bpf_probe_read_kernel(sample->registers, PT_REGS_WORDS * sizeof(uint64_t),
-			      (const void *)bpf_task_pt_regs(task));
-	sample->start_stack = BPF_CORE_READ(task, mm, start_stack);
-	sample->stack_address = sample->registers[PT_REGS_STACK] - RED_ZONE;
-	sample->stack_size = 0;
+	copy_user_registers(sample, task);
 
 	uint64_t wanted = bytes_to_copy(task, sample);
 	uint64_t head = (~sample->stack_address & (USER_PAGE - 1)) + 1;

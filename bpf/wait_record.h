@@ -120,26 +120,27 @@ enum record_kind {
 	RECORD_OPEN,   /* a wait that is still open, perhaps with its stack */
 	RECORD_STACK,  /* the stack of a wait that was reported open */
 	RECORD_WAKER,  /* the stack of a waker: start_ns is its id, and type its context */
-	/*
-	 * A timer's sample of a running task. It is as long as the time that it represents, its
-	 * hint is the number of targets that were running, and it is `direct` if its CPU has just
-	 * turned busy.
-	 */
-	RECORD_RUN,
-	RECORD_TASK,  /* not a wait_record: see scheduler.h */
+	RECORD_RUN,  /* a timer's sample, which is as long as the running time that it represents */
+	RECORD_TASK, /* not a wait_record: see scheduler.h */
 	RECORD_BLAME, /* nor this: see run_sample.h */
 };
 
 struct wait_record {
 	uint8_t kind;
 	uint8_t type; /* the lock's flags, or the task's state */
-	bool direct;
+	union {
+		bool direct;
+		bool has_turned_busy; /* of a run: its CPU needs a faster timer */
+	};
 	bool began_before_tracing;
 	bool overflow;	     /* it was sampled from the waits of an overflow slot */
 	bool has_user_stack; /* even if this record lacks it */
 	uint16_t kernel_frames;
 	uint32_t cpu; /* on which it ended */
-	uint32_t hint;
+	union {
+		uint32_t hint;
+		uint32_t parallelism; /* of a run: how many targets were running */
+	};
 	uint64_t start_ns;
 	uint64_t end_ns; /* or when it was seen open */
 	/* It was sampled with probability min(1, (duration + bonus) / cutoff): see budget.h. */

@@ -50,3 +50,14 @@ def perf_shares(perf, event="cpu-clock"):
                                         re.M):
         shares[function_key(name, path)] += float(share)
     return shares
+
+
+def top_ten_errors(ours, theirs):
+    """In points. A function may have several names, of which perf prefers the one that is not weak
+    and pxtop the public one. So a name that pxtop lacks is matched by one that perf lacks."""
+    def error(function, share):
+        aliases = [own for own in ours if own[0] == function[0] and own not in theirs]
+        return min((abs(ours[own] - share) for own in ([function] if function in ours else aliases)),
+                   default=share)
+
+    return {function: error(function, share) for function, share in theirs.most_common(10)}

@@ -196,7 +196,7 @@ struct view {
 	struct layout layout;
 
 	/* The default on the screen and in text, if that is another. */
-	const struct grouping *grouping_for_people;
+	const char *grouping_for_people;
 
 	struct view_source source;
 	struct view_recording recording;

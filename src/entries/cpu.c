@@ -81,14 +81,53 @@ void cpu_add_unscaled_sample(struct aggregator *aggregator, const struct key *ke
 	stats_free(&sample);
 }
 
-/* One source fills a tick, so its first entry tells. */
-bool cpu_has_unscaled_samples(const struct history *history, struct window window)
+void cpu_add_interrupts(struct aggregator *aggregator, uint64_t count)
 {
-	vector_for_each(tick, &history->ticks) {
-		const struct stats *first = map_first(&tick->entries);
+	if (count)
+		aggregator_entry(aggregator, &(struct key){ .kind = CPU_INTERRUPTS })->count +=
+			count;
+}
 
-		if (first && first->sampled && tick_lies_within(tick, window))
-			return true;
+uint64_t cpu_count_interrupts(const struct history *history, struct window window)
+{
+	uint64_t count = 0;
+
+	vector_for_each(tick, &history->ticks) {
+		if (!tick_lies_within(tick, window))
+			continue;
+		map_for_each(const struct stats, entry, &tick->entries) {
+			if (((const struct key *)map_key(entry))->kind == CPU_INTERRUPTS)
+				count += entry->count;
+		}
 	}
-	return false;
+	return count;
+}
+
+struct parallel_time {
+	double running_ns, elapsed_ns;
+};
+
+static void add_parallel_time(struct parallel_time *sum, const struct map *entries)
+{
+	map_for_each(const struct stats, stats, entries) {
+		uint32_t parallelism = ((const struct key *)map_key(stats))->parallelism;
+
+		if (!parallelism)
+			continue;
+		sum->running_ns += (double)stats->total_ns;
+		sum->elapsed_ns += (double)stats->total_ns / parallelism;
+	}
+}
+
+double cpu_mean_parallelism(const struct history *history, struct window window)
+{
+	struct parallel_time sum = { 0 };
+
+	vector_for_each(tick, &history->ticks) {
+		if (!tick_lies_within(tick, window))
+			continue;
+		add_parallel_time(&sum, &tick->entries);
+		add_parallel_time(&sum, &tick->samples);
+	}
+	return sum.elapsed_ns > 0 ? sum.running_ns / sum.elapsed_ns : 1;
 }

@@ -5,8 +5,8 @@
  * beside the entries, and the estimator divides each thread's time among them. A perf event has no
  * exact times, so there each sample is an entry itself. Either way, a count is a number of samples.
  *
- * The hint of a sample is how many of the target's threads were running, and its `own` says what
- * other threads waited for meanwhile: see enum awaited.
+ * The `own` of a sample says what other threads waited for meanwhile: see enum awaited. A direct
+ * event says the same of all its thread's samples in its interval.
  */
 #pragma once
 
@@ -14,7 +14,8 @@
 
 enum cpu_kind {
 	CPU_RUNNING,
-	CPU_IDLE, /* a sample of the idle task, which only perf's files have */
+	CPU_IDLE,	/* a sample of the idle task, which only perf's files have */
+	CPU_INTERRUPTS, /* of no thread: its count is how often pxtop's timers fired */
 };
 
 extern const struct entry_type cpu_entries;
@@ -30,11 +31,14 @@ void cpu_add_sample(struct aggregator *aggregator, const struct key *key, uint64
 void cpu_add_unscaled_sample(struct aggregator *aggregator, const struct key *key, uint64_t time_ns,
 			     uint64_t weight_ns);
 
-/* Whether any time in the window is of that kind. */
-bool cpu_has_unscaled_samples(const struct history *history, struct window window);
+void cpu_add_interrupts(struct aggregator *aggregator, uint64_t count);
+uint64_t cpu_count_interrupts(const struct history *history, struct window window);
+
+/* How many threads ran together, on average over the elapsed time in which any did. */
+double cpu_mean_parallelism(const struct history *history, struct window window);
 
 /* The part of the elapsed time that this running time accounts for. */
-static inline uint64_t cpu_latency_ns(const struct key *key, uint64_t running_ns)
+static inline uint64_t cpu_latency_ns(const struct key *key, uint64_t running_ns, double mean)
 {
-	return running_ns / MAX(key->hint, 1);
+	return (uint64_t)((double)running_ns / (key->parallelism ? key->parallelism : mean));
 }

@@ -210,7 +210,8 @@ static void write_view(FILE *out, const struct view_snapshot *shown,
 	}
 	for (size_t i = 0; i < EXPORTED_COUNTER_LIMIT && counters[i].name; i++) {
 		scoped_free char *name =
-			must_asprintf("pxtop_%s_%s_total", shown->view->name, counters[i].name);
+			must_asprintf("pxtop_%s_%s%s_total", shown->view->name,
+				      shown->is_by_latency ? "latency_" : "", counters[i].name);
 
 		write_heading(out, name, counters[i].help);
 		write_series(out, name, named, i, counters[i].name);

@@ -5,9 +5,10 @@ void display_init(struct display *display)
 {
 	*display = (struct display){ 0 };
 	for (size_t i = 0; i < view_count; i++)
-		display->settings[i].grouping = views[i]->grouping_for_people
-							? views[i]->grouping_for_people
-							: &views[i]->groupings[0];
+		display->settings[i].grouping =
+			views[i]->grouping_for_people
+				? view_grouping(views[i], views[i]->grouping_for_people)
+				: &views[i]->groupings[0];
 }
 
 void display_free(struct display *display)

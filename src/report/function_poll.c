@@ -8,27 +8,27 @@
 #define NEARLY_ALL_PERCENT 95
 #define RUNNER_UP_PERCENT 15
 
-struct tally {
+struct function_time {
 	const struct frame *frame;
 	struct stack *stack;
 	uint64_t total_ns, stack_ns;
 };
 
 struct inlined_key {
-	const struct tally *function;
+	const struct function_time *function;
 	uint64_t identity;
 };
 
-static struct tally *add_to(struct tally *tally, struct stack *stack, const struct frame *frame,
-			    uint64_t total_ns)
+static struct function_time *add_to(struct function_time *time, struct stack *stack,
+				    const struct frame *frame, uint64_t total_ns)
 {
-	tally->total_ns += total_ns;
-	if (total_ns >= tally->stack_ns) {
-		tally->frame = frame;
-		tally->stack = stack;
-		tally->stack_ns = total_ns;
+	time->total_ns += total_ns;
+	if (total_ns >= time->stack_ns) {
+		time->frame = frame;
+		time->stack = stack;
+		time->stack_ns = total_ns;
 	}
-	return tally;
+	return time;
 }
 
 void function_poll_add(struct function_poll *poll, struct stack *stack, uint64_t total_ns,
@@ -42,43 +42,44 @@ void function_poll_add(struct function_poll *poll, struct stack *stack, uint64_t
 		return;
 
 	uint64_t identity = frame_hash_function(function);
-	struct tally *tally = add_to(
-		map_obtain(&poll->functions, &identity, sizeof(identity), sizeof(*tally), NULL),
+	struct function_time *time = add_to(
+		map_obtain(&poll->functions, &identity, sizeof(identity), sizeof(*time), NULL),
 		stack, function, total_ns);
 	const struct frame *inlined = stack_inlined_in(stack, function);
 
 	if (inlined) {
-		struct inlined_key key = { .function = tally,
+		struct inlined_key key = { .function = time,
 					   .identity = frame_hash_function(inlined) };
 
-		add_to(map_obtain(&poll->inlined, &key, sizeof(key), sizeof(*tally), NULL), stack,
+		add_to(map_obtain(&poll->inlined, &key, sizeof(key), sizeof(*time), NULL), stack,
 		       inlined, total_ns);
 	}
 	poll->total_ns += total_ns;
 	poll->samples += samples;
 }
 
-static const struct tally *heaviest_but(const struct function_poll *poll, const struct tally *other)
+static const struct function_time *heaviest_but(const struct function_poll *poll,
+						const struct function_time *other)
 {
-	const struct tally *heaviest = NULL;
+	const struct function_time *heaviest = NULL;
 
-	map_for_each(const struct tally, tally, &poll->functions) {
-		if (tally != other && (!heaviest || tally->total_ns > heaviest->total_ns))
-			heaviest = tally;
+	map_for_each(const struct function_time, time, &poll->functions) {
+		if (time != other && (!heaviest || time->total_ns > heaviest->total_ns))
+			heaviest = time;
 	}
 	return heaviest;
 }
 
-static double percent_of(const struct function_poll *poll, const struct tally *tally)
+static double percent_of(const struct function_poll *poll, const struct function_time *time)
 {
-	return 100 * (double)tally->total_ns / (double)MAX(poll->total_ns, 1);
+	return 100 * (double)time->total_ns / (double)MAX(poll->total_ns, 1);
 }
 
 /* The source knows nothing of inlining, so a call that has most of a function's time is named. */
-static void name_function(const struct function_poll *poll, const struct tally *function,
+static void name_function(const struct function_poll *poll, const struct function_time *function,
 			  struct buffer *out)
 {
-	map_for_each(const struct tally, inlined, &poll->inlined) {
+	map_for_each(const struct function_time, inlined, &poll->inlined) {
 		if (((const struct inlined_key *)map_key(inlined))->function != function ||
 		    inlined->total_ns <= function->total_ns / 2)
 			continue;
@@ -90,7 +91,8 @@ static void name_function(const struct function_poll *poll, const struct tally *
 
 bool function_poll_describe(const struct function_poll *poll, struct buffer *out)
 {
-	const struct tally *first = heaviest_but(poll, NULL), *second = heaviest_but(poll, first);
+	const struct function_time *first = heaviest_but(poll, NULL),
+				   *second = heaviest_but(poll, first);
 
 	if (!first || poll->samples < LEAST_SAMPLES)
 		return false;
@@ -108,7 +110,7 @@ bool function_poll_describe(const struct function_poll *poll, struct buffer *out
 
 struct stack *function_poll_stack(const struct function_poll *poll)
 {
-	const struct tally *first = heaviest_but(poll, NULL);
+	const struct function_time *first = heaviest_but(poll, NULL);
 
 	return first ? first->stack : NULL;
 }

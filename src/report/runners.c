@@ -3,8 +3,10 @@
 
 #include "report/function_poll.h"
 
-/* Beside the values of enum awaited, which are never 0 in a sample that counts. */
-#define FOR_ANY_LOCK AWAITED_BY_NONE
+/* Beside the values of enum awaited. No lock has this address. */
+#define FOR_ANY_LOCK UINT64_MAX
+
+#define BLAME_LIMIT 256 /* of one thread: each of its samples is tried against them */
 
 struct runner_key {
 	uint64_t tid, awaited;
@@ -20,10 +22,40 @@ static void add_to_poll(struct runners *runners, uint64_t awaited, const struct 
 			  key->stack, sample->total_ns, sample->count);
 }
 
-static void add_tick(struct runners *runners, const struct tick *tick)
+typedef VECTOR(const struct direct *) blame_list;
+
+/* A long wait has marked only the samples of its last tick, and has left its interval for the rest.
+ */
+static void gather_blames(struct map *by_tid, const struct tick *tick)
+{
+	vector_for_each(blame, &tick->directs) {
+		blame_list *blames = map_obtain(by_tid, &blame->key.tid, sizeof(blame->key.tid),
+						sizeof(*blames), NULL);
+
+		if (blames->count < BLAME_LIMIT)
+			vector_push(blames, blame);
+	}
+}
+
+static uint64_t awaited_during(const struct map *blames_by_tid, const struct stats *sample)
+{
+	const struct key *key = map_key(sample);
+	const blame_list *blames = map_find(blames_by_tid, &key->tid, sizeof(key->tid));
+	uint64_t awaited = key->own;
+
+	for (size_t i = 0; blames && i < blames->count && awaited <= AWAITED_AS_WAKER; i++) {
+		const struct direct *blame = blames->items[i];
+
+		if (sample->seen.max_start_ns - blame->start_ns < blame->duration_ns)
+			awaited = blame->key.own;
+	}
+	return awaited;
+}
+
+static void add_tick(struct runners *runners, const struct map *blames, const struct tick *tick)
 {
 	map_for_each(const struct stats, sample, &tick->samples) {
-		uint64_t awaited = ((const struct key *)map_key(sample))->own;
+		uint64_t awaited = awaited_during(blames, sample);
 
 		if (awaited == AWAITED_BY_NONE)
 			continue;
@@ -39,14 +71,25 @@ static void add_tick(struct runners *runners, const struct tick *tick)
 void runners_find(struct runners *runners, const struct dataset *dataset, struct window window)
 {
 	const struct view *view = view_sampling_culprits();
+	struct map blames = { 0 };
 
 	*runners = (struct runners){ 0 };
 	if (!view)
 		return;
-	vector_for_each(tick, &dataset_read(dataset, view)->aggregator.history.ticks) {
+
+	const struct history *history = &dataset_read(dataset, view)->aggregator.history;
+
+	vector_for_each(tick, &history->ticks) {
 		if (tick_lies_within(tick, window))
-			add_tick(runners, tick);
+			gather_blames(&blames, tick);
 	}
+	vector_for_each(tick, &history->ticks) {
+		if (tick_lies_within(tick, window))
+			add_tick(runners, &blames, tick);
+	}
+	map_for_each(blame_list, of_thread, &blames)
+		vector_free(of_thread);
+	map_clear(&blames);
 }
 
 static const struct function_poll *find_poll(const struct runners *runners, uint32_t tid,

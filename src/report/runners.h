@@ -14,8 +14,7 @@ struct runners {
 };
 
 void runners_find(struct runners *runners, const struct dataset *dataset, struct window window);
-/* Appends the functions in which the wait's culprit ran. Returns false if it is not known to have.
- */
+/* Appends the functions in which the wait's culprit ran. Returns false if none is known. */
 bool runners_describe(const struct runners *runners, const struct entry_type *type,
 		      const struct key *wait, struct buffer *out);
 void runners_clear(struct runners *runners);

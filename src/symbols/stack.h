@@ -89,8 +89,7 @@ bool stack_replace_handle(struct stack **stack);
 void frame_describe(struct buffer *out, const struct frame *frame);
 /* The same without the offset from a symbol. */
 void frame_name(struct buffer *out, const struct frame *frame);
-/* The same, but a function that has no symbol goes by its start, so all its frames have one name.
- */
+/* The same, but a function with no symbol goes by its start, and so has only one name. */
 void frame_name_function(struct buffer *out, const struct frame *frame);
 /* A hash of that name and its object. */
 uint64_t frame_hash_function(const struct frame *frame);

@@ -177,6 +177,15 @@ struct window history_window(const struct history *history, uint64_t after_ns, u
 	return window;
 }
 
+bool history_is_downsampled(const struct history *history, struct window window)
+{
+	vector_for_each(tick, &history->ticks) {
+		if (tick->is_downsampled && tick_lies_within(tick, window))
+			return true;
+	}
+	return false;
+}
+
 static void remove_sample(struct tick *tick, struct stats *sample)
 {
 	key_release(map_key(sample));

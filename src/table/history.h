@@ -190,6 +190,7 @@ enum capability {
 	CAN_SEE_RUNS = 1 << 1,
 	CAN_SEE_INTERRUPTS = 1 << 2,
 	CAN_SEE_STEAL = 1 << 3,
+	ONLY_SAMPLES_RUNS = 1 << 4, /* so that even a thread's total of them is an estimate */
 };
 
 /* All zeroes, with a type, is an empty history. */
@@ -201,6 +202,7 @@ struct history {
 };
 
 void history_clear(struct history *history);
+bool history_is_downsampled(const struct history *history, struct window window);
 /* The whole ticks that lie within the bounds, as one window; it is empty if there are none. */
 struct window history_window(const struct history *history, uint64_t after_ns, uint64_t until_ns);
 /*

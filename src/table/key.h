@@ -23,7 +23,10 @@ struct key {
 	const char *cgroup;
 	uint32_t pid, tid;
 	uint32_t cpu;
-	uint32_t hint;	   /* of a wait, enum wait_hint: what the kernel knew of its cause */
+	union {
+		uint32_t hint;	      /* enum wait_hint: what the kernel knew of a wait's cause */
+		uint32_t parallelism; /* of a timer's sample: how many threads ran; 0 if unknown */
+	};
 	uint32_t kind;	   /* one of the view's `kinds`, and below KIND_LIMIT */
 	uint32_t overflow; /* 1 if it merges keys that a full table could not keep apart */
 	char comm[COMM_SIZE];

@@ -42,8 +42,7 @@ static struct place *obtain_place(struct profile *profile, struct place_key key,
 	return place;
 }
 
-/* A function that has no time of its own is shown with the heaviest stack that passes through it.
- */
+/* A function with no time of its own is shown with the heaviest stack that passes through it. */
 static void add_to_caller(struct row *caller, const struct key *key, const struct stats *stats)
 {
 	caller->callees_ns += stats->total_ns;

@@ -34,8 +34,7 @@ typedef void entry_walk(const void *context, struct window window, struct estima
 
 struct query {
 	const struct history *history;
-	/* In place of history_estimate(), for a view that makes its entries from others. May be
-	 * NULL. */
+	/* In place of history_estimate(), for a view that makes its own entries; or NULL. */
 	entry_walk *walk;
 	const void *walk_context;
 	struct window window;

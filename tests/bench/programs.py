@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import AS_NOBODY, PXTOP, measure, read_view, running, wait_until, words
 from peers import Perf, newer_perf
-from profiles import own_shares, perf_shares, whole_percent
+from profiles import own_shares, perf_shares, top_ten_errors, whole_percent
 
 SECONDS = 5
 
@@ -21,12 +21,11 @@ def examine(name: str, pid: int, load: list, directory: Path) -> None:
     perf = Perf(newer_perf(), directory)
     perf.run("record -q -e cpu-clock -F 499 --call-graph dwarf,32768 -p", pid, *during)
     ours = own_shares(read_view(directory, "cpu", "--group-by", "function"))
-    differences = {function: round(ours.get(function, 0) - share, 2)
-                   for function, share in perf_shares(perf).most_common(10)}
+    errors = top_ten_errors(ours, perf_shares(perf))
     print(f"{name}: {whole_percent(live):.1f}% of the running time has a whole stack, and "
           f"{whole_percent(read_view(directory, 'cpu')):.1f}% in perf's file; the top ten "
-          f"differ from perf report's by { {k: v for k, v in differences.items() if v} or 0}",
-          flush=True)
+          f"differ from perf report's by at most {max(errors.values()):.2f} points, and "
+          f"{[name for path, name in errors if (path, name) not in ours]} have another name", flush=True)
 
 
 def postgres(directory: Path) -> None:

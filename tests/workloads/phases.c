@@ -8,6 +8,7 @@
  *   phases owner MS             a lock's owner computes, more of it outside the lock than inside
  *   phases stuck_owner MS       it never lets go
  *   phases producer MS          a reader waits for a writer that computes
+ *   phases slow_producer MS     it writes once, and computes something else just before
  */
 #include <signal.h>
 #include <stdatomic.h>
@@ -42,8 +43,8 @@ static struct life {
 static inline __attribute__((always_inline)) void compute(clockid_t clock, long until_ns)
 {
 	for (unsigned long value = sink; clock_ns(clock) < until_ns; sink = value) {
-		for (int i = 0; i < 8000; i++)
-			value = value * 6364136223846793005 + 1; /* the hot line */
+		for (int i = 0; i < 8000; i++)			 /* the hot line */
+			value = value * 6364136223846793005 + 1; /* the hot line, too */
 	}
 }
 
@@ -204,7 +205,7 @@ static FRAME void *consumer(void *pipe)
 	return NULL;
 }
 
-static FRAME void run_producer(void)
+static FRAME void run_producer(long first_ns, long last_ns)
 {
 	int ends[2];
 
@@ -213,7 +214,8 @@ static FRAME void run_producer(void)
 	pthread_t thread = start_thread(consumer, &ends[0]);
 
 	while (now_ns() < end_ns) {
-		checksum(5 * MS);
+		prepare(first_ns);
+		checksum(last_ns);
 		CHECK(write(ends[1], "", 1) == 1);
 	}
 	close(ends[1]);
@@ -250,7 +252,9 @@ int main(int count, char **words)
 	else if (!strcmp(mode, "stuck_owner"))
 		run_owner(0, ns);
 	else if (!strcmp(mode, "producer"))
-		run_producer();
+		run_producer(0, 5 * MS);
+	else if (!strcmp(mode, "slow_producer"))
+		run_producer(ns / 10 * 8, ns / 10 * 2);
 	else
 		timed(CRUNCH, crunch, ns);
 	report();

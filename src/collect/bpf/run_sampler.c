@@ -1,15 +1,30 @@
 /* Feeds the cpu view from the scheduler collector, and divides the budget of stacks with it. */
 #include "collect/bpf/run_sampler.h"
 
+#include <string.h>
+
 #include "collect/bpf/sample_timers.h"
 #include "entries/cpu.h"
 
 /* CPUs share the ring, so their samples come not quite in order of time. */
 #define DISORDER_NS NS_PER_MS
+/* Of a wait that began less than this before the tick, the rest is not worth keeping. */
+#define LONG_BLAME_NS (20 * NS_PER_MS)
 
 struct held_sample {
 	struct key key;
 	uint64_t time_ns, weight_ns;
+};
+
+/* A thread's exact time in this tick, with the names that it had at the end. */
+struct thread_time {
+	struct key key;
+	uint64_t running_ns, sampled_ns, renamed_ns;
+};
+
+struct blame_key {
+	uint32_t pid, tid;
+	uint64_t awaited;
 };
 
 struct run_sampler {
@@ -17,17 +32,31 @@ struct run_sampler {
 	struct context *ctx;
 	struct aggregator *aggregator;
 	struct sample_timers timers;
-	VECTOR(struct held_sample) samples; /* of this tick */
-	uint64_t running_ns;		    /* likewise */
-	uint64_t stacks_before;		    /* that the resolver had been given as it began */
+
+	/* Of this tick. */
+	VECTOR(struct held_sample) samples;
+	struct map threads;	/* by tid */
+	struct map long_blames; /* from struct blame_key to the earliest time that is blamed */
+	uint64_t running_ns;
+	uint64_t stacks_before; /* that the resolver had been given as it began */
 };
 
 void run_sampler_add_time(struct run_sampler *sampler, const struct key *thread,
 			  uint64_t running_ns)
 {
-	if (!sampler || sampler->ctx->samples_only_owners)
+	if (!sampler || !running_ns || sampler->ctx->samples_only_owners)
 		return;
-	cpu_add_time(sampler->aggregator, thread, running_ns);
+
+	struct thread_time *time = map_obtain(&sampler->threads, &thread->tid, sizeof(thread->tid),
+					      sizeof(*time), NULL);
+
+	/* Another thread has had the number in this tick. */
+	if (time->key.pid != thread->pid) {
+		cpu_add_time(sampler->aggregator, &time->key, time->running_ns);
+		time->running_ns = 0;
+	}
+	time->key = *thread;
+	time->running_ns += running_ns;
 	sampler->running_ns += running_ns;
 }
 
@@ -38,25 +67,66 @@ void run_sampler_add_sample(struct run_sampler *sampler, const struct wait_recor
 				      .time_ns = run->end_ns,
 				      .weight_ns = run->end_ns - run->start_ns };
 
-	if (!sampler || !sample.key.stack)
+	if (!sampler)
 		return;
-	sample.key.hint = record->hint;
+	if (record->has_turned_busy)
+		sample_timers_hasten(&sampler->timers, record->cpu);
+	if (!sample.key.stack) {
+		sampler->aggregator->tick.losses.lost++;
+		return;
+	}
+	sample.key.parallelism = record->parallelism;
 	key_hold(&sample.key);
 	vector_push(&sampler->samples, sample);
-	if (record->direct)
-		sample_timers_hasten(&sampler->timers, record->cpu);
 }
 
-void run_sampler_blame(struct run_sampler *sampler, const struct blame_record *blame)
+static uint64_t awaited_of(const struct blame_record *blame)
 {
-	for (size_t i = sampler ? sampler->samples.count : 0; i--;) {
+	return blame->lock ? blame->lock : AWAITED_AS_WAKER;
+}
+
+static void mark_samples(struct run_sampler *sampler, const struct blame_record *blame)
+{
+	for (size_t i = sampler->samples.count; i--;) {
 		struct held_sample *sample = &sampler->samples.items[i];
 
 		if (sample->time_ns + DISORDER_NS < blame->since_ns)
 			break;
 		if (sample->key.tid == blame->tid && sample->time_ns >= blame->since_ns &&
 		    sample->key.own <= AWAITED_AS_WAKER)
-			sample->key.own = blame->lock ? blame->lock : AWAITED_AS_WAKER;
+			sample->key.own = awaited_of(blame);
+	}
+}
+
+void run_sampler_blame(struct run_sampler *sampler, const struct blame_record *blame)
+{
+	if (!sampler)
+		return;
+	mark_samples(sampler, blame);
+	if (blame->since_ns + LONG_BLAME_NS >= sampler->aggregator->tick.start_ns)
+		return;
+
+	struct blame_key key = { .pid = blame->pid,
+				 .tid = blame->tid,
+				 .awaited = awaited_of(blame) };
+	uint64_t *since_ns =
+		map_obtain(&sampler->long_blames, &key, sizeof(key), sizeof(*since_ns), NULL);
+
+	*since_ns = earlier_ns(*since_ns, blame->since_ns);
+}
+
+/* The samples of earlier ticks can no longer be marked, so their interval is kept instead. */
+static void add_long_blames(struct run_sampler *sampler)
+{
+	map_for_each(const uint64_t, since_ns, &sampler->long_blames) {
+		const struct blame_key *key = map_key(since_ns);
+
+		aggregator_add_direct(
+			sampler->aggregator,
+			&(struct wait){
+				.key = { .pid = key->pid, .tid = key->tid, .own = key->awaited },
+				.start_ns = *since_ns,
+				.end_ns = sampler->aggregator->tick.start_ns });
 	}
 }
 
@@ -81,12 +151,54 @@ static void blame_present_owners(struct run_sampler *sampler, const struct histo
 							.lock = wait->key.address };
 	}
 	map_for_each(const struct blame_record, blame, &by_owner)
-		run_sampler_blame(sampler, blame);
+		mark_samples(sampler, blame);
 	map_clear(&by_owner);
 }
 
-static void release_samples(struct run_sampler *sampler)
+static struct thread_time *thread_of(const struct run_sampler *sampler, const struct key *sample)
 {
+	struct thread_time *thread = map_find(&sampler->threads, &sample->tid, sizeof(sample->tid));
+
+	return thread && thread->key.pid == sample->pid ? thread : NULL;
+}
+
+static bool has_same_names(const struct key *a, const struct key *b)
+{
+	return !memcmp(a->comm, b->comm, COMM_SIZE) && !memcmp(a->process, b->process, COMM_SIZE);
+}
+
+/* A thread may have called exec in this tick. Its samples tell how long it ran under each name. */
+static void add_times(struct run_sampler *sampler)
+{
+	vector_for_each(sample, &sampler->samples) {
+		struct thread_time *thread = thread_of(sampler, &sample->key);
+
+		if (thread)
+			thread->sampled_ns += sample->weight_ns;
+	}
+	vector_for_each(sample, &sampler->samples) {
+		struct thread_time *thread = thread_of(sampler, &sample->key);
+
+		if (!thread || has_same_names(&thread->key, &sample->key))
+			continue;
+
+		uint64_t part_ns =
+			(uint64_t)((double)thread->running_ns * (double)sample->weight_ns /
+				   (double)MAX(thread->sampled_ns, 1));
+
+		cpu_add_time(sampler->aggregator, &sample->key, part_ns);
+		thread->renamed_ns += part_ns;
+	}
+	map_for_each(const struct thread_time, thread, &sampler->threads)
+		cpu_add_time(sampler->aggregator, &thread->key,
+			     thread->running_ns - MIN(thread->running_ns, thread->renamed_ns));
+}
+
+static void forget_tick(struct run_sampler *sampler)
+{
+	map_clear(&sampler->threads);
+	map_clear(&sampler->long_blames);
+	sampler->running_ns = 0;
 	vector_for_each(sample, &sampler->samples)
 		key_release(&sample->key);
 	vector_free(&sampler->samples);
@@ -143,10 +255,14 @@ static void close_tick(struct source *source)
 		cpu_add_sample(sampler->aggregator, &sample->key, sample->time_ns,
 			       sample->weight_ns);
 	}
+	add_times(sampler);
+	add_long_blames(sampler);
 	sample_timers_adjust(&sampler->timers, tick_ns, sampler->running_ns,
 			     share_budget(sampler, tick_ns, window.end_ns));
-	release_samples(sampler);
-	sampler->running_ns = 0;
+	cpu_add_interrupts(sampler->aggregator, sampler->timers.fires);
+	aggregator_add_losses(sampler->aggregator,
+			      &(struct losses){ .lost = sampler->timers.dropped });
+	forget_tick(sampler);
 	aggregator_close_tick(sampler->aggregator);
 }
 
@@ -156,7 +272,7 @@ static void destroy(struct source *source)
 
 	sampler->ctx->run_sampler = NULL;
 	sample_timers_close(&sampler->timers);
-	release_samples(sampler);
+	forget_tick(sampler);
 	free(sampler);
 }
 

@@ -22,6 +22,11 @@
 #define FULL_RATE_SHARE_OF_MACHINE 0.2
 #define FULL_RATE_SHARE_OF_TARGET 0.02
 #define HASTENING_FACTOR 8
+/* Interrupts in a second, over all CPUs: at the start, on those that the target is not on, and in
+ * all. */
+#define OPENING_INTERRUPTS 3240.0
+#define SPARE_INTERRUPTS 640.0
+#define MOST_INTERRUPTS 16000.0
 
 static struct run_sampling *sampling_on(const struct sample_timers *timers, uint32_t cpu)
 {
@@ -31,6 +36,23 @@ static struct run_sampling *sampling_on(const struct sample_timers *timers, uint
 static uint64_t period_for(const struct sample_timers *timers, double hz)
 {
 	return off_beat_period_ns(MAX((uint64_t)(NS_PER_SECOND / hz), timers->shortest_period_ns));
+}
+
+static double full_rate_share(const struct sample_timers *timers)
+{
+	return target_is_machine(&timers->scheduler->ctx->target) ? FULL_RATE_SHARE_OF_MACHINE
+								  : FULL_RATE_SHARE_OF_TARGET;
+}
+
+/* A slow timer asks to be hastened at twice the hits that its rate is meant to get in a second. */
+static void watch_for_load(struct sample_timers *timers, uint32_t cpu, double hz)
+{
+	struct run_sampling *sampling = sampling_on(timers, cpu);
+	double share = full_rate_share(timers) * hz / FASTEST_HZ;
+
+	sampling->busy_at_hits = UINT64_MAX;
+	if (hz < timers->most_hz / 2)
+		sampling->busy_at_hits = sampling->hits + 1 + (uint64_t)(2 * hz * share);
 }
 
 /* On failure errno is set. */
@@ -44,7 +66,7 @@ static bool open_timer(struct sample_timers *timers, uint32_t cpu, double hz)
 					      .disabled = 1 };
 
 	sampling_on(timers, cpu)->period_ns = attributes.sample_period;
-	sampling_on(timers, cpu)->busy_at_hits = UINT64_MAX;
+	watch_for_load(timers, cpu, hz);
 	timer->fd =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	return timer->fd >= 0 && !ioctl(timer->fd, PERF_EVENT_IOC_SET_BPF, timers->program_fd);
@@ -70,7 +92,7 @@ static bool explain_failure(struct error *error)
 		    remedy);
 }
 
-/* Nothing is known of the target yet, and it may not last, so they begin at their fastest. */
+/* Nothing is known of the target yet, and it may not last, so they begin fast. */
 bool sample_timers_open(struct sample_timers *timers, const struct collector *scheduler,
 			int program_fd, struct error *error)
 {
@@ -88,8 +110,11 @@ bool sample_timers_open(struct sample_timers *timers, const struct collector *sc
 		timers->by_cpu[cpu].fd = -1;
 	if (!cpu_list_read(&online, "online"))
 		return fail(error, "cannot read which CPUs are online. Mount /sys");
+
+	double hz = MAX(MIN(OPENING_INTERRUPTS / online.count, FASTEST_HZ), QUIET_HZ);
+
 	for (uint32_t cpu = 0; cpu < cpu_count; cpu++) {
-		if (wants_timer(timers, &online, cpu) && !open_timer(timers, cpu, FASTEST_HZ))
+		if (wants_timer(timers, &online, cpu) && !open_timer(timers, cpu, hz))
 			return explain_failure(error);
 	}
 	return true;
@@ -103,26 +128,15 @@ void sample_timers_start(struct sample_timers *timers)
 	}
 }
 
-static double full_rate_share(const struct sample_timers *timers)
-{
-	return target_is_machine(&timers->scheduler->ctx->target) ? FULL_RATE_SHARE_OF_MACHINE
-								  : FULL_RATE_SHARE_OF_TARGET;
-}
-
-/* A slow timer asks to be hastened once it has twice the hits that its rate is meant for in a
- * second. */
 static void set_rate(struct sample_timers *timers, uint32_t cpu, double wanted_hz)
 {
 	struct run_sampling *sampling = sampling_on(timers, cpu);
 	double hz = MAX(MIN(wanted_hz, timers->most_hz), QUIET_HZ);
-	double share = full_rate_share(timers) * hz / FASTEST_HZ;
 	uint64_t period_ns = period_for(timers, hz);
 
 	if (timers->by_cpu[cpu].fd < 0)
 		return;
-	sampling->busy_at_hits = hz < timers->most_hz / 2
-					 ? sampling->hits + 1 + (uint64_t)(2 * hz * share)
-					 : UINT64_MAX;
+	watch_for_load(timers, cpu, hz);
 	if (period_ns != sampling->period_ns &&
 	    !ioctl(timers->by_cpu[cpu].fd, PERF_EVENT_IOC_PERIOD, &period_ns))
 		sampling->period_ns = period_ns;
@@ -144,6 +158,9 @@ static bool measure_busy_share(struct sample_timers *timers, uint32_t cpu, uint6
 	uint64_t fires = sampling->fires - timer->fires, hits = sampling->hits - timer->hits;
 
 	timer->fires += fires;
+	timers->fires += fires;
+	timers->dropped += sampling->dropped - timer->dropped;
+	timer->dropped = sampling->dropped;
 	timer->hits += hits;
 	/* One hit of a slow timer may be mere luck. */
 	timer->busy_share = hits > 1 ? (double)hits / (double)MAX(fires, hits) : 0;
@@ -165,8 +182,9 @@ void sample_timers_adjust(struct sample_timers *timers, uint64_t tick_ns, uint64
 {
 	struct cpu_list online = { 0 };
 	double busy_cpus = 0, counted_cpus = (double)running_ns / (double)MAX(tick_ns, 1);
-	uint32_t timer_count = 0;
+	uint32_t timer_count = 0, used_count = 0;
 
+	timers->fires = timers->dropped = 0;
 	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++) {
 		if (!measure_busy_share(timers, cpu, tick_ns)) {
 			if (!online.count)
@@ -175,17 +193,20 @@ void sample_timers_adjust(struct sample_timers *timers, uint64_t tick_ns, uint64
 				restart_timer(timers, cpu);
 		}
 		busy_cpus += timers->by_cpu[cpu].busy_share;
+		used_count += timers->by_cpu[cpu].busy_share > 0;
 		timer_count += timers->by_cpu[cpu].fd >= 0;
 	}
 
 	busy_cpus = MAX(busy_cpus, counted_cpus);
 	timers->most_hz = samples_per_second / MAX(busy_cpus, samples_per_second / FASTEST_HZ);
-	/* Threads move, so no CPU is taken to be quieter than the mean. */
-	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++) {
-		double share = MAX(timers->by_cpu[cpu].busy_share, busy_cpus / MAX(timer_count, 1));
+	timers->most_hz = MIN(timers->most_hz, MOST_INTERRUPTS / MAX(used_count, 1));
 
-		set_rate(timers, cpu, FASTEST_HZ * share / full_rate_share(timers));
-	}
+	/* Threads move, and the timers may have missed a light load, so every CPU gets a little. */
+	double hz_per_share = FASTEST_HZ / full_rate_share(timers);
+	double least_hz = MIN(hz_per_share * busy_cpus, SPARE_INTERRUPTS) / MAX(timer_count, 1);
+
+	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++)
+		set_rate(timers, cpu, MAX(hz_per_share * timers->by_cpu[cpu].busy_share, least_hz));
 }
 
 void sample_timers_close(struct sample_timers *timers)

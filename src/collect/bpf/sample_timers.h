@@ -10,9 +10,9 @@
 #include "collect/bpf/collector.h"
 
 struct sample_timer {
-	int fd;		      /* -1 if the CPU is offline, or outside the target */
-	uint64_t fires, hits; /* as at the last tick */
-	double busy_share;    /* of the last tick, in which the target ran there */
+	int fd;			       /* -1 if the CPU is offline, or outside the target */
+	uint64_t fires, hits, dropped; /* as at the last tick */
+	double busy_share;	       /* of the last tick, in which the target ran there */
 };
 
 struct sample_timers {
@@ -22,6 +22,7 @@ struct sample_timers {
 	uint32_t cpu_count;
 	uint64_t shortest_period_ns; /* that the kernel allows */
 	double most_hz;		     /* that the budget allows a busy CPU */
+	uint64_t fires, dropped;     /* over all CPUs, in the tick before they were last adjusted */
 };
 
 /* Opens them stopped. Call sample_timers_close() even after a failure. */

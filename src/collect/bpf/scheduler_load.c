@@ -49,10 +49,10 @@ static void avoid_kernel_bugs(struct context *ctx, struct scheduler_bpf *skeleto
 	if (!reading_user_memory_can_freeze(&ctx->features))
 		return;
 	skeleton->rodata->settings.avoids_user_memory = true;
-	context_warn(ctx,
-		     "short waits and wakers will lack user stacks, so fewer locks are recognised: "
-		     "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
-		     "6.3.10 or later, which have commit d319f344561d");
+	context_warn(ctx, "short waits and wakers will lack user stacks, so fewer locks are "
+			  "recognised, and the cpu view will have no callers: "
+			  "on this kernel, copying one could freeze the machine. Use Linux 6.1.36, "
+			  "6.3.10 or later, which have commit d319f344561d");
 }
 
 /* On failure errno is set. */

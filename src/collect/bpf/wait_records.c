@@ -63,7 +63,8 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 	if (!has_copy && !wait->kernel_frames)
 		return NULL;
 	if (resolver_backlog(ctx->resolver) > RESOLVER_BACKLOG_LIMIT) {
-		collector->user_space_lost++;
+		/* The cpu view counts its own. */
+		collector->user_space_lost += wait->kind != RECORD_RUN;
 		return NULL;
 	}
 	if (has_copy) {

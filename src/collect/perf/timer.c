@@ -8,20 +8,21 @@
 #include "entries/cpu.h"
 #include "perf/sample_rate.h"
 
-#define RECENT_SAMPLES 1024
+#define RUNNER_LIMIT 1024
 #define LONGEST_PERIOD_NS (60 * NS_PER_SECOND)
 /* Live, if every CPU is busy. */
 #define SAMPLES_PER_SECOND 1000
 
-struct recent_sample {
-	uint64_t time_ns;
-	uint32_t tid;
+/* A thread or CPU is taken to run for one more period after each of its samples. */
+struct runner {
+	uint64_t until_ns;
+	uint32_t id;
 };
 
 struct timer_reader {
 	struct decoder decoder;
-	struct recent_sample recent[RECENT_SAMPLES]; /* a ring */
-	uint64_t sample_count;
+	struct runner runners[RUNNER_LIMIT];
+	uint32_t runner_count;
 	bool guesses_cycle_rate;
 };
 
@@ -90,24 +91,24 @@ static uint64_t weight_of(struct timer_reader *timer, const struct perf_record *
 	return (uint64_t)MIN(period * ns_per_unit + 0.5, (double)LONGEST_PERIOD_NS);
 }
 
-/* Each other thread that is running has had one sample within this sample's period. */
 static uint32_t count_running(struct timer_reader *timer, const struct perf_record *sample,
 			      uint64_t weight_ns)
 {
-	uint32_t running = 1;
+	const struct perf_input *input = timer->decoder.trace->input;
+	bool has_cpu = sample->event->attributes.sample_type & PERF_SAMPLE_CPU;
+	struct runner own = { .until_ns = sample->time_ns + weight_ns,
+			      .id = has_cpu ? sample->cpu : sample->tid };
+	uint32_t count = 0;
 
-	for (uint64_t age = 1; age <= MIN(timer->sample_count, RECENT_SAMPLES); age++) {
-		const struct recent_sample *other =
-			&timer->recent[(timer->sample_count - age) % RECENT_SAMPLES];
-
-		if (other->tid == sample->tid || other->time_ns + weight_ns <= sample->time_ns ||
-		    !sample->time_ns)
-			break;
-		running++;
+	if (!sample->time_ns)
+		return 1;
+	for (uint32_t i = 0; i < MIN(timer->runner_count, RUNNER_LIMIT - 1); i++) {
+		if (timer->runners[i].id != own.id && timer->runners[i].until_ns > sample->time_ns)
+			timer->runners[count++] = timer->runners[i];
 	}
-	timer->recent[timer->sample_count++ % RECENT_SAMPLES] =
-		(struct recent_sample){ .time_ns = sample->time_ns, .tid = sample->tid };
-	return running;
+	timer->runners[count++] = own;
+	timer->runner_count = count;
+	return input && input->file->online_cpus ? MIN(count, input->file->online_cpus) : count;
 }
 
 static void read_sample(struct decoder *decoder, const struct perf_record *sample,
@@ -124,7 +125,7 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 	uint64_t weight_ns = weight_of(timer, sample);
 
 	if (sample->tid)
-		key.hint = count_running(timer, sample, weight_ns);
+		key.parallelism = count_running(timer, sample, weight_ns);
 	else
 		key.kind = CPU_IDLE;
 	key.stack = decoder_take_stack(decoder, sample, RUNNING_FRAMES);
@@ -138,6 +139,7 @@ static bool prepare(struct decoder *decoder, struct error *error)
 	enum timer_kind kind = best_kind(events, best_kind(events, true) != TIMER_NONE);
 
 	(void)error;
+	decoder->aggregator->history.capabilities = ONLY_SAMPLES_RUNS;
 	vector_for_each(event, &events->list) {
 		if (kind_of(*event) == kind)
 			decoder->bindings[(*event)->index].handle = read_sample;

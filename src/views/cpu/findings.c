@@ -13,8 +13,7 @@
 #include "views/list.h"
 
 #define BUSY_PERCENT 75
-/* Together, they must have run for a quarter of the window, and waited a quarter of that at most.
- */
+/* They must have run for a quarter of the window, and waited a quarter of that at most. */
 #define BUSY_DIVISOR 4
 
 struct thread_time {
@@ -103,7 +102,7 @@ static void sum_lives(struct search *search, const struct history *waits)
 }
 
 /* Where a thread's life is not known, it was no longer than the window. */
-static void settle_lives(struct search *search)
+static void keep_busy_threads(struct search *search)
 {
 	map_for_each(struct thread_time, thread, &search->threads) {
 		if (!thread->life_ns)
@@ -172,7 +171,7 @@ static void report_busy_programs(struct search *search, const struct history *ru
 {
 	const struct view_query *asked = search->survey.asked;
 
-	search->is_estimated = cpu_has_unscaled_samples(runs, asked->window) ||
+	search->is_estimated = (runs->capabilities & ONLY_SAMPLES_RUNS) ||
 			       asked->display->stack_filter.terms.count;
 	history_estimate(
 		runs, asked->window,
@@ -194,9 +193,11 @@ void cpu_find(const struct view_query *asked)
 	/* This view may have started later than the others. */
 	sampled.window = history_window(runs, asked->window.start_ns, asked->window.end_ns);
 	if (sum_running(&search, runs)) {
-		if (waits->capabilities & CAN_SEE_RUNS)
+		/* Where it is thinned, waits are the first to lose their thread. */
+		if ((waits->capabilities & CAN_SEE_RUNS) &&
+		    !history_is_downsampled(waits, sampled.window))
 			sum_lives(&search, waits);
-		settle_lives(&search);
+		keep_busy_threads(&search);
 		if (search.threads.count)
 			report_busy_programs(&search, runs);
 	}

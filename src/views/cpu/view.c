@@ -101,33 +101,53 @@ static void connect(struct view_data *data)
 	data->dataset->ctx->samples_only_owners = data->is_partial;
 }
 
+static bool select_run(struct key *key, const struct selection *selection)
+{
+	return key->kind != CPU_INTERRUPTS && selection_keeps(selection, key);
+}
+
+struct weighing {
+	struct estimator how;
+	double mean_parallelism;
+};
+
 static void weigh_by_latency(void *context, const struct key *key, const struct stats *stats)
 {
-	const struct estimator *how = context;
+	const struct weighing *weighing = context;
+	struct stats weighted = {
+		.count = stats->count,
+		.total_ns = cpu_latency_ns(key, stats->total_ns, weighing->mean_parallelism),
+		.sequence = stats->sequence,
+		.sampled = stats->sampled,
+	};
 
-	how->visit(how->context, key,
-		   &(struct stats){ .count = stats->count,
-				    .total_ns = cpu_latency_ns(key, stats->total_ns),
-				    .sequence = stats->sequence,
-				    .sampled = stats->sampled });
+	if (key->kind == CPU_RUNNING)
+		weighing->how.visit(weighing->how.context, key, &weighted);
 }
 
 static void walk(const struct view_query *asked, struct window window, struct estimator how)
 {
-	struct estimator estimator = how;
+	const struct history *history = dataset_history(asked->dataset, &cpu_view);
+	struct weighing weighing = { .how = how };
 
-	estimator.histogram_limit = 1;
+	how.histogram_limit = 1;
 	if (asked->display->weighs_by_latency) {
-		estimator.visit = weigh_by_latency;
-		estimator.context = &how;
+		weighing.mean_parallelism = cpu_mean_parallelism(history, window);
+		how.visit = weigh_by_latency;
+		how.context = &weighing;
 	}
-	history_estimate(dataset_history(asked->dataset, &cpu_view), window, &estimator);
+	history_estimate(history, window, &how);
 }
 
+/* Only perf's samples can be idle. Hiding none of the others must not make them estimates. */
 static void build(const struct view_query *asked, struct query *query, struct table *table)
 {
 	(void)asked;
-	query->is_inexact |= cpu_has_unscaled_samples(query->history, query->window);
+	if (query->history->capabilities & ONLY_SAMPLES_RUNS)
+		query->is_inexact = true;
+	else
+		query->hides_idle = false;
+	query->threshold_ns = UINT64_MAX; /* its direct events are no waits */
 	table_build(table, query);
 }
 
@@ -160,7 +180,7 @@ const struct view cpu_view = {
 	.description = "where threads run, by function and by stack",
 	.columns = columns,
 	.groupings = groupings,
-	.grouping_for_people = &groupings[4],
+	.grouping_for_people = "function",
 	.layout.metrics = metrics,
 	.layout.order = { .keys = { &column_total_with_callees }, .count = 1 },
 
@@ -173,6 +193,7 @@ const struct view cpu_view = {
 	.recording.command = "pxtop record cpu",
 	.recording.has_timer_samples = true,
 	.recording.is_optional = true,
+	.rows.select = select_run,
 	.rows.cause = cpu_cause,
 	.rows.walk = walk,
 	.rows.build = build,

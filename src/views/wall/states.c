@@ -22,10 +22,11 @@ struct held_wait {
 struct walk {
 	const struct estimator *how;
 	bool weighs_by_latency;
-	bool has_exact_runs;
+	bool scales_runs; /* the cpu view's times are not exact or not whole, and offcpu's are */
 	struct map threads;
 
 	/* Only for the weighting by latency. */
+	double mean_parallelism;
 	uint64_t running_ns;
 	VECTOR(struct held_wait) waits;
 };
@@ -60,7 +61,7 @@ static void add(struct walk *walk, struct key key, enum wall_state state, const 
 		return;
 	}
 	if (walk->weighs_by_latency)
-		stats.total_ns = cpu_latency_ns(&key, total_ns);
+		stats.total_ns = cpu_latency_ns(&key, total_ns, walk->mean_parallelism);
 	walk->running_ns += stats.total_ns;
 	walk->how->visit(walk->how->context, &key, &stats);
 }
@@ -123,19 +124,12 @@ static void sum_sampled_runs(struct walk *walk, const struct history *runs, stru
 	}
 }
 
-/* Time that a hypervisor stole is runnable, at the places where the thread ran. */
-static void add_run(struct walk *walk, const struct key *key, const struct stats *stats,
-		    const struct run_times *exact, double share)
+static uint64_t part_of(uint64_t whole_ns, double share)
 {
-	add(walk, *key, WALL_RUNNING, stats,
-	    (uint64_t)((double)(exact->on_cpu_ns - exact->stolen_ns) * share + 0.5));
-	add(walk, *key, WALL_RUNNABLE, stats, (uint64_t)((double)exact->stolen_ns * share + 0.5));
+	return (uint64_t)((double)whole_ns * share + 0.5);
 }
 
-/*
- * Live, the two views have the same time for a thread. They differ if the samples are perf's, or
- * began later, and then offcpu's is right: the three states are to sum to the thread's life.
- */
+/* Time that a hypervisor stole is runnable, at the places where the thread ran. */
 static void see_run(void *context, const struct key *key, const struct stats *stats)
 {
 	struct walk *walk = context;
@@ -143,11 +137,47 @@ static void see_run(void *context, const struct key *key, const struct stats *st
 
 	if (key->kind != CPU_RUNNING)
 		return;
-	if (!walk->has_exact_runs)
+	if (!walk->scales_runs)
 		add(walk, *key, WALL_RUNNING, stats, stats->total_ns);
-	else if (thread && thread->sampled_ns)
-		add_run(walk, key, stats, &thread->exact,
-			(double)stats->total_ns / (double)thread->sampled_ns);
+	if (!thread || !thread->sampled_ns)
+		return;
+
+	const struct run_times *exact = &thread->exact;
+	double share = (double)stats->total_ns / (double)thread->sampled_ns;
+
+	if (walk->scales_runs)
+		add(walk, *key, WALL_RUNNING, stats,
+		    part_of(exact->on_cpu_ns - exact->stolen_ns, share));
+	add(walk, *key, WALL_RUNNABLE, stats, part_of(exact->stolen_ns, share));
+}
+
+static void add_unsampled_runs(struct walk *walk)
+{
+	map_for_each(const struct thread_runs, thread, &walk->threads) {
+		struct stats stats = { .sequence = thread->sequence };
+
+		if (thread->sampled_ns)
+			continue;
+		if (walk->scales_runs)
+			add(walk, thread->key, WALL_RUNNING, &stats,
+			    thread->exact.on_cpu_ns - thread->exact.stolen_ns);
+		add(walk, thread->key, WALL_RUNNABLE, &stats, thread->exact.stolen_ns);
+	}
+}
+
+/*
+ * The three states are to sum to a thread's life. Most often the cpu view has the same running
+ * times as offcpu, but not if its samples are perf's, or began later.
+ */
+static bool must_scale(const struct history *waits, const struct history *runs,
+		       struct window window)
+{
+	struct window sampled = history_window(runs, window.start_ns, window.end_ns);
+	struct window waited = history_window(waits, window.start_ns, window.end_ns);
+
+	return (waits->capabilities & CAN_SEE_RUNS) &&
+	       ((runs->capabilities & ONLY_SAMPLES_RUNS) ||
+		window_length_ns(sampled) < window_length_ns(waited));
 }
 
 /* Gives the held waits of one sort as much of the time as they had. Returns what is left. */
@@ -194,7 +224,7 @@ void wall_walk(const struct view_query *asked, struct window window, struct esti
 	const struct history *runs = dataset_history(asked->dataset, &cpu_view);
 	struct walk walk = { .how = &how,
 			     .weighs_by_latency = asked->display->weighs_by_latency,
-			     .has_exact_runs = waits->capabilities & CAN_SEE_RUNS };
+			     .scales_runs = must_scale(waits, runs, window) };
 	struct estimator of_waits = { .visit = see_wait,
 				      .context = &walk,
 				      .ignored_fields = how.ignored_fields,
@@ -202,14 +232,12 @@ void wall_walk(const struct view_query *asked, struct window window, struct esti
 	struct estimator of_runs = of_waits;
 
 	of_runs.visit = see_run;
+	if (walk.weighs_by_latency)
+		walk.mean_parallelism = cpu_mean_parallelism(runs, window);
 	history_estimate(waits, window, &of_waits);
 	sum_sampled_runs(&walk, runs, window);
 	history_estimate(runs, window, &of_runs);
-	map_for_each(const struct thread_runs, thread, &walk.threads) {
-		if (walk.has_exact_runs && !thread->sampled_ns)
-			add_run(&walk, &thread->key,
-				&(struct stats){ .sequence = thread->sequence }, &thread->exact, 1);
-	}
+	add_unsampled_runs(&walk);
 	map_clear(&walk.threads);
 	add_held_waits(&walk, window);
 }

@@ -164,11 +164,18 @@ static const struct grouping groupings[] = {
 
 static void build(const struct view_query *asked, struct query *query, struct table *table)
 {
-	if (!(query->history->capabilities & CAN_SEE_RUNS))
-		query->is_inexact |= cpu_has_unscaled_samples(
-			dataset_history(asked->dataset, &cpu_view), query->window);
+	const struct history *runs = dataset_history(asked->dataset, &cpu_view);
+	bool is_downsampled = history_is_downsampled(runs, query->window);
+
+	query->is_inexact |= is_downsampled || ((runs->capabilities & ONLY_SAMPLES_RUNS) &&
+						!(query->history->capabilities & CAN_SEE_RUNS));
 	query->threshold_ns = UINT64_MAX; /* direct events are for offcpu to list */
 	table_build(table, query);
+	table->is_downsampled |= is_downsampled;
+	vector_for_each(tick, &runs->ticks) {
+		if (tick_lies_within(tick, query->window))
+			losses_add(&table->losses, &tick->losses);
+	}
 }
 
 /* The state comes last, so that a function has all of its time in one box. */

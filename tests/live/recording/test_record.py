@@ -234,6 +234,6 @@ def test_info_and_record_count_what_the_views_have_lost(tmp_path):
     result = run("record", "offcpu", "--exact", "sh", "-c", stall, cwd=tmp_path)
     lost = read_view(tmp_path, "offcpu")["lost"]
     assert info(tmp_path)["lost"] == lost > 0
-    assert info(tmp_path)["lost_by_view"] == {"offcpu": lost, "threads": lost}
+    assert info(tmp_path)["lost_by_view"] == {"offcpu": lost, "threads": lost, "wall": lost}
     assert f"offcpu ({lost} lost)" in run("info", cwd=tmp_path).stdout
     assert f" {lost} events were lost" in result.stderr

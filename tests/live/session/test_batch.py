@@ -73,7 +73,7 @@ def test_perf_s_field_options_choose_columns():
 def test_with_no_arguments_a_pipe_gets_all_views_for_two_seconds():
     text = run(prefix=OWN_NAMESPACE).stdout
     assert re.findall(r"^(\w+), over 2\.\d\d s", text, re.M) == [
-        "kwork", "lock", "offcpu", "threads"]
+        "kwork", "lock", "offcpu", "threads", "cpu"]
 
 
 def test_text_shows_twenty_rows_and_says_how_many_more():

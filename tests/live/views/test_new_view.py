@@ -49,7 +49,7 @@ def rows(*arguments):
 
 def test_pxtop_itself_lacks_it_and_the_other_build_lists_it():
     assert "oncpu" not in run("--help").stdout
-    assert "c2c, threads or oncpu" in output("--help")
+    assert "cpu, wall or oncpu" in output("--help")
 
 
 def test_it_has_json(spin):
@@ -79,7 +79,8 @@ def test_it_is_recorded_beside_the_other_views(spin, tmp_path):
     output("record", "-o", path, *spin)
     (row,) = rows("-i", path)
     assert (row["comm"], row["total_ns"]) == ("spinner", SPIN_NS)
-    assert sum(entry["total_ns"] for entry in decode(path)["view_entry"]) == row["total_ns"]
+    assert sum(entry["total_ns"] for entry in decode(path)["view_entry"]
+               if "oncpu" in entry["view"]) == row["total_ns"]
     assert "oncpu" in json.loads(output("info", "--format", "json", path))["views"]
     # A pxtop that lacks the view skips its records.
     assert "spinner" in run("offcpu", "-i", path).stdout

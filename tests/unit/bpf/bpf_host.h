@@ -162,9 +162,6 @@ static inline long host_read(void *to, size_t size, uintptr_t from)
 #define bpf_probe_read_kernel(to, size, from) host_read(to, size, (uintptr_t)(from))
 #define bpf_probe_read_kernel_str(to, size, from) snprintf(to, size, "%s", from)
 #define bpf_get_prandom_u32() ((uint32_t)random())
-#define bpf_loop(count, step, context, flags)                                                      \
-	for (uint32_t index = 0; index < (count); index++)                                         \
-	step(index, context)
 #define bpf_get_stack(context, frames, size, flags) host_stack(frames)
 #define bpf_get_task_stack(task, frames, size, flags) host_stack(frames)
 #define bpf_ringbuf_query(map, what) UINT64_C(0)

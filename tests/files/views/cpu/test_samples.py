@@ -48,6 +48,17 @@ def test_an_event_that_is_no_time_is_not_shown_as_time(reader):
     assert reader.info(sampled("instructions", HARDWARE, INSTRUCTIONS, MS))["views"] == []
 
 
+def test_threads_that_run_together_count_alike_whatever_their_periods(reader):
+    recording = Recording()
+    event = recording.declare("cpu-clock", USUAL, CPU_CLOCK)
+    for step in range(800):
+        recording.sample(event, START + step * MS // 8, cpu=0, tid=10, period=MS // 8, ip=HOT)
+        if step % 8 == 0:
+            recording.sample(event, START + step * MS // 8 + 1, cpu=1, tid=11, period=MS, ip=HOT)
+    rows = reader.view(recording, "cpu", "--weight", "latency")["rows"]
+    assert [row["share_percent"] for row in rows] == pytest.approx([50, 50], abs=1)
+
+
 def test_threads_that_run_together_count_for_less_by_latency(reader):
     recording = Recording()
     event = recording.declare("cpu-clock", USUAL, CPU_CLOCK)

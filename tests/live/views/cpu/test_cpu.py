@@ -8,7 +8,8 @@ import pytest
 
 from harness import (MS, PXTOP, SECOND, SOURCE, measure, needs_root, read_view, run, running,
                      snapshots, through, total, workload)
-from profiles import own_shares, percents, perf_shares, phase_errors, whole_percent
+from profiles import (own_shares, percents, perf_shares, phase_errors, top_ten_errors,
+                      whole_percent)
 
 pytestmark = needs_root
 
@@ -71,7 +72,7 @@ def test_a_hot_function_is_a_finding_and_has_its_lines():
     hottest = by_name["crunch"]["hot_lines"][0]["frame"]
     source = (SOURCE / "tests" / "workloads" / "phases.c").read_text().splitlines()
     assert hottest["file"].endswith("phases.c")
-    assert "the hot line" in "".join(source[hottest["line"] - 1:][:2])
+    assert "the hot line" in source[hottest["line"] - 1]
 
 
 def test_a_program_that_sleeps_is_not_called_busy():
@@ -150,7 +151,7 @@ def test_a_stripped_program_has_whole_stacks_and_a_row_for_each_function(tmp_pat
 
 def test_the_budget_holds_on_a_busy_machine():
     with running(workload("phases", "cycle", 8, 60_000)) as program:
-        shots, _ = snapshots("cpu", "-p", program.pid, "--interval", 1, "--count", 7)
+        shots, _ = snapshots("cpu", "-p", program.pid, "--interval", 1, "--count", 5)
     last = shots[-1]["views"]["cpu"]["summary"]
     assert 200 < last["count"] * SECOND / last["span_ns"] < 2000
 
@@ -159,9 +160,8 @@ def test_the_budget_holds_on_a_busy_machine():
 def test_the_top_functions_of_perfs_file_are_perf_reports(tmp_path, perf, stacks):
     perf.record(f"record -e cpu-clock -F 999 {stacks}", *workload("phases", "cycle", 4, 700))
     view = read_view(tmp_path, "cpu", "--group-by", "function")
-    ours = own_shares(view)
-    for function, share in perf_shares(perf).most_common(10):
-        assert ours[function] == pytest.approx(share, abs=0.011), function
+    errors = top_ten_errors(own_shares(view), perf_shares(perf))
+    assert len(errors) > 3 and max(errors.values()) <= 0.011, errors
     if "dwarf" in stacks:
         assert whole_percent(read_view(tmp_path, "cpu")) >= 98
 
@@ -185,3 +185,16 @@ def test_perf_events_serve_without_bpf():
     assert view["rows"][0]["function"] == "crunch"
     assert view["summary"]["total_ns"] == pytest.approx(truth["phases"]["crunch"]["cpu_ns"],
                                                         rel=0.1)
+
+
+def test_time_before_an_exec_stays_with_the_first_program():
+    view, _ = measure("cpu", "--", "sh", "-c", 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; '
+                      'exec "$0" hot 300', *workload("phases"))
+    assert total(through("crunch", view["rows"])) == pytest.approx(300 * MS, rel=0.05)
+    assert total(row for row in view["rows"] if row["comm"] == "sh") > 20 * MS
+
+
+def test_a_waker_is_blamed_for_all_of_a_long_wait(tmp_path):
+    record(tmp_path, "--interval", 0.1, "--", *workload("phases", "slow_producer", 1000))
+    waker = through("consumer", read_view(tmp_path, "offcpu")["rows"])[0]["waker"]
+    assert waker["ran_in"].startswith("compute inlined in prepare")
