@@ -146,6 +146,12 @@ void context_submit(struct context *ctx)
 	resolver_submit(ctx->resolver);
 }
 
+void context_prepare_drain(struct context *ctx)
+{
+	if (ctx->run_sampler && ctx->sideband)
+		sideband_drain(ctx->sideband);
+}
+
 void context_collect_stacks(struct context *ctx)
 {
 	resolver_collect(ctx->resolver);

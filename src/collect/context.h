@@ -65,6 +65,7 @@ struct context {
 	/* The scheduler collector lends the cpu view's source its program, and then feeds it. */
 	struct run_program run_program;
 	struct run_sampler *run_sampler; /* NULL until it has begun */
+	uint64_t stacks_of_waits; /* so far, with those of their wakers: it shares their budget */
 	/* True while that source runs only to tell the lock view where owners run. */
 	bool samples_only_owners;
 	/*
@@ -107,6 +108,8 @@ void context_follow_processes(struct context *ctx, const proc_task_list *tasks);
 void context_stop_following(struct context *ctx);
 /* Sends the resolver the stacks added so far, behind the mappings that they need. */
 void context_submit(struct context *ctx);
+/* Reads the changes to mappings first, so that the timer's samples can reuse earlier stacks. */
+void context_prepare_drain(struct context *ctx);
 /* Takes the stacks that the resolver has named. */
 void context_collect_stacks(struct context *ctx);
 /* Follows CPUs that have come online, or without perf events has the mappings read again. */

@@ -198,6 +198,7 @@ bool sources_reopen(struct dataset *dataset)
 
 void sources_drain(struct dataset *dataset)
 {
+	context_prepare_drain(dataset->ctx);
 	for_each_view_data(data, dataset) {
 		if (data->source && data->source->type->drain)
 			data->source->type->drain(data->source);
@@ -208,6 +209,7 @@ void sources_drain(struct dataset *dataset)
 void sources_tick(struct dataset *dataset, enum flush_mode mode)
 {
 	context_begin_tick(dataset->ctx);
+	context_prepare_drain(dataset->ctx);
 	dataset->previous_time_ns = dataset->time_ns;
 	dataset->time_ns = now_ns();
 	for_each_view_data(data, dataset) {

@@ -15,6 +15,7 @@
 #include "symbols/data_address.h"
 #include "symbols/process/opener.h"
 #include "symbols/process/processes.h"
+#include "symbols/sample_cache.h"
 
 #define QUEUED_EVENT_LIMIT 65536
 #define RESULTS_PER_WAKEUP 128
@@ -58,6 +59,7 @@ struct resolver {
 	struct stack_table *stacks;
 	struct batch new_events, new_stacks;
 	struct callchain_cache callchains;
+	struct sample_cache samples;
 	uint64_t added_count, finished_count;
 	size_t backlog_bytes;
 	uint64_t dropping_since_ns; /* 0 unless events are being dropped */
@@ -196,6 +198,7 @@ bool resolver_destroy(struct resolver *resolver)
 		return false;
 	resolver_collect(resolver);
 	callchain_cache_free(&resolver->callchains);
+	sample_cache_free(&resolver->samples);
 	opener_clear(&resolver->opener);
 	processes_clear(&resolver->processes);
 	objects_destroy(resolver->objects);
@@ -221,6 +224,12 @@ static const void *copy_to_payload(uint8_t **next, const void *bytes, size_t siz
 	return copy;
 }
 
+static bool may_be_cached(const struct resolver *resolver, const struct raw_stack *raw)
+{
+	return raw->kernel.starts_at_sample && raw->user.registers && raw->user.is_native &&
+	       resolver->samples.complete_ns;
+}
+
 /* Returns a handle with two references: the job keeps one, and the caller gets the other. */
 static struct stack *add_job(struct resolver *resolver, const struct raw_stack *raw)
 {
@@ -228,10 +237,15 @@ static struct stack *add_job(struct resolver *resolver, const struct raw_stack *
 	size_t kernel_size = raw->kernel.count * sizeof(uint64_t);
 	size_t chain_size = user->chain_length * sizeof(uint64_t);
 	size_t registers_size = user->registers ? sizeof(*user->registers) : 0;
-	struct job *job = create_job(kernel_size + chain_size + registers_size + user->stack.size);
-	uint8_t *next = (uint8_t *)job->payload;
+	size_t trail_size = may_be_cached(resolver, raw) ? sizeof(struct trail) : 0;
+	struct job *job = create_job(trail_size + kernel_size + chain_size + registers_size +
+				     user->stack.size);
+	uint8_t *next = (uint8_t *)job->payload + trail_size;
 
 	job->raw = *raw;
+	job->raw.user.trail = trail_size ? (struct trail *)job->payload : NULL;
+	if (trail_size)
+		trail_begin(job->raw.user.trail);
 	job->raw.kernel.addresses = copy_to_payload(&next, raw->kernel.addresses, kernel_size);
 	job->raw.user.chain = copy_to_payload(&next, user->chain, chain_size);
 	job->raw.user.registers = copy_to_payload(&next, user->registers, registers_size);
@@ -245,9 +259,13 @@ static struct stack *add_job(struct resolver *resolver, const struct raw_stack *
 
 struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_stack *raw)
 {
-	/* What a copy of a stack holds is not known until it has been unwound. */
-	if (raw->user.registers)
-		return add_job(resolver, raw);
+	if (raw->user.registers) {
+		struct stack *known = may_be_cached(resolver, raw)
+					      ? sample_cache_find(&resolver->samples, raw)
+					      : NULL;
+
+		return known ? stack_hold(known) : add_job(resolver, raw);
+	}
 
 	struct stack **cached = callchain_cache_obtain(&resolver->callchains, raw);
 
@@ -282,6 +300,7 @@ static void report_dropped_events(struct resolver *resolver)
 void resolver_add_event(struct resolver *resolver, const struct process_event *event)
 {
 	callchain_cache_invalidate(&resolver->callchains, event);
+	sample_cache_invalidate(&resolver->samples, event);
 	if (resolver->queued_events >= QUEUED_EVENT_LIMIT) {
 		resolver->dropping_since_ns =
 			earlier_ns(resolver->dropping_since_ns, event->time_ns);
@@ -289,6 +308,11 @@ void resolver_add_event(struct resolver *resolver, const struct process_event *e
 	}
 	report_dropped_events(resolver);
 	queue_event(resolver, event);
+}
+
+void resolver_complete_events(struct resolver *resolver, uint64_t until_ns)
+{
+	resolver->samples.complete_ns = until_ns;
 }
 
 void resolver_submit(struct resolver *resolver)
@@ -315,6 +339,9 @@ void resolver_collect(struct resolver *resolver)
 	for (struct job *job; (job = batch_pop(&results));) {
 		stack_handle_resolve(job->handle,
 				     stack_intern(resolver->stacks, &job->packed, job->truncated));
+		if (job->raw.user.trail)
+			sample_cache_add(&resolver->samples, &job->raw,
+					 stack_resolved(job->handle));
 		stack_release(job->handle);
 		resolver->finished_count++;
 		resolver->backlog_bytes -= job->size_bytes;

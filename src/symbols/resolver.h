@@ -13,6 +13,7 @@
  *
  *   stack.h            named frames and stacks, which are the result
  *   callchain_cache.h  spares a callchain that repeats from being named again
+ *   sample_cache.h     does the same for the copied stacks of a hot loop
  *   data_address.h     names the variable at a sampled data address
  *   reason_rules.h     tells from a stack why its thread waits, by the patterns of name_pattern.h
  *   callers.h          picks the frames of a stack that are worth showing
@@ -62,6 +63,8 @@ struct stack *resolver_add_stack(struct resolver *resolver, const struct raw_sta
  * /proc again.
  */
 void resolver_add_event(struct resolver *resolver, const struct process_event *event);
+/* Says that every event before this time has been added, so that a sample may reuse a stack. */
+void resolver_complete_events(struct resolver *resolver, uint64_t until_ns);
 /* Hands what was added to the threads. Events go first, since stacks may depend on them. */
 void resolver_submit(struct resolver *resolver);
 

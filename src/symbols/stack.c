@@ -13,6 +13,7 @@ struct packed_frame {
 	uint64_t address;
 	uint64_t offset;
 	uint64_t function_start;
+	uint64_t size; /* with the names */
 	uint32_t line;
 	bool kernel;
 	bool inlined;
@@ -32,36 +33,53 @@ struct interned_frame {
 
 void stack_table_clear(struct stack_table *table)
 {
+	memset(table->recent_frames, 0, sizeof(table->recent_frames));
 	map_clear(&table->frames);
 	map_clear(&table->stacks);
 	reason_rules_free(&table->rules);
 }
 
-static void pack_name(struct buffer *packed, const char *name)
+/* Returns where the next one goes. */
+static char *pack_name(char *next, const char *name, size_t length)
 {
-	size_t length = name ? strnlen(name, NAME_LIMIT) : 0;
-	char *copy = buffer_extend(packed, length + 1);
-
 	if (length)
-		memcpy(copy, name, length);
-	copy[length] = '\0';
+		memcpy(next, name, length);
+	next[length] = '\0';
+	return next + length + 1;
+}
+
+static size_t length_to_pack(const char *name)
+{
+	return name ? strnlen(name, NAME_LIMIT) : 0;
 }
 
 void frame_pack(struct buffer *packed, const struct frame *frame)
 {
+	size_t of_symbol = length_to_pack(frame->symbol), of_object = length_to_pack(frame->object),
+	       of_file = length_to_pack(frame->file);
 	struct packed_frame head = { .address = frame->address,
 				     .offset = frame->offset,
 				     .function_start = frame->function_start,
+				     .size = sizeof(head) + (of_symbol + 1) + (of_object + 1) +
+					     (of_file + 1),
 				     .line = frame->line,
 				     .kernel = frame->kernel,
 				     .inlined = frame->inlined,
 				     .data = frame->data,
 				     .locking = frame->locking };
+	char *next = mempcpy(buffer_extend(packed, head.size), &head, sizeof(head));
 
-	buffer_append(packed, &head, sizeof(head));
-	pack_name(packed, frame->symbol);
-	pack_name(packed, frame->object);
-	pack_name(packed, frame->file);
+	next = pack_name(next, frame->symbol, of_symbol);
+	next = pack_name(next, frame->object, of_object);
+	pack_name(next, frame->file, of_file);
+}
+
+static struct packed_frame head_at(const void *bytes)
+{
+	struct packed_frame head;
+
+	memcpy(&head, bytes, sizeof(head));
+	return head;
 }
 
 static const char *unpack_name(struct cursor *cursor)
@@ -95,34 +113,54 @@ static struct frame unpack(struct cursor *cursor)
 /* The address is the first member of a packed frame. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address)
 {
-	for (struct cursor cursor = cursor_over(packed->bytes + from, packed->size - from);
-	     cursor.left; unpack(&cursor))
-		memcpy(packed->bytes + packed->size - cursor.left, &address, sizeof(address));
+	for (size_t at = from; at < packed->size; at += head_at(packed->bytes + at).size)
+		memcpy(packed->bytes + at, &address, sizeof(address));
 }
 
-static struct frame *intern_frame(struct stack_table *table, struct cursor *cursor)
+/* A frame's numbers nearly always tell it from others, and are far quicker to hash than its names.
+ */
+static struct frame **recent_slot(struct stack_table *table, const void *packed)
 {
-	const uint8_t *start = cursor->next;
+	struct packed_frame head = head_at(packed);
+	uint64_t numbers = head.address + (head.offset << 24) + (head.size << 12) + head.line;
+
+	return &table->recent_frames[numbers * 0x9e3779b97f4a7c15 >> (64 - RECENT_FRAME_BITS)];
+}
+
+static struct frame *intern_frame(struct stack_table *table, const char *packed)
+{
+	struct frame **recent = recent_slot(table, packed);
+	size_t size = head_at(packed).size;
 	bool created;
 
-	unpack(cursor);
+	if (*recent && head_at(map_key(*recent)).size == size &&
+	    !memcmp(map_key(*recent), packed, size))
+		return *recent;
 
-	size_t size = (size_t)(cursor->next - start);
 	struct interned_frame *interned =
-		map_obtain(&table->frames, start, size, sizeof(*interned), &created);
+		map_obtain(&table->frames, packed, size, sizeof(*interned), &created);
 
+	*recent = &interned->frame;
 	if (created) {
 		struct cursor own = cursor_over(map_key(interned), size);
 		struct frame *frame = &interned->frame;
 
 		*frame = unpack(&own);
-		interned->hash = hash_bytes(start, size, 0);
+		interned->hash = hash_bytes(packed, size, 0);
 		if (!frame->data)
 			frame->is_library =
 				reason_rules_match(&table->rules, frame->symbol, frame->object,
 						   frame->kernel, &frame->rules);
 	}
 	return &interned->frame;
+}
+
+static void release_frame(struct stack_table *table, struct interned_frame *interned)
+{
+	if (--interned->references)
+		return;
+	*recent_slot(table, map_key(interned)) = NULL;
+	map_remove(&table->frames, interned);
 }
 
 /* See `shape` in struct stack. */
@@ -176,12 +214,11 @@ static struct matched_rules rules_of(const struct stack *stack)
 
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)
 {
-	struct cursor cursor = cursor_over(packed->bytes, packed->size);
 	VECTOR(void *) key = { 0 };
 	bool created;
 
-	while (cursor.left && !cursor.overrun)
-		vector_push(&key, intern_frame(table, &cursor));
+	for (size_t at = 0; at < packed->size; at += head_at(packed->bytes + at).size)
+		vector_push(&key, intern_frame(table, packed->bytes + at));
 	/* The key is the array of frames, and one more word that tells a truncated stack apart. */
 	vector_push(&key, truncated ? table : NULL);
 
@@ -232,12 +269,8 @@ void stack_release(struct stack *stack)
 			return;
 		stack = target;
 	}
-	for (uint32_t i = 0; i < stack->count; i++) {
-		struct interned_frame *frame = (struct interned_frame *)stack->frames[i];
-
-		if (!--frame->references)
-			map_remove(&stack->table->frames, frame);
-	}
+	for (uint32_t i = 0; i < stack->count; i++)
+		release_frame(stack->table, (struct interned_frame *)stack->frames[i]);
 	map_remove(&stack->table->stacks, stack);
 }
 

@@ -56,9 +56,12 @@ struct stack {
 	struct stack *target;	   /* of a handle, once it is known */
 };
 
+#define RECENT_FRAME_BITS 13
+
 /* All zeroes is an empty table. Release every stack before stack_table_clear(). */
 struct stack_table {
 	struct map frames;
+	struct frame *recent_frames[1 << RECENT_FRAME_BITS]; /* a direct-mapped cache of those */
 	struct map stacks;
 	reason_rules rules;
 };

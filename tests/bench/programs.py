@@ -19,7 +19,7 @@ def examine(name: str, pid: int, load: list, directory: Path) -> None:
     during = ["--", *words(load)]
     live, _ = measure("cpu", "-p", pid, *during)
     perf = Perf(newer_perf(), directory)
-    perf.run("record -q -e cpu-clock -F 499 --call-graph dwarf,32768 -p", pid, *during)
+    perf.run("record -q -o perf.data -e cpu-clock -F 499 --call-graph dwarf,32768 -p", pid, *during)
     ours = own_shares(read_view(directory, "cpu", "--group-by", "function"))
     errors = top_ten_errors(ours, perf_shares(perf))
     print(f"{name}: {whole_percent(live):.1f}% of the running time has a whole stack, and "

@@ -14,7 +14,7 @@ from harness import BUILD, ENVIRONMENT, PXTOP, SOURCE, running, words, workload
 from meter import ROUNDS, Meter, ratio, spread
 from peers import newer_perf
 
-SECONDS, SETTLE_SECONDS = 8, 1.5
+SECONDS, SETTLE_SECONDS = 5, 1.2
 # About pxtop's mean over such a run.
 HZ = 1500
 
@@ -31,7 +31,7 @@ def profile() -> list:
             for package in Path(scratch).iterdir():
                 subprocess.run(["dpkg", "-x", package, root], check=True)
     loader = next(root.glob("usr/lib/*/ld-linux*"))
-    return [loader, "--library-path", loader.parent, root / "usr" / "sbin" / "profile"]
+    return [loader, "--library-path", loader.parent, root / "usr" / "sbin" / "profile-libbpf"]
 
 
 def pxtop_samples(directory: Path) -> int:
@@ -82,6 +82,22 @@ def measure(name: str, tool: list, gauge: subprocess.Popen) -> dict[str, float]:
         return {unit: amount / samples for unit, amount in amounts.items()}
 
 
+def compare(scene: str, load: list, tools: dict[str, list]) -> None:
+    costs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    with running(load, ready=True) as gauge:
+        for _ in range(ROUNDS):
+            for name, tool in tools.items():
+                for unit, amount in measure(name, tool, gauge).items():
+                    costs[name][unit].append(amount)
+    for name, by_unit in costs.items():
+        print(f"{scene}: {name}")
+        ours = costs["pxtop record" if "record" in name else "pxtop"]
+        for unit, amounts in by_unit.items():
+            is_compared = unit in ours and by_unit is not ours
+            print(f"  {spread(amounts)} {unit}"
+                  + (f"; pxtop's ratio {ratio(ours[unit], amounts)}" if is_compared else ""))
+
+
 def main() -> None:
     tools = {
         "pxtop record": [PXTOP, "record", "cpu"],
@@ -93,16 +109,5 @@ def main() -> None:
     if subprocess.run(words(trial), capture_output=True).returncode:
         print("profile does not run on this kernel")
         del tools["profile"]
-    costs: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with running(workload("gauge"), ready=True) as gauge:
-        for _ in range(ROUNDS):
-            for name, tool in tools.items():
-                for unit, amount in measure(name, tool, gauge).items():
-                    costs[name][unit].append(amount)
-    for name, by_unit in costs.items():
-        print(name)
-        ours = costs["pxtop record" if "record" in name else "pxtop"]
-        for unit, amounts in by_unit.items():
-            is_compared = unit in ours and by_unit is not ours
-            print(f"  {spread(amounts)} {unit}"
-                  + (f"; pxtop's ratio {ratio(ours[unit], amounts)}" if is_compared else ""))
+    compare("One hot loop", workload("gauge"), tools)
+    compare("A new stack each time", workload("gauge", "varied"), tools)

@@ -38,7 +38,7 @@ struct run_sampler {
 	struct map threads;	/* by tid */
 	struct map long_blames; /* from struct blame_key to the earliest time that is blamed */
 	uint64_t running_ns;
-	uint64_t stacks_before; /* that the resolver had been given as it began */
+	uint64_t stacks_before; /* that waits had taken as it began */
 };
 
 void run_sampler_add_time(struct run_sampler *sampler, const struct key *thread,
@@ -208,12 +208,11 @@ static void forget_tick(struct run_sampler *sampler)
 static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64_t now)
 {
 	struct run_budget *budget = sampler->ctx->run_program.budget;
-	uint64_t stacks = resolver_added(sampler->ctx->resolver) - sampler->stacks_before;
-	uint64_t stacks_of_waits = stacks - MIN(stacks, sampler->samples.count);
+	uint64_t stacks_of_waits = sampler->ctx->stacks_of_waits - sampler->stacks_before;
 	uint64_t tokens_of_tick = tick_ns >> RUN_RATE.period_shift;
 	double per_second = (double)NS_PER_SECOND / (double)(1U << RUN_RATE.period_shift);
 
-	sampler->stacks_before += stacks;
+	sampler->stacks_before += stacks_of_waits;
 	budget->has_discount = stacks_of_waits < tokens_of_tick / 2;
 	if (budget->has_discount)
 		per_second *= 2;
@@ -232,7 +231,7 @@ static void begin(struct source *source, uint64_t start_ns)
 	ctx->run_sampler = sampler;
 	ctx->run_program.budget->samples_only_owners = ctx->samples_only_owners;
 	ctx->run_program.budget->has_discount = true;
-	sampler->stacks_before = resolver_added(ctx->resolver);
+	sampler->stacks_before = ctx->stacks_of_waits;
 	sample_timers_start(&sampler->timers);
 }
 

@@ -218,6 +218,7 @@ void sideband_drain(struct sideband *sideband)
 		free((char *)event->path);
 	}
 	sideband->pending.count = kept;
+	resolver_complete_events(sideband->resolver, complete_ns);
 }
 
 void sideband_check_cpus(struct sideband *sideband)

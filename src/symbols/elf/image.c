@@ -17,13 +17,14 @@
 #define CFI_BYTES_LIMIT 4096
 #define PROLOGUE_LIMIT 4096
 #define ADDRESS_INFO_LIMIT 16384
-#define ADDRESS_INFO_BYTES 1024 /* about what libdw's CFI for one address takes */
+#define ADDRESS_INFO_BYTES 1400 /* most of it is libdw's CFI */
 
 /* What is known about one code address. */
 struct address_info {
-	Dwarf_Frame *cfi;
-	uint64_t changed_registers;
+	struct cfi_row cfi;
 	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
+	/* The same, packed with the image's usual path: as interrupted, and as a return address. */
+	struct buffer packed[2];
 	/* These are decoded when they are first needed. */
 	struct frame_layout *layout_if_interrupted, *layout_at_call;
 	bool knows_return, is_return_address;
@@ -40,6 +41,7 @@ struct image {
 	struct debug_info debug;
 	struct symbol_table data; /* read when it is first needed */
 	struct variable_index variables;
+	char *usual_path; /* the first by which it was mapped; NULL until then */
 	uint64_t eh_frame_bytes;
 	bool has_oversized_cfi;		/* so none of its CFI is used */
 	struct map address_infos;	/* by address */
@@ -112,7 +114,9 @@ static void forget_addresses(struct image *image)
 		vector_for_each(frame, &info->frames)
 			free((char *)frame->symbol);
 		vector_free(&info->frames);
-		free(info->cfi);
+		buffer_free(&info->packed[false]);
+		buffer_free(&info->packed[true]);
+		free(info->cfi.frame);
 		free(info->layout_if_interrupted);
 		free(info->layout_at_call);
 	}
@@ -140,6 +144,7 @@ void image_destroy(struct image *image)
 	symbol_table_free(&image->data);
 	variables_free(&image->variables);
 	vector_free(&image->segments);
+	free(image->usual_path);
 	free(image->memory);
 	free(image);
 }
@@ -185,8 +190,9 @@ static void name_address(struct image *image, uint64_t address, struct address_i
 	source_locations locations = { 0 };
 	uint64_t offset = address;
 	const char *symbol = symbol_table_find(&image->symbols, address, &offset);
-	uint64_t start =
-		!symbol && info->cfi ? function_starts_find(&image->function_starts, address) : 0;
+	uint64_t start = !symbol && info->cfi.frame
+				 ? function_starts_find(&image->function_starts, address)
+				 : 0;
 
 	source_find(&image->debug.sources, address, &locations);
 	vector_for_each(location, &locations) {
@@ -222,20 +228,6 @@ static Dwarf_Frame *find_cfi(struct image *image, uint64_t address)
 	return NULL;
 }
 
-static uint64_t find_changed_registers(Dwarf_Frame *cfi)
-{
-	uint64_t changed = 0;
-
-	for (int number = 0; cfi && number < REGISTER_COUNT; number++) {
-		Dwarf_Op scratch[3], *operations;
-		size_t count;
-
-		if (dwarf_frame_register(cfi, number, scratch, &operations, &count) || count)
-			changed |= UINT64_C(1) << number;
-	}
-	return changed;
-}
-
 static struct address_info *info_at(struct image *image, uint64_t address)
 {
 	struct address_info *info = image->last_info;
@@ -245,22 +237,16 @@ static struct address_info *info_at(struct image *image, uint64_t address)
 		return info;
 	info = map_obtain(&image->address_infos, &address, sizeof(address), sizeof(*info), &is_new);
 	if (is_new) {
-		info->cfi = find_cfi(image, address);
-		info->changed_registers = find_changed_registers(info->cfi);
+		info->cfi = cfi_row_of(find_cfi(image, address));
 		name_address(image, address, info);
 	}
 	image->last_info = info;
 	return info;
 }
 
-uint64_t image_changed_registers(struct image *image, uint64_t address)
+const struct cfi_row *image_cfi(struct image *image, uint64_t address)
 {
-	return info_at(image, address)->changed_registers;
-}
-
-Dwarf_Frame *image_cfi(struct image *image, uint64_t address)
-{
-	return info_at(image, address)->cfi;
+	return &info_at(image, address)->cfi;
 }
 
 struct code_source {
@@ -371,12 +357,9 @@ const char *image_function(struct image *image, uint64_t address, uint64_t *offs
 	return real->symbol;
 }
 
-void image_pack(struct image *image, const char *path, uint64_t address, bool is_return_address,
-		struct buffer *packed)
+static void pack_frames(const struct address_info *info, const char *path, bool is_return_address,
+			struct buffer *packed)
 {
-	const struct address_info *info =
-		info_at(image, instruction_address(address, is_return_address));
-
 	vector_for_each(known, &info->frames) {
 		struct frame frame = *known;
 
@@ -385,4 +368,21 @@ void image_pack(struct image *image, const char *path, uint64_t address, bool is
 			frame.offset++;
 		frame_pack(packed, &frame);
 	}
+}
+
+void image_pack(struct image *image, const char *path, uint64_t address, bool is_return_address,
+		struct buffer *packed)
+{
+	struct address_info *info = info_at(image, instruction_address(address, is_return_address));
+	struct buffer *usual = &info->packed[is_return_address];
+
+	if (path && !image->usual_path)
+		image->usual_path = must_strdup(path);
+	if (!path || strcmp(path, image->usual_path) != 0) {
+		pack_frames(info, path, is_return_address, packed);
+		return;
+	}
+	if (!usual->size)
+		pack_frames(info, path, is_return_address, usual);
+	buffer_append(packed, usual->bytes, usual->size);
 }

@@ -7,6 +7,7 @@
  *   segments.h      converts offsets in the file to addresses
  *   symbol_table.h  finds the function or variable at an address
  *   function_starts.h  finds where a function begins that has no symbol
+ *   cfi_row.h       digests the CFI for an address
  *   demangle.h      makes its name readable
  *   debug_info.h    loads the DWARF, from the file or from separate debug files
  *   source.h        finds the source line and the inlined calls at an address
@@ -24,6 +25,7 @@
 
 #include "base/buffer.h"
 #include "symbols/code/frame_layout.h"
+#include "symbols/elf/cfi_row.h"
 #include "symbols/elf/segments.h"
 #include "symbols/files/debug_file.h"
 
@@ -43,10 +45,8 @@ size_t image_bytes(const struct image *image);
 const segment_list *image_segments(const struct image *image);
 /* Appends "stats.hits" or "slots[3]", and gives the offset within that. False if it is in none. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);
-/* The CFI for an address, from .eh_frame or .debug_frame, or NULL. It lasts until image_trim(). */
-Dwarf_Frame *image_cfi(struct image *image, uint64_t address);
-/* A bit for each register to which that CFI gives another value in the caller. */
-uint64_t image_changed_registers(struct image *image, uint64_t address);
+/* The CFI for an address, from .eh_frame or .debug_frame. It lasts until image_trim(). */
+const struct cfi_row *image_cfi(struct image *image, uint64_t address);
 
 /* An image keeps no descriptor, so it is lent a way to read its file. The vdso needs none. */
 struct image_file {

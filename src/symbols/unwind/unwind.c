@@ -38,9 +38,29 @@ static enum recovery recover_register(Dwarf_Frame *cfi, const struct expression_
 	return stack_copy_read(context->stack, result, value) ? RECOVERED : UNREADABLE;
 }
 
-static enum step step_by_cfi(struct unwind_state *state, Dwarf_Frame *cfi,
-			     uint64_t changed_registers)
+static enum step step_by_plain_row(struct unwind_state *state, const struct cfi_row *row)
 {
+	struct registers caller = state->registers;
+	uint64_t cfa = caller.values[row->cfa_register] + (uint64_t)row->cfa_offset;
+
+	caller.values[REGISTER_STACK] = cfa;
+	for (const struct saved_register *saved = row->saved; saved < row->saved + row->saved_count;
+	     saved++) {
+		if (!stack_copy_read(&state->context->stack, cfa + (uint64_t)saved->offset,
+				     &caller.values[saved->number]) &&
+		    saved->number == REGISTER_RETURN)
+			return STEP_FAILED;
+	}
+	caller.pc = caller.values[REGISTER_RETURN];
+	if (state->context->trail)
+		trail_add_step(state->context->trail, row, &state->registers, &caller);
+	state->is_return_address = true;
+	return unwind_move_to_caller(state, &caller);
+}
+
+static enum step step_by_expressions(struct unwind_state *state, const struct cfi_row *row)
+{
+	Dwarf_Frame *cfi = row->frame;
 	struct expression_context context = { .registers = &state->registers,
 					      .stack = &state->context->stack };
 	struct registers caller = state->registers;
@@ -56,7 +76,7 @@ static enum step step_by_cfi(struct unwind_state *state, Dwarf_Frame *cfi,
 	/* The canonical frame address (CFA) is the caller's stack pointer. */
 	caller.values[REGISTER_STACK] = context.cfa;
 	for (int number = 0; number < REGISTER_COUNT; number++) {
-		if (!(changed_registers >> number & 1) && number != return_column)
+		if (!(row->changed_registers >> number & 1) && number != return_column)
 			continue;
 
 		enum recovery recovery =
@@ -71,15 +91,6 @@ static enum step step_by_cfi(struct unwind_state *state, Dwarf_Frame *cfi,
 	state->is_return_address = !is_signal;
 
 	return unwind_move_to_caller(state, &caller);
-}
-
-static bool is_signal_frame(Dwarf_Frame *cfi)
-{
-	bool is_signal = false;
-
-	if (cfi)
-		dwarf_frame_info(cfi, NULL, NULL, &is_signal);
-	return is_signal;
 }
 
 static bool cfi_uses_frame_pointer(Dwarf_Frame *cfi)
@@ -107,8 +118,9 @@ static enum fp_target find_fp_target(const struct unwind_state *state,
 	if (!location->image)
 		return FP_UNKNOWN;
 
-	Dwarf_Frame *cfi = image_cfi(
-		location->image, instruction_address(location->address, state->is_return_address));
+	Dwarf_Frame *cfi = image_cfi(location->image, instruction_address(location->address,
+									  state->is_return_address))
+				   ->frame;
 
 	if ((cfi && cfi_uses_frame_pointer(cfi)) || sets_frame_pointer(state, location))
 		return FP_TO_CALLER;
@@ -154,29 +166,33 @@ static bool follow_callchain(struct unwind_state *state, struct buffer *packed)
 static enum step step_out(struct unwind_state *state, const struct code_location *location,
 			  struct buffer *packed)
 {
+	static const struct cfi_row no_cfi;
 	uint64_t address = instruction_address(location->address, state->is_return_address);
-	Dwarf_Frame *cfi = location->image ? image_cfi(location->image, address) : NULL;
+	const struct cfi_row *row = location->image ? image_cfi(location->image, address) : &no_cfi;
+	bool is_stuck = !state->context->is_native || unwind_switches_stacks(state, location);
+	bool is_entry = !is_stuck && unwind_is_at_entry(state, location);
 	struct frame_layout layout = { .kind = LAYOUT_UNKNOWN };
-	struct unwind_state before = *state;
-	enum step step = STEP_FAILED;
-	bool lacks_cfi = false;
 
-	if (!state->context->is_native || unwind_switches_stacks(state, location))
-		step = STEP_FAILED;
-	else if (unwind_is_at_entry(state, location))
-		step = STEP_ENTRY;
-	else if (cfi)
-		step = step_by_cfi(state, cfi, image_changed_registers(location->image, address));
-	else
-		lacks_cfi = true;
-	if (lacks_cfi)
+	if (!is_stuck && !is_entry && !row->frame)
 		layout = decoded_layout(state, location);
 
 	/* A signal handler returns to the start of a trampoline that never called it. */
-	bool is_trampoline = is_signal_frame(cfi) || layout.kind == LAYOUT_SIGNAL;
+	bool is_trampoline = row->is_signal || layout.kind == LAYOUT_SIGNAL;
 
-	unwind_pack_frame(&before, location, before.is_return_address && !is_trampoline, packed);
-	return lacks_cfi ? step_without_cfi(state, location, &layout, packed) : step;
+	unwind_pack_frame(state, location, state->is_return_address && !is_trampoline, packed);
+	if (is_stuck)
+		return STEP_FAILED;
+	if (is_entry)
+		return STEP_ENTRY;
+	if (row->is_plain)
+		return step_by_plain_row(state, row);
+
+	enum step step = row->frame ? step_by_expressions(state, row)
+				    : step_without_cfi(state, location, &layout, packed);
+
+	if (state->context->trail && (step != STEP_ENTRY || !row->frame))
+		state->context->trail->is_broken = true;
+	return step;
 }
 
 static bool follow_stack(struct unwind_state *state, struct buffer *packed)

@@ -13,6 +13,7 @@
  *   no_cfi.h        the step for code with no CFI: by its instructions, or by the frame pointer
  *   unwind_state.h  the present frame, and the mapping and function that it is in
  *   tail_calls.h    afterwards, restores the frames that tail calls removed
+ *   trail.h         lists what the result depended on, so that it can be used again
  *   arch.h          the registers of each architecture
  *
  * All of this belongs to the unwinding thread.
@@ -20,7 +21,7 @@
 #pragma once
 
 #include "symbols/process/address_space.h"
-#include "symbols/unwind/arch.h"
+#include "symbols/unwind/trail.h"
 
 /*
  * The user part of a raw stack. It has registers and a copy of the stack, or a callchain, or
@@ -36,6 +37,7 @@ struct user_context {
 	uint32_t chain_length;
 	uint64_t start_stack; /* mm->start_stack; 0 if it is not known */
 	uint64_t time_ns;
+	struct trail *trail;  /* may be NULL; one that has been begun is filled in */
 	bool keeps_addresses; /* each frame is to have its address in the process */
 };
 

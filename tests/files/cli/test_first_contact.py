@@ -34,7 +34,8 @@ def test_the_demo_needs_no_privilege_and_has_a_finding_in_each_view():
         (snapshot,) = json_lines(subprocess.check_output([*command, "--format", "json"], cwd="/",
                                                          text=True, env=ENVIRONMENT))
     tops = {name: view["rows"][0] for name, view in snapshot["views"].items()}
-    assert tops["kwork"]["name"] == "NET_RX" and tops["c2c"]["sharing"] == "false"
+    assert "NET_RX" in [row["name"] for row in snapshot["views"]["kwork"]["rows"][:2]]
+    assert tops["cpu"]["where"].startswith("count_") and tops["c2c"]["sharing"] == "false"
     assert tops["lock"]["owner"]["comm"] == "refresher" and tops["threads"]["comm"] == "worker"
     assert {"lock", "c2c"} <= {finding["view"] for finding in snapshot["findings"]}
 

@@ -58,12 +58,12 @@ def test_either_mode_comes_through_standard_input(shape):
 
 def test_unknown_records_and_events_with_other_sample_types_change_nothing(reader):
     recording = busy_machine()
-    clock = recording.declare("cpu-clock", perfdata.USUAL | perfdata.ADDR | perfdata.ID, config=0)
+    faults = recording.declare("faults", perfdata.USUAL | perfdata.ADDR | perfdata.ID, config=2)
     for index in range(0, 500, 7):
-        recording.sample(clock, 100_100_000_000)
+        recording.sample(faults, 100_100_000_000)
         recording.records.insert(index, recording.record(40 + index % 2 * 160, bytes(40)))
     assert reader.snapshots(recording) == reader.snapshots(busy_machine())
-    assert {"name": "cpu-clock", "samples": 72} in reader.info(recording)["events"]
+    assert {"name": "faults", "samples": 72} in reader.info(recording)["events"]
 
 
 @pytest.mark.parametrize("rounds", [50, 20_000])

@@ -198,3 +198,10 @@ def test_a_waker_is_blamed_for_all_of_a_long_wait(tmp_path):
     record(tmp_path, "--interval", 0.1, "--", *workload("phases", "slow_producer", 1000))
     waker = through("consumer", read_view(tmp_path, "offcpu")["rows"])[0]["waker"]
     assert waker["ran_in"].startswith("compute inlined in prepare")
+
+
+def test_stacks_that_differ_only_in_their_callers_are_not_taken_for_each_other():
+    """Each of the gauge's paths ends at one instruction and one stack pointer."""
+    view, _ = measure("cpu", "--", "sh", "-c", 'echo 1500 | "$0" varied', *workload("gauge"))
+    rows = through("sum_gaps", view["rows"])
+    assert total(rows, "samples") > 300 and len(rows) > 0.95 * total(rows, "samples")
