@@ -14,7 +14,7 @@
 struct run_budget run_budget;
 
 /* With debt, only one hit in this many is sampled. */
-static __always_inline uint32_t thinning_for(struct token_rate rate, uint64_t now)
+static __always_inline uint32_t thinning_for_budget(struct token_rate rate, uint64_t now)
 {
 	int64_t level = debt_level(run_budget.paid_until_ns, rate, now);
 
@@ -24,6 +24,21 @@ static __always_inline uint32_t thinning_for(struct token_rate rate, uint64_t no
 	uint64_t shift = (uint64_t)level / LEVELS_PER_DOUBLING + 1;
 
 	return 1U << (shift < MOST_THINNING_SHIFT ? shift : MOST_THINNING_SHIFT);
+}
+
+/*
+ * Among hundreds of busy threads, pxtop may wait for a CPU for long. To drop what does not fit
+ * would favour the start of each such wait, so samples grow rarer and heavier as the ring fills.
+ * Returns 0 once it is half full: the rest is left to the waits.
+ */
+static __always_inline uint32_t thinning_for_ring(void)
+{
+	uint64_t sixteenths =
+		bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) * 16 / settings.ring_bytes;
+
+	if (sixteenths >= 8)
+		return 0;
+	return sixteenths < 4 ? 1 : 4U << (sixteenths - 4);
 }
 
 static long count_if_busy(uint32_t index, uint32_t *count)
@@ -85,17 +100,20 @@ int on_timer(void *context)
 	bool has_turned_busy = ++sampling->hits >= sampling->busy_at_hits;
 	uint64_t now = bpf_ktime_get_ns();
 	struct token_rate rate = RUN_RATE;
-	uint32_t thinning = thinning_for(rate, now);
+	uint32_t thinning = thinning_for_budget(rate, now), for_ring = thinning_for_ring();
 
+	if (for_ring != 1)
+		run_budget.has_lacked_room = true;
+	if (!for_ring) {
+		sampling->dropped++;
+		return 0;
+	}
+	if (for_ring > thinning)
+		thinning = for_ring;
 	if (bpf_get_prandom_u32() & (thinning - 1))
 		return 0;
 	rate.discount_shift = run_budget.has_discount & 1;
 	charge_token(&run_budget.paid_until_ns, rate, now);
-	/* The rest of the ring is left to the waits. */
-	if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= settings.ring_bytes / 2) {
-		sampling->dropped++;
-		return 0;
-	}
 
 	struct kernel_sample *kernel = &sample->kernel;
 	uint64_t weight_ns = sampling->period_ns * thinning;

@@ -11,6 +11,7 @@
 
 struct run_budget {
 	uint64_t paid_until_ns;
+	bool has_lacked_room; /* in the ring, since user space last cleared this */
 	/* User space writes these two. */
 	bool has_discount;
 	bool samples_only_owners; /* of locks that another task has waited for */

@@ -37,8 +37,10 @@ def function_key(name, path):
 
 def own_shares(view):
     """From the cpu view, grouped by function."""
-    return {function_key(row["function"], row["object"] or "[unknown]"): row["share_percent"]
-            for row in view["rows"]}
+    shares = Counter()
+    for row in view["rows"]:
+        shares[function_key(row["function"], row["object"] or "[unknown]")] += row["share_percent"]
+    return shares
 
 
 def perf_shares(perf, event="cpu-clock"):

@@ -1,9 +1,13 @@
 /* Background threads. */
 #include "base/thread.h"
 
+#include <sched.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "base/units.h"
+
+#define RAISED_NICE (-10)
 
 int thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
 {
@@ -27,4 +31,12 @@ bool thread_join(pthread_t thread)
 	struct timespec deadline = ns_timespec(read_clock_ns(CLOCK_REALTIME) + 2 * NS_PER_SECOND);
 
 	return !pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
+void thread_raise_priority(void)
+{
+	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
+	    !setpriority(PRIO_PROCESS, 0, RAISED_NICE))
+		sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK,
+				   &(struct sched_param){ 0 });
 }

@@ -8,3 +8,8 @@
 int thread_start(pthread_t *thread, void *(*body)(void *), void *argument);
 /* Gives up after two seconds. The thread is then stuck, and what it uses must not be freed. */
 bool thread_join(pthread_t thread);
+/*
+ * Gives the calling thread about nine times its share of a busy CPU, if it may have that and the
+ * user has not chosen its priority. The threads and processes that it starts do not inherit it.
+ */
+void thread_raise_priority(void);

@@ -34,6 +34,9 @@ void cpu_add_unscaled_sample(struct aggregator *aggregator, const struct key *ke
 void cpu_add_interrupts(struct aggregator *aggregator, uint64_t count);
 uint64_t cpu_count_interrupts(const struct history *history, struct window window);
 
+/* With fewer threads running together than this, their work is mostly serial. */
+#define SERIAL_PARALLELISM 1.5
+
 /* How many threads ran together, on average over the elapsed time in which any did. */
 double cpu_mean_parallelism(const struct history *history, struct window window);
 

@@ -190,7 +190,7 @@ static void add_sample(void *context, const struct path *path)
 	struct profile *profile = context;
 	struct buffer sample = { 0 }, locations = { 0 }, values = { 0 };
 
-	for (size_t i = path->steps.count; i--;)
+	for (size_t i = path->steps.count - path->ends_in_kind; i--;)
 		wire_put_varint(&locations, location_of(profile, &path->steps.items[i]));
 	for (size_t i = 0; i < profile->value_count; i++)
 		wire_put_varint(&values, value_at(profile, path, i));

@@ -13,8 +13,9 @@ struct path {
 	VECTOR(struct step) steps; /* outermost first */
 	word_list texts;	   /* that steps point to */
 	const struct row *row;
-	uint64_t weight; /* nanoseconds, unless the view weighs samples */
-	uint64_t count;	 /* of waits or runs; 0 if that means nothing */
+	uint64_t weight;   /* nanoseconds, unless the view weighs samples */
+	bool ends_in_kind; /* its last step is only the row's kind, which pprof has as a label */
+	uint64_t count;	   /* of waits or runs; 0 if that means nothing */
 };
 
 typedef void path_visitor(void *context, const struct path *path);

@@ -6,6 +6,7 @@
 
 #define LEAST_SAMPLES 3
 #define NEARLY_ALL_PERCENT 95
+#define NOTABLE_PERCENT 10
 #define RUNNER_UP_PERCENT 15
 
 struct function_time {
@@ -96,6 +97,10 @@ bool function_poll_describe(const struct function_poll *poll, struct buffer *out
 
 	if (!first || poll->samples < LEAST_SAMPLES)
 		return false;
+	if (percent_of(poll, first) < NOTABLE_PERCENT) {
+		buffer_puts(out, "many places, of which none has a tenth of the samples");
+		return true;
+	}
 	name_function(poll, first, out);
 	if (percent_of(poll, first) >= NEARLY_ALL_PERCENT)
 		return true;

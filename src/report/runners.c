@@ -8,18 +8,25 @@
 
 #define BLAME_LIMIT 256 /* of one thread: each of its samples is tried against them */
 
+struct runner {
+	struct function_poll poll;
+	uint32_t locks; /* of FOR_ANY_LOCK: how many */
+};
+
 struct runner_key {
 	uint64_t tid, awaited;
 };
 
-static void add_to_poll(struct runners *runners, uint64_t awaited, const struct stats *sample)
+static struct runner *add_to_poll(struct runners *runners, uint64_t awaited,
+				  const struct stats *sample)
 {
 	const struct key *key = map_key(sample);
-	struct runner_key runner = { .tid = key->tid, .awaited = awaited };
+	struct runner *runner = map_obtain(
+		&runners->polls, &(struct runner_key){ .tid = key->tid, .awaited = awaited },
+		sizeof(struct runner_key), sizeof(*runner), NULL);
 
-	function_poll_add(map_obtain(&runners->polls, &runner, sizeof(runner),
-				     sizeof(struct function_poll), NULL),
-			  key->stack, sample->total_ns, sample->count);
+	function_poll_add(&runner->poll, key->stack, sample->total_ns, sample->count);
+	return runner;
 }
 
 typedef VECTOR(const struct direct *) blame_list;
@@ -62,8 +69,12 @@ static void add_tick(struct runners *runners, const struct map *blames, const st
 		add_to_poll(runners, AWAITED_AS_WAKER, sample);
 		if (awaited == AWAITED_AS_WAKER)
 			continue;
-		add_to_poll(runners, FOR_ANY_LOCK, sample);
+
+		struct runner *of_any_lock = add_to_poll(runners, FOR_ANY_LOCK, sample);
+		size_t polls_before = runners->polls.count;
+
 		add_to_poll(runners, awaited, sample);
+		of_any_lock->locks += runners->polls.count > polls_before;
 	}
 }
 
@@ -92,32 +103,45 @@ void runners_find(struct runners *runners, const struct dataset *dataset, struct
 	map_clear(&blames);
 }
 
-static const struct function_poll *find_poll(const struct runners *runners, uint32_t tid,
-					     uint64_t awaited)
+static const struct runner *find_runner(const struct runners *runners, const struct key *wait,
+					uint64_t awaited)
 {
-	return map_find(&runners->polls, &(struct runner_key){ .tid = tid, .awaited = awaited },
+	return map_find(&runners->polls,
+			&(struct runner_key){ .tid = wait->culprit.tid, .awaited = awaited },
 			sizeof(struct runner_key));
 }
 
-/* Each waiter on a queued lock has a futex of its own, so the lock's address may match none. */
+static const struct runner *choose_runner(const struct runners *runners,
+					  const struct entry_type *type, const struct key *wait)
+{
+	const struct runner *of_any_lock = find_runner(runners, wait, FOR_ANY_LOCK);
+
+	/* Each waiter on a queued lock has a futex of its own, so the lock's address matches none.
+	 */
+	if (wait->address)
+		return entry_cause(type, wait).is_queued
+			       ? of_any_lock
+			       : find_runner(runners, wait, wait->address);
+	/* It was for a lock, but this view does not know which. */
+	if (of_any_lock && (hint_is_futex_lock(wait->hint) || wait->hint == HINT_KERNEL_LOCK))
+		return of_any_lock->locks == 1 ? of_any_lock : NULL;
+	return find_runner(runners, wait, AWAITED_AS_WAKER);
+}
+
 bool runners_describe(const struct runners *runners, const struct entry_type *type,
 		      const struct key *wait, struct buffer *out)
 {
 	const struct culprit *culprit = &wait->culprit;
-	const struct function_poll *poll =
-		find_poll(runners, culprit->tid, wait->address ? wait->address : AWAITED_AS_WAKER);
+	const struct runner *runner = choose_runner(runners, type, wait);
 
-	if (culprit->context != CONTEXT_TASK || culprit->waited || !culprit->tid)
-		return false;
-	if (!poll && wait->address && entry_cause(type, wait).is_queued)
-		poll = find_poll(runners, culprit->tid, FOR_ANY_LOCK);
-	return poll && function_poll_describe(poll, out);
+	return culprit->context == CONTEXT_TASK && !culprit->waited && culprit->tid && runner &&
+	       function_poll_describe(&runner->poll, out);
 }
 
 void runners_clear(struct runners *runners)
 {
-	map_for_each(struct function_poll, poll, &runners->polls)
-		function_poll_clear(poll);
+	map_for_each(struct runner, runner, &runners->polls)
+		function_poll_clear(&runner->poll);
 	map_clear(&runners->polls);
 }
 
@@ -130,9 +154,12 @@ void runners_explain_rows(const struct dataset *dataset, const struct entry_type
 	runners_find(&runners, dataset, table->window);
 	for (size_t i = 0; runners.polls.count && i < table->rows.count; i++) {
 		struct row *row = table->rows.items[i];
+		struct key wait = row->heaviest;
 
+		if (row->has_several_objects)
+			wait.address = FOR_ANY_LOCK;
 		buffer_truncate(&text, 0);
-		if (runners_describe(&runners, type, &row->heaviest, &text))
+		if (runners_describe(&runners, type, &wait, &text))
 			row->culprit_ran_in = must_strdup(buffer_text(&text));
 	}
 	runners_clear(&runners);

@@ -10,7 +10,7 @@
 
 /* It must be cleared before the data set's histories change. */
 struct runners {
-	struct map polls; /* from a thread and what it was awaited for to a function_poll */
+	struct map polls; /* from a thread and what it was awaited for to its functions */
 };
 
 void runners_find(struct runners *runners, const struct dataset *dataset, struct window window);

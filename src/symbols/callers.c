@@ -186,6 +186,15 @@ const struct frame *stack_running_function(const struct stack *stack)
 	return application ? application : stack_innermost_function(stack);
 }
 
+bool frame_is_programs_own(const struct frame *frame)
+{
+	const char *file = frame->file ? frame->file : "";
+
+	return !frame->is_library && !starts_with(file, "/usr/include/") &&
+	       !starts_with(file, "/usr/lib/") && !starts_with(file, "/rustc/") &&
+	       !starts_with(file, "/rust/deps/") && !starts_with(file, "/usr/src/rustc");
+}
+
 const struct frame *stack_inlined_in(const struct stack *stack, const struct frame *function)
 {
 	const struct frame *inlined = NULL;
@@ -195,7 +204,7 @@ const struct frame *stack_inlined_in(const struct stack *stack, const struct fra
 
 		if (!frame->inlined)
 			inlined = NULL;
-		else if (!inlined && !frame->is_library)
+		else if (!inlined && frame_is_programs_own(frame))
 			inlined = frame;
 	}
 	return inlined;

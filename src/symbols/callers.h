@@ -37,6 +37,8 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
 const struct frame *stack_innermost_function(const struct stack *stack);
 /* The program's own function that was running or had called that, if there is one. */
 const struct frame *stack_running_function(const struct stack *stack);
+/* It is neither in a library, nor inlined from the headers of one. */
+bool frame_is_programs_own(const struct frame *frame);
 /* The innermost call of the program's own that is inlined in one of the stack's frames, or NULL. */
 const struct frame *stack_inlined_in(const struct stack *stack, const struct frame *function);
 /* Appends its name, and if that is only an offset, "under" the nearest caller that has one. */

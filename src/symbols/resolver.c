@@ -45,6 +45,7 @@ struct resolver {
 	struct queue to_open, to_unwind, finished;
 	int finished_fd;
 	atomic_bool stopping;
+	atomic_bool wants_priority; /* until the unwinding thread has taken it */
 	atomic_size_t queued_events;
 	pthread_t threads[2];
 	size_t thread_count;
@@ -125,6 +126,8 @@ static void *run_unwinder(void *argument)
 		struct batch results = { 0 };
 		size_t count = 0;
 
+		if (atomic_exchange(&resolver->wants_priority, false))
+			thread_raise_priority();
 		for (struct job *job; (job = batch_pop(&jobs));) {
 			if (!job->handle) {
 				processes_apply(&resolver->processes, &job->event, &job->files);
@@ -321,6 +324,11 @@ void resolver_submit(struct resolver *resolver)
 		report_dropped_events(resolver);
 	queue_put(&resolver->to_open, &resolver->new_events);
 	queue_put(&resolver->to_open, &resolver->new_stacks);
+}
+
+void resolver_raise_priority(struct resolver *resolver)
+{
+	resolver->wants_priority = true;
 }
 
 int resolver_fd(const struct resolver *resolver)

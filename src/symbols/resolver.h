@@ -68,6 +68,9 @@ void resolver_complete_events(struct resolver *resolver, uint64_t until_ns);
 /* Hands what was added to the threads. Events go first, since stacks may depend on them. */
 void resolver_submit(struct resolver *resolver);
 
+/* Of the unwinding thread: see thread_raise_priority(). */
+void resolver_raise_priority(struct resolver *resolver);
+
 /* Readable when resolver_collect() has something to do. */
 int resolver_fd(const struct resolver *resolver);
 /* Points finished handles at their stacks. */

@@ -178,7 +178,8 @@ static uint64_t hash_for_grouping(const struct stack *stack)
 		bool is_innermost = !callee || (callee->kernel && !frame->kernel);
 
 		if (is_innermost && frame->symbol)
-			shape = hash_bytes(frame->symbol, strlen(frame->symbol), shape);
+			shape = hash_bytes(frame->symbol, strlen(frame->symbol),
+					   shape + frame->function_start);
 		else if (is_innermost && frame->function_start)
 			shape = hash_bytes(&shape, sizeof(shape), frame_hash_function(frame));
 		else
@@ -319,7 +320,8 @@ uint64_t frame_hash_function(const struct frame *frame)
 	const char *object = frame->object ? frame->object : "";
 
 	return hash_bytes(object, strlen(object),
-			  frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol), 0)
+			  frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol),
+						     frame->function_start)
 					: function_offset(frame));
 }
 

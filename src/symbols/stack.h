@@ -15,11 +15,12 @@
 #include "symbols/reason_rules.h"
 
 struct frame {
-	const char *symbol;	 /* NULL if the address is in none */
-	const char *object;	 /* NULL if the address is in no known mapping */
-	const char *file;	 /* NULL without debug information */
-	uint64_t offset;	 /* from the symbol, else in the object, else the bare address */
-	uint64_t function_start; /* in the object, if there is no symbol but this is known; or 0 */
+	const char *symbol; /* NULL if the address is in none */
+	const char *object; /* NULL if the address is in no known mapping */
+	const char *file;   /* NULL without debug information */
+	uint64_t offset;    /* from the symbol, else in the object, else the bare address */
+	/* In the object, if the function has no name, or one that overloads may share; or 0. */
+	uint64_t function_start;
 	/*
 	 * Always set in the kernel. In a process it is 0, unless the user context
 	 * `keeps_addresses`.

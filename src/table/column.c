@@ -103,6 +103,8 @@ COLUMN_GETTER(get_cgroup, text_value(row->heaviest.overflow ? "[other]" : row->h
 static struct value get_comm(const struct row *row, struct buffer *scratch)
 {
 	(void)scratch;
+	if (!(row->fields & (BY_PID | BY_COMM)))
+		return UNKNOWN_VALUE;
 	if (row->heaviest.overflow)
 		return text_value("[other]");
 	return text_value(row->fields & (BY_COMM | BY_TID) ? row->heaviest.comm
@@ -236,7 +238,6 @@ const struct column column_comm = {
 	.help = "The name of the thread, or of the process when grouped by process",
 	.unit = UNIT_TEXT,
 	.get = get_comm,
-	.needs = BY_PID,
 	.is_key = true,
 };
 

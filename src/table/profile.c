@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/pacer.h"
+#include "symbols/callers.h"
 
 /* The row is NULL if rows are of functions, since the frames then tell it. */
 struct place_key {
@@ -100,7 +101,7 @@ static void add_to_functions(struct profile *profile, struct row *own, const str
 static const struct frame *innermost_line(const struct stack *stack)
 {
 	for (uint32_t i = 0; i < stack->count; i++) {
-		if (stack->frames[i]->file && !stack->frames[i]->is_library)
+		if (stack->frames[i]->file && frame_is_programs_own(stack->frames[i]))
 			return stack->frames[i];
 	}
 	return stack->frames[0];
@@ -124,7 +125,8 @@ void profile_add(struct profile *profile, struct row *row, const struct key *key
 static uint64_t identity_of_line(const struct frame *frame, uint32_t fields)
 {
 	if (frame->file)
-		return hash_bytes(frame->file, strlen(frame->file), frame->line);
+		return hash_bytes(frame->file, strlen(frame->file),
+				  frame_hash_function(frame) + frame->line);
 	return frame_hash_function(frame) + (hot_lines_have_offsets(fields) ? frame->offset : 0);
 }
 

@@ -24,7 +24,7 @@ uint64_t function_identity(const struct frame *frame, uint32_t fields)
 				  .object = frame->object,
 				  .offset = frame->offset };
 
-	if (!(fields & BY_UNNAMED_ADDRESS))
+	if (frame->symbol || !(fields & BY_UNNAMED_ADDRESS))
 		function.function_start = frame->function_start;
 	return frame_hash_function(&function);
 }
@@ -97,7 +97,7 @@ struct row_key row_key_of(const struct entry_type *type, const struct key *key, 
 	if (fields & BY_CULPRIT)
 		row.culprit = culprit_identity(&key->culprit);
 	/* An overflow entry has lost these, and so is a row of its own. */
-	if (fields & (BY_NAME | BY_CGROUP | BY_ADDRESS | BY_PID))
+	if (fields & (BY_NAME | BY_CGROUP | BY_ADDRESS | BY_PID | BY_COMM))
 		row.overflow = key->overflow;
 	return row;
 }

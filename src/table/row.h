@@ -41,13 +41,14 @@ struct row {
 	 * heaviest is the one with the most time.
 	 */
 	struct key heaviest;
-	uint32_t fields;       /* the enum key_field bits that are true of the whole row */
-	bool estimated;	       /* its count and total rest on samples */
-	bool is_hidden;	       /* by the query's refinement */
-	bool stack_pending;    /* the resolver has not finished with its stack */
-	bool is_busy;	       /* not all of its time is idle */
-	uint32_t capabilities; /* its history's */
-	enum reason reason;    /* of that stack, if the query asks for causes */
+	uint32_t fields;	  /* the enum key_field bits that are true of the whole row */
+	bool estimated;		  /* its count and total rest on samples */
+	bool is_hidden;		  /* by the query's refinement */
+	bool stack_pending;	  /* the resolver has not finished with its stack */
+	bool has_several_objects; /* such as locks, of which `heaviest` has one */
+	bool is_busy;		  /* not all of its time is idle */
+	uint32_t capabilities;	  /* its history's */
+	enum reason reason;	  /* of that stack, if the query asks for causes */
 	struct task_names latest_names;
 	uint64_t heaviest_ns; /* the time by which `heaviest` was chosen */
 	uint64_t culprit_ns;  /* the time of that culprit */

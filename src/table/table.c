@@ -115,6 +115,7 @@ static void add_entry(void *context, const struct key *original, const struct st
 	struct row_key row_key = row_key_of(query->history->type, key, query->fields);
 	struct row *row = table_obtain_row(table, &row_key, query->fields);
 
+	row->has_several_objects |= row->heaviest.address && row->heaviest.address != key->address;
 	labeller_add(&builder->labeller, row, key, stats, cause.reason);
 	stats_merge(&row->stats, stats);
 	row->is_busy |= !cause.is_idle;

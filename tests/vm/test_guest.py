@@ -50,9 +50,10 @@ pxtop record -o recording -a -- sh -c 'sleeper 3 600000 & seekers 500
 pxtop -i recording --format json -o recording.shown --kallsyms /proc/kallsyms
 
 echo 0 >/sys/devices/system/cpu/cpu2/online
-pxtop kwork,offcpu --format json -o hotplug -a -- sh -c '
+pxtop kwork,offcpu,cpu --format json -o hotplug -a -- sh -c '
     cd /sys/devices/system/cpu; echo 1 >cpu2/online
     kill -STOP $PPID; echo 0 >cpu3/online; echo 1 >cpu3/online; kill -CONT $PPID; sleep 2
+    taskset -c 2 phases hot 500 & taskset -c 3 phases hot 500; wait
     kill -STOP $PPID; taskset -c 2 sleeper 3 600000 & taskset -c 3 sleeper 3 600000; wait
     kill -CONT $PPID'
 
@@ -95,7 +96,8 @@ def machine(request):
 
 @pytest.fixture(scope="module")
 def guest(machine, tmp_path_factory):
-    names = ["flood", "holders", "parts", "seekers", "sleeper", "sorter", "spinners", "stuck"]
+    names = ["flood", "holders", "parts", "phases", "seekers", "sleeper", "sorter", "spinners",
+             "stuck"]
     programs = [machine.build / "tests" / "workloads" / name for name in names]
     return run_in_guest(machine, tmp_path_factory.mktemp("guest"),
                         [machine.build / "pxtop", *programs], SCRIPT)
@@ -225,6 +227,8 @@ def test_a_cpu_that_comes_online_or_comes_back_between_two_ticks_is_followed(gue
               if row["name"] in ("local_timer", "arch_timer")]
     assert 2 in {row["cpu"] for row in timers}
     assert len(through("take_nap", views(guest, "hotplug", "offcpu")[0]["direct"])) == 6
+    crunching = through("main", through("crunch", views(guest, "hotplug", "cpu")[0]["rows"]))
+    assert len({row["pid"] for row in crunching if row["samples"]}) == 2
 
 
 def test_hidden_kallsyms_is_reported_once_and_costs_only_kernel_names(guest):

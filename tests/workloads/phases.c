@@ -4,12 +4,15 @@
  *   phases cycle THREADS MS     each thread computes twice, sleeps, and queues behind a hog
  *   phases periodic HZ MS       two pieces of work, and a sleep until the next period
  *   phases serial MS            one thread works for MS, and then two for MS each
+ *   phases lull MS              it sleeps alone, and then computes while four threads wait for it
+ *   phases relay MS             three threads take turns to compute
  *   phases hot MS               never waits
  *   phases owner MS             a lock's owner computes, more of it outside the lock than inside
  *   phases stuck_owner MS       it never lets go
  *   phases producer MS          a reader waits for a writer that computes
  *   phases slow_producer MS     it writes once, and computes something else just before
  */
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -222,6 +225,48 @@ static FRAME void run_producer(long first_ns, long last_ns)
 	pthread_join(thread, NULL);
 }
 
+static void run_lull(long ns)
+{
+	pthread_t readers[4];
+
+	timed(DOZE, doze, ns);
+	pthread_mutex_lock(&ledger_lock);
+	for (int i = 0; i < 4; i++)
+		readers[i] = start_thread(reader, NULL);
+	timed(CRUNCH, crunch, ns / 2);
+	is_over = true;
+	pthread_mutex_unlock(&ledger_lock);
+	for (int i = 0; i < 4; i++)
+		pthread_join(readers[i], NULL);
+}
+
+static sem_t batons[3];
+
+static void *run_leg(void *baton)
+{
+	sem_t *next = &batons[((sem_t *)baton - batons + 1) % 3];
+
+	for (bool is_last = false; !is_last; sem_post(next)) {
+		sem_wait(baton);
+		crunch(20 * MS);
+		is_last = now_ns() >= end_ns;
+	}
+	return NULL;
+}
+
+static void run_relay(void)
+{
+	for (int i = 0; i < 3; i++)
+		sem_init(&batons[i], 0, i == 0);
+
+	pthread_t second = start_thread(run_leg, &batons[1]),
+		  third = start_thread(run_leg, &batons[2]);
+
+	run_leg(&batons[0]);
+	pthread_join(second, NULL);
+	pthread_join(third, NULL);
+}
+
 static void report(void)
 {
 	printf("{\"pid\":%d,\"phases\":{", getpid());
@@ -247,6 +292,10 @@ int main(int count, char **words)
 		run_periods(argument(count, words, 2));
 	else if (!strcmp(mode, "serial"))
 		run_serial_and_parallel(ns);
+	else if (!strcmp(mode, "lull"))
+		run_lull(ns);
+	else if (!strcmp(mode, "relay"))
+		run_relay();
 	else if (!strcmp(mode, "owner"))
 		run_owner(6 * MS, 4 * MS);
 	else if (!strcmp(mode, "stuck_owner"))

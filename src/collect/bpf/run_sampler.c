@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/thread.h"
 #include "collect/bpf/sample_timers.h"
 #include "entries/cpu.h"
 
@@ -10,6 +11,10 @@
 #define DISORDER_NS NS_PER_MS
 /* Of a wait that began less than this before the tick, the rest is not worth keeping. */
 #define LONG_BLAME_NS (20 * NS_PER_MS)
+
+#define SLOWEST_PACE 200.0
+#define FASTEST_PACE 3000.0
+#define PACE_GROWTH 1.25
 
 struct held_sample {
 	struct key key;
@@ -32,6 +37,7 @@ struct run_sampler {
 	struct context *ctx;
 	struct aggregator *aggregator;
 	struct sample_timers timers;
+	double pace; /* the samples in a second that pxtop is thought to keep up with */
 
 	/* Of this tick. */
 	VECTOR(struct held_sample) samples;
@@ -222,6 +228,20 @@ static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64
 	return per_second;
 }
 
+/* If pxtop has fallen behind, it asks for no more than it could take, and then slowly for more. */
+static double limit_to_pace(struct run_sampler *sampler, uint64_t tick_ns, double per_second)
+{
+	struct run_budget *budget = sampler->ctx->run_program.budget;
+	double taken = (double)sampler->samples.count * NS_PER_SECOND / (double)MAX(tick_ns, 1);
+
+	if (budget->has_lacked_room || sampler->aggregator->tick.losses.lost)
+		sampler->pace = MAX(taken, SLOWEST_PACE);
+	else
+		sampler->pace = MIN(sampler->pace * PACE_GROWTH, FASTEST_PACE);
+	budget->has_lacked_room = false;
+	return MIN(per_second, sampler->pace);
+}
+
 static void begin(struct source *source, uint64_t start_ns)
 {
 	struct run_sampler *sampler = (void *)source;
@@ -232,6 +252,12 @@ static void begin(struct source *source, uint64_t start_ns)
 	ctx->run_program.budget->samples_only_owners = ctx->samples_only_owners;
 	ctx->run_program.budget->has_discount = true;
 	sampler->stacks_before = ctx->stacks_of_waits;
+	/* An even share among hundreds of busy threads is too little to keep up with the samples.
+	 */
+	if (!ctx->samples_only_owners) {
+		thread_raise_priority();
+		resolver_raise_priority(ctx->resolver);
+	}
 	sample_timers_start(&sampler->timers);
 }
 
@@ -256,8 +282,9 @@ static void close_tick(struct source *source)
 	}
 	add_times(sampler);
 	add_long_blames(sampler);
-	sample_timers_adjust(&sampler->timers, tick_ns, sampler->running_ns,
-			     share_budget(sampler, tick_ns, window.end_ns));
+	sample_timers_adjust(
+		&sampler->timers, tick_ns, sampler->running_ns,
+		limit_to_pace(sampler, tick_ns, share_budget(sampler, tick_ns, window.end_ns)));
 	cpu_add_interrupts(sampler->aggregator, sampler->timers.fires);
 	aggregator_add_losses(sampler->aggregator,
 			      &(struct losses){ .lost = sampler->timers.dropped });
@@ -290,6 +317,7 @@ struct source *run_sampler_create(struct context *ctx, struct aggregator *aggreg
 
 	sampler->source = (struct source){ .type = &source_type, .fd = -1 };
 	sampler->ctx = ctx;
+	sampler->pace = FASTEST_PACE;
 	sampler->aggregator = aggregator;
 	if (sample_timers_open(&sampler->timers, ctx->run_program.scheduler, ctx->run_program.fd,
 			       error))

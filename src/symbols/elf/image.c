@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 
 #include "base/map.h"
+#include "base/text.h"
 #include "symbols/code/callees.h"
 #include "symbols/elf/debug_info.h"
 #include "symbols/elf/demangle.h"
@@ -190,10 +191,12 @@ static void name_address(struct image *image, uint64_t address, struct address_i
 	source_locations locations = { 0 };
 	uint64_t offset = address;
 	const char *symbol = symbol_table_find(&image->symbols, address, &offset);
-	uint64_t start = !symbol && info->cfi.frame
-				 ? function_starts_find(&image->function_starts, address)
-				 : 0;
+	uint64_t start = 0;
 
+	if (!symbol && info->cfi.frame)
+		start = function_starts_find(&image->function_starts, address);
+	else if (symbol && starts_with(symbol, "_Z"))
+		start = address - offset;
 	source_find(&image->debug.sources, address, &locations);
 	vector_for_each(location, &locations) {
 		const char *name = location->inlined_function ? location->inlined_function : symbol;

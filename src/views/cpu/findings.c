@@ -1,5 +1,6 @@
 /*
  * The findings of the cpu view. A thread is *busy* if it ran for most of its life in the window.
+ * All of a program's threads are, if they *relay*: one or another of them runs nearly all the time.
  * The busy threads of one program make a finding, unless that program's waits have made a large
  * one already.
  */
@@ -13,17 +14,21 @@
 #include "views/list.h"
 
 #define BUSY_PERCENT 75
+#define RELAY_PERCENT 90
 /* They must have run for a quarter of the window, and waited a quarter of that at most. */
 #define BUSY_DIVISOR 4
 
 struct thread_time {
 	uint64_t running_ns, life_ns;
+	struct program *program;
 };
 
 /* Its key is the name of the process. */
 struct program {
 	uint64_t running_ns;
-	struct thread_time busy; /* of its busy threads together */
+	double elapsed_ns;		/* in which any of its threads ran, at the least */
+	uint64_t busy_ns, busy_life_ns; /* of its busy threads together */
+	bool has_busy_thread, relays;
 	struct function_poll poll;
 };
 
@@ -68,6 +73,7 @@ static bool sum_running(struct search *search, const struct history *runs)
 				map_obtain(&search->threads, &key->tid, sizeof(key->tid),
 					   sizeof(*thread), NULL);
 
+			thread->program = program;
 			thread->running_ns += entry->total_ns;
 			program->running_ns += entry->total_ns;
 			has_candidate |= is_enough(search, program->running_ns);
@@ -101,15 +107,48 @@ static void sum_lives(struct search *search, const struct history *waits)
 	}
 }
 
-/* Where a thread's life is not known, it was no longer than the window. */
-static void keep_busy_threads(struct search *search)
+static void add_elapsed(struct search *search, const struct map *entries)
 {
+	map_for_each(const struct stats, stats, entries) {
+		const struct key *key = map_key(stats);
+
+		if (key->parallelism && !key->overflow)
+			program_of(search, key)->elapsed_ns +=
+				(double)stats->total_ns / key->parallelism;
+	}
+}
+
+static bool is_busy(const struct thread_time *thread)
+{
+	return thread->running_ns && thread->running_ns >= thread->life_ns / 100 * BUSY_PERCENT;
+}
+
+static void keep_busy_threads(struct search *search, const struct history *runs)
+{
+	struct window window = search->survey.asked->window;
+
+	/* Where a thread's life is not known, it was no longer than the window. */
 	map_for_each(struct thread_time, thread, &search->threads) {
-		if (!thread->life_ns)
-			thread->life_ns = window_length_ns(search->survey.asked->window);
+		thread->life_ns = thread->life_ns ? thread->life_ns : window_length_ns(window);
 		thread->life_ns = MAX(thread->life_ns, thread->running_ns);
-		if (!thread->running_ns ||
-		    thread->running_ns < thread->life_ns / 100 * BUSY_PERCENT)
+		if (is_busy(thread) && is_enough(search, thread->running_ns))
+			thread->program->has_busy_thread = true;
+	}
+	vector_for_each(tick, &runs->ticks) {
+		if (!tick_lies_within(tick, window))
+			continue;
+		add_elapsed(search, &tick->entries);
+		add_elapsed(search, &tick->samples);
+	}
+	/* Threads that run together are a pool at work, and relay nothing. */
+	map_for_each(struct program, program, &search->programs)
+		program->relays =
+			!program->has_busy_thread &&
+			program->elapsed_ns >=
+				(double)window_length_ns(window) / 100 * RELAY_PERCENT &&
+			(double)program->running_ns < program->elapsed_ns * SERIAL_PARALLELISM;
+	map_for_each(struct thread_time, thread, &search->threads) {
+		if (!thread->running_ns || (!is_busy(thread) && !thread->program->relays))
 			map_remove(&search->threads, thread);
 	}
 }
@@ -125,8 +164,8 @@ static void see_run(void *context, const struct key *key, const struct stats *st
 
 	struct program *program = program_of(search, key);
 
-	program->busy.running_ns += stats->total_ns;
-	program->busy.life_ns += (uint64_t)((double)stats->total_ns * (double)thread->life_ns /
+	program->busy_ns += stats->total_ns;
+	program->busy_life_ns += (uint64_t)((double)stats->total_ns * (double)thread->life_ns /
 					    (double)thread->running_ns);
 	function_poll_add(&program->poll, key->stack, stats->total_ns, stats->count);
 	memcpy(group_key.process, key->process, sizeof(group_key.process));
@@ -155,12 +194,15 @@ static void describe_group(const void *context, const struct group *group, struc
 	finding->view = &cpu_view;
 	finding->grouping = "function";
 	finding->is_of_running = true;
-	finding->is_estimated = search->is_estimated;
+	finding->is_estimated = search->is_estimated && !program->relays;
 	group_say_who(group, true, text);
-	buffer_printf(text, " %s not waiting: %s%.0f%% on a CPU",
-		      group->threads == 1 ? "is" : "are", search->is_estimated ? "~" : "",
-		      100 * (double)program->busy.running_ns /
-			      (double)MAX(program->busy.life_ns, 1));
+	buffer_printf(text, " %s not waiting: ", group->threads == 1 ? "is" : "are");
+	if (program->relays)
+		buffer_puts(text, "one or another is on a CPU nearly all the time");
+	else
+		buffer_printf(text, "%s%.0f%% on a CPU", search->is_estimated ? "~" : "",
+			      100 * (double)program->busy_ns /
+				      (double)MAX(program->busy_life_ns, 1));
 	if (!function_poll_describe(&program->poll, &functions))
 		return;
 	finding->key.stack = function_poll_stack(&program->poll);
@@ -197,7 +239,7 @@ void cpu_find(const struct view_query *asked)
 		if ((waits->capabilities & CAN_SEE_RUNS) &&
 		    !history_is_downsampled(waits, sampled.window))
 			sum_lives(&search, waits);
-		keep_busy_threads(&search);
+		keep_busy_threads(&search, runs);
 		if (search.threads.count)
 			report_busy_programs(&search, runs);
 	}

@@ -66,6 +66,12 @@ static const struct placement by_thread[] = {
 	{ 0 },
 };
 
+static const struct placement by_comm[] = {
+	{ .column = &column_comm },
+	{ .column = &where },
+	{ 0 },
+};
+
 static const struct placement by_cgroup[] = {
 	{ .column = &column_cgroup },
 	{ 0 },
@@ -75,6 +81,7 @@ static const struct grouping groupings[] = {
 	{ .name = "stack", .fields = BY_PID | BY_COMM | BY_STACK, .key_columns = by_process },
 	{ .name = "thread", .fields = BY_PID | BY_TID, .key_columns = by_thread },
 	{ .name = "process", .fields = BY_PID, .key_columns = by_process },
+	{ .name = "comm", .fields = BY_COMM, .key_columns = by_comm },
 	{ .name = "cgroup", .fields = BY_CGROUP, .key_columns = by_cgroup },
 	{ .name = "function",
 	  .fields = BY_FUNCTION,

@@ -180,41 +180,62 @@ static bool must_scale(const struct history *waits, const struct history *runs,
 		window_length_ns(sampled) < window_length_ns(waited));
 }
 
-/* Gives the held waits of one sort as much of the time as they had. Returns what is left. */
-static uint64_t share_among_waits(const struct walk *walk, bool of_idle, uint64_t left_ns)
+/*
+ * Which waits overlapped with running is not known. But while nothing runs, what the target waits
+ * for is outside it, so the waits are taken to explain that time in this order.
+ */
+enum suspect {
+	SUSPECT_OUTSIDE,      /* such as the disk, or a CPU that other programs have */
+	SUSPECT_IDLE_OUTSIDE, /* such as a timer */
+	SUSPECT_INSIDE,	      /* another thread of the target, or a CPU that those have */
+	SUSPECTS,
+};
+
+static bool awaits_own_thread(const struct walk *walk, const struct key *wait, enum reason reason)
 {
-	uint64_t waits_ns = 0;
+	const struct culprit *waker = &wait->culprit;
 
-	vector_for_each(wait, &walk->waits) {
-		if (wall_cause(&wait->key).is_idle == of_idle)
-			waits_ns += wait->stats.total_ns;
-	}
-
-	uint64_t shared_ns = MIN(left_ns, waits_ns);
-
-	vector_for_each(wait, &walk->waits) {
-		struct stats stats = wait->stats;
-
-		if (wall_cause(&wait->key).is_idle != of_idle)
-			continue;
-		stats.total_ns =
-			(uint64_t)((double)stats.total_ns * (double)shared_ns / (double)waits_ns);
-		if (stats.total_ns)
-			walk->how->visit(walk->how->context, &wait->key, &stats);
-	}
-	return left_ns - shared_ns;
+	if (waker->context == CONTEXT_TASK)
+		return find_thread(walk, &(struct key){ .pid = waker->pid, .tid = waker->tid });
+	return !waker->context && (reason == REASON_LOCK || reason == REASON_FUTEX ||
+				   reason == REASON_PARKED || reason == REASON_CHILD);
 }
 
-/*
- * By latency, the elapsed time is divided. While any thread runs, it is the running threads'. The
- * rest goes to the waits, and to idle ones only if the others are too short to explain it.
- */
+static enum suspect suspect_of(const struct walk *walk, const struct key *wait)
+{
+	struct cause cause = wall_cause(wait);
+
+	if (wait->kind == WALL_RUNNABLE)
+		return walk->mean_parallelism < SERIAL_PARALLELISM ? SUSPECT_OUTSIDE
+								   : SUSPECT_INSIDE;
+	/* The disk's own threads may be in the target, and wake it. */
+	if (wait->own != STATE_UNINTERRUPTIBLE && awaits_own_thread(walk, wait, cause.reason))
+		return SUSPECT_INSIDE;
+	return cause.is_idle ? SUSPECT_IDLE_OUTSIDE : SUSPECT_OUTSIDE;
+}
+
+/* By latency, the elapsed time is divided. While any thread runs, it is the running threads'. */
 static void add_held_waits(struct walk *walk, struct window window)
 {
 	uint64_t left_ns =
 		window_length_ns(window) - MIN(window_length_ns(window), walk->running_ns);
+	uint64_t waits_ns[SUSPECTS] = { 0 }, shared_ns[SUSPECTS];
 
-	share_among_waits(walk, true, share_among_waits(walk, false, left_ns));
+	vector_for_each(wait, &walk->waits)
+		waits_ns[suspect_of(walk, &wait->key)] += wait->stats.total_ns;
+	for (enum suspect suspect = 0; suspect < SUSPECTS; suspect++) {
+		shared_ns[suspect] = MIN(left_ns, waits_ns[suspect]);
+		left_ns -= shared_ns[suspect];
+	}
+	vector_for_each(wait, &walk->waits) {
+		enum suspect suspect = suspect_of(walk, &wait->key);
+
+		wait->stats.total_ns =
+			part_of(shared_ns[suspect],
+				(double)wait->stats.total_ns / (double)waits_ns[suspect]);
+		if (wait->stats.total_ns)
+			walk->how->visit(walk->how->context, &wait->key, &wait->stats);
+	}
 	vector_free(&walk->waits);
 }
 
@@ -238,6 +259,6 @@ void wall_walk(const struct view_query *asked, struct window window, struct esti
 	sum_sampled_runs(&walk, runs, window);
 	history_estimate(runs, window, &of_runs);
 	add_unsampled_runs(&walk);
-	map_clear(&walk.threads);
 	add_held_waits(&walk, window);
+	map_clear(&walk.threads);
 }

@@ -135,6 +135,14 @@ static const struct placement by_thread[] = {
 	{ 0 },
 };
 
+static const struct placement by_comm[] = {
+	{ .column = &column_comm },
+	{ .column = &state },
+	{ .column = &reason, .drop_order = 3 },
+	{ .column = &where, .drop_order = 2 },
+	{ 0 },
+};
+
 static const struct placement by_state[] = {
 	{ .column = &state },
 	{ .column = &where, .drop_order = 2 },
@@ -157,6 +165,7 @@ static const struct grouping groupings[] = {
 	  .layout = &function_layout },
 	{ .name = "thread", .fields = BY_PID | BY_TID | BY_KIND, .key_columns = by_thread },
 	{ .name = "process", .fields = BY_PID | BY_KIND, .key_columns = by_process },
+	{ .name = "comm", .fields = BY_COMM | BY_KIND, .key_columns = by_comm },
 	{ .name = "state", .fields = BY_KIND, .key_columns = by_state },
 	{ .name = "cgroup", .fields = BY_CGROUP | BY_KIND, .key_columns = by_cgroup },
 	{ 0 },
@@ -189,6 +198,7 @@ static void walk_paths(struct path_builder *builder, const struct row *row)
 	path_add_group(builder, row);
 	path_add_stack(builder, row);
 	path_add_label(builder, labels[row->heaviest.kind]);
+	builder->path.ends_in_kind = true;
 	path_end(builder, row->stats.total_ns, 0);
 }
 
@@ -205,9 +215,14 @@ static void summarise(const struct view_data *data, const struct table *table, s
 	}
 	vector_for_each(row, &table->rows)
 		total_ns[(*row)->heaviest.kind] += (*row)->stats.total_ns;
-	for (const struct kind_name *each = states; each->name; each++)
-		buffer_printf(out, "%s%s%s %s", each == states ? "" : ", ", mark,
+	for (const struct kind_name *each = states; each->name; each++) {
+		/* Without wake-ups, only preemptions are known to be runnable. */
+		bool is_bound = each->kind == WALL_RUNNABLE &&
+				!(table->summary.capabilities & CAN_SEE_WAKE_UPS);
+
+		buffer_printf(out, "%s%s%s %s", each == states ? "" : ", ", is_bound ? ">" : mark,
 			      format_duration(total_ns[each->kind]).text, each->name);
+	}
 }
 
 /* It is given offcpu's entries. */

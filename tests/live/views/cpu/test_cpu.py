@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections import Counter
 
 import pytest
@@ -205,3 +206,30 @@ def test_stacks_that_differ_only_in_their_callers_are_not_taken_for_each_other()
     view, _ = measure("cpu", "--", "sh", "-c", 'echo 1500 | "$0" varied', *workload("gauge"))
     rows = through("sum_gaps", view["rows"])
     assert total(rows, "samples") > 300 and len(rows) > 0.95 * total(rows, "samples")
+
+
+def test_by_latency_a_lull_is_the_sleepers_and_not_that_of_waits_for_a_running_owner():
+    view, truth = measure("wall", "--weight", "latency", "--", *workload("phases", "lull", 400))
+    assert total(through("doze", view["rows"])) == pytest.approx(
+        truth["phases"]["doze"]["wall_ns"], rel=0.1)
+
+
+def test_work_that_moves_from_thread_to_thread_is_a_finding():
+    (snapshot,), _ = snapshots("cpu", "--", *workload("phases", "relay", 800))
+    text = snapshot["findings"][0]["text"]
+    assert text.startswith("3 threads of phases are not waiting") and "crunch" in text
+
+
+def test_overloads_have_a_row_each(tmp_path):
+    (tmp_path / "sums.cc").write_text("""
+        volatile long sink;
+        [[gnu::noinline]] void add(int count) { while (count--) sink += 1; }
+        [[gnu::noinline]] void add(long count) { while (count--) sink += 2; }
+        int main() { add(100000000); add(100000000L); }""")
+    subprocess.run(["g++", "-O1", "-o", "sums", "sums.cc"], cwd=tmp_path, check=True)
+    view, _ = measure("cpu", "--group-by", "function", "--", tmp_path / "sums")
+    assert [row["function"] for row in view["rows"][:2]] == ["add", "add"]
+
+
+def test_a_command_does_not_inherit_pxtops_priority():
+    assert run("cpu", "-o", "/dev/null", "--", "nice").stdout == f"{os.nice(0)}\n"
