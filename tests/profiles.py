@@ -59,7 +59,7 @@ def top_ten_errors(ours, theirs):
     and pxtop the public one. So a name that pxtop lacks is matched by one that perf lacks."""
     def error(function, share):
         aliases = [own for own in ours if own[0] == function[0] and own not in theirs]
-        return min((abs(ours[own] - share) for own in ([function] if function in ours else aliases)),
-                   default=share)
+        candidates = [function] if function in ours else aliases
+        return min((abs(ours[own] - share) for own in candidates), default=share)
 
     return {function: error(function, share) for function, share in theirs.most_common(10)}

@@ -19,13 +19,15 @@ def examine(name: str, pid: int, load: list, directory: Path) -> None:
     during = ["--", *words(load)]
     live, _ = measure("cpu", "-p", pid, *during)
     perf = Perf(newer_perf(), directory)
-    perf.run("record -q -o perf.data -e cpu-clock -F 499 --call-graph dwarf,32768 -p", pid, *during)
+    perf.run("record -q -o perf.data -e cpu-clock -F 499 --call-graph dwarf,32768 -p", pid,
+             *during)
     ours = own_shares(read_view(directory, "cpu", "--group-by", "function"))
     errors = top_ten_errors(ours, perf_shares(perf))
+    aliases = [function for path, function in errors if (path, function) not in ours]
     print(f"{name}: {whole_percent(live):.1f}% of the running time has a whole stack, and "
           f"{whole_percent(read_view(directory, 'cpu')):.1f}% in perf's file; the top ten "
           f"differ from perf report's by at most {max(errors.values()):.2f} points, and "
-          f"{[name for path, name in errors if (path, name) not in ours]} have another name", flush=True)
+          f"{aliases} have another name", flush=True)
 
 
 def postgres(directory: Path) -> None:

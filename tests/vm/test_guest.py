@@ -254,8 +254,10 @@ def test_two_capabilities_are_enough_and_integrity_lockdown_takes_nothing(guest,
 
 
 @pytest.mark.parametrize("name, source", [("paranoid", "bpf"), ("confidentiality", "perf")])
-def test_where_one_source_is_forbidden_the_other_gives_every_view(guest, name, source):
+def test_where_one_source_is_forbidden_the_other_gives_every_view_that_it_can(guest, name, source):
     shown = tried(guest, name)
+    if source == "bpf":
+        assert "perf_event_paranoid" in shown.pop("cpu")["unavailable"]
     assert {view["source"] for view in shown.values()} == {source}
     assert len(shown["offcpu"]["direct"]) == 2 and shown["kwork"]["rows"]
 
