@@ -47,7 +47,7 @@ static void adopt(struct view_data *data, struct source *source)
 /* Its source begins again. */
 static void make_whole(struct view_data *data)
 {
-	if (!data->is_partial)
+	if (!data->source || !data->is_partial)
 		return;
 	data->is_partial = false;
 	data->began = false;

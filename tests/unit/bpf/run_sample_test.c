@@ -25,7 +25,7 @@ static int set_up(void **state)
 
 struct sent {
 	uint64_t samples, weight_ns, blames;
-	const struct blame_record *blame;
+	struct blame_record blame;
 };
 
 static struct sent what_was_sent(void)
@@ -40,7 +40,7 @@ static struct sent what_was_sent(void)
 			sent.weight_ns += run->end_ns - run->start_ns;
 		} else if (run->kind == RECORD_BLAME) {
 			sent.blames++;
-			sent.blame = *record;
+			sent.blame = *(const struct blame_record *)*record;
 		}
 	}
 	return sent;
@@ -79,8 +79,8 @@ TEST(a_sample_is_blamed_once_for_a_wait_that_began_before_it)
 	struct sent sent = what_was_sent();
 
 	assert_int_equal(sent.blames, 1);
-	assert_int_equal(sent.blame->tid, other->pid);
-	assert_int_equal(sent.blame->since_ns, ORIGIN + 10 * US);
+	assert_int_equal(sent.blame.tid, other->pid);
+	assert_int_equal(sent.blame.since_ns, ORIGIN + 10 * US);
 }
 
 TEST(a_sample_of_another_thread_or_from_before_the_wait_is_not_blamed)
