@@ -14,9 +14,9 @@ from harness import BUILD, ENVIRONMENT, PXTOP, SOURCE, running, words, workload
 from meter import ROUNDS, Meter, ratio, spread
 from peers import newer_perf
 
-SECONDS, SETTLE_SECONDS = 5, 1.2
-# About pxtop's mean over such a run.
-HZ = 1500
+# The warm-up lets a tool load its symbols. pxtop keeps one rate for about as long as both.
+WARM_UP_SECONDS, SECONDS, SETTLE_SECONDS = 1, 4, 1.2
+HZ = 1618
 
 
 def profile() -> list:
@@ -68,13 +68,17 @@ def measure(name: str, tool: list, gauge: subprocess.Popen) -> dict[str, float]:
                               stdout=out, stderr=subprocess.DEVNULL,
                               env={**ENVIRONMENT, "HOME": scratch}) as process:
             time.sleep(SETTLE_SECONDS)
+            gaps_ns(gauge, WARM_UP_SECONDS)
+            time.sleep(SETTLE_SECONDS)
             before_ns = Meter(process.pid).cpu_ns()
             taken_ns = gaps_ns(gauge, SECONDS) - alone_ns
             time.sleep(SETTLE_SECONDS)
             own_ns = Meter(process.pid).cpu_ns() - before_ns
             process.send_signal(signal.SIGINT)
         samples = profile_samples(directory) if name == "profile" else pxtop_samples(directory)
-        amounts = {"ns": taken_ns + own_ns, "ns of the target": taken_ns}
+        whole_run = (WARM_UP_SECONDS + SECONDS) / SECONDS
+        amounts = {"ns": (taken_ns + own_ns) * whole_run, "ns of the target": taken_ns * whole_run,
+                   "ns of its own threads": own_ns * whole_run}
         if "record" in name:
             amounts["bytes"] = (directory / "perf.data").stat().st_size
         if name == "perf record":
@@ -93,7 +97,7 @@ def compare(scene: str, load: list, tools: dict[str, list]) -> None:
         print(f"{scene}: {name}")
         ours = costs["pxtop record" if "record" in name else "pxtop"]
         for unit, amounts in by_unit.items():
-            is_compared = unit in ours and by_unit is not ours
+            is_compared = unit in ours and by_unit is not ours and min(amounts) > 0
             print(f"  {spread(amounts)} {unit}"
                   + (f"; pxtop's ratio {ratio(ours[unit], amounts)}" if is_compared else ""))
 
