@@ -25,7 +25,7 @@ def spiky(terminal, tmp_path):
 
 
 def test_the_flame_graph_zooms_searches_and_inverts(terminal):
-    terminal.resize(120, 30)
+    terminal.resize(121, 30)  # at which the frame that is searched for has no column
     terminal.start("lock", "--demo")
     terminal.press("f")
     terminal.shows(r"^▏cache_lookup(.|\n)*^▏worker.*\n▏all.*\n8.04 s, 100.0%: all")
