@@ -96,6 +96,7 @@ COLUMN_GETTER(get_open, number_value(row->stats.open))
 COLUMN_GETTER(get_estimated, number_value(row->estimated))
 COLUMN_GETTER(get_sampled, number_value(row->stats.sampled))
 COLUMN_GETTER(get_at_least, number_value(row->stats.seen.max_began_before_tracing))
+COLUMN_GETTER(get_idle, number_value(!row->is_busy))
 COLUMN_GETTER(get_pid, row->heaviest.overflow ? UNKNOWN_VALUE : number_value(row->heaviest.pid))
 COLUMN_GETTER(get_tid, row->heaviest.overflow ? UNKNOWN_VALUE : number_value(row->heaviest.tid))
 COLUMN_GETTER(get_cgroup, text_value(row->heaviest.overflow ? "[other]" : row->heaviest.cgroup))
@@ -248,5 +249,23 @@ const struct column column_cgroup = {
 	.unit = UNIT_TEXT,
 	.get = get_cgroup,
 	.needs = BY_CGROUP,
+	.is_key = true,
+};
+
+const struct column column_idle = {
+	.name = "idle",
+	.title = "IDLE",
+	.help = "In all of this time, the thread had nothing to do",
+	.unit = UNIT_FLAG,
+	.get = get_idle,
+};
+
+const struct column column_waker = {
+	.name = "waker",
+	.title = "WAKER",
+	.help = "The thread or interrupt that ended most of this time",
+	.unit = UNIT_TEXT,
+	.get = get_culprit,
+	.is_culprit = true,
 	.is_key = true,
 };

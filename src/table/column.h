@@ -81,7 +81,7 @@ const char *missing_stack_label(const struct row *row);
 /* Columns that mean the same in every view. */
 extern const struct column column_count, column_total, column_avg, column_max, column_p50,
 	column_p99, column_open, column_estimated, column_sampled, column_at_least, column_pid,
-	column_tid, column_comm, column_cgroup;
+	column_tid, column_comm, column_cgroup, column_idle, column_waker;
 
 /* Getters of the row's heaviest culprit, and of where it was. */
 struct value get_culprit(const struct row *row, struct buffer *scratch);

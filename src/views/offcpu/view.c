@@ -47,7 +47,6 @@ static struct value get_runnable(const struct row *row, struct buffer *scratch)
 }
 
 COLUMN_GETTER(get_reason, text_value(reason_name(row->reason)))
-COLUMN_GETTER(get_idle, number_value(!row->is_busy))
 COLUMN_GETTER(get_state, text_value(kind_name(states, row->heaviest.kind)))
 
 static const struct column state = {
@@ -80,30 +79,12 @@ static const struct column reason = {
 	.is_key = true,
 };
 
-static const struct column idle = {
-	.name = "idle",
-	.title = "IDLE",
-	.help = "In all of this time, the thread had nothing to do",
-	.unit = UNIT_FLAG,
-	.get = get_idle,
-};
-
 static const struct column runnable = {
 	.name = "runnable",
 	.title = "RUNNABLE",
 	.help = "The part of the total that was spent on a run queue",
 	.unit = UNIT_DURATION,
 	.get = get_runnable,
-};
-
-static const struct column waker = {
-	.name = "waker",
-	.title = "WAKER",
-	.help = "The thread or interrupt that ended most of this time",
-	.unit = UNIT_TEXT,
-	.get = get_culprit,
-	.is_culprit = true,
-	.is_key = true,
 };
 
 static const struct column woken_in = {
@@ -119,7 +100,7 @@ static const struct column *const columns[] = {
 	&column_pid,	  &column_tid,	 &column_comm,	&column_cgroup,	   &state,
 	&where,		  &column_count, &column_total, &column_avg,	   &column_max,
 	&column_p50,	  &column_p99,	 &column_open,	&column_estimated, &column_sampled,
-	&column_at_least, &reason,	 &idle,		&runnable,	   &waker,
+	&column_at_least, &reason,	 &column_idle,	&runnable,	   &column_waker,
 	&woken_in,	  NULL,
 };
 
@@ -139,7 +120,7 @@ static const struct placement by_process[] = {
 	{ .column = &column_comm },
 	{ .column = &state, .drop_order = 5 },
 	{ .column = &reason, .drop_order = 1 },
-	{ .column = &waker, .drop_order = 9 },
+	{ .column = &column_waker, .drop_order = 9 },
 	{ .column = &where },
 	{ 0 },
 };
@@ -150,7 +131,7 @@ static const struct placement by_thread[] = {
 	{ .column = &column_comm },
 	{ .column = &state, .drop_order = 1 },
 	{ .column = &reason, .drop_order = 3 },
-	{ .column = &waker, .drop_order = 9 },
+	{ .column = &column_waker, .drop_order = 9 },
 	{ .column = &where, .drop_order = 2 },
 	{ 0 },
 };
@@ -162,7 +143,7 @@ static const struct placement by_reason[] = {
 };
 
 static const struct placement by_waker[] = {
-	{ .column = &waker },
+	{ .column = &column_waker },
 	{ .column = &reason, .drop_order = 3 },
 	{ .column = &woken_in, .drop_order = 1 },
 	{ 0 },

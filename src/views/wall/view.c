@@ -38,7 +38,6 @@ static enum tone tone_of_state(const struct row *row)
 COLUMN_GETTER(get_state, text_value(kind_name(states, row->heaviest.kind)))
 COLUMN_GETTER(get_reason,
 	      text_value(row->heaviest.kind == WALL_BLOCKED ? reason_name(row->reason) : NULL))
-COLUMN_GETTER(get_idle, number_value(!row->is_busy))
 
 static const struct column state = {
 	.name = "state",
@@ -72,24 +71,6 @@ static const struct column reason = {
 	.is_key = true,
 };
 
-static const struct column idle = {
-	.name = "idle",
-	.title = "IDLE",
-	.help = "In all of this time, the thread had nothing to do",
-	.unit = UNIT_FLAG,
-	.get = get_idle,
-};
-
-static const struct column waker = {
-	.name = "waker",
-	.title = "WAKER",
-	.help = "The thread or interrupt that ended most of this time",
-	.unit = UNIT_TEXT,
-	.get = get_culprit,
-	.is_culprit = true,
-	.is_key = true,
-};
-
 static const struct column *const columns[] = {
 	&column_pid,
 	&column_tid,
@@ -105,8 +86,8 @@ static const struct column *const columns[] = {
 	&column_self,
 	&column_share,
 	&column_estimated,
-	&idle,
-	&waker,
+	&column_idle,
+	&column_waker,
 	NULL,
 };
 
