@@ -13,6 +13,7 @@
 #include "ui/timeline.h"
 
 #define PAGE_DIRECT_LIMIT 1000
+#define LOW_PANE_LINES 5
 #define TITLE_MARGIN 4 /* the rule before a title, and the blanks around it */
 
 static void add_frame(line_list *lines, const struct frame *frame)
@@ -214,7 +215,11 @@ static void draw_culprit(const struct view *view, const struct row *row, struct 
 	const char *clause = format_culprit_heading(&heading, view, culprit);
 	line_list lines = { 0 };
 
-	add_culprits_run(&lines, row, area.width);
+	/* In a low pane it gets one line, so that some of the culprit's stack still shows. */
+	if (row->culprit_ran_in && area.height <= LOW_PANE_LINES)
+		lines_add(&lines, STYLE_STRONG, "ran in %s", row->culprit_ran_in);
+	else
+		add_culprits_run(&lines, row, area.width);
 	if (clause) {
 		size_t width = heading.size + strlen(", ") + strlen(clause) + TITLE_MARGIN;
 
