@@ -93,8 +93,11 @@ check-files: all
 	$(pytest) $(srcdir)/tests/files
 
 # Unless tests are picked, those that time nothing run in two lanes at once.
-first_lane = $(srcdir)/tests/ui $(addprefix $(srcdir)/tests/live/,session/test_batch.py \
-	session/test_errors.py export/test_fleet.py)
+# The screens of findings are not among them, since a neighbour changes what is found.
+first_lane = $(filter-out %/test_profile_screen.py %/test_threads_screen.py, \
+		$(wildcard $(srcdir)/tests/ui/test_*.py)) \
+	$(addprefix $(srcdir)/tests/live/,session/test_batch.py session/test_errors.py \
+		export/test_fleet.py)
 second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.py no_tables.py \
 	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py) \
 	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py)
@@ -106,8 +109,8 @@ check-first-lane check-second-lane: check-%-lane:
 check-live: all $(workloads) tests/pxtop-oncpu
 	$(if $(PYTEST_FLAGS),,$(MAKE) check-first-lane check-second-lane)
 	$(AWAIT_QUIET)
-	$(pytest) $(srcdir)/tests/live \
-		$(if $(PYTEST_FLAGS),$(srcdir)/tests/ui,$(addprefix --ignore=,$(first_lane) $(second_lane)))
+	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui \
+		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=,$(first_lane) $(second_lane)))
 
 KERNELS = linux-image-amd64 linux-image-rt-amd64 linux-image-6.12-amd64
 check-vm: all $(workloads)
