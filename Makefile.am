@@ -83,7 +83,7 @@ tests_fuzz_reader_LDFLAGS = -fsanitize=fuzzer
 pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 
 .PHONY: check-first-lane check-second-lane \
-	workloads check-unit check-files check-live check-vm check-arm64 deb bench fuzzers lint
+	workloads check-unit check-files check-live check-vm check-arm64 deb bench score fuzzers lint
 workloads: $(workloads)
 
 check-unit: $(unit_tests)
@@ -109,7 +109,7 @@ check-first-lane check-second-lane: check-%-lane:
 check-live: all $(workloads) tests/pxtop-oncpu
 	$(if $(PYTEST_FLAGS),,$(MAKE) check-first-lane check-second-lane)
 	$(AWAIT_QUIET)
-	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui \
+	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui $(srcdir)/tests/incidents \
 		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=,$(first_lane) $(second_lane)))
 
 KERNELS = linux-image-amd64 linux-image-rt-amd64 linux-image-6.12-amd64
@@ -141,7 +141,7 @@ dist-hook:
 
 # What the tests download and build.
 distclean-local:
-	rm -rf arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 waits
+	rm -rf arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 servers waits
 
 CLEANFILES += pxtop_*.deb
 deb: all
@@ -153,6 +153,11 @@ tests/bench/floor.bpf.o: tests/bench/floor.bpf.c
 
 bench: all $(workloads) tests/bench/floor.bpf.o
 	PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/bench.py $(BENCH)
+
+RUNS = 20
+score: all $(workloads)
+	PXTOP_BUILD=$(abs_builddir) PYTHONPATH=$(abs_srcdir)/tests \
+		$(PYTHON) -B $(srcdir)/tests/incidents/score.py $(RUNS) $(INCIDENTS)
 
 fuzzers: $(BUILT_SOURCES)
 	$(MAKE) $(EXTRA_PROGRAMS)

@@ -9,7 +9,6 @@
 #include "helpers.bpf.h"
 #include "kernel.h"
 
-#define READ_ONCE(field) (*(const volatile __typeof__(field) *)&(field))
 #define WRITE_ONCE(field, value) (*(volatile __typeof__(field) *)&(field) = (value))
 /* Keeps a seldom-run function out of the hot path, whose cache lines are most often cold. */
 #define OUT_OF_LINE __attribute__((noinline, unused))

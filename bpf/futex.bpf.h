@@ -3,14 +3,7 @@
 
 #include "futex_classify.bpf.h"
 #include "futex_identity.bpf.h"
-
-extern uint32_t LINUX_KERNEL_VERSION __kconfig;
-
-/* TASK_FREEZABLE exists since Linux 6.1. Before that, any sleep may be freezable. */
-static __always_inline bool may_be_freezable(unsigned int state)
-{
-	return LINUX_KERNEL_VERSION < KERNEL_VERSION(6, 1, 0) || (state & TASK_FREEZABLE);
-}
+#include "task_state.bpf.h"
 
 /*
  * A cheap test that spares most other waits a helper call. A futex wait is interruptible, and

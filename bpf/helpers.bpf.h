@@ -6,6 +6,8 @@
 
 #include <linux/bpf.h>
 
+#define READ_ONCE(field) (*(const volatile __typeof__(field) *)&(field))
+
 #ifdef __bpf__
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

@@ -6,13 +6,8 @@
 #pragma once
 
 #include "collector.bpf.h"
+#include "task_state.bpf.h"
 #include "tasks.h"
-
-static __always_inline bool is_in_iowait(const struct task_struct *task)
-{
-	// NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): libbpf's macro covers each size
-	return BPF_CORE_READ_BITFIELD(task, in_iowait);
-}
 
 /* Every other wait for I/O is uninterruptible. */
 static __always_inline bool awaits_completions(const struct task_struct *task, uint32_t state)

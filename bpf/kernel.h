@@ -140,18 +140,31 @@ typedef struct {
 } atomic64_t;
 
 struct inode {
+	unsigned short i_mode;
+	uint32_t i_rdev;
+	struct super_block *i_sb;
+	struct file_lock_context *i_flctx;
 	uint64_t i_ino;
 	atomic64_t i_sequence;
 	struct rw_semaphore i_rwsem;
 	struct address_space i_data;
 };
 
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
 struct file {
+	unsigned int f_mode;
+	struct path f_path;
+	void *private_data;
 	struct inode *f_inode;
 };
 
 struct vm_area_struct {
 	unsigned long vm_start, vm_end, vm_pgoff, vm_flags;
+	struct mm_struct *vm_mm;
 	struct file *vm_file;
 };
 
@@ -197,6 +210,13 @@ struct task_io_accounting {
 	uint64_t read_bytes, write_bytes; /* with CONFIG_TASK_IO_ACCOUNTING */
 };
 
+/* What is left here of threads that have exited, and of children that were waited for. */
+struct signal_struct {
+	uint64_t cutime, cstime;
+	unsigned long long sum_sched_runtime;
+	struct task_io_accounting ioac;
+};
+
 struct thread_info {
 	uint32_t cpu;
 };
@@ -223,6 +243,9 @@ struct task_struct {
 	char comm[16];
 	struct rt_mutex_waiter *pi_blocked_on;
 	struct css_set *cgroups;
+	struct nameidata *nameidata;
+	struct files_struct *files;
+	struct signal_struct *signal;
 	struct sighand_struct *sighand;
 	struct restart_block restart_block;
 	struct io_uring_task *io_uring; /* with CONFIG_IO_URING */

@@ -80,7 +80,7 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 		storage->holder = holder_of((uint64_t)lock, lock_type(flags));
 	}
 	/* A wait outside the filters keeps its slot, with no start, so that its end is expected. */
-	if (wait && !wait->open && passes_filters(task, bpf_get_smp_processor_id()))
+	if (wait && !wait->open && passes_filters(task, storage, bpf_get_smp_processor_id()))
 		wait->open = open_word(bpf_ktime_get_ns(), 0);
 	return 0;
 }

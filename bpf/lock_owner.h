@@ -21,6 +21,7 @@ struct attribution {
 	uint64_t lock; /* its address, or a futex's identity; 0 for none */
 	uint64_t woken_ns;
 	struct interval held; /* by the owner, within the wait */
+	uint64_t hold_ns; /* of the thread that woke it, if that got the lock by a hand-off; or 0 */
 	struct culprit_record owner;
 	uint32_t value;	 /* that the task expected in the futex word */
 	bool is_of_lock; /* by the wait's end, the futex was known to be a lock */
@@ -62,6 +63,7 @@ SHARED_INLINE void attribution_begin(struct attribution *attribution, uint64_t l
 {
 	attribution->lock = lock;
 	attribution->woken_ns = attribution->held.start_ns = attribution->held.end_ns = 0;
+	attribution->hold_ns = 0;
 	attribution->owner.context = CONTEXT_UNKNOWN;
 	attribution->is_of_lock = attribution->is_queued = false;
 }
@@ -152,6 +154,7 @@ SHARED_INLINE bool attribute_release(struct attribution *attribution, struct int
 		struct interval earlier = overlap(releaser->held, wait);
 
 		held.start_ns = releaser->woken_ns;
+		attribution->hold_ns = length_ns(held);
 		if (length_ns(earlier) > length_ns(attribution->held)) {
 			attribution->held = earlier;
 			attribution->owner = releaser->owner;

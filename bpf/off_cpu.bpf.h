@@ -4,6 +4,11 @@
 #include "io_uring.bpf.h"
 #include "waker.bpf.h"
 
+/* It walks the kernel's own files and sockets, so the unit tests have a stand-in. */
+#ifdef __bpf__
+#include "object_hooks.bpf.h"
+#endif
+
 MAPPED_ARRAY(cpus, struct sched_cpu);
 MAPPED_ARRAY(counter_tables, struct futex_counter);
 
@@ -23,21 +28,6 @@ static __always_inline struct user_sample *scratch_for(enum scratch use)
 	uint32_t cpu = use == SCRATCH_OF_ITERATOR ? 0 : bpf_get_smp_processor_id();
 
 	return array_at(&samples, use * cpu_count + cpu);
-}
-
-static __always_inline enum wait_state classify_state(const struct task_struct *task,
-						      unsigned int state)
-{
-	if (!state)
-		return STATE_PREEMPTED;
-	if (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN))
-		return STATE_STOPPED;
-	if ((state & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT)) && !(state & TASK_NOLOAD))
-		return STATE_UNINTERRUPTIBLE;
-	/* The freezer of cgroup v2 parks a task in an ordinary sleep. */
-	if (may_be_freezable(state) && (task->jobctl & JOBCTL_TRAP_FREEZE))
-		return STATE_STOPPED;
-	return STATE_SLEEPING;
 }
 
 /*
@@ -129,8 +119,10 @@ static __always_inline void describe_off_cpu(struct wait_record *wait, enum reco
 	wait->label.holder = storage->futex.holder;
 	if ((word & OPEN_STATE) != STATE_PREEMPTED && storage->woken_ns)
 		wait->waker = storage->waker;
-	if (storage->futex.identity == storage->attribution.lock)
+	if (storage->futex.identity == storage->attribution.lock) {
 		wait->owner = storage->attribution.owner;
+		wait->hold_ns = storage->attribution.hold_ns;
+	}
 }
 
 /*
@@ -151,10 +143,17 @@ static __always_inline bool should_time_wait(const struct task_storage *storage,
 	return READ_ONCE(sched_control.all_since_ns) || futex->identity || storage->has_held_lock;
 }
 
+/* A task that was added to the target has no time from before then. */
+static __always_inline uint64_t traced_since(const struct task_storage *storage, uint64_t since_ns)
+{
+	return since_ns && storage->followed_ns > since_ns ? storage->followed_ns : since_ns;
+}
+
 /* Whether the task is older than the timing of all waits, and no run of it has been timed yet. */
 static __always_inline bool ran_from_start(const struct task_storage *storage, uint64_t since_ns)
 {
-	return !READ_ONCE(storage->run.on_cpu) && storage->born_ns < since_ns;
+	return !READ_ONCE(storage->run.on_cpu) &&
+	       storage->born_ns < traced_since(storage, since_ns);
 }
 
 /*
@@ -167,7 +166,7 @@ static OUT_OF_LINE uint64_t word_before_first_run(const struct task_struct *task
 	uint64_t since_ns = READ_ONCE(sched_control.all_since_ns);
 
 	if (!since_ns || storage->born_ns < since_ns || task->nvcsw || task->nivcsw ||
-	    !passes_filters(task, task->thread_info.cpu))
+	    !passes_filters(task, storage, task->thread_info.cpu))
 		return 0;
 	return open_word(storage->born_ns, STATE_PREEMPTED);
 }

@@ -92,7 +92,8 @@ int on_timer(void *context)
 	struct run_sampling *sampling = &cpu->sampling;
 
 	sampling->fires++;
-	sampling->runs_target = storage && passes_filters(task, bpf_get_smp_processor_id());
+	sampling->runs_target =
+		storage && passes_filters(task, storage, bpf_get_smp_processor_id());
 	if (!storage || !sampling->runs_target ||
 	    (run_budget.samples_only_owners && !storage->has_held_lock))
 		return 0;

@@ -84,13 +84,13 @@ static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct
 				       struct clocks clocks)
 {
 	uint64_t now = clocks.now, since_ns = READ_ONCE(sched_control.all_since_ns);
-	bool passes = passes_filters(task, bpf_get_smp_processor_id());
+	bool passes = passes_filters(task, storage, bpf_get_smp_processor_id());
 
 	/* A wait is still open if no hook saw the task come back. */
 	if (open_start_ns(storage->open))
 		cpu->common.unmatched++;
 	if (passes && ran_from_start(storage, since_ns))
-		storage->run.on_cpu = stopwatch_start(0, since_ns);
+		storage->run.on_cpu = stopwatch_start(0, traced_since(storage, since_ns));
 	stop_running(&storage->run, task, clocks);
 	if (state & TASK_DEAD)
 		flush_at_exit(cpu, task, storage);
@@ -125,7 +125,7 @@ static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct 
 	uint64_t start_ns = open_start_ns(word);
 
 	if (READ_ONCE(sched_control.all_since_ns) &&
-	    passes_filters(task, bpf_get_smp_processor_id())) {
+	    passes_filters(task, storage, bpf_get_smp_processor_id())) {
 		start_running(&storage->run, task, clocks);
 		cpu->sampling.runs_target = true;
 	}
@@ -140,11 +140,12 @@ static OUT_OF_LINE void send_waker(void *context, struct culprit_record *waker, 
 {
 	struct user_sample *sample = scratch_for(SCRATCH_OF_WAKERS);
 	struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_storage *storage = storage_of(task);
 
 	if (sample)
 		send_waker_stack(context, sample, waker,
-				 storage_of(task) && in_cgroup(task, settings.cgroup_hierarchy,
-							       settings.cgroup_id),
+				 storage && is_in_target(task, storage, settings.cgroup_hierarchy,
+							 settings.cgroup_id),
 				 now);
 }
 
@@ -210,6 +211,9 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	    should_sample_wait(cpu, storage, now - start_ns, now) &&
 	    wants_waker_stack(woken, storage, now - start_ns, now))
 		send_waker(ctx, &storage->waker, now);
+	if (storage->waker.context == CONTEXT_SOFTIRQ &&
+	    (storage->draw.is_sampled || (storage->open & OPEN_STACK_SENT)))
+		note_sender(storage, task);
 	if (cpu && start_ns && cpu->sampling.time_ns > start_ns)
 		blame_samples(&cpu->sampling, storage, start_ns, lock_start_ns);
 	if (lock_start_ns)

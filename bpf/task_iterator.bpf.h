@@ -68,11 +68,12 @@ static __always_inline void backfill_wait(struct task_struct *task, struct task_
 /* Opens a wait or a run for a task that has not switched since counting began. */
 static __always_inline void backfill_task(struct task_struct *task, struct task_storage *storage)
 {
-	uint64_t all_since_ns = sched_control.all_since_ns;
+	uint64_t all_since_ns = traced_since(storage, sched_control.all_since_ns);
 	uint64_t since_ns = all_since_ns;
 
 	if (!all_since_ns)
-		since_ns = storage->has_held_lock ? iterator_control.until_ns : control.start_ns;
+		since_ns = storage->has_held_lock ? iterator_control.until_ns
+						  : traced_since(storage, control.start_ns);
 
 	if (task->exit_state ||
 	    (READ_ONCE(storage->open) && !ran_from_start(storage, all_since_ns)))
@@ -83,7 +84,7 @@ static __always_inline void backfill_task(struct task_struct *task, struct task_
 						    word_before_first_run(task, storage));
 		return;
 	}
-	if (!passes_filters(task, task->thread_info.cpu)) {
+	if (!passes_filters(task, storage, task->thread_info.cpu)) {
 		__sync_val_compare_and_swap(&storage->open, 0, OPEN_IGNORED);
 		return;
 	}
@@ -164,6 +165,7 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 
 	describe_off_cpu(&kernel->wait, RECORD_STACK, task, storage, word, bpf_ktime_get_ns());
 	take_kernel_stack(kernel, task);
+	send_object(&kernel->wait, task, storage, cpu_count);
 
 	uint64_t size = readable ? copy_user_stack(sample, task, false) : 0;
 

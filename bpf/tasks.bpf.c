@@ -26,6 +26,8 @@ int32_t own_tgid;
 
 /* Once this is set, only forks mark tasks: a listed pid may have been reused by another process. */
 bool complete;
+/* While it is set, the iterator adds this process and its descendants to the target. */
+uint32_t followed_pid;
 uint64_t failures; /* tasks whose storage could not be allocated */
 
 struct {
@@ -66,7 +68,7 @@ static __always_inline bool descends_from_listed(const struct task_struct *task)
 
 		if (!number)
 			break;
-		if (is_listed(number, false))
+		if (followed_pid ? number == followed_pid : is_listed(number, false))
 			return true;
 		task = BPF_CORE_READ(task, real_parent, group_leader);
 	}
@@ -78,7 +80,7 @@ static __always_inline bool descends_from_listed(const struct task_struct *task)
  * allocate.
  */
 static __always_inline struct task_storage *mark_task(struct task_struct *task, bool inherited,
-						      uint32_t program)
+						      uint32_t program, uint64_t followed_ns)
 {
 	struct task_storage *initial = bpf_map_lookup_elem(&initial_storage, &program);
 	uint32_t tid = pid_in_own_namespace(task);
@@ -96,6 +98,7 @@ static __always_inline struct task_storage *mark_task(struct task_struct *task, 
 	initial->namespace = BPF_CORE_READ(namespace, ns.inum);
 	initial->namespace_tid = (uint32_t)own.nr;
 	initial->born_ns = task->start_time;
+	initial->followed_ns = followed_ns;
 
 	struct task_storage *storage =
 		bpf_task_storage_get(&shared_tasks, task, initial, BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -105,6 +108,24 @@ static __always_inline struct task_storage *mark_task(struct task_struct *task, 
 		storage = storage_of(task);
 	if (!storage)
 		__sync_fetch_and_add(&failures, 1);
+	return storage;
+}
+
+/* NULL if it was a target already. */
+static __always_inline struct task_storage *follow_task(struct task_struct *task)
+{
+	struct task_storage *storage = storage_of(task);
+
+	if (!descends_from_listed(task) ||
+	    (storage && is_in_target(task, storage, cgroup_hierarchy, cgroup_id)))
+		return NULL;
+	if (!storage)
+		storage = mark_task(task, true, BY_ITERATOR, bpf_ktime_get_ns());
+	if (!storage)
+		return NULL;
+	storage->followed_ns = bpf_ktime_get_ns();
+	/* It was outside the cgroup. The scheduler's iterator will now open its wait. */
+	__sync_val_compare_and_swap(&storage->open, OPEN_IGNORED, 0);
 	return storage;
 }
 
@@ -124,14 +145,16 @@ int mark_existing(struct bpf_iter__task *context)
 	}
 	if (!task || task->exit_state)
 		return 0;
-	if (complete)
+	if (followed_pid)
+		storage = follow_task(task);
+	else if (complete)
 		storage = storage_of(task);
 	else if (marking_rule == MARK_ALL || descends_from_listed(task))
-		storage = mark_task(task, true, BY_ITERATOR);
+		storage = mark_task(task, true, BY_ITERATOR, 0);
 	else if (is_listed(pid_in_own_namespace(task), true))
-		storage = mark_task(task, false, BY_ITERATOR);
+		storage = mark_task(task, false, BY_ITERATOR, 0);
 	if (storage && !(task->flags & PF_KTHREAD) &&
-	    in_cgroup(task, cgroup_hierarchy, cgroup_id)) {
+	    is_in_target(task, storage, cgroup_hierarchy, cgroup_id)) {
 		struct target_record record = { .pid = storage->pid, .tid = storage->tid };
 
 		bpf_seq_write(context->meta->seq, &record, sizeof(record));
@@ -149,7 +172,7 @@ static __always_inline int mark_child(struct task_struct *task)
 		return 0;
 	if (marking_rule == MARK_ALL || (storage && storage->inherited) ||
 	    (marking_rule == MARK_COMMAND && parent->tgid == own_tgid))
-		mark_task(task, true, BY_FORK);
+		mark_task(task, true, BY_FORK, storage ? storage->followed_ns : 0);
 	return 0;
 }
 

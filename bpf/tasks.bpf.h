@@ -110,6 +110,14 @@ static __always_inline bool in_cgroup(const struct task_struct *task, uint32_t h
 	return false;
 }
 
+/* With a cgroup as the target, every task has storage, since any may enter it. */
+static __always_inline bool is_in_target(const struct task_struct *task,
+					 const struct task_storage *storage, uint32_t hierarchy,
+					 uint64_t cgroup_id)
+{
+	return in_cgroup(task, hierarchy, cgroup_id) || (storage && storage->followed_ns);
+}
+
 /*
  * `storage` may be NULL only if pxtop is in the initial pid namespace, since the kernel's own ids
  * are then used.

@@ -5,6 +5,7 @@
 #include "lock_owner.h"
 #include "lock_pairing.h"
 #include "scheduler.h"
+#include "wait_object.h"
 
 /* A task's time on the CPU, and the parts of it that interrupts and a hypervisor took. */
 struct run_time {
@@ -58,6 +59,7 @@ struct task_storage {
 	uint32_t tid;
 	uint32_t namespace, namespace_tid;
 	uint64_t born_ns;
+	uint64_t followed_ns; /* when it was added to the target; or 0 */
 
 	/* The lock collector's. */
 	struct lock_waits locks;
@@ -65,6 +67,8 @@ struct task_storage {
 
 	struct futex_mapping mapping;
 	struct disk_requests disk;
+	struct refused_lock refused_lock;
+	struct sender sender;
 
 	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */
 };

@@ -8,11 +8,12 @@
 #include "tasks.bpf.h"
 
 /* Whether a wait that this task begins on this CPU passes the CPU and cgroup filters. */
-static __always_inline bool passes_filters(const struct task_struct *task, uint32_t cpu)
+static __always_inline bool passes_filters(const struct task_struct *task,
+					   const struct task_storage *storage, uint32_t cpu)
 {
 	if (settings.some_cpus && !(settings.cpus[cpu / 64 % (FILTER_CPUS / 64)] >> cpu % 64 & 1))
 		return false;
-	return in_cgroup(task, settings.cgroup_hierarchy, settings.cgroup_id);
+	return is_in_target(task, storage, settings.cgroup_hierarchy, settings.cgroup_id);
 }
 
 static __always_inline bool is_direct(uint64_t duration_ns)
@@ -79,7 +80,7 @@ static __always_inline void describe_wait(struct wait_record *wait, enum record_
 	wait->has_user_stack = false;
 	wait->kernel_frames = 0;
 	wait->cutoff_ns = wait->bonus_ns = 0;
-	wait->sites = 0;
+	wait->sites = wait->hold_ns = 0;
 	wait->futex_site = 0;
 	wait->hint = HINT_NONE;
 	wait->woken_ns = 0;

@@ -259,6 +259,9 @@ static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_stru
 			count_futex(cpu, task, storage, now - open_start_ns(word), true);
 		take_kernel_stack(kernel, task);
 	}
+	/* A wait that was seen open has its object, but only its end shows who answered. */
+	if (storage->past[0].has_stack)
+		send_object(&kernel->wait, task, storage, bpf_get_smp_processor_id());
 	cpu->pending = word;
 	if (!sampled || !has_resume_hook || !kernel->wait.has_user_stack) {
 		send_wait(cpu, task, storage, sample, kernel_sample_size(kernel));

@@ -51,6 +51,8 @@ enum culprit_doubt {
 	DOUBT_NO_STACK = 1 << 2,
 	/* It was the last reader to leave. Others may have held the lock for longer. */
 	DOUBT_LAST_READER = 1 << 3,
+	/* The lock still names it, but there is no such thread any more. */
+	DOUBT_EXITED = 1 << 4,
 };
 
 #define CULPRIT_NAME_SIZE 28
@@ -122,7 +124,8 @@ enum record_kind {
 	RECORD_WAKER,  /* the stack of a waker: start_ns is its id, and type its context */
 	RECORD_RUN,  /* a timer's sample, which is as long as the running time that it represents */
 	RECORD_TASK, /* not a wait_record: see scheduler.h */
-	RECORD_BLAME, /* nor this: see run_sample.h */
+	RECORD_BLAME,  /* nor this: see run_sample.h */
+	RECORD_OBJECT, /* nor this, which comes before the record of its wait: see wait_object.h */
 };
 
 struct wait_record {
@@ -148,6 +151,7 @@ struct wait_record {
 	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
 	uint64_t address;  /* of a kernel lock, or the identity of a futex */
 	uint64_t sites;	   /* where its thread is known to wait: see call_site.bpf.h */
+	uint64_t hold_ns;  /* see struct attribution */
 	uint32_t futex_site;
 	struct lock_label label;
 	struct task_identity task;

@@ -13,7 +13,7 @@ STEAL_COLUMN = 8
 
 
 def suite_of(item):
-    """The folder under tests/, which says what a test needs: files, live, ui or vm."""
+    """The folder under tests/, which says what a test needs: files, live, ui, incidents or vm."""
     return item.path.relative_to(Path(__file__).parent).parts[0]
 
 
@@ -36,7 +36,7 @@ def pytest_runtest_call(item):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if suite_of(item) in ("live", "ui"):
+        if suite_of(item) in ("live", "ui", "incidents"):
             item.add_marker(pytest.mark.flaky(max_runs=2, rerun_filter=was_disturbed))
 
 

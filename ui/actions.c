@@ -91,12 +91,24 @@ void action_move_selection(struct ui *ui, int key)
 void action_open_row(struct ui *ui, int key)
 {
 	(void)key;
-	if (ui_selected_finding(ui) || ui->view->drill_down) {
+	if (ui->page == PAGE_FINDING) {
+		findings_jump(ui);
+		ui_show_page(ui, PAGE_TABLE);
+	} else if (ui_selected_finding(ui)) {
+		ui_cursor(ui)->opened_finding = finding_identity(ui_selected_finding(ui));
+		ui_show_page(ui, PAGE_FINDING);
+	} else if (ui->view->drill_down) {
 		findings_jump(ui);
 	} else if (ui->table.rows.count) {
 		ui_select(ui, ui_cursor(ui)->index);
 		ui_show_page(ui, PAGE_ROW);
 	}
+}
+
+void action_follow(struct ui *ui, int key)
+{
+	(void)key;
+	ui->deferred.follows = true;
 }
 
 void action_go_back(struct ui *ui, int key)
@@ -198,7 +210,7 @@ void action_open_prompt(struct ui *ui, int key)
 {
 	if (key == 't' && !view_has_threshold(ui->view))
 		return;
-	if (ui->page == PAGE_ROW)
+	if (ui->page == PAGE_ROW || ui->page == PAGE_FINDING)
 		ui_show_page(ui, PAGE_TABLE);
 	prompt_open(ui, key == 't' ? PROMPT_THRESHOLD : PROMPT_FILTER);
 }

@@ -234,7 +234,7 @@ static void draw_hints(struct ui *ui, struct pen *pen)
 		draw_hint(ui, pen, "?", "help", '?');
 	if (ui->jumps.count || ui->page != PAGE_TABLE || ui->shows_help)
 		draw_hint(ui, pen, "Esc", "back", KEY_ESCAPE);
-	if (ui->page == PAGE_ROW || ui->shows_help)
+	if (ui->page == PAGE_ROW || ui->page == PAGE_FINDING || ui->shows_help)
 		draw_hint(ui, pen, "Up Down", "scroll", 0);
 	for (int rank = 0; rank < HINT_RANKS && !ui->shows_help; rank++) {
 		for (const struct action_binding *each = action_bindings; each->run; each++) {

@@ -9,6 +9,7 @@
 #define KEY_FILTER 0x1000
 
 #define ON_TABLE (1U << PAGE_TABLE)
+#define ON_FINDING (1U << PAGE_FINDING)
 #define ON_FLAME (1U << PAGE_FLAME)
 
 struct action_binding {

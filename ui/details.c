@@ -9,6 +9,7 @@
 #include "report/details.h"
 #include "symbols/callers.h"
 #include "ui/charts.h"
+#include "ui/findings.h"
 #include "ui/help.h"
 #include "ui/timeline.h"
 
@@ -353,6 +354,8 @@ void details_draw_page(struct ui *ui, struct area area)
 
 	if (ui->shows_help)
 		help_add_page(&lines, ui, area.width);
+	else if (ui->page == PAGE_FINDING)
+		findings_add_page(&lines, ui, area.width);
 	else
 		add_row_page(&lines, ui, area.width);
 	ui->page_height = (int)height;

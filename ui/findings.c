@@ -1,13 +1,17 @@
 /* The findings above a table, and the jumps to their evidence. */
 #include "ui/findings.h"
 
-#define LINES_PER_FINDING 3
+#include <inttypes.h>
+
+#include "session/follow.h"
+
+#define LINES_PER_FINDING 4
 
 static void wrap(line_list *lines, const struct finding *finding, bool is_selected, int width)
 {
 	scoped_free char *text = must_asprintf("%s %s", draw_symbol("•", "*"), finding->text);
 	size_t limit = lines->count + LINES_PER_FINDING;
-	enum style style = finding->is_deadlock ? STYLE_WARNING : STYLE_STRONG;
+	enum style style = finding->kind == FINDING_DEADLOCK ? STYLE_WARNING : STYLE_PLAIN;
 
 	lines_add_wrapped(lines, is_selected ? STYLE_SELECTED : style, text, width, 2);
 	while (lines->count > limit)
@@ -16,9 +20,15 @@ static void wrap(line_list *lines, const struct finding *finding, bool is_select
 
 int findings_draw(struct ui *ui, struct area area)
 {
-	size_t room = (size_t)MAX(area.height / 2, 0), first = 0;
+	size_t room = (size_t)MAX(area.height * 3 / 5, 0), first = 0;
 	VECTOR(size_t) owners = { 0 }; /* of each line */
 	line_list lines = { 0 };
+
+	if (ui->findings.verdict && ui->table.window.start_ns < ui->table.window.end_ns)
+		lines_add_wrapped(&lines, ui->findings.list.count ? STYLE_STRONG : STYLE_PLAIN,
+				  ui->findings.verdict, area.width, 2);
+
+	size_t verdict_lines = lines.count;
 
 	for (size_t i = 0; i < ui->findings.list.count; i++) {
 		bool is_selected = ui_selected_finding(ui) == &ui->findings.list.items[i];
@@ -29,13 +39,9 @@ int findings_draw(struct ui *ui, struct area area)
 		if (is_selected)
 			first = lines.count - MIN(lines.count, room);
 	}
-	if (!lines.count && ui->filter.text.size)
-		lines_add(&lines, STYLE_FAINT, "No finding matches the filter.");
-	else if (!lines.count && ui->table.window.start_ns < ui->table.window.end_ns)
-		lines_add(&lines, STYLE_FAINT, "No findings: nothing held a thread up for long.");
 	area.height = (int)MIN(lines.count, room);
 	lines_draw(&lines, area, first);
-	for (size_t i = first; i < owners.count; i++) {
+	for (size_t i = MAX(first, verdict_lines); i < owners.count; i++) {
 		struct pen start = pen_at(area, (int)(i - first));
 
 		ui_add_zone(ui, start, &(struct pen){ .x = start.end }, ZONE_FINDING,
@@ -44,6 +50,52 @@ int findings_draw(struct ui *ui, struct area area)
 	vector_free(&owners);
 	lines_free(&lines);
 	return area.height;
+}
+
+static void add_hop(line_list *lines, const struct hop *hop, bool is_first, int width)
+{
+	scoped_buffer struct buffer name = { 0 };
+	scoped_free char *evidence = must_asprintf("    %s", hop->evidence);
+
+	buffer_printf(&name, "%s %s", is_first ? " " : draw_symbol("→", ">"), hop->name);
+	if (hop->pid && !strstr(hop->name, "(tid "))
+		buffer_printf(&name, " (pid %" PRIu32 ")", hop->pid);
+	lines_add_wrapped(lines, STYLE_STRONG, name.bytes, width, 2);
+	lines_add_wrapped(lines, STYLE_PLAIN, evidence, width, 4);
+}
+
+void findings_add_page(line_list *lines, struct ui *ui, int width)
+{
+	const struct finding *finding = ui_selected_finding(ui);
+
+	if (!finding) {
+		lines_add(lines, STYLE_FAINT, "This finding has left the window.");
+		return;
+	}
+	lines_add_wrapped(lines, STYLE_PLAIN, finding->text, width, 0);
+	lines_add_heading(lines, "Path");
+	vector_for_each(hop, &finding->path)
+		add_hop(lines, hop, hop == finding->path.items, width);
+	if (finding->advice) {
+		lines_add_heading(lines, "Try");
+		lines_add_wrapped(lines, STYLE_PLAIN, finding->advice, width, 0);
+	}
+	lines_add(lines, STYLE_FAINT, "Enter goes to its row in the %s view.", finding->view->name);
+}
+
+/* The view that is shown may have no findings, so they are sought anew. */
+void findings_follow(struct ui *ui)
+{
+	scoped_buffer struct buffer added = { 0 };
+	struct findings findings = { 0 };
+
+	query_findings(ui->dataset, ui->display, ui->window, &findings);
+	follow_culprits(ui->dataset, &findings, &added);
+	findings_free(&findings);
+	if (added.size)
+		ui_notify(ui, NOTICE_GOOD, "Following %s", added.bytes);
+	else
+		ui_notify(ui, NOTICE_WARNING, "No finding has a culprit outside the target");
 }
 
 /* The view's own grouping, selection and cursor come back with Esc. */
@@ -94,7 +146,7 @@ void findings_jump(struct ui *ui)
 
 	if (finding)
 		jump_to_evidence(ui, finding);
-	else if (row && ui->view->drill_down)
+	else if (row && ui->view->drill_down && ui->page == PAGE_TABLE)
 		drill_down(ui, ui->view->drill_down(row));
 }
 

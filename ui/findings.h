@@ -5,6 +5,10 @@
 
 /* Draws as many as suit the area, and returns the lines that they took. */
 int findings_draw(struct ui *ui, struct area area);
+/* The path of the open finding, with the evidence for each hop. */
+void findings_add_page(line_list *lines, struct ui *ui, int width);
+/* Adds the culprits to the target, and says so. */
+void findings_follow(struct ui *ui);
 /* Goes from the selected finding or thread to its rows in another view or grouping. */
 void findings_jump(struct ui *ui);
 /* Undoes the last jump. Returns false if there was none. */

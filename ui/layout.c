@@ -66,7 +66,7 @@ void layout_draw(struct ui *ui)
 	bars_draw_footer(ui, footer);
 	if (!ui->shows_help)
 		timeline_draw(ui, take_bottom(&body, timeline_height(ui, LINES)));
-	if (ui->shows_help || ui->page == PAGE_ROW)
+	if (ui->shows_help || ui->page == PAGE_ROW || ui->page == PAGE_FINDING)
 		details_draw_page(ui, body);
 	else if (ui->page == PAGE_FLAME && ui->tree.root && ui->tree.root->weight)
 		flame_draw(ui, body);

@@ -8,6 +8,7 @@
 #include "base/pacer.h"
 #include "base/units.h"
 #include "ui/bindings.h"
+#include "ui/findings.h"
 #include "ui/layout.h"
 #include "ui/mouse.h"
 #include "ui/refresh.h"
@@ -54,7 +55,8 @@ static void draw(struct screen *screen)
 
 static bool has_deferred_command(const struct ui *ui)
 {
-	return ui->deferred.view_to_start || ui->deferred.resets || ui->deferred.exports;
+	return ui->deferred.view_to_start || ui->deferred.resets || ui->deferred.exports ||
+	       ui->deferred.follows;
 }
 
 /* Returns false if there was none. */
@@ -229,6 +231,8 @@ static void run_deferred_commands(struct screen *screen)
 		ui->is_paused = false;
 		timeline_follow(ui);
 	}
+	if (deferred.follows && !ui->ended)
+		findings_follow(ui);
 	if (deferred.exports) {
 		ui_notify(ui, NOTICE_GOOD, "Writing...");
 		draw(screen);

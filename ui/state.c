@@ -10,10 +10,24 @@ const struct row *ui_selected_row(struct ui *ui)
 	return cursor->index < ui->table.rows.count ? ui->table.rows.items[cursor->index] : NULL;
 }
 
+uint64_t finding_identity(const struct finding *finding)
+{
+	if (finding->root)
+		return finding->root;
+	return hash_bytes(finding->key.process, COMM_SIZE, finding->kind + finding->key.address);
+}
+
 const struct finding *ui_selected_finding(struct ui *ui)
 {
 	const struct cursor_state *cursor = ui_cursor(ui);
 
+	if (ui->page == PAGE_FINDING) {
+		vector_for_each(finding, &ui->findings.list) {
+			if (finding_identity(finding) == cursor->opened_finding)
+				return finding;
+		}
+		return NULL;
+	}
 	if (cursor->is_in_table || !ui->findings.list.count)
 		return NULL;
 	return &ui->findings.list.items[MIN(cursor->finding, ui->findings.list.count - 1)];

@@ -16,6 +16,7 @@
 
 enum page {
 	PAGE_TABLE,
+	PAGE_FINDING,
 	PAGE_ROW,
 	PAGE_FLAME,
 	PAGE_HEAT,
@@ -37,6 +38,7 @@ struct cursor_state {
 	struct row_key key;
 	bool is_in_table; /* or else on a finding, if there is one */
 	size_t finding;
+	uint64_t opened_finding; /* its identity: the ranks may change while its page is open */
 };
 
 /* What a jump from a finding or a row has changed in the view that it went to. */
@@ -67,7 +69,7 @@ struct zone {
 /* What a key has asked for that needs the history, and so waits for the main loop. */
 struct deferred_commands {
 	const struct view *view_to_start;
-	bool resets, exports;
+	bool resets, exports, follows;
 };
 
 enum notice_kind {
@@ -151,6 +153,8 @@ static inline struct cursor_state *ui_cursor(struct ui *ui)
 const struct row *ui_selected_row(struct ui *ui);
 /* NULL unless the selection is on one. */
 const struct finding *ui_selected_finding(struct ui *ui);
+/* It stays the same from one refresh to the next. */
+uint64_t finding_identity(const struct finding *finding);
 /* Picks a row; an index past the end is the last. */
 void ui_select(struct ui *ui, size_t index);
 

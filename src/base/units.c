@@ -150,3 +150,22 @@ struct short_text short_text_printf(const char *format, ...)
 	va_end(arguments);
 	return result;
 }
+
+uint64_t jiffy_ns(void)
+{
+	struct timespec resolution = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return timespec_ns(resolution);
+}
+
+struct short_text format_bytes(uint64_t bytes)
+{
+	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	double amount = (double)bytes;
+	size_t unit = 0;
+
+	for (; amount >= 999.5; unit++)
+		amount /= 1024;
+	return short_text_printf("%.3g %s", amount, names[unit]);
+}

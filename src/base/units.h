@@ -25,6 +25,8 @@ static inline struct timespec ns_timespec(uint64_t ns)
 uint64_t read_clock_ns(clockid_t clock);
 /* CLOCK_MONOTONIC, which is also the clock of every event. */
 uint64_t now_ns(void);
+/* The period of the kernel's timer tick. */
+uint64_t jiffy_ns(void);
 /* CPU time of all threads of this process. */
 uint64_t own_cpu_ns(void);
 
@@ -58,5 +60,7 @@ struct short_text short_text_printf(const char *format, ...) PRINTF_LIKE(1);
 struct short_text format_duration(uint64_t ns);
 /* The same without trailing zeroes, for values that a person chose: "2 ms". */
 struct short_text format_round_duration(uint64_t ns);
+/* Up to three significant digits, in powers of 1024: "48 MiB". */
+struct short_text format_bytes(uint64_t bytes);
 /* Seconds on the event clock, to the microsecond. */
 struct short_text format_timestamp(uint64_t ns);

@@ -78,6 +78,7 @@ bool context_destroy(struct context *ctx)
 	file_access_destroy(ctx->debug_sources.symfs);
 	kernel_symbols_destroy(ctx->kernel_symbols);
 	stack_table_clear(&ctx->stacks);
+	map_clear(&ctx->objects.objects);
 	cgroups_clear(&ctx->cgroups);
 	map_clear(&ctx->names.names);
 	shared_maps_free(&ctx->shared_maps);
@@ -129,6 +130,15 @@ void context_follow_processes(struct context *ctx, const proc_task_list *tasks)
 			follow_process(ctx, tasks->items[i].pid, tasks->items[i].tid);
 	}
 	context_submit(ctx);
+}
+
+bool context_add_to_target(struct context *ctx, uint32_t pid)
+{
+	bool is_new = ctx->target_marker &&
+		      target_marker_add(ctx->target_marker, pid, follow_process, ctx);
+
+	context_submit(ctx);
+	return is_new;
 }
 
 void context_stop_following(struct context *ctx)

@@ -6,8 +6,10 @@
  *   perf/    a decoder of perf records, which come from mmap pages or from a file
  *   memory/  one of the two engines that find contended cache lines
  *
- * tasks/ says which tasks are the target. The context is what the sources of one data set share:
- * the target, the options, the interned names and stacks, and the resolver that names stacks.
+ * surroundings/ measures what may explain the waits, such as limits and the processes outside
+ * the target. tasks/ says which tasks are the target. The context is what the sources of one data
+ * set share: the target, the options, the interned names and stacks, and the resolver that names
+ * stacks.
  */
 #pragma once
 
@@ -20,6 +22,7 @@
 #include "collect/bpf/target_marker.h"
 #include "collect/options.h"
 #include "collect/perf/sideband.h"
+#include "collect/surroundings/surroundings.h"
 #include "collect/tasks/cgroups.h"
 #include "collect/tasks/proc_tasks.h"
 
@@ -32,6 +35,7 @@ struct context {
 	struct name_pool names;
 	struct cgroups cgroups;
 	struct stack_table stacks;
+	struct wait_object_table objects;
 	struct kernel_symbols *kernel_symbols;
 	struct debug_sources debug_sources;
 	struct resolver *resolver;
@@ -60,6 +64,8 @@ struct context {
 	 */
 	struct aggregator *locks;
 	uint64_t lock_threshold_ns;
+	/* The scheduler collector owns it. NULL if there is none. */
+	struct surroundings *surroundings;
 	/* False while the scheduler collector runs only for the lock view's futexes. */
 	bool times_all_waits;
 	/* The scheduler collector lends the cpu view's source its program, and then feeds it. */
@@ -105,6 +111,8 @@ bool context_destroy(struct context *ctx);
 bool context_mark_targets(struct context *ctx, struct error *error);
 /* Starts following the address spaces of these tasks, or if NULL, of the marked ones. */
 void context_follow_processes(struct context *ctx, const proc_task_list *tasks);
+/* Adds a process and its descendants to the target. Returns false if none was new to it. */
+bool context_add_to_target(struct context *ctx, uint32_t pid);
 void context_stop_following(struct context *ctx);
 /* Sends the resolver the stacks added so far, behind the mappings that they need. */
 void context_submit(struct context *ctx);

@@ -203,6 +203,8 @@ void sources_drain(struct dataset *dataset)
 		if (data->source && data->source->type->drain)
 			data->source->type->drain(data->source);
 	}
+	if (dataset->ctx->surroundings)
+		surroundings_look(dataset->ctx->surroundings);
 	context_submit(dataset->ctx);
 }
 

@@ -11,6 +11,8 @@ static const struct reason_rule *rule_of(const struct stack *stack, const struct
 
 	if (stack && is_futex)
 		rule = earlier_rule(rule, stack->rules.futex_wait);
+	if (rule && rule->reason == REASON_PARKED && stack->rules.parked_wait)
+		return stack->rules.parked_wait;
 	if (waker && (is_futex || hint == HINT_IO_URING))
 		rule = earlier_rule(rule, waker->rules.wake_up);
 	return rule;
@@ -19,6 +21,7 @@ static const struct reason_rule *rule_of(const struct stack *stack, const struct
 static struct cause cause_by_rule(const struct reason_rule *rule)
 {
 	return (struct cause){ .reason = rule->reason,
+			       .rule = rule,
 			       .is_idle = rule->is_idle,
 			       .is_queued = rule->is_queued };
 }
@@ -62,8 +65,9 @@ static struct cause cause_of(const struct stack *stack, const struct stack *wake
 								       : REASON_UNKNOWN };
 	if (state != STATE_UNINTERRUPTIBLE)
 		return cause_by_rule(rule);
-	return (struct cause){ .reason = rule->reason == REASON_WORKER ? REASON_OTHER
-								       : rule->reason };
+	if (rule->reason == REASON_WORKER)
+		return (struct cause){ .reason = REASON_OTHER };
+	return (struct cause){ .reason = rule->reason, .rule = rule };
 }
 
 /* An owner's stack is that of the wake-up, unless it is of a wait of the owner's own. */
@@ -72,9 +76,30 @@ static const struct stack *waker_stack(const struct key *wait)
 	return wait->culprit.waited ? NULL : stack_resolved(wait->culprit.stack);
 }
 
+/* A stack cannot tell a server that awaits a request from a client that awaits a reply. */
+static struct cause refine_by_object(struct cause cause, const struct wait_object *object)
+{
+	bool is_transfer = cause.reason == REASON_POLL || cause.reason == REASON_NETWORK;
+
+	if (wait_object_is_lock(object) && cause.reason != REASON_LOCK)
+		return (struct cause){ .reason = REASON_LOCK };
+	if (!is_transfer)
+		return cause;
+	if (object->use == USE_REQUEST)
+		cause.is_idle = true;
+	if (wait_object_is_socket(object) &&
+	    (object->use == USE_REPLY || object->use == USE_CONNECT || object->use == USE_WRITE))
+		return (struct cause){ .reason = REASON_NETWORK };
+	if (object->type == OBJECT_PIPE && object->use == USE_WRITE)
+		return (struct cause){ .reason = REASON_PIPE };
+	return cause;
+}
+
 struct cause cause_of_wait(const struct key *wait, uint32_t state, uint32_t hint)
 {
-	return cause_of(stack_resolved(wait->stack), waker_stack(wait), state, hint);
+	struct cause cause = cause_of(stack_resolved(wait->stack), waker_stack(wait), state, hint);
+
+	return wait->object ? refine_by_object(cause, wait->object) : cause;
 }
 
 struct cause cause_of_hold(const struct culprit *owner)

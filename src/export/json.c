@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "export/export.h"
 #include "export/json.h"
+#include "export/json_findings.h"
 
 #define SCHEMA 1
 
@@ -220,22 +221,6 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 	fputc(']', out);
 }
 
-static void write_findings(FILE *out, const struct snapshot *snapshot)
-{
-	fputs(snapshot->has_findings ? ",\"findings\":[" : ",\"findings\":null", out);
-	vector_for_each(finding, &snapshot->findings.list) {
-		fprintf(out,
-			"%s{\"view\":\"%s\",\"total_ns\":%" PRIu64
-			",\"deadlock\":%s,\"estimated\":%s,\"text\":",
-			finding == snapshot->findings.list.items ? "" : ",", finding->view->name,
-			finding->total_ns, boolean(finding->is_deadlock),
-			boolean(finding->is_estimated));
-		json_write_string(out, finding->text);
-		fputc('}', out);
-	}
-	fputs(snapshot->has_findings ? "]" : "", out);
-}
-
 static void write_json(FILE *out, const struct snapshot *snapshot,
 		       const struct export_options *options)
 {
@@ -243,7 +228,7 @@ static void write_json(FILE *out, const struct snapshot *snapshot,
 
 	fprintf(out, "{\"schema\":%d,\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64, SCHEMA,
 		snapshot->window.start_ns, snapshot->window.end_ns);
-	write_findings(out, snapshot);
+	json_add_findings(out, snapshot->has_findings ? &snapshot->findings : NULL);
 	fputs(",\"views\":{", out);
 	for (size_t i = 0; i < snapshot->view_count; i++) {
 		const struct view_snapshot *shown = &snapshot->views[i];

@@ -222,6 +222,18 @@ static void write_view(const struct writer *writer, struct window window)
 			losses->lost, losses->unmatched, losses->direct_dropped);
 }
 
+static void write_findings(FILE *out, const struct findings *findings)
+{
+	write_safely(out, "", findings->verdict);
+	if (findings->list.count)
+		fputs("\nFindings:\n", out);
+	vector_for_each(finding, &findings->list) {
+		write_safely(out, "- ", finding->text);
+		if (finding->advice)
+			write_safely(out, "  Try: ", finding->advice);
+	}
+}
+
 static void write_text(FILE *out, const struct snapshot *snapshot,
 		       const struct export_options *options)
 {
@@ -229,16 +241,16 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 				 .options = options,
 				 .entries = options->entries ? options->entries : DEFAULT_ENTRIES };
 
+	if (!snapshot->is_first)
+		fputc('\n', out);
+	if (snapshot->has_findings)
+		write_findings(out, &snapshot->findings);
 	for (size_t i = 0; i < snapshot->view_count; i++) {
-		if (i || !snapshot->is_first)
+		if (i || snapshot->has_findings)
 			fputc('\n', out);
 		writer.shown = &snapshot->views[i];
 		write_view(&writer, snapshot->window);
 	}
-	if (snapshot->findings.list.count)
-		fputs("\nFindings:\n", out);
-	vector_for_each(finding, &snapshot->findings.list)
-		write_safely(out, "- ", finding->text);
 }
 
 const struct format text_format = { .name = "text",

@@ -20,7 +20,7 @@ struct codec_sink {
 struct tick_codec {
 	/* Kinds of record. Those of waits share their fields, and `own` is the view's alone. */
 	struct {
-		uint32_t entry, direct, open_wait, sample, own;
+		uint32_t entry, direct, open_wait, sample, own, fact;
 	} records;
 	/* Without fields of its own in the header and the ticks, its records carry its name. */
 	struct {

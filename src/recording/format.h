@@ -33,6 +33,8 @@ enum pxtop_record_kind {
 	PXTOP_RECORD_VIEW_OPEN_WAIT = 21,
 	PXTOP_RECORD_VIEW_SAMPLE = 22,
 	PXTOP_RECORD_VIEW_TICK = 23,
+	PXTOP_RECORD_FACT = 24,
+	PXTOP_RECORD_LOCK_FACT = 25,
 };
 
 enum header_field {
@@ -115,6 +117,7 @@ enum key_record_field {
 	KEY_CULPRIT = 21,
 	KEY_OBJECT = 22,
 	KEY_SITES = 23,
+	KEY_WAIT_OBJECT = 24,
 	KEY_VIEW = 30,
 	KEY_CPU = 31,
 };
@@ -135,6 +138,38 @@ enum object_field {
 	OBJECT_ADDRESS = 1,
 	OBJECT_PLACE = 2,
 	OBJECT_NAME = 3,
+};
+
+enum wait_object_field {
+	WAIT_OBJECT_NAME = 1,
+	WAIT_OBJECT_CLIENT = 2,
+	WAIT_OBJECT_MOUNT = 3,
+	WAIT_OBJECT_DEVICE = 4,
+	WAIT_OBJECT_TYPE = 5,
+	WAIT_OBJECT_USE = 6,
+	WAIT_OBJECT_FLAGS = 7,
+};
+
+enum party_field {
+	PARTY_PID = 1,
+	PARTY_TID = 2,
+	PARTY_COMM = 3,
+	PARTY_PROCESS = 4,
+};
+
+enum fact_field {
+	FACT_FIELD_KIND = 1,
+	FACT_FIELD_DETAIL = 2,
+	FACT_FIELD_SUBJECT = 3,
+	FACT_FIELD_OTHER = 4,
+	FACT_FIELD_OBJECT = 5,
+	FACT_FIELD_NAME = 6,
+	FACT_FIELD_FILE = 7,
+	FACT_FIELD_DEVICE = 8,
+	FACT_FIELD_LIMIT = 9,
+	FACT_FIELD_PERIOD = 10,
+	FACT_FIELD_COVERED = 11,
+	FACT_FIELD_VALUES = 12, /* the first of FACT_VALUES */
 };
 
 enum entry_field {

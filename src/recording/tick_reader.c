@@ -2,6 +2,7 @@
 #include "recording/tick_reader.h"
 
 #include "recording/codec.h"
+#include "recording/fact_records.h"
 #include "recording/format.h"
 
 #define FRAME_BYTES_LIMIT ((size_t)256 << 20)
@@ -223,12 +224,14 @@ static void read_keyed_record(struct tick_reader *reader, uint64_t kind,
 	key.hint = (uint32_t)wire_number(record, KEY_HINT);
 	read_culprit(reader, wire_bytes(record, KEY_CULPRIT), &key.culprit);
 	codec->read_key(record, &ctx->names, &key);
+	key.object = wait_object_read(wire_bytes(record, KEY_WAIT_OBJECT), &ctx->objects);
 	if (kind == codec->records.direct)
 		read_direct(reader, &key, record);
 	else if (kind == codec->records.open_wait)
 		read_open_wait(reader, &key, record);
 	else
 		read_entry(reader, &key, record, kind == codec->records.sample);
+	wait_object_release(key.object);
 }
 
 static void read_losses(struct tick_reader *reader, const struct wire_message *record,
@@ -265,12 +268,13 @@ static bool is_wanted(const struct tick_codec *codec, uint64_t kind)
 	default:
 		return kind == codec->records.entry || kind == codec->records.direct ||
 		       kind == codec->records.open_wait || kind == codec->records.sample ||
-		       kind == codec->records.own;
+		       kind == codec->records.own || kind == codec->records.fact;
 	}
 }
 
 static void read_record(struct tick_reader *reader, uint64_t kind, struct cursor bytes)
 {
+	struct context *ctx = reader->decoder.trace->ctx;
 	struct wire_message record;
 
 	if (!wire_read(bytes, &record)) {
@@ -290,6 +294,11 @@ static void read_record(struct tick_reader *reader, uint64_t kind, struct cursor
 	case PXTOP_RECORD_VIEW_TICK:
 		if (recorded_view_owns(reader->view, &record))
 			read_losses(reader, &record, VIEW_LOST);
+		break;
+	case PXTOP_RECORD_FACT:
+	case PXTOP_RECORD_LOCK_FACT:
+		fact_read(&record, &ctx->names, &ctx->objects,
+			  &reader->decoder.aggregator->tick.facts);
 		break;
 	default:
 		read_keyed_record(reader, kind, &record);

@@ -1,6 +1,8 @@
 /* Writes histories as records. */
 #include "recording/tick_writer.h"
 
+#include "recording/fact_records.h"
+
 #define STACK_LIMIT 32768
 
 void tick_writer_clear(struct tick_writer *writer)
@@ -129,6 +131,7 @@ static void put_wait_key(struct buffer *record, const struct ticked_view *view,
 			 const struct key *key)
 {
 	wire_put_number(record, KEY_HINT, key->hint);
+	wait_object_write(record, KEY_WAIT_OBJECT, key->object);
 	view->codec->write_key(record, key);
 }
 
@@ -244,6 +247,10 @@ static void write_view(struct tick_writer *writer, const struct ticked_view *vie
 		write_entry(writer, view, view->codec->records.sample, sample);
 	vector_for_each(direct, &tick->directs)
 		write_direct(writer, view, direct);
+	map_for_each(const struct fact_sums, sums, &tick->facts) {
+		fact_write(&writer->encoder->record, sums);
+		encoder_add_record(writer->encoder, view->codec->records.fact);
+	}
 	if (view->codec == &named_codec) {
 		wire_put_text(&writer->encoder->record, VIEW_NAME, view->name);
 		put_losses(&writer->encoder->record, VIEW_LOST, false, &tick->losses);

@@ -64,6 +64,8 @@ void row_labels(const struct view *view, const struct row *row, struct labels *l
 		labels_add_category(labels, "reason", reason_name(row->key.reason));
 	if (row->fields & (BY_NAME | BY_ADDRESS))
 		labels_add_name(labels, row, "name", key_object_name(key, &scratch));
+	if (row->fields & BY_OBJECT)
+		labels_add_name(labels, row, "object", key->object ? key->object->name : NULL);
 	if (row->fields & BY_CULPRIT)
 		labels_add_name(labels, row, culprit_label(view), key->culprit.name);
 	if (row->fields & BY_CALLER)

@@ -27,6 +27,6 @@ struct view_query {
 void query_table(const struct view_query *asked, struct table *table);
 /* Fills in what one row of such a table has in each point's window. */
 void query_trend(const struct view_query *asked, const struct row_key *key, trend *points);
-/* Asks every view for its findings in the window. */
+/* Asks every view for its findings in the window, and gives the verdict. */
 void query_findings(const struct dataset *dataset, const struct display *display,
 		    struct window window, struct findings *findings);

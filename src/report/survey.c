@@ -9,6 +9,7 @@
 
 /* Less than this is a hiccup, however short the window. */
 #define LEAST_NS (20 * NS_PER_MS)
+#define MINOR_VICTIM_DIVISOR 20
 
 bool survey_keeps(const struct survey *survey, const struct key *key)
 {
@@ -34,11 +35,11 @@ struct group *survey_add(struct survey *survey, struct group_key group_key, cons
 	struct group *group =
 		map_obtain(&survey->groups, &group_key, sizeof(group_key), sizeof(*group), NULL);
 	uint64_t member[] = { (uintptr_t)group, key->tid };
-	bool is_new;
+	struct victim *victim =
+		map_obtain(&survey->members, member, sizeof(member), sizeof(*victim), NULL);
 
-	map_obtain(&survey->members, member, sizeof(member), 0, &is_new);
-	if (is_new && (key->tid || !group->threads))
-		group->threads++;
+	victim->thread = key_party(key);
+	victim->total_ns += total_ns;
 	group->total_ns += total_ns;
 	if (is_heaviest(group, key, total_ns)) {
 		group->heaviest = *key;
@@ -74,6 +75,46 @@ static void use_current_names(const struct current_names *names, struct group *g
 		copy_name(group->culprit.name, culprit->comm, sizeof(culprit->comm));
 }
 
+static int compare_victims(const void *left, const void *right)
+{
+	const struct victim *a = left, *b = right;
+
+	if (a->total_ns != b->total_ns)
+		return COMPARE(b->total_ns, a->total_ns);
+	return COMPARE(a->thread.tid, b->thread.tid);
+}
+
+/* Time that has lost its thread is nobody's, unless there is no other. */
+static void list_victims(struct survey *survey)
+{
+	map_for_each(const struct victim, victim, &survey->members) {
+		struct group *group = *(struct group *const *)map_key(victim);
+
+		if (!group->is_reported &&
+		    (victim->thread.tid || victim->total_ns == group->total_ns))
+			vector_push(&group->victims, *victim);
+	}
+}
+
+/* A thread that was hardly touched is no victim, and would only dilute the share of the others. */
+static void keep_main_victims(victim_list *victims)
+{
+	vector_sort(victims, compare_victims);
+	if (!victims->count)
+		return;
+
+	uint64_t total_ns = 0, median_ns = 0, sum_ns = 0;
+
+	vector_for_each(victim, victims)
+		total_ns += victim->total_ns;
+	for (size_t i = 0; sum_ns <= total_ns / 2 && i < victims->count; i++) {
+		median_ns = victims->items[i].total_ns;
+		sum_ns += median_ns;
+	}
+	while (victims->items[victims->count - 1].total_ns < median_ns / MINOR_VICTIM_DIVISOR)
+		victims->count--;
+}
+
 void survey_finish(struct survey *survey, group_describer *describe, const void *context)
 {
 	const struct view_query *asked = survey->asked;
@@ -82,8 +123,11 @@ void survey_finish(struct survey *survey, group_describer *describe, const void 
 	struct current_names names = { 0 };
 
 	culprit_poll_end(&survey->culprits, choose_culprit);
+	map_for_each(struct group, group, &survey->groups)
+		group->is_reported |= group->total_ns < least_ns;
+	list_victims(survey);
 	map_for_each(struct group, group, &survey->groups) {
-		if (group->total_ns < least_ns || group->is_reported) {
+		if (group->is_reported) {
 			map_remove(&survey->groups, group);
 			continue;
 		}
@@ -95,11 +139,15 @@ void survey_finish(struct survey *survey, group_describer *describe, const void 
 	map_for_each(struct group, group, &survey->groups) {
 		uint64_t member[] = { (uintptr_t)group, group->culprit.tid };
 		struct finding finding = { .total_ns = group->total_ns,
+					   .share = 1,
+					   .busy_share = 1,
 					   .is_estimated = group->is_estimated };
 		scoped_buffer struct buffer text = { 0 };
 
 		group->has_culprit_inside = map_find(&survey->members, member, sizeof(member));
 		use_current_names(&names, group);
+		keep_main_victims(&group->victims);
+		finding.victims = group->victims;
 		finding.key = group->heaviest;
 		describe(context, group, &finding, &text);
 		findings_add(asked->findings, finding, &text);
@@ -109,22 +157,12 @@ void survey_finish(struct survey *survey, group_describer *describe, const void 
 	map_clear_large(&survey->members);
 }
 
-void group_say_who(const struct group *group, bool names_process, struct buffer *text)
+void finding_say_who(const struct finding *finding, struct buffer *text)
 {
-	const struct key *key = &group->heaviest;
+	const struct key *key = &finding->key;
 
-	if (group->threads == 1) {
+	if (finding->victims.count <= 1)
 		buffer_printf(text, "%s (tid %" PRIu32 ")", key->comm, key->tid);
-		return;
-	}
-	buffer_printf(text, "%" PRIu64 " threads", group->threads);
-	if (names_process)
-		buffer_printf(text, " of %s", key->process);
-}
-
-void group_say_wait(const struct group *group, bool names_process, struct buffer *text)
-{
-	group_say_who(group, names_process, text);
-	buffer_printf(text, " waited %s%s", group->is_estimated ? "~" : "",
-		      format_duration(group->total_ns).text);
+	else
+		buffer_printf(text, "%zu threads of %s", finding->victims.count, key->process);
 }

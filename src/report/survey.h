@@ -18,13 +18,16 @@ struct group_key {
 };
 
 struct group {
-	struct key heaviest; /* borrowed */
+	struct key heaviest;	      /* borrowed */
+	const void *source;	      /* for the view to set, when `heaviest_ns` is of its entry */
+	struct long_waits long_waits; /* for the view to add to */
 
 	/* The `name` and `own` of a key that had them. Only some of an object's waiters may. */
 	const char *name;
 	uint64_t own;
 
-	uint64_t total_ns, heaviest_ns, threads;
+	uint64_t total_ns, heaviest_ns;
+	victim_list victims; /* while the survey finishes */
 	struct culprit culprit;
 	uint64_t culprit_ns;
 	bool has_culprit_inside; /* it is one of the threads that wait */
@@ -36,7 +39,7 @@ struct group {
 struct survey {
 	const struct view_query *asked;
 	struct map groups;
-	struct map members; /* a group and a tid */
+	struct map members; /* from a group and a tid to a struct victim */
 	struct culprit_poll culprits;
 };
 
@@ -45,14 +48,12 @@ bool survey_keeps(const struct survey *survey, const struct key *key);
 struct group *survey_add(struct survey *survey, struct group_key group_key, const struct key *key,
 			 uint64_t total_ns);
 
-/* Appends the sentence, and says where in the views its evidence is. */
+/* Appends the sentence, and fills in the finding. That comes with its time and its victims. */
 typedef void group_describer(const void *context, const struct group *group,
 			     struct finding *finding, struct buffer *text);
 
 /* Adds a finding for each group that matters, and frees the survey. */
 void survey_finish(struct survey *survey, group_describer *describe, const void *context);
 
-/* Appends "worker (tid 812) waited 1.20 s", or "3 threads of nginx waited ~1.20 s". */
-void group_say_wait(const struct group *group, bool names_process, struct buffer *text);
-/* The same up to "waited". */
-void group_say_who(const struct group *group, bool names_process, struct buffer *text);
+/* Appends "worker (tid 812)", or "3 threads of nginx". */
+void finding_say_who(const struct finding *finding, struct buffer *text);

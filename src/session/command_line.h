@@ -36,6 +36,7 @@ struct command_line {
 	struct dataset_options dataset;
 	const char *cgroup;   /* as it was typed */
 	char *const *command; /* NULL if there is none */
+	bool follows_culprits;
 
 	const char *input;  /* NULL for a live run */
 	struct window time; /* either end may be 0 */

@@ -7,6 +7,7 @@
 #include "dataset/playback.h"
 #include "dataset/sources.h"
 #include "session/ageing.h"
+#include "session/follow.h"
 #include "session/input.h"
 #include "session/target_life.h"
 
@@ -17,6 +18,7 @@
 
 struct session {
 	const struct command_line *line;
+	const struct display *display;
 	struct dataset *dataset;
 	struct loop loop;
 	struct command command;
@@ -41,6 +43,8 @@ static void watch_sources(struct session *session)
 		if (data->source && data->source->fd >= 0)
 			loop_watch(&session->loop, data->source->fd, EVENT_RECORDS);
 	}
+	if (ctx->surroundings)
+		loop_watch(&session->loop, surroundings_fd(ctx->surroundings), EVENT_RECORDS);
 	if (ctx->sideband)
 		loop_watch(&session->loop, sideband_fd(ctx->sideband), EVENT_RECORDS);
 }
@@ -136,6 +140,7 @@ struct session *session_create(struct command_line *line, struct display *displa
 	struct session *session = must_zalloc(sizeof(*session));
 
 	session->line = line;
+	session->display = display;
 	session->loop = (struct loop){ .epoll_fd = -1, .timer_fd = -1, .signal_fd = -1 };
 	if (set_up(session, line, display, error))
 		return session;
@@ -331,6 +336,8 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	if (purpose != TICK_ROUTINE)
 		await_stacks(session, purpose);
 	dataset_resolve(dataset);
+	if (session->line->follows_culprits && purpose != TICK_LAST)
+		follow_latest_culprits(dataset, session->display);
 	if (!session->line->batch)
 		timeline_add(&session->slices, dataset);
 	/* A recorder takes each tick as it comes. */

@@ -22,6 +22,15 @@ static uint32_t past_futex_function(const struct stack *stack)
 	return 0;
 }
 
+static bool is_lock_function(const struct stack *stack, const struct frame *frame)
+{
+	const struct reason_rule *futex = stack->rules.futex_wait;
+
+	if (frame->rules.parked_wait && futex && futex->reason == REASON_PARKED)
+		return true;
+	return frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK;
+}
+
 const struct frame *stack_application_frame(const struct stack *stack)
 {
 	const struct frame *found = NULL, *first_user = NULL;
@@ -42,7 +51,7 @@ const struct frame *stack_application_frame(const struct stack *stack)
 		bool has_call_site = frame == first_user || frame->offset;
 
 		/* What a lock function calls is part of the lock, so start again outside it. */
-		if (frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK)
+		if (is_lock_function(stack, frame))
 			found = NULL;
 		else if (!found && !frame->is_library && has_call_site && i >= first_candidate)
 			found = frame;
@@ -168,6 +177,57 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
 	if (kernel)
 		frame_name(out, kernel);
 	return application || kernel;
+}
+
+/* Rust's names may begin with an angle bracket, and an operator's may have one. */
+static void append_without_templates(struct buffer *out, const char *symbol)
+{
+	uint32_t depth = 0;
+
+	if (*symbol == '<' || strstr(symbol, "operator<") || strstr(symbol, "operator>")) {
+		buffer_puts(out, symbol);
+		return;
+	}
+	for (; *symbol; symbol++) {
+		if (*symbol == '<')
+			depth++;
+		else if (*symbol == '>' && depth)
+			depth--;
+		else if (!depth)
+			buffer_append(out, symbol, 1);
+	}
+}
+
+/* The program's own code may be inlined in a template's, as a lambda is in std::thread's. */
+static const struct frame *find_own_function(const struct stack *stack, const struct frame *from)
+{
+	bool is_past = false;
+
+	for (uint32_t i = 0; i < stack->count && from->file && !frame_is_programs_own(from); i++) {
+		const struct frame *frame = stack->frames[i];
+
+		is_past |= frame == from;
+		if (!frame->kernel && frame->symbol && frame->file &&
+		    frame_is_programs_own(frame) && (is_past || frame->inlined))
+			return frame;
+	}
+	return from;
+}
+
+bool stack_say_function(const struct stack *stack, const struct frame *frame, struct buffer *out)
+{
+	if (!frame)
+		return false;
+
+	const struct frame *named =
+		frame->symbol ? find_own_function(stack, frame) : find_named_caller(stack, frame);
+
+	/* An interpreter's own functions say nothing of the program that it runs. */
+	if (!named || starts_with(named->symbol, "Py") || starts_with(named->symbol, "_Py"))
+		return false;
+	buffer_puts(out, frame->symbol ? " in " : " under ");
+	append_without_templates(out, named->symbol);
+	return true;
 }
 
 const struct frame *stack_innermost_function(const struct stack *stack)

@@ -31,6 +31,12 @@ enum place_kind {
 /* Appends "program's function > kernel's function". Returns false if the stack has neither. */
 bool stack_describe_place(const struct stack *stack, enum place_kind kind, struct buffer *out);
 
+/*
+ * For a sentence, appends " in f" for one of the stack's frames, or " under g" if only a caller has
+ * a name. Returns false if no name would help. The frame may be NULL.
+ */
+bool stack_say_function(const struct stack *stack, const struct frame *frame, struct buffer *out);
+
 /* The rest is for stacks of running threads. These two return NULL for an empty one. */
 
 /* The function that was running, be it the kernel's or a library's. It is no inlined one. */

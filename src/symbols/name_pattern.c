@@ -75,7 +75,7 @@ static const char *flaw_in(const char *pattern)
 		return "give the demangled name";
 	if (colon && colon[1] != ':' && colon[1] != '*' && !strchr(pattern, '[') &&
 	    colon == pattern + strspn(pattern, "abcdefghijklmnopqrstuvwxyz"))
-		return "the prefixes are kernel:, user:, futex: and waker:";
+		return "the prefixes are kernel:, user:, futex:, parked: and waker:";
 	/* The name of a C++ operator can hold any of the characters that are checked below. */
 	if (is_operator)
 		return NULL;

@@ -10,6 +10,7 @@
 
 #define RULE_LIMIT 4096
 #define BLANKS " \t\r"
+#define KIND_PREFIX "kind="
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static const char built_in_rules[] = {
@@ -40,6 +41,8 @@ static bool check_modifier(const struct reason_rule *rule, struct error *error)
 		return fail(error, "a wait for a lock is never idle");
 	if (rule->reason != REASON_LOCK && rule->is_queued)
 		return fail(error, "only a lock can be queued");
+	if (rule->reason != REASON_LOCK && rule->lock_kind)
+		return fail(error, "only a lock has a kind");
 	return true;
 }
 
@@ -49,6 +52,7 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 	static const char *const prefixes[] = { [SCOPE_KERNEL] = "kernel:",
 						[SCOPE_USER] = "user:",
 						[SCOPE_FUTEX] = "futex:",
+						[SCOPE_PARKED] = "parked:",
 						[SCOPE_WAKER] = "waker:" };
 
 	rule->scope = SCOPE_EITHER;
@@ -67,7 +71,7 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 	return pattern_prepare(rule->pattern, error);
 }
 
-/* Reads "REASON [idle|queued]", or "library". */
+/* Reads "REASON [idle|queued] [kind=KIND]", or "library". The caller frees the kind. */
 static bool read_reason(const char *text, struct reason_rule *rule, struct error *error)
 {
 	scoped_buffer struct buffer name = { 0 };
@@ -75,6 +79,11 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 	word_list words = { 0 };
 
 	words_split(&words, text, BLANKS);
+	if (words.count > 1 && starts_with(words.items[words.count - 1], KIND_PREFIX)) {
+		scoped_free char *word = words.items[--words.count];
+
+		rule->lock_kind = must_strdup(word + strlen(KIND_PREFIX));
+	}
 
 	const char *last = words.count > 1 ? words.items[words.count - 1] : "";
 
@@ -104,10 +113,13 @@ static bool add_rules(reason_rules *rules, struct reason_rule rule, const word_l
 	if (!names->count)
 		return fail(error, "no name follows the colon");
 	vector_for_each(name, names) {
-		bool is_valid = read_name(*name, &rule, error);
+		struct reason_rule copy = rule;
+		bool is_valid = read_name(*name, &copy, error);
 
+		copy.description = rule.description ? must_strdup(rule.description) : NULL;
+		copy.lock_kind = rule.lock_kind ? must_strdup(rule.lock_kind) : NULL;
 		/* Even if it is not valid, so that the list frees its pattern. */
-		vector_push(rules, rule);
+		vector_push(rules, copy);
 		if (!is_valid)
 			return false;
 	}
@@ -116,12 +128,28 @@ static bool add_rules(reason_rules *rules, struct reason_rule rule, const word_l
 	return true;
 }
 
-/* Reads "REASON: NAME... # comment". The line is overwritten. */
+/* Takes a quoted description from before the colon, and leaves blanks. NULL if there is none. */
+static char *take_description(char *line)
+{
+	char *opening = line + strcspn(line, "\":#");
+	char *closing = *opening == '"' ? strchr(opening + 1, '"') : NULL;
+
+	if (!closing)
+		return NULL;
+
+	char *description = must_asprintf("%.*s", (int)(closing - opening - 1), opening + 1);
+
+	memset(opening, ' ', (size_t)(closing + 1 - opening));
+	return description;
+}
+
+/* Reads 'REASON "DESCRIPTION": NAME... # comment'. The line is overwritten. */
 static bool read_line(reason_rules *rules, char *line, struct error *error)
 {
+	scoped_free char *description = take_description(line);
 	char *names = strsep(&line, "#");
 	const char *reason = strsep(&names, ":");
-	struct reason_rule rule = { 0 };
+	struct reason_rule rule = { .description = description };
 	word_list words = { 0 };
 
 	if (!names && !reason[strspn(reason, BLANKS)])
@@ -129,12 +157,11 @@ static bool read_line(reason_rules *rules, char *line, struct error *error)
 	if (!names)
 		return fail(error,
 			    "expected a reason, a colon and names, as in 'lock: user:my_lock'");
-	if (!read_reason(reason, &rule, error))
-		return false;
 	words_split(&words, names, BLANKS ",");
 
-	bool is_valid = add_rules(rules, rule, &words, error);
+	bool is_valid = read_reason(reason, &rule, error) && add_rules(rules, rule, &words, error);
 
+	free(rule.lock_kind);
 	words_free(&words);
 	return is_valid;
 }
@@ -184,8 +211,11 @@ bool reason_rules_load(reason_rules *rules, const char *path, struct error *erro
 
 void reason_rules_free(reason_rules *rules)
 {
-	vector_for_each(rule, rules)
+	vector_for_each(rule, rules) {
 		free(rule->pattern);
+		free(rule->description);
+		free(rule->lock_kind);
+	}
 	vector_free(rules);
 }
 
@@ -193,7 +223,8 @@ static bool applies_to(const struct reason_rule *rule, bool is_kernel)
 {
 	if (!is_kernel)
 		return rule->scope != SCOPE_KERNEL;
-	return rule->scope != SCOPE_USER && rule->scope != SCOPE_FUTEX && !rule->only_marks_library;
+	return rule->scope != SCOPE_USER && rule->scope != SCOPE_FUTEX &&
+	       rule->scope != SCOPE_PARKED && !rule->only_marks_library;
 }
 
 static bool rule_matches(const struct reason_rule *rule, const char *symbol, const char *library,
@@ -222,6 +253,8 @@ bool reason_rules_match(const reason_rules *rules, const char *symbol, const cha
 		} else if (rule->scope == SCOPE_FUTEX) {
 			matched->futex_wait = earlier_rule(matched->futex_wait, rule);
 			is_library = true;
+		} else if (rule->scope == SCOPE_PARKED) {
+			matched->parked_wait = earlier_rule(matched->parked_wait, rule);
 		} else if (rule->scope == SCOPE_WAKER) {
 			matched->wake_up = earlier_rule(matched->wake_up, rule);
 		} else {

@@ -33,8 +33,9 @@ enum rule_scope {
 	SCOPE_KERNEL,
 	SCOPE_USER,
 	SCOPE_EITHER,
-	SCOPE_FUTEX, /* a program's, in a wait on a futex */
-	SCOPE_WAKER, /* any of the waker's, in a wait on a futex or an io_uring */
+	SCOPE_FUTEX,  /* a program's, in a wait on a futex */
+	SCOPE_PARKED, /* a program's, in a wait on a condition variable or the like */
+	SCOPE_WAKER,  /* any of the waker's, in a wait on a futex or an io_uring */
 };
 
 /*
@@ -43,6 +44,8 @@ enum rule_scope {
  */
 struct reason_rule {
 	char *pattern;
+	char *description; /* of what is waited for, such as "a row lock"; or NULL */
+	char *lock_kind;   /* such as "rwlock"; or NULL */
 	enum rule_scope scope;
 	bool names_library; /* the pattern is of a file, and not of a function */
 	/* It gives no reason, but marks a frame as not the program's own. */
@@ -54,9 +57,10 @@ struct reason_rule {
 
 /* The first rules that a frame, or any frame of a stack, matches. Each may be NULL. */
 struct matched_rules {
-	const struct reason_rule *any_wait;   /* of SCOPE_KERNEL, SCOPE_USER or SCOPE_EITHER */
-	const struct reason_rule *futex_wait; /* of SCOPE_FUTEX */
-	const struct reason_rule *wake_up;    /* of SCOPE_WAKER */
+	const struct reason_rule *any_wait;    /* of SCOPE_KERNEL, SCOPE_USER or SCOPE_EITHER */
+	const struct reason_rule *futex_wait;  /* of SCOPE_FUTEX */
+	const struct reason_rule *parked_wait; /* of SCOPE_PARKED */
+	const struct reason_rule *wake_up;     /* of SCOPE_WAKER */
 };
 
 /* The one of higher priority. Either may be NULL. */

@@ -205,6 +205,7 @@ static struct matched_rules rules_of(const struct stack *stack)
 		const struct reason_rule *futex = frame->rules.futex_wait;
 
 		rules.any_wait = earlier_rule(rules.any_wait, frame->rules.any_wait);
+		rules.parked_wait = earlier_rule(rules.parked_wait, frame->rules.parked_wait);
 		rules.wake_up = earlier_rule(rules.wake_up, frame->rules.wake_up);
 		if (futex && !(futex->names_library && is_past_library))
 			rules.futex_wait = earlier_rule(rules.futex_wait, futex);

@@ -20,13 +20,16 @@ static struct open_wait *find_open_wait(struct aggregator *aggregator, const str
 	return map_find(&aggregator->history.open_waits, &key, sizeof(key));
 }
 
-static void set_stack(struct open_wait *open_wait, struct stack *stack)
+/* Only some reports of a wait have its stack and its object. */
+static void set_stack_and_object(struct open_wait *open_wait, const struct key *report)
 {
-	if (!stack)
+	if (report->object)
+		wait_object_assign(&open_wait->key.object, report->object);
+	if (!report->stack)
 		return;
-	stack_hold(stack);
+	stack_hold(report->stack);
 	stack_release(open_wait->key.stack);
-	open_wait->key.stack = stack;
+	open_wait->key.stack = report->stack;
 }
 
 /*
@@ -67,7 +70,7 @@ static struct open_wait *obtain_open_wait(struct aggregator *aggregator, const s
 		open_wait->noticed_ns = MAX(wait->start_ns, aggregator->tick.start_ns);
 		open_wait->began_before_tracing = wait->began_before_tracing;
 	}
-	set_stack(open_wait, wait->key.stack);
+	set_stack_and_object(open_wait, &wait->key);
 	set_culprit(open_wait, &wait->key.culprit);
 	update_key(aggregator->history.type, &open_wait->key, &wait->key);
 	open_wait->sites |= wait->sites;
@@ -109,9 +112,11 @@ static void add_sample(struct aggregator *aggregator, const struct wait *wait)
 				.sites = wait->sites };
 
 	if (wait->represents_overflow) {
-		key = (struct key){
-			.stack = key.stack, .kind = key.kind, .hint = key.hint, .overflow = 1
-		};
+		key = (struct key){ .stack = key.stack,
+				    .object = key.object,
+				    .kind = key.kind,
+				    .hint = key.hint,
+				    .overflow = 1 };
 		sample.sites = ANY_SITE;
 	}
 	stats_observe(&sample, 0, duration_ns, false, others);
@@ -261,7 +266,7 @@ void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait
 	struct open_wait *open_wait = find_open_wait(aggregator, wait);
 
 	if (open_wait)
-		set_stack(open_wait, wait->key.stack);
+		set_stack_and_object(open_wait, &wait->key);
 }
 
 struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct wait *wait)
@@ -290,6 +295,7 @@ void aggregator_add_counted(struct aggregator *aggregator, const struct key *key
 	struct key stackless = *key;
 
 	stackless.stack = NULL;
+	stackless.object = NULL;
 	stackless.culprit = (struct culprit){ 0 };
 
 	struct stats *entry = aggregator_entry(aggregator, &stackless);

@@ -60,7 +60,7 @@ void aggregator_free(struct aggregator *aggregator);
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait);
 /* A source repeats this at every tick for as long as the wait lasts. */
 void aggregator_add_open(struct aggregator *aggregator, const struct wait *wait);
-/* Gives a stack to a wait that is already open. */
+/* Gives a stack and an object to a wait that is already open. */
 void aggregator_add_stack(struct aggregator *aggregator, const struct wait *wait);
 /* The stack that an open wait was given, or NULL. */
 struct stack *aggregator_known_stack(struct aggregator *aggregator, const struct wait *wait);

@@ -19,6 +19,7 @@
 
 struct outcome_key {
 	struct stack *stack;
+	struct wait_object *object;
 	uint64_t hint;
 	struct culprit culprit;
 };
@@ -76,6 +77,7 @@ static void gather_outcomes(struct apportionment *apportionment, const struct po
 		struct cause cause = entry_cause(pool->type, &key);
 		/* A stack that has no names yet stays a handle. */
 		struct outcome_key sampled = { .stack = key.stack ? key.stack : sample->key->stack,
+					       .object = key.object,
 					       .hint = key.hint };
 
 		if (pool->shares_culprits || cause.is_queued || key.culprit.context != CONTEXT_TASK)
@@ -246,6 +248,7 @@ static struct key key_of_estimate(const struct key *recipient, const struct outc
 	struct key key = *recipient;
 
 	key.stack = sampled->stack;
+	key.object = sampled->object;
 	key.hint = (uint32_t)sampled->hint;
 	if (recipient->culprit.context || !sampled->culprit.context ||
 	    (sampled->culprit.tid && sampled->culprit.tid == recipient->tid))

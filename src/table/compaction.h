@@ -20,7 +20,7 @@ void history_fold_open_waits(struct history *history, struct window window, uint
 static inline size_t tick_size(const struct tick *tick)
 {
 	return tick->entries.count - MIN(tick->residue, tick->entries.count) + tick->samples.count +
-	       tick->directs.count;
+	       tick->directs.count + tick->facts.count;
 }
 
 /* An entry's histogram widens as ticks are joined, to over ten times the size of the entry. */

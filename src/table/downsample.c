@@ -48,6 +48,7 @@ static struct key downsampled_key(const struct entry_type *type, const struct ke
 
 	if (keeps_stack && key->stack) {
 		rest.stack = key->stack;
+		rest.object = key->object;
 		rest.hint = key->hint;
 	}
 	if (type->downsample)
@@ -82,8 +83,12 @@ struct footprint tick_footprint(struct tick *tick)
 			entries->reducible_bytes += entry_bytes(sample);
 		tick->has_footprint = true;
 	}
+
+	size_t fact_bytes = ENTRY_OVERHEAD_BYTES + sizeof(struct fact) + sizeof(struct fact_sums);
+
 	return (struct footprint){ .residue_bytes = entries->residue_bytes,
 				   .reducible_bytes = entries->reducible_bytes +
+						      tick->facts.count * fact_bytes +
 						      tick->directs.count * sizeof(struct direct) };
 }
 
@@ -128,6 +133,7 @@ static void apply_samples(struct tick *tick, const struct entry_type *type)
 
 	tick->entries = tick->samples = (struct map){ 0 };
 	former.directs = (direct_list){ 0 };
+	former.facts = (struct map){ 0 };
 	history_visit(&alone, tick_window(&former), add_estimate, tick);
 	tick_free(&former);
 }
@@ -186,7 +192,11 @@ static void keep_longest_directs(struct tick *tick, size_t kept)
 
 void tick_downsample(struct tick *tick, const struct entry_type *type, size_t limit)
 {
-	size_t entries = tick_size(tick) - tick->directs.count;
+	if (tick->facts.count > limit / 4)
+		facts_clear(&tick->facts);
+	limit -= tick->facts.count;
+
+	size_t entries = tick_size(tick) - tick->directs.count - tick->facts.count;
 
 	keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
 	limit -= tick->directs.count;

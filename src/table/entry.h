@@ -49,7 +49,8 @@ static inline void observer_show(struct entry_observer observer, const struct ke
 /* Why a thread waited. */
 struct cause {
 	enum reason reason;
-	bool is_idle;	/* it had nothing to do */
+	bool is_idle;			/* it had nothing to do */
+	const struct reason_rule *rule; /* that gave the reason; or NULL */
 	bool is_queued; /* it slept on a futex of its own, so the lock is not where the futex is */
 };
 

@@ -23,6 +23,10 @@ static bool term_matches(const char *term, const struct key *key)
 {
 	const struct stack *stack = stack_resolved(key->stack);
 
+	if (key->object &&
+	    (contains(key->object->name, term) || contains(key->object->client, term) ||
+	     contains(key->object->device, term)))
+		return true;
 	if (!stack)
 		return contains(key->name, term) || contains(key->comm, term);
 	for (uint32_t i = 0; i < stack->count; i++) {

@@ -101,6 +101,7 @@ void tick_free(struct tick *tick)
 	vector_for_each(direct, &tick->directs)
 		key_release(&direct->key);
 	vector_free(&tick->directs);
+	facts_clear(&tick->facts);
 }
 
 struct direct open_wait_as_direct(const struct open_wait *open_wait, uint64_t until_ns)

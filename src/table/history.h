@@ -80,6 +80,7 @@ struct tick {
 	struct map entries; /* from struct key to struct stats */
 	struct map samples; /* likewise; see estimator_add_sample() */
 	direct_list directs;
+	struct map facts; /* see facts.h */
 	struct losses losses;
 	bool is_resolved;    /* the resolver has named the stacks of all its entries */
 	bool is_downsampled; /* its lighter entries have been moved to overflow entries */
@@ -215,6 +216,8 @@ void history_visit(const struct history *history, struct window window, entry_vi
 /* The same, through an estimator that the caller has set up. This calls estimator_finish(). */
 void history_estimate(const struct history *history, struct window window,
 		      struct estimator *estimator);
+/* Adds the facts of the window's ticks to a map of them. */
+void history_sum_facts(const struct history *history, struct window window, struct map *facts);
 /* Replaces handles by the stacks that have been named since, and then joins retries. */
 void history_resolve(struct history *history);
 void history_remove_open_wait(struct history *history, struct open_wait *open_wait);

@@ -123,3 +123,12 @@ void history_visit(const struct history *history, struct window window, entry_vi
 	history_estimate(history, window,
 			 &(struct estimator){ .visit = visit, .context = context });
 }
+
+void history_sum_facts(const struct history *history, struct window window, struct map *facts)
+{
+	/* The latest first, in case there is no room for all. */
+	for (size_t i = history->ticks.count; i--;) {
+		if (tick_lies_within(&history->ticks.items[i], window))
+			facts_merge(facts, &history->ticks.items[i].facts);
+	}
+}

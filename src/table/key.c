@@ -6,6 +6,7 @@
 
 void key_hold(const struct key *key)
 {
+	wait_object_hold(key->object);
 	stack_hold(key->stack);
 	stack_hold(key->variable);
 	stack_hold(key->culprit.stack);
@@ -13,6 +14,7 @@ void key_hold(const struct key *key)
 
 void key_release(const struct key *key)
 {
+	wait_object_release(key->object);
 	stack_release(key->stack);
 	stack_release(key->variable);
 	stack_release(key->culprit.stack);
@@ -67,6 +69,15 @@ const char *key_object_name(const struct key *key, struct buffer *scratch)
 	if (data->offset)
 		buffer_printf(scratch, "+0x%" PRIx64, data->offset);
 	return buffer_text(scratch);
+}
+
+struct party key_party(const struct key *key)
+{
+	struct party party = { .pid = key->pid, .tid = key->tid };
+
+	memcpy(party.comm, key->comm, sizeof(party.comm));
+	memcpy(party.process, key->process, sizeof(party.process));
+	return party;
 }
 
 void name_keep_prefix(char name[COMM_SIZE])

@@ -9,12 +9,15 @@
 #include <stdint.h>
 
 #include "table/culprit.h"
+#include "table/facts.h"
 
 /* Compared as bytes: it has no padding, and unused fields are zero. Whoever stores it holds it. */
 struct key {
 	struct stack *stack; /* NULL for time with no sample */
 
-	/* The object that was waited for, ran or was accessed: a lock, a handler or a mapping. */
+	struct wait_object *object; /* the file, pipe or socket that was waited on; or NULL */
+
+	/* What else was waited for, ran or was accessed: a lock, a handler or a mapping. */
 	struct stack *variable; /* its name as the resolver finds it: one frame, or none */
 	const char *name;	/* interned, like the cgroup's path */
 	uint64_t address;	/* for a futex, a hash of the kernel's futex key */
@@ -36,7 +39,7 @@ struct key {
 
 #define KIND_LIMIT 64
 
-/* These take and drop references to all of its stacks. */
+/* These take and drop references to its object and all of its stacks. */
 void key_hold(const struct key *key);
 void key_release(const struct key *key);
 void key_assign(struct key *key, const struct key *other);
@@ -48,6 +51,9 @@ bool key_is_pending(const struct key *key);
 bool key_resolve(struct key *key);
 /* Its name, or else its variable's; NULL if it has neither. */
 const char *key_object_name(const struct key *key, struct buffer *scratch);
+
+/* Its thread. */
+struct party key_party(const struct key *key);
 
 struct task_names {
 	char comm[COMM_SIZE];
@@ -72,8 +78,9 @@ enum key_field {
 	BY_OBJECT_ID = 1 << 10, /* see struct entry_type */
 	BY_CULPRIT = 1 << 11,
 	BY_REASON = 1 << 12,
-	BY_EVERYTHING = (1 << 13) - 1,
+	BY_OBJECT = 1 << 13, /* its name alone */
+	BY_EVERYTHING = (1 << 14) - 1,
 	/* The innermost function. It is no part of a key, but a way to read its stack. */
-	BY_FUNCTION = 1 << 13,
-	BY_UNNAMED_ADDRESS = 1 << 14, /* with it: code with no symbol has a row for each address */
+	BY_FUNCTION = 1 << 14,
+	BY_UNNAMED_ADDRESS = 1 << 15, /* with it: code with no symbol has a row for each address */
 };

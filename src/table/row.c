@@ -78,6 +78,8 @@ struct row_key row_key_of(const struct entry_type *type, const struct key *key, 
 		row.name = hash_of_name(key->name);
 	if (fields & BY_CGROUP)
 		row.cgroup = hash_of_name(key->cgroup);
+	if ((fields & BY_OBJECT) && key->object)
+		row.object = hash_of_name(key->object->name);
 	if (fields & BY_ADDRESS)
 		row.address = key->address;
 	if ((fields & BY_OBJECT_ID) && type->object_id)

@@ -12,7 +12,7 @@
  * of a program. report/labels.h gives every row a key of names alone, which does not.
  */
 struct row_key {
-	uint64_t stack, name, cgroup;
+	uint64_t stack, name, cgroup, object;
 	uint64_t address, object_id;
 	uint32_t pid, tid;
 	uint32_t cpu, kind;
@@ -59,6 +59,7 @@ struct row {
 	uint64_t heaviest_call_ns, last_entry; /* profile.c's, as it sums that */
 	VECTOR(struct hot_line) hot_lines;     /* the heaviest first, if the query asks for them */
 	char *culprit_ran_in;		       /* see report/runners.h; or NULL */
+	uint64_t hold_ns;		       /* of a lock: the mean of those seen; or 0 */
 	/* These two only if the query refines its rows. */
 	struct map parts; /* its entries, from struct key to struct stats */
 	void *detail;	  /* the refinement's own; the table frees it */

@@ -104,3 +104,21 @@ void stats_free(struct stats *stats)
 	free(stats->own);
 	stats->own = NULL;
 }
+
+void stats_add_long_waits(const struct stats *stats, uint64_t least_ns, struct long_waits *sum)
+{
+	struct long_waits found = { 0 };
+
+	for (uint32_t i = 0; i < stats->histogram.count; i++) {
+		double mean_ns = stats->histogram.bins[i].mean_ns;
+
+		if (mean_ns < (double)least_ns)
+			continue;
+		found.count += stats->histogram.bins[i].weight;
+		found.total_ns += stats->histogram.bins[i].weight * mean_ns;
+	}
+	if (!found.count && (stats->open || stats->carried_over) && stats->total_ns >= least_ns)
+		found = (struct long_waits){ .count = 1, .total_ns = (double)stats->total_ns };
+	sum->count += found.count;
+	sum->total_ns += MIN(found.total_ns, (double)stats->total_ns);
+}

@@ -54,6 +54,12 @@ void stats_merge(struct stats *stats, const struct stats *other);
 /* Makes the extremes fit the count and the total, where those are estimated or clipped. */
 void stats_reconcile(struct stats *stats);
 uint64_t stats_average_ns(const struct stats *stats);
+/* The waits that lasted for some time or more, or are still open. */
+struct long_waits {
+	double count, total_ns;
+};
+
+void stats_add_long_waits(const struct stats *stats, uint64_t least_ns, struct long_waits *sum);
 /* From the histogram, kept within what the exact total and the extremes allow. */
 uint64_t stats_percentile_ns(const struct stats *stats, double fraction);
 /* Its memory, with what it points to. */

@@ -1,10 +1,18 @@
 /* Passes the waits for futexes to the lock view. */
 #include "collect/bpf/futexes.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
 #include "base/units.h"
 #include "bpf/lock_pairing.h"
 #include "collect/bpf/wait_records.h"
+#include "entries/facts.h"
 #include "entries/lock.h"
+
+/* A wait that is shorter may have seen an owner that let go just before it ended. */
+#define ORPHANED_NS (100 * NS_PER_MS)
 
 void futexes_add_task(struct futexes *futexes, const struct task_identity *task)
 {
@@ -67,9 +75,11 @@ static void describe_lock(struct context *ctx, struct key *key, uint64_t identit
 void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const struct wait *wait,
 		      const struct task_identity *task, const struct futex_wait *futex)
 {
-	struct futex_event event = {
-		.kind = kind, .wait = *wait, .namespace = task->namespace, .holder = futex->holder
-	};
+	struct futex_event event = { .kind = kind,
+				     .wait = *wait,
+				     .namespace = task->namespace,
+				     .waiter_tid = task->namespace_tid,
+				     .holder = futex->holder };
 
 	/* The freezer of cgroup v1 stops a task inside its futex call. */
 	if (!futexes->ctx->locks || !futex->identity || wait->key.kind == STATE_STOPPED)
@@ -79,6 +89,15 @@ void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const stru
 	event.wait.sites = site_bits(futex->site) | ANY_SITE;
 	describe_lock(futexes->ctx, &event.wait.key, futex->identity, futex->address, wait->end_ns);
 	vector_push(&futexes->events, event);
+}
+
+void futexes_add_hold(struct futexes *futexes, uint64_t identity, uint64_t hold_ns)
+{
+	if (futexes->ctx->locks && identity && hold_ns)
+		facts_add(
+			&futexes->ctx->locks->tick.facts,
+			&(struct fact){ .kind = FACT_HOLDS, .limit = identity },
+			(struct fact_sums){ .values = { [HOLD_COUNT] = 1, [HOLD_NS] = hold_ns } });
 }
 
 void futexes_add_counter(struct futexes *futexes, const struct futex_counter *counter)
@@ -112,6 +131,25 @@ static void forget_events(struct futexes *futexes)
 	vector_free(&futexes->events);
 }
 
+static bool holder_has_exited(const struct futexes *futexes, const struct futex_event *event)
+{
+	const struct wait *wait = &event->wait;
+	uint32_t key[] = { event->namespace, event->holder };
+
+	if (event->kind != RECORD_OPEN || !event->holder ||
+	    wait->end_ns - wait->start_ns < ORPHANED_NS ||
+	    map_find(&futexes->tasks, key, sizeof(key)))
+		return false;
+
+	/* In another pid namespace, only the waiter's own process is sure to be among the tasks. */
+	if (event->waiter_tid != wait->key.tid)
+		return !(wait->key.address & FUTEX_IS_SHARED) && !futexes->ctx->target.tids.count;
+
+	scoped_free char *path = must_asprintf("/proc/%" PRIu32, event->holder);
+
+	return access(path, F_OK) && errno == ENOENT;
+}
+
 void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS])
 {
 	vector_for_each(event, &futexes->events) {
@@ -126,6 +164,12 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 			if (wait->key.hint != HINT_PI_FUTEX)
 				wait->key.culprit.doubts = DOUBT_FROM_LOCK_FIELD;
 		}
+		if (!holder && holder_has_exited(futexes, event))
+			wait->key.culprit =
+				(struct culprit){ .context = CONTEXT_TASK,
+						  .pid = wait->key.pid,
+						  .tid = event->holder,
+						  .doubts = DOUBT_FROM_LOCK_FIELD | DOUBT_EXITED };
 		if (holder && event->kind == RECORD_OPEN)
 			holders[holder->tid % HOLDER_SLOTS] = holder->tid;
 	}

@@ -57,7 +57,7 @@ const char *const inner_lock_names[] = { [NAME_MMAP_LOCK] = "mmap_lock",
 
 /*
  * The programs name some locks inside other objects. A global lock has a name if kallsyms lists
- * data symbols.
+ * data symbols. Any other goes by the slab cache that it lies in.
  */
 static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 		      const struct lock_label *label)
@@ -68,7 +68,8 @@ static void name_lock(struct context *ctx, struct key *key, uint64_t address,
 	if (label->name && label->name < LOCK_NAMES) {
 		key->name = name_intern(&ctx->names, inner_lock_names[label->name]);
 		lock_key_set(key, (struct lock_key){ .container = label->address_or_id });
-	} else if (kernel_symbols_describe(ctx->kernel_symbols, address, &name)) {
+	} else if (kernel_symbols_describe(ctx->kernel_symbols, address, &name) ||
+		   surroundings_name_slab(ctx->surroundings, address, &name)) {
 		key->name = name_intern(&ctx->names, buffer_text(&name));
 	}
 }

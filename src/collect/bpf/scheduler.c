@@ -8,7 +8,8 @@
  *                       both views. An exiting task sends the same record through the ring
  *   the counter tables  read_futex_counter() gets the lock view's counts, by futex and thread
  *
- * The ring also has the timer's samples, which go to the cpu view through run_sampler.h.
+ * The ring also has the timer's samples, which go to the cpu view through run_sampler.h, and the
+ * objects of waits, which go to surroundings.h.
  *
  * flush() reads the last two at each tick, and finish() then hands the lock view its single waits.
  */
@@ -68,6 +69,7 @@ static bool load(struct collector *collector, struct error *error)
 		(struct run_program){ .scheduler = collector,
 				      .fd = bpf_program__fd(scheduler->skeleton->progs.on_timer),
 				      .budget = &scheduler->skeleton->bss->run_budget };
+	ctx->surroundings = surroundings_create(ctx, collector->aggregator);
 	/* Our sched_switch program takes over from kwork's. */
 	ctx->sees_switches = true;
 	bpf_link__destroy(ctx->work_switch);
@@ -129,7 +131,9 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
 	if (collector->ctx->sees_interrupts)
 		wait->key.culprit = culprit_of_record(recent, &source->waker, 0);
+	wait->key.object = surroundings_see_wait(collector->ctx->surroundings, source, wait);
 	feed_wait(collector->aggregator, source->kind, wait);
+	wait_object_assign(&wait->key.object, NULL);
 	futex_classifier_add(&collector->ctx->futex_classifier, source->futex_site, &wait->key);
 	wait->represents_overflow = overflows;
 	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
@@ -138,6 +142,8 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	if (source->kind == RECORD_WAIT) {
 		struct stack *stack = wait->key.stack;
 
+		if (hint_is_futex_lock(source->hint))
+			futexes_add_hold(&scheduler->futexes, source->address, source->hold_ns);
 		if (!stack)
 			stack = aggregator_known_stack(collector->aggregator, wait);
 		recent_stacks_add(recent, source->task.tid, source->start_ns, stack);
@@ -154,6 +160,9 @@ static void read_record(struct collector *collector, const void *record, size_t 
 	} else if (size >= sizeof(struct blame_record) &&
 		   *(const uint8_t *)record == RECORD_BLAME) {
 		run_sampler_blame(collector->ctx->run_sampler, record);
+	} else if (size >= sizeof(struct object_record) &&
+		   *(const uint8_t *)record == RECORD_OBJECT) {
+		surroundings_see_object(collector->ctx->surroundings, record);
 	} else if (read_wait_record(collector, record, size, &wait)) {
 		if (source->kind == RECORD_RUN)
 			run_sampler_add_sample(collector->ctx->run_sampler, source, &wait);
@@ -227,6 +236,8 @@ static void begin(struct collector *collector)
 		(scheduler->sees_steal ? CAN_SEE_STEAL : 0);
 	iterate_tasks(scheduler);
 	futexes_find_holders(&scheduler->futexes, shared->iterator_control.holders);
+	if (ctx->times_all_waits)
+		surroundings_begin(ctx->surroundings);
 }
 
 /* Counts as overflow the waits of tasks whose flush at exit found the ring full. */
@@ -321,6 +332,7 @@ static void finish(struct collector *collector)
 	futex_classifier_update(&ctx->futex_classifier);
 	if (!ctx->times_all_waits)
 		futex_classifier_retry_parked(&ctx->futex_classifier);
+	surroundings_end_tick(ctx->surroundings);
 	recent_stacks_sweep(&ctx->recent_stacks, collector->aggregator->tick.end_ns);
 	if (!ctx->locks)
 		return;
@@ -346,6 +358,8 @@ static void unload(struct collector *collector)
 
 	collector->ctx->recent_stacks.sender = NULL;
 	collector->ctx->run_program.scheduler = NULL;
+	surroundings_destroy(collector->ctx->surroundings);
+	collector->ctx->surroundings = NULL;
 	futexes_clear(&scheduler->futexes);
 	futex_classifier_clear(&collector->ctx->futex_classifier);
 	task_table_clear(&scheduler->tasks);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "base/units.h"
 #include "bpf/kwork.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/kernel_bugs.h"
@@ -36,6 +37,7 @@ static void size_maps(const struct context *ctx, struct scheduler_bpf *skeleton)
 
 	skeleton->rodata->settings.user_pages = pages;
 	skeleton->rodata->cpu_count = ctx->cpu_count;
+	bpf_map__set_max_entries(skeleton->maps.searches, ctx->cpu_count + 1);
 	bpf_map__set_max_entries(skeleton->maps.shared_kwork, ctx->cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
 	bpf_map__set_max_entries(skeleton->maps.samples, SCRATCH_OF_ITERATOR * ctx->cpu_count + 1);
@@ -92,6 +94,7 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 	*opened = skeleton;
 
 	bool has_exit_tracepoint = has_tracepoint(&ctx->features, "sched:sched_exit_tp");
+	bool has_file_locks = has_tracepoint(&ctx->features, "filelock:flock_lock_inode");
 	/* Without perf kprobes, libbpf would make a tracefs kprobe, which outlives kill -9. */
 	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
 
@@ -99,6 +102,9 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 	avoid_kernel_bugs(ctx, skeleton);
 	skeleton->rodata->paging = paging_symbols_find();
 	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
+	skeleton->rodata->jiffy_ns = jiffy_ns();
+	bpf_program__set_autoload(skeleton->progs.on_posix_lock, has_file_locks);
+	bpf_program__set_autoload(skeleton->progs.on_flock, has_file_locks);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 

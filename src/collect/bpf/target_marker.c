@@ -116,6 +116,21 @@ bool target_marker_list(struct target_marker *target_marker,
 	return is_whole;
 }
 
+bool target_marker_add(struct target_marker *target_marker, uint32_t pid,
+		       void (*found)(void *context, uint32_t pid, uint32_t tid), void *context)
+{
+	struct listing listing = { .found = found, .context = context };
+
+	target_marker->skeleton->bss->followed_pid = pid;
+	run_iterator(target_marker->iterator, read_targets, &listing);
+	target_marker->skeleton->bss->followed_pid = 0;
+
+	bool is_any_new = listing.seen.count;
+
+	map_clear(&listing.seen);
+	return is_any_new;
+}
+
 uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker)
 {
 	return target_marker ? programs_hook_time_ns(&target_marker->programs) : 0;

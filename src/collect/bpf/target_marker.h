@@ -27,3 +27,9 @@ struct own_namespace target_marker_namespace(const struct target_marker *target_
 uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker);
 /* How many tasks the kernel had no memory to mark. The marker may be NULL. */
 uint64_t target_marker_failures(const struct target_marker *target_marker);
+/*
+ * Marks one more process and its descendants, and calls back for each that was no target before.
+ * Returns whether there was any.
+ */
+bool target_marker_add(struct target_marker *target_marker, uint32_t pid,
+		       void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);

@@ -8,17 +8,33 @@
 static void add_finding(const struct view_query *asked, const struct row *row)
 {
 	const struct cache_line *line = line_of(row);
-	struct finding finding = { .view = asked->view,
+	struct finding finding = { .kind = FINDING_CACHE_LINE,
+				   .view = asked->view,
 				   .grouping = "line",
 				   .key = row->heaviest,
-				   .total_ns = row->stats.total_ns };
+				   .total_ns = row->stats.total_ns,
+				   .busy_share = 1 };
+	scoped_buffer struct buffer fields = { 0 };
 	scoped_buffer struct buffer text = { 0 };
 
 	buffer_printf(&text, "%zu threads of %s fight over the cache line of ", line->threads.count,
 		      row->heaviest.process);
-	line_describe_fields(line, UINT64_MAX, &text);
+	line_describe_fields(line, UINT64_MAX, &fields);
+	buffer_puts(&text, buffer_text(&fields));
 	buffer_printf(&text, " at 0x%" PRIx64 ": %s sharing", row->heaviest.address,
 		      sharing_name(line->sharing));
+	finding.share =
+		MIN((double)finding.total_ns /
+			    (double)MAX(window_length_ns(asked->window) * line->threads.count, 1),
+		    1);
+	finding_set(&finding.object, "%s", buffer_text(&fields));
+	finding_set(&finding.advice, "%s",
+		    line->sharing == SHARING_TRUE
+			    ? "Give each thread a copy of its own, and sum them when read"
+			    : "Pad the fields so that each thread's are in a line of their own");
+	finding_add_hop(&finding, buffer_text(&fields), row->heaviest.pid,
+			"%" PRIu64 " samples in %zu threads", row->stats.count,
+			line->threads.count);
 	findings_add(asked->findings, finding, &text);
 }
 

@@ -6,8 +6,10 @@
  */
 #include "views/cpu/findings.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/units.h"
 #include "entries/cpu.h"
 #include "report/function_poll.h"
 #include "report/survey.h"
@@ -172,15 +174,19 @@ static void see_run(void *context, const struct key *key, const struct stats *st
 	survey_add(&search->survey, group_key, key, stats->total_ns);
 }
 
-static uint64_t reported_waits_ns(const struct findings *findings, const char *process)
+/* Whether other findings tell of the program: as the one that others wait for, or as a victim. */
+static bool is_told_of(const struct findings *findings, const struct group *group)
 {
-	uint64_t total_ns = 0;
+	uint64_t waits_ns = 0;
 
 	vector_for_each(finding, &findings->list) {
-		if (!memcmp(finding->key.process, process, COMM_SIZE))
-			total_ns += finding->total_ns;
+		if (finding->kind == FINDING_PEER && finding->culprit_pid == group->heaviest.pid)
+			return true;
+		if (!memcmp(finding->key.process, group->heaviest.process, COMM_SIZE) &&
+		    finding->kind != FINDING_INTERRUPT)
+			waits_ns += finding->total_ns;
 	}
-	return total_ns;
+	return waits_ns > group->total_ns / BUSY_DIVISOR;
 }
 
 static void describe_group(const void *context, const struct group *group, struct finding *finding,
@@ -193,20 +199,31 @@ static void describe_group(const void *context, const struct group *group, struc
 
 	finding->view = &cpu_view;
 	finding->grouping = "function";
-	finding->is_of_running = true;
+	finding->kind = FINDING_BUSY;
+	finding->share = (double)program->busy_ns / (double)MAX(program->busy_life_ns, 1);
 	finding->is_estimated = search->is_estimated && !program->relays;
-	group_say_who(group, true, text);
-	buffer_printf(text, " %s not waiting: ", group->threads == 1 ? "is" : "are");
+	finding_set(&finding->advice, "See its hot lines: pxtop cpu -p %" PRIu32,
+		    group->heaviest.pid);
+	finding_say_who(finding, text);
+	finding_add_hop(finding, text->bytes, group->heaviest.pid, "ran for %s in %s",
+			format_duration(group->total_ns).text,
+			format_duration(window_length_ns(search->survey.asked->window)).text);
+	finding_set(&finding->culprit, "%s (pid %" PRIu32 ")", group->heaviest.process,
+		    group->heaviest.pid);
+	finding->culprit_pid = group->heaviest.pid;
+	buffer_printf(text, " %s not waiting: ", finding->victims.count <= 1 ? "is" : "are");
 	if (program->relays)
 		buffer_puts(text, "one or another is on a CPU nearly all the time");
 	else
 		buffer_printf(text, "%s%.0f%% on a CPU", search->is_estimated ? "~" : "",
-			      100 * (double)program->busy_ns /
-				      (double)MAX(program->busy_life_ns, 1));
+			      100 * finding->share);
 	if (!function_poll_describe(&program->poll, &functions))
 		return;
 	finding->key.stack = function_poll_stack(&program->poll);
-	buffer_printf(text, ", in %s", buffer_text(&functions));
+	finding_set(&finding->object, "%s", functions.bytes);
+	finding_add_hop(finding, functions.bytes, 0, "by %" PRIu64 " samples",
+			program->poll.samples);
+	buffer_printf(text, ", in %s", functions.bytes);
 }
 
 static void report_busy_programs(struct search *search, const struct history *runs)
@@ -219,9 +236,8 @@ static void report_busy_programs(struct search *search, const struct history *ru
 		runs, asked->window,
 		&(struct estimator){ .visit = see_run, .context = search, .histogram_limit = 1 });
 	map_for_each(struct group, group, &search->survey.groups)
-		group->is_reported = !is_enough(search, group->total_ns) ||
-				     reported_waits_ns(asked->findings, group->heaviest.process) >
-					     group->total_ns / BUSY_DIVISOR;
+		group->is_reported =
+			!is_enough(search, group->total_ns) || is_told_of(asked->findings, group);
 	survey_finish(&search->survey, describe_group, search);
 }
 

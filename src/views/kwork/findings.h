@@ -1,6 +1,6 @@
-/* The handlers that took much of a CPU. */
+/* The handlers that took much of a CPU. views/offcpu/findings.h asks for them. */
 #pragma once
 
-#include "report/query.h"
+#include "causes/graph.h"
 
-void kwork_find(const struct view_query *asked);
+void kwork_find(const struct graph *graph);

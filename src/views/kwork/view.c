@@ -14,7 +14,6 @@
 #include "entries/kwork.h"
 #include "report/call_paths.h"
 #include "report/describe.h"
-#include "views/kwork/findings.h"
 #include "views/list.h"
 
 static const struct kind_name classes[] = {
@@ -308,7 +307,6 @@ const struct view kwork_view = {
 	.source.is_machine_wide = true,
 	.recording.command = "pxtop kwork record",
 	.recording.recorded_as = recorded_as,
-	.rows.find = kwork_find,
 	.paths.walk = walk_paths,
 	.paths.has_counts = true,
 	.json.summary = add_json_summary,

@@ -9,14 +9,17 @@
 
 #define LINK_LIMIT 8 /* in one sentence */
 
-/* "cache_lock", "mmap_lock of pid 812" or "the futex at 0x7f10 in flush" */
-static void describe_lock(const struct key *wait, struct buffer *out)
+void chain_name_lock(const struct key *wait, struct buffer *out)
 {
 	scoped_buffer struct buffer scratch = { 0 };
 	const char *name = key_object_name(wait, &scratch);
 	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
+	const struct reason_rule *rule = lock_cause(wait).rule;
+	const char *description = rule ? rule->description : NULL;
 
-	if (name)
+	if (description)
+		buffer_puts(out, description);
+	else if (name)
 		buffer_puts(out, name);
 	else if (!lock_address(wait))
 		buffer_puts(out, "a lock");
@@ -26,13 +29,14 @@ static void describe_lock(const struct key *wait, struct buffer *out)
 	buffer_truncate(&scratch, 0);
 	if (lock_describe_container(wait, &scratch))
 		buffer_printf(out, " of %s", buffer_text(&scratch));
-	if (!name && caller) {
+	if ((!name || description || name[0] == '&') && caller &&
+	    !stack_say_function(stack_resolved(wait->stack), caller, out)) {
 		buffer_puts(out, " in ");
 		frame_name(out, caller);
 	}
 }
 
-const char *reason_phrase(enum reason reason, bool is_open)
+static const char *reason_phrase(enum reason reason, bool is_open)
 {
 	static const char *const phrases[REASONS][2] = {
 		[REASON_PREEMPTED] = { "was preempted", "waits for a CPU" },
@@ -111,12 +115,16 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 		const struct link *next = chains_follow(chains, link);
 
 		described[count++] = link;
-		describe_lock(&link->wait, out);
+		chain_name_lock(&link->wait, out);
 		if (!owner->context)
 			return;
 		buffer_puts(out, link->owner_ns >= link->total_ns / 2 ? ", held by "
 								      : ", held longest by ");
 		culprit_describe(owner, out);
+		if (owner->doubts & DOUBT_EXITED) {
+			buffer_puts(out, ", which has exited");
+			return;
+		}
 		if (owner->doubts & DOUBT_LAST_READER)
 			buffer_puts(out, ", the last reader to leave");
 		if (!next) {

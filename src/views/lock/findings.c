@@ -6,10 +6,20 @@
 #include "views/lock/findings.h"
 
 #include <inttypes.h>
+#include <string.h>
 
+#include "causes/symptoms.h"
+#include "entries/cause.h"
 #include "views/list.h"
 #include "views/lock/chain_text.h"
 #include "views/lock/locks.h"
+
+#define LEAST_SHARE 0.15
+
+struct search {
+	const struct chains *chains;
+	const struct graph *graph;
+};
 
 static bool is_chosen(const struct survey *survey, const struct key *wait)
 {
@@ -34,6 +44,7 @@ static void see_wait(void *context, const struct key *wait, const struct stats *
 	struct group *group = survey_add(survey, group_key_of(wait), wait, stats->total_ns);
 
 	group->is_estimated |= stats->sampled;
+	stats_add_long_waits(stats, SLOW_NS, &group->long_waits);
 }
 
 /* Whether the group's heaviest thread still waits, for the same owner in the same place. */
@@ -47,6 +58,118 @@ static bool is_still_waiting(const struct chains *chains, const struct group *gr
 	       stack_resolved(now->wait.culprit.stack) == group->culprit.stack;
 }
 
+/* Gives the finding a hop for each lock and owner, and returns the last link. */
+static const struct link *add_path(const struct chains *chains, const struct link *first,
+				   struct finding *finding)
+{
+	const struct link *last = first, *link = first;
+
+	for (size_t count = 0; link && count < CHAIN_LIMIT; count++) {
+		const struct culprit *owner = &link->wait.culprit;
+		scoped_buffer struct buffer lock = { 0 };
+		scoped_buffer struct buffer name = { 0 };
+
+		chain_name_lock(&link->wait, &lock);
+		if (!finding->object)
+			finding_set(&finding->object, "%s", lock.bytes);
+		finding_add_hop(finding, lock.bytes, 0, "a %s, awaited for %s",
+				lock_kind_name(&link->wait), format_duration(link->total_ns).text);
+		if (culprit_describe(owner, &name)) {
+			finding_add_hop(finding, name.bytes, owner->pid,
+					"it held that for %.0f%% of the wait",
+					percent(ratio(link->owner_ns, link->total_ns)));
+			finding_set(&finding->culprit, "%s", name.bytes);
+			finding->culprit_pid = owner->pid;
+			finding->culprit_tid = owner->tid;
+		}
+		last = link;
+		link = chains_follow(chains, link);
+		if (link == first)
+			break;
+	}
+	return last;
+}
+
+static bool is_edge_of_hold(const struct edge *edge, enum reason reason)
+{
+	if (reason == REASON_DISK || reason == REASON_PAGE_FAULT || reason == REASON_MEMORY)
+		return edge->kind >= EDGE_DISK && edge->kind <= EDGE_FILE_SYSTEM;
+	if (reason == REASON_NETWORK || reason == REASON_PIPE || reason == REASON_POLL)
+		return edge->kind == EDGE_PEER || edge->kind == EDGE_INPUT;
+	if (reason == REASON_PREEMPTED)
+		return edge->kind == EDGE_CPU;
+	if (reason == REASON_STOPPED)
+		return edge->kind == EDGE_STOPPED;
+	return edge->kind == EDGE_FILE_SYSTEM || edge->kind == EDGE_FILE_LOCK;
+}
+
+/* The owner's own wait during its hold, as an edge; or NULL. */
+static const struct edge *find_edge_of_hold(const struct graph *graph, const struct culprit *owner)
+{
+	const struct node *node = owner->waited ? graph_thread(graph, owner->tid) : NULL;
+	enum reason reason = cause_of_hold(owner).reason;
+	const struct edge *heaviest = NULL;
+
+	if (!node)
+		return NULL;
+	for_each_edge(edge, node)
+	{
+		if (!is_edge_of_hold(edge, reason))
+			continue;
+		if (edge->kind != EDGE_CPU &&
+		    stack_resolved(edge->heaviest.stack) == stack_resolved(owner->stack))
+			return edge;
+		if (!heaviest || edge->total_ns > heaviest->total_ns)
+			heaviest = edge;
+	}
+	return heaviest;
+}
+
+/* The lock stays the cause, unless what its owner waits for is out of the ordinary. */
+static void follow_owner(struct explanation *explanation, const struct culprit *owner)
+{
+	const struct edge *edge = find_edge_of_hold(explanation->graph, owner);
+	struct finding *finding = explanation->finding;
+
+	if (!edge)
+		return;
+
+	scoped_free char *culprit = must_strdup(finding->culprit);
+	scoped_free char *advice = must_strdup(finding->advice);
+
+	explanation->group = NULL;
+	explanation->is_all_stuck = false;
+	buffer_puts(explanation->text, ": it waits ");
+	explain_edge(explanation, edge);
+	if (finding->evidence == EVIDENCE_CULPRIT)
+		return;
+	finding->kind = FINDING_LOCK;
+	finding->culprit_pid = owner->pid;
+	finding->culprit_tid = owner->tid;
+	finding_set(&finding->culprit, "%s", culprit);
+	finding_set(&finding->advice, "%s", advice);
+}
+
+static void advise(const struct link *last, struct finding *finding)
+{
+	const struct culprit *owner = &last->wait.culprit;
+	const char *kind = lock_kind_name(&last->wait);
+	const char *advice = "Do less while it is held, or split it";
+
+	if (owner->doubts & DOUBT_EXITED)
+		advice = "Restart the process. Unlock on every way out of a thread, or use a "
+			 "robust mutex";
+	else if (!strcmp(kind, "malloc"))
+		advice = "Allocate less, raise MALLOC_ARENA_MAX, or use jemalloc or tcmalloc";
+	else if (!strcmp(kind, "row"))
+		advice = "Commit sooner, or spread the updates over more rows";
+	else if (last->wait.name && !strcmp(last->wait.name, "mmap_lock"))
+		advice = "Map and unmap less often: reuse buffers, or raise MALLOC_MMAP_THRESHOLD_";
+	else if (owner->waited && cause_of_hold(owner).reason != REASON_PREEMPTED)
+		advice = "Release the lock before its owner's own wait";
+	finding_set(&finding->advice, "%s", advice);
+}
+
 /*
  * Writes "3 threads waited 1.20 s for cache_lock, held by ...". The first link is made up,
  * to stand for all waiters of the lock. The rest of the chain is the owner's.
@@ -54,7 +177,8 @@ static bool is_still_waiting(const struct chains *chains, const struct group *gr
 static void describe_group(const void *context, const struct group *group, struct finding *finding,
 			   struct buffer *text)
 {
-	const struct chains *chains = context;
+	const struct search *search = context;
+	const struct chains *chains = search->chains;
 	struct link link = { .wait = group->heaviest,
 			     .total_ns = group->total_ns,
 			     .owner_ns = group->culprit_ns,
@@ -67,17 +191,35 @@ static void describe_group(const void *context, const struct group *group, struc
 	}
 	finding->view = &lock_view;
 	finding->grouping = "lock";
-	group_say_wait(group, false, text);
-	buffer_puts(text, " for ");
+	finding->kind = FINDING_LOCK;
+	finding->least_share = LEAST_SHARE;
+
+	struct explanation explanation = symptoms_begin(search->graph, group, finding, text);
+	const struct link *last = add_path(chains, &link, finding);
+
+	/* Many threads that each lose a little may together lose a whole thread's time. */
+	if (group->long_waits.total_ns >= (double)group->total_ns / 2 ||
+	    (group->total_ns >= window_length_ns(search->graph->asked->window) &&
+	     finding->busy_share >= 0.5))
+		finding->evidence = EVIDENCE_SLOW;
+	/* The locks on the way to the last are its symptoms. */
+	finding->root = last->wait.address;
+	buffer_puts(text, "for ");
 	chains_describe(chains, &link, text);
+	advise(last, finding);
+	if (last->wait.culprit.context)
+		follow_owner(&explanation, &last->wait.culprit);
 }
 
 static void add_deadlock(const struct survey *survey, const struct chains *chains,
-			 const struct link *first)
+			 const struct graph *graph, const struct link *first)
 {
-	struct finding finding = {
-		.view = &lock_view, .grouping = "lock", .key = first->wait, .is_deadlock = true
-	};
+	struct finding finding = { .kind = FINDING_DEADLOCK,
+				   .view = &lock_view,
+				   .grouping = "lock",
+				   .key = first->wait,
+				   .share = 1,
+				   .busy_share = 1 };
 	scoped_buffer struct buffer text = { 0 };
 	const struct link *link = first;
 	bool any_is_chosen = false;
@@ -87,13 +229,21 @@ static void add_deadlock(const struct survey *survey, const struct chains *chain
 	 */
 	for (size_t left = chains->by_thread.count; left && link; left--) {
 		finding.total_ns += link->total_ns;
+		vector_push(&finding.victims,
+			    (struct victim){ key_party(&link->wait), link->total_ns });
 		any_is_chosen |= is_chosen(survey, &link->wait);
 		link = chains_follow(chains, link);
 		if (link == first)
 			break;
 	}
-	if (!any_is_chosen)
+	if (!any_is_chosen) {
+		vector_free(&finding.victims);
 		return;
+	}
+	symptoms_measure(graph, &finding);
+	add_path(chains, first, &finding);
+	finding_set(&finding.advice,
+		    "Restart the process, and make all threads take these locks in one order");
 	buffer_printf(&text, "Deadlock: %s (tid %" PRIu32 ") %s for ", first->wait.comm,
 		      first->wait.tid, first->is_open ? "waits" : "waited");
 	chains_describe(chains, first, &text);
@@ -105,7 +255,8 @@ struct entry_observer lock_survey_observer(struct survey *survey)
 	return (struct entry_observer){ .visit = see_wait, .context = survey };
 }
 
-void lock_survey_finish(struct survey *survey, const struct chains *chains)
+void lock_survey_finish(struct survey *survey, const struct chains *chains,
+			const struct graph *graph)
 {
 	map_for_each(const struct link, link, &chains->by_thread) {
 		if (!link->cycle)
@@ -121,18 +272,7 @@ void lock_survey_finish(struct survey *survey, const struct chains *chains)
 		if (group)
 			group->is_reported = true;
 		if (link->cycle == link->wait.tid)
-			add_deadlock(survey, chains, link);
+			add_deadlock(survey, chains, graph, link);
 	}
-	survey->asked->findings->has_searched[view_index(&lock_view)] = true;
-	survey_finish(survey, describe_group, chains);
-}
-
-void lock_find(const struct view_query *asked)
-{
-	struct survey survey = { .asked = asked };
-	struct chains chains;
-
-	chains_build(&chains, asked->dataset, asked->window, lock_survey_observer(&survey));
-	lock_survey_finish(&survey, &chains);
-	chains_free(&chains);
+	survey_finish(survey, describe_group, &(struct search){ .chains = chains, .graph = graph });
 }

@@ -1,11 +1,10 @@
-/* The locks that threads waited for longest, and deadlocks. */
+/* The findings of the lock view. views/offcpu/findings.h asks for them. */
 #pragma once
 
-#include "report/survey.h"
+#include "causes/graph.h"
 #include "views/lock/chains.h"
 
-void lock_find(const struct view_query *asked);
-
-/* The same in two steps, for a caller that builds the chains anyway, with this observer. */
+/* For chains_build(). */
 struct entry_observer lock_survey_observer(struct survey *survey);
-void lock_survey_finish(struct survey *survey, const struct chains *chains);
+void lock_survey_finish(struct survey *survey, const struct chains *chains,
+			const struct graph *graph);

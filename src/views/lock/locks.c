@@ -69,6 +69,22 @@ const char *lock_type_name(uint32_t kind)
 	return kind_name(lock_types, kind);
 }
 
+const char *lock_kind_name(const struct key *wait)
+{
+	const struct reason_rule *rule = lock_cause(wait).rule;
+	uint32_t type = wait->kind & ~(uint32_t)LOCK_RT;
+
+	if (is_futex_kind(wait->kind) && wait->kind != LOCK_FUTEX)
+		return "futex";
+	if (rule && rule->lock_kind)
+		return rule->lock_kind;
+	if (wait->kind == LOCK_FUTEX || wait->kind == LOCK_MUTEX || wait->kind == LOCK_RT)
+		return "mutex";
+	if (type & (LOCK_READ | LOCK_WRITE))
+		return "rwlock";
+	return type == LOCK_SPIN ? "spinlock" : "semaphore";
+}
+
 uint64_t lock_address(const struct key *wait)
 {
 	return is_futex_kind(wait->kind) ? lock_key_of(wait).futex_address : wait->address;

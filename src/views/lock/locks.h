@@ -18,3 +18,5 @@ bool lock_describe_container(const struct key *wait, struct buffer *out);
 
 /* Of an interpreted key. */
 bool lock_is_selected(const struct selection *selection, const struct key *wait);
+/* What it is to a programmer, such as "mutex" or "malloc", whoever implements it. */
+const char *lock_kind_name(const struct key *wait);

@@ -7,9 +7,9 @@
  * 1. The scheduler collector reports it to this view's aggregator (collect/bpf/futexes.c). It comes
  *    singly, to aggregator_add_ended() or aggregator_add_open(), or as part of a counter.
  * 2. At each tick, capture.c finds where the owners are blocked, and deadlock.c marks cycles.
- * 3. A query for findings calls lock_find() (findings.c). On the screen, views/threads/view.c takes
- *    the same steps as it builds its own table. Either calls chains_build() (chains.c), which walks
- *    the window through the estimator, so that counted waits get a stack and an owner too.
+ * 3. A query for findings calls offcpu_find(). On the screen, views/threads/view.c takes the same
+ *    steps as it builds its own table. Either calls chains_build() (chains.c), which walks the
+ *    window through the estimator, so that counted waits get a stack and an owner too.
  *    lock_interpret() (locks.c) then decides from the stack whether the futex is a lock.
  * 4. findings.c sees each wait in the same walk, and sums them by lock.
  * 5. For each lock that took enough time, chain_text.c names the lock, its owner, and whatever the
@@ -21,13 +21,13 @@
 #include "collect/bpf/collector.h"
 #include "collect/perf/decoder.h"
 #include "entries/cause.h"
+#include "entries/facts.h"
 #include "export/json.h"
 #include "recording/codec.h"
 #include "report/call_paths.h"
 #include "symbols/callers.h"
 #include "views/list.h"
 #include "views/lock/capture.h"
-#include "views/lock/findings.h"
 #include "views/lock/locks.h"
 
 /* A futex that is not a lock is shown only if its type is asked for. */
@@ -85,6 +85,28 @@ static const struct column type = {
 	.get = get_type,
 	.is_profile_label = true,
 	.is_key = true,
+};
+
+COLUMN_GETTER(get_kind, text_value(lock_kind_name(&row->heaviest)))
+COLUMN_GETTER(get_hold,
+	      (struct value){ .known = row->hold_ns, .number = row->hold_ns, .mark = '~' })
+
+static const struct column kind = {
+	.name = "kind",
+	.title = "KIND",
+	.help = "What the lock is to a programmer: mutex, rwlock, malloc, row and so on",
+	.unit = UNIT_TEXT,
+	.get = get_kind,
+	.is_key = true,
+};
+
+static const struct column hold = {
+	.name = "hold",
+	.title = "HOLD",
+	.help = "The mean time between two hand-offs of the row's heaviest lock, where those were "
+		"seen",
+	.unit = UNIT_DURATION,
+	.get = get_hold,
 };
 
 static const struct column caller = {
@@ -175,6 +197,8 @@ static const struct column *const columns[] = {
 	&container,
 	&owner,
 	&held_in,
+	&kind,
+	&hold,
 	NULL,
 };
 
@@ -285,6 +309,23 @@ static void walk_paths(struct path_builder *builder, const struct row *row)
 	path_end(builder, row->stats.total_ns, 0);
 }
 
+static void build(const struct view_query *asked, struct query *query, struct table *table)
+{
+	struct map holds = { 0 };
+
+	(void)asked;
+	table_build(table, query);
+	history_sum_facts(query->history, query->window, &holds);
+	vector_for_each(row, &table->rows) {
+		struct fact fact = { .kind = FACT_HOLDS, .limit = (*row)->heaviest.address };
+		const struct fact_sums *sums = map_find(&holds, &fact, sizeof(fact));
+
+		if (sums && sums->values[HOLD_COUNT])
+			(*row)->hold_ns = sums->values[HOLD_NS] / sums->values[HOLD_COUNT];
+	}
+	facts_clear(&holds);
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "waits", .help = "Waits for a lock", .column = "count" },
 	{ .name = "wait_seconds", .help = "Time spent waiting for a lock", .column = "total" },
@@ -314,7 +355,7 @@ const struct view lock_view = {
 	.recording.codec = &lock_codec,
 	.recording.recorded_as = lock_recorded_as,
 	.rows.select = select_wait,
-	.rows.find = lock_find,
+	.rows.build = build,
 	.paths.walk = walk_paths,
 	.paths.has_counts = true,
 	.json.culprit = add_json_owner,

@@ -1,10 +1,12 @@
-/* Threads that stalled, waited for a CPU, or had theirs stolen by a hypervisor. */
+/* The findings on all waits: this view's, and the lock view's, since one may explain the other. */
 #pragma once
 
-#include "report/survey.h"
+#include "causes/graph.h"
+#include "views/lock/chains.h"
+
+/* For a caller that walks both histories anyway. It shows this view's to graph_observer(). */
+struct graph offcpu_begin_graph(const struct view_query *asked);
+/* `locks` has seen the walk that built the chains. It frees that and the graph. */
+void offcpu_finish_findings(struct graph *graph, struct survey *locks, const struct chains *chains);
 
 void offcpu_find(const struct view_query *asked);
-
-/* The same in two steps, for a caller that walks offcpu's history anyway. */
-struct entry_observer offcpu_survey_observer(struct survey *survey);
-void offcpu_survey_finish(struct survey *survey);

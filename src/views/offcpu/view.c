@@ -49,6 +49,55 @@ static struct value get_runnable(const struct row *row, struct buffer *scratch)
 COLUMN_GETTER(get_reason, text_value(reason_name(row->reason)))
 COLUMN_GETTER(get_state, text_value(kind_name(states, row->heaviest.kind)))
 
+static struct value get_object(const struct row *row, struct buffer *scratch)
+{
+	(void)scratch;
+	return row->heaviest.object ? text_value(row->heaviest.object->name) : UNKNOWN_VALUE;
+}
+
+static struct value get_client(const struct row *row, struct buffer *scratch)
+{
+	const struct wait_object *object = row->heaviest.object;
+
+	(void)scratch;
+	return object && object->client[0] ? text_value(object->client) : UNKNOWN_VALUE;
+}
+
+static struct value get_device(const struct row *row, struct buffer *scratch)
+{
+	const struct wait_object *object = row->heaviest.object;
+
+	(void)scratch;
+	return object && object->device[0] ? text_value(object->device) : UNKNOWN_VALUE;
+}
+
+static const struct column object = {
+	.name = "object",
+	.title = "OBJECT",
+	.help = "The file, pipe or socket that it waited on; of a connection, the server's end",
+	.unit = UNIT_TEXT,
+	.get = get_object,
+	.is_key = true,
+};
+
+static const struct column client = {
+	.name = "client",
+	.title = "CLIENT",
+	.help = "The client's end of that connection",
+	.unit = UNIT_TEXT,
+	.get = get_client,
+	.is_key = true,
+};
+
+static const struct column device = {
+	.name = "device",
+	.title = "DEVICE",
+	.help = "The disk under that file",
+	.unit = UNIT_TEXT,
+	.get = get_device,
+	.is_key = true,
+};
+
 static const struct column state = {
 	.name = "state",
 	.title = "STATE",
@@ -101,7 +150,7 @@ static const struct column *const columns[] = {
 	&where,		  &column_count, &column_total, &column_avg,	   &column_max,
 	&column_p50,	  &column_p99,	 &column_open,	&column_estimated, &column_sampled,
 	&column_at_least, &reason,	 &column_idle,	&runnable,	   &column_waker,
-	&woken_in,	  NULL,
+	&woken_in,	  &object,	 &client,	&device,	   NULL,
 };
 
 static const struct placement metrics[] = {
@@ -121,6 +170,7 @@ static const struct placement by_process[] = {
 	{ .column = &state, .drop_order = 5 },
 	{ .column = &reason, .drop_order = 1 },
 	{ .column = &column_waker, .drop_order = 9 },
+	{ .column = &object, .drop_order = 8 },
 	{ .column = &where },
 	{ 0 },
 };
@@ -149,6 +199,14 @@ static const struct placement by_waker[] = {
 	{ 0 },
 };
 
+static const struct placement by_object[] = {
+	{ .column = &reason, .drop_order = 3 },
+	{ .column = &device, .drop_order = 8 },
+	{ .column = &object },
+	{ .column = &where, .drop_order = 9 },
+	{ 0 },
+};
+
 static const struct placement by_cgroup[] = {
 	{ .column = &state },
 	{ .column = &column_cgroup },
@@ -164,6 +222,7 @@ static const struct grouping groupings[] = {
 	{ .name = "reason", .fields = BY_REASON, .key_columns = by_reason },
 	{ .name = "waker", .fields = BY_CULPRIT, .key_columns = by_waker },
 	{ .name = "cgroup", .fields = BY_CGROUP | BY_KIND, .key_columns = by_cgroup },
+	{ .name = "object", .fields = BY_OBJECT, .key_columns = by_object },
 	{ 0 },
 };
 

@@ -238,8 +238,8 @@ static const struct refinement refinement = { .add = thread_add,
 					      .destroy = thread_times_destroy };
 
 /*
- * The estimator is most of the cost of walking a history. So if findings are wanted, the surveys of
- * lock and offcpu observe the walks that build the chains and the table.
+ * The estimator is most of the cost of walking a history. So if findings are wanted, the survey of
+ * locks and the wait graph observe the walks that build the chains and the table.
  */
 static void build(const struct view_query *asked, struct query *query, struct table *table)
 {
@@ -247,7 +247,8 @@ static void build(const struct view_query *asked, struct query *query, struct ta
 	struct thread_settings settings = { .chains = &chains,
 					    .hides_idle = asked->display->hides_idle };
 	struct view_query whole_ticks = *asked;
-	struct survey of_locks = { .asked = &whole_ticks }, of_waits = { .asked = &whole_ticks };
+	struct survey of_locks = { .asked = &whole_ticks };
+	struct graph graph = offcpu_begin_graph(&whole_ticks);
 	struct entry_observer lock_observer = { 0 };
 
 	whole_ticks.window = query->window;
@@ -256,14 +257,12 @@ static void build(const struct view_query *asked, struct query *query, struct ta
 	query->threshold_ns = UINT64_MAX; /* direct events are for offcpu to list */
 	if (asked->findings) {
 		lock_observer = lock_survey_observer(&of_locks);
-		query->observer = offcpu_survey_observer(&of_waits);
+		query->observer = graph_observer(&graph);
 	}
 	chains_build(&chains, asked->dataset, query->window, lock_observer);
 	table_build(table, query);
-	if (asked->findings) {
-		lock_survey_finish(&of_locks, &chains);
-		offcpu_survey_finish(&of_waits);
-	}
+	if (asked->findings)
+		offcpu_finish_findings(&graph, &of_locks, &chains);
 	chains_free(&chains);
 }
 

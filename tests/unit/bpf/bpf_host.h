@@ -168,3 +168,7 @@ static inline long host_read(void *to, size_t size, uintptr_t from)
 #define bpf_ringbuf_output(map, record, size, flags)                                               \
 	((void)(flags), kernel.ring_is_full ? -1 : host_send(record, size))
 #define bpf_seq_write(output, record, size) host_send(record, size)
+
+/* The objects of waits are tested against the real kernel only. */
+#define send_object(wait, task, storage, slot) (void)0
+#define note_sender(woken, task) (void)0

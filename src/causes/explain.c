@@ -1,0 +1,184 @@
+/* What all explanations share, and the kinds of edge that lead nowhere else. */
+#include "causes/explain.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "causes/edge_kinds.h"
+#include "entries/offcpu.h"
+#include "symbols/callers.h"
+
+bool is_about(const struct explanation *explanation, const struct edge *edge,
+	      const struct fact *fact)
+{
+	if (fact->subject.pid == edge->node->thread.pid)
+		return true;
+	if (!explanation->group)
+		return false;
+	vector_for_each(victim, &explanation->finding->victims) {
+		if (victim->thread.pid == fact->subject.pid)
+			return true;
+	}
+	return false;
+}
+
+void blame(struct explanation *explanation, enum finding_kind kind, const char *root,
+	   const char *culprit)
+{
+	struct finding *finding = explanation->finding;
+
+	finding->kind = kind;
+	finding->root = hash_bytes(root, strlen(root), 0) | 1;
+	if (!culprit)
+		return;
+	finding->culprit_pid = finding->culprit_tid = 0;
+	finding_set(&finding->culprit, "%s", culprit);
+}
+
+void say_process(const struct party *who, struct buffer *out)
+{
+	buffer_printf(out, "%s (pid %" PRIu32 ")", who->process[0] ? who->process : who->comm,
+		      who->pid);
+}
+
+void blame_process(struct explanation *explanation, enum finding_kind kind, const struct party *who)
+{
+	scoped_buffer struct buffer name = { 0 };
+
+	say_process(who, &name);
+	blame(explanation, kind, name.bytes, name.bytes);
+	explanation->finding->culprit_pid = who->pid;
+	explanation->finding->culprit_tid = who->tid;
+}
+
+void note_evidence(struct explanation *explanation, enum evidence evidence)
+{
+	explanation->finding->evidence = MAX(explanation->finding->evidence, evidence);
+}
+
+uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge)
+{
+	const struct group *group = explanation->group;
+	struct long_waits slow = group ? group->long_waits : edge->long_waits;
+	uint64_t total_ns = group ? group->total_ns : edge->total_ns;
+
+	return slow.count > 0 && slow.total_ns >= (double)total_ns / 2
+		       ? (uint64_t)(slow.total_ns / MAX(slow.count, 1))
+		       : 0;
+}
+
+void say_place(struct explanation *explanation, const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+	const struct frame *frame = stack_application_frame(stack);
+
+	if (frame && !frame->is_library)
+		stack_say_function(stack, frame, explanation->text);
+}
+
+static void explain_steal(struct explanation *explanation)
+{
+	buffer_puts(explanation->text, "for a CPU that the hypervisor had taken away");
+	blame(explanation, FINDING_STEAL, "steal", "the hypervisor");
+	explanation->finding->least_share = 0.1;
+	finding_add_hop(explanation->finding, "the hypervisor", 0,
+			"it ran something else while the thread was on its virtual CPU");
+	finding_set(&explanation->finding->advice,
+		    "Move this virtual machine to a quieter host, or give it dedicated CPUs");
+}
+
+static void explain_stop(struct explanation *explanation, const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+	const struct party *who = &edge->node->thread;
+	struct finding *finding = explanation->finding;
+
+	blame_process(explanation, FINDING_STOPPED, who);
+	note_evidence(explanation, EVIDENCE_CULPRIT);
+	if (waits_in_kernel_function(stack, "ptrace_stop")) {
+		buffer_puts(explanation->text, "for its tracer");
+		finding_set(&finding->advice, "Detach the TracerPid in /proc/%" PRIu32 "/status",
+			    who->pid);
+	} else if (waits_in_kernel_function(stack, "do_signal_stop")) {
+		buffer_puts(explanation->text, "to be continued, having been stopped by a signal");
+		finding_set(&finding->advice, "Continue it: kill -CONT %" PRIu32, who->pid);
+	} else {
+		buffer_puts(explanation->text, "to be continued, being stopped or frozen");
+		finding_set(&finding->advice,
+			    "Thaw its cgroup, or continue it: kill -CONT %" PRIu32, who->pid);
+	}
+}
+
+static void explain_kernel(struct explanation *explanation, const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+	scoped_buffer struct buffer place = { 0 };
+
+	buffer_puts(explanation->text, "uninterruptibly");
+	if (edge->heaviest.object)
+		buffer_printf(explanation->text, " on %s", edge->heaviest.object->name);
+	if (stack_describe_place(stack, PLACE_OF_WAIT, &place))
+		buffer_printf(explanation->text, " in %s", place.bytes);
+	explanation->finding->kind = FINDING_KERNEL;
+	explanation->finding->least_share = 0.4;
+	finding_set(&explanation->finding->advice, "Read its kernel stack in the offcpu view");
+}
+
+static void explain_pause(struct explanation *explanation, const struct edge *edge)
+{
+	const struct reason_rule *rule = offcpu_cause(&edge->heaviest).rule;
+
+	buffer_printf(explanation->text, "for %s",
+		      rule && rule->description ? rule->description : "its own timer");
+	say_place(explanation, edge);
+	buffer_puts(explanation->text, ", between a request and its reply");
+	blame_process(explanation, explanation->group ? FINDING_LOOP : FINDING_PEER,
+		      &edge->node->thread);
+	if (explanation->group)
+		explanation->finding->least_share = 0.5;
+	finding_set(&explanation->finding->advice,
+		    "Take the sleep out of the handling of requests");
+}
+
+void explain_edge(struct explanation *explanation, const struct edge *edge)
+{
+	if (edge->heaviest.object && edge->kind != EDGE_CPU && edge->kind != EDGE_LOCK &&
+	    !explanation->finding->object)
+		finding_set(&explanation->finding->object, "%s", edge->heaviest.object->name);
+	switch (edge->kind) {
+	case EDGE_CPU:
+		explain_cpu(explanation, edge);
+		break;
+	case EDGE_STEAL:
+		explain_steal(explanation);
+		break;
+	case EDGE_DISK:
+	case EDGE_WRITEBACK:
+	case EDGE_RECLAIM:
+		explain_disk(explanation, edge);
+		break;
+	case EDGE_FILE_SYSTEM:
+		explain_file_system(explanation, edge);
+		break;
+	case EDGE_STOPPED:
+		explain_stop(explanation, edge);
+		break;
+	case EDGE_FILE_LOCK:
+		explain_file_lock(explanation, edge);
+		break;
+	case EDGE_LOCK:
+	case EDGE_KNOWN_LOCK:
+	case EDGE_COLLEAGUE:
+		explain_lock(explanation, edge);
+		break;
+	case EDGE_PEER:
+	case EDGE_INPUT:
+		explain_peer(explanation, edge);
+		break;
+	case EDGE_PAUSE:
+		explain_pause(explanation, edge);
+		break;
+	default:
+		explain_kernel(explanation, edge);
+	}
+}

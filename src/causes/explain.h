@@ -1,0 +1,71 @@
+/*
+ * Follows an edge to its cause. Each step appends a clause to the finding's sentence, adds a hop to
+ * its path, and takes the blame from the step before, so the last one names the culprit:
+ *
+ *   nginx (tid 7) waited 4.2 s (84% of its time)
+ *     for replies from orders-app (pid 8) at 127.0.0.1:8080,    peer.c
+ *     which waits 90% of its time                               process.c
+ *     for replies from postgres (pid 9) at 127.0.0.1:5432,      peer.c
+ *     which is on a CPU 95% of the time                         process.c
+ */
+#pragma once
+
+#include "causes/graph.h"
+
+#define CHAIN_LIMIT 6
+
+struct explanation {
+	const struct graph *graph;
+	struct finding *finding;
+	struct buffer *text;
+	const struct group *group; /* of the victims' own waits; NULL once the chain has moved on */
+	uint32_t chain[CHAIN_LIMIT]; /* the processes so far */
+	size_t length;
+	bool is_all_stuck; /* each of them waited nearly all the time */
+};
+
+/* Appends "for ...". */
+void explain_edge(struct explanation *explanation, const struct edge *edge);
+
+/* Whom a process is waited for as. */
+struct awaited_process {
+	struct party who;
+	double share; /* of the time, for which it was */
+	bool is_holder;
+};
+
+/* Appends ", which ...", and goes on from there. Returns false if it does nothing of note. */
+bool explain_process(struct explanation *explanation, const struct awaited_process *awaited);
+/* Who was most often at the other end of an edge. Its pid is 0 if that is unknown. */
+struct awaited_process find_peer(const struct graph *graph, const struct edge *edge);
+
+/* These are for the files of this directory. Each explains one kind of edge. */
+void explain_cpu(struct explanation *explanation, const struct edge *edge);
+void explain_disk(struct explanation *explanation, const struct edge *edge);
+void explain_file_system(struct explanation *explanation, const struct edge *edge);
+void explain_file_lock(struct explanation *explanation, const struct edge *edge);
+void explain_lock(struct explanation *explanation, const struct edge *edge);
+void explain_peer(struct explanation *explanation, const struct edge *edge);
+/* Appends ", ..." if a lack of memory explains the edge. Otherwise it returns false. */
+bool explain_memory(struct explanation *explanation, const struct edge *edge);
+
+/* Whether a fact's subject is the edge's process, or one that suffers with it. */
+bool is_about(const struct explanation *explanation, const struct edge *edge,
+	      const struct fact *fact);
+/* Makes something the cause, and adds no words. `root` tells it from others of its kind. */
+void blame(struct explanation *explanation, enum finding_kind kind, const char *root,
+	   const char *culprit);
+void blame_process(struct explanation *explanation, enum finding_kind kind,
+		   const struct party *who);
+void note_evidence(struct explanation *explanation, enum evidence evidence);
+/* The usual length of the edge's waits if most of its time is in slow ones; otherwise 0. */
+uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);
+/* Appends " in flush", with the program's own function, if that has a name. */
+void say_place(struct explanation *explanation, const struct edge *edge);
+/* "postgres (pid 812)" */
+void say_process(const struct party *who, struct buffer *out);
+
+static inline double percent(double share)
+{
+	return 100 * MIN(share, 1);
+}

@@ -1,0 +1,165 @@
+/* Explains the waits for locks that have no owner field: those of files, databases and pools. */
+#include <inttypes.h>
+
+#include "causes/explain.h"
+#include "entries/offcpu.h"
+#include "symbols/callers.h"
+
+#define LEAST_SHARE 0.15
+#define LEAST_SHARE_IF_INFERRED 0.5
+
+/* What the holder waits for is the cause only if that is out of the ordinary. */
+static void explain_holder(struct explanation *explanation, const struct awaited_process *holder)
+{
+	struct finding *finding = explanation->finding;
+
+	blame_process(explanation, FINDING_LOCK, &holder->who);
+	explain_process(explanation, holder);
+	if (finding->evidence == EVIDENCE_CULPRIT && finding->kind != FINDING_LOCK &&
+	    finding->kind != FINDING_PEER)
+		return;
+	finding->kind = FINDING_LOCK;
+	finding_set(&finding->advice, "Make %s (pid %" PRIu32 ") hold it for less time, or end it",
+		    holder->who.process, holder->who.pid);
+}
+
+static void judge(struct explanation *explanation, const struct edge *edge)
+{
+	bool is_inferred = edge->kind == EDGE_COLLEAGUE;
+
+	if (explanation->group)
+		explanation->finding->least_share =
+			is_inferred ? LEAST_SHARE_IF_INFERRED : LEAST_SHARE;
+	if (slow_wait_ns(explanation, edge) && !is_inferred)
+		note_evidence(explanation, EVIDENCE_SLOW);
+}
+
+void explain_file_lock(struct explanation *explanation, const struct edge *edge)
+{
+	const struct wait_object *object = edge->heaviest.object;
+	struct awaited_process holder = find_peer(explanation->graph, edge);
+	struct finding *finding = explanation->finding;
+
+	judge(explanation, edge);
+	buffer_printf(explanation->text, "%s %s",
+		      object->use == USE_LOCK_RETRY ? "to retry the lock of" : "for the lock of",
+		      object->name);
+	say_place(explanation, edge);
+	blame(explanation, FINDING_LOCK, object->name, NULL);
+	finding_add_hop(finding, object->name, 0, "%s",
+			object->use == USE_LOCK_RETRY
+				? "each sleep came just after its lock was refused"
+				: "the wait is in flock() or fcntl()");
+	finding_set(&finding->advice, "Find its holder: lslocks");
+	if (!holder.who.pid)
+		return;
+	buffer_puts(explanation->text, ", held by ");
+	say_process(&holder.who, explanation->text);
+	explain_holder(explanation, &holder);
+}
+
+/* Of PostgreSQL's sessions, the one that stayed longest in a transaction, be it idle or not. */
+static bool explain_transaction(struct explanation *explanation, const struct edge *edge)
+{
+	const struct fact_sums *longest = NULL;
+	uint64_t least_ns = MIN(edge->total_ns / 3, edge->long_waits.total_ns / 3);
+	size_t count = 0;
+
+	for_each_fact(sums, explanation->graph, FACT_TRANSACTION)
+	{
+		if (sums->covered_ns < least_ns || is_about(explanation, edge, fact_of(sums)))
+			continue;
+		count++;
+		if (!longest || sums->covered_ns + fact_of(sums)->detail >
+					longest->covered_ns + fact_of(longest)->detail)
+			longest = sums;
+	}
+	if (!longest || !starts_with(edge->node->thread.process, "post"))
+		return false;
+
+	const struct party *session = &fact_of(longest)->subject;
+	const char *state =
+		fact_of(longest)->detail ? "idle in transaction" : "in a long statement";
+
+	buffer_puts(explanation->text, ", probably held by ");
+	say_process(session, explanation->text);
+	buffer_printf(explanation->text, ", which is %s", state);
+	if (count > 1)
+		buffer_printf(explanation->text, " (%zu sessions could hold it)", count);
+	blame_process(explanation, FINDING_LOCK, session);
+	note_evidence(explanation, EVIDENCE_CULPRIT);
+	finding_add_hop(explanation->finding, session->process, session->pid,
+			"its title said for %s that it was %s",
+			format_duration(longest->covered_ns).text, state);
+	finding_set(&explanation->finding->advice,
+		    "Confirm with SELECT pg_blocking_pids(%" PRIu32 "), and end that transaction",
+		    edge->node->thread.pid);
+	return true;
+}
+
+/* The waker is the best hint at the holder. */
+static void explain_waker(struct explanation *explanation, const struct edge *edge)
+{
+	const struct group *group = explanation->group;
+	const struct culprit *waker = group ? &group->culprit : &edge->waker;
+	uint64_t waker_ns = group ? group->culprit_ns : edge->waker_ns;
+	uint64_t total_ns = group ? group->total_ns : edge->total_ns;
+	bool is_inside = group && group->has_culprit_inside, woke_most = waker_ns >= total_ns / 2;
+	scoped_buffer struct buffer name = { 0 };
+	scoped_buffer struct buffer functions = { 0 };
+	struct finding *finding = explanation->finding;
+
+	/* Time-outs ended most of the waits, or too many threads for one to matter. */
+	if (waker->context != CONTEXT_TASK || (waker_ns < total_ns / WINDOW_DIVISOR && !is_inside))
+		return;
+	culprit_describe(waker, &name);
+	if (!woke_most && is_inside) {
+		buffer_puts(explanation->text, ", woken by each other");
+	} else {
+		buffer_printf(explanation->text, ", woken %sby %s", woke_most ? "" : "most ",
+			      name.bytes);
+		finding_set(&finding->culprit, "%s", name.bytes);
+		finding->culprit_pid = waker->pid;
+		finding->culprit_tid = waker->tid;
+	}
+	stack_say_function(stack_resolved(waker->stack),
+			   stack_application_frame(stack_resolved(waker->stack)),
+			   explanation->text);
+	if (runners_describe(&explanation->graph->runners, &offcpu_entries,
+			     &(struct key){ .culprit = *waker }, &functions))
+		buffer_printf(explanation->text, ", after running in %s", functions.bytes);
+	finding_add_hop(finding, waker->name, waker->pid, "it ended %.0f%% of that time",
+			percent(ratio(waker_ns, total_ns)));
+}
+
+void explain_lock(struct explanation *explanation, const struct edge *edge)
+{
+	const struct reason_rule *rule = offcpu_cause(&edge->heaviest).rule;
+	const char *name = edge->kind == EDGE_COLLEAGUE ? "another thread" : "a lock";
+	scoped_free char *root = NULL;
+	struct finding *finding = explanation->finding;
+
+	if (rule && rule->description) {
+		name = rule->description;
+		if (!finding->object)
+			finding_set(&finding->object, "%s", name);
+		/* A queue for one row waits first for the row, and then for its transaction. */
+		root = must_asprintf("%s %.*s", edge->node->thread.process, (int)strcspn(name, "("),
+				     name);
+		blame(explanation, FINDING_LOCK, root, NULL);
+	}
+	finding->kind = FINDING_LOCK;
+	judge(explanation, edge);
+	buffer_printf(explanation->text, "for %s", name);
+	say_place(explanation, edge);
+	if (edge->kind == EDGE_COLLEAGUE) {
+		buffer_puts(explanation->text, ", probably in the middle of a request");
+		finding_set(&finding->advice, "If this is a pool or a semaphore, enlarge it, or "
+					      "hold its slots for less time");
+	} else {
+		finding_set(&finding->advice,
+			    "Hold it for less time, or spread the work over more locks");
+	}
+	if (!explain_transaction(explanation, edge))
+		explain_waker(explanation, edge);
+}

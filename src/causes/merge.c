@@ -1,0 +1,149 @@
+/*
+ * Every healthy program waits. So the less there is that is out of the ordinary, the larger a share
+ * of its victims' time a finding must be.
+ */
+#include "causes/merge.h"
+
+#include <string.h>
+
+#include "causes/symptoms.h"
+
+#define LEAST_SHARE_WITH_CULPRIT 0.08
+#define LEAST_SHARE_IF_SLOW 0.2
+#define LEAST_SHARE_OF_SLOW_LOCK 0.01
+/* Of the time that is not idle. With less, the victims' time goes mostly elsewhere. */
+#define LEAST_BUSY_SHARE 0.2
+#define NAMES_LISTED 3
+
+typedef VECTOR(struct finding *) symptom_list;
+
+static bool is_worth_telling(const struct finding *finding)
+{
+	double least = finding->least_share;
+
+	if (finding->kind == FINDING_DEADLOCK)
+		return true;
+	if (finding->evidence == EVIDENCE_SLOW)
+		least = MIN(least, finding->kind == FINDING_LOCK ? LEAST_SHARE_OF_SLOW_LOCK
+								 : LEAST_SHARE_IF_SLOW);
+	if (finding->evidence == EVIDENCE_CULPRIT && finding->busy_share >= LEAST_BUSY_SHARE)
+		least = MIN(least, finding->kind == FINDING_LOCK ? LEAST_SHARE_OF_SLOW_LOCK
+								 : LEAST_SHARE_WITH_CULPRIT);
+	return finding->share >= least;
+}
+
+static bool is_own_fault(const struct finding *symptom)
+{
+	return symptom->kind == FINDING_SATURATION || symptom->culprit_pid == symptom->key.pid;
+}
+
+/* The one that tells the story best comes first: it has a culprit, an object and the most time. */
+static int compare_symptoms(const void *left, const void *right)
+{
+	const struct finding *a = *(struct finding *const *)left,
+			     *b = *(struct finding *const *)right;
+
+	if (a->root != b->root)
+		return COMPARE(a->root, b->root);
+	if (a->evidence != b->evidence)
+		return COMPARE(b->evidence, a->evidence);
+	if (strcmp(a->key.process, b->key.process) != 0 && is_own_fault(a) != is_own_fault(b))
+		return COMPARE(is_own_fault(a), is_own_fault(b));
+	if (!a->object != !b->object)
+		return COMPARE(!a->object, !b->object);
+	return COMPARE(b->total_ns, a->total_ns);
+}
+
+static void add_victims(struct finding *lead, const struct finding *other)
+{
+	struct map known = { 0 }; /* from a tid to its index */
+
+	for (size_t i = 0; i < lead->victims.count; i++)
+		*(size_t *)map_obtain(&known, &lead->victims.items[i].thread.tid, sizeof(uint32_t),
+				      sizeof(size_t), NULL) = i;
+	vector_for_each(victim, &other->victims) {
+		const size_t *index = map_find(&known, &victim->thread.tid, sizeof(uint32_t));
+
+		if (index)
+			lead->victims.items[*index].total_ns += victim->total_ns;
+		else
+			vector_push(&lead->victims, *victim);
+	}
+	map_clear(&known);
+}
+
+static void say_others(struct finding *lead, struct finding *const *symptoms, size_t count)
+{
+	scoped_buffer struct buffer list = { 0 };
+	struct map names = { 0 };
+	size_t listed = 0;
+
+	for (size_t i = 0; i < count; i++)
+		map_obtain(&names, symptoms[i]->key.process, COMM_SIZE, 1, NULL);
+	map_for_each(const char, name, &names) {
+		if (listed)
+			buffer_puts(&list, listed + 1 == MIN(names.count, NAMES_LISTED + 1)
+						   ? " and "
+						   : ", ");
+		if (listed++ == NAMES_LISTED && names.count > NAMES_LISTED + 1) {
+			buffer_printf(&list, "%zu more", names.count - NAMES_LISTED);
+			break;
+		}
+		buffer_puts(&list, map_key(name));
+	}
+	map_clear(&names);
+	finding_set(&lead->text, "%s. In all, that held up %s for %s%s", lead->text, list.bytes,
+		    lead->is_estimated ? "~" : "", format_duration(lead->total_ns).text);
+}
+
+/* The first of the symptoms takes in the others. Returns whether it is worth telling. */
+static bool merge_symptoms(const struct graph *graph, struct finding *const *symptoms, size_t count)
+{
+	struct finding *lead = symptoms[0];
+	double own_share = lead->share;
+	bool is_any_worth_it = is_worth_telling(lead);
+
+	if (count == 1)
+		return is_any_worth_it;
+	for (size_t i = 1; i < count; i++) {
+		is_any_worth_it |= is_worth_telling(symptoms[i]);
+		lead->total_ns += symptoms[i]->total_ns;
+		lead->is_estimated |= symptoms[i]->is_estimated;
+		add_victims(lead, symptoms[i]);
+	}
+	symptoms_measure(graph, lead);
+	is_any_worth_it |= is_worth_telling(lead);
+	lead->share = own_share;
+	say_others(lead, symptoms, count);
+	return is_any_worth_it;
+}
+
+void merge_findings(const struct graph *graph, size_t first)
+{
+	struct findings *findings = graph->asked->findings;
+	symptom_list symptoms = { 0 };
+	VECTOR(struct finding) kept = { 0 };
+
+	for (size_t i = first; i < findings->list.count; i++)
+		vector_push(&symptoms, &findings->list.items[i]);
+	vector_sort(&symptoms, compare_symptoms);
+	for (size_t start = 0, end; start < symptoms.count; start = end) {
+		struct finding *lead = symptoms.items[start];
+
+		for (end = start + 1;
+		     end < symptoms.count && lead->root && symptoms.items[end]->root == lead->root;
+		     end++)
+			continue;
+		if (merge_symptoms(graph, &symptoms.items[start], end - start))
+			vector_push(&kept, *lead);
+		else
+			finding_free(lead);
+		for (size_t i = start + 1; i < end; i++)
+			finding_free(symptoms.items[i]);
+	}
+	findings->list.count = first;
+	vector_for_each(finding, &kept)
+		vector_push(&findings->list, *finding);
+	vector_free(&kept);
+	vector_free(&symptoms);
+}

@@ -1,0 +1,231 @@
+/* Explains what a process that others wait for is doing. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "causes/explain.h"
+
+#define BUSY_SHARE 0.75
+#define STUCK_SHARE 0.9
+/* What it does explains a wait for it only if it takes this much of the length of that wait. */
+#define EXPLAINING_SHARE 0.4
+/* A process that runs as much as it queues is busy, and not starved. */
+#define STARVED_RATIO 1.5
+
+/* What some threads did. Shares are of one thread's time, and so may add up to over 1. */
+struct doings {
+	double running, busiest;
+	const struct node *runner; /* the thread that ran most */
+	struct {
+		double share;
+		const struct edge *edge; /* the heaviest */
+	} waits[EDGE_KINDS];
+};
+
+static void add_thread(const struct graph *graph, const struct node *node, struct doings *doings)
+{
+	/* A thread that lived for a moment has had only that share of the process's time. */
+	uint64_t life_ns = node->is_outside
+				   ? node->life_ns
+				   : MAX(graph_life_ns(graph, node->thread.pid), node->life_ns);
+	double running = ratio(node->running_ns + node->interrupted_ns, life_ns), ready = running;
+
+	doings->running += running;
+	for_each_edge(edge, node)
+	{
+		const struct edge **heaviest = &doings->waits[edge->kind].edge;
+
+		doings->waits[edge->kind].share += ratio(edge->total_ns, life_ns);
+		if (!*heaviest || edge->total_ns > (*heaviest)->total_ns)
+			*heaviest = edge;
+		if (edge->kind == EDGE_CPU)
+			ready += ratio(edge->total_ns, life_ns);
+	}
+	if (ready >= doings->busiest) {
+		doings->busiest = ready;
+		doings->runner = node;
+	}
+}
+
+/* The kind of wait that took most, of those that are not idle. EDGE_KINDS if running took more. */
+static enum edge_kind main_wait(const struct doings *doings, double *share)
+{
+	enum edge_kind found = EDGE_KINDS;
+
+	*share = doings->running;
+	if (doings->waits[EDGE_CPU].share < doings->running * STARVED_RATIO)
+		*share += doings->waits[EDGE_CPU].share;
+	for (enum edge_kind kind = 0; kind <= EDGE_KNOWN_LOCK; kind++) {
+		if (doings->waits[kind].share > *share && kind != EDGE_INPUT) {
+			*share = doings->waits[kind].share;
+			found = kind;
+		}
+	}
+	return found;
+}
+
+static void advise_following(struct explanation *explanation, const struct node *node)
+{
+	if (node->is_outside)
+		finding_set(&explanation->finding->advice,
+			    "See where: add --follow, press F, or run pxtop -p %" PRIu32,
+			    node->thread.pid);
+	else
+		finding_set(&explanation->finding->advice, "See its stacks: pxtop wall -p %" PRIu32,
+			    node->thread.pid);
+}
+
+static void explain_running(struct explanation *explanation, const struct doings *doings,
+			    double share)
+{
+	const struct party *who = &doings->runner->thread;
+	scoped_buffer struct buffer functions = { 0 };
+	bool queues = share > doings->running * 1.1;
+
+	if (doings->running > 1.2)
+		buffer_printf(explanation->text, ", which keeps %.1f CPUs busy", doings->running);
+	else
+		buffer_printf(explanation->text, ", which is on a CPU%s %.0f%% of the time",
+			      queues ? ", or queued for one," : "",
+			      percent(queues ? share : doings->running));
+	if (graph_describe_running(explanation->graph, who->pid, 0, &functions))
+		buffer_printf(explanation->text, ", in %s", functions.bytes);
+	finding_add_hop(
+		explanation->finding, who->process, who->pid,
+		"it ran for %.0f%% of one CPU, and queued for %.0f%%; most in %s (tid %" PRIu32 ")",
+		100 * doings->running, 100 * doings->waits[EDGE_CPU].share, who->comm, who->tid);
+	if (doings->busiest >= BUSY_SHARE || doings->running >= STUCK_SHARE)
+		note_evidence(explanation, EVIDENCE_CULPRIT);
+	advise_following(explanation, doings->runner);
+}
+
+static void explain_waiting(struct explanation *explanation, const struct edge *edge, double share)
+{
+	const struct party *who = &edge->node->thread;
+
+	explanation->group = NULL;
+	explanation->is_all_stuck &= share >= STUCK_SHARE;
+	finding_add_hop(explanation->finding, who->process, who->pid,
+			"it waited for %.0f%% of one thread's time%s; most in %s (tid %" PRIu32 ")",
+			100 * share, edge->node->is_outside ? ", by samples of its state" : "",
+			who->comm, who->tid);
+	advise_following(explanation, edge->node);
+	if (edge->kind == EDGE_STOPPED) {
+		buffer_puts(explanation->text, ", which is stopped: it waits ");
+	} else {
+		buffer_printf(explanation->text, ", which waits %.0f%% of the time ",
+			      percent(share));
+	}
+	explain_edge(explanation, edge);
+}
+
+/* Returns whether it sleeps of its own accord, which holds others up as surely as work does. */
+static bool explain_idleness(struct explanation *explanation, const struct doings *doings,
+			     const struct awaited_process *awaited)
+{
+	static const struct {
+		enum edge_kind kind;
+		const char *doing;
+	} idleness[] = {
+		{ EDGE_SLEEP, "sleeps" },
+		{ EDGE_CHILD, "waits for a child" },
+		{ EDGE_INPUT, "waits for input" },
+		{ EDGE_CLIENT, "is idle, waiting for its clients" },
+		{ EDGE_IDLE, "waits in a poll" },
+		{ EDGE_UNEXPLAINED, "is blocked" },
+		{ EDGE_PARKED, "waits on a futex" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(idleness); i++) {
+		const struct edge *edge = doings->waits[idleness[i].kind].edge;
+		double share = doings->waits[idleness[i].kind].share;
+
+		if (!edge || share < MIN(awaited->share, 1) * EXPLAINING_SHARE)
+			continue;
+		buffer_printf(explanation->text, ", which %s", idleness[i].doing);
+		if (edge->kind == EDGE_SLEEP)
+			say_place(explanation, edge);
+		finding_add_hop(explanation->finding, edge->node->thread.process, awaited->who.pid,
+				"it %s for %.0f%% of the time, and ran for %.0f%%",
+				idleness[i].doing, percent(share), 100 * doings->running);
+		advise_following(explanation, edge->node);
+		return edge->kind == EDGE_SLEEP || edge->kind == EDGE_CHILD;
+	}
+	return false;
+}
+
+static bool is_in_chain(const struct explanation *explanation, uint32_t pid)
+{
+	for (size_t i = 0; i < explanation->length; i++) {
+		if (explanation->chain[i] == pid)
+			return true;
+	}
+	return false;
+}
+
+static bool explain_cycle(struct explanation *explanation, const struct awaited_process *awaited)
+{
+	uint32_t lowest = awaited->who.pid;
+
+	if (!explanation->is_all_stuck || explanation->length < 2)
+		return false;
+	for (size_t i = 0; i < explanation->length; i++)
+		lowest = MIN(lowest, explanation->chain[i]);
+	buffer_puts(explanation->text, ": a deadlock");
+	blame(explanation, FINDING_DEADLOCK, short_text_printf("cycle %" PRIu32, lowest).text,
+	      NULL);
+	note_evidence(explanation, EVIDENCE_CULPRIT);
+	finding_set(&explanation->finding->advice,
+		    "End one of them, and make both take these in the same order");
+	return true;
+}
+
+/* Returns false if the threads did too little to explain the wait for them. */
+static bool explain_work(struct explanation *explanation, const struct doings *doings,
+			 const struct awaited_process *awaited)
+{
+	double share;
+	enum edge_kind kind = main_wait(doings, &share);
+
+	if (!doings->runner || share <= MIN(awaited->share, 1) * EXPLAINING_SHARE)
+		return false;
+	if (kind == EDGE_KINDS)
+		explain_running(explanation, doings, share);
+	else
+		explain_waiting(explanation, doings->waits[kind].edge, share);
+	return true;
+}
+
+bool explain_process(struct explanation *explanation, const struct awaited_process *awaited)
+{
+	const struct graph *graph = explanation->graph;
+	const struct node *thread = awaited->who.tid ? graph_thread(graph, awaited->who.tid) : NULL;
+	bool is_same_process = is_in_chain(explanation, awaited->who.pid);
+	struct doings own = { 0 }, all = { 0 };
+
+	if (is_same_process && (explanation->length > 1 || !thread))
+		return explain_cycle(explanation, awaited);
+	if (explanation->length == CHAIN_LIMIT)
+		return true;
+	explanation->chain[explanation->length++] = awaited->who.pid;
+	if (!graph_process(graph, awaited->who.pid)) {
+		finding_add_hop(explanation->finding, awaited->who.process, awaited->who.pid,
+				"it was not seen for long enough to tell what it does");
+		return false;
+	}
+	/* The thread that answered knows best, unless it only passes on the work of others. */
+	if (thread) {
+		add_thread(graph, thread, &own);
+		if (explain_work(explanation, &own, awaited))
+			return true;
+		if (is_same_process ||
+		    own.waits[EDGE_SLEEP].share >= awaited->share * EXPLAINING_SHARE)
+			return explain_idleness(explanation, &own, awaited);
+	}
+	for_each_thread(node, graph_process(graph, awaited->who.pid)) add_thread(graph, node, &all);
+	if (explain_work(explanation, &all, awaited))
+		return true;
+	/* Any server may have a thread that sleeps between its chores. */
+	if (all.waits[EDGE_CLIENT].share >= BUSY_SHARE && all.waits[EDGE_SLEEP].edge && thread)
+		return explain_idleness(explanation, &own, awaited);
+	return explain_idleness(explanation, &all, awaited);
+}

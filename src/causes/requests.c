@@ -1,0 +1,116 @@
+/* Finds the waits that only look idle. */
+#include "causes/requests.h"
+
+#include <string.h>
+
+#include "symbols/callers.h"
+
+#define DEEPER_FRAMES 3
+#define TURN_PERCENT 70
+#define JUDGED_DIVISOR 8
+
+static uint32_t own_depth(const struct stack *stack)
+{
+	uint32_t depth = 0;
+
+	for (uint32_t i = 0; i < stack->count; i++)
+		depth += !stack->frames[i]->kernel && !stack->frames[i]->is_library &&
+			 !stack->frames[i]->inlined;
+	return depth;
+}
+
+/* The two innermost functions of the program's own, as hashes; 0 for none. */
+static void find_own_functions(const struct stack *stack, uint64_t functions[2])
+{
+	size_t found = 0;
+
+	functions[0] = functions[1] = 0;
+	for (uint32_t i = 0; i < stack->count && found < 2; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (!frame->kernel && !frame->is_library && !frame->inlined)
+			functions[found++] = frame->symbol ? frame_hash_function(frame) : 0;
+	}
+}
+
+static bool has_function(const struct stack *stack, const char *part)
+{
+	for (uint32_t i = 0; i < stack->count; i++) {
+		if (stack->frames[i]->symbol && strstr(stack->frames[i]->symbol, part))
+			return true;
+	}
+	return false;
+}
+
+static bool takes_turns(const struct stack *waiter, const struct stack *waker)
+{
+	uint64_t waits_in[2], wakes_in[2];
+
+	/* These wake each other by their nature, or have a runtime's functions in common. */
+	if (has_function(waiter, "barrier") || has_function(waiter, "Py") ||
+	    has_function(waiter, "Monitor::") || has_function(waiter, "Park") ||
+	    has_function(waiter, "runtime.") || has_function(waiter, "__kmp"))
+		return false;
+	find_own_functions(waiter, waits_in);
+	find_own_functions(waker, wakes_in);
+	/* A worker that has taken a job may wake the next, from the function in which it waited. */
+	if (waits_in[0] == wakes_in[0])
+		return waits_in[0] && has_function(waiter, "sem_");
+	return waits_in[1] && waits_in[1] == wakes_in[1];
+}
+
+void requests_see_parked(struct edge *edge, const struct key *wait, uint64_t total_ns)
+{
+	const struct stack *waiter = stack_resolved(wait->stack);
+	const struct stack *waker = stack_resolved(wait->culprit.stack);
+
+	if (!waiter || !waker)
+		return;
+	edge->judged_ns += total_ns;
+	if (wait->culprit.context == CONTEXT_TASK && wait->culprit.pid == wait->pid &&
+	    takes_turns(waiter, waker))
+		edge->turn_ns += total_ns;
+}
+
+static const struct stack *whole_stack_of(const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+
+	return stack && !stack->truncated && own_depth(stack) ? stack : NULL;
+}
+
+/* The depth at which it awaits a connected client, or 0 if it does not. */
+static uint32_t depth_of_serving(const struct node *node)
+{
+	uint32_t deepest = 0;
+
+	for_each_edge(edge, node)
+	{
+		if (edge->kind == EDGE_CLIENT && whole_stack_of(edge) &&
+		    (edge->heaviest.object->client[0] ||
+		     edge->heaviest.object->type == OBJECT_UNIX))
+			deepest = MAX(deepest, own_depth(whole_stack_of(edge)));
+	}
+	return deepest;
+}
+
+void requests_find_waits(struct node *node)
+{
+	uint32_t serving = depth_of_serving(node);
+
+	for_each_edge(edge, node)
+	{
+		const struct stack *stack = whole_stack_of(edge);
+
+		if (!stack)
+			continue;
+		if (edge->kind == EDGE_SLEEP && serving)
+			edge->kind = EDGE_PAUSE;
+		if (edge->kind != EDGE_PARKED)
+			continue;
+		if ((serving && own_depth(stack) >= serving + DEEPER_FRAMES) ||
+		    (edge->judged_ns > edge->total_ns / JUDGED_DIVISOR &&
+		     edge->turn_ns >= edge->judged_ns / 100 * TURN_PERCENT))
+			edge->kind = EDGE_COLLEAGUE;
+	}
+}

@@ -1,0 +1,24 @@
+/*
+ * An outsider is a process outside the target that the target waits for, itself or through others.
+ * No hook follows it. Instead its threads are looked at some 40 times a second, for as long as it
+ * is awaited, which gives FACT_OUTSIDER and FACT_ACTIVITY.
+ */
+#pragma once
+
+#include "collect/surroundings/peers.h"
+#include "collect/surroundings/troubles.h"
+
+/* All zeroes is none. */
+struct outsiders {
+	struct map processes; /* by pid */
+	uint64_t period_ns, due_ns;
+};
+
+/* It is dropped again unless this is repeated within a few seconds. */
+void outsiders_watch(struct outsiders *outsiders, struct probes *probes, const struct party *peer);
+/* When the next look is due, or 0 if the next tick is soon enough. */
+uint64_t outsiders_due_ns(const struct outsiders *outsiders);
+/* What they wait for goes on to `peers` and `troubles`. */
+void outsiders_look(struct outsiders *outsiders, const struct scene *scene, struct peers *peers,
+		    struct troubles *troubles);
+void outsiders_clear(struct outsiders *outsiders);

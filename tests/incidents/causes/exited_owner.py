@@ -1,0 +1,8 @@
+"""A mutex whose owner has exited."""
+
+from harness import workload
+
+
+def stage(on):
+    program = on.start(*workload("troubles", "orphan"))
+    return program.pid, "lock", r"for ledger_lock, held by \(?tid \d+\)?, which has exited"

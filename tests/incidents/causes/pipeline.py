@@ -1,0 +1,7 @@
+"""A pipeline with one slow stage."""
+
+
+def stage(on):
+    shell = on.start("sh", "-c", "cat /dev/urandom | base64 | xz -T1 | sha256sum")
+    return (shell.pid, "peer", r"xz \(pid \d+\) on pipe:\S+, which is on a CPU",
+            "held up (?=.*cat)(?=.*base64)(?=.*sha256sum)")

@@ -1,0 +1,38 @@
+"""Repeats the incidents and the healthy services, and prints how often pxtop was right.
+
+Usage: score.py RUNS [NAME]...
+"""
+
+import sys
+
+from trial import INCIDENTS, LOADS, SERVICES, said, try_once
+
+SECONDS = 5
+PASS_MARK = 19 / 20
+
+
+def score(script, load, runs):
+    right = {"live": 0, "recorded": 0}
+    shown = None
+    for _ in range(runs):
+        for way, snapshot in try_once(script, SECONDS, load).items():
+            right[way] += snapshot["is_right"]
+            if not shown or (shown["is_right"] and not snapshot["is_right"]):
+                shown = snapshot
+    print(f"{script.stem} {load}".ljust(32),
+          *(f"{way} {count}/{runs}" for way, count in right.items()), sep="  ")
+    print("   ", said(shown).replace("\n", "\n    "), flush=True)
+    return min(right.values()) >= PASS_MARK * runs
+
+
+def main(runs, *names):
+    cases = [*((script, "") for script in INCIDENTS),
+             *((script, load) for script in SERVICES for load in LOADS)]
+    passed = [score(script, load, int(runs)) for script, load in cases
+              if not names or {script.stem, script.parent.name, load} & set(names)]
+    print(f"{sum(passed)} of {len(passed)} were right in at least {PASS_MARK:.0%} of their runs")
+    return not passed or not all(passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
