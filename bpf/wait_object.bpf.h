@@ -322,6 +322,10 @@ VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor,
 	default:
 		search_call_on_descriptor(search, file_at(task, descriptor));
 	}
+	/* Of a loop's quiet descriptors, none is more its object than another. */
+	if ((search->record.flags & OBJECT_IN_EVENT_LOOP) &&
+	    search->best_score <= rank_of_use(USE_READ, false))
+		return 0;
 	if (search->best_file)
 		describe_file(search, search->best_file);
 	return 0;

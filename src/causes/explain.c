@@ -87,26 +87,34 @@ static void explain_steal(struct explanation *explanation)
 		    "Move this virtual machine to a quieter host, or give it dedicated CPUs");
 }
 
-static void explain_stop(struct explanation *explanation, const struct edge *edge)
+void blame_stop(struct explanation *explanation, const struct edge *edge)
 {
 	const struct stack *stack = stack_resolved(edge->heaviest.stack);
 	const struct party *who = &edge->node->thread;
-	struct finding *finding = explanation->finding;
+	char **advice = &explanation->finding->advice;
 
 	blame_process(explanation, FINDING_STOPPED, who);
 	note_evidence(explanation, EVIDENCE_CULPRIT);
-	if (waits_in_kernel_function(stack, "ptrace_stop")) {
-		buffer_puts(explanation->text, "for its tracer");
-		finding_set(&finding->advice, "Detach the TracerPid in /proc/%" PRIu32 "/status",
+	if (waits_in_kernel_function(stack, "ptrace_stop"))
+		finding_set(advice, "Detach the TracerPid in /proc/%" PRIu32 "/status", who->pid);
+	else if (waits_in_kernel_function(stack, "do_signal_stop"))
+		finding_set(advice, "Continue it: kill -CONT %" PRIu32, who->pid);
+	else
+		finding_set(advice, "Continue it with kill -CONT %" PRIu32 ", or thaw its cgroup",
 			    who->pid);
-	} else if (waits_in_kernel_function(stack, "do_signal_stop")) {
-		buffer_puts(explanation->text, "to be continued, having been stopped by a signal");
-		finding_set(&finding->advice, "Continue it: kill -CONT %" PRIu32, who->pid);
-	} else {
-		buffer_puts(explanation->text, "to be continued, being stopped or frozen");
-		finding_set(&finding->advice,
-			    "Thaw its cgroup, or continue it: kill -CONT %" PRIu32, who->pid);
-	}
+}
+
+static void explain_stop(struct explanation *explanation, const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+
+	if (waits_in_kernel_function(stack, "ptrace_stop"))
+		buffer_puts(explanation->text, "while stopped by its tracer");
+	else if (waits_in_kernel_function(stack, "do_signal_stop"))
+		buffer_puts(explanation->text, "while stopped by a signal");
+	else
+		buffer_puts(explanation->text, "while stopped or frozen");
+	blame_stop(explanation, edge);
 }
 
 static void explain_kernel(struct explanation *explanation, const struct edge *edge)

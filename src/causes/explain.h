@@ -57,6 +57,7 @@ void blame(struct explanation *explanation, enum finding_kind kind, const char *
 	   const char *culprit);
 void blame_process(struct explanation *explanation, enum finding_kind kind,
 		   const struct party *who);
+void blame_stop(struct explanation *explanation, const struct edge *edge);
 void note_evidence(struct explanation *explanation, enum evidence evidence);
 /* The usual length of the edge's waits if most of its time is in slow ones; otherwise 0. */
 uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);

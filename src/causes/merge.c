@@ -92,15 +92,15 @@ static void say_others(struct finding *lead, struct finding *const *symptoms, si
 		buffer_puts(&list, map_key(name));
 	}
 	map_clear(&names);
-	finding_set(&lead->text, "%s. In all, that held up %s for %s%s", lead->text, list.bytes,
-		    lead->is_estimated ? "~" : "", format_duration(lead->total_ns).text);
+	finding_set(&lead->text, "%s. In all, that held up %s for %s%s (%.0f%%)", lead->text,
+		    list.bytes, lead->is_estimated ? "~" : "", format_duration(lead->total_ns).text,
+		    percent(lead->share));
 }
 
 /* The first of the symptoms takes in the others. Returns whether it is worth telling. */
 static bool merge_symptoms(const struct graph *graph, struct finding *const *symptoms, size_t count)
 {
 	struct finding *lead = symptoms[0];
-	double own_share = lead->share;
 	bool is_any_worth_it = is_worth_telling(lead);
 
 	if (count == 1)
@@ -113,7 +113,6 @@ static bool merge_symptoms(const struct graph *graph, struct finding *const *sym
 	}
 	symptoms_measure(graph, lead);
 	is_any_worth_it |= is_worth_telling(lead);
-	lead->share = own_share;
 	say_others(lead, symptoms, count);
 	return is_any_worth_it;
 }

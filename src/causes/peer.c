@@ -206,8 +206,10 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 
 	if (is_first)
 		judge_own_waits(explanation, edge, slow_ns);
-	if (edge->count > 1 && object->use == USE_REPLY)
-		buffer_printf(explanation->text, "(%s at a time) ", format_duration(wait_ns).text);
+	if (edge->count > 1 && object->use == USE_REPLY) {
+		buffer_truncate(explanation->text, explanation->text->size - strlen(" "));
+		buffer_printf(explanation->text, ", %s at a time, ", format_duration(wait_ns).text);
+	}
 	say_wish(object, is_one, explanation->text);
 	if (!peer.who.pid) {
 		buffer_puts(explanation->text, address_of(object));
@@ -231,6 +233,6 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 			    "Each reply is quick, so send fewer requests, or batch them");
 	if (is_first && !is_at_work && object->use == USE_REPLY && is_broker(&peer.who)) {
 		finding->evidence = EVIDENCE_NONE;
-		finding->least_share = slow_ns ? NEVER : finding->least_share;
+		finding->least_share = NEVER;
 	}
 }

@@ -110,11 +110,11 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 			who->comm, who->tid);
 	advise_following(explanation, edge->node);
 	if (edge->kind == EDGE_STOPPED) {
-		buffer_puts(explanation->text, ", which is stopped: it waits ");
-	} else {
-		buffer_printf(explanation->text, ", which waits %.0f%% of the time ",
-			      percent(share));
+		buffer_puts(explanation->text, ", which is stopped");
+		blame_stop(explanation, edge);
+		return;
 	}
+	buffer_printf(explanation->text, ", which waits %.0f%% of the time ", percent(share));
 	explain_edge(explanation, edge);
 }
 

@@ -115,7 +115,11 @@ static void keep_first(struct findings *findings, size_t count)
 
 static void give_verdict(struct findings *findings, const struct finding *first)
 {
-	const char *cause = first->culprit ? first->culprit : first->object;
+	/* One of its own threads says less than the lock that it holds. */
+	bool names_object = first->object &&
+			    (!first->culprit ||
+			     (first->kind == FINDING_LOCK && first->culprit_pid == first->key.pid));
+	const char *cause = names_object ? first->object : first->culprit;
 	bool is_own_fault = first->kind == FINDING_BUSY || first->kind == FINDING_DEADLOCK;
 	scoped_buffer struct buffer text = { 0 };
 

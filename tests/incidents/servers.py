@@ -44,7 +44,8 @@ class Postgres:
     def bench(self, sql, *options):
         script = self.stage.directory / "bench.sql"
         script.write_text(sql)
-        return self.stage.start(*self.client("pgbench", "-n", "-T", 600, "-f", script, *options))
+        return self.stage.start(*self.client("pgbench", "-n", "-T", 600, "-f", script, *options,
+                                             "postgres"))
 
 
 class MariaDB:

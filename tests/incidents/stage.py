@@ -39,7 +39,8 @@ class Cgroup:
 
     def add(self, *pids):
         for pid in pids:
-            self.set("cgroup.procs", pid)
+            with contextlib.suppress(ProcessLookupError):  # a session that has just ended
+                self.set("cgroup.procs", pid)
 
     def limit_cpu(self, milliseconds):
         self.set("cpu.max" if IS_V2 else "cpu.cfs_quota_us", milliseconds * 1000)
@@ -73,6 +74,7 @@ class Disk:
 
 class Stage:
     def __init__(self):
+        self.processes = []
         self.undo = contextlib.ExitStack()
         self.release = contextlib.ExitStack()  # of what would keep a process from dying
 
@@ -105,7 +107,7 @@ class Stage:
         options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL,
                    "stderr": subprocess.DEVNULL, "text": True, **options}
         process = subprocess.Popen(words(command), **options)
-        self.undo.callback(lambda: process)  # its standard input must stay open
+        self.processes.append(process)
         return process
 
     def python(self, name, code, prefix=()):

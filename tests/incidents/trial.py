@@ -62,6 +62,8 @@ def main(script, seconds, load):
         pid, kind, *patterns = (stage_it(stage, LOADS[load]), None) if load else stage_it(stage)
         settle()
         snapshots = observe(pid, seconds)
+        # A service whose load has died would pass for healthy.
+        assert not [each.args for each in stage.processes if each.poll() is not None]
     for snapshot in snapshots.values():
         snapshot["is_right"] = is_right(snapshot, kind, patterns)
     print(json.dumps(snapshots))

@@ -169,6 +169,7 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 				(struct culprit){ .context = CONTEXT_TASK,
 						  .pid = wait->key.pid,
 						  .tid = event->holder,
+						  .name = "a thread",
 						  .doubts = DOUBT_FROM_LOCK_FIELD | DOUBT_EXITED };
 		if (holder && event->kind == RECORD_OPEN)
 			holders[holder->tid % HOLDER_SLOTS] = holder->tid;

@@ -3,6 +3,6 @@
 
 def stage(on):
     bench = on.start("db_bench", "--db=rocks", "--benchmarks=fillrandom", "--num=100000000",
-                     "--disable_wal", "--write_buffer_size=262144", "--disable_auto_compactions=0",
+                     "--disable_wal", "--write_buffer_size=262144",
                      "--rate_limiter_bytes_per_sec=1000000", "--compression_type=none")
     return bench.pid, "disk", "a write stall"
