@@ -11,8 +11,8 @@
  *                          and for a lock works out the owner (waker.bpf.h).
  *   sched_switch, as next  switch_in() sets OPEN_RUNNING and ends the wait, which is either
  *                          counted or sent as a record (wait_end.bpf.h).
- *   the resume hook        adds the user stack to a sampled wait. It is sched_exit_tp, or else
- *                          a kprobe on finish_task_switch().
+ *   the resume hook        adds the object and the user stack to a sampled wait. It is
+ *                          sched_exit_tp, or else a kprobe on finish_task_switch().
  *   the task iterator      at each tick, reports the task's counters and marks an open wait
  *                          OPEN_REPORTED, so that its end is sent (task_iterator.bpf.h).
  *
@@ -270,7 +270,7 @@ int resume_kprobe(void *context)
 	struct sched_cpu *cpu = this_cpu(&cpus);
 
 	if (cpu && cpu->pending)
-		send_pending(cpu, true);
+		complete_pending(cpu);
 	return 0;
 }
 
@@ -289,7 +289,7 @@ static OUT_OF_LINE void resume(struct sched_cpu *cpu)
 			switch_in(cpu, task, storage, read_clocks(task));
 	}
 	if (cpu->pending)
-		send_pending(cpu, true);
+		complete_pending(cpu);
 }
 
 SEC("tp_btf/sched_exit_tp")

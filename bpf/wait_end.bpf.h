@@ -189,6 +189,18 @@ static OUT_OF_LINE void send_pending(struct sched_cpu *cpu, bool with_user_stack
 	cpu->pending = 0;
 }
 
+/* For the resume hooks. */
+static __always_inline void complete_pending(struct sched_cpu *cpu)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_storage *storage = storage_of(task);
+	const struct user_sample *sample = scratch_for(SCRATCH_OF_WAITERS);
+
+	if (sample && storage)
+		send_object(&sample->kernel.wait, task, storage, bpf_get_smp_processor_id());
+	send_pending(cpu, sample && sample->kernel.wait.has_user_stack);
+}
+
 /* Keeps the task's last waits, which may explain a long hold of a lock: see lock_owner.h. */
 static __always_inline void push_past_wait(struct task_storage *storage, uint64_t word,
 					   uint64_t now)
@@ -235,8 +247,8 @@ static OUT_OF_LINE void send_direct_wait(struct sched_cpu *cpu, struct task_stru
 
 /*
  * Sends the wait that push_past_wait() has just stored, or leaves it pending for the resume hook to
- * add the user stack. The end time is read from there, since a BPF function takes at most five
- * arguments.
+ * add the object and the user stack. The end time is read from there, since a BPF function takes at
+ * most five arguments.
  */
 static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_struct *task,
 					 struct task_storage *storage, uint64_t word, bool sampled)
@@ -259,11 +271,10 @@ static OUT_OF_LINE void send_wait_record(struct sched_cpu *cpu, struct task_stru
 			count_futex(cpu, task, storage, now - open_start_ns(word), true);
 		take_kernel_stack(kernel, task);
 	}
-	/* A wait that was seen open has its object, but only its end shows who answered. */
-	if (storage->past[0].has_stack)
-		send_object(&kernel->wait, task, storage, bpf_get_smp_processor_id());
 	cpu->pending = word;
-	if (!sampled || !has_resume_hook || !kernel->wait.has_user_stack) {
+	/* A wait that was seen open has its stack and its object, but only its end shows who
+	 * answered. */
+	if (!storage->past[0].has_stack || !has_resume_hook || !has_user_stack(task)) {
 		send_wait(cpu, task, storage, sample, kernel_sample_size(kernel));
 		cpu->pending = 0;
 	}

@@ -25,6 +25,18 @@
 #define RETRY_WITHIN_NS 5000000
 #define SMALLEST_PAGE 4096
 
+/* What a callback of bpf_loop() returns. Plain loops this long would take the verifier 40 ms. */
+enum {
+	LOOP_CONTINUE,
+	LOOP_BREAK
+};
+
+/* The stack is searched from its base, since deeper words may be left from earlier calls. */
+static __always_inline uint32_t index_from_base(uint32_t count)
+{
+	return SEARCHED_STACK_WORDS - 1 - count;
+}
+
 static __always_inline uint64_t word_at(const struct object_search *search, uint64_t index)
 {
 	barrier_var(index);
@@ -113,12 +125,12 @@ static __always_inline void push_node(struct object_search *search, const struct
 	search->pending_nodes = (uint32_t)count + 1;
 }
 
-/* Returns false when the walk is over. */
-VERIFIED_ONCE int visit_next_node(struct object_search *search)
+static long visit_next_node(uint32_t count, struct object_search **context)
 {
-	if (!search || !search->pending_nodes ||
-	    search->best_score >= rank_of_use(USE_REPLY, false))
-		return false;
+	struct object_search *search = *context;
+
+	if (!search->pending_nodes || search->best_score >= rank_of_use(USE_REPLY, false))
+		return LOOP_BREAK;
 
 	const struct rb_node *node = (const void *)word_at(search, --search->pending_nodes);
 
@@ -126,7 +138,7 @@ VERIFIED_ONCE int visit_next_node(struct object_search *search)
 	push_node(search, BPF_CORE_READ(node, rb_right));
 	consider_file(search, (uint64_t)BPF_CORE_READ((const struct epitem *)node, ffd.file),
 		      WANTS_ANY_OF_MANY);
-	return true;
+	return LOOP_CONTINUE;
 }
 
 VERIFIED_ONCE int search_epoll(struct object_search *search, uint64_t file, uint32_t items)
@@ -148,40 +160,37 @@ VERIFIED_ONCE int search_epoll(struct object_search *search, uint64_t file, uint
 	}
 	search->pending_nodes = 0;
 	push_node(search, BPF_CORE_READ(set, rbr.rb_root.rb_node));
-	for (uint32_t i = 0; i < ITEMS_IN_ITERATOR && i < items; i++) {
-		if (!visit_next_node(search))
-			break;
-	}
+	bpf_loop(items, visit_next_node, &search, 0);
 	return 0;
 }
 
-/* A poll's table names its task, and its first entry points back to it. Returns -1 for none. */
-VERIFIED_ONCE int find_poll_table(struct object_search *search)
+/* A poll's table names its task, and its first entry points back to it. */
+static long find_poll_table(uint32_t count, struct object_search **context)
 {
 	uint32_t task = bpf_core_field_offset(struct poll_wqueues, polling_task) / sizeof(uint64_t);
 	uint32_t self = bpf_core_field_offset(struct poll_wqueues, inline_entries[0].wait.private) /
 			sizeof(uint64_t);
+	struct object_search *search = *context;
+	uint32_t index = index_from_base(count);
+	uint64_t address = search->words_address + index * sizeof(uint64_t);
 
-	if (!search)
-		return -1;
-	copy_kernel_stack(search);
-	for (int i = SEARCHED_STACK_WORDS - 1; i >= 0; i--) {
-		if (word_at(search, i + task) == search->task &&
-		    word_at(search, i + self) == search->words_address + i * sizeof(uint64_t))
-			return i;
-	}
-	return -1;
+	if (word_at(search, index + task) != search->task ||
+	    word_at(search, index + self) != address)
+		return LOOP_CONTINUE;
+	search->poll_table = address;
+	return LOOP_BREAK;
 }
 
 /* It sees only the first entries. The rest are in pages of their own. */
 VERIFIED_ONCE int search_poll(struct object_search *search)
 {
-	int index = find_poll_table(search);
-
-	if (!search || index < 0)
+	if (!search)
 		return 0;
+	search->poll_table = 0;
+	copy_kernel_stack(search);
+	bpf_loop(SEARCHED_STACK_WORDS, find_poll_table, &search, 0);
 
-	uint64_t table = search->words_address + (uint64_t)index * sizeof(uint64_t);
+	uint64_t table = search->poll_table;
 	uint64_t entries = table + bpf_core_field_offset(struct poll_wqueues, inline_entries);
 	int count = BPF_CORE_READ((const struct poll_wqueues *)table, inline_index);
 	uint32_t wanting = count == 1 ? WANTS_THIS_ALONE : 0;
@@ -201,11 +210,10 @@ VERIFIED_ONCE int search_poll(struct object_search *search)
 }
 
 /* A vm_fault begins with the mapping, two words, the page's address and the exact address. */
-VERIFIED_ONCE int describe_fault_at(struct object_search *search, uint32_t index)
+static long find_fault(uint32_t count, struct object_search **context)
 {
-	if (!search)
-		return false;
-
+	struct object_search *search = *context;
+	uint32_t index = index_from_base(count);
 	const struct vm_area_struct *mapping = (const void *)word_at(search, index);
 	const struct task_struct *task = (const void *)search->task;
 	uint64_t page = word_at(search, index + 3);
@@ -213,35 +221,34 @@ VERIFIED_ONCE int describe_fault_at(struct object_search *search, uint32_t index
 	if ((int64_t)page <= 0 || page % SMALLEST_PAGE || (int64_t)mapping >= 0 ||
 	    BPF_CORE_READ(mapping, vm_mm) != BPF_CORE_READ(task, mm) ||
 	    page < BPF_CORE_READ(mapping, vm_start) || page >= BPF_CORE_READ(mapping, vm_end))
-		return false;
+		return LOOP_CONTINUE;
 	search->record.use = USE_FAULT;
 	search->best_file = (uint64_t)BPF_CORE_READ(mapping, vm_file);
 	if (!search->best_file)
 		search->record.type = OBJECT_ANONYMOUS_MEMORY;
-	return true;
+	return LOOP_BREAK;
 }
 
 /* Any word may be left from an earlier call, so only a mount that can stall a task is believed. */
-VERIFIED_ONCE int describe_stalled_mount_at(struct object_search *search, uint32_t index)
+static long find_stalled_mount(uint32_t count, struct object_search **context)
 {
-	if (!search)
-		return false;
-
+	struct object_search *search = *context;
+	uint32_t index = index_from_base(count);
 	const struct vfsmount *mount = (const void *)word_at(search, index);
 
 	if ((int64_t)mount >= 0)
-		return false;
+		return LOOP_CONTINUE;
 
 	const struct super_block *system = BPF_CORE_READ(mount, mnt_sb);
 	const struct dentry *root = BPF_CORE_READ(mount, mnt_root);
 	const struct dentry *next = (const void *)word_at(search, index + 1);
 
 	if (!system || BPF_CORE_READ(root, d_sb) != system || !flags_of_file_system(system))
-		return false;
+		return LOOP_CONTINUE;
 	/* It is most often the first half of a struct path. */
 	describe_path(&search->record, (uint64_t)mount,
 		      (uint64_t)(BPF_CORE_READ(next, d_sb) == system ? next : root));
-	return true;
+	return LOOP_BREAK;
 }
 
 VERIFIED_ONCE int search_kernel_stack(struct object_search *search)
@@ -249,13 +256,10 @@ VERIFIED_ONCE int search_kernel_stack(struct object_search *search)
 	if (!search)
 		return 0;
 	copy_kernel_stack(search);
-	if (search->record.call == IN_FAULT) {
-		for (int i = SEARCHED_STACK_WORDS - 1; i >= 0 && !describe_fault_at(search, i); i--)
-			continue;
-		return 0;
-	}
-	for (int i = SEARCHED_STACK_WORDS - 1; i >= 0 && !describe_stalled_mount_at(search, i); i--)
-		continue;
+	if (search->record.call == IN_FAULT)
+		bpf_loop(SEARCHED_STACK_WORDS, find_fault, &search, 0);
+	else
+		bpf_loop(SEARCHED_STACK_WORDS, find_stalled_mount, &search, 0);
 	return 0;
 }
 

@@ -152,7 +152,7 @@ struct object_search {
 	uint64_t waited_ns;
 	uint32_t best_score;
 	uint64_t best_file;
-	uint64_t words_address;
+	uint64_t words_address, poll_table;
 	uint32_t pending_nodes;
 	/* A copy of the kernel stack, or the nodes of an epoll set that are yet to be visited. */
 	uint64_t words[SEARCHED_STACK_WORDS];

@@ -43,7 +43,7 @@ class Postgres:
 
     def bench(self, sql, *options):
         script = self.stage.directory / "bench.sql"
-        script.write_text(sql)
+        script.write_text(f"{sql};\n")
         return self.stage.start(*self.client("pgbench", "-n", "-T", 600, "-f", script, *options,
                                              "postgres"))
 

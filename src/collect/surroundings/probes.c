@@ -22,6 +22,7 @@ bool probes_load(struct probes *probes, struct context *ctx, struct error *error
 	skeleton->rodata->cgroup_id = ctx->target.cgroup.id;
 	skeleton->rodata->cgroup_hierarchy = ctx->target.cgroup.hierarchy;
 	skeleton->rodata->jiffy_ns = jiffy_ns();
+	bpf_program__set_autoload(skeleton->progs.look_at_task, !target_is_machine(&ctx->target));
 	bpf_program__set_autoload(
 		skeleton->progs.name_slab,
 		btf__find_by_name_kind(ctx->features.btf, "bpf_get_kmem_cache", BTF_KIND_FUNC) > 0);

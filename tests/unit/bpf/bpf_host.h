@@ -170,5 +170,5 @@ static inline long host_read(void *to, size_t size, uintptr_t from)
 #define bpf_seq_write(output, record, size) host_send(record, size)
 
 /* The objects of waits are tested against the real kernel only. */
-#define send_object(wait, task, storage, slot) (void)0
+#define send_object(wait, task, storage, slot) (void)(storage)
 #define note_sender(woken, task) (void)0
