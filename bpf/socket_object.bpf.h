@@ -84,8 +84,9 @@ static __always_inline enum object_use use_of_tcp(const struct sock *socket, uin
 	if (!has_sent)
 		return USE_READ;
 	if (!has_unread_tcp(tcp) && has_sent_since_receiving(tcp))
-		return (wanting & WANTS_ANY_OF_MANY) && silence_ns > SUBSCRIPTION_NS ? USE_READ
-										     : USE_REPLY;
+		return (wanting & WANTS_ANY_OF_MANY) && silence_ns > SUBSCRIPTION_NS
+			       ? USE_SUBSCRIPTION
+			       : USE_REPLY;
 	/* In a set, a socket that has been answered is only one of a pool. */
 	if (!has_unread_tcp(tcp) && !(wanting & (WANTS_THIS_ALONE | WANTED_HAS_COME)))
 		return USE_READ;

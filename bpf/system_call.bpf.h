@@ -19,6 +19,8 @@ static __always_inline enum call_class class_of_old_call(uint32_t number)
 		return IN_POLL;
 	if (number == __NR_epoll_wait)
 		return IN_EPOLL;
+	if (number == __NR_pause || number == __NR_vfork)
+		return IN_UNTRACED_CALL;
 #endif
 	return IN_OTHER_CALL;
 }
@@ -93,6 +95,22 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_wait4:
 	case __NR_waitid:
 		return IN_CHILD_WAIT;
+	case __NR_rt_sigtimedwait:
+	case __NR_rt_sigsuspend:
+	case __NR_restart_syscall:
+	case __NR_io_getevents:
+	case __NR_io_pgetevents:
+	case __NR_io_uring_enter:
+	case __NR_futex_waitv:
+	case __NR_semop:
+	case __NR_semtimedop:
+	case __NR_msgrcv:
+	case __NR_mq_timedreceive:
+	case __NR_clone:
+	case __NR_clone3:
+	case __NR_splice:
+	case __NR_tee:
+		return IN_UNTRACED_CALL;
 	default:
 		return class_of_old_call(number);
 	}

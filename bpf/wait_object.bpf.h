@@ -85,8 +85,8 @@ static __always_inline uint32_t rank_of_use(enum object_use use, bool is_ready)
 {
 	if (use == USE_REPLY || use == USE_CONNECT || use == USE_WRITE)
 		return 6 + is_ready;
-	if (use == USE_REQUEST)
-		return 4 + is_ready;
+	if (use == USE_REQUEST || use == USE_SUBSCRIPTION)
+		return use == USE_REQUEST ? 4 + is_ready : 5;
 	return use == USE_READ ? 2 + is_ready : 1;
 }
 
@@ -309,6 +309,7 @@ VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor,
 	case IN_FUTEX:
 	case IN_SLEEP:
 	case IN_CHILD_WAIT:
+	case IN_UNTRACED_CALL:
 		break;
 	case IN_EPOLL:
 		search_epoll(search, file_at(task, descriptor),

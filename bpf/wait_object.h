@@ -7,7 +7,7 @@
 
 #include "wait_record.h"
 
-/* Recordings store the next four by number. */
+/* Recordings store the next three by number. */
 enum object_type {
 	OBJECT_NONE,
 	OBJECT_FILE, /* also a directory or a block device */
@@ -31,6 +31,7 @@ enum object_use {
 	USE_REQUEST,	/* from a client: the socket listens, or was accepted */
 	USE_REPLY,	/* to what it has sent on a socket that it connected */
 	USE_CONNECT,
+	USE_SUBSCRIPTION, /* in an event loop, a reply that has not come for a minute */
 	OBJECT_USES,
 };
 
@@ -55,8 +56,8 @@ enum call_class {
 	IN_SLEEP,
 	IN_FUTEX,
 	IN_CHILD_WAIT,
-	IN_FAULT, /* no call, but an exception */
-	CALL_CLASSES,
+	IN_FAULT,	  /* no call, but an exception */
+	IN_UNTRACED_CALL, /* it is on no path, and has no object that can be found */
 };
 
 /* What another process's open file must be, to be at the other end. See surroundings.bpf.c. */

@@ -1,11 +1,13 @@
 """What must hold in any JSON snapshot, whatever was measured. harness.py applies it."""
 
 import math
+import re
 
 # A percentile is within a bucket of the histogram.
 HISTOGRAM_ERROR = 1.125
 # Views are collected apart, so their clocks and their windows' edges differ a little.
 BETWEEN_VIEWS, BETWEEN_VIEWS_NS = 1.02, 5_000_000
+BETWEEN_ESTIMATES = 1.05
 # Waits for these kernel locks are spent on a CPU, in whole or in part, and so are no delay.
 SPINNING_TYPES = {"spinlock", "rwlock:R", "rwlock:W", "mutex", "rt-mutex"}
 THREAD_PARTS = ("running_ns", "irq_ns", "runnable_ns", "blocked_ns")
@@ -117,21 +119,34 @@ def time_held_up_ns(views):
     return math.inf
 
 
-def finding_faults(findings, views, has_all_rows):
-    def exceed(sources, limit_ns):
-        claimed_ns = total(finding for finding in findings if finding["view"] in sources)
-        return claimed_ns > BETWEEN_VIEWS * limit_ns + BETWEEN_VIEWS_NS
+def is_of_one_stall(finding):
+    """Whether all of its time is of its own view, and in the threads view's delay."""
+    return (finding.get("kind") not in ("peer", "loop", "stopped", "filesystem", "memory")
+            and not re.search("In all, that held up|for another thread", finding["text"]))
 
+
+def finding_faults(findings, views, has_all_rows):
+    def exceed(claims, sources, limit_ns):
+        claims = [finding for finding in claims if finding["view"] in sources]
+        # Two views estimate the same time from different samples.
+        slack = BETWEEN_ESTIMATES if any(each.get("estimated") for each in claims) else 1
+        return total(claims) > slack * BETWEEN_VIEWS * limit_ns + BETWEEN_VIEWS_NS
+
+    stalls = list(filter(is_of_one_stall, findings))
+    waits = {"lock", "offcpu", "threads"}
     for finding in findings:
         if "estimated" in finding and finding["estimated"] != ("~" in finding["text"]):
             yield f"`estimated` and the ~ disagree in {finding}"
     for name, field in (("lock", "total_ns"), ("kwork", "self_ns")):
         limit_ns = views[name]["summary"].get(field) if name in views else None
-        if limit_ns is not None and exceed({name}, limit_ns):
+        if limit_ns is not None and exceed(stalls, {name}, limit_ns):
             yield f"those of {name} exceed the view's {limit_ns} ns: {findings}"
-    if has_all_rows and exceed({"lock", "offcpu", "threads"}, time_held_up_ns(views)):
+    if has_all_rows and exceed(stalls, waits, time_held_up_ns(views)):
         yield (f"some time is in two, since threads were held up for only "
                f"{time_held_up_ns(views)} ns: {findings}")
+    elif has_all_rows and "threads" in views and exceed(findings, waits,
+                                                        total(views["threads"]["rows"])):
+        yield f"some time is in two, since they exceed the threads' lives: {findings}"
 
 
 def faults_of(snapshot, has_all_rows=True):

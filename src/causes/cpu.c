@@ -10,6 +10,8 @@
 #define EXPLAINING_SHARE 0.3
 #define FULL_SHARE 0.85
 #define NOTABLE_SHARE 0.15 /* of the CPUs */
+#define INTERRUPTED_SHARE 0.4
+#define INTERRUPT_ADVICE "Find the interrupt in the kwork view, and move it to another CPU"
 
 struct rival_sum {
 	struct party heaviest;
@@ -182,8 +184,7 @@ static void explain_neighbour(struct explanation *explanation, const struct cpus
 			format_duration(rival->running_ns).text,
 			format_duration(cpus->neighbours_ns).text);
 	if (is_softirq)
-		finding_set(&explanation->finding->advice,
-			    "Find the interrupt in the kwork view, and move it to another CPU");
+		finding_set(&explanation->finding->advice, "%s", INTERRUPT_ADVICE);
 	else
 		finding_set(&explanation->finding->advice,
 			    "Move %s to other CPUs, or lower its priority: renice 19 -p %" PRIu32,
@@ -226,7 +227,12 @@ static void explain_rivals(struct explanation *explanation, const struct edge *e
 	finding_add_hop(finding, name, 0,
 			"%.0f%% busy: %.0f%% its own, %.0f%% its neighbours', %.0f%% in interrupts",
 			percent(busy), percent(own), percent(neighbours), percent(interrupted));
-	if (neighbours >= MAX(own_rivals, MAX(unseen, NOTABLE_SHARE))) {
+	if (interrupted >= MAX(MAX(own_rivals, neighbours), MAX(unseen, INTERRUPTED_SHARE))) {
+		buffer_printf(explanation->text, ", while interrupts take %.0f%% of %s",
+			      percent(interrupted), name);
+		finding->kind = FINDING_INTERRUPT;
+		finding_set(&finding->advice, "%s", INTERRUPT_ADVICE);
+	} else if (neighbours >= MAX(own_rivals, MAX(unseen, NOTABLE_SHARE))) {
 		explain_neighbour(explanation, cpus, name);
 		if (busy >= FULL_SHARE)
 			note_evidence(explanation, EVIDENCE_CULPRIT);
@@ -253,8 +259,7 @@ void explain_cpu(struct explanation *explanation, const struct edge *edge)
 {
 	struct cpus cpus = { 0 };
 
-	if (explanation->group)
-		explanation->finding->least_share = LEAST_SHARE;
+	require_share(explanation, LEAST_SHARE);
 	if (explain_quota(explanation, edge))
 		return;
 	blame(explanation, FINDING_SATURATION, "CPUs", NULL);

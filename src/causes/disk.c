@@ -237,8 +237,7 @@ void explain_disk(struct explanation *explanation, const struct edge *edge)
 	uint64_t slow_ns = slow_wait_ns(explanation, edge);
 	struct finding *finding = explanation->finding;
 
-	if (explanation->group)
-		finding->least_share = LEAST_SHARE;
+	require_share(explanation, LEAST_SHARE);
 	if (slow_ns)
 		note_evidence(explanation, EVIDENCE_SLOW);
 	say_operation(explanation, edge);

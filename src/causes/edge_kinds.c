@@ -27,6 +27,8 @@ static enum edge_kind kind_of_object(const struct wait_object *object, bool is_i
 		return EDGE_KINDS;
 	if (object->use == USE_REQUEST)
 		return EDGE_CLIENT;
+	if (object->use == USE_SUBSCRIPTION)
+		return EDGE_INPUT;
 	if (object->use == USE_READ)
 		return object->flags & OBJECT_IN_EVENT_LOOP ? EDGE_IDLE : EDGE_INPUT;
 	return object->use == USE_OTHER ? EDGE_KINDS : EDGE_PEER;
@@ -79,12 +81,12 @@ enum edge_kind edge_kind_of_wait(const struct graph *graph, const struct key *wa
 
 	if (wait->kind == STATE_STOPPED)
 		return EDGE_STOPPED;
-	if (kind == EDGE_FILE_SYSTEM || kind == EDGE_FILE_LOCK)
+	if ((kind == EDGE_FILE_SYSTEM && !cause.is_idle) || kind == EDGE_FILE_LOCK)
 		return kind;
 	if (is_in_lock_view(graph, wait, cause))
 		return EDGE_KNOWN_LOCK;
 	/* A rule may know that a poll is a wait for a lock, whatever is in its set. */
-	if (kind == EDGE_KINDS || offcpu_is_stall(wait) ||
+	if (kind == EDGE_KINDS || kind == EDGE_FILE_SYSTEM || offcpu_is_stall(wait) ||
 	    (cause.rule && cause.rule->description) ||
 	    (kind == EDGE_INPUT && cause.is_idle && cause.reason != REASON_POLL))
 		return kind_of_reason(wait, cause);

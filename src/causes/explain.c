@@ -8,6 +8,10 @@
 #include "entries/offcpu.h"
 #include "symbols/callers.h"
 
+#define LEAST_SHARE_OF_STEAL 0.1
+#define LEAST_SHARE_IN_KERNEL 0.4
+#define LEAST_SHARE_OF_PAUSE 0.5
+
 bool is_about(const struct explanation *explanation, const struct edge *edge,
 	      const struct fact *fact)
 {
@@ -51,6 +55,12 @@ void blame_process(struct explanation *explanation, enum finding_kind kind, cons
 	explanation->finding->culprit_tid = who->tid;
 }
 
+void require_share(struct explanation *explanation, double least_share)
+{
+	if (explanation->group)
+		explanation->finding->least_share = least_share;
+}
+
 void note_evidence(struct explanation *explanation, enum evidence evidence)
 {
 	explanation->finding->evidence = MAX(explanation->finding->evidence, evidence);
@@ -80,7 +90,7 @@ static void explain_steal(struct explanation *explanation)
 {
 	buffer_puts(explanation->text, "for a CPU that the hypervisor had taken away");
 	blame(explanation, FINDING_STEAL, "steal", "the hypervisor");
-	explanation->finding->least_share = 0.1;
+	require_share(explanation, LEAST_SHARE_OF_STEAL);
 	finding_add_hop(explanation->finding, "the hypervisor", 0,
 			"it ran something else while the thread was on its virtual CPU");
 	finding_set(&explanation->finding->advice,
@@ -128,7 +138,7 @@ static void explain_kernel(struct explanation *explanation, const struct edge *e
 	if (stack_describe_place(stack, PLACE_OF_WAIT, &place))
 		buffer_printf(explanation->text, " in %s", place.bytes);
 	explanation->finding->kind = FINDING_KERNEL;
-	explanation->finding->least_share = 0.4;
+	require_share(explanation, LEAST_SHARE_IN_KERNEL);
 	finding_set(&explanation->finding->advice, "Read its kernel stack in the offcpu view");
 }
 
@@ -142,8 +152,7 @@ static void explain_pause(struct explanation *explanation, const struct edge *ed
 	buffer_puts(explanation->text, ", between a request and its reply");
 	blame_process(explanation, explanation->group ? FINDING_LOOP : FINDING_PEER,
 		      &edge->node->thread);
-	if (explanation->group)
-		explanation->finding->least_share = 0.5;
+	require_share(explanation, LEAST_SHARE_OF_PAUSE);
 	finding_set(&explanation->finding->advice,
 		    "Take the sleep out of the handling of requests");
 }

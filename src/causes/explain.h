@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "causes/graph.h"
+#include "causes/other_ends.h"
 
 #define CHAIN_LIMIT 6
 
@@ -21,23 +21,14 @@ struct explanation {
 	const struct group *group; /* of the victims' own waits; NULL once the chain has moved on */
 	uint32_t chain[CHAIN_LIMIT]; /* the processes so far */
 	size_t length;
-	bool is_all_stuck; /* each of them waited nearly all the time */
+	bool is_all_stuck; /* each of them was in one wait nearly all the time */
 };
 
 /* Appends "for ...". */
 void explain_edge(struct explanation *explanation, const struct edge *edge);
 
-/* Whom a process is waited for as. */
-struct awaited_process {
-	struct party who;
-	double share; /* of the time, for which it was */
-	bool is_holder;
-};
-
 /* Appends ", which ...", and goes on from there. Returns false if it does nothing of note. */
 bool explain_process(struct explanation *explanation, const struct awaited_process *awaited);
-/* Who was most often at the other end of an edge. Its pid is 0 if that is unknown. */
-struct awaited_process find_peer(const struct graph *graph, const struct edge *edge);
 
 /* These are for the files of this directory. Each explains one kind of edge. */
 void explain_cpu(struct explanation *explanation, const struct edge *edge);
@@ -58,6 +49,8 @@ void blame(struct explanation *explanation, enum finding_kind kind, const char *
 void blame_process(struct explanation *explanation, enum finding_kind kind,
 		   const struct party *who);
 void blame_stop(struct explanation *explanation, const struct edge *edge);
+/* Sets the finding's `least_share`, if this is the victims' own wait. */
+void require_share(struct explanation *explanation, double least_share);
 void note_evidence(struct explanation *explanation, enum evidence evidence);
 /* The usual length of the edge's waits if most of its time is in slow ones; otherwise 0. */
 uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);

@@ -50,8 +50,7 @@ void explain_file_system(struct explanation *explanation, const struct edge *edg
 	const struct wait_object *object = edge->heaviest.object;
 	const char *mount = object && object->mount[0] ? object->mount : "its file system";
 
-	if (explanation->group)
-		explanation->finding->least_share = LEAST_SHARE;
+	require_share(explanation, LEAST_SHARE);
 	buffer_printf(explanation->text, "for %s", object ? object->name : "a file");
 	say_place(explanation, edge);
 	blame(explanation, FINDING_FILE_SYSTEM, mount, mount);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "causes/edge_kinds.h"
+#include "causes/other_ends.h"
 #include "causes/requests.h"
 #include "entries/offcpu.h"
 #include "report/function_poll.h"
@@ -240,6 +241,7 @@ void graph_complete(struct graph *graph)
 {
 	culprit_poll_end(&graph->wakers, choose_waker);
 	history_sum_facts(graph->waits, graph->asked->window, &graph->facts);
+	other_ends_index(graph);
 	runners_find(&graph->runners, graph->asked->dataset, graph->asked->window);
 	visit_runs(graph, see_reclaim, graph);
 	map_for_each(struct node, node, &graph->nodes)
@@ -251,6 +253,7 @@ void graph_free(struct graph *graph)
 {
 	runners_clear(&graph->runners);
 	facts_clear(&graph->facts);
+	map_clear(&graph->other_ends);
 	map_clear_large(&graph->edges);
 	map_clear_large(&graph->nodes);
 	map_clear(&graph->processes);

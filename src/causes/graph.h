@@ -79,6 +79,7 @@ struct graph {
 	struct map processes; /* from a pid to its first node */
 	struct map edges;
 	struct map facts;
+	struct map other_ends; /* see other_ends.h */
 	struct culprit_poll wakers;
 	struct runners runners;
 	uint64_t nameless_ns; /* busy time that has lost its thread */

@@ -27,9 +27,7 @@ static void judge(struct explanation *explanation, const struct edge *edge)
 {
 	bool is_inferred = edge->kind == EDGE_COLLEAGUE;
 
-	if (explanation->group)
-		explanation->finding->least_share =
-			is_inferred ? LEAST_SHARE_IF_INFERRED : LEAST_SHARE;
+	require_share(explanation, is_inferred ? LEAST_SHARE_IF_INFERRED : LEAST_SHARE);
 	if (slow_wait_ns(explanation, edge) && !is_inferred)
 		note_evidence(explanation, EVIDENCE_SLOW);
 }
@@ -160,6 +158,7 @@ void explain_lock(struct explanation *explanation, const struct edge *edge)
 		finding_set(&finding->advice,
 			    "Hold it for less time, or spread the work over more locks");
 	}
-	if (!explain_transaction(explanation, edge))
+	/* PostgreSQL's queued locks are held for moments, and not until a transaction ends. */
+	if (!rule || rule->is_queued || !explain_transaction(explanation, edge))
 		explain_waker(explanation, edge);
 }

@@ -30,6 +30,22 @@ static bool explains(const struct fact_sums *sums, const struct edge *edge)
 	       (edge->kind == EDGE_RECLAIM || per_second >= LEAST_BYTES_PER_SECOND);
 }
 
+/* The machine's counters are everybody's, so they count only if rereads are much of the traffic. */
+static bool is_mostly_rereading(const struct graph *graph, const struct fact_sums *memory,
+				const struct edge *edge)
+{
+	double reread = ratio(refaulted_bytes(memory, edge), memory->covered_ns);
+
+	for_each_fact(disk, graph, FACT_DISK)
+	{
+		if (reread < ratio(disk->values[DISK_BYTES_READ] + disk->values[DISK_BYTES_WRITTEN],
+				   disk->covered_ns) /
+				     4)
+			return false;
+	}
+	return true;
+}
+
 /* Of the limits that were reached, the lowest. The machine's is the highest. */
 static const struct fact_sums *find_limit(const struct explanation *explanation,
 					  const struct edge *edge)
@@ -38,6 +54,9 @@ static const struct fact_sums *find_limit(const struct explanation *explanation,
 
 	for_each_fact(sums, explanation->graph, FACT_MEMORY_LIMIT)
 	{
+		if (!*or_empty(fact_of(sums)->name) && edge->kind != EDGE_RECLAIM &&
+		    !is_mostly_rereading(explanation->graph, sums, edge))
+			continue;
 		if (explains(sums, edge) &&
 		    (!lowest || fact_of(sums)->limit < fact_of(lowest)->limit) &&
 		    is_about(explanation, edge, fact_of(sums)))

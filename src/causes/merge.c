@@ -51,25 +51,30 @@ static int compare_symptoms(const void *left, const void *right)
 		return COMPARE(is_own_fault(a), is_own_fault(b));
 	if (!a->object != !b->object)
 		return COMPARE(!a->object, !b->object);
-	return COMPARE(b->total_ns, a->total_ns);
+	/* Of two that are about as large, the longer chain has the shorter in it. */
+	return COMPARE(b->total_ns * (b->path.count + CHAIN_LIMIT),
+		       a->total_ns * (a->path.count + CHAIN_LIMIT));
 }
 
-static void add_victims(struct finding *lead, const struct finding *other)
+/* Gives the first symptom the victims of all. */
+static void join_victims(struct finding *const *symptoms, size_t count)
 {
-	struct map known = { 0 }; /* from a tid to its index */
+	victim_list *joined = &symptoms[0]->victims;
+	struct map by_tid = { 0 };
 
-	for (size_t i = 0; i < lead->victims.count; i++)
-		*(size_t *)map_obtain(&known, &lead->victims.items[i].thread.tid, sizeof(uint32_t),
-				      sizeof(size_t), NULL) = i;
-	vector_for_each(victim, &other->victims) {
-		const size_t *index = map_find(&known, &victim->thread.tid, sizeof(uint32_t));
+	for (size_t i = 0; i < count; i++) {
+		vector_for_each(victim, &symptoms[i]->victims) {
+			struct victim *sum = map_obtain(&by_tid, &victim->thread.tid,
+							sizeof(uint32_t), sizeof(*sum), NULL);
 
-		if (index)
-			lead->victims.items[*index].total_ns += victim->total_ns;
-		else
-			vector_push(&lead->victims, *victim);
+			sum->thread = victim->thread;
+			sum->total_ns += victim->total_ns;
+		}
 	}
-	map_clear(&known);
+	joined->count = 0;
+	map_for_each(const struct victim, victim, &by_tid)
+		vector_push(joined, *victim);
+	map_clear(&by_tid);
 }
 
 static void say_others(struct finding *lead, struct finding *const *symptoms, size_t count)
@@ -109,8 +114,8 @@ static bool merge_symptoms(const struct graph *graph, struct finding *const *sym
 		is_any_worth_it |= is_worth_telling(symptoms[i]);
 		lead->total_ns += symptoms[i]->total_ns;
 		lead->is_estimated |= symptoms[i]->is_estimated;
-		add_victims(lead, symptoms[i]);
 	}
+	join_victims(symptoms, count);
 	symptoms_measure(graph, lead);
 	is_any_worth_it |= is_worth_telling(lead);
 	say_others(lead, symptoms, count);

@@ -19,62 +19,14 @@ static const char *const brokers[] = {
 	"Xwayland",	"containerd",	 "dockerd",	 "systemd"
 };
 
+/* The same, by their ports: Redis, AMQP, etcd, Consul, Kafka, beanstalkd, NATS and MQTT. */
+static const char *const broker_ports[] = { ":6379", ":5672",  ":2379", ":8500",
+					    ":9092", ":11300", ":4222", ":1883" };
+
 static bool is_of_edge(const struct fact *fact, const struct edge *edge)
 {
 	return fact->subject.pid == edge->node->thread.pid &&
 	       wait_object_identity(fact->object) == wait_object_identity(edge->heaviest.object);
-}
-
-static uint64_t time_with(const struct graph *graph, const struct edge *edge, uint32_t pid)
-{
-	uint64_t total_ns = 0;
-
-	for_each_fact(sums, graph, FACT_PEER)
-	{
-		if (fact_of(sums)->other.pid == pid && is_of_edge(fact_of(sums), edge))
-			total_ns += sums->covered_ns;
-	}
-	return total_ns;
-}
-
-struct awaited_process find_peer(const struct graph *graph, const struct edge *edge)
-{
-	struct awaited_process peer = { 0 };
-	uint64_t all_ns = 0, process_ns = 0, thread_ns = 0;
-
-	for_each_fact(sums, graph, FACT_PEER)
-	{
-		const struct fact *fact = fact_of(sums);
-
-		if (!is_of_edge(fact, edge))
-			continue;
-
-		uint64_t with_ns = time_with(graph, edge, fact->other.pid);
-
-		all_ns += sums->covered_ns;
-		if (with_ns > process_ns) {
-			peer.who = fact->other;
-			process_ns = with_ns;
-			thread_ns = 0;
-		}
-		if (fact->other.pid == peer.who.pid && fact->other.tid &&
-		    sums->covered_ns > thread_ns) {
-			peer.who = fact->other;
-			thread_ns = sums->covered_ns;
-		}
-	}
-	if (thread_ns < process_ns / 3)
-		peer.who.tid = 0;
-
-	const struct node *known = graph_process(graph, peer.who.pid);
-
-	if (known)
-		memcpy(peer.who.process, known->thread.process, COMM_SIZE);
-	else if (!peer.who.process[0])
-		memcpy(peer.who.process, peer.who.comm, COMM_SIZE);
-	peer.share = ratio(edge->total_ns, graph_life_ns(graph, edge->node->thread.tid)) *
-		     ratio(process_ns, all_ns);
-	return peer;
 }
 
 /* "127.0.0.1:6379" for "tcp 127.0.0.1:6379". A server's peer is its client. */
@@ -91,13 +43,14 @@ static void say_wish(const struct wait_object *object, bool is_one, struct buffe
 		buffer_puts(text, "to connect to ");
 	else if (object->use == USE_WRITE)
 		buffer_puts(text, "to write to ");
-	else if (object->use == USE_READ)
+	else if (object->use == USE_READ || object->use == USE_SUBSCRIPTION)
 		buffer_puts(text, "for data from ");
 	else
 		buffer_puts(text, is_one ? "for a reply from " : "for replies from ");
 }
 
-static void explain_network(struct explanation *explanation, const struct edge *edge,
+/* Returns whether the time is the network's, and not the server's. */
+static bool explain_network(struct explanation *explanation, const struct edge *edge,
 			    uint64_t wait_ns)
 {
 	const char *name = edge->heaviest.object->name;
@@ -114,7 +67,7 @@ static void explain_network(struct explanation *explanation, const struct edge *
 	if (!values[CONNECTION_SAMPLES]) {
 		finding_add_hop(finding, name, 0,
 				"no process that pxtop can see has its other end");
-		return;
+		return false;
 	}
 
 	uint64_t round_trip_ns =
@@ -143,6 +96,7 @@ static void explain_network(struct explanation *explanation, const struct edge *
 	else if (round_trip_ns > wait_ns / 2)
 		finding_set(&finding->advice,
 			    "The time is the network's: make fewer round trips, or move closer");
+	return is_stuck || round_trip_ns > wait_ns / 2;
 }
 
 static bool is_broker(const struct party *who)
@@ -152,6 +106,24 @@ static bool is_broker(const struct party *who)
 			return true;
 	}
 	return false;
+}
+
+static bool has_broker_port(const struct wait_object *object)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(broker_ports); i++) {
+		if (ends_with(object->name, broker_ports[i]))
+			return true;
+	}
+	return false;
+}
+
+/* A server that has nothing to say is not slow. */
+static void dismiss_as_long_poll(struct finding *finding)
+{
+	if (finding->evidence == EVIDENCE_CULPRIT)
+		return;
+	finding->evidence = EVIDENCE_NONE;
+	finding->least_share = NEVER;
 }
 
 static void judge_own_waits(struct explanation *explanation, const struct edge *edge,
@@ -181,8 +153,7 @@ static void explain_unseen_peer(struct explanation *explanation, const struct ed
 	buffer_printf(explanation->text, "for %s", name);
 	say_place(explanation, edge);
 	blame(explanation, FINDING_PEER, name, name);
-	if (explanation->group)
-		explanation->finding->least_share = LEAST_SHARE_FOR_ROOM;
+	require_share(explanation, LEAST_SHARE_FOR_ROOM);
 	finding_set(&explanation->finding->advice,
 		    "Find out why %s is slow to take what it is sent", name);
 }
@@ -214,7 +185,10 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 	if (!peer.who.pid) {
 		buffer_puts(explanation->text, address_of(object));
 		blame(explanation, FINDING_PEER, object->name, object->name);
-		explain_network(explanation, edge, wait_ns);
+		if (!explain_network(explanation, edge, wait_ns) && is_first &&
+		    object->use == USE_REPLY &&
+		    (has_broker_port(object) || (object->type == OBJECT_UNIX && is_one)))
+			dismiss_as_long_poll(finding);
 		return;
 	}
 	say_process(&peer.who, explanation->text);
@@ -231,8 +205,8 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 	if (is_first && !slow_ns && object->use == USE_REPLY && finding->evidence == EVIDENCE_NONE)
 		finding_set(&finding->advice,
 			    "Each reply is quick, so send fewer requests, or batch them");
-	if (is_first && !is_at_work && object->use == USE_REPLY && is_broker(&peer.who)) {
-		finding->evidence = EVIDENCE_NONE;
-		finding->least_share = NEVER;
-	}
+	/* A unix socket does not tell whether anything was asked. */
+	if (is_first && !is_at_work && object->use == USE_REPLY &&
+	    (is_broker(&peer.who) || (object->type == OBJECT_UNIX && is_one)))
+		dismiss_as_long_poll(finding);
 }

@@ -6,6 +6,7 @@
 
 #define BUSY_SHARE 0.75
 #define STUCK_SHARE 0.9
+#define PROGRESS_SHARE 0.05
 /* What it does explains a wait for it only if it takes this much of the length of that wait. */
 #define EXPLAINING_SHARE 0.4
 /* A process that runs as much as it queues is busy, and not starved. */
@@ -103,7 +104,7 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 	const struct party *who = &edge->node->thread;
 
 	explanation->group = NULL;
-	explanation->is_all_stuck &= share >= STUCK_SHARE;
+	explanation->is_all_stuck &= share >= STUCK_SHARE && edge->count <= 2;
 	finding_add_hop(explanation->finding, who->process, who->pid,
 			"it waited for %.0f%% of one thread's time%s; most in %s (tid %" PRIu32 ")",
 			100 * share, edge->node->is_outside ? ", by samples of its state" : "",
@@ -116,6 +117,31 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 	}
 	buffer_printf(explanation->text, ", which waits %.0f%% of the time ", percent(share));
 	explain_edge(explanation, edge);
+}
+
+/* A shell or flock(1) that holds something is only a wrapper of the job that it runs. */
+static void explain_child(struct explanation *explanation, const struct awaited_process *parent)
+{
+	struct awaited_process child = { .share = parent->share };
+	uint64_t longest_ns = 0;
+
+	for_each_fact(sums, explanation->graph, FACT_CHILD)
+	{
+		const struct node *known =
+			graph_process(explanation->graph, fact_of(sums)->other.pid);
+
+		if (fact_of(sums)->subject.pid == parent->who.pid && known &&
+		    sums->covered_ns > longest_ns) {
+			child.who = known->thread;
+			child.who.tid = 0;
+			longest_ns = sums->covered_ns;
+		}
+	}
+	if (!child.who.pid)
+		return;
+	buffer_puts(explanation->text, ", ");
+	say_process(&child.who, explanation->text);
+	explain_process(explanation, &child);
 }
 
 /* Returns whether it sleeps of its own accord, which holds others up as surely as work does. */
@@ -148,6 +174,8 @@ static bool explain_idleness(struct explanation *explanation, const struct doing
 				"it %s for %.0f%% of the time, and ran for %.0f%%",
 				idleness[i].doing, percent(share), 100 * doings->running);
 		advise_following(explanation, edge->node);
+		if (edge->kind == EDGE_CHILD)
+			explain_child(explanation, awaited);
 		return edge->kind == EDGE_SLEEP || edge->kind == EDGE_CHILD;
 	}
 	return false;
@@ -165,7 +193,15 @@ static bool is_in_chain(const struct explanation *explanation, uint32_t pid)
 static bool explain_cycle(struct explanation *explanation, const struct awaited_process *awaited)
 {
 	uint32_t lowest = awaited->who.pid;
+	struct doings all = { 0 };
 
+	for_each_thread(node, graph_process(explanation->graph, awaited->who.pid))
+		add_thread(explanation->graph, node, &all);
+	/* Another of its threads may be at work, and so about to free the rest. */
+	if (all.running >= PROGRESS_SHARE && explanation->length >= 2) {
+		explain_running(explanation, &all, all.running);
+		return true;
+	}
 	if (!explanation->is_all_stuck || explanation->length < 2)
 		return false;
 	for (size_t i = 0; i < explanation->length; i++)

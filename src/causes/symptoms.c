@@ -71,10 +71,7 @@ static uint64_t identity_of(const struct graph *graph, const struct edge *edge)
  */
 static bool is_symptom(const struct graph *graph, const struct edge *edge)
 {
-	const struct dataset *dataset = graph->asked->dataset;
-
-	if (edge->kind == EDGE_STOPPED && !dataset->recording &&
-	    target_is_machine(&dataset->ctx->target))
+	if (edge->kind == EDGE_STOPPED && (graph->waits->capabilities & SEES_WHOLE_MACHINE))
 		return false;
 	return edge->kind < EDGE_KNOWN_LOCK && edge->total_ns && !edge->is_filtered &&
 	       !edge->node->is_outside && !edge->node->is_kernel_thread;
@@ -158,6 +155,7 @@ static void describe_group(const void *context, const struct group *group, struc
 
 	struct explanation explanation = symptoms_begin(search->graph, group, finding, text);
 
+	explanation.is_all_stuck &= edge->count <= 2;
 	explain_edge(&explanation, edge);
 	/* Whoever reads what a process writes is idle, unless that process is held up. */
 	if (edge->kind == EDGE_INPUT && finding->evidence != EVIDENCE_CULPRIT) {

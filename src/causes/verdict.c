@@ -18,6 +18,7 @@ enum part {
 	PART_LOCK,
 	PART_PEER,
 	PART_INPUT,
+	PART_PAUSE,
 	PART_STOPPED,
 	PART_UNEXPLAINED,
 	PARTS,
@@ -31,6 +32,7 @@ static const char *const part_names[PARTS] = {
 	[PART_LOCK] = "waiting for locks",
 	[PART_PEER] = "waiting for other programs",
 	[PART_INPUT] = "waiting for input",
+	[PART_PAUSE] = "asleep within requests",
 	[PART_STOPPED] = "stopped",
 	[PART_UNEXPLAINED] = "unexplained",
 };
@@ -38,6 +40,7 @@ static const char *const part_names[PARTS] = {
 struct summary {
 	uint64_t parts_ns[PARTS], total_ns;
 	const struct edge *unexplained; /* the longest that is notable; or NULL */
+	const struct edge *peer;	/* likewise, of those for another program */
 	bool has_notable_wait;
 	const char *runtime; /* whose own locks look like idleness; or NULL */
 };
@@ -62,6 +65,8 @@ static enum part part_of(const struct edge *edge)
 		return PART_PEER;
 	case EDGE_INPUT:
 		return PART_INPUT;
+	case EDGE_PAUSE:
+		return PART_PAUSE;
 	case EDGE_STOPPED:
 		return PART_STOPPED;
 	case EDGE_KERNEL:
@@ -107,6 +112,10 @@ static void add_thread(const struct graph *graph, const struct node *node, struc
 			if (!unexplained || edge->total_ns > unexplained->total_ns)
 				unexplained = edge;
 		}
+		/* Only its user knows whether that input is overdue. */
+		if ((part == PART_PEER || part == PART_INPUT) && edge->heaviest.object &&
+		    edge->total_ns >= MAX(least_ns, summary->peer ? summary->peer->total_ns : 0))
+			summary->peer = edge;
 		if (edge->kind == EDGE_PARKED && !summary->runtime)
 			summary->runtime = runtime_of(stack_resolved(edge->heaviest.stack));
 	}
@@ -156,6 +165,18 @@ static void say_unexplained(const struct edge *edge, struct buffer *text)
 		buffer_printf(text, " in %s", place.bytes);
 }
 
+static void say_peer(const struct graph *graph, const struct edge *edge, struct buffer *text)
+{
+	struct awaited_process peer = find_peer(graph, edge);
+
+	buffer_printf(text, "; %s (tid %" PRIu32 ") waits on %s", edge->node->thread.comm,
+		      edge->node->thread.tid, edge->heaviest.object->name);
+	if (!peer.who.pid)
+		return;
+	buffer_puts(text, " for ");
+	say_process(&peer.who, text);
+}
+
 void verdict_without_findings(const struct graph *graph)
 {
 	char **verdict = &graph->asked->findings->verdict;
@@ -179,7 +200,7 @@ void verdict_without_findings(const struct graph *graph)
 	if (summary.unexplained || summary.runtime ||
 	    ratio(summary.parts_ns[PART_UNEXPLAINED], summary.total_ns) >= NOTABLE_SHARE / 5)
 		buffer_puts(&text, "No cause was found: ");
-	else if (summary.has_notable_wait)
+	else if (summary.has_notable_wait || summary.peer)
 		buffer_puts(&text, "No one cause stands out: ");
 	else
 		buffer_puts(&text, "Nothing holds it up: ");
@@ -187,6 +208,8 @@ void verdict_without_findings(const struct graph *graph)
 	say_parts(summary, &text);
 	if (summary.unexplained)
 		say_unexplained(summary.unexplained, &text);
+	else if (summary.peer)
+		say_peer(graph, summary.peer, &text);
 	else if (summary.runtime)
 		buffer_printf(&text, "; a wait for one of %s's own locks would look idle",
 			      summary.runtime);

@@ -41,6 +41,8 @@ enum fact_kind {
 	FACT_TRANSACTION,
 	/* The lock whose identity is `limit` was seen held: enum hold_value. */
 	FACT_HOLDS,
+	/* `other` is the only child of `subject`, which is awaited. */
+	FACT_CHILD,
 };
 
 enum connection_value {

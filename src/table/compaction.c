@@ -19,7 +19,7 @@ static void merge_tick(struct tick *tick, struct tick *later, uint32_t fields)
 	}
 	vector_for_each(direct, &later->directs)
 		tick_add_direct(tick, direct);
-	facts_merge(&tick->facts, &later->facts);
+	facts_merge(&tick->facts, &later->facts, FACT_LIMIT);
 	losses_add(&tick->losses, &later->losses);
 	tick->end_ns = later->end_ns;
 	tick->is_resolved &= later->is_resolved;

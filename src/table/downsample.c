@@ -192,8 +192,7 @@ static void keep_longest_directs(struct tick *tick, size_t kept)
 
 void tick_downsample(struct tick *tick, const struct entry_type *type, size_t limit)
 {
-	if (tick->facts.count > limit / 4)
-		facts_clear(&tick->facts);
+	facts_trim(&tick->facts, limit / 4);
 	limit -= tick->facts.count;
 
 	size_t entries = tick_size(tick) - tick->directs.count - tick->facts.count;

@@ -1,11 +1,18 @@
 /* Sums facts. */
 #include "table/facts.h"
 
-void facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums)
+/* These can be many. They leave a quarter of the room to those of limits and whole processes. */
+static bool is_detail(const struct fact *fact)
+{
+	return fact->subject.tid || fact->object;
+}
+
+static void add_within(struct map *facts, const struct fact *fact, struct fact_sums sums,
+		       size_t limit)
 {
 	struct fact_sums *known = map_find(facts, fact, sizeof(*fact));
 
-	if (!known && facts->count >= FACT_LIMIT)
+	if (!known && facts->count >= (is_detail(fact) ? limit / 4 * 3 : limit))
 		return;
 	if (!known) {
 		known = map_obtain(facts, fact, sizeof(*fact), sizeof(*known), NULL);
@@ -16,10 +23,26 @@ void facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums
 		known->values[i] += sums.values[i];
 }
 
-void facts_merge(struct map *facts, const struct map *others)
+void facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums)
+{
+	add_within(facts, fact, sums, FACT_LIMIT);
+}
+
+void facts_merge(struct map *facts, const struct map *others, size_t limit)
 {
 	map_for_each(const struct fact_sums, sums, others)
-		facts_add(facts, fact_of(sums), *sums);
+		add_within(facts, fact_of(sums), *sums, limit);
+}
+
+void facts_trim(struct map *facts, size_t limit)
+{
+	struct map kept = { 0 };
+
+	if (facts->count <= limit)
+		return;
+	facts_merge(&kept, facts, limit);
+	facts_clear(facts);
+	*facts = kept;
 }
 
 void facts_clear(struct map *facts)

@@ -191,7 +191,8 @@ enum capability {
 	CAN_SEE_RUNS = 1 << 1,
 	CAN_SEE_INTERRUPTS = 1 << 2,
 	CAN_SEE_STEAL = 1 << 3,
-	ONLY_SAMPLES_RUNS = 1 << 4, /* so that even a thread's total of them is an estimate */
+	ONLY_SAMPLES_RUNS = 1 << 4,  /* so that even a thread's total of them is an estimate */
+	SEES_WHOLE_MACHINE = 1 << 5, /* and not a target that someone chose */
 };
 
 /* All zeroes, with a type, is an empty history. */

@@ -3,6 +3,8 @@
 
 #include "base/pacer.h"
 
+#define WINDOW_FACT_LIMIT ((size_t)8 * FACT_LIMIT)
+
 static void visit_entries(const struct history *history, struct window window,
 			  struct estimator *estimator)
 {
@@ -129,6 +131,6 @@ void history_sum_facts(const struct history *history, struct window window, stru
 	/* The latest first, in case there is no room for all. */
 	for (size_t i = history->ticks.count; i--;) {
 		if (tick_lies_within(&history->ticks.items[i], window))
-			facts_merge(facts, &history->ticks.items[i].facts);
+			facts_merge(facts, &history->ticks.items[i].facts, WINDOW_FACT_LIMIT);
 	}
 }

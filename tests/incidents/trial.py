@@ -42,10 +42,14 @@ def is_right(snapshot, kind, patterns):
             and all(re.search(pattern, findings[0]["text"]) for pattern in patterns))
 
 
-def try_once(script, seconds, load=""):
-    """Returns each way's snapshot, with `is_right` added."""
+def fetch_servers():
     if not SERVERS.exists():
         subprocess.run([HERE / "fetch-servers", SERVERS], check=True)
+
+
+def try_once(script, seconds, load=""):
+    """Returns each way's snapshot, with `is_right` added."""
+    fetch_servers()
     command = [*OWN_NAMESPACE, "--net", sys.executable, "-B", __file__, script, seconds, load]
     return json.loads(subprocess.check_output(
         words(command), timeout=120, env={**ENVIRONMENT, "PYTHONPATH": str(SOURCE / "tests")}))

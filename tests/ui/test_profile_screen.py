@@ -9,7 +9,7 @@ def test_a_hot_function_leads_from_its_finding_to_its_lines(terminal):
     with running(workload("phases", "hot", 60_000)) as process:
         terminal.start("--interval", 0.3, "-p", process.pid)
         terminal.shows(r"• phases \(tid \d+\) is not waiting")
-        terminal.press("Enter")
+        terminal.press("Enter", "Enter")
         terminal.shows(r"\[6 cpu\].*\n.* by function")
         terminal.selects("crunch")
         terminal.shows(r"hot lines.*\n.*% +phases\.c:\d+ +compute")

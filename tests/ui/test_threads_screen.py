@@ -10,8 +10,11 @@ pytestmark = needs_root
 def test_it_opens_on_the_findings_and_enter_goes_to_the_evidence(terminal):
     with running(workload("holders", "two", 60_000)) as process:
         terminal.start("--interval", 0.3, "-p", process.pid)
-        terminal.shows(r"\[5 threads\](.*\n){3}• \d threads waited .* for cache_lock, held by")
+        terminal.shows(r"\[5 threads\](.*\n){3}holders is held up by a lock: cache_lock\.\n"
+                       r"• \d threads of holders waited ")
         terminal.shows(r"L+\.+ +\d+ worker")
+        terminal.press("Enter")
+        terminal.shows(r"Path(.|\n)*→ cache_lock\n.*a mutex(.|\n)*→ refresher(.|\n)*Try")
         terminal.press("Enter")
         terminal.shows(r"\[2 lock\].*\n.* by lock(.|\n)*held by refresher")
         terminal.selects("cache_lock")
@@ -47,3 +50,12 @@ def test_on_the_whole_machine_idle_waits_are_hidden_until_i(terminal):
     terminal.lacks("take_nap")
     terminal.press("i")
     terminal.shows("take_nap")
+
+
+def test_f_adds_the_culprit_to_the_target(terminal):
+    with running(workload("troubles", "producer")) as producer, \
+            running(["cat"], stdin=producer.stdout) as reader:
+        terminal.start("--interval", 0.3, "-p", reader.pid)
+        terminal.shows(rf"cat is held up by another program: troubles \(pid {producer.pid}\)")
+        terminal.press("F")
+        terminal.shows(rf"#+.* {producer.pid} troubles")

@@ -58,7 +58,7 @@ class Machine:
 
     @property
     def kernel(self) -> Path:
-        """A directory that holds `image` and `evdev.ko`."""
+        """A directory that holds `image`, `evdev.ko` and `loop.ko`."""
         kernel = self.build / "kernels" / self.package
         if not kernel.exists():
             subprocess.run([Path(__file__).with_name("fetch-kernel"), self.package, kernel],

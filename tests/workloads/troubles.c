@@ -4,12 +4,19 @@
  *   orphan        a thread exits while it holds a mutex
  *   pool          eight threads share two connections
  *   spinners      four threads compute
+ *   producer      it computes, and now and then prints a line
+ *   mystery       it waits on a futex of its own making
+ *   turns         four threads each hold a mutex for 10 ms
+ *   allocators    eight threads allocate and free
+ *   big_heap      it keeps touching 32 MiB
  *   healthy RATE  sixteen workers get RATE jobs a second, in batches
  */
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define WORKERS 16
@@ -83,6 +90,48 @@ static void *work(void *unused)
 	return unused;
 }
 
+static OWN_FRAME void compute_report(void)
+{
+	for (uint32_t i = 0; i < 100000000; i++)
+		__asm__ volatile("");
+}
+
+static OWN_FRAME void await_mystery(void)
+{
+	syscall(SYS_futex, &available, FUTEX_WAIT_PRIVATE, 0, NULL);
+	sink++;
+}
+
+static void *take_turns(void *unused)
+{
+	for (;;) {
+		pthread_mutex_lock(&ledger_lock);
+		usleep(10000);
+		pthread_mutex_unlock(&ledger_lock);
+		usleep(1000);
+	}
+	return unused;
+}
+
+static void *parse_message(void *unused)
+{
+	for (;;) {
+		void *volatile message = calloc(1, 20000);
+
+		free(message);
+	}
+	return unused;
+}
+
+static void touch_heap(void)
+{
+	size_t size = 32 << 20;
+	volatile char *heap = malloc(size);
+
+	for (size_t place = 0; heap; place = (place + 4096) % size)
+		heap[place] = 1;
+}
+
 int main(int count, char **arguments)
 {
 	const char *mode = count > 1 ? arguments[1] : "";
@@ -95,6 +144,17 @@ int main(int count, char **arguments)
 		start(use_connections, 8);
 	} else if (!strcmp(mode, "spinners")) {
 		start(spin, 4);
+	} else if (!strcmp(mode, "producer")) {
+		while (write(STDOUT_FILENO, "\n", 1) == 1)
+			compute_report();
+	} else if (!strcmp(mode, "mystery")) {
+		await_mystery();
+	} else if (!strcmp(mode, "turns")) {
+		start(take_turns, 4);
+	} else if (!strcmp(mode, "allocators")) {
+		start(parse_message, 8);
+	} else if (!strcmp(mode, "big_heap")) {
+		touch_heap();
 	} else if (!strcmp(mode, "healthy") && count > 2) {
 		for (start(work, WORKERS);; give(WORKERS))
 			usleep(WORKERS * 1000000 / (uint32_t)strtoul(arguments[2], NULL, 10));

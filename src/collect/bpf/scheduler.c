@@ -233,7 +233,8 @@ static void begin(struct collector *collector)
 	shared->iterator_control.until_ns = shared->control.start_ns;
 	collector->aggregator->history.capabilities =
 		CAN_SEE_WAKE_UPS | CAN_SEE_RUNS | (ctx->sees_interrupts ? CAN_SEE_INTERRUPTS : 0) |
-		(scheduler->sees_steal ? CAN_SEE_STEAL : 0);
+		(scheduler->sees_steal ? CAN_SEE_STEAL : 0) |
+		(target_is_machine(&ctx->target) ? SEES_WHOLE_MACHINE : 0);
 	iterate_tasks(scheduler);
 	futexes_find_holders(&scheduler->futexes, shared->iterator_control.holders);
 	if (ctx->times_all_waits)

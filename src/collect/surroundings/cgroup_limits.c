@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 #include "collect/tasks/cgroups.h"
 
 static const char *const v1_names[CONTROLLERS] = {
@@ -121,10 +122,32 @@ static void measure_controller(struct cgroup_limits *limits, const struct scene 
 	}
 }
 
+struct memberships {
+	uint32_t pid;
+	struct buffer text;
+};
+
+/* The file takes cgroup_mutex, which a task that is stuck may hold. */
+static void read_memberships(void *context)
+{
+	struct memberships *memberships = context;
+
+	if (!watchdog_enter_file(0, 0, "/proc/PID/cgroup"))
+		return;
+	read_file(&memberships->text, "/proc/%" PRIu32 "/cgroup", memberships->pid);
+	watchdog_leave();
+}
+
+static void free_memberships(void *context)
+{
+	buffer_free(&((struct memberships *)context)->text);
+	free(context);
+}
+
 void cgroup_limits_measure(struct cgroup_limits *limits, const struct scene *scene,
 			   const struct party *process)
 {
-	scoped_buffer struct buffer memberships = { 0 };
+	struct memberships *memberships = must_zalloc(sizeof(*memberships));
 
 	if (!limits->has_mounts)
 		find_mounts(limits);
@@ -132,10 +155,13 @@ void cgroup_limits_measure(struct cgroup_limits *limits, const struct scene *sce
 		limits, scene,
 		&(struct limit_place){ .controller = CONTROLLER_MEMORY, .directory = "/proc" },
 		process);
-	if (!read_file(&memberships, "/proc/%" PRIu32 "/cgroup", process->pid))
+	memberships->pid = process->pid;
+	if (watchdog_run(read_memberships, free_memberships, memberships) == WORK_ABANDONED)
 		return;
 	for (enum controller controller = 0; controller < CONTROLLERS; controller++)
-		measure_controller(limits, scene, controller, buffer_text(&memberships), process);
+		measure_controller(limits, scene, controller, buffer_text(&memberships->text),
+				   process);
+	free_memberships(memberships);
 }
 
 static void drop(struct cgroup_limits *limits, struct reading *reading)

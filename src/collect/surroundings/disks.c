@@ -63,6 +63,7 @@ static void read_device(struct disks *disks, const struct scene *scene, char *li
 		device->counters[i] = counter;
 	}
 	device->bytes = (grown[SECTORS_READ] + grown[SECTORS_WRITTEN]) * SECTOR_BYTES;
+	disks->most_bytes = MAX(disks->most_bytes, device->bytes);
 	if ((!device->bytes && !grown[BUSY_MS]) ||
 	    strcmp(name, object_names_disk(scene->object_names, number)) != 0)
 		return;
@@ -106,10 +107,13 @@ static void find_heaviest_users(const struct task_usage *usage, user_list *users
 	users->count = MIN(users->count, USERS_KEPT);
 }
 
-/* 0 if the process did too little to matter to the device. */
-static uint64_t pair_id(const struct device *device, const struct disk_user *user)
+/* 0 if the process did too little to matter to the device, or did it to a busier one. */
+static uint64_t pair_id(const struct disks *disks, const struct device *device,
+			const struct disk_user *user)
 {
 	if (!device->bytes || user->bytes < device->bytes / NOTABLE_DIVISOR)
+		return 0;
+	if (device->bytes < user->bytes / 2 && disks->most_bytes >= user->bytes / 2)
 		return 0;
 	return device_user_id(*(const uint32_t *)map_key(device), user->process.pid);
 }
@@ -123,7 +127,7 @@ static void search_open_files(struct disks *disks, const struct scene *scene,
 
 	map_for_each(const struct device, device, &disks->devices) {
 		vector_for_each(user, users) {
-			uint64_t id = pair_id(device, user);
+			uint64_t id = pair_id(disks, device, user);
 
 			if (id && !map_find(&disks->users, &id, sizeof(id)))
 				vector_push(&wanted, (struct other_end){ END_DEVICE_USER, id });
@@ -143,7 +147,7 @@ static void add_users(const struct disks *disks, const struct scene *scene, cons
 {
 	map_for_each(const struct device, device, &disks->devices) {
 		vector_for_each(user, users) {
-			uint64_t id = pair_id(device, user);
+			uint64_t id = pair_id(disks, device, user);
 
 			if (!map_find(&disks->users, &id, sizeof(id)))
 				continue;
@@ -167,6 +171,7 @@ void disks_measure(struct disks *disks, const struct scene *scene, const struct 
 	scoped_buffer struct buffer text = { 0 };
 	user_list users = { 0 };
 
+	disks->most_bytes = 0;
 	read_file(&text, "/proc/diskstats");
 	for (char *rest = text.bytes, *line; (line = strsep(&rest, "\n"));)
 		read_device(disks, scene, line, covered_ns);

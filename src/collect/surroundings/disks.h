@@ -5,8 +5,9 @@
 
 /* All zeroes is ready for use. */
 struct disks {
-	struct map devices; /* from a kernel dev_t to its counters */
-	struct map users;   /* from a device_user_id() to when it was last seen to hold */
+	struct map devices;  /* from a kernel dev_t to its counters */
+	struct map users;    /* from a device_user_id() to when it was last seen to hold */
+	uint64_t most_bytes; /* of any device, since the reading before */
 	uint64_t read_ns, next_search_ns;
 };
 

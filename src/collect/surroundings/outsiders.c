@@ -24,20 +24,20 @@ struct look {
 	uint64_t elapsed_ns; /* since the last one at this process */
 };
 
-void outsiders_watch(struct outsiders *outsiders, struct probes *probes, const struct party *peer)
+void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid)
 {
-	struct outsider *outsider = map_find(&outsiders->processes, &peer->pid, sizeof(peer->pid));
+	struct outsider *outsider = map_find(&outsiders->processes, &pid, sizeof(pid));
 
 	if (!outsider) {
 		struct bpf_link *link = outsiders->processes.count < OUTSIDER_LIMIT
-						? probes_open_process(probes, peer->pid)
+						? probes_open_process(probes, pid)
 						: NULL;
 
 		if (!link)
 			return;
-		outsider = map_obtain(&outsiders->processes, &peer->pid, sizeof(peer->pid),
-				      sizeof(*outsider), NULL);
-		*outsider = (struct outsider){ .pid = peer->pid, .link = link };
+		outsider = map_obtain(&outsiders->processes, &pid, sizeof(pid), sizeof(*outsider),
+				      NULL);
+		*outsider = (struct outsider){ .pid = pid, .link = link };
 		outsiders->period_ns = SHORTEST_PERIOD_NS;
 		outsiders->due_ns = now_ns();
 	}

@@ -15,7 +15,7 @@ struct outsiders {
 };
 
 /* It is dropped again unless this is repeated within a few seconds. */
-void outsiders_watch(struct outsiders *outsiders, struct probes *probes, const struct party *peer);
+void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid);
 /* When the next look is due, or 0 if the next tick is soon enough. */
 uint64_t outsiders_due_ns(const struct outsiders *outsiders);
 /* What they wait for goes on to `peers` and `troubles`. */

@@ -2,6 +2,7 @@
 #include "collect/surroundings/peers.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "collect/surroundings/holders.h"
@@ -37,7 +38,8 @@ static bool has_other_end(const struct wait_object *object)
 		return !(object->flags & OBJECT_IN_EVENT_LOOP) &&
 		       (object->type == OBJECT_PIPE || wait_object_is_socket(object));
 	return (object->type == OBJECT_PIPE || wait_object_is_socket(object)) &&
-	       (object->use == USE_WRITE || object->use == USE_REPLY || object->use == USE_CONNECT);
+	       (object->use == USE_WRITE || object->use == USE_REPLY ||
+		object->use == USE_CONNECT || object->use == USE_SUBSCRIPTION);
 }
 
 /* Facts are of processes, and of all connections to one server. */
@@ -214,6 +216,11 @@ void peers_review(struct peers *peers, const struct scene *scene, const struct h
 		if (!wait->weight_ns && !wait->is_open) {
 			forget(peers, wait);
 			continue;
+		}
+		/* A lock or a pipe may pass to another process while the wait goes on. */
+		if (wait->is_open && wait->peer.pid && getpgid((pid_t)wait->peer.pid) < 0) {
+			wait->peer = (struct party){ 0 };
+			wait->attempts = 0;
 		}
 		if (wait->peer.pid)
 			add_peer(peers, scene, wait);

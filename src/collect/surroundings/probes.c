@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <errno.h>
 
 #include "base/units.h"
 #include "collect/context.h"
@@ -86,7 +87,11 @@ struct bpf_link *probes_open_process(struct probes *probes, uint32_t pid)
 
 	if (!probes->tasks)
 		return NULL;
-	return bpf_program__attach_iter(probes->skeleton->progs.look_at_task, &options);
+	struct bpf_program *program = probes->skeleton->progs.look_at_task;
+	struct bpf_link *link = bpf_program__attach_iter(program, &options);
+
+	/* Before Linux 6.1, an iterator cannot be narrowed to one process. */
+	return !link && errno == E2BIG ? bpf_program__attach_iter(program, NULL) : link;
 }
 
 static void read_states(void *context, const void *records, size_t size)

@@ -1,9 +1,11 @@
 /* Decides when each part of this directory works. */
 #include "collect/surroundings/surroundings.h"
 
+#include <inttypes.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/units.h"
 #include "collect/context.h"
 #include "collect/surroundings/cgroup_limits.h"
@@ -14,6 +16,7 @@
 
 /* While the timer runs, peers are also sought between ticks, so that a long chain is soon found. */
 #define REVIEW_NS (250 * NS_PER_MS)
+#define WRAPPER_LIMIT 3
 #define EAGER_NS NS_PER_SECOND /* after the start, it runs even with nobody to look at */
 
 struct surroundings {
@@ -88,19 +91,47 @@ static void set_timer(struct surroundings *surroundings, uint64_t now)
 	surroundings->due_ns = due_ns;
 }
 
-static void watch_if_outside(void *context, const struct party *peer)
+/* 0 unless it has just one. */
+static uint32_t only_child_of(uint32_t pid)
+{
+	scoped_buffer struct buffer children = { 0 };
+	char *rest;
+
+	if (!read_file(&children, "/proc/%" PRIu32 "/task/%" PRIu32 "/children", pid, pid))
+		return 0;
+
+	uint32_t child = (uint32_t)strtoul(buffer_text(&children), &rest, 10);
+
+	return strtoul(rest, NULL, 10) ? 0 : child;
+}
+
+/* The peer may be only a wrapper, such as a shell, so its child is watched too. */
+static void watch_peer(void *context, const struct party *peer)
 {
 	struct surroundings *surroundings = context;
+	uint32_t pid = peer->pid;
 
-	if (!target_is_machine(&surroundings->ctx->target) && peer->pid != (uint32_t)getpid() &&
-	    !troubles_know_target(&surroundings->troubles, peer->pid))
-		outsiders_watch(&surroundings->outsiders, &surroundings->probes, peer);
+	for (size_t depth = 0; pid && pid != (uint32_t)getpid() && depth < WRAPPER_LIMIT; depth++) {
+		uint32_t child = only_child_of(pid);
+
+		if (!target_is_machine(&surroundings->ctx->target) &&
+		    !troubles_know_target(&surroundings->troubles, pid))
+			outsiders_watch(&surroundings->outsiders, &surroundings->probes, pid);
+		if (child)
+			facts_add(&surroundings->aggregator->tick.facts,
+				  &(struct fact){ .kind = FACT_CHILD,
+						  .subject.pid = pid,
+						  .other.pid = child },
+				  (struct fact_sums){ .covered_ns = now_ns() -
+								    surroundings->reviewed_ns });
+		pid = child;
+	}
 }
 
 static void review_peers(struct surroundings *surroundings, const struct scene *scene)
 {
-	peers_review(&surroundings->peers, scene, &surroundings->aggregator->history,
-		     watch_if_outside, surroundings);
+	peers_review(&surroundings->peers, scene, &surroundings->aggregator->history, watch_peer,
+		     surroundings);
 	surroundings->reviewed_ns = scene->now_ns;
 }
 

@@ -128,13 +128,28 @@ static void describe_group(const void *context, const struct group *group, struc
 			format_duration(group->total_ns).text, finding->object);
 }
 
+/* A wait for a CPU that interrupts had is a symptom of the handler that has now been named. */
+static void drop_symptoms(struct findings *findings)
+{
+	size_t kept = 0;
+
+	vector_for_each(finding, &findings->list) {
+		if (finding->kind == FINDING_INTERRUPT && finding->view != &kwork_view)
+			finding_free(finding);
+		else
+			findings->list.items[kept++] = *finding;
+	}
+	findings->list.count = kept;
+}
+
 void kwork_find(const struct graph *graph)
 {
 	const struct view_query *asked = graph->asked;
 	struct search search = { .survey.asked = asked };
 	victim_list victims = { 0 };
-	bool is_target_unharmed = graph->nodes.count && !find_victims(graph, &victims) &&
-				  !target_is_machine(&asked->dataset->ctx->target);
+	bool is_target_unharmed = (graph->waits->capabilities & CAN_SEE_INTERRUPTS) &&
+				  !(graph->waits->capabilities & SEES_WHOLE_MACHINE) &&
+				  !find_victims(graph, &victims);
 
 	vector_free(&victims);
 	if (is_target_unharmed)
@@ -143,5 +158,10 @@ void kwork_find(const struct graph *graph)
 		      &search);
 	discount_sampling(&search);
 	keep_heavy_handlers(&search);
+
+	size_t earlier = asked->findings->list.count;
+
 	survey_finish(&search.survey, describe_group, graph);
+	if (asked->findings->list.count > earlier)
+		drop_symptoms(asked->findings);
 }

@@ -136,13 +136,22 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 
 	scoped_free char *culprit = must_strdup(finding->culprit);
 	scoped_free char *advice = must_strdup(finding->advice);
+	uint64_t root = finding->root;
+	enum evidence evidence = finding->evidence;
+	size_t said = explanation->text->size;
 
 	explanation->group = NULL;
 	explanation->is_all_stuck = false;
 	buffer_puts(explanation->text, ": it waits ");
 	explain_edge(explanation, edge);
-	if (finding->evidence == EVIDENCE_CULPRIT)
+	if (finding->evidence == EVIDENCE_CULPRIT && finding->kind != FINDING_NEIGHBOUR)
 		return;
+	/* Any owner is preempted now and then. That it was is said already. */
+	if (edge->kind == EDGE_CPU) {
+		buffer_truncate(explanation->text, said);
+		finding->root = root;
+		finding->evidence = evidence;
+	}
 	finding->kind = FINDING_LOCK;
 	finding->culprit_pid = owner->pid;
 	finding->culprit_tid = owner->tid;

@@ -100,4 +100,5 @@ def test_stolen_time_is_runnable_and_not_running(reader):
     parts = ("running_ns", "irq_ns", "runnable_ns", "steal_ns", "delay_ns")
     assert [row[part] / MS for part in parts] == [699, 1, 300, 300, 301]
     assert [(finding["view"], finding["text"]) for finding in snapshot["findings"]] == [
-        ("threads", "The hypervisor stole 300 ms of CPU time from robbed (tid 8)")]
+        ("threads", "robbed (tid 8) waited 300 ms (30% of its time) for a CPU that the "
+         "hypervisor had taken away")]

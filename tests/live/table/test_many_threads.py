@@ -79,7 +79,7 @@ def test_only_the_threads_that_queue_for_a_file_are_said_to():
     snapshot, truth = snapshot_of("threads", "--",
                                   *workload("throng", "halves", 1000, 2000, 100_000))
     finding = snapshot["findings"][0]
-    threads = int(re.match(r"(\d+) threads of throng waited ~.* for a lock in take_file",
+    threads = int(re.match(r"(\d+) threads of throng waited ~.* lock of .* in take_file",
                            finding["text"]).group(1))
     assert threads == pytest.approx(500, abs=10) and finding["estimated"]
     assert finding["total_ns"] == pytest.approx(truth["waited_ns"][0], rel=0.1)
