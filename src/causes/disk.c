@@ -235,7 +235,6 @@ void explain_disk(struct explanation *explanation, const struct edge *edge)
 	bool knows_device = object && object->device[0];
 	const char *device = knows_device ? object->device : infer_device(explanation, edge);
 	uint64_t slow_ns = slow_wait_ns(explanation, edge);
-	struct finding *finding = explanation->finding;
 
 	require_share(explanation, LEAST_SHARE);
 	if (slow_ns)

@@ -10,7 +10,6 @@
 
 #define LEAST_SHARE_WITH_CULPRIT 0.08
 #define LEAST_SHARE_IF_SLOW 0.2
-#define LEAST_SHARE_OF_SLOW_LOCK 0.01
 /* Of the time that is not idle. With less, the victims' time goes mostly elsewhere. */
 #define LEAST_BUSY_SHARE 0.2
 #define NAMES_LISTED 3
@@ -21,14 +20,13 @@ static bool is_worth_telling(const struct finding *finding)
 {
 	double least = finding->least_share;
 
-	if (finding->kind == FINDING_DEADLOCK)
+	if (finding->kind == FINDING_DEADLOCK ||
+	    (finding->kind == FINDING_LOCK && finding->evidence != EVIDENCE_NONE))
 		return true;
 	if (finding->evidence == EVIDENCE_SLOW)
-		least = MIN(least, finding->kind == FINDING_LOCK ? LEAST_SHARE_OF_SLOW_LOCK
-								 : LEAST_SHARE_IF_SLOW);
+		least = MIN(least, LEAST_SHARE_IF_SLOW);
 	if (finding->evidence == EVIDENCE_CULPRIT && finding->busy_share >= LEAST_BUSY_SHARE)
-		least = MIN(least, finding->kind == FINDING_LOCK ? LEAST_SHARE_OF_SLOW_LOCK
-								 : LEAST_SHARE_WITH_CULPRIT);
+		least = MIN(least, LEAST_SHARE_WITH_CULPRIT);
 	return finding->share >= least;
 }
 

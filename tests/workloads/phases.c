@@ -242,12 +242,18 @@ static void run_lull(long ns)
 
 static sem_t batons[3];
 
+static __attribute__((noinline)) void await_baton(sem_t *baton)
+{
+	while (sem_wait(baton))
+		continue;
+}
+
 static void *run_leg(void *baton)
 {
 	sem_t *next = &batons[((sem_t *)baton - batons + 1) % 3];
 
 	for (bool is_last = false; !is_last; sem_post(next)) {
-		sem_wait(baton);
+		await_baton(baton);
 		crunch(20 * MS);
 		is_last = now_ns() >= end_ns;
 	}

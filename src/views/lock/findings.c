@@ -15,6 +15,8 @@
 #include "views/lock/locks.h"
 
 #define LEAST_SHARE 0.15
+#define CROWD_DIVISOR 4
+#define CROWD_BUSY_SHARE 0.3
 
 struct search {
 	const struct chains *chains;
@@ -180,6 +182,23 @@ static void advise(const struct link *last, struct finding *finding)
 }
 
 /*
+ * Many threads that each lose a little may together lose much. But a database's commits queue for
+ * its log by design, and rules describe such locks.
+ */
+static bool is_slow(const struct group *group, const struct finding *finding,
+		    const struct graph *graph)
+{
+	const struct reason_rule *rule = lock_cause(&group->heaviest).rule;
+	bool knows_idle_time = graph->nodes.count;
+
+	if (group->long_waits.total_ns >= (double)group->total_ns / 2)
+		return true;
+	return group->total_ns >= window_length_ns(graph->asked->window) / CROWD_DIVISOR &&
+	       (finding->busy_share >= CROWD_BUSY_SHARE || !knows_idle_time) &&
+	       !(rule && rule->description && rule->is_queued);
+}
+
+/*
  * Writes "3 threads waited 1.20 s for cache_lock, held by ...". The first link is made up,
  * to stand for all waiters of the lock. The rest of the chain is the owner's.
  */
@@ -206,10 +225,7 @@ static void describe_group(const void *context, const struct group *group, struc
 	struct explanation explanation = symptoms_begin(search->graph, group, finding, text);
 	const struct link *last = add_path(chains, &link, finding);
 
-	/* Many threads that each lose a little may together lose a whole thread's time. */
-	if (group->long_waits.total_ns >= (double)group->total_ns / 2 ||
-	    (group->total_ns >= window_length_ns(search->graph->asked->window) &&
-	     finding->busy_share >= 0.5))
+	if (is_slow(group, finding, search->graph))
 		finding->evidence = EVIDENCE_SLOW;
 	/* The locks on the way to the last are its symptoms. */
 	finding->root = last->wait.address;

@@ -78,7 +78,8 @@ def test_a_pipe_is_a_grouping_is_found_by_the_filter_and_is_recorded(tmp_path):
         os.read(reader, 1)
         print(os.readlink(f"/proc/self/fd/{reader}"))"""), cwd=tmp_path)
     pipe = result.stdout.strip()
-    (row,) = read_view(tmp_path, "offcpu", "--group-by", "object", "-S", pipe)["rows"]
+    (row,) = read_view(tmp_path, "offcpu", "--group-by", "object",
+                       "--callstack-filter", pipe)["rows"]
     assert row["object"] == pipe and row["total_ns"] == pytest.approx(0.3 * SECOND, rel=0.1)
 
 

@@ -58,7 +58,7 @@ def test_it_has_json(spin):
 
 
 def test_it_has_the_other_formats(spin):
-    assert "spinner" in output("oncpu", "--batch", *spin).splitlines()[2]
+    assert "spinner" in output("oncpu", "--batch", *spin).splitlines()[-1]
     assert ",spinner," in output("oncpu", "--format", "csv", *spin)
     name, weight = output("oncpu", "--format", "folded", *spin).rsplit(maxsplit=1)
     assert name.startswith("spinner (tid") and int(weight) == SPIN_NS
