@@ -1,5 +1,6 @@
 /* Explains the waits for locks that have no owner field: those of files, databases and pools. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "causes/explain.h"
 #include "entries/offcpu.h"
@@ -60,7 +61,7 @@ void explain_file_lock(struct explanation *explanation, const struct edge *edge)
 static bool explain_transaction(struct explanation *explanation, const struct edge *edge)
 {
 	const struct fact_sums *longest = NULL;
-	uint64_t least_ns = MIN(edge->total_ns / 3, edge->long_waits.total_ns / 3);
+	uint64_t least_ns = MIN(edge->total_ns, (uint64_t)edge->long_waits.total_ns) / 3;
 	size_t count = 0;
 
 	for_each_fact(sums, explanation->graph, FACT_TRANSACTION)
@@ -123,8 +124,8 @@ static void explain_waker(struct explanation *explanation, const struct edge *ed
 	stack_say_function(stack_resolved(waker->stack),
 			   stack_application_frame(stack_resolved(waker->stack)),
 			   explanation->text);
-	if (runners_describe(&explanation->graph->runners, &offcpu_entries,
-			     &(struct key){ .culprit = *waker }, &functions))
+	if (woke_most && runners_describe(&explanation->graph->runners, &offcpu_entries,
+					  &(struct key){ .culprit = *waker }, &functions))
 		buffer_printf(explanation->text, ", after running in %s", functions.bytes);
 	finding_add_hop(finding, waker->name, waker->pid, "it ended %.0f%% of that time",
 			percent(ratio(waker_ns, total_ns)));
@@ -154,6 +155,9 @@ void explain_lock(struct explanation *explanation, const struct edge *edge)
 		buffer_puts(explanation->text, ", probably in the middle of a request");
 		finding_set(&finding->advice, "If this is a pool or a semaphore, enlarge it, or "
 					      "hold its slots for less time");
+	} else if (rule && rule->lock_kind && !strcmp(rule->lock_kind, "row")) {
+		finding_set(&finding->advice,
+			    "Commit sooner, or spread the updates over more rows");
 	} else {
 		finding_set(&finding->advice,
 			    "Hold it for less time, or spread the work over more locks");

@@ -198,7 +198,7 @@ static bool explain_cycle(struct explanation *explanation, const struct awaited_
 	for_each_thread(node, graph_process(explanation->graph, awaited->who.pid))
 		add_thread(explanation->graph, node, &all);
 	/* Another of its threads may be at work, and so about to free the rest. */
-	if (all.running >= PROGRESS_SHARE && explanation->length >= 2) {
+	if (all.runner && all.running >= PROGRESS_SHARE && explanation->length >= 2) {
 		explain_running(explanation, &all, all.running);
 		return true;
 	}

@@ -15,7 +15,7 @@ static const struct {
 	[FINDING_PEER] = { "peer", "is held up by another program" },
 	[FINDING_LOOP] = { "loop", "sleeps in the middle of requests" },
 	[FINDING_BUSY] = { "busy", "is not waiting, but busy on a CPU" },
-	[FINDING_SATURATION] = { "saturation", "is short of CPUs" },
+	[FINDING_SATURATION] = { "saturation", "has more work than CPU time" },
 	[FINDING_NEIGHBOUR] = { "neighbour", "loses its CPU to a neighbour" },
 	[FINDING_QUOTA] = { "quota", "is held up by a CPU quota" },
 	[FINDING_STEAL] = { "steal", "loses its CPU to the hypervisor" },

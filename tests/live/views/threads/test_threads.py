@@ -143,7 +143,8 @@ def test_interrupts_are_taken_out_of_running_time():
 def test_the_top_finding_names_the_lock_its_owner_and_where_it_slept():
     snapshot = snapshot_of("--", *workload("holders", "two", 1000))
     assert re.fullmatch(r"[45] threads of holders waited [\d.]+ s \(\d+% of their time\) for "
-                        r"cache_lock, held by refresher, which slept in cache_refresh", texts(snapshot)[0])
+                        r"cache_lock, held by refresher, which slept in cache_refresh",
+                        texts(snapshot)[0])
     assert snapshot["findings"][0]["view"] == "lock"
     text = run("--", *workload("holders", "two", 500)).stdout
     assert re.search(r"^Findings:\n- .* for cache_lock, held by refresher", text, re.M)
@@ -159,8 +160,8 @@ def test_a_chain_of_three_threads_is_followed_to_its_end(length, waits, sleeps):
     assert first["chain"] == (
         f"{waits} for cache_lock, held by second (tid {second['tid']}), which {waits} for "
         f"log_lock, held by third (tid {third['tid']}), which {sleeps} in take_two")
-    assert [bool(re.search(f"cache_lock.*log_lock, held by third, which {sleeps} in take_two", text))
-            for text in texts(snapshot)] == [True]
+    (text,) = texts(snapshot)
+    assert re.search(f"cache_lock.*log_lock, held by third, which {sleeps} in take_two", text)
     assert not any(row["deadlock"] for row in by_name(snapshot).values())
 
 
