@@ -128,7 +128,9 @@ static void touch_heap(void)
 	size_t size = 32 << 20;
 	volatile char *heap = malloc(size);
 
-	for (size_t place = 0; heap; place = (place + 4096) % size)
+	if (!heap)
+		return;
+	for (size_t place = 0;; place = (place + 4096) % size)
 		heap[place] = 1;
 }
 
