@@ -56,7 +56,8 @@ static enum edge_kind main_wait(const struct doings *doings, double *share)
 	if (doings->waits[EDGE_CPU].share < doings->running * STARVED_RATIO)
 		*share += doings->waits[EDGE_CPU].share;
 	for (enum edge_kind kind = 0; kind <= EDGE_KNOWN_LOCK; kind++) {
-		if (doings->waits[kind].share > *share && kind != EDGE_INPUT) {
+		if (doings->waits[kind].edge && doings->waits[kind].share > *share &&
+		    kind != EDGE_INPUT) {
 			*share = doings->waits[kind].share;
 			found = kind;
 		}

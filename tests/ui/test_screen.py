@@ -189,7 +189,7 @@ def test_help_lists_keys_and_columns(terminal, crowd):
     terminal.press("?")
     terminal.shows(r"^Keys(.|\n)*Space +Hold the window")
     terminal.press("End")
-    terminal.shows(r"P99 +The length")
+    terminal.shows(r"OBJECT +The file")
     terminal.press("Escape")
     terminal.shows("thread00")
 
