@@ -47,19 +47,18 @@ static void add_thread(const struct graph *graph, const struct node *node, struc
 	}
 }
 
-/* The kind of wait that took most, of those that are not idle. EDGE_KINDS if running took more. */
-static enum edge_kind main_wait(const struct doings *doings, double *share)
+/* The heaviest of the kind of wait that took most, and is not idle. NULL if running took more. */
+static const struct edge *main_wait(const struct doings *doings, double *share)
 {
-	enum edge_kind found = EDGE_KINDS;
+	const struct edge *found = NULL;
 
 	*share = doings->running;
 	if (doings->waits[EDGE_CPU].share < doings->running * STARVED_RATIO)
 		*share += doings->waits[EDGE_CPU].share;
 	for (enum edge_kind kind = 0; kind <= EDGE_KNOWN_LOCK; kind++) {
-		if (doings->waits[kind].edge && doings->waits[kind].share > *share &&
-		    kind != EDGE_INPUT) {
+		if (doings->waits[kind].share > *share && kind != EDGE_INPUT) {
 			*share = doings->waits[kind].share;
-			found = kind;
+			found = doings->waits[kind].edge;
 		}
 	}
 	return found;
@@ -221,14 +220,14 @@ static bool explain_work(struct explanation *explanation, const struct doings *d
 			 const struct awaited_process *awaited)
 {
 	double share;
-	enum edge_kind kind = main_wait(doings, &share);
+	const struct edge *wait = main_wait(doings, &share);
 
 	if (!doings->runner || share <= MIN(awaited->share, 1) * EXPLAINING_SHARE)
 		return false;
-	if (kind == EDGE_KINDS)
-		explain_running(explanation, doings, share);
+	if (wait)
+		explain_waiting(explanation, wait, share);
 	else
-		explain_waiting(explanation, doings->waits[kind].edge, share);
+		explain_running(explanation, doings, share);
 	return true;
 }
 
