@@ -73,13 +73,13 @@ void findings_add_page(line_list *lines, struct ui *ui, int width)
 		return;
 	}
 	lines_add_wrapped(lines, STYLE_PLAIN, finding->text, width, 0);
-	lines_add_heading(lines, "Path");
-	vector_for_each(hop, &finding->path)
-		add_hop(lines, hop, hop == finding->path.items, width);
 	if (finding->advice) {
 		lines_add_heading(lines, "Try");
 		lines_add_wrapped(lines, STYLE_PLAIN, finding->advice, width, 0);
 	}
+	lines_add_heading(lines, "Path");
+	vector_for_each(hop, &finding->path)
+		add_hop(lines, hop, hop == finding->path.items, width);
 	lines_add(lines, STYLE_FAINT, "Enter goes to its row in the %s view.", finding->view->name);
 }
 

@@ -14,7 +14,7 @@ def test_it_opens_on_the_findings_and_enter_goes_to_the_evidence(terminal):
                        r"• \d threads of holders waited ")
         terminal.shows(r"L+\.+ +\d+ worker")
         terminal.press("Enter")
-        terminal.shows(r"Path(.|\n)*→ cache_lock\n.*a mutex(.|\n)*→ refresher(.|\n)*Try")
+        terminal.shows(r"Try(.|\n)*Path(.|\n)*→ cache_lock\n.*a mutex(.|\n)*→ refresher")
         terminal.press("Enter")
         terminal.shows(r"\[2 lock\].*\n.* by lock(.|\n)*held by refresher")
         terminal.selects("cache_lock")
