@@ -112,6 +112,9 @@ VERIFIED_ONCE int consider_lock(struct object_search *search, uint64_t lock, uin
 
 	if (file == own_file || LOCK_FIELD(lock, owner) == BPF_CORE_READ(task, files))
 		return 0;
+	if (BPF_CORE_READ((const struct file_lock *)lock, fl_end) < search->wanted_bytes.first ||
+	    BPF_CORE_READ((const struct file_lock *)lock, fl_start) > search->wanted_bytes.last)
+		return 0;
 	if (LOCK_FIELD(lock, type) == F_WRLCK)
 		score += 1;
 	if (BPF_CORE_READ(waiters, next) != waiters)

@@ -13,6 +13,7 @@
 #define F_WRLCK 1
 #define F_UNLCK 2
 #define POLLOUT 0x4
+#define EPOLLET (1U << 31)
 
 #define AF_UNIX 1
 #define AF_INET 2
@@ -91,6 +92,11 @@ struct file_lock {
 	unsigned char fl_type;
 	int fl_pid;
 	struct file *fl_file;
+	int64_t fl_start, fl_end; /* these two did not move */
+};
+
+struct pipe_inode_info {
+	unsigned int head, tail, max_usage;
 };
 
 struct wait_queue_entry {
@@ -128,6 +134,9 @@ struct epitem {
 	struct {
 		struct file *file;
 	} ffd;
+	struct {
+		uint32_t events;
+	} event;
 };
 
 struct socket {
@@ -156,6 +165,10 @@ struct sock {
 			int counter;
 		} refs;
 	} sk_wmem_alloc;
+	int sk_wmem_queued, sk_sndbuf;
+	struct {
+		uint32_t qlen;
+	} sk_receive_queue;
 	uint8_t sk_userlocks : 4;
 	uint16_t sk_protocol;
 	uint32_t sk_max_ack_backlog;

@@ -40,6 +40,15 @@ static __always_inline enum object_type type_of_socket(const struct sock *socket
 	return protocol == IPPROTO_UDP ? OBJECT_UDP : OBJECT_NONE;
 }
 
+/* A writer is woken when a third is free, or of a unix socket's buffer, three quarters. */
+static __always_inline bool socket_is_backed_up(const struct sock *socket)
+{
+	uint32_t size = (uint32_t)BPF_CORE_READ(socket, sk_sndbuf);
+
+	return (uint32_t)BPF_CORE_READ(socket, sk_wmem_queued) > size / 4 ||
+	       (uint32_t)BPF_CORE_READ(socket, sk_wmem_alloc.refs.counter) > size / 8;
+}
+
 /* An accepted socket is a clone of the listener, and keeps the length of its backlog. */
 static __always_inline bool serves_tcp(const struct sock *socket)
 {
@@ -77,10 +86,11 @@ static __always_inline enum object_use use_of_tcp(const struct sock *socket, uin
 
 	if (BPF_CORE_READ(socket, __sk_common.skc_state) == TCP_SYN_SENT)
 		return USE_CONNECT;
+	/* A slow client does not hold up an event loop. */
+	if (serves_tcp(socket) && (!(wanting & WANTS_ROOM) || (wanting & WANTS_ANY_OF_MANY)))
+		return USE_REQUEST;
 	if (wanting & WANTS_ROOM)
 		return has_sent ? USE_WRITE : USE_CONNECT;
-	if (serves_tcp(socket))
-		return USE_REQUEST;
 	if (!has_sent)
 		return USE_READ;
 	if (!has_unread_tcp(tcp) && has_sent_since_receiving(tcp))
@@ -118,11 +128,12 @@ static __always_inline enum object_use use_of_unix(const struct sock *socket, ui
 {
 	/* What it has sent is charged to it until the peer reads it. The count starts at 1. */
 	bool has_unread_request = BPF_CORE_READ(socket, sk_wmem_alloc.refs.counter) > 1;
+	bool serves = !server_name_of(socket) && BPF_CORE_READ((struct unix_sock *)socket, addr);
 
-	if (wanting & WANTS_ROOM)
+	if ((wanting & WANTS_ROOM) && !(serves && (wanting & WANTS_ANY_OF_MANY)))
 		return USE_WRITE;
 	if (!server_name_of(socket))
-		return BPF_CORE_READ((struct unix_sock *)socket, addr) ? USE_REQUEST : USE_READ;
+		return serves ? USE_REQUEST : USE_READ;
 	return has_unread_request || (wanting & (WANTS_THIS_ALONE | WANTED_HAS_COME)) ? USE_REPLY
 										      : USE_READ;
 }
@@ -166,22 +177,33 @@ static __always_inline uint64_t port_id_beside(const struct sock *socket, uint16
 	return port_id(namespace, BPF_CORE_READ(socket, sk_protocol), port);
 }
 
+/* Returns whether it is of IPv6. */
+static __always_inline bool read_remote_address(struct socket_address *remote,
+						const struct sock *socket)
+{
+	const struct sock_common *common = (const void *)socket;
+	bool is_ipv6 = BPF_CORE_READ(common, skc_family) == AF_INET6;
+
+	remote->port = remote_port(socket);
+	if (!is_ipv6)
+		bpf_core_read(remote->bytes, sizeof(uint32_t), &common->skc_daddr);
+	else if (bpf_core_field_exists(common->skc_v6_daddr))
+		bpf_core_read(remote->bytes, sizeof(struct in6_addr), &common->skc_v6_daddr);
+	return is_ipv6;
+}
+
 static __always_inline void describe_addresses(struct object_record *record,
 					       const struct sock *socket)
 {
 	const struct sock_common *common = (const void *)socket;
 
+	record->is_ipv6 = read_remote_address(&record->remote, socket);
 	record->local.port = BPF_CORE_READ(common, skc_num);
-	record->remote.port = remote_port(socket);
-	record->is_ipv6 = BPF_CORE_READ(common, skc_family) == AF_INET6;
-	if (!record->is_ipv6) {
+	if (!record->is_ipv6)
 		bpf_core_read(record->local.bytes, sizeof(uint32_t), &common->skc_rcv_saddr);
-		bpf_core_read(record->remote.bytes, sizeof(uint32_t), &common->skc_daddr);
-	} else if (bpf_core_field_exists(common->skc_v6_daddr)) {
+	else if (bpf_core_field_exists(common->skc_v6_rcv_saddr))
 		bpf_core_read(record->local.bytes, sizeof(struct in6_addr),
 			      &common->skc_v6_rcv_saddr);
-		bpf_core_read(record->remote.bytes, sizeof(struct in6_addr), &common->skc_v6_daddr);
-	}
 	record->listener = (struct other_end){ .kind = END_PORT,
 					       .id = port_id_beside(socket, record->remote.port) };
 }

@@ -98,6 +98,8 @@ int look_at_task(struct bpf_iter__task *context)
 	seen->object.call = IN_OTHER_CALL;
 	if (seen->state <= STATE_UNINTERRUPTIBLE) {
 		find_object(&search_of_iterator, task, LONG_WAIT_NS, ITEMS_IN_ITERATOR);
+		if (search_of_iterator.record.call == IN_TRANSFER && transfer_awaits_source(task))
+			find_source_of_transfer(&search_of_iterator, task);
 		bpf_probe_read_kernel(&seen->object, sizeof(seen->object),
 				      &search_of_iterator.record);
 	}

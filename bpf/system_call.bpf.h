@@ -11,12 +11,19 @@
 #define F_OFD_SETLKW 38
 #define NO_CALL UINT32_MAX
 
+/* Perl and many older programs sleep by polling nothing. */
+static __always_inline enum call_class class_of_poll(uint32_t descriptors)
+{
+	return descriptors ? IN_POLL : IN_SLEEP;
+}
+
 /* Those that arm64 never had. */
-static __always_inline enum call_class class_of_old_call(uint32_t number)
+static __always_inline enum call_class class_of_old_call(uint32_t number, uint32_t first,
+							 uint32_t second)
 {
 #ifdef __NR_poll
 	if (number == __NR_poll || number == __NR_select)
-		return IN_POLL;
+		return class_of_poll(number == __NR_poll ? second : first);
 	if (number == __NR_epoll_wait)
 		return IN_EPOLL;
 	if (number == __NR_pause || number == __NR_vfork)
@@ -28,7 +35,8 @@ static __always_inline enum call_class class_of_old_call(uint32_t number)
 static __always_inline enum call_class class_of_call(const uint64_t *registers)
 {
 	uint32_t number = call_number(registers);
-	uint32_t command = (uint32_t)READ_ONCE(registers[REGISTER_OPERATION]);
+	uint32_t first = (uint32_t)READ_ONCE(registers[REGISTER_ADDRESS]);
+	uint32_t second = (uint32_t)READ_ONCE(registers[REGISTER_OPERATION]);
 
 	if (number == NO_CALL)
 		return IN_FAULT;
@@ -48,7 +56,6 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_accept4:
 	case __NR_getdents64:
 	case __NR_readahead:
-	case __NR_copy_file_range:
 		return IN_READ;
 	case __NR_write:
 	case __NR_writev:
@@ -58,10 +65,15 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_sendto:
 	case __NR_sendmsg:
 	case __NR_sendmmsg:
-	case __NR_sendfile:
+	case __NR_vmsplice:
 	case __NR_fallocate:
 	case __NR_ftruncate:
 		return IN_WRITE;
+	case __NR_splice:
+	case __NR_tee:
+	case __NR_sendfile:
+	case __NR_copy_file_range:
+		return IN_TRANSFER;
 	case __NR_fsync:
 	case __NR_fdatasync:
 	case __NR_syncfs:
@@ -70,7 +82,7 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_flock:
 		return IN_LOCK;
 	case __NR_fcntl:
-		return command == F_SETLKW || command == F_OFD_SETLKW ? IN_LOCK : IN_FILE_CALL;
+		return second == F_SETLKW || second == F_OFD_SETLKW ? IN_LOCK : IN_FILE_CALL;
 	case __NR_connect:
 		return IN_CONNECT;
 	case __NR_ioctl:
@@ -82,8 +94,9 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_shutdown:
 		return IN_FILE_CALL;
 	case __NR_ppoll:
+		return class_of_poll(second);
 	case __NR_pselect6:
-		return IN_POLL;
+		return class_of_poll(first);
 	case __NR_epoll_pwait:
 	case __NR_epoll_pwait2:
 		return IN_EPOLL;
@@ -108,12 +121,25 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_mq_timedreceive:
 	case __NR_clone:
 	case __NR_clone3:
-	case __NR_splice:
-	case __NR_tee:
 		return IN_UNTRACED_CALL;
 	default:
-		return class_of_old_call(number);
+		return class_of_old_call(number, first, second);
 	}
+}
+
+/* One of the two descriptors of a call of the class IN_TRANSFER. */
+static __always_inline uint32_t descriptor_of_transfer(const uint64_t *registers, bool is_source)
+{
+	uint32_t number = call_number(registers);
+	uint32_t first = (uint32_t)READ_ONCE(registers[REGISTER_ADDRESS]);
+	uint32_t second = (uint32_t)READ_ONCE(registers[REGISTER_OPERATION]);
+	uint32_t third = (uint32_t)READ_ONCE(registers[REGISTER_VALUE]);
+
+	if (number == __NR_sendfile)
+		return is_source ? second : first;
+	if (is_source)
+		return first;
+	return number == __NR_tee ? second : third;
 }
 
 /* The address of the task's struct file, or 0. Another thread may be closing it. */

@@ -68,6 +68,7 @@ struct task_storage {
 	struct futex_mapping mapping;
 	struct disk_requests disk;
 	struct refused_lock refused_lock;
+	struct connection_attempt connection;
 	struct sender sender;
 
 	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */

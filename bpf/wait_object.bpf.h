@@ -3,6 +3,7 @@
  * tasks outside the target too.
  *
  *   a call on a descriptor  the first argument, in the saved registers
+ *   splice and its like     either descriptor: see find_source_of_transfer()
  *   epoll                   the set's ready list, and then its tree
  *   poll and select         the table of files that they keep on the kernel stack
  *   a page fault            the struct vm_fault on the kernel stack
@@ -21,8 +22,6 @@
 #define ITEMS_IN_ITERATOR 512
 /* A poll for no more than this is a read with a time-out, and perhaps a way to cancel it. */
 #define FEW_DESCRIPTORS 2
-/* A sleep that begins so soon after a refusal is taken for a pause before the next attempt. */
-#define RETRY_WITHIN_NS 5000000
 #define SMALLEST_PAGE 4096
 
 /* What a callback of bpf_loop() returns. Plain loops this long would take the verifier 40 ms. */
@@ -115,6 +114,48 @@ VERIFIED_ONCE int consider_file(struct object_search *search, uint64_t address, 
 	return 0;
 }
 
+static __always_inline uint32_t slots_in_pipe(const struct file *file)
+{
+	const struct pipe_inode_info *pipe = BPF_CORE_READ(file, private_data);
+
+	return BPF_CORE_READ(pipe, head) - BPF_CORE_READ(pipe, tail);
+}
+
+VERIFIED_ONCE int is_backed_up(uint64_t address)
+{
+	const struct file *file = (const void *)address;
+	const struct pipe_inode_info *pipe = BPF_CORE_READ(file, private_data);
+
+	if (file_format(file) == S_IFSOCK)
+		return socket_is_backed_up(socket_of(file));
+	return file_format(file) == S_IFIFO &&
+	       slots_in_pipe(file) >= BPF_CORE_READ(pipe, max_usage);
+}
+
+static __always_inline bool has_input(const struct file *file)
+{
+	const struct sock *socket = socket_of(file);
+
+	if (file_format(file) == S_IFSOCK)
+		return BPF_CORE_READ(socket, sk_receive_queue.qlen);
+	return BPF_CORE_READ(file, f_mode) & FMODE_READ;
+}
+
+/* An edge-triggered loop, such as Go's, always asks for room, whether it lacks any or not. */
+VERIFIED_ONCE int consider_item(struct object_search *search, uint64_t address, uint32_t wanting)
+{
+	const struct epitem *item = (const void *)address;
+	const struct file *file = BPF_CORE_READ(item, ffd.file);
+	uint32_t events = BPF_CORE_READ(item, event.events);
+
+	if (!(events & POLLOUT) || !(BPF_CORE_READ(file, f_mode) & FMODE_WRITE))
+		return consider_file(search, (uint64_t)file, wanting);
+	if (!(events & EPOLLET) || is_backed_up((uint64_t)file) ||
+	    ((wanting & WANTED_HAS_COME) && !has_input(file)))
+		wanting |= WANTS_ROOM;
+	return consider_file(search, (uint64_t)file, wanting);
+}
+
 static __always_inline void push_node(struct object_search *search, const struct rb_node *node)
 {
 	uint64_t count = READ_ONCE(search->pending_nodes);
@@ -136,8 +177,7 @@ static long visit_next_node(uint32_t count, struct object_search **context)
 
 	push_node(search, BPF_CORE_READ(node, rb_left));
 	push_node(search, BPF_CORE_READ(node, rb_right));
-	consider_file(search, (uint64_t)BPF_CORE_READ((const struct epitem *)node, ffd.file),
-		      WANTS_ANY_OF_MANY);
+	consider_item(search, (uint64_t)node, WANTS_ANY_OF_MANY);
 	return LOOP_CONTINUE;
 }
 
@@ -154,8 +194,7 @@ VERIFIED_ONCE int search_epoll(struct object_search *search, uint64_t file, uint
 	for (int i = 0; i < READY_ITEMS && ready && ready != head; i++) {
 		const struct epitem *item = CONTAINER_OF(ready, struct epitem, rdllink);
 
-		consider_file(search, (uint64_t)BPF_CORE_READ(item, ffd.file),
-			      WANTS_ANY_OF_MANY | WANTED_HAS_COME);
+		consider_item(search, (uint64_t)item, WANTS_ANY_OF_MANY | WANTED_HAS_COME);
 		ready = BPF_CORE_READ(ready, next);
 	}
 	search->pending_nodes = 0;
@@ -280,6 +319,8 @@ static __always_inline void search_call_on_descriptor(struct object_search *sear
 	struct object_record *record = &search->record;
 	uint32_t call = record->call;
 
+	if (call == IN_TRANSFER)
+		call = record->is_source ? IN_READ : IN_WRITE;
 	search->best_file = file;
 	record->has_ended_wait = true;
 	if (call == IN_READ && file_format((const void *)file) == S_IFSOCK)
@@ -297,7 +338,7 @@ static __always_inline void search_call_on_descriptor(struct object_search *sear
 		record->use = USE_CONNECT;
 }
 
-/* `descriptor` is the call's first argument, whatever that is. */
+/* `descriptor` is the call's first argument, whatever that is; or one side of a transfer. */
 VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor, uint32_t items)
 {
 	if (!search)
@@ -336,38 +377,55 @@ VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor,
 	return 0;
 }
 
+static __always_inline void begin_record(struct object_search *search, enum call_class call)
+{
+	__builtin_memset(&search->record, 0, __builtin_offsetof(struct object_record, path));
+	search->record.kind = RECORD_OBJECT;
+	search->record.call = (uint8_t)call;
+	search->best_score = 0;
+	search->best_file = 0;
+	search->wanted_bytes = WHOLE_FILE;
+}
+
 /*
  * Fills in search->record, whose type is OBJECT_NONE if there is no object. The task must be a
- * user's. `items` limits the search of an epoll set.
+ * user's. `items` limits the search of an epoll set. Of a transfer, it gives the destination.
  */
 static __always_inline void find_object(struct object_search *search, struct task_struct *task,
 					uint64_t waited_ns, uint32_t items)
 {
 	const uint64_t *registers = saved_registers(task);
+	uint32_t descriptor = (uint32_t)READ_ONCE(registers[REGISTER_ADDRESS]);
 
-	__builtin_memset(&search->record, 0, __builtin_offsetof(struct object_record, path));
-	search->record.kind = RECORD_OBJECT;
-	search->record.call = class_of_call(registers);
+	begin_record(search, class_of_call(registers));
 	search->task = (uint64_t)task;
 	search->waited_ns = waited_ns;
-	search->best_score = 0;
-	search->best_file = 0;
 	/* The verifier allows no sums on the pointer, until it has been through memory. */
 	search->words_address = (uint64_t)registers;
 	search->words_address = READ_ONCE(search->words_address) - sizeof(search->words);
-	search_call(search, (uint32_t)READ_ONCE(registers[REGISTER_ADDRESS]), items);
+	if (READ_ONCE(search->record.call) == IN_TRANSFER)
+		descriptor = descriptor_of_transfer(registers, false);
+	search_call(search, descriptor, items);
 }
 
-/* Makes a file whose lock the task has just been refused the object of its sleep. */
-static __always_inline void find_retried_lock(struct object_search *search,
-					      const struct refused_lock *refused, uint64_t start_ns)
+/* Follows find_object(). Only the kernel stack tells for sure which of the two was awaited. */
+static __always_inline void find_source_of_transfer(struct object_search *search,
+						    struct task_struct *task)
 {
-	struct object_record *record = &search->record;
+	begin_record(search, IN_TRANSFER);
+	search->record.is_source = true;
+	search_call(search, descriptor_of_transfer(saved_registers(task), true), 0);
+}
 
-	if (start_ns - refused->time_ns > RETRY_WITHIN_NS || record->type != OBJECT_NONE ||
-	    (record->call != IN_SLEEP && record->call != IN_POLL))
-		return;
-	record->use = USE_LOCK_RETRY;
-	describe_path(record, refused->mount, refused->dentry);
-	find_lock_holder(search, refused->dentry, refused->file);
+/* A guess, for a task that is still blocked, and of which no stack is taken. */
+static __always_inline bool transfer_awaits_source(struct task_struct *task)
+{
+	const uint64_t *registers = saved_registers(task);
+	const struct file *source =
+		(const void *)file_at(task, descriptor_of_transfer(registers, true));
+
+	if (file_format(source) == S_IFIFO)
+		return !slots_in_pipe(source);
+	return file_format(source) == S_IFSOCK &&
+	       !is_backed_up(file_at(task, descriptor_of_transfer(registers, false)));
 }

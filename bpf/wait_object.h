@@ -31,7 +31,8 @@ enum object_use {
 	USE_REQUEST,	/* from a client: the socket listens, or was accepted */
 	USE_REPLY,	/* to what it has sent on a socket that it connected */
 	USE_CONNECT,
-	USE_SUBSCRIPTION, /* in an event loop, a reply that has not come for a minute */
+	USE_SUBSCRIPTION,  /* in an event loop, a reply that has not come for a minute */
+	USE_CONNECT_RETRY, /* it sleeps, having just failed to connect */
 	OBJECT_USES,
 };
 
@@ -50,6 +51,7 @@ enum call_class {
 	IN_SYNC,
 	IN_LOCK,
 	IN_CONNECT,
+	IN_TRANSFER,  /* from one descriptor to another, as by splice() */
 	IN_FILE_CALL, /* any other whose first argument is a descriptor */
 	IN_POLL,
 	IN_EPOLL,
@@ -102,15 +104,31 @@ struct sender {
 	char process[COMM_SIZE];
 };
 
+/* Both ends are included. */
+struct byte_range {
+	int64_t first, last;
+};
+
+#define WHOLE_FILE ((struct byte_range){ .last = INT64_MAX })
+
 /* The last lock of a file that a task was refused. Its holder keeps the dentry alive. */
 struct refused_lock {
 	uint64_t time_ns; /* 0 for none */
 	uint64_t mount, dentry, file;
+	struct byte_range bytes;
 };
 
 struct socket_address {
 	uint8_t bytes[16];
 	uint16_t port;
+};
+
+/* A task's last TCP connect(). */
+struct connection_attempt {
+	uint64_t socket;
+	uint64_t failed_ns; /* when the socket was closed, if it had never connected */
+	struct socket_address server;
+	bool is_ipv6;
 };
 
 #define PATH_BYTES 256
@@ -121,6 +139,7 @@ struct object_record {
 	uint8_t type, use, flags, call;
 	bool has_ended_wait; /* so the waker is at its other end */
 	bool is_ipv6, is_accepted;
+	bool is_source;	   /* of a transfer, whose destination has a record too */
 	uint32_t tid;	   /* these two identify the wait */
 	uint32_t device;   /* a kernel dev_t */
 	uint64_t start_ns; /* see tid */
@@ -153,6 +172,7 @@ struct object_search {
 	uint64_t waited_ns;
 	uint32_t best_score;
 	uint64_t best_file;
+	struct byte_range wanted_bytes; /* of a lock */
 	uint64_t words_address, poll_table;
 	uint32_t pending_nodes;
 	/* A copy of the kernel stack, or the nodes of an epoll set that are yet to be visited. */

@@ -197,13 +197,26 @@ static void explain_saturation(struct explanation *explanation, const struct edg
 	const struct party *who = &edge->node->thread;
 	scoped_buffer struct buffer functions = { 0 };
 
-	buffer_printf(explanation->text, ", while %" PRIu64 " of its own threads take %.0f%% of %s",
+	buffer_printf(explanation->text, ", since %" PRIu64 " of its own threads take %.0f%% of %s",
 		      threads_of(&cpus->own), percent(share_of_cpus(cpus, cpus->own.running_ns)),
 		      name);
 	if (graph_describe_running(explanation->graph, who->pid, 0, &functions))
 		buffer_printf(explanation->text, ", in %s", functions.bytes);
 	finding_set(&explanation->finding->advice,
 		    "Run fewer threads, do less in each, or add CPUs");
+}
+
+static void explain_affinity(struct explanation *explanation, const struct edge *edge,
+			     const struct cpus *cpus, const char *name)
+{
+	struct finding *finding = explanation->finding;
+
+	if (finding->kind == FINDING_SATURATION)
+		finding_set(&finding->cause, "being pinned to %s, while other CPUs are idle", name);
+	finding_set(&finding->advice,
+		    "Other CPUs are idle, so let it use them: taskset -apc 0-%" PRIu64 " %" PRIu32
+		    ", or widen its cpuset",
+		    cpus->fact->period - 1, edge->node->thread.pid);
 }
 
 static void explain_rivals(struct explanation *explanation, const struct edge *edge,
@@ -249,10 +262,7 @@ static void explain_rivals(struct explanation *explanation, const struct edge *e
 	/* All who queue for the same CPUs have one cause. */
 	blame(explanation, finding->kind, name, NULL);
 	if (is_pinned(cpus) && spare_cpus >= 0.5)
-		finding_set(&finding->advice,
-			    "Other CPUs are idle, so let it use them: taskset -apc 0-%" PRIu64
-			    " %" PRIu32 ", or widen its cpuset",
-			    cpus->fact->period - 1, edge->node->thread.pid);
+		explain_affinity(explanation, edge, cpus, name);
 }
 
 void explain_cpu(struct explanation *explanation, const struct edge *edge)

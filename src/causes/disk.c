@@ -87,6 +87,7 @@ static bool explain_limit(struct explanation *explanation, const struct edge *ed
 					       : short_text_printf("%" PRIu64, limit->limit).text,
 		      units[limit->detail]);
 	blame(explanation, explanation->finding->kind, device, cgroup);
+	finding_set(&explanation->finding->cause, "an I/O limit on %s: %s", device, cgroup);
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	finding_add_hop(explanation->finding, cgroup, 0, "it asked for %.0f%% of its limit",
 			100 * rate / (double)MAX(limit->limit, 1));
@@ -97,6 +98,8 @@ static bool explain_limit(struct explanation *explanation, const struct edge *ed
 struct disk_user {
 	struct party heaviest;
 	uint64_t bytes, heaviest_bytes;
+	const char *child; /* the name of those that it starts, if they do the work; or NULL */
+	bool has_namesakes;
 };
 
 /* Processes that share a name count as one, since a loop may start a new one each time. */
@@ -116,6 +119,10 @@ static struct disk_user find_main_user(const struct graph *graph, const char *de
 
 		*all_bytes += sums->values[0];
 		user->bytes += sums->values[0];
+		user->has_namesakes |=
+			user->heaviest.pid && user->heaviest.pid != fact_of(sums)->other.pid;
+		if (fact_of(sums)->other.comm[0])
+			user->child = fact_of(sums)->other.comm;
 		if (sums->values[0] >= user->heaviest_bytes) {
 			user->heaviest = fact_of(sums)->other;
 			user->heaviest_bytes = sums->values[0];
@@ -133,6 +140,19 @@ static bool is_a_victim(const struct explanation *explanation, const struct edge
 	return is_about(explanation, edge, &(struct fact){ .subject = *who });
 }
 
+/* Appends "backup (pid 812) issues". */
+static void say_user(const struct disk_user *user, struct buffer *text)
+{
+	if (user->child)
+		buffer_printf(text, "short-lived %s processes, started by ", user->child);
+	say_process(&user->heaviest, text);
+	if (user->has_namesakes)
+		buffer_puts(text, " and its namesakes");
+	if (user->child)
+		buffer_puts(text, ",");
+	buffer_puts(text, user->child || user->has_namesakes ? " issue" : " issues");
+}
+
 static bool explain_flood(struct explanation *explanation, const struct edge *edge,
 			  const struct fact_sums *disk, bool is_limited)
 {
@@ -141,24 +161,26 @@ static bool explain_flood(struct explanation *explanation, const struct edge *ed
 	struct disk_user user = find_main_user(explanation->graph, device, &all_bytes);
 	double share = ratio(user.bytes, MAX(all_bytes, disk->values[DISK_BYTES_READ] +
 								disk->values[DISK_BYTES_WRITTEN]));
-	bool is_namesake = !strcmp(user.heaviest.process, edge->node->thread.process);
+	const char *name = user.child ? user.child : user.heaviest.process;
+	bool is_namesake = !strcmp(name, edge->node->thread.process);
 
 	if (share < FLOOD_SHARE || is_a_victim(explanation, edge, &user.heaviest) ||
 	    (!is_limited && ratio(disk->values[DISK_BUSY_NS], disk->covered_ns) < BUSY_SHARE) ||
-	    (is_namesake && !slow_wait_ns(explanation, edge)))
+	    (is_namesake && (user.child || !slow_wait_ns(explanation, edge))))
 		return false;
 	buffer_puts(explanation->text, ", while ");
-	say_process(&user.heaviest, explanation->text);
-	buffer_printf(explanation->text, " issues %.0f%% of %s's bytes", percent(share), device);
+	say_user(&user, explanation->text);
+	buffer_printf(explanation->text, " %.0f%% of %s's bytes", percent(share), device);
 	blame_process(explanation, explanation->finding->kind, &user.heaviest);
 	blame(explanation, explanation->finding->kind, device, NULL);
+	finding_set(&explanation->finding->cause, "a disk that %s floods: %s",
+		    user.child ? user.child : explanation->finding->culprit, device);
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	finding_add_hop(explanation->finding, user.heaviest.process, user.heaviest.pid,
 			"it read and wrote %s, and has a file open on %s",
 			format_bytes(user.bytes).text, device);
 	finding_set(&explanation->finding->advice,
-		    "Put %s in a cgroup with an I/O limit, or on another disk",
-		    user.heaviest.process);
+		    "Put %s in a cgroup with an I/O limit, or on another disk", name);
 	return true;
 }
 

@@ -36,6 +36,7 @@ void blame(struct explanation *explanation, enum finding_kind kind, const char *
 	if (!culprit)
 		return;
 	finding->culprit_pid = finding->culprit_tid = 0;
+	finding_copy(&finding->cause, NULL);
 	finding_set(&finding->culprit, "%s", culprit);
 }
 
@@ -53,6 +54,13 @@ void blame_process(struct explanation *explanation, enum finding_kind kind, cons
 	blame(explanation, kind, name.bytes, name.bytes);
 	explanation->finding->culprit_pid = who->pid;
 	explanation->finding->culprit_tid = who->tid;
+}
+
+void keep_blame(struct explanation *explanation, enum finding_kind kind, const char *last_victim)
+{
+	explanation->finding->kind = kind;
+	finding_copy(&explanation->finding->cause, NULL);
+	finding_copy(&explanation->finding->last_victim, last_victim);
 }
 
 void require_share(struct explanation *explanation, double least_share)
@@ -157,6 +165,22 @@ static void explain_pause(struct explanation *explanation, const struct edge *ed
 		    "Take the sleep out of the handling of requests");
 }
 
+static void explain_retry(struct explanation *explanation, const struct edge *edge)
+{
+	struct finding *finding = explanation->finding;
+	scoped_buffer struct buffer place = { 0 };
+
+	stack_describe_place(stack_resolved(edge->heaviest.stack), PLACE_IN_PROGRAM, &place);
+	buffer_printf(explanation->text,
+		      "in sleeps of %s in %s, probably between attempts to get something",
+		      format_duration(edge->total_ns / edge->count).text, buffer_text(&place));
+	blame(explanation, FINDING_LOOP, buffer_text(&place), buffer_text(&place));
+	finding_set(&finding->cause, "a loop that seems to retry, in %s", buffer_text(&place));
+	require_share(explanation, LEAST_SHARE_OF_PAUSE);
+	finding_set(&finding->advice, "See what %s tries to get, and who has that",
+		    buffer_text(&place));
+}
+
 void explain_edge(struct explanation *explanation, const struct edge *edge)
 {
 	if (edge->heaviest.object && edge->kind != EDGE_CPU && edge->kind != EDGE_LOCK &&
@@ -194,6 +218,9 @@ void explain_edge(struct explanation *explanation, const struct edge *edge)
 		break;
 	case EDGE_PAUSE:
 		explain_pause(explanation, edge);
+		break;
+	case EDGE_RETRY:
+		explain_retry(explanation, edge);
 		break;
 	default:
 		explain_kernel(explanation, edge);

@@ -3,9 +3,9 @@
  * its path, and takes the blame from the step before, so the last one names the culprit:
  *
  *   nginx (tid 7) waited 4.2 s (84% of its time)
- *     for replies from orders-app (pid 8) at 127.0.0.1:8080,    peer.c
+ *     for replies via 127.0.0.1:8080 from orders-app (pid 8),   peer.c
  *     which waits 90% of its time                               process.c
- *     for replies from postgres (pid 9) at 127.0.0.1:5432,      peer.c
+ *     for replies via 127.0.0.1:5432 from postgres (pid 9),     peer.c
  *     which is on a CPU 95% of the time                         process.c
  */
 #pragma once
@@ -48,6 +48,9 @@ void blame(struct explanation *explanation, enum finding_kind kind, const char *
 	   const char *culprit);
 void blame_process(struct explanation *explanation, enum finding_kind kind,
 		   const struct party *who);
+/* For when the chain has led to nothing out of the ordinary, and an earlier step stays the cause.
+ */
+void keep_blame(struct explanation *explanation, enum finding_kind kind, const char *last_victim);
 void blame_stop(struct explanation *explanation, const struct edge *edge);
 /* Sets the finding's `least_share`, if this is the victims' own wait. */
 void require_share(struct explanation *explanation, double least_share);

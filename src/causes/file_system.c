@@ -9,6 +9,7 @@
 static void explain_frozen(struct explanation *explanation, const char *mount)
 {
 	buffer_printf(explanation->text, ", because %s is frozen", mount);
+	finding_set(&explanation->finding->cause, "a frozen file system: %s", mount);
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	finding_add_hop(explanation->finding, mount, 0,
 			"its superblock is frozen, as by fsfreeze or a snapshot");
@@ -43,6 +44,8 @@ static void explain_server(struct explanation *explanation, const struct edge *e
 	explain_process(explanation, &server);
 	if (finding->kind == FINDING_STOPPED || finding->kind == FINDING_PEER)
 		finding->kind = FINDING_FILE_SYSTEM;
+	if (finding->culprit_pid == server.who.pid)
+		finding_set(&finding->cause, "the server of %s: %s", mount, finding->culprit);
 }
 
 void explain_file_system(struct explanation *explanation, const struct edge *edge)

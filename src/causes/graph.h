@@ -36,6 +36,7 @@ enum edge_kind {
 	EDGE_INPUT,	 /* data that it has not asked for: idle, unless the writer is held up */
 	EDGE_COLLEAGUE,	 /* parked in the middle of a request */
 	EDGE_PAUSE,	 /* asleep in the middle of one */
+	EDGE_RETRY,	 /* asleep between attempts, by its function's name */
 	EDGE_KNOWN_LOCK, /* from here on, an edge is no symptom: the lock view tells of this one */
 	EDGE_UNEXPLAINED,
 	EDGE_CLIENT, /* from here on, they are idle */

@@ -13,13 +13,21 @@
 static void explain_holder(struct explanation *explanation, const struct awaited_process *holder)
 {
 	struct finding *finding = explanation->finding;
+	scoped_free char *last_victim = NULL;
 
+	finding_copy(&last_victim, finding->last_victim);
 	blame_process(explanation, FINDING_LOCK, &holder->who);
 	explain_process(explanation, holder);
 	if (finding->evidence == EVIDENCE_CULPRIT && finding->kind != FINDING_LOCK &&
 	    finding->kind != FINDING_PEER)
 		return;
-	finding->kind = FINDING_LOCK;
+
+	/* The holder's own waits stay symptoms of the same cause. */
+	uint64_t root = finding->root;
+
+	blame_process(explanation, FINDING_LOCK, &holder->who);
+	finding->root = root;
+	keep_blame(explanation, FINDING_LOCK, last_victim);
 	finding_set(&finding->advice, "Make %s (pid %" PRIu32 ") hold it for less time, or end it",
 		    holder->who.process, holder->who.pid);
 }
@@ -86,6 +94,9 @@ static bool explain_transaction(struct explanation *explanation, const struct ed
 	if (count > 1)
 		buffer_printf(explanation->text, " (%zu sessions could hold it)", count);
 	blame_process(explanation, FINDING_LOCK, session);
+	finding_set(&explanation->finding->cause, "%s, probably held by %s",
+		    explanation->finding->object ? explanation->finding->object : "a lock",
+		    explanation->finding->culprit);
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	finding_add_hop(explanation->finding, session->process, session->pid,
 			"its title said for %s that it was %s",
@@ -118,6 +129,8 @@ static void explain_waker(struct explanation *explanation, const struct edge *ed
 		buffer_printf(explanation->text, ", woken %sby %s", woke_most ? "" : "most ",
 			      name.bytes);
 		finding_set(&finding->culprit, "%s", name.bytes);
+		if (waker->pid != edge->node->thread.pid)
+			finding_set(&finding->cause, "a lock, probably held by %s", name.bytes);
 		finding->culprit_pid = waker->pid;
 		finding->culprit_tid = waker->tid;
 	}

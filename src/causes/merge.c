@@ -75,7 +75,8 @@ static void join_victims(struct finding *const *symptoms, size_t count)
 	map_clear(&by_tid);
 }
 
-static void say_others(struct finding *lead, struct finding *const *symptoms, size_t count)
+static void say_others(struct finding *lead, size_t own_victims, struct finding *const *symptoms,
+		       size_t count)
 {
 	scoped_buffer struct buffer list = { 0 };
 	struct map names = { 0 };
@@ -83,6 +84,8 @@ static void say_others(struct finding *lead, struct finding *const *symptoms, si
 
 	for (size_t i = 0; i < count; i++)
 		map_obtain(&names, symptoms[i]->key.process, COMM_SIZE, 1, NULL);
+	if (names.count == 1 && lead->victims.count > own_victims)
+		buffer_printf(&list, "%zu threads of ", lead->victims.count);
 	map_for_each(const char, name, &names) {
 		if (listed)
 			buffer_puts(&list, listed + 1 == MIN(names.count, NAMES_LISTED + 1)
@@ -94,6 +97,8 @@ static void say_others(struct finding *lead, struct finding *const *symptoms, si
 		}
 		buffer_puts(&list, map_key(name));
 	}
+	if (names.count == 1 && lead->victims.count == own_victims)
+		buffer_puts(&list, ", with its other waits,");
 	map_clear(&names);
 	finding_set(&lead->text, "%s. In all, that held up %s for %s%s (%.0f%%)", lead->text,
 		    list.bytes, lead->is_estimated ? "~" : "", format_duration(lead->total_ns).text,
@@ -105,6 +110,7 @@ static bool merge_symptoms(const struct graph *graph, struct finding *const *sym
 {
 	struct finding *lead = symptoms[0];
 	bool is_any_worth_it = is_worth_telling(lead);
+	size_t own_victims = lead->victims.count;
 
 	if (count == 1)
 		return is_any_worth_it;
@@ -116,7 +122,7 @@ static bool merge_symptoms(const struct graph *graph, struct finding *const *sym
 	join_victims(symptoms, count);
 	symptoms_measure(graph, lead);
 	is_any_worth_it |= is_worth_telling(lead);
-	say_others(lead, symptoms, count);
+	say_others(lead, own_victims, symptoms, count);
 	return is_any_worth_it;
 }
 

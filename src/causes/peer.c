@@ -37,16 +37,21 @@ static const char *address_of(const struct wait_object *object)
 		       : object->name;
 }
 
-static void say_wish(const struct wait_object *object, bool is_one, struct buffer *text)
+/* Appends "for replies from ", with "via 127.0.0.1:6379" in the middle if a process will follow. */
+static void say_wish(const struct wait_object *object, bool is_one, bool knows_process,
+		     struct buffer *text)
 {
-	if (object->use == USE_CONNECT)
-		buffer_puts(text, "to connect to ");
-	else if (object->use == USE_WRITE)
-		buffer_puts(text, "to write to ");
+	bool sends = object->use == USE_CONNECT || object->use == USE_WRITE;
+
+	if (sends)
+		buffer_puts(text, object->use == USE_CONNECT ? "to connect" : "to write");
 	else if (object->use == USE_READ || object->use == USE_SUBSCRIPTION)
-		buffer_puts(text, "for data from ");
+		buffer_puts(text, "for data");
 	else
-		buffer_puts(text, is_one ? "for a reply from " : "for replies from ");
+		buffer_puts(text, is_one ? "for a reply" : "for replies");
+	if (knows_process)
+		buffer_printf(text, " via %s", address_of(object));
+	buffer_puts(text, sends ? " to " : " from ");
 }
 
 /* Returns whether the time is the network's, and not the server's. */
@@ -133,7 +138,7 @@ static void judge_own_waits(struct explanation *explanation, const struct edge *
 	bool is_in_loop = object->flags & OBJECT_IN_EVENT_LOOP;
 	struct finding *finding = explanation->finding;
 
-	if (edge->kind == EDGE_INPUT || is_in_loop)
+	if (edge->kind == EDGE_INPUT || (is_in_loop && object->use != USE_WRITE))
 		finding->least_share = NEVER;
 	else
 		finding->least_share =
@@ -158,6 +163,23 @@ static void explain_unseen_peer(struct explanation *explanation, const struct ed
 		    "Find out why %s is slow to take what it is sent", name);
 }
 
+static void explain_refusals(struct explanation *explanation, const struct edge *edge)
+{
+	const struct wait_object *object = edge->heaviest.object;
+	struct finding *finding = explanation->finding;
+
+	buffer_printf(explanation->text, "to retry connecting to %s", address_of(object));
+	say_place(explanation, edge);
+	buffer_puts(explanation->text, ", because its attempts fail");
+	blame(explanation, FINDING_PEER, object->name, object->name);
+	finding_set(&finding->cause, "a server that it cannot connect to: %s", address_of(object));
+	require_share(explanation, LEAST_SHARE_FOR_ROOM);
+	finding_add_hop(finding, object->name, 0,
+			"each sleep came just after a connect() had failed");
+	finding_set(&finding->advice, "Start the server at %s, or correct that address",
+		    address_of(object));
+}
+
 void explain_peer(struct explanation *explanation, const struct edge *edge)
 {
 	const struct wait_object *object = edge->heaviest.object;
@@ -167,6 +189,10 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 	if (!object || (object->type != OBJECT_PIPE && !wait_object_is_socket(object)) ||
 	    object->use == USE_REQUEST || object->use == USE_OTHER) {
 		explain_unseen_peer(explanation, edge);
+		return;
+	}
+	if (object->use == USE_CONNECT_RETRY) {
+		explain_refusals(explanation, edge);
 		return;
 	}
 
@@ -181,7 +207,7 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 		buffer_truncate(explanation->text, explanation->text->size - strlen(" "));
 		buffer_printf(explanation->text, ", %s at a time, ", format_duration(wait_ns).text);
 	}
-	say_wish(object, is_one, explanation->text);
+	say_wish(object, is_one, peer.who.pid, explanation->text);
 	if (!peer.who.pid) {
 		buffer_puts(explanation->text, address_of(object));
 		blame(explanation, FINDING_PEER, object->name, object->name);
@@ -192,9 +218,6 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 		return;
 	}
 	say_process(&peer.who, explanation->text);
-	buffer_printf(explanation->text, " %s %s",
-		      object->type == OBJECT_PIPE || object->use == USE_WRITE ? "on" : "at",
-		      address_of(object));
 	blame_process(explanation, FINDING_PEER, &peer.who);
 	finding_add_hop(finding, object->name, 0, "%s (pid %" PRIu32 ") has its other end",
 			peer.who.process, peer.who.pid);

@@ -68,7 +68,7 @@ static void advise_following(struct explanation *explanation, const struct node 
 {
 	if (node->is_outside)
 		finding_set(&explanation->finding->advice,
-			    "See where: add --follow, press F, or run pxtop -p %" PRIu32,
+			    "See where: add --follow (F on the screen), or run pxtop -p %" PRIu32,
 			    node->thread.pid);
 	else
 		finding_set(&explanation->finding->advice, "See its stacks: pxtop wall -p %" PRIu32,
@@ -102,10 +102,11 @@ static void explain_running(struct explanation *explanation, const struct doings
 static void explain_waiting(struct explanation *explanation, const struct edge *edge, double share)
 {
 	const struct party *who = &edge->node->thread;
+	struct finding *finding = explanation->finding;
 
 	explanation->group = NULL;
 	explanation->is_all_stuck &= share >= STUCK_SHARE && edge->count <= 2;
-	finding_add_hop(explanation->finding, who->process, who->pid,
+	finding_add_hop(finding, who->process, who->pid,
 			"it waited for %.0f%% of one thread's time%s; most in %s (tid %" PRIu32 ")",
 			100 * share, edge->node->is_outside ? ", by samples of its state" : "",
 			who->comm, who->tid);
@@ -113,8 +114,11 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 	if (edge->kind == EDGE_STOPPED) {
 		buffer_puts(explanation->text, ", which is stopped");
 		blame_stop(explanation, edge);
+		finding_set(&finding->cause, "%s, which is stopped", finding->culprit);
 		return;
 	}
+	if (who->pid != finding->key.pid)
+		finding_set(&finding->last_victim, "%s (pid %" PRIu32 ")", who->process, who->pid);
 	buffer_printf(explanation->text, ", which waits %.0f%% of the time ", percent(share));
 	explain_edge(explanation, edge);
 }

@@ -1,13 +1,16 @@
 /* Finds the waits that only look idle. */
 #include "causes/requests.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "symbols/callers.h"
 
 #define DEEPER_FRAMES 3
 #define TURN_PERCENT 70
 #define JUDGED_DIVISOR 8
+#define LEAST_ATTEMPTS 3
 
 static uint32_t own_depth(const struct stack *stack)
 {
@@ -94,6 +97,34 @@ static uint32_t depth_of_serving(const struct node *node)
 	return deepest;
 }
 
+/* In snake_case or camelCase. */
+static bool has_word(const char *name, const char *word)
+{
+	for (const char *at = name; (at = strcasestr(at, word)); at++) {
+		if ((at == name || !isalpha((unsigned char)at[-1]) ||
+		     isupper((unsigned char)*at)) &&
+		    !islower((unsigned char)at[strlen(word)]))
+			return true;
+	}
+	return false;
+}
+
+/* Only its names tell a loop that tries a mutex or a lock file again from one that does chores. */
+static bool is_named_as_retry(const struct stack *stack)
+{
+	static const char *const words[] = { "retry",	"retries",  "backoff",	"lock",
+					     "trylock", "spinlock", "lockfile", "acquire" };
+	const struct frame *frame = stack_application_frame(stack);
+
+	if (!frame || frame->is_library || !frame->symbol)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (has_word(frame->symbol, words[i]))
+			return true;
+	}
+	return false;
+}
+
 void requests_find_waits(struct node *node)
 {
 	uint32_t serving = depth_of_serving(node);
@@ -104,6 +135,9 @@ void requests_find_waits(struct node *node)
 
 		if (!stack)
 			continue;
+		if (edge->kind == EDGE_SLEEP && edge->count >= LEAST_ATTEMPTS &&
+		    is_named_as_retry(stack))
+			edge->kind = EDGE_RETRY;
 		if (edge->kind == EDGE_SLEEP && serving)
 			edge->kind = EDGE_PAUSE;
 		if (edge->kind != EDGE_PARKED)

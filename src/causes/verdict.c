@@ -66,6 +66,7 @@ static enum part part_of(const struct edge *edge)
 	case EDGE_INPUT:
 		return PART_INPUT;
 	case EDGE_PAUSE:
+	case EDGE_RETRY:
 		return PART_PAUSE;
 	case EDGE_STOPPED:
 		return PART_STOPPED;

@@ -25,7 +25,7 @@ static const struct {
 	[FINDING_MEMORY] = { "memory", "is short of memory" },
 	[FINDING_FILE_SYSTEM] = { "filesystem", "is held up by a file system" },
 	[FINDING_KERNEL] = { "kernel", "is held up in the kernel" },
-	[FINDING_STOPPED] = { "stopped", "is held up by a stop" },
+	[FINDING_STOPPED] = { "stopped", "is stopped" },
 	[FINDING_CACHE_LINE] = { "cache-line", "fights over a cache line" },
 };
 
@@ -44,6 +44,12 @@ void finding_set(char **text, const char *format, ...)
 	va_end(arguments);
 	free(*text);
 	*text = made.bytes;
+}
+
+void finding_copy(char **text, const char *other)
+{
+	free(*text);
+	*text = other ? must_strdup(other) : NULL;
 }
 
 void finding_add_hop(struct finding *finding, const char *name, uint32_t pid, const char *format,
@@ -74,6 +80,8 @@ void finding_free(struct finding *finding)
 	free(finding->culprit);
 	free(finding->advice);
 	free(finding->text);
+	free(finding->last_victim);
+	free(finding->cause);
 }
 
 void findings_add(struct findings *findings, struct finding finding, const struct buffer *text)
@@ -123,10 +131,17 @@ static void give_verdict(struct findings *findings, const struct finding *first)
 	bool is_own_fault = first->kind == FINDING_BUSY || first->kind == FINDING_DEADLOCK;
 	scoped_buffer struct buffer text = { 0 };
 
-	buffer_printf(&text, "%s %s", first->key.process[0] ? first->key.process : "The machine",
-		      kinds[first->kind].verdict);
-	if (cause && !is_own_fault)
-		buffer_printf(&text, ": %s", cause);
+	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
+	if (first->last_victim && !is_own_fault)
+		buffer_printf(&text, " waits for %s, which", first->last_victim);
+	if (first->cause)
+		buffer_printf(&text, " is held up by %s", first->cause);
+	else if (first->kind == FINDING_LOCK && cause && !names_object)
+		buffer_printf(&text, " is held up by a lock that %s holds", cause);
+	else if (cause && !is_own_fault && first->kind != FINDING_STOPPED)
+		buffer_printf(&text, " %s: %s", kinds[first->kind].verdict, cause);
+	else
+		buffer_printf(&text, " %s", kinds[first->kind].verdict);
 	finding_set(&findings->verdict, "%s.", buffer_text(&text));
 }
 

@@ -71,6 +71,10 @@ struct finding {
 	char *advice;
 	char *text;
 
+	/* For the verdict. */
+	char *last_victim; /* the process that the cause holds up directly, if that is another */
+	char *cause; /* "a frozen file system: /data", if the kind and culprit say too little */
+
 	/* For causes/merge.h. */
 	uint64_t root; /* equal in findings that have one cause; 0 if it stands alone */
 	enum evidence evidence;
@@ -88,6 +92,8 @@ struct findings {
 const char *finding_kind_name(enum finding_kind kind);
 /* Replaces one of a finding's texts. */
 void finding_set(char **text, const char *format, ...) PRINTF_LIKE(2);
+/* The same, with a text that may be NULL. */
+void finding_copy(char **text, const char *other);
 void finding_add_hop(struct finding *finding, const char *name, uint32_t pid, const char *format,
 		     ...) PRINTF_LIKE(4);
 /* Only for one that findings_add() has taken. */

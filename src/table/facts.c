@@ -7,13 +7,13 @@ static bool is_detail(const struct fact *fact)
 	return fact->subject.tid || fact->object;
 }
 
-static void add_within(struct map *facts, const struct fact *fact, struct fact_sums sums,
+static bool add_within(struct map *facts, const struct fact *fact, struct fact_sums sums,
 		       size_t limit)
 {
 	struct fact_sums *known = map_find(facts, fact, sizeof(*fact));
 
 	if (!known && facts->count >= (is_detail(fact) ? limit / 4 * 3 : limit))
-		return;
+		return false;
 	if (!known) {
 		known = map_obtain(facts, fact, sizeof(*fact), sizeof(*known), NULL);
 		wait_object_hold(fact->object);
@@ -21,11 +21,12 @@ static void add_within(struct map *facts, const struct fact *fact, struct fact_s
 	known->covered_ns += sums.covered_ns;
 	for (size_t i = 0; i < FACT_VALUES; i++)
 		known->values[i] += sums.values[i];
+	return true;
 }
 
-void facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums)
+bool facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums)
 {
-	add_within(facts, fact, sums, FACT_LIMIT);
+	return add_within(facts, fact, sums, FACT_LIMIT);
 }
 
 void facts_merge(struct map *facts, const struct map *others, size_t limit)

@@ -32,7 +32,9 @@ struct fact_sums {
 };
 
 /* `facts` is a map from struct fact to struct fact_sums. It holds the facts' objects. */
-void facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums);
+
+/* Returns false if there was no room. */
+bool facts_add(struct map *facts, const struct fact *fact, struct fact_sums sums);
 void facts_merge(struct map *facts, const struct map *others, size_t limit);
 void facts_trim(struct map *facts, size_t limit);
 void facts_clear(struct map *facts);

@@ -19,6 +19,11 @@ void losses_add(struct losses *losses, const struct losses *other)
 	losses->direct_dropped += other->direct_dropped;
 }
 
+void tick_add_fact(struct tick *tick, const struct fact *fact, struct fact_sums sums)
+{
+	tick->losses.lost += !facts_add(&tick->facts, fact, sums);
+}
+
 struct stats *tick_entry(struct tick *tick, const struct key *key)
 {
 	struct key overflow = { .kind = key->kind, .cpu = key->cpu, .overflow = 1 };

@@ -99,6 +99,8 @@ static inline bool tick_lies_within(const struct tick *tick, struct window windo
 	return tick->start_ns >= window.start_ns && tick->end_ns <= window.end_ns;
 }
 
+/* One for which the tick has no room counts as lost. */
+void tick_add_fact(struct tick *tick, const struct fact *fact, struct fact_sums sums);
 /* The key's statistics in this tick, or an overflow entry's if the tick is full. */
 struct stats *tick_entry(struct tick *tick, const struct key *key);
 /* The same, with the thread, process and address left out unless `fields` names them. */

@@ -123,6 +123,20 @@ static void *parse_message(void *unused)
 	return unused;
 }
 
+static OWN_FRAME void acquire_ledger(void)
+{
+	while (pthread_mutex_trylock(&ledger_lock))
+		usleep(10000);
+	sink++;
+}
+
+static OWN_FRAME void *tick_clock(void *unused)
+{
+	for (;; sink++)
+		usleep(10000);
+	return unused;
+}
+
 static void touch_heap(void)
 {
 	size_t size = 32 << 20;
@@ -155,6 +169,10 @@ int main(int count, char **arguments)
 		start(take_turns, 4);
 	} else if (!strcmp(mode, "allocators")) {
 		start(parse_message, 8);
+	} else if (!strcmp(mode, "retry")) {
+		pthread_join(start(lock_and_leave, 1), NULL);
+		start(tick_clock, 1);
+		acquire_ledger();
 	} else if (!strcmp(mode, "big_heap")) {
 		touch_heap();
 	} else if (!strcmp(mode, "healthy") && count > 2) {

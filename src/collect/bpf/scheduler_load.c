@@ -95,6 +95,7 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 
 	bool has_exit_tracepoint = has_tracepoint(&ctx->features, "sched:sched_exit_tp");
 	bool has_file_locks = has_tracepoint(&ctx->features, "filelock:flock_lock_inode");
+	bool has_tcp = has_tracepoint(&ctx->features, "tcp:tcp_destroy_sock");
 	/* Without perf kprobes, libbpf would make a tracefs kprobe, which outlives kill -9. */
 	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
 
@@ -105,6 +106,8 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 	skeleton->rodata->jiffy_ns = jiffy_ns();
 	bpf_program__set_autoload(skeleton->progs.on_posix_lock, has_file_locks);
 	bpf_program__set_autoload(skeleton->progs.on_flock, has_file_locks);
+	bpf_program__set_autoload(skeleton->progs.on_socket_state, has_tcp);
+	bpf_program__set_autoload(skeleton->progs.on_socket_destroyed, has_tcp);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
 

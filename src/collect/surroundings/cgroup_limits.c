@@ -89,7 +89,7 @@ static void measure_place(struct cgroup_limits *limits, const struct scene *scen
 
 		fact.subject = *process;
 		if (limit->change.covered_ns)
-			facts_add(scene->facts, &fact, limit->change);
+			tick_add_fact(scene->tick, &fact, limit->change);
 	}
 }
 

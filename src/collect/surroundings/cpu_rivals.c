@@ -193,8 +193,8 @@ static void add_rivals(const struct scene *scene, const struct task_usage *usage
 				     .other.pid = largest->pid };
 
 		memcpy(fact.other.process, key->process, COMM_SIZE);
-		facts_add(
-			scene->facts, &fact,
+		tick_add_fact(
+			scene->tick, &fact,
 			(struct fact_sums){ .covered_ns = usage->covered_ns,
 					    .values = { [RIVAL_RUNNING_NS] = largest->running_ns,
 							[RIVAL_THREAD_NS] = largest->threads *
@@ -223,14 +223,14 @@ static void measure_process(const struct cpu_rivals *rivals, const struct scene 
 		queued = &own;
 		use = sum_cpus(rivals, queued, &allowed, usage->covered_ns);
 	}
-	facts_add(scene->facts,
-		  &(struct fact){ .kind = FACT_CPUS,
-				  .subject = trouble->process,
-				  .name = intern_list(scene, &allowed),
-				  .device = intern_list(scene, queued),
-				  .limit = allowed.count,
-				  .period = rivals->cpus.count },
-		  use);
+	tick_add_fact(scene->tick,
+		      &(struct fact){ .kind = FACT_CPUS,
+				      .subject = trouble->process,
+				      .name = intern_list(scene, &allowed),
+				      .device = intern_list(scene, queued),
+				      .limit = allowed.count,
+				      .period = rivals->cpus.count },
+		      use);
 	sum_rivals(usage, victim, queued, &sums);
 	add_rivals(scene, usage, &trouble->process, &sums);
 	map_clear(&sums);

@@ -14,6 +14,7 @@
 #define NOTABLE_DIVISOR 10 /* of a device's bytes */
 #define SEARCH_DUTY_DIVISOR 200
 #define USER_LIFE_NS (10 * NS_PER_SECOND)
+#define YOUNG_NS (3 * NS_PER_SECOND)
 
 /* The columns of /proc/diskstats after the name. */
 enum diskstats_column {
@@ -32,7 +33,7 @@ struct device {
 };
 
 struct disk_user {
-	struct party process;
+	struct party process; /* its `comm` names a short-lived child, if those do the work */
 	uint64_t bytes;
 };
 
@@ -67,14 +68,15 @@ static void read_device(struct disks *disks, const struct scene *scene, char *li
 	if ((!device->bytes && !grown[BUSY_MS]) ||
 	    strcmp(name, object_names_disk(scene->object_names, number)) != 0)
 		return;
-	facts_add(scene->facts,
-		  &(struct fact){ .kind = FACT_DISK, .device = name_intern(scene->names, name) },
-		  (struct fact_sums){
-			  .covered_ns = covered_ns,
-			  .values = { [DISK_REQUESTS] = grown[READS] + grown[WRITES],
-				      [DISK_BYTES_READ] = grown[SECTORS_READ] * SECTOR_BYTES,
-				      [DISK_BYTES_WRITTEN] = grown[SECTORS_WRITTEN] * SECTOR_BYTES,
-				      [DISK_BUSY_NS] = grown[BUSY_MS] * NS_PER_MS } });
+	tick_add_fact(
+		scene->tick,
+		&(struct fact){ .kind = FACT_DISK, .device = name_intern(scene->names, name) },
+		(struct fact_sums){
+			.covered_ns = covered_ns,
+			.values = { [DISK_REQUESTS] = grown[READS] + grown[WRITES],
+				    [DISK_BYTES_READ] = grown[SECTORS_READ] * SECTOR_BYTES,
+				    [DISK_BYTES_WRITTEN] = grown[SECTORS_WRITTEN] * SECTOR_BYTES,
+				    [DISK_BUSY_NS] = grown[BUSY_MS] * NS_PER_MS } });
 }
 
 static int compare_users(const void *left, const void *right)
@@ -82,6 +84,25 @@ static int compare_users(const void *left, const void *right)
 	const struct disk_user *a = left, *b = right;
 
 	return COMPARE(b->bytes, a->bytes);
+}
+
+/*
+ * A parent gets the bytes of a child that ends. So one that starts a command again and again is
+ * charged with the present one's too.
+ */
+static const struct task_totals *payer_for(const struct task_usage *usage,
+					   const struct task_totals *task)
+{
+	const struct task_totals *process = task_usage_find(usage, task->pid);
+
+	if (!process || process->born_ns + YOUNG_NS < usage->read_ns)
+		return task;
+	vector_for_each(parent, &usage->changes) {
+		if (parent->tid == task->parent && parent->disk_bytes &&
+		    parent->childrens_running_ns)
+			return parent;
+	}
+	return task;
 }
 
 static void find_heaviest_users(const struct task_usage *usage, user_list *users)
@@ -93,11 +114,14 @@ static void find_heaviest_users(const struct task_usage *usage, user_list *users
 		if (!task->disk_bytes || task->is_kernel_thread)
 			continue;
 
+		const struct task_totals *payer = payer_for(usage, task);
 		struct disk_user *user =
-			map_obtain(&by_pid, &task->pid, sizeof(task->pid), sizeof(*user), NULL);
+			map_obtain(&by_pid, &payer->pid, sizeof(payer->pid), sizeof(*user), NULL);
 
-		user->process.pid = task->pid;
-		memcpy(user->process.process, task->process, COMM_SIZE);
+		user->process.pid = payer->pid;
+		memcpy(user->process.process, payer->process, COMM_SIZE);
+		if (payer != task)
+			memcpy(user->process.comm, task->process, COMM_SIZE);
 		user->bytes += task->disk_bytes;
 	}
 	map_for_each(const struct disk_user, user, &by_pid)
@@ -155,12 +179,12 @@ static void add_users(const struct disks *disks, const struct scene *scene, cons
 			const char *disk = object_names_disk(scene->object_names,
 							     *(const uint32_t *)map_key(device));
 
-			facts_add(scene->facts,
-				  &(struct fact){ .kind = FACT_DISK_USER,
-						  .other = user->process,
-						  .device = name_intern(scene->names, disk) },
-				  (struct fact_sums){ .covered_ns = covered_ns,
-						      .values = { user->bytes } });
+			tick_add_fact(scene->tick,
+				      &(struct fact){ .kind = FACT_DISK_USER,
+						      .other = user->process,
+						      .device = name_intern(scene->names, disk) },
+				      (struct fact_sums){ .covered_ns = covered_ns,
+							  .values = { user->bytes } });
 		}
 	}
 }

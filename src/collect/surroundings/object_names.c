@@ -80,7 +80,7 @@ static void name_connection(const struct object_record *record, struct buffer *n
 
 	buffer_puts(name, record->type == OBJECT_TCP ? "tcp " : "udp ");
 	append_address(name, serves ? &record->local : &record->remote, record->is_ipv6);
-	if (record->remote.port)
+	if (record->remote.port && record->local.port)
 		append_address(client, serves ? &record->remote : &record->local, record->is_ipv6);
 }
 

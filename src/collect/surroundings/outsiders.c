@@ -105,14 +105,15 @@ static void add_thread(const struct look *look, const struct task_state *thread,
 	copy_name(fact.subject.comm, thread->comm, COMM_SIZE);
 	copy_name(fact.subject.process, thread->process, COMM_SIZE);
 	if (ran_ns)
-		facts_add(look->scene->facts, &fact, (struct fact_sums){ .covered_ns = ran_ns });
+		tick_add_fact(look->scene->tick, &fact, (struct fact_sums){ .covered_ns = ran_ns });
 	/* A pool may have hundreds that are parked. */
 	if (activity == ACTIVITY_FUTEX && !ran_ns && thread->tid != thread->pid)
 		return;
 	fact.detail = activity;
 	if (thread->object.type != OBJECT_NONE)
 		add_object(look, thread, &fact);
-	facts_add(look->scene->facts, &fact, (struct fact_sums){ .covered_ns = look->elapsed_ns });
+	tick_add_fact(look->scene->tick, &fact,
+		      (struct fact_sums){ .covered_ns = look->elapsed_ns });
 	wait_object_release(fact.object);
 	troubles_add(look->troubles, &fact.subject,
 		     (struct hardship){ .running_ns = ran_ns,
@@ -149,8 +150,8 @@ static bool add_process(struct outsider *outsider, const struct look *look,
 			add_thread(look, thread, ran_ns);
 	}
 	if (look->elapsed_ns && running.count)
-		facts_add(look->scene->facts, &fact,
-			  (struct fact_sums){ .covered_ns = look->elapsed_ns });
+		tick_add_fact(look->scene->tick, &fact,
+			      (struct fact_sums){ .covered_ns = look->elapsed_ns });
 	map_clear(&outsider->running);
 	outsider->running = running;
 	return is_active;

@@ -60,7 +60,7 @@ static void add_peer(struct peers *peers, const struct scene *scene, const struc
 	struct fact fact = fact_about(FACT_PEER, &wait->waiter, wait->object);
 
 	fact.other = wait->peer;
-	facts_add(scene->facts, &fact, (struct fact_sums){ .covered_ns = wait->weight_ns });
+	tick_add_fact(scene->tick, &fact, (struct fact_sums){ .covered_ns = wait->weight_ns });
 	wait_object_release(fact.object);
 
 	struct awaited_peer *awaited = map_obtain(&peers->awaited, &wait->peer.pid,
@@ -79,13 +79,14 @@ static void add_connection(const struct scene *scene, const struct unanswered *w
 
 	struct fact fact = fact_about(FACT_CONNECTION, &wait->waiter, wait->object);
 
-	facts_add(scene->facts, &fact,
-		  (struct fact_sums){
-			  .covered_ns = wait->weight_ns,
-			  .values = { [CONNECTION_SAMPLES] = 1,
-				      [CONNECTION_ROUND_TRIP_US] = record->round_trip_us,
-				      [CONNECTION_RETRANSMISSIONS] = record->retransmissions,
-				      [CONNECTION_STUCK_SAMPLES] = record->is_retransmitting } });
+	tick_add_fact(
+		scene->tick, &fact,
+		(struct fact_sums){
+			.covered_ns = wait->weight_ns,
+			.values = { [CONNECTION_SAMPLES] = 1,
+				    [CONNECTION_ROUND_TRIP_US] = record->round_trip_us,
+				    [CONNECTION_RETRANSMISSIONS] = record->retransmissions,
+				    [CONNECTION_STUCK_SAMPLES] = record->is_retransmitting } });
 	wait_object_release(fact.object);
 }
 

@@ -6,6 +6,7 @@
 #include "collect/surroundings/object_names.h"
 #include "collect/surroundings/probes.h"
 #include "entries/facts.h"
+#include "table/history.h"
 
 /* A reading that is older says too little of the present tick. */
 #define STALE_NS (4 * NS_PER_SECOND)
@@ -14,7 +15,7 @@ struct scene {
 	struct probes *probes;
 	struct name_pool *names;
 	struct object_names *object_names;
-	struct map *facts; /* of the tick that is being built */
+	struct tick *tick; /* the one that is being built */
 	uint64_t now_ns;
 };
 

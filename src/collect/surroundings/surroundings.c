@@ -2,6 +2,7 @@
 #include "collect/surroundings/surroundings.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -26,7 +27,8 @@ struct surroundings {
 	bool has_begun;
 	int timer;
 	uint64_t due_ns, reviewed_ns, began_ns;
-	struct map pending; /* from a tid to the struct object_record that awaits its wait */
+	/* From a tid to the struct object_record that awaits its wait. A transfer has two. */
+	struct map pending, pending_sources;
 	struct object_names names;
 	struct peers peers;
 	struct outsiders outsiders;
@@ -65,6 +67,7 @@ void surroundings_destroy(struct surroundings *surroundings)
 	disks_clear(&surroundings->disks);
 	object_names_clear(&surroundings->names);
 	map_clear(&surroundings->pending);
+	map_clear(&surroundings->pending_sources);
 	probes_close(&surroundings->probes);
 	close_fd(&surroundings->timer);
 	free(surroundings);
@@ -75,7 +78,7 @@ static struct scene scene_of(struct surroundings *surroundings)
 	return (struct scene){ .probes = &surroundings->probes,
 			       .names = &surroundings->ctx->names,
 			       .object_names = &surroundings->names,
-			       .facts = &surroundings->aggregator->tick.facts,
+			       .tick = &surroundings->aggregator->tick,
 			       .now_ns = now_ns() };
 }
 
@@ -118,12 +121,12 @@ static void watch_peer(void *context, const struct party *peer)
 		    !troubles_know_target(&surroundings->troubles, pid))
 			outsiders_watch(&surroundings->outsiders, &surroundings->probes, pid);
 		if (child)
-			facts_add(&surroundings->aggregator->tick.facts,
-				  &(struct fact){ .kind = FACT_CHILD,
-						  .subject.pid = pid,
-						  .other.pid = child },
-				  (struct fact_sums){ .covered_ns = now_ns() -
-								    surroundings->reviewed_ns });
+			tick_add_fact(&surroundings->aggregator->tick,
+				      &(struct fact){ .kind = FACT_CHILD,
+						      .subject.pid = pid,
+						      .other.pid = child },
+				      (struct fact_sums){
+					      .covered_ns = now_ns() - surroundings->reviewed_ns });
 		pid = child;
 	}
 }
@@ -200,6 +203,7 @@ void surroundings_end_tick(struct surroundings *surroundings)
 	trouble_list worst = { 0 };
 
 	map_clear(&surroundings->pending);
+	map_clear(&surroundings->pending_sources);
 	if (!surroundings->has_begun)
 		return;
 	outsiders_look(&surroundings->outsiders, &scene, &surroundings->peers,
@@ -214,17 +218,46 @@ void surroundings_end_tick(struct surroundings *surroundings)
 
 void surroundings_see_object(struct surroundings *surroundings, const struct object_record *record)
 {
-	*(struct object_record *)map_obtain(&surroundings->pending, &record->tid,
-					    sizeof(record->tid), sizeof(*record), NULL) = *record;
+	struct map *pending =
+		record->is_source ? &surroundings->pending_sources : &surroundings->pending;
+
+	*(struct object_record *)map_obtain(pending, &record->tid, sizeof(record->tid),
+					    sizeof(*record), NULL) = *record;
+}
+
+/* The kernel's frames follow the record. */
+static bool transfer_awaited_source(struct context *ctx, const struct wait_record *record)
+{
+	const uint64_t *frames = (const uint64_t *)(record + 1);
+	scoped_buffer struct buffer names = { 0 };
+
+	for (uint32_t i = 0; i < record->kernel_frames; i++)
+		kernel_symbols_describe(ctx->kernel_symbols, frames[i], &names);
+	return strstr(buffer_text(&names), "splice_read") ||
+	       strstr(buffer_text(&names), "pipe_wait_readable");
+}
+
+static struct object_record *find_pending(const struct map *pending,
+					  const struct wait_record *record)
+{
+	struct object_record *found =
+		map_find(pending, &record->task.tid, sizeof(record->task.tid));
+
+	return found && found->start_ns == record->start_ns ? found : NULL;
 }
 
 struct wait_object *surroundings_see_wait(struct surroundings *surroundings,
 					  const struct wait_record *record, const struct wait *wait)
 {
-	struct object_record *found =
-		map_find(&surroundings->pending, &record->task.tid, sizeof(record->task.tid));
+	struct map *pending = &surroundings->pending;
 
-	if (!found || found->start_ns != record->start_ns)
+	if (find_pending(&surroundings->pending_sources, record) &&
+	    transfer_awaited_source(surroundings->ctx, record))
+		pending = &surroundings->pending_sources;
+
+	struct object_record *found = find_pending(pending, record);
+
+	if (!found)
 		return NULL;
 
 	struct wait_object *object = object_names_intern(&surroundings->names, found);
@@ -243,7 +276,7 @@ struct wait_object *surroundings_see_wait(struct surroundings *surroundings,
 				.weight_ns = (uint64_t)((double)(wait->end_ns - wait->start_ns) /
 							wait->probability) });
 	}
-	map_remove(&surroundings->pending, found);
+	map_remove(pending, found);
 	return object;
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "base/watchdog.h"
 #include "entries/offcpu.h"
@@ -32,15 +33,28 @@ static bool is_postgres(const char *process)
 	return !strcmp(process, "postgres") || !strcmp(process, "postmaster");
 }
 
-static bool is_any_blocked(const struct aggregator *aggregator)
+/* The pid of a session's postmaster, or 0. */
+static uint32_t cluster_of(uint32_t pid)
 {
+	scoped_buffer struct buffer status = { 0 };
+
+	read_file(&status, "/proc/%" PRIu32 "/status", pid);
+	return (uint32_t)strtoul(status_field(&status, "PPid"), NULL, 10);
+}
+
+/* That of the session which has waited longest for a lock; or 0. */
+static uint32_t find_blocked_cluster(const struct aggregator *aggregator)
+{
+	const struct open_wait *longest = NULL;
+
 	map_for_each(const struct open_wait, wait, &aggregator->history.open_waits) {
 		if (!wait->end_ns && wait->start_ns + LONG_WAIT_NS < aggregator->tick.end_ns &&
 		    is_postgres(wait->key.process) &&
-		    offcpu_cause(&wait->key).reason == REASON_LOCK)
-			return true;
+		    offcpu_cause(&wait->key).reason == REASON_LOCK &&
+		    (!longest || wait->start_ns < longest->start_ns))
+			longest = wait;
 	}
-	return false;
+	return longest ? cluster_of(longest->key.pid) : 0;
 }
 
 /* "postgres: USER DATABASE CLIENT STATE", where the client is "[local]" or "HOST(PORT)". */
@@ -85,7 +99,9 @@ static void free_sessions(void *sessions)
 void transactions_find(const struct scene *scene, const struct aggregator *aggregator,
 		       const struct troubles *troubles)
 {
-	if (!is_any_blocked(aggregator))
+	uint32_t cluster = find_blocked_cluster(aggregator);
+
+	if (!cluster)
 		return;
 
 	session_list *sessions = must_zalloc(sizeof(*sessions));
@@ -98,14 +114,15 @@ void transactions_find(const struct scene *scene, const struct aggregator *aggre
 	if (watchdog_run(read_titles, free_sessions, sessions) == WORK_ABANDONED)
 		return;
 	vector_for_each(session, sessions) {
-		if (session->state != SESSION_OTHER)
-			facts_add(scene->facts,
-				  &(struct fact){ .kind = FACT_TRANSACTION,
-						  .detail = session->state ==
-							    SESSION_IDLE_IN_TRANSACTION,
-						  .subject = session->process },
-				  (struct fact_sums){ .covered_ns = window_length_ns(
-							      tick_window(&aggregator->tick)) });
+		if (session->state != SESSION_OTHER && cluster_of(session->process.pid) == cluster)
+			tick_add_fact(
+				scene->tick,
+				&(struct fact){ .kind = FACT_TRANSACTION,
+						.detail = session->state ==
+							  SESSION_IDLE_IN_TRANSACTION,
+						.subject = session->process },
+				(struct fact_sums){ .covered_ns = window_length_ns(
+							    tick_window(&aggregator->tick)) });
 	}
 	free_sessions(sessions);
 }

@@ -144,7 +144,7 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 
 	explanation->group = NULL;
 	explanation->is_all_stuck = false;
-	buffer_puts(explanation->text, ": it waits ");
+	buffer_puts(explanation->text, ". There it waited ");
 	explain_edge(explanation, edge);
 	if (finding->evidence == EVIDENCE_CULPRIT && finding->kind != FINDING_NEIGHBOUR)
 		return;
@@ -154,11 +154,13 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 		finding->root = root;
 		finding->evidence = evidence;
 	}
-	finding->kind = FINDING_LOCK;
+	keep_blame(explanation, FINDING_LOCK, NULL);
 	finding->culprit_pid = owner->pid;
 	finding->culprit_tid = owner->tid;
 	finding_set(&finding->culprit, "%s", culprit);
-	finding_set(&finding->advice, "%s", advice);
+	/* Nobody can move a sync out from under a database's own lock. */
+	if (edge->kind == EDGE_CPU || !lock_cause(&finding->key).is_queued)
+		finding_set(&finding->advice, "%s", advice);
 }
 
 static void advise(const struct link *last, struct finding *finding)
@@ -177,7 +179,7 @@ static void advise(const struct link *last, struct finding *finding)
 	else if (last->wait.name && !strcmp(last->wait.name, "mmap_lock"))
 		advice = "Map and unmap less often: reuse buffers, or raise MALLOC_MMAP_THRESHOLD_";
 	else if (owner->waited && cause_of_hold(owner).reason != REASON_PREEMPTED)
-		advice = "Release the lock before its owner's own wait";
+		advice = "Do not hold the lock across that wait";
 	finding_set(&finding->advice, "%s", advice);
 }
 

@@ -11,4 +11,4 @@ def stage(on):
         while now() < finish do end""", 0)
     client = on.clients(6379, b"GET visits\r\n", pause=0.005, name="webapp")
     return (client.pid, "peer",
-            rf"^webapp .* redis-server \(pid {server.pid}\) at 127.0.0.1:6379, which is on a CPU")
+            rf"^webapp .* 127.0.0.1:6379 from redis-server \(pid {server.pid}\), which is on a CPU")

@@ -14,4 +14,4 @@ def stage(on):
     front = nginx(on, "proxy_pass http://app;")
     on.clients(8000, HTTP_GET)
     return (front.pid, "peer",
-            r"^nginx .* from orders-app .* from postgres \(pid \d+\) .*, which is on a CPU")
+            r"^nginx .* from orders-app .* from postgres \(pid \d+\), which is on a CPU")

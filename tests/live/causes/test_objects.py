@@ -115,3 +115,20 @@ def test_a_path_stays_text(tmp_path):
     snapshot = json.loads(run("threads", "-i", "perf.data", "--format", "json",
                               cwd=tmp_path).stdout)
     assert snapshot["findings"][0]["object"] == str(tmp_path / name)
+
+
+def test_a_splice_waits_first_for_its_source_and_then_for_its_destination():
+    view, pipes = measure("offcpu", "--exact", "--", *python("""
+        source, feed = os.pipe()
+        drain, destination = os.pipe()
+        threading.Timer(0.2, os.write, [feed, b"!"]).start()
+        os.splice(source, destination, 1)
+        os.read(drain, 1)
+        os.write(feed, b"!")
+        os.write(destination, bytes(16 * os.sysconf("SC_PAGESIZE")))
+        threading.Timer(0.4, os.read, [drain, 1 << 20]).start()
+        os.splice(source, destination, 1)
+        print(json.dumps({"source": os.readlink(f"/proc/self/fd/{source}"),
+                          "destination": os.readlink(f"/proc/self/fd/{destination}")}))"""))
+    assert total(waits_on(pipes["source"], view)) == pytest.approx(0.2 * SECOND, rel=0.1)
+    assert total(waits_on(pipes["destination"], view)) == pytest.approx(0.4 * SECOND, rel=0.1)

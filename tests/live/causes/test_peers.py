@@ -4,6 +4,8 @@ import re
 import sys
 import textwrap
 
+import pytest
+
 from harness import (OWN_NAMESPACE, SECOND, needs_root, running, snapshots, through, total,
                      workload)
 
@@ -81,3 +83,67 @@ def test_the_lock_of_an_arena_is_named_with_the_function_that_allocates():
     assert snapshot["views"]["lock"]["rows"][0]["kind"] == "malloc"
     assert any("for malloc's arena lock in parse_message" in finding["text"]
                for finding in snapshot["findings"])
+
+
+def first_finding(code, **options):
+    return snapshot_of("threads", "--duration", 1, "--", *python(code), prefix=OWN_NAMESPACE,
+                       **options)["findings"][0]
+
+
+def test_a_loop_that_cannot_connect_is_not_idle_but_one_that_can_is():
+    snapshot = snapshot_of("threads", "--duration", 1, "--", *python("""
+        deaf = socket.socket()
+        deaf.bind(("127.0.0.1", 0))
+        listener = socket.create_server(("127.0.0.1", 0))
+        server = deaf if os.fork() else listener
+        while True:
+            with socket.socket() as client:
+                client.connect_ex(server.getsockname())
+            time.sleep(0.05)"""), prefix=OWN_NAMESPACE)
+    (finding,) = snapshot["findings"]
+    assert finding["victim_count"] == 1 and finding["share_percent"] > 80
+    assert "to retry connecting to 127.0.0.1:" in finding["text"]
+
+
+def test_a_sleep_is_a_retry_if_its_function_is_named_so():
+    (finding,) = snapshot_of("threads", "--duration", 0.6, "--",
+                             *workload("troubles", "retry"), prefix=OWN_NAMESPACE)["findings"]
+    assert finding["kind"] == "loop" and finding["victim_count"] == 1
+    assert "in acquire_ledger, probably between attempts" in finding["text"]
+
+
+@pytest.mark.parametrize("trigger", ["0", "select.EPOLLET"])
+@pytest.mark.parametrize("ends", ["os.pipe()", "[end.detach() for end in socket.socketpair()]"])
+def test_an_event_loop_waits_for_a_slow_reader(ends, trigger):
+    finding = first_finding(f"""
+        import contextlib, select
+        reader, writer = {ends}
+        if not os.fork():
+            while os.read(reader, 1 << 16):
+                time.sleep(0.02)
+        os.set_blocking(writer, False)
+        loop = select.epoll()
+        loop.register(writer, select.EPOLLOUT | {trigger})
+        while loop.poll():
+            with contextlib.suppress(BlockingIOError):
+                while os.write(writer, bytes(4096)):
+                    pass""")
+    assert re.search(r"to write via \S+ to python\S* \(pid \d+\), which sleeps", finding["text"])
+
+
+def test_of_two_holders_of_ranges_it_is_the_one_in_the_way(tmp_path):
+    finding = first_finding("""
+        import ctypes
+        table = os.open("table", os.O_RDWR | os.O_CREAT)
+        for place, name in enumerate([b"before", b"blocker", b"after"]):
+            if not os.fork():
+                ctypes.CDLL(None).prctl(15, name)
+                fcntl.lockf(table, fcntl.LOCK_EX, 1, place)
+                time.sleep(10)
+        time.sleep(0.1)
+        while True:
+            try:
+                fcntl.lockf(table, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 1)
+            except BlockingIOError:
+                time.sleep(0.02)""", cwd=tmp_path)
+    assert "held by blocker" in finding["text"]
