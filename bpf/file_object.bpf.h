@@ -110,7 +110,9 @@ VERIFIED_ONCE int consider_lock(struct object_search *search, uint64_t lock, uin
 	const struct task_struct *task = (const void *)search->task;
 	uint32_t score = 1;
 
-	if (file == own_file || LOCK_FIELD(lock, owner) == BPF_CORE_READ(task, files))
+	/* A record lock belongs to a table of descriptors, and the other kinds to an open file. */
+	if ((uint64_t)LOCK_FIELD(lock, owner) == own_file ||
+	    LOCK_FIELD(lock, owner) == BPF_CORE_READ(task, files))
 		return 0;
 	if (BPF_CORE_READ((const struct file_lock *)lock, fl_end) < search->wanted_bytes.first ||
 	    BPF_CORE_READ((const struct file_lock *)lock, fl_start) > search->wanted_bytes.last)

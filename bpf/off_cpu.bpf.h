@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io_uring.bpf.h"
+#include "system_call.bpf.h"
 #include "waker.bpf.h"
 
 /* It walks the kernel's own files and sockets, so the unit tests have a stand-in. */
@@ -136,11 +137,13 @@ static __always_inline void take_kernel_stack(struct kernel_sample *sample,
 	sample->wait.has_user_stack = has_user_stack(task);
 }
 
-/* For the lock view alone, only futexes and the waits of known lock holders are timed. */
-static __always_inline bool should_time_wait(const struct task_storage *storage,
+/* For the lock view alone, only waits for locks, and those of known holders, are timed. */
+static __always_inline bool should_time_wait(struct task_struct *task,
+					     const struct task_storage *storage,
 					     const struct futex_wait *futex)
 {
-	return READ_ONCE(sched_control.all_since_ns) || futex->identity || storage->has_held_lock;
+	return READ_ONCE(sched_control.all_since_ns) || futex->identity || storage->has_held_lock ||
+	       is_in_lock_call(saved_registers(task));
 }
 
 /* A task that was added to the target has no time from before then. */

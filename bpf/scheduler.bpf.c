@@ -109,8 +109,9 @@ static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct
 		note_futex(task, storage, now);
 	else if (state && is_in_iowait(task))
 		note_disk_requests(&storage->disk, task);
-	WRITE_ONCE(storage->open,
-		   should_time_wait(storage, &storage->futex) ? open_word(now, wait_state) : 0);
+	WRITE_ONCE(storage->open, should_time_wait(task, storage, &storage->futex)
+					  ? open_word(now, wait_state)
+					  : 0);
 }
 
 /* Ends the task's wait and starts its run. */

@@ -11,6 +11,15 @@
 #define F_OFD_SETLKW 38
 #define NO_CALL UINT32_MAX
 
+static __always_inline bool is_in_lock_call(const uint64_t *registers)
+{
+	uint32_t number = call_number(registers);
+	uint32_t command = (uint32_t)READ_ONCE(registers[REGISTER_OPERATION]);
+
+	return number == __NR_flock ||
+	       (number == __NR_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
+}
+
 /* Perl and many older programs sleep by polling nothing. */
 static __always_inline enum call_class class_of_poll(uint32_t descriptors)
 {
@@ -80,9 +89,8 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_sync_file_range:
 		return IN_SYNC;
 	case __NR_flock:
-		return IN_LOCK;
 	case __NR_fcntl:
-		return second == F_SETLKW || second == F_OFD_SETLKW ? IN_LOCK : IN_FILE_CALL;
+		return is_in_lock_call(registers) ? IN_LOCK : IN_FILE_CALL;
 	case __NR_connect:
 		return IN_CONNECT;
 	case __NR_ioctl:

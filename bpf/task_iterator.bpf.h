@@ -55,7 +55,7 @@ static __always_inline void backfill_wait(struct task_struct *task, struct task_
 
 	if (read_other_futex(task, &call, futex))
 		identify_futex(futex, &call, task, false, NULL, 0);
-	if (READ_ONCE(storage->open) || task->on_cpu || !should_time_wait(storage, futex))
+	if (READ_ONCE(storage->open) || task->on_cpu || !should_time_wait(task, storage, futex))
 		return;
 	storage->futex = *futex;
 	if (futex->identity)

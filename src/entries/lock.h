@@ -1,6 +1,6 @@
 /*
  * The entries of the lock view. The kind of a wait is the lock's type: the kernel's LCB_F_ flags,
- * or one of the three for futexes. Its culprit is the lock's owner.
+ * LOCK_FILE, or one of the three for futexes. Its culprit is the lock's owner.
  *
  * A futex may be a lock, or only where an idle thread is parked, as on a condition variable. Its
  * kind is a guess until its stack has names, so ask lock_type_of() for the answer. That question

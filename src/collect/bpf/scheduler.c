@@ -237,7 +237,7 @@ static void begin(struct collector *collector)
 		(target_is_machine(&ctx->target) ? SEES_WHOLE_MACHINE : 0);
 	iterate_tasks(scheduler);
 	futexes_find_holders(&scheduler->futexes, shared->iterator_control.holders);
-	if (ctx->times_all_waits)
+	if (ctx->times_all_waits || ctx->locks)
 		surroundings_begin(ctx->surroundings);
 }
 

@@ -9,6 +9,7 @@
 #include "dataset/sources.h"
 #include "views/list.h"
 #include "views/lock/deadlock.h"
+#include "views/lock/file_locks.h"
 
 void lock_open_helpers(struct view_data *data)
 {
@@ -43,6 +44,7 @@ void lock_finish_tick(struct view_data *data)
 
 	if (!locks)
 		return;
+	file_locks_copy(locks, &offcpu->aggregator, &data->dataset->ctx->names);
 	culprits_find_blocked_owners(&locks->history, &offcpu->aggregator.history);
 	history_mark_deadlocks(&locks->history, data->dataset->time_ns);
 	/* A collector that runs only for this view has no table of its own to show its losses. */

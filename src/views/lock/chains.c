@@ -26,7 +26,7 @@ static void add_wait(void *context, const struct key *original, const struct sta
 
 	struct link_key key = { .tid = wait.tid, .address = wait.address };
 
-	if (!wait.tid || !lock_is_contended(&wait))
+	if (!wait.tid || !lock_is_in_chains(&wait))
 		return;
 
 	struct link *link =
@@ -93,7 +93,7 @@ static void prefer_open_wait(struct chains *chains, const struct open_wait *open
 	struct link_key key = { .tid = wait.tid, .address = wait.address };
 	const struct link *link = map_find(&chains->by_thread_and_lock, &key, sizeof(key));
 	/* One that has ended since the window has its final owner, who may have come later. */
-	bool is_open = !open_wait->end_ns && !open_wait->woken_ns && lock_is_contended(&wait);
+	bool is_open = !open_wait->end_ns && !open_wait->woken_ns && lock_is_in_chains(&wait);
 
 	if (!link || (!is_open && !cycle))
 		return;

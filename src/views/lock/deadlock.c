@@ -4,6 +4,8 @@
  */
 #include "views/lock/deadlock.h"
 
+#include "entries/lock.h"
+
 struct waiter {
 	struct open_wait *open_wait;
 	uint64_t walk; /* the number of the walk that first reached it; 0 for none */
@@ -38,7 +40,8 @@ void history_mark_deadlocks(struct history *locks, uint64_t tick_ns)
 	uint64_t walk = 0;
 
 	map_for_each(struct open_wait, open_wait, &locks->open_waits) {
-		if (!is_blocked_at(open_wait, tick_ns) || !open_wait->key.culprit.tid)
+		if (!is_blocked_at(open_wait, tick_ns) || !open_wait->key.culprit.tid ||
+		    open_wait->key.kind == LOCK_FILE)
 			continue;
 
 		struct waiter *waiter = map_obtain(&waiters, &open_wait->key.tid, sizeof(uint32_t),

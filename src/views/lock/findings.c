@@ -35,12 +35,19 @@ static struct group_key group_key_of(const struct key *wait)
 	return (struct group_key){ .identity = wait->address };
 }
 
+/* The wait graph tells more of a file's lock, but is made from the offcpu view. */
+static bool is_left_to_graph(const struct survey *survey, const struct key *wait)
+{
+	return wait->kind == LOCK_FILE && dataset_view_runs(survey->asked->dataset, &offcpu_view);
+}
+
 /* The key has been through lock_interpret(), so a futex that is no lock is known as such. */
 static void see_wait(void *context, const struct key *wait, const struct stats *stats)
 {
 	struct survey *survey = context;
 
-	if (!wait->address || !lock_is_contended(wait) || !is_chosen(survey, wait))
+	if (!wait->address || !lock_is_contended(wait) || is_left_to_graph(survey, wait) ||
+	    !is_chosen(survey, wait))
 		return;
 
 	struct group *group = survey_add(survey, group_key_of(wait), wait, stats->total_ns);

@@ -7,7 +7,7 @@
 #include "collect/bpf/collector.h"
 #include "symbols/callers.h"
 
-/* perf's names, but for the last three. */
+/* perf's names, but for the last four. */
 const struct kind_name lock_types[] = {
 	{ .name = "semaphore", .kind = 0 },
 	{ .name = "spinlock", .kind = LOCK_SPIN },
@@ -25,6 +25,7 @@ const struct kind_name lock_types[] = {
 	{ .name = "futex", .kind = LOCK_FUTEX },
 	{ .name = "parked", .kind = LOCK_PARKED },
 	{ .name = "futex-wait", .kind = LOCK_FUTEX_UNKNOWN },
+	{ .name = "flock", .kind = LOCK_FILE },
 	{ 0 },
 };
 
@@ -64,6 +65,11 @@ bool lock_is_contended(const struct key *wait)
 	return !is_futex_kind(wait->kind) || wait->kind == LOCK_FUTEX;
 }
 
+bool lock_is_in_chains(const struct key *wait)
+{
+	return lock_is_contended(wait) && wait->kind != LOCK_FILE;
+}
+
 const char *lock_type_name(uint32_t kind)
 {
 	return kind_name(lock_types, kind);
@@ -76,6 +82,8 @@ const char *lock_kind_name(const struct key *wait)
 
 	if (is_futex_kind(wait->kind) && wait->kind != LOCK_FUTEX)
 		return "futex";
+	if (wait->kind == LOCK_FILE)
+		return "flock";
 	if (rule && rule->lock_kind)
 		return rule->lock_kind;
 	if (wait->kind == LOCK_FUTEX || wait->kind == LOCK_MUTEX || wait->kind == LOCK_RT)
@@ -87,6 +95,8 @@ const char *lock_kind_name(const struct key *wait)
 
 uint64_t lock_address(const struct key *wait)
 {
+	if (wait->kind == LOCK_FILE)
+		return 0;
 	return is_futex_kind(wait->kind) ? lock_key_of(wait).futex_address : wait->address;
 }
 

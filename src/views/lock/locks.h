@@ -10,6 +10,8 @@ extern const struct kind_name lock_types[];
 void lock_interpret(struct key *wait);
 /* Of an interpreted key: whether it is contention, and not some other use of a futex. */
 bool lock_is_contended(const struct key *wait);
+/* A file's lock is not: a process holds it, and the wait graph follows that. */
+bool lock_is_in_chains(const struct key *wait);
 const char *lock_type_name(uint32_t kind);
 /* In the kernel, or in the waiter's process. */
 uint64_t lock_address(const struct key *wait);

@@ -115,3 +115,18 @@ def test_rules_for_reasons_take_any_line_ending(tmp_path, ending):
     (tmp_path / "rules").write_bytes(f"child: user:none{ending}signal: user:await_request".encode())
     shown = run("offcpu", "--demo", "--group-by", "reason", "--reasons", tmp_path / "rules").stdout
     assert " signal" in shown and " child" not in shown
+
+
+def test_a_rule_of_one_s_own_gives_a_lock_its_kind_and_its_description(tmp_path):
+    (tmp_path / "rules").write_text('lock kind=latch "the cache\'s latch": user:*lookup*\n')
+    shown = run("threads,lock", "--demo", "--format", "json",
+                "--reasons", tmp_path / "rules").stdout
+    assert '"kind":"latch"' in shown and "for the cache's latch" in shown
+
+
+@pytest.mark.parametrize("rule, cause", [
+    ("timer kind=row: user:nap", "only a lock has a kind"),
+    ('lock "unfinished: user:take', "rules:1: ")])
+def test_a_faulty_rule_is_refused(tmp_path, rule, cause):
+    (tmp_path / "rules").write_text(rule)
+    assert cause in run("lock", "--demo", "--reasons", tmp_path / "rules", check=False).stderr

@@ -3,11 +3,12 @@
 import re
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
-from harness import (OWN_NAMESPACE, SECOND, needs_root, running, snapshots, through, total,
-                     workload)
+from harness import (OWN_NAMESPACE, SECOND, needs_root, read_view, run, running, snapshots,
+                     through, total, workload)
 
 pytestmark = needs_root
 
@@ -147,3 +148,40 @@ def test_of_two_holders_of_ranges_it_is_the_one_in_the_way(tmp_path):
             except BlockingIOError:
                 time.sleep(0.02)""", cwd=tmp_path)
     assert "held by blocker" in finding["text"]
+
+
+@pytest.mark.parametrize("views", ["lock", "threads,lock"])
+def test_the_lock_view_has_a_file_lock_that_was_taken_before_it_began(views, tmp_path):
+    path = tmp_path / "state.lock"
+    take = f"fcntl.flock(os.open('{path}', os.O_CREAT), fcntl.LOCK_EX)"
+    with running(python(f"{take}; print('ready', flush=True); time.sleep(60)"),
+                 ready=True) as holder:
+        snapshot = snapshot_of(views, "--group-by", "lock", "--duration", 1.2, "--", *python(take))
+    row = snapshot["views"]["lock"]["rows"][0]
+    assert (row["kind"], row["name"], row["count"]) == ("flock", str(path), 1)
+    assert row["owner"]["pid"] == holder.pid and SECOND < row["total_ns"] < 1.25 * SECOND
+    (finding,) = snapshot["findings"]
+    assert finding["culprit"]["pid"] == holder.pid
+
+
+def test_many_short_waits_for_a_file_lock_add_up_in_a_recording(tmp_path):
+    result = run("record", "--", *python("""
+        os.fork()
+        lock, waited_ns = os.open("lock", os.O_CREAT), 0
+        for _ in range(500):
+            waited_ns -= time.monotonic_ns()
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            waited_ns += time.monotonic_ns()
+            time.sleep(0.001)
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            time.sleep(0.0002)
+        os.write(1, b"%d\\n" % waited_ns)"""), cwd=tmp_path)
+    rows = read_view(tmp_path, "lock", "--type-filter", "flock")["rows"]
+    assert total(rows) == pytest.approx(sum(map(int, result.stdout.split())), rel=0.2)
+
+
+def test_a_kernel_lock_in_a_slab_goes_by_its_cache():
+    if "bpf_get_kmem_cache" not in Path("/proc/kallsyms").read_text():
+        pytest.skip("it needs Linux 6.13")
+    snapshot = snapshot_of("lock", "--group-by", "lock", "--", *workload("seekers", 300))
+    assert snapshot["views"]["lock"]["rows"][0]["name"] == "&filp"
