@@ -249,6 +249,9 @@ struct task_struct {
 	struct sighand_struct *sighand;
 	struct restart_block restart_block;
 	struct io_uring_task *io_uring; /* with CONFIG_IO_URING */
+	struct {
+		struct sem_undo_list *undo_list;
+	} sysvsem; /* with CONFIG_SYSVIPC */
 	struct task_io_accounting ioac;
 	int nr_dirtied;
 	struct thread_struct thread;

@@ -95,6 +95,10 @@ struct file_lock {
 	int64_t fl_start, fl_end; /* these two did not move */
 };
 
+struct sem_undo_list {
+	struct list_head list_proc;
+};
+
 struct pipe_inode_info {
 	unsigned int head, tail, max_usage;
 };

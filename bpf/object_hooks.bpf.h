@@ -33,7 +33,8 @@ static __always_inline void send_record(struct object_record *record,
 static __always_inline void send_object(const struct wait_record *wait, struct task_struct *task,
 					const struct task_storage *storage, uint32_t slot)
 {
-	if (wait->type > STATE_UNINTERRUPTIBLE || storage->futex.hint || !has_user_stack(task))
+	if (wait->type > STATE_UNINTERRUPTIBLE || !has_user_stack(task) ||
+	    (storage->futex.hint && !follows_failure_to_connect(storage, wait->start_ns)))
 		return;
 
 	struct object_search *search = bpf_map_lookup_elem(&searches, &slot);

@@ -8,7 +8,16 @@
 /* A sleep that begins so soon after a refusal is taken for a pause before the next attempt. */
 #define RETRY_WITHIN_NS 5000000
 
-/* Follows find_object(). */
+static __always_inline bool follows_failure_to_connect(const struct task_storage *storage,
+						       uint64_t start_ns)
+{
+	return start_ns - storage->connection.failed_ns <= RETRY_WITHIN_NS;
+}
+
+/*
+ * Follows find_object(). An event loop pauses in its poll, and a runtime on a futex. But a lock is
+ * often tried in passing, so only a plain sleep is a pause for that.
+ */
 static __always_inline void find_what_is_retried(struct object_search *search,
 						 const struct task_storage *storage,
 						 uint64_t start_ns)
@@ -16,15 +25,19 @@ static __always_inline void find_what_is_retried(struct object_search *search,
 	const struct refused_lock *lock = &storage->refused_lock;
 	const struct connection_attempt *connection = &storage->connection;
 	struct object_record *record = &search->record;
+	bool sleeps = record->type == OBJECT_NONE &&
+		      (record->call == IN_SLEEP || record->call == IN_POLL);
+	bool idles = record->call == IN_FUTEX ||
+		     ((record->flags & OBJECT_IN_EVENT_LOOP) &&
+		      (record->type == OBJECT_NONE || record->use == USE_REQUEST));
 
-	if (record->type != OBJECT_NONE || (record->call != IN_SLEEP && record->call != IN_POLL))
-		return;
-	if (start_ns - lock->time_ns <= RETRY_WITHIN_NS) {
+	if (sleeps && start_ns - lock->time_ns <= RETRY_WITHIN_NS) {
 		record->use = USE_LOCK_RETRY;
 		search->wanted_bytes = lock->bytes;
 		describe_path(record, lock->mount, lock->dentry);
 		find_lock_holder(search, lock->dentry, lock->file);
-	} else if (start_ns - connection->failed_ns <= RETRY_WITHIN_NS) {
+	} else if ((sleeps || idles) && follows_failure_to_connect(storage, start_ns)) {
+		begin_record(search, IN_SLEEP);
 		record->type = OBJECT_TCP;
 		record->use = USE_CONNECT_RETRY;
 		record->remote = connection->server;

@@ -89,8 +89,10 @@ int look_at_task(struct bpf_iter__task *context)
 		return 0;
 	seen->pid = pid_in_own_namespace(task->group_leader);
 	seen->tid = pid_in_own_namespace(task);
+	seen->born_ns = task->start_time;
 	seen->running_ns = task->se.sum_exec_runtime;
 	seen->state = classify_state(task, task->__state);
+	seen->is_frozen = seen->state == STATE_STOPPED && !(task->__state & TASK_STOPPED_OR_TRACED);
 	seen->awaits_io = is_in_iowait(task);
 	bpf_probe_read_kernel(seen->comm, COMM_SIZE, task->comm);
 	bpf_probe_read_kernel(seen->process, COMM_SIZE, task->group_leader->comm);

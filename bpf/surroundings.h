@@ -19,9 +19,9 @@ struct task_totals {
 /* A thread at one moment. */
 struct task_state {
 	uint32_t pid, tid;
-	uint64_t running_ns;
+	uint64_t born_ns, running_ns;
 	uint8_t state; /* enum wait_state: STATE_PREEMPTED if it runs or could */
-	bool awaits_io;
+	bool awaits_io, is_frozen;
 	char comm[COMM_SIZE], process[COMM_SIZE];
 	struct object_record object;
 };

@@ -113,6 +113,9 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 		return IN_SLEEP;
 	case __NR_futex:
 		return IN_FUTEX;
+	case __NR_semop:
+	case __NR_semtimedop:
+		return IN_SEMAPHORE;
 	case __NR_wait4:
 	case __NR_waitid:
 		return IN_CHILD_WAIT;
@@ -123,8 +126,6 @@ static __always_inline enum call_class class_of_call(const uint64_t *registers)
 	case __NR_io_pgetevents:
 	case __NR_io_uring_enter:
 	case __NR_futex_waitv:
-	case __NR_semop:
-	case __NR_semtimedop:
 	case __NR_msgrcv:
 	case __NR_mq_timedreceive:
 	case __NR_clone:

@@ -338,6 +338,26 @@ static __always_inline void search_call_on_descriptor(struct object_search *sear
 		record->use = USE_CONNECT;
 }
 
+/* One that is to be given back if its taker dies, by SEM_UNDO, is a lock. Others may be signals. */
+static __always_inline void describe_semaphore(struct object_search *search, uint32_t id)
+{
+	const struct task_struct *task = (const void *)search->task;
+
+	if (!bpf_core_field_exists(task->sysvsem))
+		return;
+
+	const char *undos = (const void *)BPF_CORE_READ(task, sysvsem.undo_list);
+	const struct list_head *head =
+		(const void *)(undos + bpf_core_field_offset(struct sem_undo_list, list_proc));
+
+	if (!undos || BPF_CORE_READ(head, next) == head)
+		return;
+	search->record.type = OBJECT_SEMAPHORE;
+	search->record.use = USE_LOCK;
+	search->record.inode = id;
+	search->record.has_ended_wait = true;
+}
+
 /* `descriptor` is the call's first argument, whatever that is; or one side of a transfer. */
 VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor, uint32_t items)
 {
@@ -351,6 +371,9 @@ VERIFIED_ONCE int search_call(struct object_search *search, uint32_t descriptor,
 	case IN_SLEEP:
 	case IN_CHILD_WAIT:
 	case IN_UNTRACED_CALL:
+		break;
+	case IN_SEMAPHORE:
+		describe_semaphore(search, descriptor);
 		break;
 	case IN_EPOLL:
 		search_epoll(search, file_at(task, descriptor),

@@ -17,6 +17,7 @@ enum object_type {
 	OBJECT_UNIX,
 	OBJECT_CHARACTER_DEVICE,
 	OBJECT_ANONYMOUS_MEMORY,
+	OBJECT_SEMAPHORE, /* of System V, and used as a lock. `inode` is its id */
 	OBJECT_TYPES,
 };
 
@@ -57,6 +58,7 @@ enum call_class {
 	IN_EPOLL,
 	IN_SLEEP,
 	IN_FUTEX,
+	IN_SEMAPHORE,
 	IN_CHILD_WAIT,
 	IN_FAULT,	  /* no call, but an exception */
 	IN_UNTRACED_CALL, /* it is on no path, and has no object that can be found */

@@ -12,6 +12,28 @@ bool waits_in_kernel_function(const struct stack *stack, const char *name)
 	return false;
 }
 
+bool waits_for_thaw(const struct key *wait)
+{
+	static const char *const writers[] = {
+		"vfs_write",	 "mnt_want_write",  "sb_start_",	   "__sb_start_",
+		"vfs_fallocate", "do_ftruncate",    "vfs_copy_file_range", "do_splice",
+		"do_writev",	 "do_page_mkwrite", "aio_write",	   "io_write"
+	};
+	const struct stack *stack = stack_resolved(wait->stack);
+
+	if (!waits_in_kernel_function(stack, "percpu_rwsem_wait") &&
+	    !waits_in_kernel_function(stack, "__percpu_down_read"))
+		return false;
+	/* A write to a cgroup's file may wait for a lock of the same type. */
+	if (waits_in_kernel_function(stack, "kernfs_") || waits_in_kernel_function(stack, "proc_"))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(writers); i++) {
+		if (waits_in_kernel_function(stack, writers[i]))
+			return true;
+	}
+	return false;
+}
+
 /* EDGE_KINDS if the object does not tell. */
 static enum edge_kind kind_of_object(const struct wait_object *object, bool is_io)
 {
@@ -83,6 +105,8 @@ enum edge_kind edge_kind_of_wait(const struct graph *graph, const struct key *wa
 		return EDGE_STOPPED;
 	if ((kind == EDGE_FILE_SYSTEM && !cause.is_idle) || kind == EDGE_FILE_LOCK)
 		return kind;
+	if (wait->kind == STATE_UNINTERRUPTIBLE && waits_for_thaw(wait))
+		return EDGE_FILE_SYSTEM;
 	if (is_in_lock_view(graph, wait, cause))
 		return EDGE_KNOWN_LOCK;
 	/* A rule may know that a poll is a wait for a lock, whatever is in its set. */
@@ -103,6 +127,7 @@ enum edge_kind edge_kind_of_activity(enum activity activity, const struct wait_o
 	case ACTIVITY_READY:
 		return EDGE_CPU;
 	case ACTIVITY_STOPPED:
+	case ACTIVITY_FROZEN:
 		return EDGE_STOPPED;
 	case ACTIVITY_DISK:
 		return EDGE_DISK;

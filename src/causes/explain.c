@@ -69,6 +69,12 @@ void require_share(struct explanation *explanation, double least_share)
 		explanation->finding->least_share = least_share;
 }
 
+void dismiss(struct finding *finding)
+{
+	finding->evidence = EVIDENCE_NONE;
+	finding->least_share = NEVER;
+}
+
 void note_evidence(struct explanation *explanation, enum evidence evidence)
 {
 	explanation->finding->evidence = MAX(explanation->finding->evidence, evidence);
@@ -115,7 +121,10 @@ void blame_stop(struct explanation *explanation, const struct edge *edge)
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	if (waits_in_kernel_function(stack, "ptrace_stop"))
 		finding_set(advice, "Detach the TracerPid in /proc/%" PRIu32 "/status", who->pid);
-	else if (waits_in_kernel_function(stack, "do_signal_stop"))
+	else if (edge->node->was_frozen)
+		finding_set(advice, "Thaw its cgroup, which /proc/%" PRIu32 "/cgroup names",
+			    who->pid);
+	else if (edge->node->is_outside || waits_in_kernel_function(stack, "do_signal_stop"))
 		finding_set(advice, "Continue it: kill -CONT %" PRIu32, who->pid);
 	else
 		finding_set(advice, "Continue it with kill -CONT %" PRIu32 ", or thaw its cgroup",

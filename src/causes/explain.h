@@ -13,6 +13,7 @@
 #include "causes/other_ends.h"
 
 #define CHAIN_LIMIT 6
+#define NEVER 2.0 /* as a least share */
 
 struct explanation {
 	const struct graph *graph;
@@ -54,6 +55,8 @@ void keep_blame(struct explanation *explanation, enum finding_kind kind, const c
 void blame_stop(struct explanation *explanation, const struct edge *edge);
 /* Sets the finding's `least_share`, if this is the victims' own wait. */
 void require_share(struct explanation *explanation, double least_share);
+/* For a wait that turns out to be idleness. */
+void dismiss(struct finding *finding);
 void note_evidence(struct explanation *explanation, enum evidence evidence);
 /* The usual length of the edge's waits if most of its time is in slow ones; otherwise 0. */
 uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);

@@ -1,6 +1,7 @@
 /* Explains a wait for a file system that is frozen, or that a server has to answer for. */
 #include <inttypes.h>
 
+#include "causes/edge_kinds.h"
 #include "causes/explain.h"
 
 #define LEAST_SHARE 0.3
@@ -57,7 +58,7 @@ void explain_file_system(struct explanation *explanation, const struct edge *edg
 	buffer_printf(explanation->text, "for %s", object ? object->name : "a file");
 	say_place(explanation, edge);
 	blame(explanation, FINDING_FILE_SYSTEM, mount, mount);
-	if (object && (object->flags & OBJECT_IS_FROZEN))
+	if ((object && (object->flags & OBJECT_IS_FROZEN)) || waits_for_thaw(&edge->heaviest))
 		explain_frozen(explanation, mount);
 	else
 		explain_server(explanation, edge, mount);

@@ -179,6 +179,7 @@ static void add_activity(struct graph *graph, const struct fact *fact, uint64_t 
 
 	node->is_outside = true;
 	node->life_ns = life_ns;
+	node->was_frozen |= fact->detail == ACTIVITY_FROZEN;
 	memcpy(key.comm, node->thread.comm, COMM_SIZE);
 	memcpy(key.process, node->thread.process, COMM_SIZE);
 	if (fact->detail == ACTIVITY_RUNNING)

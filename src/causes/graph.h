@@ -65,6 +65,7 @@ struct edge {
 struct node {
 	struct party thread;
 	bool is_outside, is_kernel_thread;
+	bool was_frozen; /* known only of an outsider. The others have stacks */
 	uint64_t life_ns, running_ns, interrupted_ns;
 	struct edge *edges;
 	struct node *next_in_process;

@@ -41,23 +41,56 @@ static void judge(struct explanation *explanation, const struct edge *edge)
 		note_evidence(explanation, EVIDENCE_SLOW);
 }
 
+/* The idle workers of a server that forks may queue for the right to await the next client. */
+static bool is_accept_mutex(const struct graph *graph, const struct edge *wait,
+			    const struct party *holder)
+{
+	const char *server = wait->node->thread.process;
+	uint64_t accepting_ns = 0;
+
+	if ((holder->pid && strcmp(holder->process, server) != 0) ||
+	    wait->heaviest.object->use != USE_LOCK)
+		return false;
+	map_for_each(const struct edge, edge, &graph->edges) {
+		if (edge->kind == EDGE_CLIENT && !edge->node->next_in_process &&
+		    graph_process(graph, edge->node->thread.pid) == edge->node &&
+		    !strcmp(edge->node->thread.process, server))
+			accepting_ns += edge->total_ns;
+	}
+
+	double acceptors = ratio(accepting_ns, window_length_ns(graph->asked->window));
+
+	return acceptors > 0.5 && acceptors < 1.1;
+}
+
 void explain_file_lock(struct explanation *explanation, const struct edge *edge)
 {
 	const struct wait_object *object = edge->heaviest.object;
-	struct awaited_process holder = find_peer(explanation->graph, edge);
+	struct awaited_process holder = find_holder(explanation->graph, edge);
 	struct finding *finding = explanation->finding;
 
 	judge(explanation, edge);
-	buffer_printf(explanation->text, "%s %s",
-		      object->use == USE_LOCK_RETRY ? "to retry the lock of" : "for the lock of",
-		      object->name);
-	say_place(explanation, edge);
 	blame(explanation, FINDING_LOCK, object->name, NULL);
-	finding_add_hop(finding, object->name, 0, "%s",
-			object->use == USE_LOCK_RETRY
-				? "each sleep came just after its lock was refused"
-				: "the wait is in flock() or fcntl()");
 	finding_set(&finding->advice, "Find its holder: lslocks");
+	if (object->type == OBJECT_SEMAPHORE) {
+		buffer_printf(explanation->text, "for System V %s", object->name);
+		finding_add_hop(finding, object->name, 0,
+				"it is taken with SEM_UNDO, as a lock is");
+		finding_set(&finding->advice, "Find who last took it: ipcs -s -i %s",
+			    object->name + strcspn(object->name, "0123456789"));
+	} else if (object->use == USE_LOCK_RETRY) {
+		buffer_printf(explanation->text, "to retry the lock of %s", object->name);
+		finding_add_hop(finding, object->name, 0,
+				"each sleep came just after its lock was refused");
+	} else {
+		buffer_printf(explanation->text, "for the lock of %s", object->name);
+		finding_add_hop(finding, object->name, 0, "the wait is in flock() or fcntl()");
+	}
+	say_place(explanation, edge);
+	if (explanation->group && is_accept_mutex(explanation->graph, edge, &holder.who)) {
+		dismiss(finding);
+		return;
+	}
 	if (!holder.who.pid)
 		return;
 	buffer_puts(explanation->text, ", held by ");

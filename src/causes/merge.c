@@ -11,7 +11,7 @@
 #define LEAST_SHARE_WITH_CULPRIT 0.08
 #define LEAST_SHARE_IF_SLOW 0.2
 /* Of the time that is not idle. With less, the victims' time goes mostly elsewhere. */
-#define LEAST_BUSY_SHARE 0.2
+#define LEAST_BUSY_SHARE 0.125
 #define NAMES_LISTED 3
 
 typedef VECTOR(struct finding *) symptom_list;

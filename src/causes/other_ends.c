@@ -50,6 +50,18 @@ void other_ends_index(struct graph *graph)
 	map_clear(&processes);
 }
 
+/* A waker comes with only its thread's name. */
+static struct party name_process(const struct graph *graph, struct party who)
+{
+	const struct node *known = graph_process(graph, who.pid);
+
+	if (known)
+		memcpy(who.process, known->thread.process, COMM_SIZE);
+	else if (!who.process[0])
+		memcpy(who.process, who.comm, COMM_SIZE);
+	return who;
+}
+
 struct awaited_process find_peer(const struct graph *graph, const struct edge *edge)
 {
 	const struct party *waiter = &edge->node->thread;
@@ -60,18 +72,50 @@ struct awaited_process find_peer(const struct graph *graph, const struct edge *e
 	if (!end)
 		return (struct awaited_process){ 0 };
 
-	const struct node *known = graph_process(graph, end->who.pid);
-	struct awaited_process peer = { .who = end->who,
+	struct awaited_process peer = { .who = name_process(graph, end->who),
 					.share = ratio(edge->total_ns,
 						       graph_life_ns(graph, waiter->tid)) *
 						 ratio(end->process_ns, end->total_ns) };
 
 	if (end->thread_ns < end->process_ns / MAIN_THREAD_DIVISOR)
 		peer.who.tid = 0;
-	/* A waker comes with only its thread's name. */
-	if (known)
-		memcpy(peer.who.process, known->thread.process, COMM_SIZE);
-	else if (!peer.who.process[0])
-		memcpy(peer.who.process, peer.who.comm, COMM_SIZE);
 	return peer;
+}
+
+static bool awaits(const struct graph *graph, uint32_t pid, uint64_t object, uint64_t least_ns)
+{
+	struct end_key key = { .object = object, .pid = pid };
+	const struct end *end = map_find(&graph->other_ends, &key, sizeof(key));
+
+	return end && end->total_ns >= least_ns;
+}
+
+struct awaited_process find_holder(const struct graph *graph, const struct edge *edge)
+{
+	uint64_t lock = wait_object_identity(edge->heaviest.object);
+	uint64_t least_ns = edge->total_ns / 2, longest_ns = 0;
+	struct awaited_process holder = find_peer(graph, edge);
+	struct map by_pid = { 0 };
+
+	if (!awaits(graph, holder.who.pid, lock, least_ns))
+		return holder;
+	for_each_fact(sums, graph, FACT_PEER)
+	{
+		const struct party *who = &fact_of(sums)->other;
+
+		if (wait_object_identity(fact_of(sums)->object) != lock ||
+		    awaits(graph, who->pid, lock, least_ns))
+			continue;
+
+		uint64_t *total_ns =
+			map_obtain(&by_pid, &who->pid, sizeof(who->pid), sizeof(*total_ns), NULL);
+
+		*total_ns += sums->covered_ns;
+		if (*total_ns >= MAX(least_ns, longest_ns)) {
+			longest_ns = *total_ns;
+			holder.who = name_process(graph, *who);
+		}
+	}
+	map_clear(&by_pid);
+	return holder;
 }

@@ -8,9 +8,9 @@
 /* Below these, a wait for a peer that is well is just the program's way of working. */
 #define LEAST_SHARE_FOR_REPLIES 0.6
 #define LEAST_SHARE_FOR_ROOM 0.4
-#define NEVER 2.0
 /* An event loop loses nothing by waiting, and most often has some reply outstanding. */
 #define SLOW_IN_LOOP_NS (50 * NS_PER_MS)
+#define LONG_POLL_NS NS_PER_SECOND
 
 /* Their clients ask for the next job or change, and wait until there is one. */
 static const char *const brokers[] = {
@@ -125,10 +125,8 @@ static bool has_broker_port(const struct wait_object *object)
 /* A server that has nothing to say is not slow. */
 static void dismiss_as_long_poll(struct finding *finding)
 {
-	if (finding->evidence == EVIDENCE_CULPRIT)
-		return;
-	finding->evidence = EVIDENCE_NONE;
-	finding->least_share = NEVER;
+	if (finding->evidence != EVIDENCE_CULPRIT)
+		dismiss(finding);
 }
 
 static void judge_own_waits(struct explanation *explanation, const struct edge *edge,
@@ -228,6 +226,10 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 	if (is_first && !slow_ns && object->use == USE_REPLY && finding->evidence == EVIDENCE_NONE)
 		finding_set(&finding->advice,
 			    "Each reply is quick, so send fewer requests, or batch them");
+	if (is_first && slow_ns >= LONG_POLL_NS && !is_at_work && object->use == USE_REPLY)
+		finding_set(&finding->advice,
+			    "Long polls are slow by design. Otherwise run pxtop -p %" PRIu32,
+			    peer.who.pid);
 	/* A unix socket does not tell whether anything was asked. */
 	if (is_first && !is_at_work && object->use == USE_REPLY &&
 	    (is_broker(&peer.who) || (object->type == OBJECT_UNIX && is_one)))

@@ -112,9 +112,11 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 			who->comm, who->tid);
 	advise_following(explanation, edge->node);
 	if (edge->kind == EDGE_STOPPED) {
-		buffer_puts(explanation->text, ", which is stopped");
+		const char *state = edge->node->was_frozen ? "frozen" : "stopped";
+
+		buffer_printf(explanation->text, ", which is %s", state);
 		blame_stop(explanation, edge);
-		finding_set(&finding->cause, "%s, which is stopped", finding->culprit);
+		finding_set(&finding->cause, "%s, which is %s", finding->culprit, state);
 		return;
 	}
 	if (who->pid != finding->key.pid)

@@ -83,7 +83,7 @@ static struct cause refine_by_object(struct cause cause, const struct wait_objec
 
 	if (wait_object_is_lock(object) && cause.reason != REASON_LOCK)
 		return (struct cause){ .reason = REASON_LOCK };
-	if (object->use == USE_CONNECT_RETRY)
+	if (object->use == USE_CONNECT_RETRY && cause.reason != REASON_LOCK)
 		return (struct cause){ .reason = REASON_NETWORK };
 	if (!is_transfer)
 		return cause;

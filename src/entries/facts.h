@@ -62,6 +62,7 @@ enum activity {
 	ACTIVITY_FUTEX,
 	ACTIVITY_CHILD,
 	ACTIVITY_OTHER, /* its object, if it has one, says more */
+	ACTIVITY_FROZEN,
 };
 
 enum cpus_value {

@@ -13,7 +13,7 @@ pytestmark = needs_root
 # These hardly use a CPU, and so are staged side by side.
 HANGS = [script for script in INCIDENTS if script.stem in (
     "dead_fuse_server", "exited_owner", "frozen_file_system", "old_flock", "open_transaction",
-    "small_pool", "sqlite_busy", "stopped_reader", "wrapped_job")]
+    "small_pool", "snapshots", "sqlite_busy", "stopped_reader", "wrapped_job")]
 
 
 def name_of(script):

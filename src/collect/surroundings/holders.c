@@ -33,7 +33,7 @@ static struct other_end end_of(const struct object_record *record)
 }
 
 /* A listener on the same port is the server only if the address is this machine's. */
-static bool may_await_listener(const struct object_record *record)
+bool holders_may_find_listener(const struct object_record *record)
 {
 	if (record->listener.kind != END_PORT)
 		return record->listener.kind;
@@ -46,7 +46,7 @@ void holders_want(end_list *wanted, const struct object_record *record)
 {
 	if (end_of(record).kind)
 		vector_push(wanted, end_of(record));
-	if (may_await_listener(record))
+	if (holders_may_find_listener(record))
 		vector_push(wanted, record->listener);
 }
 
@@ -93,19 +93,22 @@ static bool is_parent_of_any(const struct end_holder *holder, const candidate_li
 }
 
 /*
- * Many may have inherited a file. A lock is its taker's, or failing that their parent's. Anything
- * else is used by the children: a shell's command, or a server's workers.
+ * Many may have inherited a file. A lock is its taker's, or failing that their parent's. So is
+ * the listener of a server whose child has answered and gone. Anything else is used by the
+ * children: a shell's command, or a server's workers.
  */
 static uint32_t rank_of(const struct end_holder *holder, const candidate_list *candidates,
 			const struct object_record *record, uint32_t waiter_pid)
 {
 	bool is_lock = holder->end.kind == END_LOCK_HOLDER;
+	bool has_lost_end =
+		!record->end.kind && (record->type == OBJECT_TCP || record->type == OBJECT_UNIX);
 
 	if (is_lock && holder->initial_pid == record->lock_taker)
 		return 3;
 	if (holder->pid == waiter_pid)
 		return 0;
-	return is_parent_of_any(holder, candidates) == is_lock ? 2 : 1;
+	return is_parent_of_any(holder, candidates) == (is_lock || has_lost_end) ? 2 : 1;
 }
 
 struct party holders_choose(const holder_list *holders, const struct object_record *record,
@@ -117,7 +120,7 @@ struct party holders_choose(const holder_list *holders, const struct object_reco
 	struct party peer = { 0 };
 
 	find_candidates(holders, record, end_of(record), &candidates);
-	if (!candidates.count && may_await_listener(record))
+	if (!candidates.count && holders_may_find_listener(record))
 		find_candidates(holders, record, record->listener, &candidates);
 	vector_for_each(holder, &candidates) {
 		uint32_t rank = rank_of(*holder, &candidates, record, waiter_pid);

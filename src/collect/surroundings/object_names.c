@@ -113,6 +113,8 @@ struct wait_object *object_names_intern(struct object_names *names,
 		name_unix_socket(record, &name);
 	else if (record->type == OBJECT_ANONYMOUS_MEMORY)
 		buffer_puts(&name, "[anon]");
+	else if (record->type == OBJECT_SEMAPHORE)
+		buffer_printf(&name, "semaphore %" PRIu64, record->inode);
 	else if (record->type == OBJECT_PIPE && record->path_size <= 1)
 		buffer_printf(&name, "pipe:[%" PRIu64 "]", record->inode);
 	else

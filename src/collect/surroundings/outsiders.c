@@ -1,9 +1,13 @@
 /* Samples the threads of processes outside the target. */
 #include "collect/surroundings/outsiders.h"
 
+#include <inttypes.h>
+
+#include "base/file.h"
 #include "base/text.h"
 
 #define OUTSIDER_LIMIT 16
+#define CHILD_LIMIT 8
 /* A prime, so as not to keep step with a program's own timers. */
 #define SHORTEST_PERIOD_NS (23 * NS_PER_MS)
 #define LONGEST_PERIOD_NS NS_PER_SECOND
@@ -12,8 +16,9 @@
 
 struct outsider {
 	uint32_t pid;
+	bool forks;
 	struct bpf_link *link;
-	uint64_t awaited_ns, looked_ns;
+	uint64_t watched_ns, awaited_ns, looked_ns;
 	struct map running; /* from a tid to its running time at the last look */
 };
 
@@ -24,7 +29,23 @@ struct look {
 	uint64_t elapsed_ns; /* since the last one at this process */
 };
 
-void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid)
+size_t youngest_children(uint32_t pid, uint32_t *children, size_t limit)
+{
+	scoped_buffer struct buffer list = { 0 };
+	size_t count = 0;
+
+	read_file(&list, "/proc/%" PRIu32 "/task/%" PRIu32 "/children", pid, pid);
+	for (char *rest = list.bytes; rest && *rest;) {
+		uint32_t child = (uint32_t)strtoul(rest, &rest, 10);
+
+		if (!child)
+			break;
+		children[count++ % limit] = child;
+	}
+	return MIN(count, limit);
+}
+
+void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid, bool forks)
 {
 	struct outsider *outsider = map_find(&outsiders->processes, &pid, sizeof(pid));
 
@@ -37,10 +58,11 @@ void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_
 			return;
 		outsider = map_obtain(&outsiders->processes, &pid, sizeof(pid), sizeof(*outsider),
 				      NULL);
-		*outsider = (struct outsider){ .pid = pid, .link = link };
+		*outsider = (struct outsider){ .pid = pid, .link = link, .watched_ns = now_ns() };
 		outsiders->period_ns = SHORTEST_PERIOD_NS;
 		outsiders->due_ns = now_ns();
 	}
+	outsider->forks |= forks;
 	outsider->awaited_ns = now_ns();
 }
 
@@ -63,7 +85,7 @@ static enum activity activity_of(const struct task_state *thread)
 	if (thread->state == STATE_PREEMPTED)
 		return ACTIVITY_READY;
 	if (thread->state == STATE_STOPPED)
-		return ACTIVITY_STOPPED;
+		return thread->is_frozen ? ACTIVITY_FROZEN : ACTIVITY_STOPPED;
 	if (thread->state == STATE_UNINTERRUPTIBLE)
 		return thread->awaits_io || thread->object.use == USE_SYNC
 			       ? ACTIVITY_DISK
@@ -147,7 +169,7 @@ static bool add_process(struct outsider *outsider, const struct look *look,
 		copy_name(fact.subject.process, thread->process, COMM_SIZE);
 		is_active |= ran_ns || thread->state == STATE_PREEMPTED;
 		if (look->elapsed_ns)
-			add_thread(look, thread, ran_ns);
+			add_thread(look, thread, before ? ran_ns : MIN(ran_ns, look->elapsed_ns));
 	}
 	if (look->elapsed_ns && running.count)
 		tick_add_fact(look->scene->tick, &fact,
@@ -155,6 +177,33 @@ static bool add_process(struct outsider *outsider, const struct look *look,
 	map_clear(&outsider->running);
 	outsider->running = running;
 	return is_active;
+}
+
+/* Older children are programs of their own, and so are those that are watched themselves. */
+static void look_at_children(const struct outsiders *outsiders, const struct outsider *parent,
+			     struct probes *probes, state_list *threads)
+{
+	uint32_t children[CHILD_LIMIT];
+
+	for (size_t count = youngest_children(parent->pid, children, CHILD_LIMIT); count--;) {
+		uint32_t child = children[count];
+		size_t first = threads->count;
+
+		if (map_find(&outsiders->processes, &child, sizeof(child)))
+			continue;
+
+		struct bpf_link *link = probes_open_process(probes, child);
+
+		if (link)
+			probes_look(link, threads);
+		bpf_link__destroy(link);
+		for (size_t i = first; i < threads->count; i++) {
+			struct task_state *thread = &threads->items[i];
+			bool is_new = thread->pid == child && thread->born_ns > parent->watched_ns;
+
+			thread->pid = is_new ? parent->pid : 0;
+		}
+	}
 }
 
 void outsiders_look(struct outsiders *outsiders, const struct scene *scene, struct peers *peers,
@@ -168,6 +217,8 @@ void outsiders_look(struct outsiders *outsiders, const struct scene *scene, stru
 	map_for_each(struct outsider, outsider, &outsiders->processes) {
 		threads.count = 0;
 		probes_look(outsider->link, &threads);
+		if (outsider->forks)
+			look_at_children(outsiders, outsider, scene->probes, &threads);
 		look.elapsed_ns = scene_time_since(scene, outsider->looked_ns);
 		outsider->looked_ns = scene->now_ns;
 		is_any_active |= add_process(outsider, &look, &threads);

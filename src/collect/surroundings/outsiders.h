@@ -14,8 +14,14 @@ struct outsiders {
 	uint64_t period_ns, due_ns;
 };
 
-/* It is dropped again unless this is repeated within a few seconds. */
-void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid);
+/* Gives at most `limit` children of a process's main thread, in no order. Returns how many. */
+size_t youngest_children(uint32_t pid, uint32_t *children, size_t limit);
+
+/*
+ * It is dropped again unless this is repeated within a few seconds. If it `forks` for each client,
+ * its children count as its threads.
+ */
+void outsiders_watch(struct outsiders *outsiders, struct probes *probes, uint32_t pid, bool forks);
 /* When the next look is due, or 0 if the next tick is soon enough. */
 uint64_t outsiders_due_ns(const struct outsiders *outsiders);
 /* What they wait for goes on to `peers` and `troubles`. */

@@ -20,7 +20,8 @@ struct unanswered {
 	struct wait_object *object;
 	struct object_record record;
 	bool is_open;
-	uint64_t weight_ns; /* that is yet to be added to the facts */
+	bool answerer_has_gone; /* so the search will find the listener that forked it */
+	uint64_t weight_ns;	/* that is yet to be added to the facts */
 	uint64_t searched_ns;
 	uint32_t attempts;
 };
@@ -28,6 +29,7 @@ struct unanswered {
 struct awaited_peer {
 	struct party peer;
 	uint64_t total_ns;
+	bool forks;
 };
 
 static bool has_other_end(const struct wait_object *object)
@@ -67,6 +69,7 @@ static void add_peer(struct peers *peers, const struct scene *scene, const struc
 						  sizeof(uint32_t), sizeof(*awaited), NULL);
 
 	awaited->peer = wait->peer;
+	awaited->forks |= wait->answerer_has_gone;
 	awaited->total_ns += wait->weight_ns;
 }
 
@@ -111,6 +114,11 @@ static struct party who_answered(const struct peer_wait *wait)
 	return peer;
 }
 
+static bool has_exited(const struct party *who)
+{
+	return who->pid && getpgid((pid_t)who->pid) < 0;
+}
+
 void peers_see_wait(struct peers *peers, const struct scene *scene, const struct peer_wait *wait)
 {
 	if (!has_other_end(wait->object))
@@ -123,6 +131,12 @@ void peers_see_wait(struct peers *peers, const struct scene *scene, const struct
 				   .is_open = wait->is_open,
 				   .weight_ns = wait->is_open ? 0 : wait->weight_ns };
 
+	if (holders_may_find_listener(wait->record) && has_exited(&seen.peer)) {
+		seen.peer = (struct party){ 0 };
+		seen.answerer_has_gone = true;
+		/* Another socket may have its address by now. */
+		seen.record.end = (struct other_end){ 0 };
+	}
 	if (seen.peer.pid) {
 		add_peer(peers, scene, &seen);
 		return;
@@ -138,6 +152,7 @@ void peers_see_wait(struct peers *peers, const struct scene *scene, const struct
 		return;
 	if (wait_object_identity(known->object) == wait_object_identity(seen.object)) {
 		seen.weight_ns += known->weight_ns;
+		seen.answerer_has_gone |= known->answerer_has_gone;
 		if (!memcmp(&known->record.end, &seen.record.end, sizeof(seen.record.end)) &&
 		    scene->now_ns - known->searched_ns < ANSWER_LIFE_NS) {
 			seen.peer = known->peer;
@@ -206,7 +221,7 @@ static void search(struct peers *peers, const struct scene *scene, uint64_t leas
 }
 
 void peers_review(struct peers *peers, const struct scene *scene, const struct history *history,
-		  void (*awaited)(void *context, const struct party *peer), void *context)
+		  peer_handler *awaited, void *context)
 {
 	uint64_t least_ns = scene_time_since(scene, peers->reviewed_ns) / NOTABLE_DIVISOR;
 
@@ -219,7 +234,7 @@ void peers_review(struct peers *peers, const struct scene *scene, const struct h
 			continue;
 		}
 		/* A lock or a pipe may pass to another process while the wait goes on. */
-		if (wait->is_open && wait->peer.pid && getpgid((pid_t)wait->peer.pid) < 0) {
+		if (wait->is_open && has_exited(&wait->peer)) {
 			wait->peer = (struct party){ 0 };
 			wait->attempts = 0;
 		}
@@ -231,7 +246,7 @@ void peers_review(struct peers *peers, const struct scene *scene, const struct h
 	}
 	map_for_each(const struct awaited_peer, peer, &peers->awaited) {
 		if (peer->total_ns >= least_ns)
-			awaited(context, &peer->peer);
+			awaited(context, &peer->peer, peer->forks);
 	}
 	map_clear(&peers->awaited);
 	peers->reviewed_ns = scene->now_ns;

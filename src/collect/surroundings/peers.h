@@ -26,7 +26,10 @@ struct peer_wait {
 };
 
 void peers_see_wait(struct peers *peers, const struct scene *scene, const struct peer_wait *wait);
+/* `forks` says that its children answer, and that they end too soon to be watched themselves. */
+typedef void peer_handler(void *context, const struct party *peer, bool forks);
+
 /* Searches for the unknown peers, and calls back for each that has been awaited for long. */
 void peers_review(struct peers *peers, const struct scene *scene, const struct history *history,
-		  void (*awaited)(void *context, const struct party *peer), void *context);
+		  peer_handler *awaited, void *context);
 void peers_clear(struct peers *peers);

@@ -1,12 +1,10 @@
 /* Decides when each part of this directory works. */
 #include "collect/surroundings/surroundings.h"
 
-#include <inttypes.h>
 #include <string.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/units.h"
 #include "collect/context.h"
 #include "collect/surroundings/cgroup_limits.h"
@@ -94,32 +92,21 @@ static void set_timer(struct surroundings *surroundings, uint64_t now)
 	surroundings->due_ns = due_ns;
 }
 
-/* 0 unless it has just one. */
-static uint32_t only_child_of(uint32_t pid)
-{
-	scoped_buffer struct buffer children = { 0 };
-	char *rest;
-
-	if (!read_file(&children, "/proc/%" PRIu32 "/task/%" PRIu32 "/children", pid, pid))
-		return 0;
-
-	uint32_t child = (uint32_t)strtoul(buffer_text(&children), &rest, 10);
-
-	return strtoul(rest, NULL, 10) ? 0 : child;
-}
-
 /* The peer may be only a wrapper, such as a shell, so its child is watched too. */
-static void watch_peer(void *context, const struct party *peer)
+static void watch_peer(void *context, const struct party *peer, bool forks)
 {
 	struct surroundings *surroundings = context;
 	uint32_t pid = peer->pid;
 
 	for (size_t depth = 0; pid && pid != (uint32_t)getpid() && depth < WRAPPER_LIMIT; depth++) {
-		uint32_t child = only_child_of(pid);
+		uint32_t children[2];
+		uint32_t child =
+			!forks && youngest_children(pid, children, 2) == 1 ? children[0] : 0;
 
 		if (!target_is_machine(&surroundings->ctx->target) &&
 		    !troubles_know_target(&surroundings->troubles, pid))
-			outsiders_watch(&surroundings->outsiders, &surroundings->probes, pid);
+			outsiders_watch(&surroundings->outsiders, &surroundings->probes, pid,
+					forks);
 		if (child)
 			tick_add_fact(&surroundings->aggregator->tick,
 				      &(struct fact){ .kind = FACT_CHILD,

@@ -7,7 +7,8 @@
 
 static bool awaits_file_lock(const struct key *wait)
 {
-	return wait->object && wait->object->use == USE_LOCK && wait->kind == STATE_SLEEPING;
+	return wait->object && wait->object->type != OBJECT_SEMAPHORE &&
+	       wait->object->use == USE_LOCK && wait->kind == STATE_SLEEPING;
 }
 
 /* The holder that a search found in this tick, if any. */

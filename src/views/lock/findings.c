@@ -8,6 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "causes/edge_kinds.h"
 #include "causes/symptoms.h"
 #include "entries/cause.h"
 #include "views/list.h"
@@ -35,10 +36,12 @@ static struct group_key group_key_of(const struct key *wait)
 	return (struct group_key){ .identity = wait->address };
 }
 
-/* The wait graph tells more of a file's lock, but is made from the offcpu view. */
+/* The wait graph tells more of a file's lock and of a freeze, but is made from the offcpu view. */
 static bool is_left_to_graph(const struct survey *survey, const struct key *wait)
 {
-	return wait->kind == LOCK_FILE && dataset_view_runs(survey->asked->dataset, &offcpu_view);
+	return (wait->kind == LOCK_FILE ||
+		(wait->kind == (LOCK_PERCPU | LOCK_READ) && waits_for_thaw(wait))) &&
+	       dataset_view_runs(survey->asked->dataset, &offcpu_view);
 }
 
 /* The key has been through lock_interpret(), so a futex that is no lock is known as such. */

@@ -91,8 +91,10 @@ def first_finding(code, **options):
                        **options)["findings"][0]
 
 
-def test_a_loop_that_cannot_connect_is_not_idle_but_one_that_can_is():
-    snapshot = snapshot_of("threads", "--duration", 1, "--", *python("""
+@pytest.mark.parametrize("pause", ["time.sleep", "select.epoll().poll", "threading.Event().wait"])
+def test_a_loop_that_cannot_connect_is_not_idle_but_one_that_can_is(pause):
+    snapshot = snapshot_of("threads", "--duration", 1, "--", *python(f"""
+        import select, threading
         deaf = socket.socket()
         deaf.bind(("127.0.0.1", 0))
         listener = socket.create_server(("127.0.0.1", 0))
@@ -100,7 +102,7 @@ def test_a_loop_that_cannot_connect_is_not_idle_but_one_that_can_is():
         while True:
             with socket.socket() as client:
                 client.connect_ex(server.getsockname())
-            time.sleep(0.05)"""), prefix=OWN_NAMESPACE)
+            {pause}(0.05)"""), prefix=OWN_NAMESPACE)
     (finding,) = snapshot["findings"]
     assert finding["victim_count"] == 1 and finding["share_percent"] > 80
     assert "to retry connecting to 127.0.0.1:" in finding["text"]
@@ -130,6 +132,32 @@ def test_an_event_loop_waits_for_a_slow_reader(ends, trigger):
                 while os.write(writer, bytes(4096)):
                     pass""")
     assert re.search(r"to write via \S+ to python\S* \(pid \d+\), which sleeps", finding["text"])
+
+
+def test_a_semaphore_s_holder_is_the_one_that_is_not_in_its_queue():
+    finding = snapshot_of("threads", "--duration", 1.5, "--", "unshare", "--ipc", *python("""
+        import ctypes, struct
+        libc, SEM_UNDO = ctypes.CDLL(None), 0x1000
+        semaphore = libc.semget(0, 1, 0o600)
+        libc.semop(semaphore, struct.pack("Hhh", 0, 1, 0), 1)
+        is_worker = not all(os.fork() for _ in range(3))
+        libc.prctl(15, b"worker" if is_worker else b"reindex")
+        while True:
+            libc.semop(semaphore, struct.pack("Hhh", 0, -1, SEM_UNDO), 1)
+            time.sleep(0 if is_worker else 0.15)
+            libc.semop(semaphore, struct.pack("Hhh", 0, 1, SEM_UNDO), 1)
+            time.sleep(0.005 if is_worker else 0.05)"""), prefix=OWN_NAMESPACE)["findings"][0]
+    assert re.match("3 threads of worker .* for System V semaphore 0.*, held by reindex",
+                    finding["text"])
+
+
+def test_workers_that_queue_for_the_right_to_accept_are_idle(tmp_path):
+    snapshot = snapshot_of("threads", "--duration", 1.2, "--", *python("""
+        listener = socket.create_server(("127.0.0.1", 0))
+        os.fork(), os.fork()
+        fcntl.flock(os.open("accept.lock", os.O_CREAT), fcntl.LOCK_EX)
+        listener.accept()"""), cwd=tmp_path, prefix=OWN_NAMESPACE)
+    assert len(snapshot["views"]["threads"]["rows"]) == 4 and not snapshot["findings"]
 
 
 def test_of_two_holders_of_ranges_it_is_the_one_in_the_way(tmp_path):
