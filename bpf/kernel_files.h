@@ -23,6 +23,7 @@
 #define TCP_SYN_SENT 2
 #define TCP_LISTEN 10
 #define SOCK_BINDPORT_LOCK 0x8
+#define SOCK_NOSPACE (1 << 2)
 
 #define POLL_INLINE_ENTRIES 9
 
@@ -144,6 +145,7 @@ struct epitem {
 };
 
 struct socket {
+	unsigned long flags;
 	struct sock *sk;
 };
 

@@ -45,7 +45,7 @@ static __always_inline void send_object(const struct wait_record *wait, struct t
 	/* A wait that is still open may turn out to be long. */
 	find_object(search, task, wait->end_ns - wait->start_ns + (is_open ? LONG_WAIT_NS : 0),
 		    is_open ? ITEMS_IN_ITERATOR : ITEMS_IN_HOOK);
-	find_what_is_retried(search, storage, wait->start_ns);
+	find_what_is_retried(search, storage, wait);
 	send_record(&search->record, wait, storage);
 	if (search->record.call != IN_TRANSFER)
 		return;

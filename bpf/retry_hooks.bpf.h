@@ -20,8 +20,9 @@ static __always_inline bool follows_failure_to_connect(const struct task_storage
  */
 static __always_inline void find_what_is_retried(struct object_search *search,
 						 const struct task_storage *storage,
-						 uint64_t start_ns)
+						 const struct wait_record *wait)
 {
+	uint64_t start_ns = wait->start_ns;
 	const struct refused_lock *lock = &storage->refused_lock;
 	const struct connection_attempt *connection = &storage->connection;
 	struct object_record *record = &search->record;
@@ -30,14 +31,18 @@ static __always_inline void find_what_is_retried(struct object_search *search,
 	bool idles = record->call == IN_FUTEX ||
 		     ((record->flags & OBJECT_IN_EVENT_LOOP) &&
 		      (record->type == OBJECT_NONE || record->use == USE_REQUEST));
+	bool was_given_work = wait->kind != RECORD_STACK &&
+			      (record->has_ended_wait || wait->waker.context == CONTEXT_TASK);
 
 	if (sleeps && start_ns - lock->time_ns <= RETRY_WITHIN_NS) {
 		record->use = USE_LOCK_RETRY;
 		search->wanted_bytes = lock->bytes;
 		describe_path(record, lock->mount, lock->dentry);
 		find_lock_holder(search, lock->dentry, lock->file);
-	} else if ((sleeps || idles) && follows_failure_to_connect(storage, start_ns)) {
+	} else if ((sleeps || (idles && !was_given_work)) &&
+		   follows_failure_to_connect(storage, start_ns)) {
 		begin_record(search, IN_SLEEP);
+		record->flags = sleeps ? 0 : OBJECT_IN_EVENT_LOOP;
 		record->type = OBJECT_TCP;
 		record->use = USE_CONNECT_RETRY;
 		record->remote = connection->server;
@@ -107,8 +112,8 @@ int BPF_PROG(on_socket_destroyed, struct sock *socket)
 	if (!storage || storage->connection.socket != (uint64_t)socket)
 		return 0;
 	storage->connection.socket = 0;
-	/* Its SYN would count as one byte. */
-	if (!BPF_CORE_READ((const struct tcp_sock *)socket, bytes_acked))
+	/* Its SYN would count as one byte. An accepted socket may have a freed one's address. */
+	if (!BPF_CORE_READ((const struct tcp_sock *)socket, bytes_acked) && !serves_tcp(socket))
 		storage->connection.failed_ns = bpf_ktime_get_ns();
 	return 0;
 }

@@ -132,13 +132,18 @@ VERIFIED_ONCE int is_backed_up(uint64_t address)
 	       slots_in_pipe(file) >= BPF_CORE_READ(pipe, max_usage);
 }
 
-static __always_inline bool has_input(const struct file *file)
+/*
+ * Of a file that is ready, and that its reader may have emptied already. A pipe wakes its writers
+ * only if it was full. A unix socket wakes them at any read, but remembers having been full.
+ */
+static __always_inline bool was_full(const struct file *file)
 {
-	const struct sock *socket = socket_of(file);
+	const struct socket *socket = BPF_CORE_READ(file, private_data);
 
-	if (file_format(file) == S_IFSOCK)
-		return BPF_CORE_READ(socket, sk_receive_queue.qlen);
-	return BPF_CORE_READ(file, f_mode) & FMODE_READ;
+	if (file_format(file) != S_IFSOCK)
+		return !(BPF_CORE_READ(file, f_mode) & FMODE_READ);
+	return (BPF_CORE_READ(socket, flags) & SOCK_NOSPACE) &&
+	       !BPF_CORE_READ(socket, sk, sk_receive_queue.qlen);
 }
 
 /* An edge-triggered loop, such as Go's, always asks for room, whether it lacks any or not. */
@@ -151,7 +156,7 @@ VERIFIED_ONCE int consider_item(struct object_search *search, uint64_t address, 
 	if (!(events & POLLOUT) || !(BPF_CORE_READ(file, f_mode) & FMODE_WRITE))
 		return consider_file(search, (uint64_t)file, wanting);
 	if (!(events & EPOLLET) || is_backed_up((uint64_t)file) ||
-	    ((wanting & WANTED_HAS_COME) && !has_input(file)))
+	    ((wanting & WANTED_HAS_COME) && was_full(file)))
 		wanting |= WANTS_ROOM;
 	return consider_file(search, (uint64_t)file, wanting);
 }

@@ -169,6 +169,8 @@ static void explain_pause(struct explanation *explanation, const struct edge *ed
 	buffer_puts(explanation->text, ", between a request and its reply");
 	blame_process(explanation, explanation->group ? FINDING_LOOP : FINDING_PEER,
 		      &edge->node->thread);
+	if (!explanation->group)
+		finding_set(&explanation->finding->cause, "its own sleeps within requests");
 	require_share(explanation, LEAST_SHARE_OF_PAUSE);
 	finding_set(&explanation->finding->advice,
 		    "Take the sleep out of the handling of requests");

@@ -7,14 +7,23 @@
 #define LEAST_SHARE 0.3
 #define DEAD_NS NS_PER_SECOND
 
-static void explain_frozen(struct explanation *explanation, const char *mount)
+static void explain_frozen(struct explanation *explanation, const struct wait_object *object,
+			   const char *mount)
 {
+	bool knows_mount = object && object->mount[0];
+	struct finding *finding = explanation->finding;
+
 	buffer_printf(explanation->text, ", because %s is frozen", mount);
-	finding_set(&explanation->finding->cause, "a frozen file system: %s", mount);
+	finding_set(&finding->cause, "a frozen file system%s%s", knows_mount ? ": " : "",
+		    knows_mount ? mount : "");
 	note_evidence(explanation, EVIDENCE_CULPRIT);
-	finding_add_hop(explanation->finding, mount, 0,
+	finding_add_hop(finding, mount, 0,
 			"its superblock is frozen, as by fsfreeze or a snapshot");
-	finding_set(&explanation->finding->advice, "Thaw it: fsfreeze --unfreeze %s", mount);
+	if (knows_mount && (object->flags & OBJECT_IS_FROZEN))
+		finding_set(&finding->advice, "Thaw it: fsfreeze --unfreeze %s", mount);
+	else
+		finding_set(&finding->advice,
+			    "Freeze it less often. The lock view's pcpu-sem row names who does");
 }
 
 static void explain_server(struct explanation *explanation, const struct edge *edge,
@@ -59,7 +68,7 @@ void explain_file_system(struct explanation *explanation, const struct edge *edg
 	say_place(explanation, edge);
 	blame(explanation, FINDING_FILE_SYSTEM, mount, mount);
 	if ((object && (object->flags & OBJECT_IS_FROZEN)) || waits_for_thaw(&edge->heaviest))
-		explain_frozen(explanation, mount);
+		explain_frozen(explanation, object, mount);
 	else
 		explain_server(explanation, edge, mount);
 }

@@ -20,6 +20,7 @@
 
 /* A wait that is shorter is routine for a disk or a server. */
 #define SLOW_NS (20 * NS_PER_MS)
+#define LEAST_ATTEMPTS 3 /* that make a loop of retries */
 
 enum edge_kind {
 	EDGE_CPU,

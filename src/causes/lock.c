@@ -41,15 +41,33 @@ static void judge(struct explanation *explanation, const struct edge *edge)
 		note_evidence(explanation, EVIDENCE_SLOW);
 }
 
+/* Of the time in which it is not in the lock's queue. */
+static bool mostly_awaits_clients(const struct node *node)
+{
+	uint64_t client_ns = 0, queued_ns = 0;
+
+	for_each_edge(edge, node)
+	{
+		client_ns += edge->kind == EDGE_CLIENT ? edge->total_ns : 0;
+		queued_ns += edge->kind == EDGE_FILE_LOCK ? edge->total_ns : 0;
+	}
+	return 2 * client_ns + queued_ns > node->life_ns;
+}
+
 /* The idle workers of a server that forks may queue for the right to await the next client. */
 static bool is_accept_mutex(const struct graph *graph, const struct edge *wait,
 			    const struct party *holder)
 {
 	const char *server = wait->node->thread.process;
+	const struct node *known = graph_thread(graph, holder->tid ? holder->tid : holder->pid);
 	uint64_t accepting_ns = 0;
 
-	if ((holder->pid && strcmp(holder->process, server) != 0) ||
-	    wait->heaviest.object->use != USE_LOCK)
+	if (wait->heaviest.object->use != USE_LOCK)
+		return false;
+	if (holder->pid)
+		return known && !strcmp(holder->process, server) && mostly_awaits_clients(known);
+	/* A semaphore that is never released has no known holder. But just one process accepts. */
+	if (wait->heaviest.object->type != OBJECT_SEMAPHORE)
 		return false;
 	map_for_each(const struct edge, edge, &graph->edges) {
 		if (edge->kind == EDGE_CLIENT && !edge->node->next_in_process &&

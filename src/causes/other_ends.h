@@ -12,7 +12,7 @@ struct awaited_process {
 /* Fills in graph->other_ends from its facts. */
 void other_ends_index(struct graph *graph);
 /* Its pid is 0 if that is unknown. */
+struct awaited_process find_peer(const struct graph *graph, const struct edge *edge);
 /* In a queue for a lock, each waiter is woken by the one before. This prefers one that is in none.
  */
 struct awaited_process find_holder(const struct graph *graph, const struct edge *edge);
-struct awaited_process find_peer(const struct graph *graph, const struct edge *edge);

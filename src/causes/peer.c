@@ -176,6 +176,10 @@ static void explain_refusals(struct explanation *explanation, const struct edge 
 			"each sleep came just after a connect() had failed");
 	finding_set(&finding->advice, "Start the server at %s, or correct that address",
 		    address_of(object));
+	/* After one failure, a loop or a pool's worker may just have nothing to do. */
+	if (explanation->group && (object->flags & OBJECT_IN_EVENT_LOOP) &&
+	    edge->count < LEAST_ATTEMPTS)
+		dismiss(finding);
 }
 
 void explain_peer(struct explanation *explanation, const struct edge *edge)

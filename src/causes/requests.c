@@ -10,7 +10,6 @@
 #define DEEPER_FRAMES 3
 #define TURN_PERCENT 70
 #define JUDGED_DIVISOR 8
-#define LEAST_ATTEMPTS 3
 
 static uint32_t own_depth(const struct stack *stack)
 {
@@ -101,8 +100,9 @@ static uint32_t depth_of_serving(const struct node *node)
 static bool has_word(const char *name, const char *word)
 {
 	for (const char *at = name; (at = strcasestr(at, word)); at++) {
-		if ((at == name || !isalpha((unsigned char)at[-1]) ||
-		     isupper((unsigned char)*at)) &&
+		unsigned char before = at == name ? '_' : (unsigned char)at[-1];
+
+		if ((!isalpha(before) || (islower(before) && isupper((unsigned char)*at))) &&
 		    !islower((unsigned char)at[strlen(word)]))
 			return true;
 	}
@@ -116,10 +116,14 @@ static bool is_named_as_retry(const struct stack *stack)
 					     "trylock", "spinlock", "lockfile", "acquire" };
 	const struct frame *frame = stack_application_frame(stack);
 
-	if (!frame || frame->is_library || !frame->symbol)
+	/* A thread's first function is named for its chore. */
+	if (!frame || frame->is_library || !frame->symbol || own_depth(stack) < 2)
 		return false;
+
+	const char *scope_end = strrchr(frame->symbol, ':');
+
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-		if (has_word(frame->symbol, words[i]))
+		if (has_word(scope_end ? scope_end : frame->symbol, words[i]))
 			return true;
 	}
 	return false;

@@ -123,11 +123,15 @@ static void keep_first(struct findings *findings, size_t count)
 
 static void give_verdict(struct findings *findings, const struct finding *first)
 {
+	/* A chain that has found nobody else still blames the last process in it. */
+	bool blames_victim =
+		first->culprit && first->last_victim && !strcmp(first->culprit, first->last_victim);
+	const char *culprit = blames_victim ? NULL : first->culprit;
 	/* One of its own threads says less than the lock that it holds. */
-	bool names_object = first->object &&
-			    (!first->culprit ||
-			     (first->kind == FINDING_LOCK && first->culprit_pid == first->key.pid));
-	const char *cause = names_object ? first->object : first->culprit;
+	bool names_object =
+		first->object && !first->last_victim &&
+		(!culprit || (first->kind == FINDING_LOCK && first->culprit_pid == first->key.pid));
+	const char *cause = names_object ? first->object : culprit;
 	bool is_own_fault = first->kind == FINDING_BUSY || first->kind == FINDING_DEADLOCK;
 	scoped_buffer struct buffer text = { 0 };
 

@@ -130,10 +130,16 @@ static OWN_FRAME void acquire_ledger(void)
 	sink++;
 }
 
-static OWN_FRAME void *tick_clock(void *unused)
+static OWN_FRAME void tick_clock(void)
 {
-	for (;; sink++)
-		usleep(10000);
+	usleep(10000);
+	sink++;
+}
+
+static OWN_FRAME void *lock_monitor(void *unused)
+{
+	for (;; tick_clock())
+		usleep(30000);
 	return unused;
 }
 
@@ -171,7 +177,7 @@ int main(int count, char **arguments)
 		start(parse_message, 8);
 	} else if (!strcmp(mode, "retry")) {
 		pthread_join(start(lock_and_leave, 1), NULL);
-		start(tick_clock, 1);
+		start(lock_monitor, 1);
 		acquire_ledger();
 	} else if (!strcmp(mode, "big_heap")) {
 		touch_heap();

@@ -10,5 +10,5 @@ void holders_want(end_list *wanted, const struct object_record *record);
 struct party holders_choose(const holder_list *holders, const struct object_record *record,
 			    uint32_t waiter_pid);
 /* Whether two sockets with these origins are the ends of one connection. */
-bool holders_may_find_listener(const struct object_record *record);
 bool is_one_connection(struct tcp_position one, struct tcp_position other);
+bool holders_may_find_listener(const struct object_record *record);

@@ -148,8 +148,7 @@ static void add_thread(const struct look *look, const struct task_state *thread,
 }
 
 /* Returns whether any of its threads has run, or could. */
-static bool add_process(struct outsider *outsider, const struct look *look,
-			const state_list *threads)
+static bool add_process(struct outsider *outsider, const struct look *look, state_list *threads)
 {
 	struct fact fact = { .kind = FACT_OUTSIDER, .subject.pid = outsider->pid };
 	struct map running = { 0 };
@@ -166,7 +165,14 @@ static bool add_process(struct outsider *outsider, const struct look *look,
 
 		*(uint64_t *)map_obtain(&running, &thread->tid, sizeof(uint32_t), sizeof(uint64_t),
 					NULL) = thread->running_ns;
-		copy_name(fact.subject.process, thread->process, COMM_SIZE);
+		if (!fact.subject.process[0])
+			copy_name(fact.subject.process, thread->process, COMM_SIZE);
+		/* Its children are too many to keep apart. */
+		if (outsider->forks) {
+			thread->tid = outsider->pid;
+			memcpy(thread->comm, fact.subject.process, COMM_SIZE);
+			memcpy(thread->process, fact.subject.process, COMM_SIZE);
+		}
 		is_active |= ran_ns || thread->state == STATE_PREEMPTED;
 		if (look->elapsed_ns)
 			add_thread(look, thread, before ? ran_ns : MIN(ran_ns, look->elapsed_ns));

@@ -1,9 +1,13 @@
 /* Keeps track of the waits that have another end. */
 #include "collect/surroundings/peers.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "collect/surroundings/holders.h"
 
@@ -114,9 +118,17 @@ static struct party who_answered(const struct peer_wait *wait)
 	return peer;
 }
 
+/* A zombie has, too. */
 static bool has_exited(const struct party *who)
 {
-	return who->pid && getpgid((pid_t)who->pid) < 0;
+	if (!who->pid)
+		return false;
+
+	scoped_fd int process = (int)syscall(SYS_pidfd_open, who->pid, 0);
+
+	if (process < 0)
+		return errno == ESRCH;
+	return poll(&(struct pollfd){ .fd = process, .events = POLLIN }, 1, 0) > 0;
 }
 
 void peers_see_wait(struct peers *peers, const struct scene *scene, const struct peer_wait *wait)

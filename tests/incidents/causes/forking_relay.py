@@ -1,4 +1,4 @@
-"""A relay that forks for each connection, in front of a server that is busy."""
+"""A relay that forks for each connection, and never reaps, in front of a busy server."""
 
 
 def stage(on):
@@ -12,8 +12,6 @@ def stage(on):
                     pass
                 client.send(client.recv(1))""")
     relay = on.python("relay", """
-        import signal
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         listener = socket.create_server(("127.0.0.1", 8000))
         ready()
         while True:

@@ -160,6 +160,27 @@ def test_workers_that_queue_for_the_right_to_accept_are_idle(tmp_path):
     assert len(snapshot["views"]["threads"]["rows"]) == 4 and not snapshot["findings"]
 
 
+def test_but_not_if_the_holder_is_at_work_while_another_worker_accepts(tmp_path):
+    finding = first_finding("""
+        listener = socket.create_server(("127.0.0.1", 0))
+        if os.fork():
+            listener.accept()
+        os.fork()
+        fcntl.flock(os.open("session", os.O_CREAT), fcntl.LOCK_EX)
+        time.sleep(60)""", cwd=tmp_path)
+    assert re.search("session, held by .* which sleeps", finding["text"])
+
+
+def test_one_failure_to_connect_leaves_an_event_loop_idle():
+    assert not snapshot_of("threads", "--duration", 0.6, "--", *python("""
+        import select
+        deaf = socket.socket()
+        deaf.bind(("127.0.0.1", 0))
+        with socket.socket() as client:
+            client.connect_ex(deaf.getsockname())
+        select.epoll().poll()"""), prefix=OWN_NAMESPACE)["findings"]
+
+
 def test_of_two_holders_of_ranges_it_is_the_one_in_the_way(tmp_path):
     finding = first_finding("""
         import ctypes
