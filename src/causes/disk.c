@@ -233,6 +233,8 @@ static void say_operation(struct explanation *explanation, const struct edge *ed
 	else
 		buffer_puts(text,
 			    cause.reason == REASON_PAGE_FAULT ? "for page faults" : "for the disk");
+	if (edge->kind != EDGE_RECLAIM && !(cause.rule && cause.rule->description))
+		say_other_files(explanation, edge);
 	say_place(explanation, edge);
 }
 

@@ -100,6 +100,24 @@ void say_place(struct explanation *explanation, const struct edge *edge)
 		stack_say_function(stack, frame, explanation->text);
 }
 
+void say_other_files(struct explanation *explanation, const struct edge *edge)
+{
+	const struct wait_object *file = edge->heaviest.object;
+	uint64_t file_ns = 0;
+
+	if (!explanation->group || !file || file->type != OBJECT_FILE)
+		return;
+	vector_for_each(victim, &explanation->finding->victims) {
+		const struct node *node = graph_thread(explanation->graph, victim->thread.tid);
+
+		for (const struct edge *other = node ? node->edges : NULL; other;
+		     other = other->next)
+			file_ns += other->heaviest.object == file ? other->total_ns : 0;
+	}
+	if (file_ns < explanation->group->total_ns / 2)
+		buffer_puts(explanation->text, " and other files");
+}
+
 static void explain_steal(struct explanation *explanation)
 {
 	buffer_puts(explanation->text, "for a CPU that the hypervisor had taken away");

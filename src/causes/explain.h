@@ -62,6 +62,8 @@ void note_evidence(struct explanation *explanation, enum evidence evidence);
 uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);
 /* Appends " in flush", with the program's own function, if that has a name. */
 void say_place(struct explanation *explanation, const struct edge *edge);
+/* Appends " and other files", if the victims waited in that way mostly for those. */
+void say_other_files(struct explanation *explanation, const struct edge *edge);
 /* "postgres (pid 812)" */
 void say_process(const struct party *who, struct buffer *out);
 

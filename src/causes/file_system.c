@@ -35,6 +35,7 @@ static void explain_server(struct explanation *explanation, const struct edge *e
 	bool is_dead =
 		slow_ns >= MIN(DEAD_NS, window_length_ns(explanation->graph->asked->window) / 2);
 	struct finding *finding = explanation->finding;
+	scoped_free char *last_victim = NULL;
 
 	buffer_printf(explanation->text, ", because %s %s", mount,
 		      is_dead ? "does not answer" : "waits for its server");
@@ -51,11 +52,17 @@ static void explain_server(struct explanation *explanation, const struct edge *e
 	say_process(&server.who, explanation->text);
 	blame_process(explanation, FINDING_FILE_SYSTEM, &server.who);
 	finding_set(&finding->advice, "See what it does: pxtop -p %" PRIu32, server.who.pid);
+	/* The edge is for only one of the files. */
+	if (explanation->group)
+		server.share = MAX(server.share, finding->share);
+	finding_copy(&last_victim, finding->last_victim);
 	explain_process(explanation, &server);
 	if (finding->kind == FINDING_STOPPED || finding->kind == FINDING_PEER)
 		finding->kind = FINDING_FILE_SYSTEM;
-	if (finding->culprit_pid == server.who.pid)
-		finding_set(&finding->cause, "the server of %s: %s", mount, finding->culprit);
+	if (finding->culprit_pid != server.who.pid)
+		return;
+	keep_blame(explanation, FINDING_FILE_SYSTEM, last_victim);
+	finding_set(&finding->cause, "the server of %s: %s", mount, finding->culprit);
 }
 
 void explain_file_system(struct explanation *explanation, const struct edge *edge)
@@ -65,6 +72,7 @@ void explain_file_system(struct explanation *explanation, const struct edge *edg
 
 	require_share(explanation, LEAST_SHARE);
 	buffer_printf(explanation->text, "for %s", object ? object->name : "a file");
+	say_other_files(explanation, edge);
 	say_place(explanation, edge);
 	blame(explanation, FINDING_FILE_SYSTEM, mount, mount);
 	if ((object && (object->flags & OBJECT_IS_FROZEN)) || waits_for_thaw(&edge->heaviest))

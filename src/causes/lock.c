@@ -28,8 +28,15 @@ static void explain_holder(struct explanation *explanation, const struct awaited
 	blame_process(explanation, FINDING_LOCK, &holder->who);
 	finding->root = root;
 	keep_blame(explanation, FINDING_LOCK, last_victim);
-	finding_set(&finding->advice, "Make %s (pid %" PRIu32 ") hold it for less time, or end it",
-		    holder->who.process, holder->who.pid);
+	if (holder->is_one_of_many)
+		finding_set(&finding->advice,
+			    "Several processes such as %s hold it in turn. Make each hold it for "
+			    "less time",
+			    holder->who.process);
+	else
+		finding_set(&finding->advice,
+			    "Make %s (pid %" PRIu32 ") hold it for less time, or end it",
+			    holder->who.process, holder->who.pid);
 }
 
 static void judge(struct explanation *explanation, const struct edge *edge)

@@ -12,16 +12,22 @@
 #define LEAST_SHARE_IF_SLOW 0.2
 /* Of the time that is not idle. With less, the victims' time goes mostly elsewhere. */
 #define LEAST_BUSY_SHARE 0.125
+/* A pool, or a runtime such as Go's, spreads one long wait over threads that are otherwise idle. */
+#define POOL_WINDOW_DIVISOR 4
+#define POOL_BUSY_SHARE 0.5
 #define NAMES_LISTED 3
 
 typedef VECTOR(struct finding *) symptom_list;
 
-static bool is_worth_telling(const struct finding *finding)
+static bool is_worth_telling(const struct graph *graph, const struct finding *finding)
 {
 	double least = finding->least_share;
 
 	if (finding->kind == FINDING_DEADLOCK ||
 	    (finding->kind == FINDING_LOCK && finding->evidence != EVIDENCE_NONE))
+		return true;
+	if (finding->evidence != EVIDENCE_NONE && finding->busy_share >= POOL_BUSY_SHARE &&
+	    finding->total_ns >= window_length_ns(graph->asked->window) / POOL_WINDOW_DIVISOR)
 		return true;
 	if (finding->evidence == EVIDENCE_SLOW)
 		least = MIN(least, LEAST_SHARE_IF_SLOW);
@@ -109,19 +115,19 @@ static void say_others(struct finding *lead, size_t own_victims, struct finding 
 static bool merge_symptoms(const struct graph *graph, struct finding *const *symptoms, size_t count)
 {
 	struct finding *lead = symptoms[0];
-	bool is_any_worth_it = is_worth_telling(lead);
+	bool is_any_worth_it = is_worth_telling(graph, lead);
 	size_t own_victims = lead->victims.count;
 
 	if (count == 1)
 		return is_any_worth_it;
 	for (size_t i = 1; i < count; i++) {
-		is_any_worth_it |= is_worth_telling(symptoms[i]);
+		is_any_worth_it |= is_worth_telling(graph, symptoms[i]);
 		lead->total_ns += symptoms[i]->total_ns;
 		lead->is_estimated |= symptoms[i]->is_estimated;
 	}
 	join_victims(symptoms, count);
 	symptoms_measure(graph, lead);
-	is_any_worth_it |= is_worth_telling(lead);
+	is_any_worth_it |= is_worth_telling(graph, lead);
 	say_others(lead, own_victims, symptoms, count);
 	return is_any_worth_it;
 }

@@ -77,6 +77,7 @@ struct awaited_process find_peer(const struct graph *graph, const struct edge *e
 						       graph_life_ns(graph, waiter->tid)) *
 						 ratio(end->process_ns, end->total_ns) };
 
+	peer.is_one_of_many = end->process_ns < end->total_ns / 2;
 	if (end->thread_ns < end->process_ns / MAIN_THREAD_DIVISOR)
 		peer.who.tid = 0;
 	return peer;
@@ -113,6 +114,7 @@ struct awaited_process find_holder(const struct graph *graph, const struct edge 
 		*total_ns += sums->covered_ns;
 		if (*total_ns >= MAX(least_ns, longest_ns)) {
 			longest_ns = *total_ns;
+			holder.is_one_of_many = false;
 			holder.who = name_process(graph, *who);
 		}
 	}

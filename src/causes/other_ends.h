@@ -5,8 +5,9 @@
 
 /* A process that is waited for. */
 struct awaited_process {
-	struct party who; /* it has a tid if mostly one thread answered */
-	double share;	  /* of the time, for which it was awaited */
+	struct party who;    /* it has a tid if mostly one thread answered */
+	double share;	     /* of the time, for which it was awaited */
+	bool is_one_of_many; /* others were at that end for most of the time */
 };
 
 /* Fills in graph->other_ends from its facts. */

@@ -171,6 +171,19 @@ def test_but_not_if_the_holder_is_at_work_while_another_worker_accepts(tmp_path)
     assert re.search("session, held by .* which sleeps", finding["text"])
 
 
+def test_a_wait_that_moves_among_the_threads_of_a_pool_is_not_diluted():
+    finding = first_finding("""
+        import itertools
+        from concurrent.futures import ThreadPoolExecutor
+        reader, writer = os.pipe()
+        if not os.fork():
+            while os.read(reader, 1 << 16):
+                time.sleep(0.05)
+        for worker in itertools.cycle([ThreadPoolExecutor(1) for _ in range(20)]):
+            worker.submit(os.write, writer, bytes(1 << 16)).result()""")
+    assert "to write via pipe" in finding["text"] and finding["share_percent"] < 20
+
+
 def test_one_failure_to_connect_leaves_an_event_loop_idle():
     assert not snapshot_of("threads", "--duration", 0.6, "--", *python("""
         import select
