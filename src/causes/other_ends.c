@@ -18,7 +18,7 @@ struct end {
 
 static struct end *obtain_end(struct map *ends, const struct fact *fact, uint32_t peer)
 {
-	struct end_key key = { .object = wait_object_identity(fact->object),
+	struct end_key key = { .object = wait_object_end_identity(fact->object),
 			       .pid = fact->subject.pid,
 			       .peer = peer };
 
@@ -65,7 +65,7 @@ static struct party name_process(const struct graph *graph, struct party who)
 struct awaited_process find_peer(const struct graph *graph, const struct edge *edge)
 {
 	const struct party *waiter = &edge->node->thread;
-	struct end_key key = { .object = wait_object_identity(edge->heaviest.object),
+	struct end_key key = { .object = wait_object_end_identity(edge->heaviest.object),
 			       .pid = waiter->pid };
 	const struct end *end = map_find(&graph->other_ends, &key, sizeof(key));
 
@@ -93,7 +93,7 @@ static bool awaits(const struct graph *graph, uint32_t pid, uint64_t object, uin
 
 struct awaited_process find_holder(const struct graph *graph, const struct edge *edge)
 {
-	uint64_t lock = wait_object_identity(edge->heaviest.object);
+	uint64_t lock = wait_object_end_identity(edge->heaviest.object);
 	uint64_t least_ns = edge->total_ns / 2, longest_ns = 0;
 	struct awaited_process holder = find_peer(graph, edge);
 	struct map by_pid = { 0 };
@@ -104,7 +104,7 @@ struct awaited_process find_holder(const struct graph *graph, const struct edge 
 	{
 		const struct party *who = &fact_of(sums)->other;
 
-		if (wait_object_identity(fact_of(sums)->object) != lock ||
+		if (wait_object_end_identity(fact_of(sums)->object) != lock ||
 		    awaits(graph, who->pid, lock, least_ns))
 			continue;
 

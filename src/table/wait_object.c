@@ -69,3 +69,11 @@ uint64_t wait_object_identity(const struct wait_object *object)
 {
 	return object ? hash_bytes(object->name, strlen(object->name), object->use) : 0;
 }
+
+uint64_t wait_object_end_identity(const struct wait_object *object)
+{
+	if (object && (object->flags & OBJECT_ON_FUSE) && object->mount[0] &&
+	    !wait_object_is_lock(object))
+		return hash_bytes(object->mount, strlen(object->mount), 0);
+	return wait_object_identity(object);
+}

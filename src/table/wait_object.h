@@ -36,6 +36,8 @@ void wait_object_assign(struct wait_object **slot, struct wait_object *object);
 
 /* A hash of its name and use, which all connections to one server share. 0 for NULL. */
 uint64_t wait_object_identity(const struct wait_object *object);
+/* The same, but all files of one FUSE mount share it too, since they have one other end. */
+uint64_t wait_object_end_identity(const struct wait_object *object);
 
 static inline bool wait_object_is_socket(const struct wait_object *object)
 {

@@ -162,7 +162,7 @@ void peers_see_wait(struct peers *peers, const struct scene *scene, const struct
 	/* A lock that has just been released has no holder to search for. */
 	if (known->object && wait_object_is_lock(seen.object) && !seen.record.end.kind)
 		return;
-	if (wait_object_identity(known->object) == wait_object_identity(seen.object)) {
+	if (wait_object_end_identity(known->object) == wait_object_end_identity(seen.object)) {
 		seen.weight_ns += known->weight_ns;
 		seen.answerer_has_gone |= known->answerer_has_gone;
 		if (!memcmp(&known->record.end, &seen.record.end, sizeof(seen.record.end)) &&
