@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io_uring.bpf.h"
-#include "system_call.bpf.h"
+#include "lock_call.bpf.h"
 #include "waker.bpf.h"
 
 /* It walks the kernel's own files and sockets, so the unit tests have a stand-in. */

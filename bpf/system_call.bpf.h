@@ -4,21 +4,10 @@
 #include <asm/unistd.h>
 
 #include "kernel_files.h"
-#include "registers.bpf.h"
+#include "lock_call.bpf.h"
 #include "wait_object.h"
 
-#define F_SETLKW 7
-#define F_OFD_SETLKW 38
 #define NO_CALL UINT32_MAX
-
-static __always_inline bool is_in_lock_call(const uint64_t *registers)
-{
-	uint32_t number = call_number(registers);
-	uint32_t command = (uint32_t)READ_ONCE(registers[REGISTER_OPERATION]);
-
-	return number == __NR_flock ||
-	       (number == __NR_fcntl && (command == F_SETLKW || command == F_OFD_SETLKW));
-}
 
 /* Perl and many older programs sleep by polling nothing. */
 static __always_inline enum call_class class_of_poll(uint32_t descriptors)
