@@ -77,6 +77,13 @@ static bool is_symptom(const struct graph *graph, const struct edge *edge)
 	       !edge->node->is_outside && !edge->node->is_kernel_thread;
 }
 
+static bool is_heavier(const struct edge *edge, const struct edge *other)
+{
+	if (!other || edge->total_ns != other->total_ns)
+		return !other || edge->total_ns > other->total_ns;
+	return edge->node->thread.tid < other->node->thread.tid;
+}
+
 static void add_edge(struct survey *survey, const struct graph *graph, const struct edge *edge)
 {
 	struct group_key key = { .category = edge->kind, .identity = identity_of(graph, edge) };
@@ -90,7 +97,7 @@ static void add_edge(struct survey *survey, const struct graph *graph, const str
 
 	wait.culprit = (struct culprit){ 0 };
 	survey_add(survey, key, &wait, edge->total_ns - MIN(edge->waker_ns, edge->total_ns));
-	if (!group->source || edge->total_ns > ((const struct edge *)group->source)->total_ns)
+	if (is_heavier(edge, group->source))
 		group->source = edge;
 	group->is_estimated |= edge->is_estimated;
 	group->long_waits.count += edge->long_waits.count;

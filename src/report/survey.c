@@ -21,12 +21,16 @@ bool survey_keeps(const struct survey *survey, const struct key *key)
 					   ARRAY_SIZE(both));
 }
 
-/* Any stack outweighs none. */
+/* Any stack outweighs none. Keys come in no order, so of equals it is the lowest tid's. */
 static bool is_heaviest(const struct group *group, const struct key *key, uint64_t total_ns)
 {
 	bool has_stack = key->stack, had_stack = group->heaviest.stack;
 
-	return has_stack == had_stack ? total_ns >= group->heaviest_ns : has_stack;
+	if (has_stack != had_stack)
+		return has_stack;
+	if (total_ns == group->heaviest_ns && total_ns)
+		return key->tid <= group->heaviest.tid;
+	return total_ns >= group->heaviest_ns;
 }
 
 struct group *survey_add(struct survey *survey, struct group_key group_key, const struct key *key,
@@ -57,7 +61,8 @@ static void choose_culprit(void *context, const struct culprit *culprit, uint64_
 {
 	struct group *group = context;
 
-	if (total_ns < group->culprit_ns)
+	if (total_ns < group->culprit_ns ||
+	    (total_ns && total_ns == group->culprit_ns && culprit->tid > group->culprit.tid))
 		return;
 	group->culprit = *culprit;
 	group->culprit_ns = total_ns;
@@ -161,8 +166,16 @@ void finding_say_who(const struct finding *finding, struct buffer *text)
 {
 	const struct key *key = &finding->key;
 
-	if (finding->victims.count <= 1)
+	if (finding->victims.count <= 1) {
 		buffer_printf(text, "%s (tid %" PRIu32 ")", key->comm, key->tid);
-	else
-		buffer_printf(text, "%zu threads of %s", finding->victims.count, key->process);
+		return;
+	}
+	buffer_printf(text, "%zu threads of %s", finding->victims.count, key->process);
+	vector_for_each(victim, &finding->victims) {
+		if (victim->thread.pid != key->pid &&
+		    strcmp(victim->thread.process, key->process) != 0) {
+			buffer_puts(text, " and other programs");
+			break;
+		}
+	}
 }
