@@ -137,6 +137,20 @@ def helper_threads(pid):
     return [int(tid) for tid in os.listdir(f"/proc/{pid}/task") if int(tid) != pid]
 
 
+def descriptors_info(pid):
+    """All of /proc/PID/fdinfo, but for descriptors that are closed while it is read."""
+    text = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            text += path.read_text()
+    return text
+
+
+def bpf_ids(pid, kind):
+    """Of the programs ("prog"), maps or links that a process holds."""
+    return set(map(int, re.findall(rf"^{kind}_id:\s+(\d+)", descriptors_info(pid), re.M)))
+
+
 def symbols(row):
     return [frame["symbol"] for frame in row["stack"]]
 

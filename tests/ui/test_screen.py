@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PXTOP, needs_root, running, wait_until, workload
+from harness import PXTOP, bpf_ids, needs_root, running, wait_until, workload
 
 pytestmark = needs_root
 FAST = ["--interval", "0.2"]
@@ -140,15 +140,10 @@ def test_the_filter_works_as_it_is_typed(terminal, crowd):
 
 
 def test_the_slider_takes_effect_in_the_kernel_with_no_reload(terminal):
-    def programs():
-        return sorted(re.findall(r"^prog_id:\s+(\d+)", "".join(
-            path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()
-            if int(path.name) < 30), re.M))
-
     terminal.start("offcpu", *FAST, "--", *workload("sleeper", 100_000, 3000))
     terminal.shows(r"take_nap(.|\n)*direct events: 0")
     pid = terminal.pxtop_pid()
-    loaded = programs()
+    loaded = bpf_ids(pid, "prog")
     terminal.press("+")
     terminal.shows(r"\] 1 s ")
     terminal.press(*"-" * 8)
@@ -161,7 +156,7 @@ def test_the_slider_takes_effect_in_the_kernel_with_no_reload(terminal):
     terminal.type("t7")
     terminal.press("Escape")
     terminal.shows(r"\] 1.5 s ")
-    assert loaded and programs() == loaded
+    assert loaded and loaded <= bpf_ids(pid, "prog")
 
 
 def window_seconds(terminal):

@@ -9,7 +9,7 @@ import statistics
 import time
 from pathlib import Path
 
-from harness import PXTOP, needs_root, running, workload
+from harness import PXTOP, descriptors_info, needs_root, running, workload
 
 pytestmark = needs_root
 BPF_CALL = {"x86_64": 321, "aarch64": 280}[platform.machine()]
@@ -28,10 +28,7 @@ def seconds_spent(pid):
     """In the process's threads, and in its BPF programs."""
     threads = sum(int(path.read_text().split()[0])
                   for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    programs = 0
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            programs += sum(map(int, re.findall(r"^run_time_ns:\s*(\d+)", path.read_text(), re.M)))
+    programs = sum(map(int, re.findall(r"^run_time_ns:\s*(\d+)", descriptors_info(pid), re.M)))
     return threads / 1e9, programs / 1e9
 
 

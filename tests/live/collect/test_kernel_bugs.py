@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PXTOP, measure, needs_root, run, running, symbols, through, wait_until,
-                     workload)
+from harness import (PXTOP, bpf_ids, measure, needs_root, run, running, symbols, through,
+                     wait_until, workload)
 
 pytestmark = needs_root
 
@@ -18,8 +18,7 @@ def loaded_helpers(names, prefix=()):
     command = [*prefix, PXTOP, "offcpu", "--interval", 0.1, "--format", "json", "--", "cat"]
     with running(command, stderr=subprocess.DEVNULL) as pxtop:
         pxtop.stdout.readline()
-        own = {int(id) for info in Path(f"/proc/{pxtop.pid}/fdinfo").iterdir()
-               for id in re.findall(r"prog_id:\s*(\d+)", info.read_text())}
+        own = bpf_ids(pxtop.pid, "prog")
         loaded = json.loads(subprocess.check_output(["bpftool", "-j", "prog", "show"]))
         return {program["name"]: set(re.findall(r"call (bpf_\w+)#", subprocess.check_output(
             ["bpftool", "prog", "dump", "xlated", "id", str(program["id"])], text=True)))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (IS_SANITIZED, MS, PXTOP, SECOND, helper_threads, json_lines, measure,
+from harness import (IS_SANITIZED, MS, PXTOP, SECOND, bpf_ids, helper_threads, json_lines, measure,
                      needs_root, run, running, snapshots, through, total, wait_until, workload)
 
 pytestmark = needs_root
@@ -36,11 +36,9 @@ def test_kill_9_leaves_no_bpf_object_and_no_stopped_child():
     with running([PXTOP, "kwork,lock,offcpu,c2c", "--", "sh", "-c", "echo $$; read line; echo on"]
                  ) as pxtop:
         child = int(pxtop.stdout.readline())
-        held = "".join(path.read_text() for path in Path(f"/proc/{pxtop.pid}/fdinfo").iterdir()
-                       if path.exists())
+        held = {kind: bpf_ids(pxtop.pid, kind) for kind in ("prog", "map", "link")}
         pxtop.kill()
-        for kind in ("prog", "map", "link"):
-            ids = set(map(int, re.findall(rf"^{kind}_id:\s+(\d+)", held, re.M)))
+        for kind, ids in held.items():
             assert len(ids) > 10
             wait_until(lambda: not ids & existing(kind), f"its {kind}s to go")
         assert state_of(child) == "S"
