@@ -95,6 +95,8 @@ static __always_inline bool read_futex(struct task_struct *task, struct futex_ca
 
 static __always_inline void begin_futex_attribution(struct task_storage *storage)
 {
+	if (kind_of_site(storage->futex.site) == SITE_GIL)
+		return;
 	attribution_begin(&storage->attribution, storage->futex.identity);
 	storage->attribution.value = storage->futex.value;
 	storage->attribution.is_queued = may_be_queued(&storage->futex);

@@ -51,7 +51,7 @@ static __always_inline enum wait_hint hint_of_site(const struct futex_wait *fute
 
 	if (kind == SITE_PARKED)
 		return HINT_PARKED;
-	if (kind == SITE_LOCK || kind == SITE_QUEUED_LOCK)
+	if (kind == SITE_LOCK || kind == SITE_QUEUED_LOCK || kind == SITE_GIL)
 		return HINT_FUTEX_LOCK;
 
 	bool scores_as_lock = kind == SITE_UNKNOWN && score_of(futex) >= SCORE_OF_LOCK;
@@ -78,7 +78,7 @@ static __always_inline bool may_be_queued(const struct futex_wait *futex)
 {
 	enum site_kind kind = kind_of_site(futex->site);
 
-	if (kind != SITE_UNKNOWN)
+	if (kind != SITE_UNKNOWN && kind != SITE_MIXED)
 		return kind == SITE_QUEUED_LOCK;
 	return futex->hint == HINT_FUTEX && (futex->value <= 1 || futex->value == UINT32_MAX);
 }

@@ -34,6 +34,7 @@ struct past_wait {
 	uint64_t lock;
 	uint8_t state, hint;
 	bool has_stack;
+	bool is_for_gil; /* such waits are many, so each gives way to the next */
 };
 
 #define PAST_WAITS 2

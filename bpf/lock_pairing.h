@@ -21,6 +21,7 @@
 #define LOCK_PARKED 0x32
 #define LOCK_FUTEX_UNKNOWN 0x34 /* of unknown kind */
 #define LOCK_FILE 0x36
+#define LOCK_GOROUTINE 0x38 /* one of Go's, for which no thread waits */
 
 #define LOCK_INNER 0x1 /* in `open`: this wait is part of another */
 #define LOCK_NESTING 4 /* task, softirq, hard interrupt and NMI */

@@ -73,7 +73,7 @@ static __always_inline uint64_t take_stack(void *context, struct user_sample *sa
 		return sizeof(*sample);
 	}
 
-	uint64_t size = copy_user_stack(sample, task, true);
+	uint64_t size = copy_user_sample(sample, task, true);
 
 	return size ? size : kernel_sample_size(kernel);
 }

@@ -215,6 +215,8 @@ int BPF_PROG(on_waking, struct task_struct *woken)
 	if (storage->waker.context == CONTEXT_SOFTIRQ &&
 	    (storage->draw.is_sampled || (storage->open & OPEN_STACK_SENT)))
 		note_sender(storage, task);
+	if (!lock && skips_attribution(storage))
+		return 0;
 	if (cpu && start_ns && cpu->sampling.time_ns > start_ns)
 		blame_samples(&cpu->sampling, storage, start_ns, lock_start_ns);
 	if (lock_start_ns)

@@ -76,7 +76,9 @@ enum site_kind {
 	SITE_PARKED,
 	SITE_LOCK,
 	SITE_QUEUED_LOCK, /* a lock whose waiters each sleep on a futex of their own */
-	SITE_MIXED,	  /* the stacks disagree, so two call paths share the hash */
+	/* The GIL. Its waits come between those for other locks, and must not hide their owners. */
+	SITE_GIL,
+	SITE_MIXED, /* the stacks disagree, so two call paths share the hash */
 };
 
 #define FUTEX_SITES 4096
@@ -148,7 +150,10 @@ struct task_record {
 #define RED_ZONE 128
 #define SAVED_REGISTERS 34 /* the head of struct pt_regs, on the larger of x86-64 and arm64 */
 
-/* A kernel_sample, followed for user tasks by the registers and a copy of the stack. */
+/*
+ * A kernel_sample, followed for user tasks by the registers and a copy of the stack. After that
+ * there may be a runtime_sample: see runtime.h.
+ */
 struct user_sample {
 	struct kernel_sample kernel;
 	uint64_t registers[SAVED_REGISTERS];

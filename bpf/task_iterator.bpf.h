@@ -167,7 +167,8 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 	take_kernel_stack(kernel, task);
 	send_object(&kernel->wait, task, storage, cpu_count);
 
-	uint64_t size = readable ? copy_user_stack(sample, task, false) : 0;
+	bool had_layout = has_layout(task);
+	uint64_t size = readable ? copy_user_sample(sample, task, false) : 0;
 
 	if (!size)
 		size = kernel_sample_size(kernel);
@@ -175,8 +176,17 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 	if (READ_ONCE(task->on_cpu) || READ_ONCE(storage->open) != word || !ring_send(sample, size))
 		return;
 	iterator_control.bytes -= (int64_t)size;
-	if (readable)
-		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACK_SENT);
+	if (!readable)
+		return;
+	storage->had_layout = had_layout;
+	__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACK_SENT);
+}
+
+/* A process's first stack may be what shows that it has a runtime, and then lacks that part. */
+static __always_inline bool wants_stack(struct task_struct *task,
+					const struct task_storage *storage, uint64_t word)
+{
+	return word && (!(word & OPEN_STACK_SENT) || (!storage->had_layout && has_layout(task)));
 }
 
 /* The program is sleepable, so that it can copy other tasks' user stacks. */
@@ -205,7 +215,7 @@ int sched_iterator(struct bpf_iter__task *context)
 	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
 		return 0;
 	note_reported(storage, record);
-	if (record->open && !(record->open & OPEN_STACK_SENT))
+	if (wants_stack(task, storage, record->open))
 		send_open_stack(task, storage, record->open);
 	return 0;
 }

@@ -53,6 +53,7 @@ struct task_storage {
 
 	bool has_held_lock; /* that another task waited for */
 	bool dead;
+	bool had_layout; /* of a runtime, as the task iterator last copied its stack */
 
 	bool inherited; /* what it forks is a target too */
 	uint32_t pid;
@@ -70,9 +71,16 @@ struct task_storage {
 	struct refused_lock refused_lock;
 	struct connection_attempt connection;
 	struct sender sender;
+	uint64_t python_state; /* its PyThreadState at its last sample; or 0 */
 
 	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */
 };
+
+/* Whether the wait is on a futex whose owner is not worked out, as the GIL's is not. */
+SHARED_INLINE bool skips_attribution(const struct task_storage *storage)
+{
+	return storage->futex.identity && storage->futex.identity != storage->attribution.lock;
+}
 
 enum marking_rule {
 	MARK_ALL,

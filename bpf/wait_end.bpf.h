@@ -181,7 +181,7 @@ static OUT_OF_LINE void send_pending(struct sched_cpu *cpu, bool with_user_stack
 	struct user_sample *sample = scratch_for(SCRATCH_OF_WAITERS);
 
 	if (sample) {
-		uint64_t size = with_user_stack ? copy_user_stack(sample, task, true) : 0;
+		uint64_t size = with_user_stack ? copy_user_sample(sample, task, true) : 0;
 
 		send_wait(cpu, task, storage_of(task), sample,
 			  size ? size : kernel_sample_size(&sample->kernel));
@@ -205,12 +205,14 @@ static __always_inline void complete_pending(struct sched_cpu *cpu)
 static __always_inline void push_past_wait(struct task_storage *storage, uint64_t word,
 					   uint64_t now)
 {
-	storage->past[1] = storage->past[0];
+	if (!storage->past[0].is_for_gil)
+		storage->past[1] = storage->past[0];
 	storage->past[0] = (struct past_wait){
 		.time = { .start_ns = open_start_ns(word), .end_ns = now },
 		.lock = storage->futex.identity ? storage->futex.identity
 						: storage->locks.slots[0].address,
 		.state = word & OPEN_STATE,
+		.is_for_gil = skips_attribution(storage),
 	};
 }
 

@@ -53,6 +53,8 @@ enum culprit_doubt {
 	DOUBT_LAST_READER = 1 << 3,
 	/* The lock still names it, but there is no such thread any more. */
 	DOUBT_EXITED = 1 << 4,
+	/* Its lock records no owner, and only its stack suggests it. */
+	DOUBT_INFERRED = 1 << 5,
 };
 
 #define CULPRIT_NAME_SIZE 28

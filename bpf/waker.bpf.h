@@ -7,6 +7,7 @@
 #include "futex.bpf.h"
 #include "interrupt.bpf.h"
 #include "run_time.bpf.h"
+#include "runtime.bpf.h"
 #include "wait.bpf.h"
 
 /* An owner that blocked during a longer hold, with no stack taken, moves to POOL_OF_OWNERS. */
@@ -68,7 +69,7 @@ static __always_inline void send_waker_stack(void *context, struct user_sample *
 	set_frames(kernel, bpf_get_stack(context, kernel->frames, sizeof(kernel->frames), 0));
 	if (waker->context == CONTEXT_TASK) {
 		kernel->wait.has_user_stack = has_user_stack(task);
-		size = is_target ? copy_user_stack(sample, task, true) : 0;
+		size = is_target ? copy_user_sample(sample, task, true) : 0;
 	}
 	if (ring_send(sample, size ? size : kernel_sample_size(kernel)))
 		waker->stack_id = id;

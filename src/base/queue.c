@@ -1,6 +1,8 @@
 /* A first-in, first-out queue between threads. */
 #include "base/queue.h"
 
+#include "base/units.h"
+
 static void move_all(struct batch *to, struct batch *from)
 {
 	if (to->last)
@@ -44,27 +46,45 @@ void queue_put(struct queue *queue, struct batch *batch)
 	pthread_cond_signal(&queue->changed);
 }
 
-static struct batch take(struct queue *queue, bool wait)
+bool queue_wait_until(struct queue *queue, uint64_t deadline_ns, struct batch *items)
 {
+	struct timespec deadline = ns_timespec(deadline_ns);
+	bool is_late = false;
+
 	pthread_mutex_lock(&queue->lock);
-	while (wait && !queue->items.first && !queue->closed)
-		pthread_cond_wait(&queue->changed, &queue->lock);
+	while (!queue->items.first && !queue->closed && !is_late) {
+		if (deadline_ns)
+			is_late = pthread_cond_clockwait(&queue->changed, &queue->lock,
+							 CLOCK_MONOTONIC, &deadline);
+		else
+			pthread_cond_wait(&queue->changed, &queue->lock);
+	}
 
-	struct batch taken = queue->items;
+	bool is_open = !queue->closed;
 
+	*items = queue->items;
 	queue->items = (struct batch){ 0 };
 	pthread_mutex_unlock(&queue->lock);
-	return taken;
+	return is_open || items->first;
 }
 
 struct batch queue_take(struct queue *queue)
 {
-	return take(queue, false);
+	pthread_mutex_lock(&queue->lock);
+
+	struct batch items = queue->items;
+
+	queue->items = (struct batch){ 0 };
+	pthread_mutex_unlock(&queue->lock);
+	return items;
 }
 
 struct batch queue_wait(struct queue *queue)
 {
-	return take(queue, true);
+	struct batch items;
+
+	queue_wait_until(queue, 0, &items);
+	return items;
 }
 
 void queue_close(struct queue *queue)

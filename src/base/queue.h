@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct queue_link {
 	struct queue_link *next;
@@ -31,4 +32,6 @@ void queue_put(struct queue *queue, struct batch *batch);
 struct batch queue_take(struct queue *queue);
 /* Waits for items and takes them all. The result is empty only once the queue is closed. */
 struct batch queue_wait(struct queue *queue);
+/* The same until a time, unless that is 0. Returns false once the queue is closed and empty. */
+bool queue_wait_until(struct queue *queue, uint64_t deadline_ns, struct batch *items);
 void queue_close(struct queue *queue);

@@ -81,6 +81,8 @@ static enum edge_kind kind_of_reason(const struct key *wait, struct cause cause)
 		return cause.is_idle ? EDGE_SLEEP : EDGE_PAUSE;
 	case REASON_PARKED:
 		return cause.is_idle ? EDGE_PARKED : EDGE_COLLEAGUE;
+	case REASON_PAUSE:
+		return EDGE_SAFEPOINT;
 	case REASON_CHILD:
 		return EDGE_CHILD;
 	default:

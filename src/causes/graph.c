@@ -6,13 +6,15 @@
 #include "causes/edge_kinds.h"
 #include "causes/other_ends.h"
 #include "causes/requests.h"
+#include "entries/cause.h"
 #include "entries/offcpu.h"
 #include "report/function_poll.h"
 
 struct edge_key {
 	const struct node *node;
 	uint64_t place; /* its object, or else its stack */
-	uint32_t kind, is_filtered;
+	uint32_t kind;
+	uint16_t is_filtered, blocks_loop;
 };
 
 static struct node *obtain_node(struct graph *graph, const struct party *thread)
@@ -43,6 +45,15 @@ static uint64_t place_of(enum edge_kind kind, const struct key *wait)
 	return stack ? stack->shape : 0;
 }
 
+/* A loop that lacks a CPU or the GIL, or is stopped, is held up as any thread would be. */
+static bool blocks_loop(enum edge_kind kind, const struct key *wait)
+{
+	const struct stack *stack = stack_resolved(wait->stack);
+
+	return stack && stack->is_in_callback && kind != EDGE_CPU && kind != EDGE_STEAL &&
+	       kind != EDGE_RECLAIM && kind != EDGE_STOPPED && !cause_is_gil(offcpu_cause(wait));
+}
+
 static struct edge *add_edge(struct graph *graph, struct node *node, enum edge_kind kind,
 			     const struct key *wait, uint64_t total_ns)
 {
@@ -50,15 +61,22 @@ static struct edge *add_edge(struct graph *graph, struct node *node, enum edge_k
 	struct edge_key key = { .node = node,
 				.place = place_of(kind, wait),
 				.kind = kind,
-				.is_filtered = !survey_keeps(&filter, wait) };
+				.is_filtered = !survey_keeps(&filter, wait),
+				.blocks_loop = blocks_loop(kind, wait) };
 	bool is_new;
+
+	/* The pipes of each command that a callback runs are new ones. */
+	if (key.blocks_loop)
+		key.place = stack_resolved(wait->stack)->shape;
+
 	struct edge *edge = map_obtain(&graph->edges, &key, sizeof(key), sizeof(*edge), &is_new);
 
 	if (is_new) {
 		*edge = (struct edge){ .kind = kind,
 				       .node = node,
 				       .next = node->edges,
-				       .is_filtered = key.is_filtered };
+				       .is_filtered = key.is_filtered,
+				       .blocks_loop = key.blocks_loop };
 		node->edges = edge;
 	}
 	edge->total_ns += total_ns;
@@ -173,15 +191,12 @@ static void add_activity(struct graph *graph, const struct fact *fact, uint64_t 
 
 	uint64_t life_ns = known ? known->life_ns : outsiders_life_ns(graph, fact->subject.pid);
 	struct node *node = obtain_node(graph, &fact->subject);
-	struct key key = { .pid = node->thread.pid,
-			   .tid = node->thread.tid,
-			   .object = fact->object };
+	struct key key = key_of_party(&node->thread);
 
+	key.object = fact->object;
 	node->is_outside = true;
 	node->life_ns = life_ns;
 	node->was_frozen |= fact->detail == ACTIVITY_FROZEN;
-	memcpy(key.comm, node->thread.comm, COMM_SIZE);
-	memcpy(key.process, node->thread.process, COMM_SIZE);
 	if (fact->detail == ACTIVITY_RUNNING)
 		node->running_ns += total_ns;
 	else
@@ -200,7 +215,7 @@ static void add_outsiders(struct graph *graph)
 	}
 }
 
-static void visit_runs(const struct graph *graph, entry_visitor *visit, void *context)
+void graph_visit_runs(const struct graph *graph, entry_visitor *visit, void *context)
 {
 	const struct view *view = view_sampling_culprits();
 
@@ -244,7 +259,7 @@ void graph_complete(struct graph *graph)
 	history_sum_facts(graph->waits, graph->asked->window, &graph->facts);
 	other_ends_index(graph);
 	runners_find(&graph->runners, graph->asked->dataset, graph->asked->window);
-	visit_runs(graph, see_reclaim, graph);
+	graph_visit_runs(graph, see_reclaim, graph);
 	map_for_each(struct node, node, &graph->nodes)
 		requests_find_waits(node);
 	add_outsiders(graph);
@@ -310,7 +325,7 @@ bool graph_describe_running(const struct graph *graph, uint32_t pid, uint32_t ti
 {
 	struct runs_of runs = { .pid = pid, .tid = tid };
 
-	visit_runs(graph, see_run, &runs);
+	graph_visit_runs(graph, see_run, &runs);
 
 	bool is_known = function_poll_describe(&runs.poll, out);
 

@@ -6,6 +6,7 @@
  * or through a fact (entries/facts.h) to another process and its edges.
  *
  *   graph.c      builds it, and requests.c finds the waits that only look idle
+ *   pause.c, event_loop.c  find what holds up a runtime's threads, whatever each waits for
  *   symptoms.c   groups like edges of like threads, and has each group explained
  *   explain.h    follows one edge to its end. Each kind of cause has a file
  *   merge.c      makes one finding of the symptoms of one cause, and drops the slight ones
@@ -39,6 +40,7 @@ enum edge_kind {
 	EDGE_PAUSE,	 /* asleep in the middle of one */
 	EDGE_RETRY,	 /* asleep between attempts, by its function's name */
 	EDGE_KNOWN_LOCK, /* from here on, an edge is no symptom: the lock view tells of this one */
+	EDGE_SAFEPOINT,	 /* pause.c tells of this one */
 	EDGE_UNEXPLAINED,
 	EDGE_CLIENT, /* from here on, they are idle */
 	EDGE_SLEEP,
@@ -60,6 +62,8 @@ struct edge {
 	uint64_t judged_ns, turn_ns; /* see requests.c */
 	bool is_estimated;
 	bool is_filtered; /* by the filter box, so it is no symptom */
+	bool is_told;	  /* in another finding, and so is none either */
+	bool blocks_loop; /* it is in a callback of an event loop, and so is never idle */
 };
 
 /* A thread. */
@@ -99,13 +103,15 @@ const struct node *graph_process(const struct graph *graph, uint32_t pid);
 /* The time in the window for which it is known what the thread did. */
 uint64_t graph_life_ns(const struct graph *graph, uint32_t tid);
 uint64_t node_idle_ns(const struct node *node);
+/* Visits the timer's samples in the window. */
+void graph_visit_runs(const struct graph *graph, entry_visitor *visit, void *context);
 /* Appends the functions in which a process ran, or with a tid, one thread. False if unknown. */
 bool graph_describe_running(const struct graph *graph, uint32_t pid, uint32_t tid,
 			    struct buffer *out);
 
 static inline bool edge_is_idle(const struct edge *edge)
 {
-	return edge->kind >= EDGE_CLIENT || edge->kind == EDGE_INPUT;
+	return (edge->kind >= EDGE_CLIENT || edge->kind == EDGE_INPUT) && !edge->blocks_loop;
 }
 
 #define for_each_edge(edge, node) for (struct edge *edge = (node)->edges; edge; edge = edge->next)

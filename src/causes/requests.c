@@ -11,13 +11,19 @@
 #define TURN_PERCENT 70
 #define JUDGED_DIVISOR 8
 
+/* In a runtime, the native frames are not the program's. */
+static bool is_own(const struct stack *stack, const struct frame *frame)
+{
+	return !frame->kernel && !frame->is_library && !frame_is_part_of_caller(frame) &&
+	       (frame->language != LANGUAGE_NATIVE || stack->language == LANGUAGE_NATIVE);
+}
+
 static uint32_t own_depth(const struct stack *stack)
 {
 	uint32_t depth = 0;
 
 	for (uint32_t i = 0; i < stack->count; i++)
-		depth += !stack->frames[i]->kernel && !stack->frames[i]->is_library &&
-			 !stack->frames[i]->inlined;
+		depth += is_own(stack, stack->frames[i]);
 	return depth;
 }
 
@@ -30,7 +36,7 @@ static void find_own_functions(const struct stack *stack, uint64_t functions[2])
 	for (uint32_t i = 0; i < stack->count && found < 2; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (!frame->kernel && !frame->is_library && !frame->inlined)
+		if (is_own(stack, frame))
 			functions[found++] = frame->symbol ? frame_hash_function(frame) : 0;
 	}
 }
@@ -44,20 +50,37 @@ static bool has_function(const struct stack *stack, const char *part)
 	return false;
 }
 
+/* These wake each other by their nature, or have only a runtime's functions in common. */
+static bool never_takes_turns(const struct stack *waiter)
+{
+	if (waiter->language != LANGUAGE_NATIVE)
+		return waiter->language == LANGUAGE_GO || has_function(waiter, "Barrier") ||
+		       has_function(waiter, "Phaser") || has_function(waiter, "Latch");
+	return has_function(waiter, "barrier") || has_function(waiter, "Py") ||
+	       has_function(waiter, "Monitor::") || has_function(waiter, "Park") ||
+	       has_function(waiter, "runtime.") || has_function(waiter, "__kmp");
+}
+
+/* Python builds all its waits on the native one. Its own has no class in its name before 3.11. */
+static bool awaits_semaphore(const struct stack *waiter)
+{
+	if (waiter->language == LANGUAGE_NATIVE)
+		return has_function(waiter, "sem_");
+	return has_function(waiter, "Semaphore.") ||
+	       (waiter->language == LANGUAGE_PYTHON && has_function(waiter, "acquire"));
+}
+
 static bool takes_turns(const struct stack *waiter, const struct stack *waker)
 {
 	uint64_t waits_in[2], wakes_in[2];
 
-	/* These wake each other by their nature, or have a runtime's functions in common. */
-	if (has_function(waiter, "barrier") || has_function(waiter, "Py") ||
-	    has_function(waiter, "Monitor::") || has_function(waiter, "Park") ||
-	    has_function(waiter, "runtime.") || has_function(waiter, "__kmp"))
+	if (never_takes_turns(waiter))
 		return false;
 	find_own_functions(waiter, waits_in);
 	find_own_functions(waker, wakes_in);
 	/* A worker that has taken a job may wake the next, from the function in which it waited. */
 	if (waits_in[0] == wakes_in[0])
-		return waits_in[0] && has_function(waiter, "sem_");
+		return waits_in[0] && awaits_semaphore(waiter);
 	return waits_in[1] && waits_in[1] == wakes_in[1];
 }
 
@@ -120,7 +143,8 @@ static bool is_named_as_retry(const struct stack *stack)
 	if (!frame || frame->is_library || !frame->symbol || own_depth(stack) < 2)
 		return false;
 
-	const char *scope_end = strrchr(frame->symbol, ':');
+	const char *scope_end =
+		strrchr(frame->symbol, frame->language == LANGUAGE_NATIVE ? ':' : '.');
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
 		if (has_word(scope_end ? scope_end : frame->symbol, words[i]))

@@ -74,7 +74,7 @@ static bool is_symptom(const struct graph *graph, const struct edge *edge)
 	if (edge->kind == EDGE_STOPPED && (graph->waits->capabilities & SEES_WHOLE_MACHINE))
 		return false;
 	return edge->kind < EDGE_KNOWN_LOCK && edge->total_ns && !edge->is_filtered &&
-	       !edge->node->is_outside && !edge->node->is_kernel_thread;
+	       !edge->is_told && !edge->node->is_outside && !edge->node->is_kernel_thread;
 }
 
 static bool is_heavier(const struct edge *edge, const struct edge *other)

@@ -20,6 +20,7 @@ enum part {
 	PART_INPUT,
 	PART_PAUSE,
 	PART_STOPPED,
+	PART_SAFEPOINT,
 	PART_UNEXPLAINED,
 	PARTS,
 };
@@ -34,6 +35,7 @@ static const char *const part_names[PARTS] = {
 	[PART_INPUT] = "waiting for input",
 	[PART_PAUSE] = "asleep within requests",
 	[PART_STOPPED] = "stopped",
+	[PART_SAFEPOINT] = "paused by its runtime",
 	[PART_UNEXPLAINED] = "unexplained",
 };
 
@@ -42,7 +44,8 @@ struct summary {
 	const struct edge *unexplained; /* the longest that is notable; or NULL */
 	const struct edge *peer;	/* likewise, of those for another program */
 	bool has_notable_wait;
-	const char *runtime; /* whose own locks look like idleness; or NULL */
+	const char *runtime; /* whose own locks look like idleness, as it has no frames; or NULL */
+	bool has_runtime_frames;
 };
 
 static enum part part_of(const struct edge *edge)
@@ -70,11 +73,13 @@ static enum part part_of(const struct edge *edge)
 		return PART_PAUSE;
 	case EDGE_STOPPED:
 		return PART_STOPPED;
+	case EDGE_SAFEPOINT:
+		return PART_SAFEPOINT;
 	case EDGE_KERNEL:
 	case EDGE_UNEXPLAINED:
 		return PART_UNEXPLAINED;
 	default:
-		return PART_IDLE;
+		return edge->blocks_loop ? PART_PAUSE : PART_IDLE;
 	}
 }
 
@@ -117,8 +122,12 @@ static void add_thread(const struct graph *graph, const struct node *node, struc
 		if ((part == PART_PEER || part == PART_INPUT) && edge->heaviest.object &&
 		    edge->total_ns >= MAX(least_ns, summary->peer ? summary->peer->total_ns : 0))
 			summary->peer = edge;
+
+		const struct stack *stack = stack_resolved(edge->heaviest.stack);
+
+		summary->has_runtime_frames |= stack && stack->language != LANGUAGE_NATIVE;
 		if (edge->kind == EDGE_PARKED && !summary->runtime)
-			summary->runtime = runtime_of(stack_resolved(edge->heaviest.stack));
+			summary->runtime = runtime_of(stack);
 	}
 	summary->has_notable_wait |= waits_ns >= least_ns;
 	if (unexplained && unexplained_ns >= least_ns &&
@@ -192,6 +201,8 @@ void verdict_without_findings(const struct graph *graph)
 		if (!node->is_outside && !node->is_kernel_thread)
 			add_thread(graph, node, &summary);
 	}
+	if (summary.has_runtime_frames)
+		summary.runtime = NULL;
 	for (enum part part = 0; part < PARTS; part++)
 		summary.total_ns += summary.parts_ns[part];
 	if (!summary.total_ns) {

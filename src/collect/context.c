@@ -17,6 +17,7 @@ static bool start_resolver(struct context *ctx, const struct symbol_options *sym
 	}
 	if (!reason_rules_load(&ctx->stacks.rules, symbols->reasons, error))
 		return false;
+	ctx->stacks.shows_plumbing = symbols->shows_plumbing;
 	ctx->resolver =
 		resolver_create(ctx->kernel_symbols, &ctx->stacks, &ctx->debug_sources, error);
 	return ctx->resolver;
@@ -70,6 +71,7 @@ bool context_destroy(struct context *ctx)
 		return true;
 	context_stop_following(ctx);
 	recent_stacks_clear(&ctx->recent_stacks);
+	runtime_reports_clear(&ctx->runtime_reports);
 	debuginfod_stop(ctx->debug_sources.debuginfod);
 	/* A thread that is stuck in a file system may still come back to all of this. */
 	if (!resolver_destroy(ctx->resolver))
@@ -165,6 +167,7 @@ void context_prepare_drain(struct context *ctx)
 void context_collect_stacks(struct context *ctx)
 {
 	resolver_collect(ctx->resolver);
+	runtime_reports_take(ctx);
 	futex_classifier_update(&ctx->futex_classifier);
 }
 

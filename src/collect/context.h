@@ -7,9 +7,9 @@
  *   memory/  one of the two engines that find contended cache lines
  *
  * surroundings/ measures what may explain the waits, such as limits and the processes outside
- * the target. tasks/ says which tasks are the target. The context is what the sources of one data
- * set share: the target, the options, the interned names and stacks, and the resolver that names
- * stacks.
+ * the target. runtimes/ adds what only a language's runtime knows. tasks/ says which tasks are the
+ * target. The context is what the sources of one data set share: the target, the options, the
+ * interned names and stacks, and the resolver that names stacks.
  */
 #pragma once
 
@@ -22,6 +22,7 @@
 #include "collect/bpf/target_marker.h"
 #include "collect/options.h"
 #include "collect/perf/sideband.h"
+#include "collect/runtimes/reports.h"
 #include "collect/surroundings/surroundings.h"
 #include "collect/tasks/cgroups.h"
 #include "collect/tasks/proc_tasks.h"
@@ -64,6 +65,7 @@ struct context {
 	 */
 	struct aggregator *locks;
 	uint64_t lock_threshold_ns;
+	struct runtime_reports runtime_reports;
 	/* The scheduler collector owns it. NULL if there is none. */
 	struct surroundings *surroundings;
 	/* False while the scheduler collector runs only for the lock view's futexes. */

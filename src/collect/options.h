@@ -54,4 +54,5 @@ struct symbol_options {
 	const char *symfs;
 	const char *reasons; /* the user's own rules */
 	bool debuginfod;
+	bool shows_plumbing; /* of language runtimes */
 };

@@ -1,6 +1,8 @@
 /* Why a thread was off the CPU. */
 #include "entries/cause.h"
 
+#include <string.h>
+
 /* The first rule that applies, or NULL. */
 static const struct reason_rule *rule_of(const struct stack *stack, const struct stack *waker,
 					 uint32_t hint)
@@ -107,4 +109,9 @@ struct cause cause_of_wait(const struct key *wait, uint32_t state, uint32_t hint
 struct cause cause_of_hold(const struct culprit *owner)
 {
 	return cause_of(stack_resolved(owner->stack), NULL, owner->waited - 1U, owner->hint);
+}
+
+bool cause_is_gil(struct cause cause)
+{
+	return cause.rule && cause.rule->lock_kind && !strcmp(cause.rule->lock_kind, "gil");
 }

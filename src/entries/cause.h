@@ -10,3 +10,4 @@
 struct cause cause_of_wait(const struct key *wait, uint32_t state, uint32_t hint);
 /* Why a lock's owner was off the CPU while it held the lock. It must have waited. */
 struct cause cause_of_hold(const struct culprit *owner);
+bool cause_is_gil(struct cause cause);

@@ -43,6 +43,12 @@ enum fact_kind {
 	FACT_HOLDS,
 	/* `other` is the only child of `subject`, which is awaited. */
 	FACT_CHILD,
+	/* The event loop of thread `subject` ran for `covered_ns` in long turns. The value counts
+	 * them. */
+	FACT_LONG_TURNS,
+	/* The goroutines of `subject` were looked at for `covered_ns`. The lock view has this one.
+	 */
+	FACT_GOROUTINES,
 };
 
 enum connection_value {

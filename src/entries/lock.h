@@ -1,6 +1,6 @@
 /*
  * The entries of the lock view. The kind of a wait is the lock's type: the kernel's LCB_F_ flags,
- * LOCK_FILE, or one of the three for futexes. Its culprit is the lock's owner.
+ * LOCK_FILE, LOCK_GOROUTINE, or one of the three for futexes. Its culprit is the lock's owner.
  *
  * A futex may be a lock, or only where an idle thread is parked, as on a condition variable. Its
  * kind is a guess until its stack has names, so ask lock_type_of() for the answer. That question
@@ -30,6 +30,8 @@ struct lock_key {
 	};
 };
 
+#define GO_RWLOCK_NAME "sync.RWMutex"
+
 extern const struct entry_type lock_entries;
 
 struct lock_key lock_key_of(const struct key *key);
@@ -43,3 +45,9 @@ static inline bool is_futex_kind(uint32_t kind)
 struct cause lock_cause(const struct key *wait);
 /* Its kind. For a futex, the stacks decide whether that is a lock, a parked thread or neither. */
 uint32_t lock_type_of(const struct key *wait);
+
+/* A thread waits for the GIL on any of several futexes, so this stands for its address. */
+static inline uint64_t gil_identity(uint32_t pid)
+{
+	return hash_bytes(&pid, sizeof(pid), 0) >> 1 | 1;
+}

@@ -86,6 +86,8 @@ static void write_frame(FILE *out, const struct frame *frame)
 	fprintf(out, ",\"offset\":%" PRIu64 ",\"object\":", frame->offset);
 	json_write_string(out, frame->object);
 	fprintf(out, ",\"kernel\":%s", boolean(frame->kernel));
+	fprintf(out, ",\"language\":\"%s\"",
+		frame->kernel ? "kernel" : language_name(frame->language));
 	if (frame->file) {
 		fputs(",\"file\":", out);
 		json_write_string(out, frame->file);

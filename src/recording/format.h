@@ -94,6 +94,8 @@ enum frame_field {
 	FRAME_LOCKING = 9,
 	FRAME_DATA = 10,
 	FRAME_FUNCTION_START = 11,
+	FRAME_LANGUAGE = 12,
+	FRAME_ROLE = 13,
 };
 
 enum stack_field {

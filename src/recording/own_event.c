@@ -8,8 +8,8 @@ static const struct frame *put_chain(struct buffer *chain, const struct own_samp
 	const struct frame *first = NULL, *first_of_mode = NULL;
 	size_t frames = 0;
 
-	for (uint32_t i = 0; stack && i < stack->count && frames < PERF_MAX_STACK_DEPTH; i++) {
-		const struct frame *frame = stack->frames[i];
+	for (uint32_t i = 0; stack && i < stack->all_count && frames < PERF_MAX_STACK_DEPTH; i++) {
+		const struct frame *frame = stack->all_frames[i];
 
 		if (frame->inlined || !frame->address)
 			continue;

@@ -21,6 +21,12 @@ static void *slot_for(struct map *map, uint64_t id, size_t size)
 	return id < ID_LIMIT ? map_obtain(map, &id, sizeof(id), size, NULL) : NULL;
 }
 
+/* A later pxtop may know more values. */
+static uint8_t known_or_zero(uint64_t value, uint8_t count)
+{
+	return value < count ? (uint8_t)value : 0;
+}
+
 static void read_frame(struct tick_reader *reader, const struct wire_message *record)
 {
 	struct buffer *packed =
@@ -39,6 +45,9 @@ static void read_frame(struct tick_reader *reader, const struct wire_message *re
 				    .offset = wire_number(record, FRAME_OFFSET),
 				    .function_start = wire_number(record, FRAME_FUNCTION_START),
 				    .line = (uint32_t)wire_number(record, FRAME_LINE),
+				    .language = known_or_zero(wire_number(record, FRAME_LANGUAGE),
+							      LANGUAGES),
+				    .role = known_or_zero(wire_number(record, FRAME_ROLE), ROLES),
 				    .kernel = wire_number(record, FRAME_KERNEL),
 				    .inlined = wire_number(record, FRAME_INLINED),
 				    .data = wire_number(record, FRAME_DATA),

@@ -42,6 +42,8 @@ static uint64_t define_frame(struct tick_writer *writer, const struct frame *fra
 	wire_put_number(record, FRAME_LOCKING, frame->locking);
 	wire_put_number(record, FRAME_DATA, frame->data);
 	wire_put_number(record, FRAME_FUNCTION_START, frame->function_start);
+	wire_put_number(record, FRAME_LANGUAGE, frame->language);
+	wire_put_number(record, FRAME_ROLE, frame->role);
 	encoder_add_record(writer->encoder, PXTOP_RECORD_FRAME);
 	return id;
 }
@@ -68,12 +70,12 @@ static uint64_t define_stack(struct tick_writer *writer, struct stack *stack)
 	if (!is_new)
 		return id;
 	stack_hold(stack);
-	for (uint32_t i = 0; i < MIN(stack->count, STACK_FRAME_LIMIT); i++)
-		wire_put_varint(&frames, define_frame(writer, stack->frames[i]));
+	for (uint32_t i = 0; i < MIN(stack->all_count, STACK_FRAME_LIMIT); i++)
+		wire_put_varint(&frames, define_frame(writer, stack->all_frames[i]));
 	wire_put_number(record, STACK_ID, id);
 	wire_put_bytes(record, STACK_FRAMES, frames.bytes, frames.size);
 	wire_put_number(record, STACK_TRUNCATED,
-			stack->truncated || stack->count > STACK_FRAME_LIMIT);
+			stack->truncated || stack->all_count > STACK_FRAME_LIMIT);
 	encoder_add_record(writer->encoder, PXTOP_RECORD_STACK);
 	return id;
 }

@@ -26,6 +26,7 @@ static const struct {
 	[FINDING_FILE_SYSTEM] = { "filesystem", "is held up by a file system" },
 	[FINDING_KERNEL] = { "kernel", "is held up in the kernel" },
 	[FINDING_STOPPED] = { "stopped", "is stopped" },
+	[FINDING_PAUSE] = { "pause", "is paused by its runtime" },
 	[FINDING_CACHE_LINE] = { "cache-line", "fights over a cache line" },
 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "symbols/brief_name.h"
 
 /*
  * In a wait on a futex, the index just outside the frame whose rule gives the futex's kind.
@@ -31,11 +32,33 @@ static bool is_lock_function(const struct stack *stack, const struct frame *fram
 	return frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK;
 }
 
+/* The innermost of the program's own, or else of a package's, or else of any in its language. */
+static const struct frame *application_frame_in_language(const struct stack *stack)
+{
+	const struct frame *of_package = NULL, *of_library = NULL;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->language == LANGUAGE_NATIVE)
+			continue;
+		if (!frame->is_library && !is_lock_function(stack, frame))
+			return frame;
+		if (!of_package && frame->is_dependency)
+			of_package = frame;
+		if (!of_library)
+			of_library = frame;
+	}
+	return of_package ? of_package : of_library;
+}
+
 const struct frame *stack_application_frame(const struct stack *stack)
 {
 	const struct frame *found = NULL, *first_user = NULL;
 	uint32_t first_candidate = stack ? past_futex_function(stack) : 0;
 
+	if (stack && stack->language != LANGUAGE_NATIVE)
+		return application_frame_in_language(stack);
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
@@ -138,7 +161,7 @@ static void name_in_program(const struct stack *stack, const struct frame *appli
 			    bool is_wait, struct buffer *out)
 {
 	if (application->symbol) {
-		frame_name(out, application);
+		frame_name_briefly(out, application);
 		return;
 	}
 
@@ -203,6 +226,8 @@ static const struct frame *find_own_function(const struct stack *stack, const st
 {
 	bool is_past = false;
 
+	if (from->language != LANGUAGE_NATIVE)
+		return from;
 	for (uint32_t i = 0; i < stack->count && from->file && !frame_is_programs_own(from); i++) {
 		const struct frame *frame = stack->frames[i];
 
@@ -223,17 +248,21 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 		frame->symbol ? find_own_function(stack, frame) : find_named_caller(stack, frame);
 
 	/* An interpreter's own functions say nothing of the program that it runs. */
-	if (!named || starts_with(named->symbol, "Py") || starts_with(named->symbol, "_Py"))
+	if (!named || (named->language == LANGUAGE_NATIVE &&
+		       (starts_with(named->symbol, "Py") || starts_with(named->symbol, "_Py"))))
 		return false;
 	buffer_puts(out, frame->symbol ? " in " : " under ");
-	append_without_templates(out, named->symbol);
+	if (named->language == LANGUAGE_NATIVE)
+		append_without_templates(out, named->symbol);
+	else
+		frame_name_briefly(out, named);
 	return true;
 }
 
 const struct frame *stack_innermost_function(const struct stack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
-		if (!stack->frames[i]->inlined)
+		if (!frame_is_part_of_caller(stack->frames[i]))
 			return stack->frames[i];
 	}
 	return NULL;
@@ -250,6 +279,8 @@ bool frame_is_programs_own(const struct frame *frame)
 {
 	const char *file = frame->file ? frame->file : "";
 
+	if (frame->language != LANGUAGE_NATIVE)
+		return !frame->is_library;
 	return !frame->is_library && !starts_with(file, "/usr/include/") &&
 	       !starts_with(file, "/usr/lib/") && !starts_with(file, "/rustc/") &&
 	       !starts_with(file, "/rust/deps/") && !starts_with(file, "/usr/src/rustc");
@@ -262,7 +293,7 @@ const struct frame *stack_inlined_in(const struct stack *stack, const struct fra
 	for (uint32_t i = 0; i < stack->count && stack->frames[i] != function; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (!frame->inlined)
+		if (!frame_is_part_of_caller(frame))
 			inlined = NULL;
 		else if (!inlined && frame_is_programs_own(frame))
 			inlined = frame;
@@ -275,7 +306,10 @@ void stack_name_function(const struct stack *stack, const struct frame *function
 {
 	const struct frame *caller = function->symbol ? NULL : find_named_caller(stack, function);
 
-	frame_name_function(out, function);
+	if (function->symbol)
+		frame_name_briefly(out, function);
+	else
+		frame_name_function(out, function);
 	if (caller)
 		buffer_printf(out, " under %s", caller->symbol);
 }

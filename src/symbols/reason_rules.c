@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "symbols/name_pattern.h"
+#include "symbols/stack.h"
 
 #define RULE_LIMIT 4096
 #define BLANKS " \t\r"
@@ -30,6 +31,7 @@ const char *reason_name(enum reason reason)
 		[REASON_POLL] = "poll",	      [REASON_SIGNAL] = "signal",
 		[REASON_PARKED] = "parked",   [REASON_WORKER] = "worker",
 		[REASON_OTHER] = "other",     [REASON_FUTEX] = "futex",
+		[REASON_PAUSE] = "pause",
 	};
 
 	return names[reason];
@@ -46,7 +48,7 @@ static bool check_modifier(const struct reason_rule *rule, struct error *error)
 	return true;
 }
 
-/* Reads "[PREFIX:]PATTERN". The rule owns a pattern afterwards, even on failure. */
+/* Reads "[PREFIX:]PATTERN[@FILE]". The rule owns its patterns afterwards, even on failure. */
 static bool read_name(const char *word, struct reason_rule *rule, struct error *error)
 {
 	static const char *const prefixes[] = { [SCOPE_KERNEL] = "kernel:",
@@ -66,12 +68,37 @@ static bool read_name(const char *word, struct reason_rule *rule, struct error *
 			break;
 		}
 	}
-	rule->pattern = must_strdup(word);
-	rule->names_library = pattern_names_library(word);
+
+	/* "read@@GLIBC_2.2.5" and "read@plt" name no file. */
+	const char *at = strchr(word, '@');
+
+	if (at && at[1] != '@' && strpbrk(at, "/*")) {
+		rule->pattern = must_asprintf("%.*s", (int)(at - word), word);
+		rule->file_pattern = must_strdup(at + 1);
+	} else {
+		rule->pattern = must_strdup(word);
+	}
+	rule->names_library = pattern_names_library(rule->pattern);
 	return pattern_prepare(rule->pattern, error);
 }
 
-/* Reads "REASON [idle|queued] [kind=KIND]", or "library". The caller frees the kind. */
+/* Reads "library [LANGUAGE]" or "dependency [LANGUAGE]". Returns false if it is neither. */
+static bool read_mark(const char *text, struct reason_rule *rule)
+{
+	size_t length = strcspn(text, " ");
+	scoped_free char *mark = must_asprintf("%.*s", (int)length, text);
+
+	rule->marks_dependency = !strcasecmp(mark, "dependency");
+	if (!rule->marks_dependency && strcasecmp(mark, "library") != 0)
+		return false;
+	for (enum language language = 0; text[length] && language < LANGUAGES; language++) {
+		if (!strcasecmp(text + length + 1, language_name(language)))
+			rule->language = language;
+	}
+	return !text[length] || rule->language != LANGUAGE_NATIVE;
+}
+
+/* Reads "REASON [idle|queued] [kind=KIND]", or a mark. The caller frees the kind. */
 static bool read_reason(const char *text, struct reason_rule *rule, struct error *error)
 {
 	scoped_buffer struct buffer name = { 0 };
@@ -95,7 +122,7 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 	for (size_t i = 0; i < name_words; i++)
 		buffer_printf(&name, "%s%s", i ? " " : "", words.items[i]);
 	words_free(&words);
-	rule->only_marks_library = !strcasecmp(buffer_text(&name), "library");
+	rule->only_marks_library = read_mark(buffer_text(&name), rule);
 	if (rule->only_marks_library)
 		return true;
 	for (rule->reason = REASON_LOCK; rule->reason < REASONS; rule->reason++) {
@@ -103,7 +130,8 @@ static bool read_reason(const char *text, struct reason_rule *rule, struct error
 			return check_modifier(rule, error);
 		buffer_printf(&known, "%s%s", known.size ? ", " : "", reason_name(rule->reason));
 	}
-	return fail(error, "'%.40s' is none of %s, library", buffer_text(&name), known.bytes);
+	return fail(error, "'%.40s' is none of %s, library, dependency", buffer_text(&name),
+		    known.bytes);
 }
 
 /* Adds a copy of `rule` for each of the names. */
@@ -213,6 +241,7 @@ void reason_rules_free(reason_rules *rules)
 {
 	vector_for_each(rule, rules) {
 		free(rule->pattern);
+		free(rule->file_pattern);
 		free(rule->description);
 		free(rule->lock_kind);
 	}
@@ -227,32 +256,41 @@ static bool applies_to(const struct reason_rule *rule, bool is_kernel)
 	       rule->scope != SCOPE_PARKED && !rule->only_marks_library;
 }
 
-static bool rule_matches(const struct reason_rule *rule, const char *symbol, const char *library,
-			 bool is_kernel)
+static bool rule_matches(const struct reason_rule *rule, const struct frame *frame,
+			 const char *library)
 {
-	const char *name = rule->names_library ? library : symbol;
+	const char *name = rule->names_library ? library : frame->symbol;
 
 	/* Each new frame meets every rule, so the first letter is tried before any call. */
 	if (!name || (rule->pattern[0] != name[0] && rule->pattern[0] != '*'))
 		return false;
-	return applies_to(rule, is_kernel) && pattern_matches(rule->pattern, name);
+	if (rule->language != LANGUAGE_NATIVE && rule->language != frame->language)
+		return false;
+	if (rule->file_pattern &&
+	    !(frame->file && pattern_matches(rule->file_pattern, frame->file)))
+		return false;
+	return applies_to(rule, frame->kernel) && pattern_matches(rule->pattern, name);
 }
 
-bool reason_rules_match(const reason_rules *rules, const char *symbol, const char *object,
-			bool is_kernel, struct matched_rules *matched)
+void reason_rules_match(const reason_rules *rules, struct frame *frame)
 {
-	const char *library = object ? base_name(object) : NULL;
-	bool is_library = library && !strcmp(library, "[vdso]");
+	const char *library = frame->object ? base_name(frame->object) : NULL;
+	struct matched_rules *matched = &frame->rules;
 
+	/* A function of a runtime that has no source is built into it. */
+	frame->is_library = (library && !strcmp(library, "[vdso]")) ||
+			    frame->role == ROLE_PLUMBING ||
+			    (frame->language == LANGUAGE_JAVASCRIPT && !frame->file);
 	*matched = (struct matched_rules){ 0 };
 	vector_for_each(rule, rules) {
-		if (!rule_matches(rule, symbol, library, is_kernel))
+		if (!rule_matches(rule, frame, library))
 			continue;
 		if (rule->only_marks_library) {
-			is_library = true;
+			frame->is_library = true;
+			frame->is_dependency |= rule->marks_dependency;
 		} else if (rule->scope == SCOPE_FUTEX) {
 			matched->futex_wait = earlier_rule(matched->futex_wait, rule);
-			is_library = true;
+			frame->is_library = true;
 		} else if (rule->scope == SCOPE_PARKED) {
 			matched->parked_wait = earlier_rule(matched->parked_wait, rule);
 		} else if (rule->scope == SCOPE_WAKER) {
@@ -261,5 +299,4 @@ bool reason_rules_match(const reason_rules *rules, const char *symbol, const cha
 			matched->any_wait = earlier_rule(matched->any_wait, rule);
 		}
 	}
-	return is_library;
 }

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "symbols/language.h"
+
+struct frame;
 
 enum reason {
 	REASON_UNKNOWN, /* there is no stack to tell by */
@@ -21,6 +24,7 @@ enum reason {
 	REASON_SIGNAL,
 	REASON_PARKED,
 	REASON_FUTEX, /* of unknown kind */
+	REASON_PAUSE, /* a runtime has stopped its threads, as for its collector */
 	REASON_WORKER,
 	REASON_OTHER,
 	REASONS,
@@ -44,12 +48,15 @@ enum rule_scope {
  */
 struct reason_rule {
 	char *pattern;
-	char *description; /* of what is waited for, such as "a row lock"; or NULL */
-	char *lock_kind;   /* such as "rwlock"; or NULL */
+	char *file_pattern; /* that a frame's source file must match too; or NULL */
+	char *description;  /* of what is waited for, such as "a row lock"; or NULL */
+	char *lock_kind;    /* such as "rwlock"; or NULL */
 	enum rule_scope scope;
 	bool names_library; /* the pattern is of a file, and not of a function */
 	/* It gives no reason, but marks a frame as not the program's own. */
 	bool only_marks_library;
+	bool marks_dependency;	/* and that, as a package's rather than the standard library's */
+	enum language language; /* of the frames that it marks; native stands for any */
 	enum reason reason;
 	bool is_idle;
 	bool is_queued; /* each waiter for the lock sleeps on a futex of its own */
@@ -78,6 +85,5 @@ typedef VECTOR(struct reason_rule) reason_rules;
  */
 bool reason_rules_load(reason_rules *rules, const char *path, struct error *error);
 void reason_rules_free(reason_rules *rules);
-/* Either name may be NULL. Returns whether the frame is a library's, and not the program's own. */
-bool reason_rules_match(const reason_rules *rules, const char *symbol, const char *object,
-			bool is_kernel, struct matched_rules *matched);
+/* Sets the frame's `rules`, `is_library` and `is_dependency`. */
+void reason_rules_match(const reason_rules *rules, struct frame *frame);

@@ -2,6 +2,7 @@
 #include "symbols/resolver.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -15,6 +16,7 @@
 #include "symbols/data_address.h"
 #include "symbols/process/opener.h"
 #include "symbols/process/processes.h"
+#include "symbols/runtimes/runtimes.h"
 #include "symbols/sample_cache.h"
 
 #define QUEUED_EVENT_LIMIT 65536
@@ -55,6 +57,7 @@ struct resolver {
 
 	/* The unwinding thread's. */
 	struct processes processes;
+	struct runtimes runtimes;
 
 	/* The main thread's. */
 	struct stack_table *stacks;
@@ -104,7 +107,8 @@ static void name_stack(struct resolver *resolver, struct job *job)
 				  raw->user.time_ns, &job->packed);
 	kernel_symbols_pack(resolver->kernel, &raw->kernel, &job->packed);
 	job->truncated = raw->truncated;
-	if (has_user_frames && !unwind(resolver->objects, address_space, &raw->user, &job->packed))
+	if (has_user_frames && !unwind(resolver->objects, &resolver->runtimes, address_space,
+				       &raw->user, &job->packed))
 		job->truncated = true;
 }
 
@@ -116,13 +120,27 @@ static void hand_back(struct resolver *resolver, struct batch *results)
 	eventfd_write(resolver->finished_fd, 1);
 }
 
+static void apply_event(struct resolver *resolver, const struct job *job)
+{
+	const struct process_event *event = &job->event;
+
+	processes_apply(&resolver->processes, event, &job->files);
+	resolver->queued_events--;
+	if (event->kind == PROCESS_WATERMARK)
+		runtimes_end_tick(&resolver->runtimes);
+	else if (!resolver->stopping)
+		runtimes_see_event(&resolver->runtimes, event,
+				   processes_living(&resolver->processes, event->pid));
+}
+
 static void *run_unwinder(void *argument)
 {
 	struct resolver *resolver = argument;
 
 	/* The first call loads kallsyms. Make it here, while the main thread loads BPF programs. */
 	kernel_symbols_problem(resolver->kernel);
-	for (struct batch jobs; (jobs = queue_wait(&resolver->to_unwind)).first;) {
+	for (struct batch jobs;
+	     queue_wait_until(&resolver->to_unwind, resolver->runtimes.due_ns, &jobs);) {
 		struct batch results = { 0 };
 		size_t count = 0;
 
@@ -130,8 +148,7 @@ static void *run_unwinder(void *argument)
 			thread_raise_priority();
 		for (struct job *job; (job = batch_pop(&jobs));) {
 			if (!job->handle) {
-				processes_apply(&resolver->processes, &job->event, &job->files);
-				resolver->queued_events--;
+				apply_event(resolver, job);
 				free(job);
 				continue;
 			}
@@ -142,6 +159,8 @@ static void *run_unwinder(void *argument)
 				hand_back(resolver, &results);
 		}
 		hand_back(resolver, &results);
+		if (!resolver->stopping)
+			runtimes_inspect(&resolver->runtimes);
 	}
 	return NULL;
 }
@@ -171,6 +190,7 @@ struct resolver *resolver_create(struct kernel_symbols *kernel, struct stack_tab
 	resolver->objects = resolver->processes.objects = objects_create(sources);
 	resolver->opener.objects = resolver->objects;
 	resolver->processes.are_recorded = sources->recorded_at_ns;
+	runtimes_init(&resolver->runtimes);
 	queue_init(&resolver->to_open);
 	queue_init(&resolver->to_unwind);
 	queue_init(&resolver->finished);
@@ -203,6 +223,7 @@ bool resolver_destroy(struct resolver *resolver)
 	callchain_cache_free(&resolver->callchains);
 	sample_cache_free(&resolver->samples);
 	opener_clear(&resolver->opener);
+	runtimes_clear(&resolver->runtimes);
 	processes_clear(&resolver->processes);
 	objects_destroy(resolver->objects);
 	close_fd(&resolver->finished_fd);
@@ -230,7 +251,7 @@ static const void *copy_to_payload(uint8_t **next, const void *bytes, size_t siz
 static bool may_be_cached(const struct resolver *resolver, const struct raw_stack *raw)
 {
 	return raw->kernel.starts_at_sample && raw->user.registers && raw->user.is_native &&
-	       resolver->samples.complete_ns;
+	       !raw->user.runtime_sample && resolver->samples.complete_ns;
 }
 
 /* Returns a handle with two references: the job keeps one, and the caller gets the other. */
@@ -241,8 +262,9 @@ static struct stack *add_job(struct resolver *resolver, const struct raw_stack *
 	size_t chain_size = user->chain_length * sizeof(uint64_t);
 	size_t registers_size = user->registers ? sizeof(*user->registers) : 0;
 	size_t trail_size = may_be_cached(resolver, raw) ? sizeof(struct trail) : 0;
+	size_t runtime_size = runtime_sample_bytes(user->runtime_sample);
 	struct job *job = create_job(trail_size + kernel_size + chain_size + registers_size +
-				     user->stack.size);
+				     runtime_size + user->stack.size);
 	uint8_t *next = (uint8_t *)job->payload + trail_size;
 
 	job->raw = *raw;
@@ -252,6 +274,7 @@ static struct stack *add_job(struct resolver *resolver, const struct raw_stack *
 	job->raw.kernel.addresses = copy_to_payload(&next, raw->kernel.addresses, kernel_size);
 	job->raw.user.chain = copy_to_payload(&next, user->chain, chain_size);
 	job->raw.user.registers = copy_to_payload(&next, user->registers, registers_size);
+	job->raw.user.runtime_sample = copy_to_payload(&next, user->runtime_sample, runtime_size);
 	job->raw.user.stack.bytes = copy_to_payload(&next, user->stack.bytes, user->stack.size);
 	job->handle = stack_handle_create();
 	resolver->added_count++;
@@ -324,6 +347,17 @@ void resolver_submit(struct resolver *resolver)
 		report_dropped_events(resolver);
 	queue_put(&resolver->to_open, &resolver->new_events);
 	queue_put(&resolver->to_open, &resolver->new_stacks);
+}
+
+void resolver_share_layouts(struct resolver *resolver, int map_fd)
+{
+	if (resolver->runtimes.layouts_fd < 0)
+		resolver->runtimes.layouts_fd = fcntl(map_fd, F_DUPFD_CLOEXEC, 0);
+}
+
+struct batch resolver_take_reports(struct resolver *resolver)
+{
+	return queue_take(&resolver->runtimes.reports);
 }
 
 void resolver_raise_priority(struct resolver *resolver)

@@ -22,6 +22,7 @@
  *   files/             finds, opens and caches the mapped files and their debug files
  *   elf/               reads symbols, lines and call frame information (CFI) from such a file
  *   unwind/            unwinds a user stack
+ *   runtimes/          adds the frames of Go, Python, Java and JavaScript
  *   code/              decodes machine code, where CFI is missing or a tail call hid a frame
  *
  * All functions here belong to the main thread.
@@ -31,6 +32,7 @@
 #include "base/error.h"
 #include "symbols/kernel/kernel_symbols.h"
 #include "symbols/process/process_event.h"
+#include "symbols/runtimes/report.h"
 #include "symbols/stack.h"
 #include "symbols/unwind/unwind.h"
 
@@ -67,6 +69,11 @@ void resolver_add_event(struct resolver *resolver, const struct process_event *e
 void resolver_complete_events(struct resolver *resolver, uint64_t until_ns);
 /* Hands what was added to the threads. Events go first, since stacks may depend on them. */
 void resolver_submit(struct resolver *resolver);
+
+/* Gives the runtimes the BPF map that bpf/runtime.h describes, and has them inspected. */
+void resolver_share_layouts(struct resolver *resolver, int map_fd);
+/* The struct runtime_report that have come since the last call, for the caller to destroy. */
+struct batch resolver_take_reports(struct resolver *resolver);
 
 /* Of the unwinding thread: see thread_raise_priority(). */
 void resolver_raise_priority(struct resolver *resolver);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/cursor.h"
 #include "base/text.h"
 #include "base/vector.h"
 
@@ -13,8 +12,9 @@ struct packed_frame {
 	uint64_t address;
 	uint64_t offset;
 	uint64_t function_start;
-	uint64_t size; /* with the names */
+	uint32_t size; /* with the names */
 	uint32_t line;
+	uint16_t language, role; /* wide enough to leave no padding */
 	bool kernel;
 	bool inlined;
 	bool locking;
@@ -60,8 +60,10 @@ void frame_pack(struct buffer *packed, const struct frame *frame)
 	struct packed_frame head = { .address = frame->address,
 				     .offset = frame->offset,
 				     .function_start = frame->function_start,
-				     .size = sizeof(head) + (of_symbol + 1) + (of_object + 1) +
-					     (of_file + 1),
+				     .size = (uint32_t)(sizeof(head) + (of_symbol + 1) +
+							(of_object + 1) + (of_file + 1)),
+				     .language = frame->language,
+				     .role = frame->role,
 				     .line = frame->line,
 				     .kernel = frame->kernel,
 				     .inlined = frame->inlined,
@@ -89,7 +91,7 @@ static const char *unpack_name(struct cursor *cursor)
 	return *name ? name : NULL;
 }
 
-static struct frame unpack(struct cursor *cursor)
+struct frame frame_unpack(struct cursor *cursor)
 {
 	struct packed_frame head;
 
@@ -99,6 +101,8 @@ static struct frame unpack(struct cursor *cursor)
 			       .function_start = head.function_start,
 			       .address = head.address,
 			       .line = head.line,
+			       .language = (uint8_t)head.language,
+			       .role = (uint8_t)head.role,
 			       .kernel = head.kernel,
 			       .inlined = head.inlined,
 			       .data = head.data,
@@ -122,7 +126,8 @@ void frames_set_address(struct buffer *packed, size_t from, uint64_t address)
 static struct frame **recent_slot(struct stack_table *table, const void *packed)
 {
 	struct packed_frame head = head_at(packed);
-	uint64_t numbers = head.address + (head.offset << 24) + (head.size << 12) + head.line;
+	uint64_t numbers =
+		head.address + (head.offset << 24) + ((uint64_t)head.size << 12) + head.line;
 
 	return &table->recent_frames[numbers * 0x9e3779b97f4a7c15 >> (64 - RECENT_FRAME_BITS)];
 }
@@ -145,12 +150,10 @@ static struct frame *intern_frame(struct stack_table *table, const char *packed)
 		struct cursor own = cursor_over(map_key(interned), size);
 		struct frame *frame = &interned->frame;
 
-		*frame = unpack(&own);
+		*frame = frame_unpack(&own);
 		interned->hash = hash_bytes(packed, size, 0);
 		if (!frame->data)
-			frame->is_library =
-				reason_rules_match(&table->rules, frame->symbol, frame->object,
-						   frame->kernel, &frame->rules);
+			reason_rules_match(&table->rules, frame);
 	}
 	return &interned->frame;
 }
@@ -172,12 +175,16 @@ static uint64_t hash_for_grouping(const struct stack *stack)
 	for (uint32_t i = 0; i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (frame->inlined)
+		if (frame_is_part_of_caller(frame))
 			continue;
 
 		bool is_innermost = !callee || (callee->kernel && !frame->kernel);
 
-		if (is_innermost && frame->symbol)
+		/* It is the same call whether it is interpreted, compiled or inlined. */
+		if (frame->language != LANGUAGE_NATIVE && !is_innermost)
+			shape = hash_bytes(&shape, sizeof(shape),
+					   frame_hash_function(frame) + frame->line);
+		else if (is_innermost && frame->symbol)
 			shape = hash_bytes(frame->symbol, strlen(frame->symbol),
 					   shape + frame->function_start);
 		else if (is_innermost && frame->function_start)
@@ -214,6 +221,47 @@ static struct matched_rules rules_of(const struct stack *stack)
 	return rules;
 }
 
+/* Plumbing that a rule matches stays, since it tells why the thread waits. */
+static bool is_folded(const struct frame *frame)
+{
+	const struct matched_rules *rules = &frame->rules;
+
+	return frame->role == ROLE_PLUMBING && !rules->any_wait && !rules->futex_wait &&
+	       !rules->parked_wait && !rules->wake_up;
+}
+
+static void fold_plumbing(struct stack *stack)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < stack->all_count; i++)
+		kept += !is_folded(stack->all_frames[i]);
+	if (!kept || kept == stack->all_count)
+		return;
+
+	const struct frame **frames = must_reallocarray(NULL, kept, sizeof(struct frame *));
+
+	stack->count = 0;
+	for (uint32_t i = 0; i < stack->all_count; i++) {
+		if (!is_folded(stack->all_frames[i]))
+			frames[stack->count++] = stack->all_frames[i];
+	}
+	stack->frames = frames;
+}
+
+static void sum_up(struct stack *stack)
+{
+	for (uint32_t i = stack->count; i--;) {
+		const struct frame *frame = stack->frames[i];
+
+		stack->is_in_callback |= frame->role == ROLE_CALLBACK;
+		if (frame->language != LANGUAGE_NATIVE)
+			stack->language = frame->language;
+	}
+	stack->shape = hash_for_grouping(stack);
+	stack->rules = rules_of(stack);
+}
+
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)
 {
 	VECTOR(void *) key = { 0 };
@@ -228,13 +276,14 @@ struct stack *stack_intern(struct stack_table *table, const struct buffer *packe
 					 sizeof(*stack), &created);
 
 	if (created) {
-		stack->frames = map_key(stack);
-		stack->count = (uint32_t)key.count - 1;
+		stack->frames = stack->all_frames = map_key(stack);
+		stack->count = stack->all_count = (uint32_t)key.count - 1;
 		stack->truncated = truncated;
 		stack->table = table;
-		stack->shape = hash_for_grouping(stack);
-		stack->rules = rules_of(stack);
-		for (uint32_t i = 0; i < stack->count; i++)
+		if (!table->shows_plumbing)
+			fold_plumbing(stack);
+		sum_up(stack);
+		for (uint32_t i = 0; i < stack->all_count; i++)
 			((struct interned_frame *)key.items[i])->references++;
 	}
 	vector_free(&key);
@@ -271,8 +320,10 @@ void stack_release(struct stack *stack)
 			return;
 		stack = target;
 	}
-	for (uint32_t i = 0; i < stack->count; i++)
-		release_frame(stack->table, (struct interned_frame *)stack->frames[i]);
+	for (uint32_t i = 0; i < stack->all_count; i++)
+		release_frame(stack->table, (struct interned_frame *)stack->all_frames[i]);
+	if (stack->frames != stack->all_frames)
+		free((void *)stack->frames);
 	map_remove(&stack->table->stacks, stack);
 }
 
@@ -318,17 +369,28 @@ void frame_name_function(struct buffer *out, const struct frame *frame)
 
 uint64_t frame_hash_function(const struct frame *frame)
 {
-	const char *object = frame->object ? frame->object : "";
+	/* A script's functions are in no object, and two files may each have a main(). */
+	const char *object = frame->object ? frame->object : frame->file;
 
+	if (!object)
+		object = "";
 	return hash_bytes(object, strlen(object),
 			  frame->symbol ? hash_bytes(frame->symbol, strlen(frame->symbol),
 						     frame->function_start)
 					: function_offset(frame));
 }
 
+/* Of the runtimes' languages, only Go has machine code that lasts. A mark has none either. */
+static bool has_offset(const struct frame *frame)
+{
+	if (!frame->symbol || frame->inlined || (frame->symbol[0] == '[' && !frame->offset))
+		return false;
+	return frame->language == LANGUAGE_NATIVE || frame->language == LANGUAGE_GO;
+}
+
 void frame_describe(struct buffer *out, const struct frame *frame)
 {
 	frame_name(out, frame);
-	if (frame->symbol && !frame->inlined)
+	if (has_offset(frame))
 		buffer_printf(out, "+0x%" PRIx64, frame->offset);
 }

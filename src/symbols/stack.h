@@ -11,8 +11,20 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/map.h"
 #include "symbols/reason_rules.h"
+
+/*
+ * What a frame is to the runtime of its language (runtimes/runtime.h). Recordings store these by
+ * number.
+ */
+enum frame_role {
+	ROLE_NONE,
+	ROLE_PLUMBING, /* the runtime's means of making a call, such as an interpreter's loop */
+	ROLE_CALLBACK, /* it runs within one turn of an event loop, which waits for it */
+	ROLES,
+};
 
 struct frame {
 	const char *symbol; /* NULL if the address is in none */
@@ -26,15 +38,27 @@ struct frame {
 	 * `keeps_addresses`.
 	 */
 	uint64_t address;
-	/* These and is_library are set when the frame is interned. */
+	/* These, is_library and is_dependency are set when the frame is interned. */
 	struct matched_rules rules;
 	uint32_t line;
+	uint8_t language; /* enum language */
+	uint8_t role;	  /* enum frame_role */
 	bool kernel;
 	bool inlined;
-	bool is_library; /* the reason rules say that it is not the program's own */
-	bool data;	 /* it names a variable, not code */
-	bool locking;	 /* part of a kernel lock's implementation, not of its user */
+	bool is_library;    /* the reason rules say that it is not the program's own */
+	bool is_dependency; /* they say that it is of a package that was installed */
+	bool data;	    /* it names a variable, not code */
+	bool locking;	    /* part of a kernel lock's implementation, not of its user */
 };
+
+/*
+ * Whether the frame counts as a part of its caller. A runtime inlines a call at one moment and not
+ * at the next, so only native calls do.
+ */
+static inline bool frame_is_part_of_caller(const struct frame *frame)
+{
+	return frame->inlined && frame->language == LANGUAGE_NATIVE;
+}
 
 /*
  * An interned stack, or a handle that stands in for one while the resolver works on it.
@@ -42,9 +66,13 @@ struct frame {
  */
 struct stack {
 	const struct frame *const *frames; /* innermost first */
-	uint32_t count;
+	/* The same with the plumbing that is folded away. A recording keeps that. */
+	const struct frame *const *all_frames;
+	uint32_t count, all_count;
 	uint32_t references;
 	bool truncated;
+	bool is_in_callback; /* a frame has that role */
+	uint8_t language;    /* of its innermost frame that is not native, if it has one */
 	/*
 	 * The key by which stacks are grouped. It is a hash of the frames' contents, so it is the
 	 * same in every stack table. It leaves out inlined calls, and the offsets in the innermost
@@ -65,12 +93,15 @@ struct stack_table {
 	struct frame *recent_frames[1 << RECENT_FRAME_BITS]; /* a direct-mapped cache of those */
 	struct map stacks;
 	reason_rules rules;
+	bool shows_plumbing;
 };
 
 void stack_table_clear(struct stack_table *table);
 
-/* Appends a copy of the frame and its names. Any thread may call this and the next. */
+/* Appends a copy of the frame and its names. Any thread may call these three. */
 void frame_pack(struct buffer *packed, const struct frame *frame);
+/* Reads the next packed frame, whose names then point into the cursor's bytes. */
+struct frame frame_unpack(struct cursor *packed);
 /* Gives an address to the frames that were packed after the first `from` bytes. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address);
 /* The stack of these packed frames. The caller owns one reference. */

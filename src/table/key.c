@@ -86,3 +86,12 @@ void name_keep_prefix(char name[COMM_SIZE])
 
 	memset(name + length, 0, COMM_SIZE - length);
 }
+
+struct key key_of_party(const struct party *thread)
+{
+	struct key key = { .pid = thread->pid, .tid = thread->tid };
+
+	memcpy(key.comm, thread->comm, COMM_SIZE);
+	memcpy(key.process, thread->process, COMM_SIZE);
+	return key;
+}

@@ -54,6 +54,8 @@ const char *key_object_name(const struct key *key, struct buffer *scratch);
 
 /* Its thread. */
 struct party key_party(const struct key *key);
+/* A key that has only a thread. */
+struct key key_of_party(const struct party *thread);
 
 struct task_names {
 	char comm[COMM_SIZE];

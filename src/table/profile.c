@@ -77,8 +77,8 @@ static void add_to_functions(struct profile *profile, struct row *own, const str
 		const struct frame *frame = stack->frames[i];
 
 		line = line ? line : frame;
-		if (frame->inlined || is_mark(frame)) {
-			line = frame->inlined ? line : NULL;
+		if (frame_is_part_of_caller(frame) || is_mark(frame)) {
+			line = is_mark(frame) ? NULL : line;
 			continue;
 		}
 

@@ -22,6 +22,7 @@ uint64_t function_identity(const struct frame *frame, uint32_t fields)
 {
 	struct frame function = { .symbol = frame->symbol,
 				  .object = frame->object,
+				  .file = frame->file,
 				  .offset = frame->offset };
 
 	if (frame->symbol || !(fields & BY_UNNAMED_ADDRESS))
@@ -36,7 +37,8 @@ const struct frame *row_function(const struct row *row)
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (!frame->inlined && function_identity(frame, row->fields) == row->key.stack)
+		if (!frame_is_part_of_caller(frame) &&
+		    function_identity(frame, row->fields) == row->key.stack)
 			return frame;
 	}
 	return NULL;

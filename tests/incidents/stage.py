@@ -14,6 +14,7 @@ import textwrap
 import time
 from pathlib import Path
 
+import languages
 from harness import BUILD, wait_until, words
 
 CGROUPS = Path("/sys/fs/cgroup")
@@ -108,6 +109,13 @@ class Stage:
                    "stderr": subprocess.DEVNULL, "text": True, **options}
         process = subprocess.Popen(words(command), **options)
         self.processes.append(process)
+        return process
+
+    def shop(self, language, *arguments, prefix=(), **options):
+        """Starts a mode of that language's workload, and waits until it is ready."""
+        process = self.start(*prefix, *languages.shop(language, *arguments, **options),
+                             stdout=subprocess.PIPE, stderr=None)
+        assert process.stdout.readline() == "ready\n"
         return process
 
     def python(self, name, code, prefix=()):

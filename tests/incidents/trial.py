@@ -2,8 +2,8 @@
 
 Usage: trial.py SCRIPT SECONDS [LOAD]
 
-A script in causes/ or healthy/ has stage(), which returns the pid to watch. One in causes/ also
-returns the kind of the first finding, and patterns that its text must match.
+A script in causes/, runtimes/ or healthy/ has stage(), which returns the pid to watch. One of an
+incident also returns the kind of the first finding, and patterns that its text must match.
 """
 
 import json
@@ -18,7 +18,7 @@ from harness import ENVIRONMENT, OWN_NAMESPACE, PXTOP, SOURCE, words
 from stage import SERVERS, Stage, settle
 
 HERE = Path(__file__).resolve().parent
-INCIDENTS = sorted((HERE / "causes").glob("*.py"))
+INCIDENTS = sorted([*(HERE / "causes").glob("*.py"), *(HERE / "runtimes").glob("*.py")])
 SERVICES = sorted((HERE / "healthy").glob("*.py"))
 # In requests a second.
 LOADS = {"light": 20, "moderate": 400}

@@ -1,6 +1,7 @@
 /* Classifies the call sites of futex waits by their stacks. */
 #include "collect/bpf/futex_classifier.h"
 
+#include "entries/cause.h"
 #include "entries/offcpu.h"
 
 #define PENDING_LIMIT 4096
@@ -22,9 +23,15 @@ static enum site_kind kind_of_stack(struct key wait)
 
 	struct cause cause = offcpu_cause(&wait);
 
+	if (cause_is_gil(cause))
+		return SITE_GIL;
 	if (cause.reason == REASON_LOCK)
 		return cause.is_queued ? SITE_QUEUED_LOCK : SITE_LOCK;
-	return cause.reason == REASON_PARKED ? SITE_PARKED : SITE_UNKNOWN;
+	if (cause.reason != REASON_PARKED && cause.reason != REASON_TIMER &&
+	    cause.reason != REASON_PAUSE)
+		return SITE_UNKNOWN;
+	/* Python's calls take no native stack, so any of its locks may come to share this site. */
+	return stack_resolved(wait.stack)->language == LANGUAGE_PYTHON ? SITE_MIXED : SITE_PARKED;
 }
 
 static void classify_site(struct futex_site *sites, const struct site_sample *sample)

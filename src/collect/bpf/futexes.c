@@ -154,14 +154,21 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 {
 	vector_for_each(event, &futexes->events) {
 		struct wait *wait = &event->wait;
-		const struct culprit *holder =
-			find_holder(&futexes->tasks, event->namespace, event->holder, wait->key.pid,
-				    wait->key.address);
+		const struct runtime_reports *reports = &futexes->ctx->runtime_reports;
+		uint32_t by_runtime =
+			event->kind == RECORD_OPEN && !event->holder
+				? runtime_reports_owner(reports, wait->key.pid, event->waiter_tid,
+							wait->start_ns)
+				: 0;
+		const struct culprit *holder = find_holder(&futexes->tasks, event->namespace,
+							   by_runtime ? by_runtime : event->holder,
+							   wait->key.pid, wait->key.address);
 
 		if (holder && !wait->key.culprit.context) {
 			wait->key.culprit = *holder;
+			runtime_reports_name_culprit(reports, &wait->key.culprit);
 			/* In a priority-inheriting futex, the kernel itself maintains the tid. */
-			if (wait->key.hint != HINT_PI_FUTEX)
+			if (wait->key.hint != HINT_PI_FUTEX && !by_runtime)
 				wait->key.culprit.doubts = DOUBT_FROM_LOCK_FIELD;
 		}
 		if (!holder && holder_has_exited(futexes, event))

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "collect/bpf/sample_timers.h"
 #include "entries/cpu.h"
+#include "entries/lock.h"
 
 /* CPUs share the ring, so their samples come not quite in order of time. */
 #define DISORDER_NS NS_PER_MS
@@ -19,6 +20,7 @@
 struct held_sample {
 	struct key key;
 	uint64_t time_ns, weight_ns;
+	bool holds_gil;
 };
 
 /* A thread's exact time in this tick, with the names that it had at the end. */
@@ -43,6 +45,7 @@ struct run_sampler {
 	VECTOR(struct held_sample) samples;
 	struct map threads;	/* by tid */
 	struct map long_blames; /* from struct blame_key to the earliest time that is blamed */
+	struct map gil_holders; /* the set of tids that another thread waited for the GIL from */
 	uint64_t running_ns;
 	uint64_t stacks_before; /* that waits had taken as it began */
 };
@@ -67,9 +70,10 @@ void run_sampler_add_time(struct run_sampler *sampler, const struct key *thread,
 }
 
 void run_sampler_add_sample(struct run_sampler *sampler, const struct wait_record *record,
-			    const struct wait *run)
+			    const struct wait *run, bool holds_gil)
 {
 	struct held_sample sample = { .key = run->key,
+				      .holds_gil = holds_gil,
 				      .time_ns = run->end_ns,
 				      .weight_ns = run->end_ns - run->start_ns };
 
@@ -119,6 +123,12 @@ void run_sampler_blame(struct run_sampler *sampler, const struct blame_record *b
 		map_obtain(&sampler->long_blames, &key, sizeof(key), sizeof(*since_ns), NULL);
 
 	*since_ns = earlier_ns(*since_ns, blame->since_ns);
+}
+
+void run_sampler_blame_gil(struct run_sampler *sampler, uint32_t tid)
+{
+	if (sampler)
+		map_obtain(&sampler->gil_holders, &tid, sizeof(tid), 0, NULL);
 }
 
 /* The samples of earlier ticks can no longer be marked, so their interval is kept instead. */
@@ -204,6 +214,7 @@ static void forget_tick(struct run_sampler *sampler)
 {
 	map_clear(&sampler->threads);
 	map_clear(&sampler->long_blames);
+	map_clear(&sampler->gil_holders);
 	sampler->running_ns = 0;
 	vector_for_each(sample, &sampler->samples)
 		key_release(&sample->key);
@@ -276,6 +287,9 @@ static void close_tick(struct source *source)
 	if (sampler->ctx->locks)
 		blame_present_owners(sampler, &sampler->ctx->locks->history);
 	vector_for_each(sample, &sampler->samples) {
+		if (sample->holds_gil && sample->key.own <= AWAITED_AS_WAKER &&
+		    map_find(&sampler->gil_holders, &sample->key.tid, sizeof(sample->key.tid)))
+			sample->key.own = gil_identity(sample->key.pid);
 		key_resolve(&sample->key);
 		cpu_add_sample(sampler->aggregator, &sample->key, sample->time_ns,
 			       sample->weight_ns);

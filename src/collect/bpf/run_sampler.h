@@ -30,5 +30,7 @@ void run_sampler_add_time(struct run_sampler *sampler, const struct key *thread,
 			  uint64_t running_ns);
 /* Takes a RECORD_RUN, as read_wait_record() has read it. */
 void run_sampler_add_sample(struct run_sampler *sampler, const struct wait_record *record,
-			    const struct wait *run);
+			    const struct wait *run, bool holds_gil);
+/* Blames this tick's samples in which the thread holds the GIL. */
+void run_sampler_blame_gil(struct run_sampler *sampler, uint32_t tid);
 void run_sampler_blame(struct run_sampler *sampler, const struct blame_record *blame);

@@ -23,6 +23,8 @@
 #include "collect/bpf/scheduler_load.h"
 #include "collect/bpf/task_table.h"
 #include "collect/bpf/wait_records.h"
+#include "collect/runtimes/gil.h"
+#include "collect/runtimes/turns.h"
 
 #include "bpf/scheduler.skel.h"
 
@@ -42,6 +44,8 @@ struct scheduler_collector {
 	struct bpf_link *iterator;
 	struct task_table tasks;
 	struct futexes futexes;
+	struct gil_holders gil_holders;
+	struct loop_turns turns;
 	uint64_t futex_direct_dropped;		     /* over all CPUs, at the last tick */
 	struct wait_counter unflushed[WAIT_CLASSES]; /* over all CPUs, at the last tick */
 	enum flush_mode mode;			     /* of the iterator's current run */
@@ -59,6 +63,8 @@ static bool load(struct collector *collector, struct error *error)
 	if (!context_mark_targets(ctx, error) ||
 	    !scheduler_load(collector, &scheduler->skeleton, &scheduler->iterator, error))
 		return false;
+	resolver_share_layouts(ctx->resolver,
+			       bpf_map__fd(scheduler->skeleton->maps.shared_layouts));
 	context_follow_processes(ctx, NULL);
 	scheduler->sees_steal = accounts_for_steal(&ctx->features);
 	scheduler->reserve = OPEN_STACK_RESERVE;
@@ -98,6 +104,7 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 				     run.on_cpu_ns - run.stolen_ns);
 	}
 	futexes_add_task(&scheduler->futexes, &record->task);
+	goroutines_see_task(&collector->ctx->runtime_reports.goroutines, &wait.key);
 	if (!wait.start_ns)
 		return;
 	wait.key.kind = record->open & OPEN_STATE;
@@ -112,9 +119,10 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 
 /* Gives a wait to offcpu with its waker as the culprit, and to the lock view with its owner. */
 static void read_wait(struct scheduler_collector *scheduler, const struct wait_record *source,
-		      struct wait *wait)
+		      const struct runtime_sample *runtime, struct wait *wait)
 {
 	struct collector *collector = &scheduler->collector;
+	const struct runtime_reports *reports = &collector->ctx->runtime_reports;
 	struct recent_stacks *recent = &collector->ctx->recent_stacks;
 	struct futex_wait futex = { .identity = source->address,
 				    .address = source->label.address_or_id,
@@ -131,12 +139,17 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
 	if (collector->ctx->sees_interrupts)
 		wait->key.culprit = culprit_of_record(recent, &source->waker, 0);
+	runtime_reports_name_culprit(reports, &wait->key.culprit);
 	wait->key.object = surroundings_see_wait(collector->ctx->surroundings, source, wait);
 	feed_wait(collector->aggregator, source->kind, wait);
 	wait_object_assign(&wait->key.object, NULL);
 	futex_classifier_add(&collector->ctx->futex_classifier, source->futex_site, &wait->key);
 	wait->represents_overflow = overflows;
 	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
+	if (runtime && gil_holders_find(&scheduler->gil_holders, runtime, wait, futex.address,
+					&wait->key.culprit))
+		run_sampler_blame_gil(collector->ctx->run_sampler, wait->key.culprit.tid);
+	runtime_reports_name_culprit(reports, &wait->key.culprit);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
 	/* This task may be a lock's owner, and a later record may refer to this wait's stack. */
 	if (source->kind == RECORD_WAIT) {
@@ -150,11 +163,37 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	}
 }
 
-static void read_record(struct collector *collector, const void *record, size_t size)
+/* Reads a wait, a waker's stack or a timer's sample. */
+static void read_sample(struct scheduler_collector *scheduler, const struct wait_record *source,
+			size_t size)
 {
-	const struct wait_record *source = record;
+	struct collector *collector = &scheduler->collector;
+	const struct runtime_sample *runtime = runtime_sample_in(source, size);
+	bool is_wait = source->kind != RECORD_RUN && source->kind != RECORD_WAKER;
 	struct wait wait;
 
+	if (!read_wait_record(collector, source, size, &wait))
+		return;
+	if (is_wait)
+		read_wait(scheduler, source, runtime, &wait);
+	else if (source->kind == RECORD_RUN)
+		run_sampler_add_sample(collector->ctx->run_sampler, source, &wait,
+				       runtime && runtime->kind == LAYOUT_OF_PYTHON &&
+					       runtime->python.holds_gil);
+	else
+		recent_stacks_add(&collector->ctx->recent_stacks, source->task.tid,
+				  source->start_ns, wait.key.stack);
+	if (runtime) {
+		gil_holders_see(&scheduler->gil_holders, runtime, &wait,
+				is_wait && source->type != STATE_PREEMPTED);
+		loop_turns_see(&scheduler->turns, &wait, runtime->turn,
+			       &collector->aggregator->tick);
+	}
+	stack_release(wait.key.stack);
+}
+
+static void read_record(struct collector *collector, const void *record, size_t size)
+{
 	if (size >= sizeof(struct task_record) && *(const uint8_t *)record == RECORD_TASK) {
 		read_task((void *)collector, record, 0);
 	} else if (size >= sizeof(struct blame_record) &&
@@ -163,15 +202,8 @@ static void read_record(struct collector *collector, const void *record, size_t 
 	} else if (size >= sizeof(struct object_record) &&
 		   *(const uint8_t *)record == RECORD_OBJECT) {
 		surroundings_see_object(collector->ctx->surroundings, record);
-	} else if (read_wait_record(collector, record, size, &wait)) {
-		if (source->kind == RECORD_RUN)
-			run_sampler_add_sample(collector->ctx->run_sampler, source, &wait);
-		else if (source->kind == RECORD_WAKER)
-			recent_stacks_add(&collector->ctx->recent_stacks, source->task.tid,
-					  source->start_ns, wait.key.stack);
-		else
-			read_wait((void *)collector, source, &wait);
-		stack_release(wait.key.stack);
+	} else {
+		read_sample((void *)collector, record, size);
 	}
 }
 
@@ -304,6 +336,7 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
 	if (ctx->options.exact)
 		scheduler->reserve = INT32_MAX;
+	runtime_reports_take(ctx);
 	counter_tables_swap(&collector->tables, mode, read_futex_counter, &scheduler->futexes);
 	limits->since_ns = tick->start_ns;
 	limits->until_ns = tick->end_ns;
@@ -335,6 +368,9 @@ static void finish(struct collector *collector)
 		futex_classifier_retry_parked(&ctx->futex_classifier);
 	surroundings_end_tick(ctx->surroundings);
 	recent_stacks_sweep(&ctx->recent_stacks, collector->aggregator->tick.end_ns);
+	gil_holders_sweep(&scheduler->gil_holders, collector->aggregator->tick.end_ns);
+	loop_turns_end_tick(&scheduler->turns, &collector->aggregator->tick);
+	runtime_reports_end_tick(ctx);
 	if (!ctx->locks)
 		return;
 	futexes_find_holders(&scheduler->futexes, holders);
@@ -362,6 +398,8 @@ static void unload(struct collector *collector)
 	surroundings_destroy(collector->ctx->surroundings);
 	collector->ctx->surroundings = NULL;
 	futexes_clear(&scheduler->futexes);
+	gil_holders_clear(&scheduler->gil_holders);
+	loop_turns_clear(&scheduler->turns);
 	futex_classifier_clear(&collector->ctx->futex_classifier);
 	task_table_clear(&scheduler->tasks);
 	scheduler_bpf__destroy(scheduler->skeleton);

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "bpf/kwork.h"
+#include "bpf/runtime.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/kernel_bugs.h"
 #include "collect/bpf/paging.h"
@@ -43,7 +44,8 @@ static void size_maps(const struct context *ctx, struct scheduler_bpf *skeleton)
 	bpf_map__set_max_entries(skeleton->maps.samples, SCRATCH_OF_ITERATOR * ctx->cpu_count + 1);
 	/* A copy of a stack begins with part of one more page. */
 	bpf_map__set_value_size(skeleton->maps.samples,
-				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE);
+				(uint32_t)sizeof(struct user_sample) + (pages + 1) * USER_PAGE +
+					(uint32_t)sizeof(struct runtime_walk));
 }
 
 static void avoid_kernel_bugs(struct context *ctx, struct scheduler_bpf *skeleton)

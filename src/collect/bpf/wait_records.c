@@ -21,6 +21,7 @@ struct key key_of_task(struct context *ctx, const struct task_identity *task)
 
 	copy_name(key.comm, task->comm, COMM_SIZE);
 	copy_name(key.process, task->process, COMM_SIZE);
+	runtime_reports_name_task(&ctx->runtime_reports, task, key.comm);
 	return key;
 }
 
@@ -39,6 +40,26 @@ struct key key_of_slot(struct context *ctx, const struct counter_slot *slot,
 	return key;
 }
 
+static bool has_stack_copy(const struct user_sample *sample, size_t size)
+{
+	return size >= sizeof(*sample) && sample->stack_size <= size - sizeof(*sample);
+}
+
+const struct runtime_sample *runtime_sample_in(const void *record, size_t size)
+{
+	const struct user_sample *sample = record;
+
+	if (!has_stack_copy(sample, size))
+		return NULL;
+
+	size_t offset = sizeof(*sample) + runtime_sample_offset(sample->stack_size);
+	const struct runtime_sample *part = (const void *)((const uint8_t *)record + offset);
+
+	return size >= offset + RUNTIME_SAMPLE_HEAD && size - offset >= runtime_sample_bytes(part)
+		       ? part
+		       : NULL;
+}
+
 /*
  * Gives the record's frames and copied user stack to the resolver. Returns a reference to a stack
  * that it fills in later, or NULL if there is none or the resolver is too far behind.
@@ -48,7 +69,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 	const struct wait_record *wait = record;
 	const struct user_sample *sample = record;
 	struct context *ctx = collector->ctx;
-	bool has_copy = size >= sizeof(*sample) && sample->stack_size <= size - sizeof(*sample);
+	bool has_copy = has_stack_copy(sample, size);
 	struct registers registers;
 	struct raw_stack raw = {
 		.kernel = { .addresses = (const uint64_t *)(wait + 1),
@@ -68,17 +89,22 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 		return NULL;
 	}
 	if (has_copy) {
-		raw.user = (struct user_context){ .pid = wait->task.pid,
-						  .tid = wait->task.tid,
-						  .registers = &registers,
-						  .is_native = registers_from_kernel(
-							  &registers, sample->registers),
-						  .stack = { .address = sample->stack_address,
-							     .bytes = sample->stack,
-							     .size = sample->stack_size },
-						  .start_stack = sample->start_stack,
-						  .time_ns = wait->end_ns,
-						  .keeps_addresses = ctx->options.keeps_addresses };
+		raw.user = (struct user_context){
+			.pid = wait->task.pid,
+			.tid = wait->task.tid,
+			.registers = &registers,
+			.is_native = registers_from_kernel(&registers, sample->registers),
+			.stack = { .address = sample->stack_address,
+				   .bytes = sample->stack,
+				   .size = sample->stack_size },
+			.start_stack = sample->start_stack,
+			.time_ns = wait->end_ns,
+			.runtime_sample = runtime_sample_in(record, size),
+			.futex_address = hint_is_futex(wait->hint) && wait->kind != RECORD_RUN
+						 ? wait->label.address_or_id
+						 : 0,
+			.keeps_addresses = ctx->options.keeps_addresses
+		};
 		/* The record of its fork may have been lost. */
 		if (ctx->sideband)
 			sideband_follow(ctx->sideband, raw.user.pid);

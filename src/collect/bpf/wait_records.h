@@ -1,6 +1,7 @@
 /* Reads the wait records of the lock and scheduler collectors. */
 #pragma once
 
+#include "bpf/runtime.h"
 #include "bpf/wait_record.h"
 #include "collect/bpf/collector.h"
 
@@ -21,6 +22,8 @@ struct key key_of_slot(struct context *ctx, const struct counter_slot *slot,
  */
 bool read_wait_record(struct collector *collector, const void *record, size_t size,
 		      struct wait *wait);
+/* What such a record has for a runtime, or NULL. */
+const struct runtime_sample *runtime_sample_in(const void *record, size_t size);
 /* Gives a wait to the aggregator's input for that kind of record. */
 void feed_wait(struct aggregator *aggregator, enum record_kind kind, const struct wait *wait);
 

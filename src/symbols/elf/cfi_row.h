@@ -15,7 +15,7 @@
 struct cfi_row {
 	Dwarf_Frame *frame;	    /* NULL if there is no CFI. The owner frees it */
 	uint64_t changed_registers; /* a bit for each that has another value in the caller */
-	bool is_signal, is_plain;
+	bool is_signal, is_plain;   /* a runtime may give a plain row that has no CFI behind it */
 
 	/* These only if it is plain. The return address is among the saved registers. */
 	uint8_t cfa_register, saved_count;

@@ -13,6 +13,7 @@
 #include "symbols/elf/demangle.h"
 #include "symbols/elf/function_starts.h"
 #include "symbols/elf/variables.h"
+#include "symbols/runtimes/runtimes.h"
 #include "symbols/stack.h"
 
 #define CFI_BYTES_LIMIT 4096
@@ -23,7 +24,7 @@
 /* What is known about one code address. */
 struct address_info {
 	struct cfi_row cfi;
-	VECTOR(struct frame) frames; /* they own their symbols, and have no object */
+	frame_list frames; /* they own their symbols, and have no object */
 	/* The same, packed with the image's usual path: as interrupted, and as a return address. */
 	struct buffer packed[2];
 	/* These are decoded when they are first needed. */
@@ -47,6 +48,7 @@ struct image {
 	bool has_oversized_cfi;		/* so none of its CFI is used */
 	struct map address_infos;	/* by address */
 	struct address_info *last_info; /* each frame asks about one address several times */
+	struct runtime_file *runtime;	/* NULL unless it is the file of one */
 	struct callees *callees;	/* made when it is first needed */
 };
 
@@ -63,7 +65,7 @@ static void add_mini_debug_symbols(struct image *image)
 }
 
 /* Takes over `elf` and `memory`. With no `search`, the file's own tables are all that is read. */
-static struct image *load(Elf *elf, void *memory, struct debug_search *search)
+static struct image *load(Elf *elf, int fd, void *memory, struct debug_search *search)
 {
 	GElf_Shdr eh_frame;
 
@@ -85,6 +87,9 @@ static struct image *load(Elf *elf, void *memory, struct debug_search *search)
 	if (image->eh_frame_bytes || !elf_nextscn(elf, NULL))
 		image->eh_frame = dwarf_getcfi_elf(elf);
 	image->function_starts = function_starts_read(elf);
+	if (fd >= 0)
+		image->runtime = runtime_file_load(&(struct elf_contents){
+			.elf = elf, .fd = fd, .segments = &image->segments });
 	if (search)
 		debug_info_load(&image->debug, elf, search, &image->symbols);
 	elf_file_detach(elf);
@@ -93,7 +98,7 @@ static struct image *load(Elf *elf, void *memory, struct debug_search *search)
 
 struct image *image_load(int fd, struct debug_search *search)
 {
-	return load(elf_file_open(fd), NULL, search);
+	return load(elf_file_open(fd), fd, NULL, search);
 }
 
 struct image *image_load_vdso(void)
@@ -106,7 +111,7 @@ struct image *image_load_vdso(void)
 	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
 	void *copy = must_memdup(header, size);
 
-	return load(elf_file_in_memory(copy, size), copy, NULL);
+	return load(elf_file_in_memory(copy, size), -1, copy, NULL);
 }
 
 static void forget_addresses(struct image *image)
@@ -136,6 +141,7 @@ void image_destroy(struct image *image)
 	if (!image)
 		return;
 	forget_addresses(image);
+	runtime_file_release(image->runtime);
 	callees_destroy(image->callees);
 	if (image->eh_frame)
 		dwarf_cfi_end(image->eh_frame);
@@ -155,7 +161,13 @@ size_t image_bytes(const struct image *image)
 	/* libelf keeps the raw symbols, and libdw the line tables that it has decoded. */
 	return 3 * symbol_table_bytes(&image->symbols) +
 	       image->address_infos.count * ADDRESS_INFO_BYTES + image->eh_frame_bytes +
-	       2 * image->debug.bytes + callees_bytes(image->callees);
+	       2 * image->debug.bytes + callees_bytes(image->callees) +
+	       (image->runtime ? image->runtime->bytes : 0);
+}
+
+struct runtime_file *image_runtime(const struct image *image)
+{
+	return image->runtime;
 }
 
 const segment_list *image_segments(const struct image *image)
@@ -231,6 +243,13 @@ static Dwarf_Frame *find_cfi(struct image *image, uint64_t address)
 	return NULL;
 }
 
+static bool describe_by_runtime(const struct runtime_file *runtime, uint64_t address,
+				struct address_info *info)
+{
+	return runtime && runtime->ops->describe && !runtime->unknown_version &&
+	       runtime->ops->describe(runtime, address, &info->frames, &info->cfi);
+}
+
 static struct address_info *info_at(struct image *image, uint64_t address)
 {
 	struct address_info *info = image->last_info;
@@ -239,7 +258,7 @@ static struct address_info *info_at(struct image *image, uint64_t address)
 	if (info && *(const uint64_t *)map_key(info) == address)
 		return info;
 	info = map_obtain(&image->address_infos, &address, sizeof(address), sizeof(*info), &is_new);
-	if (is_new) {
+	if (is_new && !describe_by_runtime(image->runtime, address, info)) {
 		info->cfi = cfi_row_of(find_cfi(image, address));
 		name_address(image, address, info);
 	}

@@ -12,6 +12,7 @@
  *   debug_info.h    loads the DWARF, from the file or from separate debug files
  *   source.h        finds the source line and the inlined calls at an address
  *   variables.h     finds the member or element at an offset in a variable
+ *   elf_contents.h  reads variables, for the runtime that the file may be of
  *   linkage.h       reads the GOT and the dynamic symbols
  *
  * Addresses here are the file's own virtual addresses, not a process's. What is worked out for an
@@ -31,6 +32,7 @@
 
 struct callees;
 struct image;
+struct runtime_file;
 
 /* Reads all that it needs and keeps no descriptor. NULL if this is not a usable ELF file. */
 struct image *image_load(int fd, struct debug_search *search);
@@ -42,6 +44,8 @@ void image_trim(struct image *image);
 /* An estimate of the memory that it holds. */
 size_t image_bytes(const struct image *image);
 
+/* NULL unless it is the file of a runtime: see runtimes/runtime.h. */
+struct runtime_file *image_runtime(const struct image *image);
 const segment_list *image_segments(const struct image *image);
 /* Appends "stats.hits" or "slots[3]", and gives the offset within that. False if it is in none. */
 bool image_variable(struct image *image, uint64_t address, struct buffer *name, uint64_t *offset);

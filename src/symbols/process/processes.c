@@ -41,8 +41,7 @@ static struct address_space *living_address_space(const struct process *process)
 	return last->ended_ns ? NULL : last;
 }
 
-static struct address_space *living_address_space_of(const struct processes *processes,
-						     uint32_t pid)
+struct address_space *processes_living(const struct processes *processes, uint32_t pid)
 {
 	return living_address_space(map_find(&processes->by_pid, &pid, sizeof(pid)));
 }
@@ -82,7 +81,7 @@ static void end_all_since(struct processes *processes, uint64_t since_ns)
 static void add_mapping(struct processes *processes, const struct process_event *event,
 			const struct process_files *files)
 {
-	struct address_space *address_space = living_address_space_of(processes, event->pid);
+	struct address_space *address_space = processes_living(processes, event->pid);
 
 	/* A recording need not say how a process began. */
 	if (!address_space && event->is_recorded) {
@@ -135,7 +134,7 @@ static void forget_before(struct processes *processes, uint64_t watermark_ns)
 void processes_apply(struct processes *processes, const struct process_event *event,
 		     const struct process_files *files)
 {
-	struct address_space *address_space = living_address_space_of(processes, event->pid);
+	struct address_space *address_space = processes_living(processes, event->pid);
 	const struct address_space *parent;
 
 	switch (event->kind) {
@@ -146,7 +145,7 @@ void processes_apply(struct processes *processes, const struct process_event *ev
 		begin_address_space(processes, event->pid, files->from_proc, event->time_ns);
 		break;
 	case PROCESS_FORK:
-		parent = living_address_space_of(processes, event->parent_pid);
+		parent = processes_living(processes, event->parent_pid);
 		begin_address_space(processes, event->pid,
 				    parent ? address_space_copy(parent, event->time_ns) : NULL,
 				    event->time_ns);

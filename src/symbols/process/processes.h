@@ -45,3 +45,5 @@ void processes_apply(struct processes *processes, const struct process_event *ev
  */
 struct address_space *processes_find(struct processes *processes, uint32_t pid, uint32_t tid,
 				     uint64_t time_ns, uint64_t start_stack);
+/* The one that it has now, as far as the events have told; or NULL. */
+struct address_space *processes_living(const struct processes *processes, uint32_t pid);

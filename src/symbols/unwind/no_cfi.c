@@ -51,7 +51,7 @@ static bool step_by_layout(struct unwind_state *state, const struct frame_layout
 	bool is_called = layout->kind == LAYOUT_CALLED;
 
 	current.values[REGISTER_STACK] = stack_pointer;
-	if (!layout->kind || !frame_layout_apply(layout, &current, &state->context->stack, &caller))
+	if (!layout->kind || !frame_layout_apply(layout, &current, &state->stack, &caller))
 		return false;
 	if (is_called && (caller.values[REGISTER_STACK] < stack_pointer ||
 			  !unwind_could_return_to(state, caller.pc)))
@@ -81,7 +81,7 @@ static bool step_out_of_leaf(struct unwind_state *state, const struct code_locat
 
 	if (state->is_return_address || !location->mapping || !location->mapping->object)
 		return false;
-	if (!stack_copy_read(&state->context->stack, caller.values[REGISTER_STACK], &caller.pc))
+	if (!stack_copy_read(&state->stack, caller.values[REGISTER_STACK], &caller.pc))
 		return false;
 	if (!read_code(location->mapping, caller.pc - CALL_SIZE, call, CALL_SIZE) ||
 	    !decode_pushing_call(call, caller.pc, &callee))
@@ -100,10 +100,9 @@ static bool step_out_of_leaf(struct unwind_state *state, const struct code_locat
 	return true;
 }
 
-/* A frame pointer points to the caller's saved frame pointer, which the return address follows. */
-static enum step step_by_frame_pointer(struct unwind_state *state)
+enum step unwind_step_by_frame_pointer(struct unwind_state *state)
 {
-	const struct stack_copy *stack = &state->context->stack;
+	const struct stack_copy *stack = &state->stack;
 	struct registers caller = state->registers;
 	uint64_t frame = caller.values[REGISTER_FRAME];
 
@@ -138,7 +137,7 @@ static enum step step_over_trampoline(struct unwind_state *state)
 	struct registers caller = state->registers;
 
 	caller.values[REGISTER_STACK] += 2 * WORD_BYTES;
-	if (!stack_copy_read(&state->context->stack, caller.values[REGISTER_STACK] - WORD_BYTES,
+	if (!stack_copy_read(&state->stack, caller.values[REGISTER_STACK] - WORD_BYTES,
 			     &caller.pc) ||
 	    !caller.pc)
 		return STEP_FAILED;
@@ -161,7 +160,7 @@ static bool is_extension(uint64_t stack_pointer, uint64_t original)
  */
 static bool is_in_hotspot_interpreter(const struct unwind_state *state)
 {
-	const struct stack_copy *stack = &state->context->stack;
+	const struct stack_copy *stack = &state->stack;
 	uint64_t frame = state->registers.values[REGISTER_FRAME], sender_sp, last_sp;
 
 	if (!stack_copy_read(stack, frame - WORD_BYTES, &sender_sp) ||
@@ -185,7 +184,7 @@ enum caller_evidence {
 
 static enum caller_evidence look_for_callers(const struct unwind_state *state)
 {
-	const struct stack_copy *stack = &state->context->stack;
+	const struct stack_copy *stack = &state->stack;
 	const uint64_t *registers = state->registers.values;
 	uint64_t frame = registers[REGISTER_FRAME], word;
 	enum caller_evidence evidence = EVIDENCE_NONE;
@@ -215,7 +214,7 @@ static enum caller_evidence look_for_callers(const struct unwind_state *state)
 static enum step step_and_mark(struct unwind_state *state, const struct code_location *location,
 			       bool may_skip, struct buffer *packed)
 {
-	enum step step = step_by_frame_pointer(state);
+	enum step step = unwind_step_by_frame_pointer(state);
 
 	if (step == STEP_TAKEN && may_skip)
 		unwind_mark_gap(state, location, packed);
@@ -230,13 +229,13 @@ static enum step step_out_of_jit_code(struct unwind_state *state,
 	if (is_python_trampoline(state, location))
 		return step_over_trampoline(state);
 	if (is_in_hotspot_interpreter(state))
-		return step_by_frame_pointer(state);
+		return unwind_step_by_frame_pointer(state);
 
 	/* The process's memory is read only if the stack leaves a doubt. */
 	enum caller_evidence evidence = look_for_callers(state);
 
 	if (evidence == EVIDENCE_NONE)
-		return step_by_frame_pointer(state);
+		return unwind_step_by_frame_pointer(state);
 
 	struct frame_layout layout =
 		jit_code_layout(state->address_space, state->context->tid, location->mapping,
@@ -267,7 +266,7 @@ static bool is_outermost(const struct unwind_state *state, const struct frame_la
 	if (layout->kind != LAYOUT_CALLED)
 		return layout->kind == LAYOUT_ENTRY;
 	/* On arm64, musl's _start makes no call: it clears the link register, and jumps. */
-	return !frame_layout_apply(layout, &state->registers, &state->context->stack, &caller) &&
+	return !frame_layout_apply(layout, &state->registers, &state->stack, &caller) &&
 	       !caller.pc && state->context->start_stack &&
 	       caller.values[REGISTER_STACK] == state->context->start_stack;
 }
@@ -289,7 +288,7 @@ enum step step_without_cfi(struct unwind_state *state, const struct code_locatio
 	    step_out_of_leaf(state, location))
 		return STEP_TAKEN;
 	if (has_frame_pointer)
-		return step_by_frame_pointer(state);
+		return unwind_step_by_frame_pointer(state);
 	/* A named function that sets no frame pointer would certainly skip its caller. */
 	if (location->function)
 		return STEP_FAILED;

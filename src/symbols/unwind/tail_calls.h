@@ -46,5 +46,12 @@ struct tail_calls {
 /* Call this for each frame, innermost first, with the offset at which it was packed. */
 void tail_calls_note(const struct unwind_state *state, const struct code_location *location,
 		     bool is_return_address, size_t packed_at);
+/* Call this for a frame that is packed in another way. */
+static inline void tail_calls_skip(struct tail_calls *noted)
+{
+	noted->previous.path = NULL;
+	noted->depth++;
+}
+
 /* Inserts the missing frames among those that were packed. */
 void tail_calls_insert(const struct unwind_state *state, struct buffer *packed);

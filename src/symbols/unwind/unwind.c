@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "symbols/runtimes/runtimes.h"
 #include "symbols/unwind/expression.h"
 #include "symbols/unwind/no_cfi.h"
 #include "symbols/unwind/tail_calls.h"
@@ -46,7 +47,7 @@ static enum step step_by_plain_row(struct unwind_state *state, const struct cfi_
 	caller.values[REGISTER_STACK] = cfa;
 	for (const struct saved_register *saved = row->saved; saved < row->saved + row->saved_count;
 	     saved++) {
-		if (!stack_copy_read(&state->context->stack, cfa + (uint64_t)saved->offset,
+		if (!stack_copy_read(&state->stack, cfa + (uint64_t)saved->offset,
 				     &caller.values[saved->number]) &&
 		    saved->number == REGISTER_RETURN)
 			return STEP_FAILED;
@@ -54,7 +55,7 @@ static enum step step_by_plain_row(struct unwind_state *state, const struct cfi_
 	caller.pc = caller.values[REGISTER_RETURN];
 	if (state->context->trail)
 		trail_add_step(state->context->trail, row, &state->registers, &caller);
-	state->is_return_address = true;
+	state->is_return_address = !row->is_signal;
 	return unwind_move_to_caller(state, &caller);
 }
 
@@ -62,7 +63,7 @@ static enum step step_by_expressions(struct unwind_state *state, const struct cf
 {
 	Dwarf_Frame *cfi = row->frame;
 	struct expression_context context = { .registers = &state->registers,
-					      .stack = &state->context->stack };
+					      .stack = &state->stack };
 	struct registers caller = state->registers;
 	bool is_signal, is_value;
 	int return_column = dwarf_frame_info(cfi, NULL, NULL, &is_signal);
@@ -118,10 +119,14 @@ static enum fp_target find_fp_target(const struct unwind_state *state,
 	if (!location->image)
 		return FP_UNKNOWN;
 
-	Dwarf_Frame *cfi = image_cfi(location->image, instruction_address(location->address,
-									  state->is_return_address))
-				   ->frame;
+	const struct cfi_row *row = image_cfi(
+		location->image, instruction_address(location->address, state->is_return_address));
+	Dwarf_Frame *cfi = row->frame;
 
+	/* A runtime's own row tells whether the frame pointer has been saved. */
+	if (!cfi && row->is_plain)
+		return row->changed_registers >> REGISTER_FRAME & 1 ? FP_TO_CALLER
+								    : FP_SKIPS_CALLER;
 	if ((cfi && cfi_uses_frame_pointer(cfi)) || sets_frame_pointer(state, location))
 		return FP_TO_CALLER;
 	/*
@@ -162,9 +167,8 @@ static bool follow_callchain(struct unwind_state *state, struct buffer *packed)
 	return is_entry && !state->has_gap;
 }
 
-/* Packs the frames at the location, and moves to their caller. */
-static enum step step_out(struct unwind_state *state, const struct code_location *location,
-			  struct buffer *packed)
+enum step unwind_step_natively(struct unwind_state *state, const struct code_location *location,
+			       struct buffer *packed)
 {
 	static const struct cfi_row no_cfi;
 	uint64_t address = instruction_address(location->address, state->is_return_address);
@@ -173,7 +177,7 @@ static enum step step_out(struct unwind_state *state, const struct code_location
 	bool is_entry = !is_stuck && unwind_is_at_entry(state, location);
 	struct frame_layout layout = { .kind = LAYOUT_UNKNOWN };
 
-	if (!is_stuck && !is_entry && !row->frame)
+	if (!is_stuck && !is_entry && !row->frame && !row->is_plain)
 		layout = decoded_layout(state, location);
 
 	/* A signal handler returns to the start of a trampoline that never called it. */
@@ -195,33 +199,76 @@ static enum step step_out(struct unwind_state *state, const struct code_location
 	return step;
 }
 
-static bool follow_stack(struct unwind_state *state, struct buffer *packed)
+enum outcome {
+	STACK_IS_WHOLE,
+	STACK_IS_CUT,
+	STACK_HAS_NEW_RUNTIME, /* which may know the frames that have been passed */
+};
+
+static enum outcome follow_stack(struct unwind_state *state, struct runtimes *runtimes,
+				 struct process_runtimes *attached, struct buffer *packed)
 {
 	enum step step = STEP_TAKEN;
 
 	state->registers = *state->context->registers;
+	state->stack = state->context->stack;
 	for (int depth = 0; step == STEP_TAKEN && depth < FRAME_LIMIT; depth++) {
 		struct code_location location = unwind_locate(state);
 
 		/* An address that is not code means that the last step went wrong. */
 		if (!location.mapping && depth)
-			return false;
-		step = step_out(state, &location, packed);
+			return STACK_IS_CUT;
+		if (runtimes &&
+		    runtimes_attach(runtimes, state->context, &location, state->registers.pc))
+			return STACK_HAS_NEW_RUNTIME;
+		step = attached ? runtimes_step(attached, state, &location, packed) : STEP_DECLINED;
+		if (step == STEP_DECLINED)
+			step = unwind_step_natively(state, &location, packed);
 	}
-	return step == STEP_ENTRY && !state->has_gap;
+	return step == STEP_ENTRY && !state->has_gap ? STACK_IS_WHOLE : STACK_IS_CUT;
 }
 
-bool unwind(struct objects *objects, struct address_space *address_space,
+static enum outcome unwind_once(struct unwind_state state, struct runtimes *runtimes,
+				struct buffer *packed)
+{
+	struct process_runtimes *attached =
+		runtimes ? runtimes_begin_sample(runtimes, state.context) : NULL;
+	struct tail_calls tail_calls = { 0 };
+	size_t from = packed->size;
+	enum outcome outcome;
+
+	state.tail_calls = &tail_calls;
+	if (state.context->registers)
+		outcome = follow_stack(&state, runtimes, attached, packed);
+	else
+		outcome = follow_callchain(&state, packed) ? STACK_IS_WHOLE : STACK_IS_CUT;
+	if (outcome == STACK_HAS_NEW_RUNTIME) {
+		buffer_truncate(packed, from);
+		if (state.context->trail)
+			trail_begin(state.context->trail);
+		return outcome;
+	}
+	tail_calls_insert(&state, packed);
+	if (!attached)
+		return outcome;
+	return runtimes_splice(attached, state.context, packed, from, outcome == STACK_IS_WHOLE)
+		       ? STACK_IS_WHOLE
+		       : STACK_IS_CUT;
+}
+
+bool unwind(struct objects *objects, struct runtimes *runtimes, struct address_space *address_space,
 	    const struct user_context *context, struct buffer *packed)
 {
-	struct tail_calls tail_calls = { 0 };
 	struct unwind_state state = { .objects = objects,
 				      .address_space = address_space,
-				      .context = context,
-				      .tail_calls = &tail_calls };
-	bool is_complete = context->registers ? follow_stack(&state, packed)
-					      : follow_callchain(&state, packed);
+				      .context = context };
+	enum outcome outcome;
 
-	tail_calls_insert(&state, packed);
-	return is_complete;
+	/* Only the samples of the BPF programs have a start_stack, to know their process by. */
+	if (!context->start_stack || !context->registers || !context->is_native)
+		runtimes = NULL;
+	do
+		outcome = unwind_once(state, runtimes, packed);
+	while (outcome == STACK_HAS_NEW_RUNTIME);
+	return outcome == STACK_IS_WHOLE;
 }

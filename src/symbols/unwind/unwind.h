@@ -23,6 +23,9 @@
 #include "symbols/process/address_space.h"
 #include "symbols/unwind/trail.h"
 
+struct runtime_sample;
+struct runtimes;
+
 /*
  * The user part of a raw stack. It has registers and a copy of the stack, or a callchain, or
  * neither.
@@ -37,13 +40,15 @@ struct user_context {
 	uint32_t chain_length;
 	uint64_t start_stack; /* mm->start_stack; 0 if it is not known */
 	uint64_t time_ns;
+	const struct runtime_sample *runtime_sample; /* may be NULL: see bpf/runtime.h */
+	uint64_t futex_address;			     /* on which it waits; or 0 */
 	struct trail *trail;  /* may be NULL; one that has been begun is filled in */
 	bool keeps_addresses; /* each frame is to have its address in the process */
 };
 
 /*
  * Packs the frames, innermost first. Returns whether the stack is complete: it reaches the thread's
- * entry point, and no caller may have been skipped. The address space may be NULL.
+ * entry point, and no caller may have been skipped. The runtimes and the address space may be NULL.
  */
-bool unwind(struct objects *objects, struct address_space *address_space,
+bool unwind(struct objects *objects, struct runtimes *runtimes, struct address_space *address_space,
 	    const struct user_context *context, struct buffer *packed);

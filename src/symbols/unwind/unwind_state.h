@@ -1,6 +1,6 @@
 /*
  * The state of the unwinder on one stack, and what it knows about the present frame. Only the files
- * of this directory use it.
+ * of this directory and the runtimes use it.
  */
 #pragma once
 
@@ -10,6 +10,7 @@ enum step {
 	STEP_TAKEN,
 	STEP_ENTRY, /* this was the outermost frame: the thread's entry point */
 	STEP_FAILED,
+	STEP_DECLINED, /* by a runtime: the frame is not its own */
 };
 
 struct unwind_state {
@@ -18,8 +19,9 @@ struct unwind_state {
 	const struct user_context *context;
 	struct tail_calls *tail_calls;
 	struct registers registers;
-	bool is_return_address; /* pc follows a call, and is not an interrupted instruction */
-	bool has_gap;		/* callers may have been skipped */
+	struct stack_copy stack; /* the context's, until a runtime moves to another */
+	bool is_return_address;	 /* pc follows a call, and is not an interrupted instruction */
+	bool has_gap;		 /* callers may have been skipped */
 	/*
 	 * After a step by the frame pointer, the word below that pointer; otherwise 0. If the frame
 	 * was of HotSpot's interpreter, it is the caller's own stack pointer, which HotSpot calls
@@ -50,6 +52,12 @@ struct image_file location_file(const struct code_location *location);
 bool unwind_could_return_to(const struct unwind_state *state, uint64_t address);
 /* Makes the caller the present frame. Fails if it has no address, or is the same frame again. */
 enum step unwind_move_to_caller(struct unwind_state *state, const struct registers *caller);
+
+/* Packs the frames at the location, and moves to their caller as native code would. */
+enum step unwind_step_natively(struct unwind_state *state, const struct code_location *location,
+			       struct buffer *packed);
+/* A frame pointer points to the caller's saved frame pointer, which the return address follows. */
+enum step unwind_step_by_frame_pointer(struct unwind_state *state);
 
 /* Whether this is the thread's outermost frame, by its name or its stack pointer. */
 bool unwind_is_at_entry(const struct unwind_state *state, const struct code_location *location);

@@ -29,6 +29,9 @@ void chain_name_lock(const struct key *wait, struct buffer *out)
 	buffer_truncate(&scratch, 0);
 	if (lock_describe_container(wait, &scratch))
 		buffer_printf(out, " of %s", buffer_text(&scratch));
+	/* Any line of Python needs the GIL. */
+	if (cause_is_gil(lock_cause(wait)))
+		return;
 	if ((!name || description || name[0] == '&') && caller &&
 	    !stack_say_function(stack_resolved(wait->stack), caller, out)) {
 		buffer_puts(out, " in ");
@@ -53,6 +56,7 @@ static const char *reason_phrase(enum reason reason, bool is_open)
 		[REASON_POLL] = { "waited in a poll", "waits in a poll" },
 		[REASON_SIGNAL] = { "waited for a signal", "waits for a signal" },
 		[REASON_FUTEX] = { "waited on a futex", "waits on a futex" },
+		[REASON_PAUSE] = { "was paused by its runtime", "is paused by its runtime" },
 		[REASON_PARKED] = { "was parked", "is parked" },
 	};
 	const char *phrase = phrases[reason][is_open];
@@ -86,9 +90,15 @@ static bool describe_owners_place(const struct link *link, struct buffer *out)
 static void describe_hold(const struct chains *chains, const struct link *link, struct buffer *out)
 {
 	scoped_buffer struct buffer functions = { 0 };
-	bool has_place = describe_owners_place(link, out);
+	bool has_run = runners_describe(&chains->runners, &lock_entries, &link->wait, &functions);
+	/* The stack of the GIL's holder is only one of the samples, and is of no release. */
+	bool is_sample = cause_is_gil(lock_cause(&link->wait)) && !link->wait.culprit.waited;
+	bool has_place = !is_sample && describe_owners_place(link, out);
+	const struct stack *stack = stack_resolved(link->wait.culprit.stack);
 
-	if (!runners_describe(&chains->runners, &lock_entries, &link->wait, &functions))
+	if (!has_run && is_sample)
+		stack_say_function(stack, stack_application_frame(stack), out);
+	if (!has_run)
 		return;
 	if (has_place)
 		buffer_puts(out, ", after running in ");

@@ -11,8 +11,10 @@
 #include "causes/edge_kinds.h"
 #include "causes/symptoms.h"
 #include "entries/cause.h"
+#include "symbols/callers.h"
 #include "views/list.h"
 #include "views/lock/chain_text.h"
+#include "views/lock/goroutines.h"
 #include "views/lock/locks.h"
 
 #define LEAST_SHARE 0.15
@@ -137,6 +139,13 @@ static const struct edge *find_edge_of_hold(const struct graph *graph, const str
 	return heaviest;
 }
 
+static bool is_in_runtime(const struct key *wait)
+{
+	const struct stack *stack = stack_resolved(wait->stack);
+
+	return stack && stack->language != LANGUAGE_NATIVE;
+}
+
 /* The lock stays the cause, unless what its owner waits for is out of the ordinary. */
 static void follow_owner(struct explanation *explanation, const struct culprit *owner)
 {
@@ -169,7 +178,8 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 	finding->culprit_tid = owner->tid;
 	finding_set(&finding->culprit, "%s", culprit);
 	/* Nobody can move a sync out from under a database's own lock. */
-	if (edge->kind == EDGE_CPU || !lock_cause(&finding->key).is_queued)
+	if (edge->kind == EDGE_CPU || !lock_cause(&finding->key).is_queued ||
+	    is_in_runtime(&finding->key))
 		finding_set(&finding->advice, "%s", advice);
 }
 
@@ -184,6 +194,10 @@ static void advise(const struct link *last, struct finding *finding)
 			 "robust mutex";
 	else if (!strcmp(kind, "malloc"))
 		advice = "Allocate less, raise MALLOC_ARENA_MAX, or use jemalloc or tcmalloc";
+	else if (!strcmp(kind, "gil") && owner->waited)
+		advice = "Release the GIL around that call, or make it in another process";
+	else if (!strcmp(kind, "gil"))
+		advice = "Move that work to another process, or into code that releases the GIL";
 	else if (!strcmp(kind, "row"))
 		advice = "Commit sooner, or spread the updates over more rows";
 	else if (last->wait.name && !strcmp(last->wait.name, "mmap_lock"))
@@ -207,7 +221,19 @@ static bool is_slow(const struct group *group, const struct finding *finding,
 		return true;
 	return group->total_ns >= window_length_ns(graph->asked->window) / CROWD_DIVISOR &&
 	       (finding->busy_share >= CROWD_BUSY_SHARE || !knows_idle_time) &&
-	       !(rule && rule->description && rule->is_queued);
+	       !(rule && rule->description && rule->is_queued && !is_in_runtime(&group->heaviest));
+}
+
+/* A runtime's lock goes by the function that asked for it, so its owner tells that two are one. */
+static uint64_t root_of(const struct link *last)
+{
+	const struct culprit *owner = &last->wait.culprit;
+	const struct frame *place = stack_application_frame(stack_resolved(owner->stack));
+
+	if (!is_in_runtime(&last->wait) || !place || last->owner_ns < last->total_ns / 2 ||
+	    cause_is_gil(lock_cause(&last->wait)))
+		return last->wait.address;
+	return frame_hash_function(place) + owner->tid;
 }
 
 /*
@@ -234,13 +260,18 @@ static void describe_group(const void *context, const struct group *group, struc
 	finding->kind = FINDING_LOCK;
 	finding->least_share = LEAST_SHARE;
 
+	if (link.wait.kind == LOCK_GOROUTINE) {
+		goroutines_describe(search->graph, group, finding, text);
+		return;
+	}
+
 	struct explanation explanation = symptoms_begin(search->graph, group, finding, text);
 	const struct link *last = add_path(chains, &link, finding);
 
 	if (is_slow(group, finding, search->graph))
 		finding->evidence = EVIDENCE_SLOW;
 	/* The locks on the way to the last are its symptoms. */
-	finding->root = last->wait.address;
+	finding->root = root_of(last);
 	buffer_puts(text, "for ");
 	chains_describe(chains, &link, text);
 	advise(last, finding);

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "collect/bpf/collector.h"
+#include "entries/cause.h"
 #include "symbols/callers.h"
 
-/* perf's names, but for the last four. */
+/* perf's names, but for the last five. */
 const struct kind_name lock_types[] = {
 	{ .name = "semaphore", .kind = 0 },
 	{ .name = "spinlock", .kind = LOCK_SPIN },
@@ -26,6 +27,7 @@ const struct kind_name lock_types[] = {
 	{ .name = "parked", .kind = LOCK_PARKED },
 	{ .name = "futex-wait", .kind = LOCK_FUTEX_UNKNOWN },
 	{ .name = "flock", .kind = LOCK_FILE },
+	{ .name = "goroutine", .kind = LOCK_GOROUTINE },
 	{ 0 },
 };
 
@@ -57,6 +59,10 @@ void lock_interpret(struct key *wait)
 		wait->culprit = (struct culprit){ 0 };
 	if (wait->address && lock_cause(wait).is_queued)
 		identify_by_caller(wait);
+	if (wait->address && cause_is_gil(lock_cause(wait))) {
+		wait->address = gil_identity(wait->pid);
+		wait->name = "GIL";
+	}
 	wait->kind = lock_type_of(wait);
 }
 
@@ -67,7 +73,7 @@ bool lock_is_contended(const struct key *wait)
 
 bool lock_is_in_chains(const struct key *wait)
 {
-	return lock_is_contended(wait) && wait->kind != LOCK_FILE;
+	return lock_is_contended(wait) && wait->kind != LOCK_FILE && wait->kind != LOCK_GOROUTINE;
 }
 
 const char *lock_type_name(uint32_t kind)
@@ -84,6 +90,8 @@ const char *lock_kind_name(const struct key *wait)
 		return "futex";
 	if (wait->kind == LOCK_FILE)
 		return "flock";
+	if (wait->kind == LOCK_GOROUTINE)
+		return wait->name && !strcmp(wait->name, GO_RWLOCK_NAME) ? "rwlock" : "mutex";
 	if (rule && rule->lock_kind)
 		return rule->lock_kind;
 	if (wait->kind == LOCK_FUTEX || wait->kind == LOCK_MUTEX || wait->kind == LOCK_RT)
@@ -95,7 +103,7 @@ const char *lock_kind_name(const struct key *wait)
 
 uint64_t lock_address(const struct key *wait)
 {
-	if (wait->kind == LOCK_FILE)
+	if (wait->kind == LOCK_FILE || wait->kind == LOCK_GOROUTINE)
 		return 0;
 	return is_futex_kind(wait->kind) ? lock_key_of(wait).futex_address : wait->address;
 }

@@ -1,7 +1,9 @@
 /* Leads the search for causes. causes/graph.h explains its steps. */
 #include "views/offcpu/findings.h"
 
+#include "causes/event_loop.h"
 #include "causes/merge.h"
+#include "causes/pause.h"
 #include "causes/symptoms.h"
 #include "causes/verdict.h"
 #include "collect/perf/decoder.h"
@@ -28,6 +30,8 @@ void offcpu_finish_findings(struct graph *graph, struct survey *locks, const str
 
 	findings->has_searched[view_index(&offcpu_view)] = true;
 	graph_complete(graph);
+	pauses_explain(graph, &offcpu_view);
+	event_loops_explain(graph, &offcpu_view, &cpu_view);
 	lock_survey_finish(locks, chains, graph);
 	symptoms_explain(graph, &offcpu_view, &threads_view);
 	merge_findings(graph, first);

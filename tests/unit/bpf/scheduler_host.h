@@ -43,7 +43,8 @@ static inline void set_up_machine(void)
 						     .se.cfs_rq = &run_queue.cfs };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
 	futex_counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*futex_counters));
-	host_array(&samples, SCRATCH_OF_ITERATOR + 1, sizeof(struct user_sample) + 2 * USER_PAGE);
+	host_array(&samples, SCRATCH_OF_ITERATOR + 1,
+		   sizeof(struct user_sample) + 2 * USER_PAGE + sizeof(struct runtime_walk));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = idle;
 }

@@ -121,7 +121,7 @@ static const struct stack *unwind_context(struct user_context context)
 
 	struct address_space *address_space =
 		processes_find(&processes, context.pid, context.tid, context.time_ns, start_stack);
-	bool is_complete = unwind(processes.objects, address_space, &context, &packed);
+	bool is_complete = unwind(processes.objects, NULL, address_space, &context, &packed);
 
 	stack_release(unwound);
 	unwound = stack_intern(&stacks, &packed, !is_complete);

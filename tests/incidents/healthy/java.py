@@ -1,0 +1,9 @@
+"""An HTTP server in Java, with a pool that is mostly idle."""
+
+from servers import HTTP_GET
+
+
+def stage(on, rate):
+    server = on.shop("java", "healthy", 8080)
+    on.clients(8080, HTTP_GET, 4, 4 / rate)
+    return server.pid

@@ -1,0 +1,161 @@
+// A Go program with one of several troubles. Usage: shop MODE [ARGUMENT]
+// It prints one line once the trouble has begun: "ready", or with `stacks`, the runtime's own.
+package main
+
+/*
+#include <unistd.h>
+
+__attribute__((noinline)) void wait_in_c(void)
+{
+	for (;;)
+		pause();
+}
+*/
+import "C"
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+type Store struct {
+	items map[int]int
+	lock  sync.Mutex
+	index sync.RWMutex
+}
+
+func (store *Store) Get(key int) int {
+	store.lock.Lock()
+	defer store.lock.Unlock()
+	return store.items[key]
+}
+
+func (store *Store) Find(key int) int {
+	store.index.RLock()
+	defer store.index.RUnlock()
+	return key
+}
+
+func (store *Store) Reload() {
+	store.lock.Lock()
+	defer store.lock.Unlock()
+	time.Sleep(400 * time.Millisecond)
+}
+
+func (store *Store) Snapshot(name string) {
+	file, _ := os.Create(name)
+	syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	file.Close()
+}
+
+func repeat(pause time.Duration, body func()) {
+	for {
+		body()
+		time.Sleep(pause)
+	}
+}
+
+func inlined(wait func()) {
+	wait()
+}
+
+//go:noinline
+func descend(depth int, wait func()) {
+	if depth > 0 {
+		descend(depth-1, wait)
+	}
+	inlined(wait)
+}
+
+func readPipe() {
+	ends := make([]int, 2)
+	syscall.Pipe(ends)
+	syscall.Read(ends[0], make([]byte, 1))
+}
+
+func callC() {
+	C.wait_in_c()
+}
+
+// The goroutines that are under descend(), by the function of this file that they wait in.
+func dump() map[string][][]interface{} {
+	text := make([]byte, 1<<20)
+	frame := regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(\S+):(\d+)`)
+	stacks := map[string][][]interface{}{}
+	for _, part := range strings.Split(string(text[:runtime.Stack(text, true)]), "\n\n") {
+		var frames [][]interface{}
+		for _, match := range frame.FindAllStringSubmatch(part, -1) {
+			line, _ := strconv.Atoi(match[3])
+			frames = append(frames, []interface{}{match[1], path.Base(match[2]), line})
+		}
+		for _, name := range []string{"readPipe", "callC", "Get", "Find"} {
+			if strings.Contains(part, name+"(") {
+				stacks[name] = frames
+			}
+		}
+	}
+	return stacks
+}
+
+func stacks(store *Store) {
+	store.lock.Lock()
+	store.index.Lock()
+	for _, wait := range []func(){readPipe, callC, func() { store.Get(0) }, func() { store.Find(0) }} {
+		go descend(10, wait)
+	}
+	var last, now []byte
+	for ; now == nil || string(last) != string(now); time.Sleep(50 * time.Millisecond) {
+		last = now
+		now, _ = json.Marshal(dump())
+	}
+	fmt.Println(string(now))
+}
+
+// Its stack grows, it collects, and it reads the clock in the vdso.
+func churn(store *Store, done chan bool) {
+	descend(30, func() {
+		for end := time.Now().Add(20 * time.Microsecond); time.Now().Before(end); {
+			store.items = map[int]int{store.Get(0): len(make([]byte, 1<<12, len(os.Args)<<12))}
+		}
+	})
+	done <- true
+}
+
+func main() {
+	store := &Store{}
+	switch os.Args[1] {
+	case "mutex":
+		go repeat(10*time.Millisecond, store.Reload)
+		for i := 0; i < 16; i++ {
+			go repeat(time.Millisecond, func() { store.Get(0) })
+		}
+	case "blocking_call":
+		go store.Snapshot(os.Args[2])
+	case "healthy":
+		listener, _ := net.Listen("tcp", "127.0.0.1:"+os.Args[2])
+		go http.Serve(listener, http.HandlerFunc(func(reply http.ResponseWriter, _ *http.Request) {
+			json.NewEncoder(reply).Encode(store.Get(0) + store.Find(1))
+		}))
+	case "churn":
+		done := make(chan bool)
+		go repeat(0, func() {
+			go churn(store, done)
+			<-done
+		})
+	case "stacks":
+		stacks(store)
+	}
+	fmt.Println("ready")
+	time.Sleep(1000 * time.Second)
+}
