@@ -57,19 +57,21 @@ def system_program(language):
     return path, number if language in ("go", "python") else number.split(".")[0]
 
 
+def conda_program(package, version, name):
+    if not shutil.which("micromamba"):
+        pytest.skip(f"{package} {version} comes from conda-forge, and there is no micromamba")
+    return kept(DIRECTORY / f"{package}-{version}", lambda prefix: subprocess.run(
+        ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
+         f"{package}={version}"], check=True, stdout=subprocess.DEVNULL)) / "bin" / name
+
+
 def program(language, version):
     package, name, _ = PROGRAMS[language]
     path, number = system_program(language)
     # Debian 12's Node is older than pxtop reads.
     if version == SYSTEM and language == "javascript" and number not in VERSIONS[language]:
         version = VERSIONS[language][0]
-    if version in (SYSTEM, number):
-        return path
-    if not shutil.which("micromamba"):
-        pytest.skip(f"{package} {version} comes from conda-forge, and there is no micromamba")
-    return kept(DIRECTORY / f"{package}-{version}", lambda prefix: subprocess.run(
-        ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
-         f"{package}={version}"], check=True, stdout=subprocess.DEVNULL)) / "bin" / name
+    return path if version in (SYSTEM, number) else conda_program(package, version, name)
 
 
 def built(source, *command):

@@ -199,3 +199,13 @@ void *map_next(const void *value)
 {
 	return value ? value_of(entry_of(value)->newer) : NULL;
 }
+
+void *map_last(const struct map *map)
+{
+	return value_of(map->newest);
+}
+
+void *map_previous(const void *value)
+{
+	return value ? value_of(entry_of(value)->older) : NULL;
+}

@@ -42,6 +42,10 @@ void *map_first(const struct map *map);
 /* NULL after the last value, and for NULL. */
 void *map_next(const void *value);
 
+/* The same two, from the other end. */
+void *map_last(const struct map *map);
+void *map_previous(const void *value);
+
 /* The body may remove the value that it is given. */
 #define map_for_each(type, value, map)                                                             \
 	for (__typeof__(type) *value = map_first(map), *value##_next = map_next(value); value;     \

@@ -32,33 +32,13 @@ static bool is_lock_function(const struct stack *stack, const struct frame *fram
 	return frame->rules.any_wait && frame->rules.any_wait->reason == REASON_LOCK;
 }
 
-/* The innermost of the program's own, or else of a package's, or else of any in its language. */
-static const struct frame *application_frame_in_language(const struct stack *stack)
-{
-	const struct frame *of_package = NULL, *of_library = NULL;
-
-	for (uint32_t i = 0; i < stack->count; i++) {
-		const struct frame *frame = stack->frames[i];
-
-		if (frame->language == LANGUAGE_NATIVE)
-			continue;
-		if (!frame->is_library && !is_lock_function(stack, frame))
-			return frame;
-		if (!of_package && frame->is_dependency)
-			of_package = frame;
-		if (!of_library)
-			of_library = frame;
-	}
-	return of_package ? of_package : of_library;
-}
-
 const struct frame *stack_application_frame(const struct stack *stack)
 {
 	const struct frame *found = NULL, *first_user = NULL;
 	uint32_t first_candidate = stack ? past_futex_function(stack) : 0;
 
 	if (stack && stack->language != LANGUAGE_NATIVE)
-		return application_frame_in_language(stack);
+		return stack->own_frame;
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
 		const struct frame *frame = stack->frames[i];
 

@@ -8,7 +8,9 @@
 
 /*
  * The innermost function of the program's own, which is outside the libraries and locks that the
- * reason rules name. Failing that, the innermost user frame, or NULL if there is none.
+ * reason rules name. Failing that, the innermost user frame, or NULL if there is none. In a stack
+ * that has a runtime's frames, only those count, and a dependency's comes before the standard
+ * library's.
  */
 const struct frame *stack_application_frame(const struct stack *stack);
 /*

@@ -249,6 +249,26 @@ static void fold_plumbing(struct stack *stack)
 	stack->frames = frames;
 }
 
+/* The innermost of the program's own, or else of a package's, or else of any in its language. */
+static const struct frame *find_own_frame(const struct stack *stack)
+{
+	const struct frame *of_package = NULL, *of_library = NULL;
+
+	for (uint32_t i = 0; i < stack->count; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (frame->language == LANGUAGE_NATIVE)
+			continue;
+		if (!frame->is_library && !frame->rules.any_wait && !frame->rules.parked_wait)
+			return frame;
+		if (!of_package && frame->is_dependency)
+			of_package = frame;
+		if (!of_library)
+			of_library = frame;
+	}
+	return of_package ? of_package : of_library;
+}
+
 static void sum_up(struct stack *stack)
 {
 	for (uint32_t i = stack->count; i--;) {
@@ -260,6 +280,7 @@ static void sum_up(struct stack *stack)
 	}
 	stack->shape = hash_for_grouping(stack);
 	stack->rules = rules_of(stack);
+	stack->own_frame = find_own_frame(stack);
 }
 
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated)

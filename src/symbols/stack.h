@@ -68,6 +68,7 @@ struct stack {
 	const struct frame *const *frames; /* innermost first */
 	/* The same with the plumbing that is folded away. A recording keeps that. */
 	const struct frame *const *all_frames;
+	const struct frame *own_frame; /* if it has a language: see stack_application_frame() */
 	uint32_t count, all_count;
 	uint32_t references;
 	bool truncated;

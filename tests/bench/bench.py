@@ -13,7 +13,7 @@ from pathlib import Path
 sys.path.insert(1, str(Path(__file__).resolve().parent.parent))
 os.environ["PATH"] += ":/usr/sbin"
 PARTS = ["events", "start", "postgres", "quiet", "scale", "keys", "files", "c2c", "accuracy",
-         "samples", "programs"]
+         "samples", "programs", "runtimes"]
 
 if __name__ == "__main__":
     if os.geteuid():

@@ -74,7 +74,8 @@ class Disk:
 
 
 class Stage:
-    def __init__(self):
+    def __init__(self, servers=SERVERS):
+        self.servers = servers
         self.processes = []
         self.undo = contextlib.ExitStack()
         self.release = contextlib.ExitStack()  # of what would keep a process from dying
@@ -85,7 +86,9 @@ class Stage:
         self.directory.chmod(0o777)
         os.chdir(self.directory)
         self.run("busybox", "ip", "link", "set", "lo", "up")
-        self.run("mount", "-t", "overlay", "-o", f"lowerdir={SERVERS}/usr:/usr", "servers", "/usr")
+        self.run("mount", "-t", "overlay", "-o", f"lowerdir={self.servers}/usr:/usr", "servers",
+                 "/usr")
+        self.undo.callback(self.run, "umount", "--lazy", "/usr")
         return self
 
     def __exit__(self, *failure):

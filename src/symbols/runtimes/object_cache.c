@@ -5,7 +5,7 @@
 #include "base/vector.h"
 
 #define BYTES_LIMIT ((size_t)16 << 20)
-#define IN_USE_NS (300 * NS_PER_MS)
+#define IN_USE_NS (100 * NS_PER_MS)
 
 static void remove_entry(struct object_cache *cache, const struct object_type *type,
 			 struct cached_object *entry)
@@ -28,8 +28,9 @@ static void check_entries_in_use(struct object_cache *cache, const struct object
 	VECTOR(uint64_t) addresses = { 0 };
 	uint64_t now = now_ns();
 
-	map_for_each(struct cached_object, entry, &cache->entries) {
-		if (!needs_check(entry, remote) || entry->used_ns + IN_USE_NS < remote->since_ns)
+	for (struct cached_object *entry = map_last(&cache->entries);
+	     entry && entry->used_ns + IN_USE_NS >= remote->since_ns; entry = map_previous(entry)) {
+		if (!needs_check(entry, remote))
 			continue;
 		vector_push(&entries, entry);
 		for (uint32_t i = 0; i < entry->witness_count; i++)
@@ -76,6 +77,17 @@ bool object_cache_has(struct object_cache *cache, const struct object_type *type
 	return find_checked(cache, type, remote, key);
 }
 
+/* One task can read only so many pages, so those that it has used need no limit of their own. */
+static void evict(struct object_cache *cache, const struct object_type *type,
+		  const struct remote *remote)
+{
+	map_for_each(struct cached_object, entry, &cache->entries) {
+		if (cache->bytes <= BYTES_LIMIT || entry->used_ns == remote->since_ns)
+			return;
+		remove_entry(cache, type, entry);
+	}
+}
+
 void *object_cache_get(struct object_cache *cache, const struct object_type *type,
 		       struct remote *remote, void *context, const uint64_t key[2])
 {
@@ -83,8 +95,7 @@ void *object_cache_get(struct object_cache *cache, const struct object_type *typ
 
 	if (entry)
 		return entry;
-	while (cache->bytes > BYTES_LIMIT)
-		remove_entry(cache, type, map_first(&cache->entries));
+	evict(cache, type, remote);
 	entry = map_obtain(&cache->entries, key, 2 * sizeof(*key), type->size, NULL);
 	/* Its pages may come from the cache, and are then only known to be later than this. */
 	entry->used_ns = remote->since_ns;

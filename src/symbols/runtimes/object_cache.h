@@ -35,7 +35,7 @@ struct object_cache {
 
 /*
  * The entry for a key of two words, or NULL if it cannot be read. It lasts until the next call for
- * the same cache.
+ * the same cache, or if it has no witness, until the next remote_begin().
  */
 void *object_cache_get(struct object_cache *cache, const struct object_type *type,
 		       struct remote *remote, void *context, const uint64_t key[2]);

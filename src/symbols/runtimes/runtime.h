@@ -104,5 +104,3 @@ const struct runtime_sample *runtime_sample_of(struct runtime *runtime,
 					       const struct user_context *context);
 /* Whether it is a native frame in the runtime's own file. */
 bool runtime_has_frame(const struct runtime *runtime, const struct frame *frame);
-/* For `splice`: a copy of a name, which lasts until the frames have been packed. */
-const char *runtime_keep_name(struct runtime *runtime, const struct buffer *name);

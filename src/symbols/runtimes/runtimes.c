@@ -158,14 +158,6 @@ bool runtime_has_frame(const struct runtime *runtime, const struct frame *frame)
 	       !strcmp(frame->object, runtime->path);
 }
 
-const char *runtime_keep_name(struct runtime *runtime, const struct buffer *name)
-{
-	char *copy = must_strdup(buffer_text(name));
-
-	vector_push(&runtime->all->kept_names, copy);
-	return copy;
-}
-
 struct process_runtimes *runtimes_begin_sample(struct runtimes *runtimes,
 					       const struct user_context *context)
 {
@@ -324,7 +316,6 @@ static bool splice(struct runtime *runtime, const struct user_context *context,
 	vector_for_each(frame, &frames)
 		frame_pack(packed, frame);
 	vector_free(&frames);
-	words_free(&runtime->all->kept_names);
 	return is_whole;
 }
 

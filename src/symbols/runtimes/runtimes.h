@@ -20,8 +20,7 @@ struct runtimes {
 
 	struct map processes; /* from a pid and a start_stack to a struct process_runtimes */
 	struct map pages;
-	word_list kept_names; /* during a splice */
-	uint64_t due_ns;      /* of the next inspection; 0 for none */
+	uint64_t due_ns; /* of the next inspection; 0 for none */
 	uint32_t programs_tried;
 };
 

@@ -277,6 +277,10 @@ static void describe_group(const void *context, const struct group *group, struc
 	advise(last, finding);
 	if (last->wait.culprit.context)
 		follow_owner(&explanation, &last->wait.culprit);
+	if (is_in_runtime(&link.wait) && finding->kind == FINDING_LOCK && finding->culprit &&
+	    !finding->cause)
+		finding_set(&finding->cause, "%s, which %s holds", finding->object,
+			    finding->culprit);
 }
 
 static void add_deadlock(const struct survey *survey, const struct chains *chains,

@@ -144,6 +144,7 @@ void goroutines_describe(const struct graph *graph, const struct group *group,
 	buffer_printf(text, " for %s", object.bytes);
 	stack_say_function(stack, stack_lock_caller(stack), &object);
 	finding_set(&finding->object, "%s", object.bytes);
+	finding_set(&finding->cause, "%s", object.bytes);
 	finding_add_hop(finding, object.bytes, 0, "awaited for ~%s",
 			format_duration(group->total_ns).text);
 	finding_set(&finding->advice, "Do less while it is held, or split it");

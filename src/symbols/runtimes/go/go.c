@@ -189,6 +189,20 @@ static void undo_vdso_call(struct runtime *runtime, struct unwind_state *state)
 		state->stack = goroutine_stack(sample);
 }
 
+/* A goroutine is preempted as if its stack had to grow, and the scheduler then goes on without it.
+ */
+static bool is_in_scheduler(const struct buffer *packed)
+{
+	for (struct cursor frames = cursor_over(packed->bytes, packed->size); frames.left;) {
+		const char *function = frame_unpack(&frames).symbol;
+
+		if (function && (!strcmp(function, "runtime.goschedImpl") ||
+				 !strcmp(function, "runtime.preemptPark")))
+			return true;
+	}
+	return false;
+}
+
 static enum step step(struct runtime *runtime, struct unwind_state *state,
 		      const struct code_location *location, struct buffer *packed)
 {
@@ -210,6 +224,8 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 	if (!sample && !state->is_return_address && !calls_vdso)
 		return STEP_DECLINED;
 	unwind_pack_frame(state, location, state->is_return_address, packed);
+	if (!sample && !strcmp(location->function, "runtime.morestack") && is_in_scheduler(packed))
+		return STEP_ENTRY;
 	if (!sample || calls_vdso || state->stack.bytes == sample->stack)
 		return STEP_FAILED;
 	goroutine.pc = sample->go.pc;

@@ -29,6 +29,12 @@ static bool is_alive(uint64_t references)
 	return (uint32_t)references && !(uint16_t)(references >> 32);
 }
 
+static bool is_function(const struct code *code, const char *file, const char *name)
+{
+	return ends_with(buffer_text(&code->name), name) &&
+	       ends_with(buffer_text(&code->file), file);
+}
+
 static int64_t read_code(void *context, const uint64_t *key, void *entry)
 {
 	struct python *python = context;
@@ -50,8 +56,10 @@ static int64_t read_code(void *context, const uint64_t *key, void *entry)
 		return -1;
 
 	code->first_line = remote_u32(remote, address + version->code_first_line);
-	code->is_coroutine = remote_u32(remote, address + version->code_flags) &
-			     (IS_COROUTINE | IS_ASYNC_GENERATOR);
+	code->is_callback = (remote_u32(remote, address + version->code_flags) &
+			     (IS_COROUTINE | IS_ASYNC_GENERATOR)) ||
+			    is_function(code, "asyncio/events.py", "_run");
+	code->is_loop = is_function(code, "asyncio/base_events.py", "_run_once");
 	return (int64_t)(code->name.capacity + code->file.capacity + 2 * code->line_table.capacity);
 }
 
@@ -145,7 +153,7 @@ static uint32_t line_from_3_11(struct cursor table, uint32_t line, int32_t offse
 	return line;
 }
 
-uint32_t code_line(const struct python *python, const struct code *code, int32_t offset)
+static uint32_t decode_line(const struct python *python, const struct code *code, int32_t offset)
 {
 	struct cursor table = cursor_over(code->line_table.bytes, code->line_table.size);
 	uint32_t minor = version_of(python)->minor;
@@ -155,6 +163,15 @@ uint32_t code_line(const struct python *python, const struct code *code, int32_t
 	if (minor == 10)
 		return line_in_3_10(table, code->first_line, offset);
 	return line_from_3_11(table, code->first_line, offset);
+}
+
+uint32_t code_line(const struct python *python, struct code *code, int32_t offset)
+{
+	if (!code->known_line || offset != code->known_offset) {
+		code->known_offset = offset;
+		code->known_line = decode_line(python, code, offset);
+	}
+	return code->known_line;
 }
 
 static void read_bytecode(struct python *python, struct code *code)
@@ -180,7 +197,7 @@ static bool line_loads_name(const struct python *python, const struct code *code
 			    int32_t index)
 {
 	struct cursor bytecode = cursor_over(code->bytecode.bytes, code->bytecode.size);
-	uint32_t line = code_line(python, code, offset);
+	uint32_t line = decode_line(python, code, offset);
 	uint32_t shift = version_of(python)->minor >= 12;
 
 	for (int32_t at = offset - UNIT_BYTES;
@@ -188,7 +205,7 @@ static bool line_loads_name(const struct python *python, const struct code *code
 	     at -= UNIT_BYTES) {
 		if (cursor_peek(&bytecode, (size_t)at + 1, 1) >> shift ==
 			    ((uint32_t)index & 0xffU >> shift) &&
-		    cursor_peek(&bytecode, (size_t)at, 1) && code_line(python, code, at) == line)
+		    cursor_peek(&bytecode, (size_t)at, 1) && decode_line(python, code, at) == line)
 			return true;
 	}
 	return false;

@@ -43,16 +43,10 @@ static void watch_loop(struct splicer *splicer, const struct code *code)
 				   (struct loop_layout){ code->address, (uint32_t)variable });
 }
 
-static bool is_function(const struct code *code, const char *file, const char *name)
-{
-	return ends_with(buffer_text(&code->name), name) &&
-	       ends_with(buffer_text(&code->file), file);
-}
-
 static void add_frame(struct splicer *splicer, const struct heap_frame *frame)
 {
 	int32_t offset;
-	const struct code *code = python_code_of(splicer->python, frame, &offset);
+	struct code *code = python_code_of(splicer->python, frame, &offset);
 
 	if (!code) {
 		splicer->lacks_names = true;
@@ -63,18 +57,15 @@ static void add_frame(struct splicer *splicer, const struct heap_frame *frame)
 	/* The interpreter makes up a frame of this name to finish a call of __init__. */
 	if (!code->file.size || !strcmp(buffer_text(&code->file), "__init__"))
 		return;
-	if (is_function(code, "asyncio/base_events.py", "_run_once"))
+	if (code->is_loop)
 		watch_loop(splicer, code);
 
-	bool is_callback = code->is_coroutine || is_function(code, "asyncio/events.py", "_run");
-
-	vector_push(
-		&splicer->frames,
-		(struct frame){ .symbol = runtime_keep_name(&splicer->python->base, &code->name),
-				.file = runtime_keep_name(&splicer->python->base, &code->file),
-				.line = code_line(splicer->python, code, offset),
-				.language = LANGUAGE_PYTHON,
-				.role = is_callback ? ROLE_CALLBACK : ROLE_NONE });
+	vector_push(&splicer->frames,
+		    (struct frame){ .symbol = code->name.bytes,
+				    .file = code->file.bytes,
+				    .line = code_line(splicer->python, code, offset),
+				    .language = LANGUAGE_PYTHON,
+				    .role = code->is_callback ? ROLE_CALLBACK : ROLE_NONE });
 }
 
 /* Adds the frames that one call of the interpreter runs, or all that are left. */
@@ -185,6 +176,10 @@ static bool splice(struct runtime *runtime, const struct user_context *context, 
 
 	if (!splicer.sample || !splicer.sample->count)
 		return is_whole && (splicer.sample || !lacks_frames(runtime, frames));
+
+	/* Once the copy of the stack has reached the interpreter, little but plumbing can be
+	 * missing. */
+	is_whole |= find_last_call(runtime, frames) < frames->count;
 	interleave(&splicer, frames);
 	vector_free(frames);
 	*frames = splicer.frames;
