@@ -82,7 +82,7 @@ tests_fuzz_reader_LDFLAGS = -fsanitize=fuzzer
 
 pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 
-.PHONY: check-first-lane check-second-lane check-third-lane \
+.PHONY: check-first-lane check-second-lane check-third-lane check-fourth-lane \
 	workloads check-unit check-files check-live check-vm check-arm64 deb bench score fuzzers lint
 workloads: $(workloads)
 
@@ -92,7 +92,7 @@ check-unit: $(unit_tests)
 check-files: all
 	$(pytest) $(srcdir)/tests/files
 
-# Unless tests are picked, those that time nothing run in three lanes at once.
+# Unless tests are picked, those that time nothing run in four lanes at once.
 # The screens of findings are not among them, since a neighbour changes what is found.
 first_lane = $(filter-out %/test_profile_screen.py %/test_threads_screen.py, \
 		$(wildcard $(srcdir)/tests/ui/test_*.py)) \
@@ -105,15 +105,19 @@ second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.
 third_lane = $(addprefix $(srcdir)/tests/live/,symbols/test_stuck_files.py \
 	session/test_stuck_readers.py collect/test_cgroup_v1.py recording/test_record.py)
 
-check-first-lane check-second-lane check-third-lane: check-%-lane:
+fourth_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,runtimes.py runtime_changes.py)
+
+check-first-lane check-second-lane check-third-lane check-fourth-lane: check-%-lane:
 	$(pytest) $($*_lane)
 
 # AWAIT_QUIET may be a command that waits for other work to end.
 check-live: all $(workloads) tests/pxtop-oncpu
-	$(if $(PYTEST_FLAGS),,$(MAKE) -j3 check-first-lane check-second-lane check-third-lane)
+	$(if $(PYTEST_FLAGS),,$(MAKE) -j4 check-first-lane check-second-lane check-third-lane \
+		check-fourth-lane)
 	$(AWAIT_QUIET)
 	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui $(srcdir)/tests/incidents \
-		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=,$(first_lane) $(second_lane) $(third_lane)))
+		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=,$(first_lane) $(second_lane) $(third_lane) \
+			$(fourth_lane)))
 
 KERNELS = linux-image-amd64 linux-image-rt-amd64 linux-image-6.12-amd64
 check-vm: all $(workloads)
@@ -144,7 +148,8 @@ dist-hook:
 
 # What the tests download and build.
 distclean-local:
-	rm -rf arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 servers waits
+	rm -rf applications arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 runtimes \
+		servers waits
 
 CLEANFILES += pxtop_*.deb
 deb: all

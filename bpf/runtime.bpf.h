@@ -66,6 +66,10 @@ static __always_inline uint64_t append_runtime_sample(struct user_sample *sample
 		size = copy_goroutine_stack(&reader);
 		if (!size)
 			return 0;
+	} else if (walk->layout.kind == LAYOUT_OF_HOTSPOT) {
+		if (!read_runtime(&reader, &walk->sample.hotspot.collections, sizeof(uint32_t),
+				  walk->layout.hotspot.collections))
+			return 0;
 	} else {
 		if (walk->layout.kind == LAYOUT_OF_PYTHON)
 			copy_python_frames(&reader, &storage->python_state);

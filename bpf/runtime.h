@@ -11,6 +11,7 @@ enum runtime_layout_kind {
 	LAYOUT_OF_NONE,
 	LAYOUT_OF_GO,
 	LAYOUT_OF_PYTHON,
+	LAYOUT_OF_HOTSPOT,
 	LAYOUT_OF_V8,
 	LAYOUT_OF_LOOP,
 };
@@ -53,9 +54,14 @@ struct python_layout {
 #define PYTHON_STATE_NEXT 8
 #define PYTHON_STATE_INTERPRETER 16
 #define PYTHON_FLOAT_VALUE 16
+#define PYTHON_STRING_HASH 24
 #define GIL_LAST_HOLDER 8
 #define GIL_LOCKED 16
 #define GIL_BYTES 224 /* with its mutexes and condition variables */
+
+struct hotspot_layout {
+	uint64_t collections; /* the address of the count of those that may unload classes */
+};
 
 struct v8_layout {
 	uint8_t function_shared, shared_name, shared_script;
@@ -72,6 +78,7 @@ struct runtime_layout {
 	union {
 		struct go_layout go;
 		struct python_layout python;
+		struct hotspot_layout hotspot;
 		struct v8_layout v8;
 		struct loop_layout loop;
 	};
@@ -109,6 +116,9 @@ struct runtime_sample {
 		struct {
 			uint64_t sp, pc; /* where the goroutine left its stack; pc may be 0 */
 		} go;
+		struct {
+			uint32_t collections;
+		} hotspot;
 	};
 	union {
 		struct heap_frame frames[HEAP_FRAMES]; /* innermost first */

@@ -3,7 +3,7 @@
 
 #include "reader.bpf.h"
 
-#define PYTHON_STATE_LIMIT 8192
+#define PYTHON_STATE_LIMIT 4096
 
 /* From 3.14, the low bits of a reference in a frame say whether it is counted. */
 #define PYTHON_REFERENCE(word) ((word) & ~UINT64_C(7))
@@ -77,9 +77,13 @@ static long copy_python_frame(uint32_t index, const struct runtime_reader *reade
 	walk->frame = copied_word(walk, layout->frame_back);
 	read_runtime(reader, walk->bytes, 4 * sizeof(uint64_t),
 		     frame->function + layout->code_filename);
-	frame->check =
-		heap_check(copied_word(walk, 0), copied_word(walk, sizeof(uint64_t)),
-			   copied_word(walk, layout->code_line_table - layout->code_filename));
+
+	/* A function and its name may be freed, and others take both of their addresses. */
+	uint64_t name = copied_word(walk, sizeof(uint64_t));
+
+	frame->check = heap_check(
+		copied_word(walk, 0), name + read_runtime_word(reader, name + PYTHON_STRING_HASH),
+		copied_word(walk, layout->code_line_table - layout->code_filename));
 	return WALK_CONTINUE;
 }
 

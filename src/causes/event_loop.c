@@ -153,8 +153,9 @@ static void explain_blocked(const struct graph *graph, const struct node *node,
 	finding.key = worst->heaviest;
 	finding.is_estimated = is_estimated;
 	stack_describe_place(stack_resolved(worst->heaviest.stack), PLACE_IN_PROGRAM, &function);
-	buffer_printf(&text, " is blocked %.0f%% of the time%s in %s", percent(finding.share),
-		      worst->total_ns < total_ns / 2 ? ", most" : "", buffer_text(&function));
+	buffer_printf(&text, " is blocked %s%.0f%% of the time%s in %s", is_estimated ? "~" : "",
+		      percent(finding.share), worst->total_ns < total_ns / 2 ? ", most" : "",
+		      buffer_text(&function));
 	say_wait(graph, worst, &finding, &text);
 	blame_function(&finding, buffer_text(&function), "blocks its event loop");
 	finding_set(&finding.advice, "Make that call asynchronous, or move it to another thread");

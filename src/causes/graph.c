@@ -45,13 +45,22 @@ static uint64_t place_of(enum edge_kind kind, const struct key *wait)
 	return stack ? stack->shape : 0;
 }
 
+/* The workers of Node's pools await their tasks in Atomics.wait(), from within a callback. */
+static bool is_idle_worker(const struct key *wait)
+{
+	return wait->tid != wait->pid &&
+	       stack_resolved(wait->stack)->language == LANGUAGE_JAVASCRIPT;
+}
+
 /* A loop that lacks a CPU or the GIL, or is stopped, is held up as any thread would be. */
 static bool blocks_loop(enum edge_kind kind, const struct key *wait)
 {
 	const struct stack *stack = stack_resolved(wait->stack);
 
-	return stack && stack->is_in_callback && kind != EDGE_CPU && kind != EDGE_STEAL &&
-	       kind != EDGE_RECLAIM && kind != EDGE_STOPPED && !cause_is_gil(offcpu_cause(wait));
+	if (!stack || !stack->is_in_callback || (kind == EDGE_PARKED && is_idle_worker(wait)))
+		return false;
+	return kind != EDGE_CPU && kind != EDGE_STEAL && kind != EDGE_RECLAIM &&
+	       kind != EDGE_STOPPED && !cause_is_gil(offcpu_cause(wait));
 }
 
 static struct edge *add_edge(struct graph *graph, struct node *node, enum edge_kind kind,

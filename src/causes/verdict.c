@@ -90,7 +90,7 @@ static const char *runtime_of(const struct stack *stack)
 
 		if (frame->object && ends_with(frame->object, "libjvm.so"))
 			return "Java";
-		if (frame->symbol && starts_with(frame->symbol, "PyThread_acquire_lock"))
+		if (frame->symbol && starts_with(frame->symbol, "_PyEval_EvalFrame"))
 			return "Python";
 		if (frame->symbol && starts_with(frame->symbol, "runtime.futex"))
 			return "Go";

@@ -46,7 +46,8 @@ enum fact_kind {
 	/* The event loop of thread `subject` ran for `covered_ns` in long turns. The value counts
 	 * them. */
 	FACT_LONG_TURNS,
-	/* The goroutines of `subject` were looked at for `covered_ns`. The lock view has this one.
+	/* The goroutines of `subject` were looked at for `covered_ns`. The value counts the looks.
+	 * The lock view has this one.
 	 */
 	FACT_GOROUTINES,
 };

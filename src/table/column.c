@@ -74,7 +74,12 @@ static struct value marked(uint64_t number, bool is_estimate)
 /* For a metric of single waits, which is unknown if some of the time came only as a sum. */
 static struct value of_waits(const struct row *row, uint64_t number, bool is_estimate)
 {
-	return row->stats.summed ? UNKNOWN_VALUE : marked(number, is_estimate);
+	const struct stats *stats = &row->stats;
+	/* Waits that were only looked at now and then have a total, and nothing more. */
+	bool has_only_total = stats->sampled && stats->total_ns && !stats->count &&
+			      !stats->carried_over && !stats->histogram.count;
+
+	return stats->summed || has_only_total ? UNKNOWN_VALUE : marked(number, is_estimate);
 }
 
 static struct value get_max(const struct row *row, struct buffer *scratch)

@@ -59,6 +59,8 @@ bool culprit_describe(const struct culprit *culprit, struct buffer *out)
 
 	if (culprit->tid)
 		buffer_printf(out, "%s%s(tid %" PRIu32 ")", culprit->name, gap, culprit->tid);
+	else if (culprit->doubts & DOUBT_INFERRED)
+		buffer_puts(out, culprit->name);
 	else if (context)
 		buffer_printf(out, "%s%s%s", context, gap, culprit->name);
 	return context;

@@ -13,7 +13,12 @@ pytestmark = needs_root
 # These hardly use a CPU, and so are staged side by side.
 HANGS = [script for script in INCIDENTS if script.stem in (
     "dead_fuse_server", "exited_owner", "frozen_file_system", "old_flock", "open_transaction",
-    "small_pool", "snapshots", "sqlite_busy", "stopped_reader", "wrapped_job")]
+    "small_pool", "snapshots", "sqlite_busy", "stopped_reader", "wrapped_job", "asyncio_sleep",
+    "go_blocking_call", "go_blocking_call_stripped", "go_mutex", "java_lock", "java_lock_deadlock",
+    "java_monitor", "java_monitor_deadlock", "node_exec_sync", "python_deadlock", "python_lock")]
+# These would slow each other's syncs, or need much of a CPU.
+LONE_SERVICES = [script for script in SERVICES if script.stem in (
+    "java", "mariadb", "postgres", "python", "rocksdb", "sqlite_app")]
 
 
 def name_of(script):
@@ -43,6 +48,15 @@ def test_the_first_finding_names_the_cause_of_slowness(script):
     assert_right(try_once(script, 2.5))
 
 
+@pytest.fixture(scope="module")
+def light_services():
+    with ThreadPoolExecutor(3) as pool:
+        return {script: pool.submit(try_once, script, 2, "moderate")
+                for script in SERVICES if script not in LONE_SERVICES}
+
+
 @pytest.mark.parametrize("script", SERVICES, ids=name_of)
-def test_a_healthy_service_has_no_finding(script):
-    assert_right(try_once(script, 2, "moderate"))
+def test_a_healthy_service_has_no_finding(script, light_services):
+    assert_right(light_services[script].result() if script in light_services
+                 else try_once(script, 2, "moderate"))
+

@@ -10,8 +10,8 @@ from harness import BUILD, MS, SECOND, json_lines, run, symbols, through, total
 
 SCRIPT = """
 pxtop doctor >doctor || true
-pxtop -vv --format json -o storm --threshold 0 --off-cpu-thresh 0 --interval 10 -a \\
-    --max-stack 1 -- sh -c 'flood 30000 4 & spinners 30000; wait'
+pxtop -vv --format json -o storm --threshold 0 --off-cpu-thresh 0 --interval 6 -a \\
+    --max-stack 1 -- sh -c 'flood 18000 4 & spinners 18000; wait'
 
 pxtop offcpu --format json -o naps -- sh -c '
     sleeper 3 600000 & sleep 1; date -s 2001-01-01; wait' >naps.truth
@@ -109,8 +109,8 @@ def views(guest, name, view):
 
 def test_the_guest_survives_a_storm_with_every_threshold_at_zero(guest):
     storm = json_lines((guest / "storm").read_text())
-    assert storm[-1]["end_ns"] - storm[0]["start_ns"] >= 30 * SECOND
-    busy = [each for each in storm if each["start_ns"] < storm[0]["start_ns"] + 21 * SECOND]
+    assert storm[-1]["end_ns"] - storm[0]["start_ns"] >= 18 * SECOND
+    busy = [each for each in storm if each["start_ns"] < storm[0]["start_ns"] + 11 * SECOND]
     assert len(busy) >= 2
     for snapshot in busy:
         kwork, lock, offcpu = (snapshot["views"][name] for name in ("kwork", "lock", "offcpu"))

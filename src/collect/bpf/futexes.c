@@ -157,8 +157,7 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 		const struct runtime_reports *reports = &futexes->ctx->runtime_reports;
 		uint32_t by_runtime =
 			event->kind == RECORD_OPEN && !event->holder
-				? runtime_reports_owner(reports, wait->key.pid, event->waiter_tid,
-							wait->start_ns)
+				? runtime_reports_owner(reports, event->waiter_tid, wait)
 				: 0;
 		const struct culprit *holder = find_holder(&futexes->tasks, event->namespace,
 							   by_runtime ? by_runtime : event->holder,

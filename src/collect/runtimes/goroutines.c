@@ -9,8 +9,8 @@
 #define WAIT_LIMIT 65536 /* in one tick */
 
 struct go_process {
-	struct key task; /* any of its threads; all zeroes until one is seen */
-	uint64_t covered_ns;
+	struct key task;	/* any of its threads; all zeroes until one is seen */
+	struct fact_sums looks; /* of this tick */
 };
 
 static const char *type_of_lock(const struct stack *stack)
@@ -55,13 +55,15 @@ void goroutines_add_report(struct goroutines *goroutines, struct context *ctx,
 	struct go_process *process = map_obtain(&goroutines->processes, &report->pid,
 						sizeof(report->pid), sizeof(*process), NULL);
 
-	if (report->kind == REPORT_LOOK)
-		process->covered_ns += covered_ns;
-	else if (covered_ns && goroutines->waits.count < WAIT_LIMIT)
+	if (report->kind == REPORT_LOOK) {
+		process->looks.covered_ns += covered_ns;
+		process->looks.values[0]++;
+	} else if (covered_ns && goroutines->waits.count < WAIT_LIMIT) {
 		vector_push(&goroutines->waits,
 			    (struct goroutine_wait){ .key = key_of_report(ctx, report),
-						     .count = report->new_count,
+
 						     .total_ns = report->count * covered_ns });
+	}
 }
 
 void goroutines_see_task(struct goroutines *goroutines, const struct key *task)
@@ -78,7 +80,7 @@ void goroutines_see_task(struct goroutines *goroutines, const struct key *task)
 static void add_wait(const struct go_process *process, struct goroutine_wait *wait,
 		     struct aggregator *locks)
 {
-	struct stats stats = { .count = wait->count, .total_ns = wait->total_ns, .sampled = true };
+	struct stats stats = { .total_ns = wait->total_ns, .sampled = true };
 
 	wait->key.cgroup = process->task.cgroup;
 	memcpy(wait->key.process, process->task.process, COMM_SIZE);
@@ -97,7 +99,7 @@ void goroutines_end_tick(struct goroutines *goroutines, struct aggregator *locks
 	}
 	vector_free(&goroutines->waits);
 	map_for_each(struct go_process, process, &goroutines->processes) {
-		if (!process->covered_ns) {
+		if (!process->looks.values[0]) {
 			map_remove(&goroutines->processes, process);
 			continue;
 		}
@@ -105,8 +107,8 @@ void goroutines_end_tick(struct goroutines *goroutines, struct aggregator *locks
 			tick_add_fact(&locks->tick,
 				      &(struct fact){ .kind = FACT_GOROUTINES,
 						      .subject.pid = process->task.pid },
-				      (struct fact_sums){ .covered_ns = process->covered_ns });
-		process->covered_ns = 0;
+				      process->looks);
+		process->looks = (struct fact_sums){ 0 };
 	}
 }
 

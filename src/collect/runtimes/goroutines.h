@@ -11,7 +11,7 @@ struct context;
 
 struct goroutine_wait {
 	struct key key;
-	uint64_t count, total_ns;
+	uint64_t total_ns;
 };
 
 /* All zeroes is empty. */

@@ -121,17 +121,17 @@ void runtime_reports_name_culprit(const struct runtime_reports *reports, struct 
 		copy_name(culprit->name, name->name, sizeof(culprit->name));
 }
 
-uint32_t runtime_reports_owner(const struct runtime_reports *reports, uint32_t pid, uint32_t tid,
-			       uint64_t since_ns)
+uint32_t runtime_reports_owner(const struct runtime_reports *reports, uint32_t tid,
+			       const struct wait *wait)
 {
-	uint32_t key[] = { pid, tid };
+	uint32_t key[] = { wait->key.pid, tid };
 	const struct known_owner *owner = map_find(&reports->owners, key, sizeof(key));
 
 	if (!owner)
 		return 0;
 	/* One of a monitor's waiters wakes every second to try again, and so begins a new wait. */
 	bool is_steady = owner->last_seen_ns - owner->first_seen_ns >= RETRY_NS / 2 &&
-			 since_ns < owner->last_seen_ns + RETRY_NS;
+			 wait->end_ns < owner->last_seen_ns + RETRY_NS / 2;
 
-	return since_ns < owner->last_seen_ns || is_steady ? owner->tid : 0;
+	return wait->start_ns < owner->last_seen_ns || is_steady ? owner->tid : 0;
 }

@@ -30,6 +30,7 @@ void runtime_reports_name_task(struct runtime_reports *reports, const struct tas
 			       char comm[COMM_SIZE]);
 void runtime_reports_name_culprit(const struct runtime_reports *reports, struct culprit *culprit);
 
-/* The owner of the lock that a thread has awaited since that time, or 0. Both are its own tids. */
-uint32_t runtime_reports_owner(const struct runtime_reports *reports, uint32_t pid, uint32_t tid,
-			       uint64_t since_ns);
+/* The owner of the lock of an open wait, or 0. Both tids are those of the process's own namespace.
+ */
+uint32_t runtime_reports_owner(const struct runtime_reports *reports, uint32_t tid,
+			       const struct wait *wait);

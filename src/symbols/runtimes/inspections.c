@@ -21,6 +21,10 @@ static void inspect(struct runtime *runtime, uint64_t inspected_count)
 	const struct runtime_ops *ops = runtime->file->ops;
 	uint64_t now = now_ns();
 
+	if (runtime->ended_ns) {
+		runtime->due_ns = 0;
+		return;
+	}
 	remote_begin(&runtime->remote, now);
 	runtime->remote.cost_ns = 0;
 
@@ -35,7 +39,7 @@ static void inspect(struct runtime *runtime, uint64_t inspected_count)
 	/* A steady period could keep in step with the program's own. */
 	runtime->due_ns = now + period_ns / 2 + hash_bytes(&now, sizeof(now), 0) % period_ns;
 	runtime->has_rested = !has_wait && runtime->used_ns + QUIET_NS < now;
-	if (runtime->remote.is_gone || runtime->is_disabled || runtime->has_rested)
+	if (runtime->remote.gone_ns || runtime->is_disabled || runtime->has_rested)
 		runtime->due_ns = 0;
 }
 

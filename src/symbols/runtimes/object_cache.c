@@ -17,7 +17,7 @@ static void remove_entry(struct object_cache *cache, const struct object_type *t
 
 static bool needs_check(const struct cached_object *entry, const struct remote *remote)
 {
-	return entry->witness_count && entry->checked_ns <= remote->since_ns && !remote->is_gone;
+	return entry->witness_count && entry->checked_ns <= remote->since_ns && !remote->gone_ns;
 }
 
 /* Once the process has gone, what was known last is the best that there is. */
@@ -41,7 +41,7 @@ static void check_entries_in_use(struct object_cache *cache, const struct object
 	const uint64_t *value = values;
 
 	remote_gather(remote, addresses.items, addresses.count, sizeof(*values), values);
-	for (size_t index = 0; index < entries.count && !remote->is_gone; index++) {
+	for (size_t index = 0; index < entries.count && !remote->gone_ns; index++) {
 		struct cached_object *entry = entries.items[index];
 		bool holds = true;
 
@@ -77,7 +77,7 @@ bool object_cache_has(struct object_cache *cache, const struct object_type *type
 	return find_checked(cache, type, remote, key);
 }
 
-/* One task can read only so many pages, so those that it has used need no limit of their own. */
+/* Those that the present task has used stay. */
 static void evict(struct object_cache *cache, const struct object_type *type,
 		  const struct remote *remote)
 {
@@ -96,6 +96,8 @@ void *object_cache_get(struct object_cache *cache, const struct object_type *typ
 	if (entry)
 		return entry;
 	evict(cache, type, remote);
+	if (cache->bytes > BYTES_LIMIT)
+		return NULL;
 	entry = map_obtain(&cache->entries, key, 2 * sizeof(*key), type->size, NULL);
 	/* Its pages may come from the cache, and are then only known to be later than this. */
 	entry->used_ns = remote->since_ns;
@@ -110,6 +112,12 @@ void *object_cache_get(struct object_cache *cache, const struct object_type *typ
 	entry->bytes = type->size + (size_t)bytes;
 	cache->bytes += entry->bytes;
 	return entry;
+}
+
+void object_cache_charge(struct object_cache *cache, struct cached_object *entry, size_t bytes)
+{
+	entry->bytes += bytes;
+	cache->bytes += bytes;
 }
 
 void object_cache_clear(struct object_cache *cache, const struct object_type *type)

@@ -9,7 +9,7 @@
 
 #include "symbols/runtimes/remote.h"
 
-#define WITNESS_LIMIT 3
+#define WITNESS_LIMIT 5
 
 /* An entry begins with this. */
 struct cached_object {
@@ -42,6 +42,8 @@ void *object_cache_get(struct object_cache *cache, const struct object_type *typ
 /* Whether it has such an entry that still holds. It reads no new one. */
 bool object_cache_has(struct object_cache *cache, const struct object_type *type,
 		      struct remote *remote, const uint64_t key[2]);
+/* For memory that an entry takes after it was read. */
+void object_cache_charge(struct object_cache *cache, struct cached_object *entry, size_t bytes);
 void object_cache_clear(struct object_cache *cache, const struct object_type *type);
 
 /* For `read`: makes the word at the address a witness, and returns it. */

@@ -11,11 +11,13 @@
 #define PAGE_BYTES 4096
 #define CACHED_PAGES 256
 #define PAGES_PER_TASK 32768
+#define READS_PER_TASK (1 << 20)
 #define PIECES_PER_CALL 1023 /* the kernel takes one more */
 #define CHARACTER_LIMIT 1024
 
 #define WATCHDOG_COST_NS (20 * NS_PER_US)
 #define PIECE_COST_NS 700
+#define READ_COST_NS 30
 
 struct page {
 	uint64_t read_ns;
@@ -91,7 +93,7 @@ static bool gather(struct remote *remote, const uint64_t *addresses, size_t coun
 		   void *items)
 {
 	memset(items, 0, count * size);
-	if (remote->is_gone || !count || !size)
+	if (remote->gone_ns || !count || !size)
 		return !count || !size;
 
 	struct gathering *gathering = must_zalloc(sizeof(*gathering) + count * size);
@@ -110,7 +112,7 @@ static bool gather(struct remote *remote, const uint64_t *addresses, size_t coun
 
 	bool is_whole = !gathering->failures;
 
-	remote->is_gone = gathering->is_gone;
+	remote->gone_ns = gathering->is_gone ? now_ns() : 0;
 	memcpy(items, gathering->items, count * size);
 	free_gathering(gathering);
 	return is_whole;
@@ -126,6 +128,9 @@ void remote_begin(struct remote *remote, uint64_t since_ns)
 {
 	remote->since_ns = since_ns;
 	remote->pages_left = PAGES_PER_TASK;
+	remote->reads_left = READS_PER_TASK;
+	if (since_ns > remote->gone_ns)
+		remote->gone_ns = 0;
 }
 
 /* NULL if it cannot be read. */
@@ -133,8 +138,10 @@ static const struct page *fetch_page(struct remote *remote, uint64_t address)
 {
 	uint64_t key[] = { remote->pid, remote->start_stack, address };
 
-	if (!address)
+	if (!address || !remote->reads_left)
 		return NULL;
+	remote->reads_left--;
+	remote->cost_ns += READ_COST_NS;
 
 	struct page *page = map_obtain(remote->pages, key, sizeof(key), sizeof(*page), NULL);
 

@@ -19,12 +19,14 @@ struct remote {
 
 	uint32_t tid;	   /* through which to read, if the leader has exited */
 	uint64_t since_ns; /* what was read before this is out of date */
-	uint32_t pages_left;
-	uint64_t cost_ns; /* an estimate of the CPU time of its reads so far */
-	bool is_gone;
+	uint32_t pages_left,
+		reads_left; /* of the present task; the latter may be of cached pages */
+	uint64_t cost_ns;   /* an estimate of the CPU time of its reads so far */
+	uint64_t gone_ns;   /* when it was found to be gone; or 0 */
 };
 
-/* Begins one task, such as naming a stack. It may fetch a limited number of pages. */
+/* Begins one task, such as naming a stack. It may read only so much. A process that has been
+ * sampled since it seemed to have gone is tried again. */
 void remote_begin(struct remote *remote, uint64_t since_ns);
 
 bool remote_read(struct remote *remote, uint64_t address, void *bytes, size_t size);

@@ -12,9 +12,8 @@ enum report_kind {
 	REPORT_LOCK_OWNER,  /* thread `tid` waits for a lock that `owner` holds */
 	REPORT_LOOK,	    /* the goroutines were looked at, for the last `covered_ns` */
 	/*
-	 * In that look, `count` of them waited for a lock with the stack in `frames`, of which
-	 * `new_count` had not in the look before. `owner_frames` is the stack of one that may hold
-	 * it.
+	 * In that look, `count` of them waited for a lock with the stack in `frames`.
+	 * `owner_frames` is the stack of one that may hold it.
 	 */
 	REPORT_GOROUTINES,
 };
@@ -26,7 +25,7 @@ struct runtime_report {
 	uint32_t pid, tid, owner;
 	uint64_t time_ns; /* at which the inspection began */
 	uint64_t covered_ns;
-	uint32_t count, new_count;
+	uint32_t count;
 	bool is_truncated, is_owner_truncated;
 	struct buffer text, frames, owner_frames; /* the frames are packed */
 };

@@ -44,6 +44,7 @@ struct runtime {
 	struct remote remote;
 	struct runtimes *all;
 	uint64_t used_ns, published_ns;
+	uint64_t ended_ns;	       /* when its process called exec; or 0 */
 	uint64_t due_ns, last_cost_ns; /* of its inspections */
 	struct map watched_loops;      /* from a tid to when its layout was written */
 	bool is_confirmed;	       /* a stack has passed through its file */
@@ -93,6 +94,8 @@ extern const struct runtime_ops go_ops, python_ops, hotspot_ops, v8_ops;
 
 /* Takes over the report's buffers, and fills in its process and time. */
 void runtime_report(struct runtime *runtime, struct runtime_report report);
+/* Writes its layout again, which has changed. */
+void runtime_publish(struct runtime *runtime);
 /* Tells the user that the process gets only native frames, and reads no more of it. */
 void runtime_give_up(struct runtime *runtime, const char *version);
 /* Has the timer's samples of a thread say which turn of its event loop they are in. */

@@ -116,7 +116,7 @@ static void write_layout(const struct runtime *runtime, uint32_t tid, struct run
 		bpf_map_update_elem(runtime->all->layouts_fd, &key, &layout, BPF_ANY);
 }
 
-static void publish(struct runtime *runtime)
+void runtime_publish(struct runtime *runtime)
 {
 	runtime->published_ns = now_ns();
 	if (runtime->file->ops->layout)
@@ -148,7 +148,7 @@ const struct runtime_sample *runtime_sample_of(struct runtime *runtime,
 		return sample;
 	/* The map may have evicted it. If it has another runtime's, that one stays. */
 	if (!sample && context->time_ns > runtime->published_ns + REPUBLISH_NS)
-		publish(runtime);
+		runtime_publish(runtime);
 	return NULL;
 }
 
@@ -170,7 +170,9 @@ struct process_runtimes *runtimes_begin_sample(struct runtimes *runtimes,
 	for (size_t kind = 0; kind < RUNTIME_KINDS; kind++) {
 		struct runtime *runtime = process->by_kind[kind];
 
-		if (!runtime)
+		if (runtime && runtime->ended_ns && context->time_ns > runtime->ended_ns)
+			detach(&process->by_kind[kind]);
+		if (!process->by_kind[kind])
 			continue;
 		runtime->remote.tid = context->tid;
 		runtime->used_ns = MAX(runtime->used_ns, context->time_ns);
@@ -225,7 +227,7 @@ static bool attach(struct runtimes *runtimes, const struct user_context *context
 	if (file->unknown_version)
 		runtime_give_up(runtime, file->unknown_version);
 	else
-		publish(runtime);
+		runtime_publish(runtime);
 	runtimes_begin_sample(runtimes, context);
 	return true;
 }
@@ -263,14 +265,30 @@ static void attach_early(struct runtimes *runtimes, const struct process_event *
 		return;
 	context.start_stack =
 		start_stack ? start_stack : proc_stat_read(event->tid, STAT_START_STACK);
-	if (context.start_stack)
-		attach(runtimes, &context, image_runtime(image), mapping->path,
-		       mapping->start - address);
+	if (!context.start_stack)
+		return;
+	runtimes_begin_sample(runtimes, &context);
+	attach(runtimes, &context, image_runtime(image), mapping->path, mapping->start - address);
+}
+
+/* Without address randomisation, the next program may have the same start_stack. */
+static void end_at_exec(struct runtimes *runtimes, const struct process_event *event)
+{
+	map_for_each(struct process_runtimes, process, &runtimes->processes) {
+		for (size_t kind = 0; kind < RUNTIME_KINDS; kind++) {
+			struct runtime *runtime = process->by_kind[kind];
+
+			if (runtime && runtime->remote.pid == event->pid && !runtime->ended_ns)
+				runtime->remote.gone_ns = runtime->ended_ns = event->time_ns;
+		}
+	}
 }
 
 void runtimes_see_event(struct runtimes *runtimes, const struct process_event *event,
 			const struct address_space *address_space)
 {
+	if (event->kind == PROCESS_EXEC)
+		end_at_exec(runtimes, event);
 	if (!address_space || !address_space->mappings.count || runtimes->layouts_fd < 0 ||
 	    (event->kind != PROCESS_FOUND && event->kind != PROCESS_MAP) ||
 	    event->pid == (uint32_t)getpid())
@@ -341,7 +359,7 @@ static bool has_expired(const struct process_runtimes *process, uint64_t now)
 
 		if (runtime &&
 		    (runtime->due_ns ||
-		     runtime->used_ns + (runtime->remote.is_gone ? GONE_LIFE_NS : UNUSED_LIFE_NS) >
+		     runtime->used_ns + (runtime->remote.gone_ns ? GONE_LIFE_NS : UNUSED_LIFE_NS) >
 			     now))
 			return false;
 	}

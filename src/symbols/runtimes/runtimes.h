@@ -24,9 +24,9 @@ struct runtimes {
 	uint32_t programs_tried;
 };
 
-/* Any thread may call these two. NULL if the file is of no runtime. */
+/* Any thread may call this. NULL if the file is of no runtime. */
 struct runtime_file *runtime_file_load(const struct elf_contents *file);
-/* It accepts NULL. */
+/* It accepts NULL. Once the file has been attached, only the unwinding thread may. */
 void runtime_file_release(struct runtime_file *file);
 
 void runtimes_init(struct runtimes *runtimes);

@@ -9,6 +9,7 @@
 #include "symbols/unwind/tail_calls.h"
 
 #define FRAME_LIMIT 1024
+#define PACKED_BYTES_LIMIT (1 << 20) /* each of those may have many calls inlined */
 
 enum recovery {
 	RECOVERED,
@@ -216,7 +217,7 @@ static enum outcome follow_stack(struct unwind_state *state, struct runtimes *ru
 		struct code_location location = unwind_locate(state);
 
 		/* An address that is not code means that the last step went wrong. */
-		if (!location.mapping && depth)
+		if ((!location.mapping && depth) || packed->size > PACKED_BYTES_LIMIT)
 			return STACK_IS_CUT;
 		if (runtimes &&
 		    runtimes_attach(runtimes, state->context, &location, state->registers.pc))

@@ -10,21 +10,26 @@
 #include "views/lock/locks.h"
 
 #define LEAST_WAITERS 0.5 /* on average */
-#define LEAST_RUNNING_SHARE 0.3
+/* In fewer looks, a waiter may be chance, unless it is one of a crowd. */
+#define LEAST_LOOKS 5
+#define CROWD 8
+#define LEAST_RUNNING_SHARE 0.04
 
-static uint64_t time_looked_at(const struct graph *graph, uint32_t pid)
+static struct fact_sums sum_looks(const struct graph *graph, uint32_t pid)
 {
 	struct map facts = { 0 };
-	uint64_t covered_ns = 0;
+	struct fact_sums looks = { 0 };
 
 	history_sum_facts(dataset_history(graph->asked->dataset, &lock_view), graph->asked->window,
 			  &facts);
 	map_for_each(const struct fact_sums, sums, &facts) {
 		if (fact_of(sums)->kind == FACT_GOROUTINES && fact_of(sums)->subject.pid == pid)
-			covered_ns += sums->covered_ns;
+			looks = *sums;
 	}
 	facts_clear(&facts);
-	return covered_ns ? covered_ns : window_length_ns(graph->asked->window);
+	if (!looks.covered_ns)
+		looks.covered_ns = window_length_ns(graph->asked->window);
+	return looks;
 }
 
 /* What a goroutine that is not running is doing, or NULL. */
@@ -131,7 +136,8 @@ void goroutines_describe(const struct graph *graph, const struct group *group,
 {
 	const struct key *wait = &group->heaviest;
 	const struct stack *stack = stack_resolved(wait->stack);
-	double waiters = ratio(group->total_ns, time_looked_at(graph, wait->pid));
+	struct fact_sums looks = sum_looks(graph, wait->pid);
+	double waiters = ratio(group->total_ns, looks.covered_ns);
 	double count = MAX(round(waiters), 1);
 	scoped_buffer struct buffer object = { 0 };
 
@@ -141,7 +147,8 @@ void goroutines_describe(const struct graph *graph, const struct group *group,
 	buffer_puts(text, count > 1 ? " wait" : " waits");
 	stack_say_function(stack, stack_lock_caller(stack), text);
 	buffer_puts(&object, strcmp(lock_kind_name(wait), "mutex") ? "an RWMutex" : "a mutex");
-	buffer_printf(text, " for %s", object.bytes);
+	buffer_printf(text, " for %s (~%s in all)", object.bytes,
+		      format_duration(group->total_ns).text);
 	stack_say_function(stack, stack_lock_caller(stack), &object);
 	finding_set(&finding->object, "%s", object.bytes);
 	finding_set(&finding->cause, "%s", object.bytes);
@@ -149,6 +156,7 @@ void goroutines_describe(const struct graph *graph, const struct group *group,
 			format_duration(group->total_ns).text);
 	finding_set(&finding->advice, "Do less while it is held, or split it");
 	finding->share = MIN(waiters, 1);
-	finding->least_share = LEAST_WAITERS;
+	finding->least_share =
+		looks.values[0] >= LEAST_LOOKS || waiters >= CROWD ? LEAST_WAITERS : NEVER;
 	describe_owner(graph, group, finding, text);
 }

@@ -278,9 +278,13 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 
 static void describe_owner(const struct culprit *culprit, struct buffer *out, const char **clause)
 {
-	buffer_puts(out, "held by ");
+	bool is_inferred = culprit->doubts & DOUBT_INFERRED;
+
+	buffer_puts(out, is_inferred ? "probably held by " : "held by ");
 	culprit_describe(culprit, out);
-	if (culprit->stack)
+	if (is_inferred)
+		*clause = "in";
+	else if (culprit->stack)
 		*clause = culprit->waited ? "off the CPU in" : "released in";
 }
 

@@ -4,5 +4,5 @@
 def stage(on):
     program = on.shop("java", "collect")
     return (program.pid, "pause",
-            r"^The JVM .* stops all threads \d\d% of the time for GC",
+            r"^The JVM .* stops all threads ~\d\d% of the time for GC",
             r"janitor .* in Shop.trimCaches")

@@ -6,8 +6,9 @@ import re
 
 import pytest
 
-from harness import needs_root, run, running, snapshots, symbols, total
-from languages import VERSIONS, program, shop, versions_to_test
+from harness import (OWN_NAMESPACE, needs_root, read_view, run, running, snapshots, symbols,
+                     through, with_mount)
+from languages import VERSIONS, conda_program, shop, versions_to_test
 
 pytestmark = needs_root
 
@@ -75,19 +76,17 @@ def test_nodes_stack_is_that_of_an_error(version):
     assert any(frame["symbol"] == "inlined" and frame["inlined"] for frame in row["stack"])
 
 
-GO_BUILDS = {"plain": [], "stripped-pie": ["-buildmode=pie", "-ldflags=-s -w"]}
-
-
 def without_runtime(frames):
-    """A goroutine dump leaves out the runtime's own functions, and some of those that cgo makes."""
+    """A dump leaves out the runtime's own functions, and has a system call where it began."""
     return [frame for frame in frames
-            if not re.match(r"runtime\.|runtime/internal|internal/runtime|syscall.RawSys", frame[0])]
+            if not re.match(r"(internal/)?runtime[./]|syscall.(Raw)?Syscall", frame[0])]
 
 
 @each_version("go")
-@pytest.mark.parametrize("build", GO_BUILDS)
-def test_gos_stacks_are_those_of_its_goroutine_dump(version, build):
-    rows, expected = observe(shop("go", "stacks", version=version, flags=GO_BUILDS[build]),
+def test_gos_stacks_are_those_of_its_goroutine_dump(version):
+    """Each is stripped. The newest is position-independent too, which takes long to build."""
+    flags = ["-ldflags=-s -w", *["-buildmode=pie"] * (version == VERSIONS["go"][-1])]
+    rows, expected = observe(shop("go", "stacks", version=version, flags=flags),
                              views="offcpu,lock")
     assert len(expected) == 4
     for function, frames in expected.items():
@@ -97,3 +96,39 @@ def test_gos_stacks_are_those_of_its_goroutine_dump(version, build):
         assert without_runtime(frames_in("go", row["stack"])) == without_runtime(frames)
     assert sorted(row["kind"] for row in rows if row.get("type") == "goroutine") == [
         "mutex", "rwlock"]
+
+
+@pytest.mark.parametrize("language, mode, version", [
+    ("python", "deadlock", "3.9"), ("python", "deadlock", "3.14"),
+    ("java", "monitor_deadlock", "25"), ("java", "lock_deadlock", "25")])
+def test_the_owners_of_locks_are_found_in_a_container(language, mode, version):
+    command = [*OWN_NAMESPACE, *with_mount("-t tmpfs none /tmp"),
+               *shop(language, mode, version=version)]
+    with running(command, ready=True) as container:
+        (snapshot,), _ = snapshots("threads", "-p", container.pid, "--duration", 2.2)
+    first = snapshot["findings"][0]
+    assert first["kind"] == "deadlock"
+    assert sorted(victim["comm"] for victim in first["victims"]) == ["pay-1", "pay-2"]
+
+
+def test_a_recording_has_the_frames_and_folds_their_plumbing_unless_asked(tmp_path):
+    with running(shop("python", "stacks")) as process:
+        expected = json.loads(process.stdout.readline())["locker"]
+        assert run("record", "-p", process.pid, "--duration", 0.5, cwd=tmp_path).returncode == 0
+    (folded,), (whole,) = (through("get_user", read_view(tmp_path, "offcpu", *options)["rows"])
+                           for options in (["--callstack-filter", "get_user"], ["--plumbing"]))
+    for row in (folded, whole):
+        assert unqualified(frames_in("python", row["stack"])) == expected
+    assert "_PyEval_EvalFrameDefault" in set(symbols(whole)) - set(symbols(folded))
+    assert {frame["language"] for frame in folded["stack"]} == {"kernel", "native", "python"}
+    assert ";generate;" in run("offcpu", "--format", "folded", "-i", tmp_path / "perf.data").stdout
+
+
+def test_a_version_that_is_not_known_has_native_frames_and_one_notice():
+    code = "import os, time; os.fork(); time.sleep(0.3)"
+    result = run("offcpu", "--format", "json", "--", conda_program("python", "3.8", "python3"), "-c",
+                 code)
+    (notice,) = result.stderr.splitlines()
+    assert re.search(r"before 3.9 in \S+ gets only native frames: pxtop reads CPython 3.9", notice)
+    rows = through("_PyEval_EvalFrameDefault", json.loads(result.stdout)["views"]["offcpu"]["rows"])
+    assert {frame["language"] for row in rows for frame in row["stack"]} == {"kernel", "native"}

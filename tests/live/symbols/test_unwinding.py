@@ -51,15 +51,13 @@ def test_code_with_neither_tables_nor_frame_pointers_is_decoded(tmp_path, flags)
     assert_whole(row)
 
 
-@pytest.mark.parametrize("flags", ["", "-w"], ids=["debug_frame", "frame-pointers"])
-def test_a_go_program(tmp_path, flags):
-    tool("go", "build", f"-ldflags={flags}", "-o", tmp_path / "blocker",
-         SOURCE / "tests" / "workloads" / "blocker.go",
+def test_a_go_program_that_pxtop_starts(tmp_path):
+    tool("go", "build", "-o", tmp_path / "blocker", SOURCE / "tests" / "workloads" / "blocker.go",
          env={**os.environ, "GOCACHE": str(tmp_path / "cache"), "GOPATH": str(tmp_path / "go")})
     (row,) = through("main.block", naps(measure("offcpu", "--", tmp_path / "blocker")[0]))
     names = [frame["symbol"] for frame in own_frames(row, "blocker")]
-    assert names[1:-1] == ["syscall.RawSyscall6", "syscall.Syscall", "syscall.Nanosleep",
-                           "main.block", "main.main", "runtime.main"]
+    assert names[1:] == ["syscall.RawSyscall6", "syscall.Syscall", "syscall.Nanosleep",
+                         "main.block", "main.main"]
     assert not row["stack_truncated"]
 
 

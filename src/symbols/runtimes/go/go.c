@@ -5,6 +5,8 @@
 #include "symbols/elf/elf_file.h"
 
 #define OLDEST_VERSION 18
+#define NEWEST_VERSION                                                                             \
+	26 /* a later one's table says what format it has, but its goroutines do not */
 #define BUILD_INFO_VERSION 32 /* from 1.18, the offset of its text. Before, a pointer is at 16 */
 #define TLS_SEARCH_BYTES 128
 
@@ -13,8 +15,11 @@
 
 static const char *const stack_switchers[] = { "runtime.systemstack", "runtime.asmcgocall",
 					       "runtime.morestack", NULL };
-static const char *const vdso_callers[] = { "runtime.nanotime1", "runtime.walltime", "time.now",
-					    "runtime.vgetrandom1", NULL };
+/* On arm64, time.now() only calls walltime(). */
+static const char *const vdso_callers[] = { "runtime.nanotime1", "runtime.vgetrandom1",
+					    REGISTER_RETURN_IS_ON_STACK ? "time.now"
+									: "runtime.walltime",
+					    NULL };
 static const char *const plumbing[] = { "runtime.goexit",      "runtime.main",
 					"runtime.systemstack", "runtime.systemstack_switch",
 					"runtime.asmcgocall",  NULL };
@@ -66,6 +71,25 @@ static int32_t find_tls_offset(const struct go_file *go, const struct elf_conten
 	return offset;
 }
 
+/* elf_file_section() passes over a section with no contents. */
+static void find_bss(struct go_file *go, const struct elf_contents *file)
+{
+	GElf_Shdr section;
+	size_t names;
+
+	for (Elf_Scn *each = NULL;
+	     !elf_getshdrstrndx(file->elf, &names) && (each = elf_nextscn(file->elf, each));) {
+		const char *name = gelf_getshdr(each, &section)
+					   ? elf_strptr(file->elf, names, section.sh_name)
+					   : NULL;
+
+		if (name && !strcmp(name, ".bss")) {
+			go->bss = section.sh_addr;
+			go->bss_bytes = section.sh_size;
+		}
+	}
+}
+
 static struct runtime_file *load(const struct elf_contents *file)
 {
 	GElf_Shdr section;
@@ -82,24 +106,15 @@ static struct runtime_file *load(const struct elf_contents *file)
 		return &go->base;
 	}
 	go->base.bytes = go->table.size + go->table.function_data.size;
+	go->version = version;
+	/* The offsets of m.curg and g.atomicstatus. 1.23 added a word to g, and 1.25 took one from
+	 * both. */
 	go->layout = (struct go_layout){ .tls_goroutine = find_tls_offset(go, file),
 					 .thread_goroutine = version < 25 ? 192 : 184 };
 	go->status_offset = version == 23 || version == 24 ? 152 : 144;
 
-	/* elf_file_section() passes over a section with no contents. */
-	size_t names;
-
-	for (Elf_Scn *each = NULL;
-	     !elf_getshdrstrndx(file->elf, &names) && (each = elf_nextscn(file->elf, each));) {
-		const char *name = gelf_getshdr(each, &section)
-					   ? elf_strptr(file->elf, names, section.sh_name)
-					   : NULL;
-
-		if (name && !strcmp(name, ".bss")) {
-			go->bss = section.sh_addr;
-			go->bss_bytes = section.sh_size;
-		}
-	}
+	if (version <= NEWEST_VERSION)
+		find_bss(go, file);
 	return &go->base;
 }
 
@@ -236,11 +251,6 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 	return unwind_move_to_caller(state, &goroutine);
 }
 
-static void detach(struct runtime *runtime)
-{
-	map_clear(&((struct go *)runtime)->waiting);
-}
-
 const struct runtime_ops go_ops = {
 	.versions = "Go 1.18 and later",
 	.load = load,
@@ -251,5 +261,4 @@ const struct runtime_ops go_ops = {
 	.step = step,
 	.inspect = go_inspect,
 	.inspection_period_ns = 50 * NS_PER_MS,
-	.detach = detach,
 };

@@ -14,8 +14,9 @@ struct go_file {
 	struct runtime_file base;
 	struct pclntab table;
 	struct go_layout layout;
-	uint32_t status_offset; /* of atomicstatus in a struct g */
-	uint64_t bss, bss_bytes;
+	uint32_t status_offset;	 /* of atomicstatus in a struct g */
+	uint64_t bss, bss_bytes; /* 0 in a version whose goroutines are not known */
+	uint32_t version;
 };
 
 struct go {
@@ -25,7 +26,6 @@ struct go {
 	uint64_t looked_ns;
 	/* By a goroutine's wait reason, whose numbers differ between versions: see goroutines.c. */
 	int8_t reason_scores[256];
-	struct map waiting; /* the set of goroutines that waited in the last look */
 };
 
 #define GOROUTINE_FRAMES 128

@@ -39,13 +39,13 @@ struct look {
 	size_t count;
 	struct goroutine_state *states;
 	VECTOR(struct goroutine) stacks;
-	struct map waiting;
+	struct map waiting; /* the set of those that wait for a lock */
 	bool has_running;
 };
 
 struct call_site {
 	size_t stack; /* of one of its waiters, in `stacks` */
-	uint32_t count, new_count;
+	uint32_t count;
 };
 
 static uint32_t status_of(const struct look *look, const struct goroutine_state *state)
@@ -247,7 +247,7 @@ static void report_site(struct look *look, const struct call_site *site, bool se
 	struct runtime_report report = { .kind = REPORT_GOROUTINES,
 					 .covered_ns = covered_ns,
 					 .count = site->count,
-					 .new_count = site->new_count,
+
 					 .is_truncated = !waiter->is_whole,
 					 .is_owner_truncated = suspect && !suspect->is_whole };
 
@@ -268,8 +268,6 @@ static void report_waiters(struct look *look, uint32_t weight, uint64_t covered_
 
 		site->stack = i;
 		site->count += weight;
-		if (!map_find(&look->go->waiting, &waiter->address, sizeof(uint64_t)))
-			site->new_count += weight;
 		map_obtain(&look->waiting, &waiter->address, sizeof(uint64_t), 0, NULL);
 	}
 
@@ -280,12 +278,25 @@ static void report_waiters(struct look *look, uint32_t weight, uint64_t covered_
 	map_clear(&sites);
 }
 
+static void warn_of_version(struct go *go)
+{
+	struct runtime_report report = { .kind = REPORT_NOTICE };
+
+	buffer_printf(&report.text,
+		      "waits for the locks of Go 1.%u in %s are not seen: pxtop does not know its "
+		      "goroutines",
+		      go_file_of(go)->version, go->base.path);
+	runtime_report(&go->base, report);
+}
+
 bool go_inspect(struct runtime *runtime)
 {
 	struct go *go = (struct go *)runtime;
 	struct look look = { .go = go };
 	uint64_t now = runtime->remote.since_ns;
 
+	if (!go_file_of(go)->bss_bytes && !go->searches)
+		warn_of_version(go);
 	/* It may not have started yet. */
 	if (!go->all_goroutines && go->searches++ < SEARCH_LIMIT)
 		go->all_goroutines = find_all_goroutines(go);
@@ -305,8 +316,7 @@ bool go_inspect(struct runtime *runtime)
 								 .covered_ns = covered_ns });
 		report_waiters(&look, weight, covered_ns);
 	}
-	map_clear(&go->waiting);
-	go->waiting = look.waiting;
+	map_clear(&look.waiting);
 	free(look.states);
 
 	bool has_waiters = look.stacks.count;

@@ -8,6 +8,7 @@
 #define MAGIC_1_20 0xfffffff1
 #define MODULE_SECTION_LIMIT ((uint64_t)64 << 20)
 #define INLINE_DEPTH_LIMIT 64
+#define TEXT_LIMIT 4096
 #define TREES_TO_CHECK 32
 
 struct pclntab_header {
@@ -63,6 +64,7 @@ static const char *text_at(const struct cursor *texts, uint32_t offset)
 {
 	struct cursor text = from_offset(*texts, offset);
 
+	text.left = MIN(text.left, TEXT_LIMIT);
 	return offset && cursor_peek(texts, offset - 1, 1) ? "" : cursor_string(&text);
 }
 

@@ -17,9 +17,9 @@ struct pc_desc {
 	uint32_t objects, flags;
 };
 
-static void read_part(struct hotspot *hotspot, uint64_t start, uint64_t end, struct buffer *part)
+static bool read_part(struct hotspot *hotspot, uint64_t start, uint64_t end, struct buffer *part)
 {
-	remote_append(&hotspot->base.remote, start, end - start, PART_LIMIT, part);
+	return remote_append(&hotspot->base.remote, start, end - start, PART_LIMIT, part);
 }
 
 /* What the blob has at that offset, as an offset from `base`. */
@@ -30,7 +30,7 @@ static uint64_t offset_from(struct hotspot *hotspot, const struct blob *blob, ui
 }
 
 /* Until 21, all of it is inside the blob. */
-static void read_inner_parts(struct hotspot *hotspot, struct blob *blob)
+static bool read_inner_parts(struct hotspot *hotspot, struct blob *blob)
 {
 	const struct vm_structs *vm = &hotspot->vm;
 	struct remote *remote = &hotspot->base.remote;
@@ -41,14 +41,14 @@ static void read_inner_parts(struct hotspot *hotspot, struct blob *blob)
 		offset_from(hotspot, blob, blob->code_start, vm->blob_frame_complete);
 	blob->deopt_handlers[0] = remote_u64(remote, start + vm->nmethod_deopt_handler);
 	blob->deopt_handlers[1] = remote_u64(remote, start + vm->nmethod_deopt_mh_handler);
-	read_part(hotspot, offset_from(hotspot, blob, start, vm->nmethod_metadata), scopes,
-		  &blob->metadata);
-	read_part(hotspot, scopes, pcs, &blob->scopes);
-	read_part(hotspot, pcs, offset_from(hotspot, blob, start, vm->nmethod_dependencies),
-		  &blob->pcs);
+	return read_part(hotspot, offset_from(hotspot, blob, start, vm->nmethod_metadata), scopes,
+			 &blob->metadata) &&
+	       read_part(hotspot, scopes, pcs, &blob->scopes) &&
+	       read_part(hotspot, pcs, offset_from(hotspot, blob, start, vm->nmethod_dependencies),
+			 &blob->pcs);
 }
 
-static void read_outer_parts(struct hotspot *hotspot, struct blob *blob)
+static bool read_outer_parts(struct hotspot *hotspot, struct blob *blob)
 {
 	const struct vm_structs *vm = &hotspot->vm;
 	struct remote *remote = &hotspot->base.remote;
@@ -61,12 +61,14 @@ static void read_outer_parts(struct hotspot *hotspot, struct blob *blob)
 		blob->code_start + remote_u16(remote, start + vm->blob_frame_complete);
 	blob->deopt_handlers[0] = offset_from(hotspot, blob, start, vm->nmethod_deopt_handler);
 	blob->deopt_handlers[1] = offset_from(hotspot, blob, start, vm->nmethod_deopt_mh_handler);
-	read_part(hotspot, offset_from(hotspot, blob, mutable, vm->blob_relocation_size),
-		  offset_from(hotspot, blob, mutable, vm->blob_mutable_size), &blob->metadata);
-	read_part(hotspot, offset_from(hotspot, blob, immutable, vm->nmethod_pcs), scopes,
-		  &blob->pcs);
-	read_part(hotspot, scopes,
-		  offset_from(hotspot, blob, immutable, vm->nmethod_immutable_size), &blob->scopes);
+	return read_part(hotspot, offset_from(hotspot, blob, mutable, vm->blob_relocation_size),
+			 offset_from(hotspot, blob, mutable, vm->blob_mutable_size),
+			 &blob->metadata) &&
+	       read_part(hotspot, offset_from(hotspot, blob, immutable, vm->nmethod_pcs), scopes,
+			 &blob->pcs) &&
+	       read_part(hotspot, scopes,
+			 offset_from(hotspot, blob, immutable, vm->nmethod_immutable_size),
+			 &blob->scopes);
 }
 
 static int64_t read_blob(void *context, const uint64_t *key, void *entry)
@@ -98,14 +100,13 @@ static int64_t read_blob(void *context, const uint64_t *key, void *entry)
 	read_witness(&blob->cached, remote, start + vm->nmethod_compile_id - sizeof(uint32_t));
 	blob->method = remote_u64(remote, start + vm->nmethod_method);
 	blob->original_pc_offset = remote_u32(remote, start + vm->nmethod_original_pc);
-	read_part(hotspot, blob->code_start,
-		  offset_from(hotspot, blob, start, vm->blob_data_offset), &blob->code);
-	if (vm->nmethod_immutable_data)
-		read_outer_parts(hotspot, blob);
-	else
-		read_inner_parts(hotspot, blob);
-	if (!blob->method)
+	if (!blob->method ||
+	    !read_part(hotspot, blob->code_start,
+		       offset_from(hotspot, blob, start, vm->blob_data_offset), &blob->code) ||
+	    !(vm->nmethod_immutable_data ? read_outer_parts(hotspot, blob)
+					 : read_inner_parts(hotspot, blob)))
 		return -1;
+	blob->reading = hotspot_end_reading(hotspot);
 	return (int64_t)(blob->code.capacity + blob->pcs.capacity + blob->scopes.capacity +
 			 blob->metadata.capacity);
 }
@@ -223,17 +224,14 @@ bool blob_has_call_site(const struct blob *blob, uint64_t address)
 	       find_pc_desc(blob, address).pc_offset == (int64_t)(address - blob->code_start);
 }
 
-static bool pack_method(struct hotspot *hotspot, uint64_t address, int32_t index, bool is_inlined,
-			struct buffer *packed)
+/* The method is read even so, for the samples to come. */
+static bool pack_method(struct hotspot *hotspot, const struct blob *blob, uint64_t address,
+			int32_t index, bool is_inlined, struct buffer *packed)
 {
 	const struct method *method = hotspot_method(hotspot, address);
 
-	if (method)
-		method_pack(hotspot, method, index, is_inlined, packed);
-	else
-		frame_pack(packed,
-			   &(struct frame){ .symbol = MARK_OF_UNKNOWN, .language = LANGUAGE_JAVA });
-	return method;
+	return method_pack(hotspot, hotspot_trusts(hotspot, blob->reading) ? method : NULL, index,
+			   is_inlined, packed);
 }
 
 bool blob_pack(struct hotspot *hotspot, const struct blob *blob, uint64_t address,
@@ -244,21 +242,25 @@ bool blob_pack(struct hotspot *hotspot, const struct blob *blob, uint64_t addres
 	bool has_names = true;
 
 	if (!scope)
-		return pack_method(hotspot, blob->method, NO_BYTECODE, false, packed);
+		return pack_method(hotspot, blob, blob->method, NO_BYTECODE, false, packed);
 	for (int depth = 0; scope && depth < INLINE_DEPTH_LIMIT; depth++) {
 		struct cursor stream = cursor_over(blob->scopes.bytes, blob->scopes.size);
 
 		cursor_take(&stream, scope);
+
+		/* A caller's scope is written before those that are inlined in it. */
+		uint32_t callee = scope;
+
 		scope = vm_read_number(&hotspot->vm, &stream);
 
 		/* Both are stored with 1 added. */
 		uint64_t method = vm_read_number(&hotspot->vm, &stream) - 1;
 		int32_t index = (int32_t)(vm_read_number(&hotspot->vm, &stream) - 1);
 
-		if (stream.overrun)
+		if (stream.overrun || scope >= callee)
 			return false;
 		has_names &= pack_method(
-			hotspot,
+			hotspot, blob,
 			cursor_peek(&metadata, method * sizeof(uint64_t), sizeof(uint64_t)), index,
 			scope, packed);
 	}

@@ -15,6 +15,7 @@ struct blob {
 
 	/* Of a compiled method, or of the wrapper of a native one. */
 	uint64_t method;
+	struct reading reading;
 	uint64_t frame_complete; /* the address by which its prologue has made the frame */
 	/* A frame that is to be deoptimised returns to one of these, and keeps its real address. */
 	uint64_t deopt_handlers[2];

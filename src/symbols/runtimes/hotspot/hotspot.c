@@ -7,6 +7,7 @@
 #include "symbols/unwind/tail_calls.h"
 
 #define RETRY_NS (50 * NS_PER_MS)
+#define ATTEMPT_LIMIT 100
 #define WORD sizeof(uint64_t)
 #define IS_X86 REGISTER_RETURN_IS_ON_STACK
 
@@ -22,8 +23,6 @@ bool hotspot_is_ready(struct hotspot *hotspot)
 	if (hotspot->is_ready || now_ns() < hotspot->tried_ns + RETRY_NS)
 		return hotspot->is_ready;
 	hotspot->tried_ns = now_ns();
-	/* Pages that were read earlier may be of a JVM that had yet to start. */
-	remote_begin(&hotspot->base.remote, hotspot->tried_ns);
 
 	bool is_read = vm_structs_read(&hotspot->vm, &hotspot->base);
 	uint32_t version = hotspot->vm.version;
@@ -35,7 +34,35 @@ bool hotspot_is_ready(struct hotspot *hotspot)
 		hotspot->is_ready = is_read;
 	else if (version)
 		runtime_give_up(&hotspot->base, short_text_printf("Java %u", version).text);
+	if (hotspot->is_ready)
+		runtime_publish(&hotspot->base);
+	if (!hotspot->is_ready && !hotspot->base.is_disabled &&
+	    ++hotspot->attempts == ATTEMPT_LIMIT)
+		runtime_give_up(&hotspot->base, "a JVM that cannot be read");
 	return hotspot->is_ready;
+}
+
+static struct runtime_layout layout(const struct runtime *runtime)
+{
+	return (struct runtime_layout){
+		.kind = LAYOUT_OF_HOTSPOT,
+		.hotspot.collections = ((const struct hotspot *)runtime)->vm.full_collections_at
+	};
+}
+
+struct reading hotspot_end_reading(struct hotspot *hotspot)
+{
+	struct reading reading = { .time_ns = now_ns() };
+
+	remote_gather(&hotspot->base.remote, &hotspot->vm.full_collections_at, 1, sizeof(uint32_t),
+		      &reading.collections);
+	return reading;
+}
+
+bool hotspot_trusts(const struct hotspot *hotspot, struct reading reading)
+{
+	return reading.time_ns <= hotspot->base.remote.since_ns || !hotspot->sample ||
+	       hotspot->sample->hotspot.collections == reading.collections;
 }
 
 static uint64_t word_at(const struct unwind_state *state, uint64_t address)
@@ -143,7 +170,7 @@ static enum step step_out_of_interpreter(struct hotspot *hotspot, struct unwind_
 		else if (may_skip_frames(hotspot, state))
 			return STEP_FAILED;
 	}
-	method_pack(hotspot, method, (int32_t)index, false, packed);
+	state->has_gap |= !method_pack(hotspot, method, (int32_t)index, false, packed);
 
 	/* It has extended its caller's frame, to make room for its variables. */
 	uint64_t callers_sp = word_at(state, frame - SLOT_OF_CALLERS_SP * WORD);
@@ -256,6 +283,7 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 
 	if (location->image || !hotspot_is_ready(hotspot) || !hotspot_has_code_at(hotspot, pc))
 		return STEP_DECLINED;
+	hotspot->sample = runtime_sample_of(runtime, state->context);
 	tail_calls_skip(state->tail_calls);
 	if (is_in_interpreter(hotspot, pc))
 		return step_out_of_interpreter(hotspot, state, packed);
@@ -300,6 +328,7 @@ const struct runtime_ops hotspot_ops = {
 	.file_name = "jvm.so",
 	.load = hotspot_load,
 	.size = sizeof(struct hotspot),
+	.layout = layout,
 	.step = step,
 	.splice = splice,
 	.inspect = hotspot_inspect,

@@ -23,17 +23,31 @@ struct object_layout {
 	uint64_t base;
 };
 
+/*
+ * When a method or a blob was read. A sample from before then may be of another that had its
+ * address, if the JVM has unloaded classes in between.
+ */
+struct reading {
+	uint64_t time_ns;
+	uint32_t collections;
+};
+
 struct hotspot {
 	struct runtime base;
 	bool is_ready; /* the JVM has started, and `vm` has been read */
 	uint64_t tried_ns;
+	uint32_t attempts;
 	struct vm_structs vm;
 	struct object_cache methods, blobs;
 	struct map blob_hints; /* from a short range of code to the blob that it was last in */
 	struct object_layout objects;
+	const struct runtime_sample *sample; /* during a step; may be NULL */
 };
 
 /* Reads `vm` if need be. Returns false while the JVM is still starting, or is of no known version.
  */
 bool hotspot_is_ready(struct hotspot *hotspot);
+struct reading hotspot_end_reading(struct hotspot *hotspot);
+/* Whether what was read then was already there at the present sample. */
+bool hotspot_trusts(const struct hotspot *hotspot, struct reading reading);
 bool hotspot_inspect(struct runtime *runtime);

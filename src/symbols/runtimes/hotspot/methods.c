@@ -2,7 +2,8 @@
 #include "symbols/runtimes/hotspot/methods.h"
 
 #define HAS_LINE_TABLE 1
-#define LINE_TABLE_LIMIT 65536
+#define LINE_TABLE_LIMIT 16384
+#define SYMBOL_HASH 2 /* a random number, after a count of references that changes */
 #define LONG_STEP 0xff
 
 static bool read_symbol(struct hotspot *hotspot, uint64_t symbol, struct buffer *out)
@@ -42,7 +43,8 @@ static void read_line_table(struct hotspot *hotspot, uint64_t constant_part, str
 			      &method->line_table);
 }
 
-/* A class that is unloaded may be followed by one of the same shape, so its names are witnesses. */
+/* A class that is unloaded may be followed by one of the same shape, so its name is a witness too.
+ */
 static int64_t read_method(void *context, const uint64_t *key, void *entry)
 {
 	struct hotspot *hotspot = context;
@@ -50,19 +52,19 @@ static int64_t read_method(void *context, const uint64_t *key, void *entry)
 	struct remote *remote = &hotspot->base.remote;
 	struct method *method = entry;
 	uint64_t constant_part = read_witness(&method->cached, remote, key[0] + vm->method_const);
-	uint64_t pool = remote_u64(remote, constant_part + vm->const_pool);
-	uint64_t class = remote_u64(remote, pool + vm->pool_holder);
-	uint64_t name =
-		constant_address(hotspot, pool, remote_u16(remote, constant_part + vm->const_name));
+	uint64_t pool = read_witness(&method->cached, remote, constant_part + vm->const_pool);
+	uint64_t class = read_witness(&method->cached, remote, pool + vm->pool_holder);
+	uint64_t class_name = read_witness(&method->cached, remote, class + vm->class_name);
 
-	if (!class ||
-	    !read_symbol(hotspot, read_witness(&method->cached, remote, class + vm->class_name),
-			 &method->name))
+	read_witness(&method->cached, remote, class_name + SYMBOL_HASH);
+	if (!class || !read_symbol(hotspot, class_name, &method->name))
 		return -1;
 	for (char *slash = method->name.bytes; (slash = strchr(slash, '/'));)
 		*slash = '.';
 	buffer_puts(&method->name, ".");
-	if (!read_symbol(hotspot, read_witness(&method->cached, remote, name), &method->name))
+	if (!hotspot_read_constant(hotspot, pool,
+				   remote_u16(remote, constant_part + vm->const_name),
+				   &method->name))
 		return -1;
 	if (!hotspot_read_constant(hotspot, pool, remote_u16(remote, pool + vm->pool_source_file),
 				   &method->file))
@@ -70,6 +72,7 @@ static int64_t read_method(void *context, const uint64_t *key, void *entry)
 	method->bytecode = constant_part + vm->const_bytes;
 	method->bytecode_size = remote_u16(remote, constant_part + vm->const_code_size);
 	read_line_table(hotspot, constant_part, method);
+	method->reading = hotspot_end_reading(hotspot);
 	return (int64_t)(method->name.capacity + method->file.capacity +
 			 method->line_table.capacity);
 }
@@ -129,9 +132,15 @@ static bool is_generated(const char *name)
 		(strstr(name, "LambdaForm$") || strstr(name, "$Holder.")));
 }
 
-void method_pack(const struct hotspot *hotspot, const struct method *method, int32_t index,
+bool method_pack(const struct hotspot *hotspot, const struct method *method, int32_t index,
 		 bool is_inlined, struct buffer *packed)
 {
+	if (!method || !hotspot_trusts(hotspot, method->reading)) {
+		frame_pack(packed,
+			   &(struct frame){ .symbol = MARK_OF_UNKNOWN, .language = LANGUAGE_JAVA });
+		return false;
+	}
+
 	const char *name = buffer_text(&method->name);
 
 	frame_pack(packed,
@@ -141,4 +150,5 @@ void method_pack(const struct hotspot *hotspot, const struct method *method, int
 				    .inlined = is_inlined,
 				    .language = LANGUAGE_JAVA,
 				    .role = is_generated(name) ? ROLE_PLUMBING : ROLE_NONE });
+	return true;
 }

@@ -85,11 +85,13 @@ static const struct {
 	{ "LockStack::_base[0]", AT(lock_stack_objects) },
 	{ "ObjectMonitor::_owner", AT(monitor_owner) },
 	{ "ObjectMonitor::_object", AT(monitor_object) },
+	{ "CollectedHeap::_total_collections", AT(heap_collections) },
 	{ "ConstMethod", AT(const_bytes) },
 	{ "ConstantPool", AT(pool_bytes) },
 	{ "HeapBlock", AT(heap_block_bytes) },
 	{ "JVMFlag", AT(flag_bytes) },
 	{ "Abstract_VM_Version::_vm_major_version", AT(version_at) },
+	{ "Universe::_collectedHeap", AT(heap_at) },
 	{ "CodeCache::_heaps", AT(heaps_at) },
 	{ "AbstractInterpreter::_code", AT(interpreter_at) },
 	{ "StubRoutines::_call_stub_return_address", AT(call_stub_return_at) },
@@ -197,6 +199,9 @@ bool vm_structs_read(struct vm_structs *vm, struct runtime *runtime)
 		return false;
 	read_types(vm, remote, remote_u64(remote, runtime->bias + file->types));
 	read_code_heaps(vm, remote);
+	/* It is not exported, but follows the count of all collections. */
+	vm->full_collections_at =
+		remote_u64(remote, vm->heap_at) + vm->heap_collections + sizeof(uint32_t);
 	return vm->heaps[0].start && vm->const_bytes;
 }
 

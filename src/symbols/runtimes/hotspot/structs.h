@@ -37,20 +37,21 @@ struct vm_structs {
 	uint64_t list_length, list_threads, os_thread_tid;
 	uint64_t thread_object, thread_os_thread, thread_pending_monitor, thread_owner_id;
 	uint64_t thread_stack_base, thread_stack_size, thread_lock_stack;
-	uint64_t lock_stack_objects, monitor_owner, monitor_object;
+	uint64_t heap_collections, lock_stack_objects, monitor_owner, monitor_object;
 
 	/* Sizes. */
 	uint64_t const_bytes, pool_bytes, heap_block_bytes, flag_bytes;
 
 	/* Addresses of variables. */
 	uint64_t version_at, heaps_at, interpreter_at, call_stub_return_at, thread_list_at;
-	uint64_t thread_class_at, oop_base_at, oop_shift_at, flags_at, flag_count_at;
+	uint64_t heap_at, thread_class_at, oop_base_at, oop_shift_at, flags_at, flag_count_at;
 
 	/* What some of those held once the JVM had started. */
 	uint32_t version;
 	struct code_heap heaps[CODE_HEAP_LIMIT];
 	uint64_t interpreter_start, interpreter_end;
-	uint64_t call_stub_return; /* where Java returns to the native code that called it */
+	uint64_t full_collections_at; /* only those, and concurrent cycles, unload classes */
+	uint64_t call_stub_return;    /* where Java returns to the native code that called it */
 };
 
 struct runtime_file *hotspot_load(const struct elf_contents *file);

@@ -6,6 +6,7 @@
 #include "symbols/runtimes/hotspot/methods.h"
 
 #define THREAD_LIMIT 32768
+#define MONITOR_LIMIT 256 /* whose owners are sought in one inspection */
 #define ANONYMOUS_OWNER 1 /* it locked the object before that had a monitor */
 #define LOCK_STACK_DEPTH 8
 #define ARRAY_DATA 4
@@ -211,7 +212,7 @@ static bool report_monitors(struct threads *threads)
 	for (size_t i = 0; i < threads->count; i++) {
 		bool is_new;
 
-		if (!owners[i])
+		if (!owners[i] || known.count > MONITOR_LIMIT)
 			continue;
 		if (!threads->stack_bases) {
 			threads->owner_ids =

@@ -13,9 +13,10 @@ uint64_t python_check_of(struct python *python, uint64_t code)
 {
 	const struct python_layout *layout = &version_of(python)->layout;
 	struct remote *remote = &python->base.remote;
+	uint64_t name = remote_u64(remote, code + layout->code_filename + sizeof(uint64_t));
 
 	return heap_check(remote_u64(remote, code + layout->code_filename),
-			  remote_u64(remote, code + layout->code_filename + sizeof(uint64_t)),
+			  name + remote_u64(remote, name + PYTHON_STRING_HASH),
 			  remote_u64(remote, code + layout->code_line_table));
 }
 
@@ -41,6 +42,7 @@ static int64_t read_code(void *context, const uint64_t *key, void *entry)
 	const struct python_version *version = version_of(python);
 	struct remote *remote = &python->base.remote;
 	struct code *code = entry;
+	scoped_buffer struct buffer plain_name = { 0 };
 	uint64_t address = code->address = key[0];
 	uint64_t file = address + version->layout.code_filename;
 	uint64_t name = version->code_qualified_name ? address + version->code_qualified_name
@@ -52,7 +54,8 @@ static int64_t read_code(void *context, const uint64_t *key, void *entry)
 	    !python_read_bytes(python,
 			       remote_u64(remote, address + version->layout.code_line_table),
 			       &code->line_table) ||
-	    !code->name.size)
+	    !python_read_string(python, remote_u64(remote, file + sizeof(uint64_t)), &plain_name) ||
+	    !code->name.size || !ends_with(code->name.bytes, buffer_text(&plain_name)))
 		return -1;
 
 	code->first_line = remote_u32(remote, address + version->code_first_line);
@@ -60,7 +63,7 @@ static int64_t read_code(void *context, const uint64_t *key, void *entry)
 			     (IS_COROUTINE | IS_ASYNC_GENERATOR)) ||
 			    is_function(code, "asyncio/events.py", "_run");
 	code->is_loop = is_function(code, "asyncio/base_events.py", "_run_once");
-	return (int64_t)(code->name.capacity + code->file.capacity + 2 * code->line_table.capacity);
+	return (int64_t)(code->name.capacity + code->file.capacity + code->line_table.capacity);
 }
 
 static void free_code(void *entry)
@@ -190,6 +193,7 @@ static void read_bytecode(struct python *python, struct code *code)
 		remote_append(remote, bytecode,
 			      remote_u64(remote, code->address + OBJECT_LENGTH) * UNIT_BYTES,
 			      BYTECODE_LIMIT, &code->bytecode);
+	object_cache_charge(&python->codes, &code->cached, code->bytecode.capacity);
 }
 
 /* Opcodes are rewritten as they run, but an argument stays. From 3.12 it has a flag below. */
@@ -211,22 +215,21 @@ static bool line_loads_name(const struct python *python, const struct code *code
 	return false;
 }
 
-/* The standard library builds its events, queues and joins on locks that nobody holds. */
-static bool awaits_event(const struct code *code)
+bool code_awaits_event(const struct code *code)
 {
 	const char *file = buffer_text(&code->file), *name = buffer_text(&code->name);
 
 	if (ends_with(file, "/threading.py"))
 		return ends_with(name, "wait") || ends_with(name, "_wait_for_tstate_lock") ||
 		       ends_with(name, "_shutdown");
-	return strstr(file, "/multiprocessing/");
+	return strstr(file, "/multiprocessing/") || strstr(file, "/gevent/");
 }
 
 bool code_takes_lock(struct python *python, struct code *code, int32_t offset)
 {
 	const struct python_version *version = version_of(python);
 
-	if (offset < 0 || awaits_event(code))
+	if (offset < 0 || code_awaits_event(code))
 		return false;
 	if (!code->has_bytecode)
 		read_bytecode(python, code);

@@ -31,6 +31,8 @@ struct code *python_code_of(struct python *python, const struct heap_frame *fram
 /* What BPF would have given as the `check` of a frame of this code. */
 uint64_t python_check_of(struct python *python, uint64_t code);
 uint32_t code_line(const struct python *python, struct code *code, int32_t offset);
+/* Some libraries build their events, queues and joins on locks that nobody holds. */
+bool code_awaits_event(const struct code *code);
 /* Whether the instruction takes a lock that guards something, and is no wait for an event. */
 bool code_takes_lock(struct python *python, struct code *code, int32_t offset);
 /* From 3.11: how much of the frame's value stack the blocks around the instruction keep. */

@@ -25,6 +25,11 @@ struct thread {
 
 typedef VECTOR(struct thread) thread_list;
 
+struct claim {
+	uint32_t tid;
+	bool is_waiting;
+};
+
 struct live_frame {
 	uint64_t address, back;
 	struct code *code; /* NULL for one that runs none */
@@ -113,24 +118,41 @@ static uint64_t find_awaited_lock(struct python *python, uint64_t innermost)
 	return lock;
 }
 
-/* Adds to a map from locks to their owners' numbers. */
+/*
+ * Condition.wait() lets go of a lock without leaving its `with`. So the claim of a thread that
+ * waits gives way to another's, and two that are alike cancel out.
+ */
+static void add_claim(struct map *owners, uint64_t lock, const struct thread *thread,
+		      bool is_waiting)
+{
+	bool is_new;
+	struct claim *claim = map_obtain(owners, &lock, sizeof(lock), sizeof(*claim), &is_new);
+
+	if (is_new || (claim->is_waiting && !is_waiting))
+		*claim = (struct claim){ thread->tid, is_waiting };
+	else if (claim->is_waiting == is_waiting && claim->tid != thread->tid)
+		claim->tid = 0;
+}
+
+/* Adds to a map from locks to their claims. */
 static void find_held_locks(struct python *python, const struct thread *thread, struct map *owners)
 {
 	struct live_frame frame = { .back = thread->frame };
+	bool is_waiting = false;
 
 	for (size_t count = 0; frame.back && count < HEAP_FRAMES; count++) {
 		uint32_t depth = 0;
 
 		frame = read_frame(python, frame.back);
+		is_waiting |= frame.code && code_awaits_event(frame.code);
 
 		uint64_t values = frame.code ? find_values(python, &frame, &depth) : 0;
 
 		for (uint64_t i = 0; i < MIN(depth, VALUE_LIMIT); i++) {
 			uint64_t lock = lock_in_slot(python, values + i * sizeof(uint64_t));
 
-			if (lock)
-				*(uint32_t *)map_obtain(owners, &lock, sizeof(lock),
-							sizeof(uint32_t), NULL) = thread->tid;
+			if (lock && !(is_waiting && lock == thread->awaited))
+				add_claim(owners, lock, thread, is_waiting);
 		}
 	}
 }
@@ -227,7 +249,7 @@ static void read_threads(struct python *python, thread_list *threads)
 	bool is_only = !remote_u64(remote, state + PYTHON_STATE_NEXT);
 	struct map names = { 0 };
 
-	for (; state && threads->count < THREAD_LIMIT && remote->pages_left;
+	for (; state && threads->count < THREAD_LIMIT;
 	     state = remote_u64(remote, state + PYTHON_STATE_NEXT))
 		vector_push(threads, read_thread(python, state, is_only, &names));
 	map_clear(&python->names);
@@ -237,10 +259,10 @@ static void read_threads(struct python *python, thread_list *threads)
 static uint32_t find_owner(struct python *python, const thread_list *threads,
 			   const struct map *owners, uint64_t lock)
 {
-	const uint32_t *owner = map_find(owners, &lock, sizeof(lock));
+	const struct claim *claim = map_find(owners, &lock, sizeof(lock));
 
 	if (!has_type(python, lock, "_thread.RLock"))
-		return owner ? *owner : 0;
+		return claim ? claim->tid : 0;
 
 	uint64_t identity = remote_u64(&python->base.remote, lock + RLOCK_OWNER);
 

@@ -106,8 +106,10 @@ static int64_t read_code(void *context, const uint64_t *key, void *entry)
 
 	uint64_t data =
 		read_witness(&code->cached, remote, v8_address(object, constants->code_data));
+	uint64_t positions = v8_field(v8, object, constants->code_positions);
 
-	v8_read_bytes(v8, v8_field(v8, object, constants->code_positions), 0, &code->positions);
+	if (v8_is_pointer(positions) && !v8_read_bytes(v8, positions, 0, &code->positions))
+		return -1;
 	if (v8_type(v8, data) == constants->type_of_bytecode)
 		code->bytecode = data;
 	else

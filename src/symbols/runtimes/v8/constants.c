@@ -87,15 +87,22 @@ struct runtime_file *v8_load(const struct elf_contents *file)
 
 	elf_visit_symbols(file, true, see_symbol, &(struct search){ file, constants });
 	if (!are_known(constants))
-		v8->base.unknown_version = must_asprintf("the Node with V8 %u", constants->major);
+		v8->base.unknown_version =
+			constants->major && constants->major < OLDEST_MAJOR
+				? must_strdup("a Node from before 20")
+				: must_asprintf("the Node with V8 %u", constants->major);
 
-	/* In Node 20, code begins with its relocations, and its size is not exported. */
+	/*
+	 * A Code begins with its deoptimization_data and its position_table. In Node 20 its
+	 * relocation_info comes before them, and its instruction_size is not exported.
+	 */
 	bool has_relocations = !constants->code_size;
 
 	constants->code_data = has_relocations ? 16 : 8;
 	constants->code_positions = has_relocations ? 24 : 16;
 	if (has_relocations)
 		constants->code_size = 56;
+	/* A BytecodeArray's source_position_table. */
 	constants->bytecode_positions = constants->major < 12 ? 32 : 24;
 	return &v8->base;
 }

@@ -6,6 +6,7 @@
 #define SCRIPT_LINE_OFFSET 24
 #define SCRIPT_ID 64
 #define SOURCE_LIMIT (64 << 20)
+#define LINE_LIMIT (1 << 20)
 
 /* A ScopeInfo's slots follow its first word. */
 #define SCOPE_LOCAL_COUNT 2
@@ -108,6 +109,8 @@ static bool add_line_starts(struct v8 *v8, const struct characters *part, uint64
 	     at && (at = memchr(at, '\n', text.size - (size_t)(at - text.bytes))); at++) {
 		size_t offset = (size_t)(at - text.bytes);
 
+		if (script->line_starts.count == LINE_LIMIT)
+			return false;
 		if (part->width == 1 || (!(offset % 2) && !at[1]))
 			vector_push(&script->line_starts, position + offset / part->width + 1);
 	}

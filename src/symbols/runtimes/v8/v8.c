@@ -37,7 +37,7 @@ static bool is_generated(const struct mapping *mapping)
 /* The builtins, which include the interpreter, are in Node's file. They have no CFI. */
 static bool is_builtin(const struct runtime *runtime, const struct code_location *location)
 {
-	if (!location->image || image_runtime(location->image) != runtime->file)
+	if (!location->image || strcmp(location->path, runtime->path) != 0)
 		return false;
 	if (location->function)
 		return starts_with(location->function, "Builtins_");
@@ -169,7 +169,10 @@ static bool splice(struct runtime *runtime, const struct user_context *context, 
 {
 	struct v8 *v8 = (struct v8 *)runtime;
 	size_t innermost = frames->count;
-	bool is_in_loop = !is_whole, has_own_loop = false;
+	/* A stack that is cut short is taken to be in the loop if its thread's others lately were.
+	 */
+	bool is_in_loop = !is_whole && !runtime_should_watch_loop(runtime, context->tid);
+	bool has_own_loop = false;
 
 	for (size_t i = frames->count; i--;) {
 		struct frame *frame = &frames->items[i];

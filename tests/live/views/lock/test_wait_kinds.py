@@ -18,9 +18,10 @@ from wait_programs import command
 pytestmark = needs_root
 
 VIEWS = "threads,offcpu,lock"
-LIBRARIES = ["glibc", "glibc-2.41", "musl", "c++", "rust", "rust-v0", "libgomp", "abseil"]
-# These are much like one above, and get only the two extremes.
-VARIANTS = ["musl-static", "rust-debian", "libomp"]
+# The mix of threads and pace tries the classing itself. For a library's rules, the extremes do.
+LIBRARIES = ["glibc"]
+VARIANTS = ["glibc-2.41", "musl", "musl-static", "c++", "rust", "rust-v0", "rust-debian", "libgomp",
+            "libomp", "abseil"]
 EXTREMES = [(8, "long"), (300, "often")]
 MATRIX = [*itertools.product(LIBRARIES, [8, 300], ["long", "often"]),
           *((library, *extreme) for library in VARIANTS for extreme in EXTREMES)]
