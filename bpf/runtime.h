@@ -36,6 +36,7 @@ struct goroutine_head {
 struct go_layout {
 	int32_t tls_goroutine; /* from the thread pointer, on x86-64 */
 	uint32_t thread_goroutine;
+	uint32_t thread_vdso_caller; /* its stack pointer, and then its return address */
 };
 
 struct python_layout {
@@ -114,7 +115,8 @@ struct runtime_sample {
 			bool is_whole;
 		} python;
 		struct {
-			uint64_t sp, pc; /* where the goroutine left its stack; pc may be 0 */
+			uint64_t sp, pc; /* where the goroutine left its stack */
+			bool is_in_vdso;
 		} go;
 		struct {
 			uint32_t collections;

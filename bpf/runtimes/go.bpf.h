@@ -7,10 +7,8 @@
 #include "reader.bpf.h"
 
 #ifdef __TARGET_ARCH_arm64
-#define PT_REGS_VDSO_CALLER 20 /* x20 keeps the goroutine's stack pointer during such a call */
 #define running_goroutine(reader) ((reader)->sample->registers[28])
 #else
-#define PT_REGS_VDSO_CALLER 3 /* r12 */
 #define running_goroutine(reader)                                                                  \
 	read_runtime_word(reader, (reader)->walk->thread_pointer +                                 \
 					  (uint64_t)(reader)->walk->layout.go.tls_goroutine)
@@ -37,8 +35,18 @@ static __always_inline uint64_t copy_goroutine_stack(const struct runtime_reader
 	if (!read_runtime(reader, goroutine, sizeof(*goroutine), address) ||
 	    goroutine->thread != thread || is_on_stack_of(goroutine, registers[PT_REGS_STACK]))
 		return 0;
-	walk->sample.go.pc = goroutine->sp ? goroutine->pc : 0;
-	walk->sample.go.sp = goroutine->sp ? goroutine->sp : registers[PT_REGS_VDSO_CALLER];
+
+	/* A call to the vdso saves nothing in the goroutine, but leaves these for Go's profiler. */
+	uint64_t vdso_caller = thread + walk->layout.go.thread_vdso_caller;
+
+	walk->sample.go.sp = read_runtime_word(reader, vdso_caller);
+	walk->sample.go.is_in_vdso = is_on_stack_of(goroutine, walk->sample.go.sp);
+	if (walk->sample.go.is_in_vdso) {
+		walk->sample.go.pc = read_runtime_word(reader, vdso_caller + sizeof(uint64_t));
+	} else {
+		walk->sample.go.sp = goroutine->sp;
+		walk->sample.go.pc = goroutine->pc;
+	}
 	if (!is_on_stack_of(goroutine, walk->sample.go.sp))
 		return 0;
 

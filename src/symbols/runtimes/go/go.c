@@ -5,10 +5,10 @@
 #include "symbols/elf/elf_file.h"
 
 #define OLDEST_VERSION 18
-#define NEWEST_VERSION                                                                             \
-	26 /* a later one's table says what format it has, but its goroutines do not */
+/* A later one's table says what format it has, but its goroutines do not. */
+#define NEWEST_VERSION 26
 #define BUILD_INFO_VERSION 32 /* from 1.18, the offset of its text. Before, a pointer is at 16 */
-#define TLS_SEARCH_BYTES 128
+#define CODE_SEARCH_BYTES 128
 
 /* It keeps the stack pointer across a call to the vdso, as a DWARF number. */
 #define REGISTER_VDSO_CALLER (REGISTER_RETURN_IS_ON_STACK ? 12 : 20)
@@ -53,7 +53,7 @@ static uint32_t read_version(const struct elf_contents *file, uint64_t build_inf
 static int32_t find_tls_offset(const struct go_file *go, const struct elf_contents *file)
 {
 	struct go_function function;
-	uint8_t code[TLS_SEARCH_BYTES];
+	uint8_t code[CODE_SEARCH_BYTES];
 	int32_t offset = -(int32_t)sizeof(uint64_t);
 
 	if (!pclntab_find_named(&go->table, "runtime.systemstack", &function) ||
@@ -69,6 +69,30 @@ static int32_t find_tls_offset(const struct go_file *go, const struct elf_conten
 		}
 	}
 	return offset;
+}
+
+/* The offset of m.vdsoSP, which moves with most versions. nanotime1() starts by loading it. */
+static uint32_t find_vdso_caller_offset(const struct go_file *go, const struct elf_contents *file)
+{
+	static const uint8_t load_rdx_from_rbx[] = { 0x48, 0x8b, 0x93 };
+	const uint32_t load_x3_from_x21 = 0xf94002a3, scaled_offset = 0xfff << 10;
+	struct go_function function;
+	uint8_t code[CODE_SEARCH_BYTES];
+	uint32_t word;
+
+	if (!pclntab_find_named(&go->table, "runtime.nanotime1", &function) ||
+	    !elf_read(file, function.start, code, sizeof(code)))
+		return 0;
+	for (const uint8_t *at = code; at + 8 <= code + sizeof(code); at++) {
+		bool is_x86_load = !memcmp(at, load_rdx_from_rbx, sizeof(load_rdx_from_rbx));
+
+		memcpy(&word, at + (is_x86_load ? sizeof(load_rdx_from_rbx) : 0), sizeof(word));
+		if (is_x86_load)
+			return word;
+		if ((word & ~scaled_offset) == load_x3_from_x21)
+			return ((word & scaled_offset) >> 10) * sizeof(uint64_t);
+	}
+	return 0;
 }
 
 /* elf_file_section() passes over a section with no contents. */
@@ -110,7 +134,8 @@ static struct runtime_file *load(const struct elf_contents *file)
 	/* The offsets of m.curg and g.atomicstatus. 1.23 added a word to g, and 1.25 took one from
 	 * both. */
 	go->layout = (struct go_layout){ .tls_goroutine = find_tls_offset(go, file),
-					 .thread_goroutine = version < 25 ? 192 : 184 };
+					 .thread_goroutine = version < 25 ? 192 : 184,
+					 .thread_vdso_caller = find_vdso_caller_offset(go, file) };
 	go->status_offset = version == 23 || version == 24 ? 152 : 144;
 
 	if (version <= NEWEST_VERSION)
@@ -185,23 +210,15 @@ static struct runtime_layout layout(const struct runtime *runtime)
 					.go = ((const struct go_file *)runtime->file)->layout };
 }
 
-static struct stack_copy goroutine_stack(const struct runtime_sample *sample)
+static enum step move_to_goroutine(struct unwind_state *state, const struct runtime_sample *sample)
 {
-	return (struct stack_copy){ .address = sample->go.sp,
-				    .bytes = sample->stack,
-				    .size = sample->count };
-}
+	struct registers goroutine = { .pc = sample->go.pc,
+				       .values[REGISTER_STACK] = sample->go.sp };
 
-/* The frame has moved its stack pointer, to the thread's own stack if it was not on that. */
-static void undo_vdso_call(struct runtime *runtime, struct unwind_state *state)
-{
-	uint64_t sp = state->registers.values[REGISTER_VDSO_CALLER];
-	const struct runtime_sample *sample =
-		state->context->runtime_sample ? runtime_sample_of(runtime, state->context) : NULL;
-
-	state->registers.values[REGISTER_STACK] = sp;
-	if (sample && sample->go.sp == sp)
-		state->stack = goroutine_stack(sample);
+	state->stack = (struct stack_copy){ .address = sample->go.sp,
+					    .bytes = sample->stack,
+					    .size = sample->count };
+	return unwind_move_to_caller(state, &goroutine);
 }
 
 /* A goroutine is preempted as if its stack had to grow, and the scheduler then goes on without it.
@@ -227,28 +244,31 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 		return STEP_DECLINED;
 	if (state->context->trail)
 		state->context->trail->is_broken = true;
-	if (calls_vdso && state->is_return_address) {
-		undo_vdso_call(runtime, state);
-		return STEP_DECLINED;
-	}
 
 	const struct runtime_sample *sample = runtime_sample_of(runtime, state->context);
-	struct registers goroutine = { 0 };
+	bool came_from_goroutine = sample && sample->go.is_in_vdso == calls_vdso &&
+				   state->stack.bytes != sample->stack;
 
+	/* Called on the thread's own stack, it has only aligned the stack pointer. */
+	if (calls_vdso && !came_from_goroutine && state->is_return_address) {
+		state->registers.values[REGISTER_STACK] =
+			state->registers.values[REGISTER_VDSO_CALLER];
+		return STEP_DECLINED;
+	}
 	/* With no sample, one that was interrupted has yet to leave the goroutine's stack. */
 	if (!sample && !state->is_return_address && !calls_vdso)
 		return STEP_DECLINED;
 	unwind_pack_frame(state, location, state->is_return_address, packed);
-	if (!sample && !strcmp(location->function, "runtime.morestack") && is_in_scheduler(packed))
+
+	bool grows_stack = !strcmp(location->function, "runtime.morestack");
+
+	if (!sample && grows_stack && is_in_scheduler(packed))
 		return STEP_ENTRY;
-	if (!sample || calls_vdso || state->stack.bytes == sample->stack)
+	if (!came_from_goroutine)
 		return STEP_FAILED;
-	goroutine.pc = sample->go.pc;
-	goroutine.values[REGISTER_STACK] = sample->go.sp;
-	state->stack = goroutine_stack(sample);
-	/* Unless the stack is being grown, it is a made-up place in systemstack_switch(). */
-	state->is_return_address = !strcmp(location->function, "runtime.morestack");
-	return unwind_move_to_caller(state, &goroutine);
+	/* The others save a made-up place in systemstack_switch(). */
+	state->is_return_address = grows_stack || calls_vdso;
+	return move_to_goroutine(state, sample);
 }
 
 const struct runtime_ops go_ops = {
