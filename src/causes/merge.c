@@ -49,6 +49,8 @@ static int compare_symptoms(const void *left, const void *right)
 
 	if (a->root != b->root)
 		return COMPARE(a->root, b->root);
+	if (a->awaits_itself != b->awaits_itself)
+		return COMPARE(a->awaits_itself, b->awaits_itself);
 	if (a->evidence != b->evidence)
 		return COMPARE(b->evidence, a->evidence);
 	if (strcmp(a->key.process, b->key.process) != 0 && is_own_fault(a) != is_own_fault(b))

@@ -225,6 +225,13 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 			peer.who.process, peer.who.pid);
 	finding_set(&finding->advice, "See what it does: pxtop -p %" PRIu32, peer.who.pid);
 
+	if (is_first && peer.who.pid == edge->node->thread.pid) {
+		finding->awaits_itself = true;
+		finding_set(&finding->cause, "other threads of its own");
+		finding_set(&finding->advice, "See their stacks: pxtop wall -p %" PRIu32,
+			    peer.who.pid);
+	}
+
 	bool is_at_work = explain_process(explanation, &peer);
 
 	if (is_first && !slow_ns && object->use == USE_REPLY && finding->evidence == EVIDENCE_NONE)

@@ -94,13 +94,15 @@ void findings_add(struct findings *findings, struct finding finding, const struc
 
 /*
  * Its time, weighted by the share of its victims' work that it is. Time on a CPU may be just what
- * the program is for, so a much shorter wait outranks it.
+ * the program is for, so a much shorter wait outranks it. So does one of the threads from which a
+ * process awaits its own replies.
  */
 static double weight_of(const struct finding *finding)
 {
 	double weight = (double)finding->total_ns * finding->busy_share;
 
-	if (finding->kind == FINDING_BUSY || finding->view->source.is_machine_wide)
+	if (finding->kind == FINDING_BUSY || finding->awaits_itself ||
+	    finding->view->source.is_machine_wide)
 		return weight / RUNNING_DIVISOR;
 	return weight;
 }

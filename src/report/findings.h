@@ -64,6 +64,7 @@ struct finding {
 	victim_list victims; /* the worst first */
 	double share;	     /* of the victims' time */
 	double busy_share;   /* of the part of that which is not idle */
+	bool awaits_itself;  /* the other end of its pipe or socket is in the same process */
 	bool is_estimated;   /* its time, its threads or its culprit rest on samples */
 
 	char *object, *culprit;

@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "symbols/brief_name.h"
 
+#define CALLERS_NAMED 2
+
 /*
  * In a wait on a futex, the index just outside the frame whose rule gives the futex's kind.
  * Otherwise 0.
@@ -237,6 +239,33 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 	else
 		frame_name_briefly(out, named);
 	return true;
+}
+
+/* What starts a program, or has no name of its own, would not help to find a lock. */
+static bool is_worth_naming(const struct frame *caller)
+{
+	const char *name = caller->symbol;
+
+	return caller->language != LANGUAGE_NATIVE && !caller->is_library && name &&
+	       name[0] != '<' && !strstr(name, "lambda") && !strstr(name, ".gowrap") &&
+	       !starts_with(name, "main.main");
+}
+
+void stack_say_callers(const struct stack *stack, struct buffer *out)
+{
+	const struct frame *callee = stack ? stack->own_frame : NULL;
+	bool is_past_callee = false;
+	size_t count = 0;
+
+	for (uint32_t i = 0; callee && i < stack->count && count < CALLERS_NAMED; i++) {
+		const struct frame *frame = stack->frames[i];
+
+		if (is_past_callee && is_worth_naming(frame)) {
+			buffer_puts(out, count++ ? " and " : " under ");
+			frame_name_briefly(out, frame);
+		}
+		is_past_callee |= frame == callee;
+	}
 }
 
 const struct frame *stack_innermost_function(const struct stack *stack)

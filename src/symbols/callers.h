@@ -39,6 +39,12 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
  */
 bool stack_say_function(const struct stack *stack, const struct frame *frame, struct buffer *out);
 
+/*
+ * Appends " under g and h" for the program's nearest callers, in a stack that has a runtime's
+ * frames. The lock that a thread holds was often taken by one of those.
+ */
+void stack_say_callers(const struct stack *stack, struct buffer *out);
+
 /* The rest is for stacks of running threads. These two return NULL for an empty one. */
 
 /* The function that was running, be it the kernel's or a library's. It is no inlined one. */

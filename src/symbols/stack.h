@@ -102,7 +102,7 @@ void stack_table_clear(struct stack_table *table);
 /* Appends a copy of the frame and its names. Any thread may call these three. */
 void frame_pack(struct buffer *packed, const struct frame *frame);
 /* Reads the next packed frame, whose names then point into the cursor's bytes. */
-struct frame frame_unpack(struct cursor *packed);
+struct frame frame_unpack(struct cursor *cursor);
 /* Gives an address to the frames that were packed after the first `from` bytes. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address);
 /* The stack of these packed frames. The caller owns one reference. */

@@ -13,6 +13,12 @@ PACKAGES = ["caddy", "gunicorn", "node-ejs", "node-express", "python3-django", "
             "tomcat10-examples", "wrk"]
 UNPACKED = BUILD / "applications"
 
+# Tomcat's examples do next to nothing, and so measure the cost of a switch. This page computes.
+REPORT_PATH = "/examples/report.jsp"
+REPORT_PAGE = """<% new java.util.Random(1).doubles(2000).sorted()
+    .mapToObj(price -> String.format("<li>%.2f", price * 100))
+    .forEach(new java.io.PrintWriter(out)::println); %>"""
+
 
 def fetch() -> None:
     if not UNPACKED.exists():
@@ -35,6 +41,7 @@ def tomcat(on: Stage) -> tuple[subprocess.Popen, str]:
     home = Path("/usr/share/tomcat10")
     shutil.copytree(home / "etc", "conf")
     shutil.copytree("/usr/share/tomcat10-examples/examples", "webapps/examples")
+    Path("webapps/examples/report.jsp").write_text(REPORT_PAGE)
     server = Path("conf/server.xml")
     server.write_text(server.read_text().replace('port="8080"', 'address="127.0.0.1" port="8080"'))
     return (on.start(program("java", SYSTEM), "-XX:-UsePerfData", f"-Dcatalina.home={home}",
@@ -60,8 +67,13 @@ APPLICATIONS: dict[str, Callable[[Stage], tuple[subprocess.Popen, str]]] = {
     "go": caddy, "python": django, "java": tomcat, "javascript": express}
 
 
+def load(path: str) -> list[str]:
+    """A command, less the duration."""
+    return ["wrk", "-t1", "-c8", f"http://127.0.0.1:8080{path}", "-d"]
+
+
 def start(on: Stage, language: str) -> tuple[int, list[str]]:
-    """Returns its pid, and a command that loads it, less the duration."""
+    """Returns its pid, and its load."""
     server, path = APPLICATIONS[language](on)
     await_port(8080)
-    return server.pid, ["wrk", "-t1", "-c8", f"http://127.0.0.1:8080{path}", "-d"]
+    return server.pid, load(path)

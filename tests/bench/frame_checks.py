@@ -1,4 +1,4 @@
-"""Whether a frame's line is in its function, by a reader other than pxtop. None if it cannot say."""
+"""Whether a frame's line is in its function, by a reader other than pxtop. None if unknown."""
 
 import ast
 import functools
@@ -14,7 +14,8 @@ const { parse } = require('internal/deps/acorn/acorn/dist/acorn');
 const path = process.argv[1], found = [];
 const source = path.startsWith('node:') ? process.binding('natives')[path.slice(5)]
                                         : require('fs').readFileSync(path, 'utf8');
-JSON.stringify(parse(source, { ecmaVersion: 'latest', locations: true, allowReturnOutsideFunction: true }),
+const options = { ecmaVersion: 'latest', locations: true, allowReturnOutsideFunction: true };
+JSON.stringify(parse(source, options),
   (_, node) => {
     if (node?.type === 'FunctionDeclaration' || (node?.type === 'FunctionExpression' && node.id))
       found.push([node.id.name, node.loc.start.line, node.loc.end.line]);

@@ -35,7 +35,8 @@ def check_stacks(language: str, pid: int, load: list[str]) -> None:
     print(f"{language}: {whole['cpu']:.1f}% of the running time has a whole stack, and "
           f"{whole['offcpu']:.1f}% of the waiting; of {len(frames)} frames, "
           f"{sum(verdict is not None for verdict in verdicts.values())} were checked, and these "
-          f"are wrong: {[key for key, verdict in verdicts.items() if verdict is False]}", flush=True)
+          f"are wrong: {[key for key, verdict in verdicts.items() if verdict is False]}",
+          flush=True)
     for view, rows in views.items():
         ends: Counter[str] = Counter()
         for row in rows:
@@ -46,7 +47,9 @@ def check_stacks(language: str, pid: int, load: list[str]) -> None:
 
 
 def requests_per_second(on: Stage, load: list[str]) -> float:
-    return float(re.findall(r"Requests/sec: +([\d.]+)", on.run(*load, 2))[0])
+    report = on.run(*load, 2)
+    assert "Non-2xx" not in report, report
+    return float(re.findall(r"Requests/sec: +([\d.]+)", report)[0])
 
 
 def watched(on: Stage, tool: str, pid: int, load: list[str]) -> tuple[float, float]:
@@ -60,8 +63,8 @@ def watched(on: Stage, tool: str, pid: int, load: list[str]) -> tuple[float, flo
     if tool == "pxtop":
         with Screen("-p", pid) as screen, screen.drained():
             return observe(screen.meter, SETTLING_SECONDS)
-    with running([conda_program("py-spy", "0.4", "py-spy"), "record", "--nonblocking",
-                  "--subprocesses", "-o", "/dev/null", "-p", pid], stdout=subprocess.DEVNULL) as spy:
+    with running([conda_program("py-spy", "0.4", "py-spy"), "record", "--nonblocking", "-p", pid,
+                  "--subprocesses", "-o", "/dev/null"], stdout=subprocess.DEVNULL) as spy:
         return observe(Meter(spy.pid), 1)
 
 
@@ -94,3 +97,7 @@ def main() -> None:
             check_stacks(language, pid, load)
             if ROUNDS:
                 compare(on, ["pxtop", "py-spy"] if language == "python" else ["pxtop"], pid, load)
+            if ROUNDS and language == "java":
+                load = applications.load(applications.REPORT_PATH)
+                on.run(*load, WARM_UP_SECONDS[language])
+                compare(on, ["pxtop"], pid, load)

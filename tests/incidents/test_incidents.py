@@ -15,7 +15,8 @@ HANGS = [script for script in INCIDENTS if script.stem in (
     "dead_fuse_server", "exited_owner", "frozen_file_system", "old_flock", "open_transaction",
     "small_pool", "snapshots", "sqlite_busy", "stopped_reader", "wrapped_job", "asyncio_sleep",
     "go_blocking_call", "go_blocking_call_stripped", "go_mutex", "java_lock", "java_lock_deadlock",
-    "java_monitor", "java_monitor_deadlock", "node_exec_sync", "python_deadlock", "python_lock")]
+    "java_monitor", "java_monitor_deadlock", "node_exec_sync", "python_deadlock", "python_lock",
+    "python_own_clients")]
 # These would slow each other's syncs, or need much of a CPU.
 LONE_SERVICES = [script for script in SERVICES if script.stem in (
     "java", "mariadb", "postgres", "python", "rocksdb", "sqlite_app")]
@@ -59,4 +60,3 @@ def light_services():
 def test_a_healthy_service_has_no_finding(script, light_services):
     assert_right(light_services[script].result() if script in light_services
                  else try_once(script, 2, "moderate"))
-

@@ -13,7 +13,7 @@ struct loop_turns {
 };
 
 /* These two add a fact to the tick for the time in long turns. */
-void loop_turns_see(struct loop_turns *turns, const struct wait *run, uint64_t turn,
+void loop_turns_see(struct loop_turns *turns, const struct wait *run, uint64_t number,
 		    struct tick *tick);
 void loop_turns_end_tick(struct loop_turns *turns, struct tick *tick);
 void loop_turns_clear(struct loop_turns *turns);

@@ -37,7 +37,8 @@ static void inspect(struct runtime *runtime, uint64_t inspected_count)
 	runtime->last_cost_ns = runtime->remote.cost_ns;
 
 	/* A steady period could keep in step with the program's own. */
-	runtime->due_ns = now + period_ns / 2 + hash_bytes(&now, sizeof(now), 0) % period_ns;
+	runtime->due_ns =
+		now + period_ns / 2 + hash_bytes(&now, sizeof(now), 0) % MAX(period_ns, 1);
 	runtime->has_rested = !has_wait && runtime->used_ns + QUIET_NS < now;
 	if (runtime->remote.gone_ns || runtime->is_disabled || runtime->has_rested)
 		runtime->due_ns = 0;

@@ -5,12 +5,10 @@
 #include <string.h>
 
 #include "entries/cause.h"
-#include "symbols/brief_name.h"
 #include "symbols/callers.h"
 #include "views/lock/locks.h"
 
 #define LINK_LIMIT 8 /* in one sentence */
-#define CALLER_LIMIT 2
 
 void chain_name_lock(const struct key *wait, struct buffer *out)
 {
@@ -86,6 +84,8 @@ static bool describe_owners_place(const struct link *link, struct buffer *out)
 		      owner->waited ? reason_phrase(cause_of_hold(owner).reason, link->is_open)
 				    : "released it",
 		      buffer_text(&place));
+	if (owner->waited)
+		stack_say_callers(stack_resolved(owner->stack), out);
 	return true;
 }
 
@@ -110,25 +110,6 @@ static void describe_hold(const struct chains *chains, const struct link *link, 
 	buffer_puts(out, buffer_text(&functions));
 }
 
-/* In a deadlock, the lock that a thread holds was most often taken by one of its callers. */
-static void say_callers(const struct stack *stack, struct buffer *out)
-{
-	const struct frame *callee = stack ? stack->own_frame : NULL;
-	bool is_past_callee = false;
-	size_t count = 0;
-
-	for (uint32_t i = 0; callee && i < stack->count && count < CALLER_LIMIT; i++) {
-		const struct frame *frame = stack->frames[i];
-
-		if (is_past_callee && frame->language != LANGUAGE_NATIVE && !frame->is_library &&
-		    !strstr(frame->symbol ? frame->symbol : "", "lambda")) {
-			buffer_puts(out, count++ ? " and " : " under ");
-			frame_name_briefly(out, frame);
-		}
-		is_past_callee |= frame == callee;
-	}
-}
-
 static bool is_among(const struct link *link, const struct link *const *described, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -149,7 +130,7 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 		described[count++] = link;
 		chain_name_lock(&link->wait, out);
 		if (link->cycle)
-			say_callers(stack_resolved(link->wait.stack), out);
+			stack_say_callers(stack_resolved(link->wait.stack), out);
 		if (!owner->context)
 			return;
 		buffer_puts(out, link->owner_ns >= link->total_ns / 2 ? ", held by "

@@ -47,8 +47,8 @@ def test_gos_callers_are_found_from_its_system_stack_and_the_vdso():
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "os.execv('/bin/sleep', ['sleep', '0.1'])"])
 def test_a_python_that_goes_leaves_its_own_names_or_none(ending):
-    code = ("import os, time\ndef spin():\n end = time.time() + 0.4\n while time.time() < end: pass\n"
-            f"os.fork()\nspin()\n{ending}")
+    code = ("import os, time\ndef spin():\n end = time.time() + 0.4\n"
+            f" while time.time() < end: pass\nos.fork()\nspin()\n{ending}")
     (snapshot,), _ = snapshots("cpu", "--group-by", "stack", "--", *shop("python")[:1], "-S", "-c",
                                code)
     rows = [row for row in snapshot["views"]["cpu"]["rows"] if row["stack"]]
@@ -67,7 +67,8 @@ def garbler(tmp_path_factory):
     return path
 
 
-LOCKING_MODES = {"go": "mutex", "python": "deadlock", "java": "monitor", "javascript": "blocked_loop"}
+LOCKING_MODES = {"go": "mutex", "python": "deadlock", "java": "monitor",
+                 "javascript": "blocked_loop"}
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_ROUNDS", 1))))

@@ -126,8 +126,8 @@ def test_a_recording_has_the_frames_and_folds_their_plumbing_unless_asked(tmp_pa
 
 def test_a_version_that_is_not_known_has_native_frames_and_one_notice():
     code = "import os, time; os.fork(); time.sleep(0.3)"
-    result = run("offcpu", "--format", "json", "--", conda_program("python", "3.8", "python3"), "-c",
-                 code)
+    result = run("offcpu", "--format", "json", "--", conda_program("python", "3.8", "python3"),
+                 "-c", code)
     (notice,) = result.stderr.splitlines()
     assert re.search(r"before 3.9 in \S+ gets only native frames: pxtop reads CPython 3.9", notice)
     rows = through("_PyEval_EvalFrameDefault", json.loads(result.stdout)["views"]["offcpu"]["rows"])

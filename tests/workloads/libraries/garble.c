@@ -68,6 +68,7 @@ static void garble(void *bytes, size_t size)
 	}
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long local_count,
 			 const struct iovec *remote, unsigned long remote_count,
 			 unsigned long flags)
@@ -80,6 +81,7 @@ ssize_t process_vm_readv(pid_t pid, const struct iovec *local, unsigned long loc
 	return size;
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t pread(int fd, void *bytes, size_t count, off_t offset)
 {
 	__typeof__(&pread) real = dlsym(RTLD_NEXT, "pread");

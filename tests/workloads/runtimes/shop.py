@@ -55,9 +55,13 @@ def gil():
     ready()
 
 
+def fetch(port, path=""):
+    urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read()
+
+
 def refresh_token(port):
     with token_lock:
-        urllib.request.urlopen(f"http://127.0.0.1:{port}/").read()
+        fetch(port, "token")
 
 
 def get_user():
@@ -129,6 +133,26 @@ class Page(http.server.BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class OwnPage(Page):
+    def do_GET(self):
+        if self.path == "/token":
+            time.sleep(0.25)
+        else:
+            get_user()
+        self.send_response(204)
+        self.end_headers()
+
+
+def own_clients():
+    """It is its own client, and its own slow server of tokens."""
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), OwnPage)
+    start("listener", server.serve_forever)
+    start("refresher", repeat, refresh_token, 0.1, server.server_port)
+    for number in range(4):
+        start(f"client-{number}", repeat, fetch, 0.05, server.server_port)
+    ready()
 
 
 def healthy(port):
