@@ -3,6 +3,7 @@
 
 #include "futex_classify.bpf.h"
 #include "futex_identity.bpf.h"
+#include "runtime.h"
 #include "task_state.bpf.h"
 
 /*
@@ -95,7 +96,9 @@ static __always_inline bool read_futex(struct task_struct *task, struct futex_ca
 
 static __always_inline void begin_futex_attribution(struct task_storage *storage)
 {
-	if (kind_of_site(storage->futex.site) == SITE_GIL)
+	/* The address tells at once. Under musl, a waiter sleeps on a word of its own instead. */
+	if (storage->futex.address - storage->gil < GIL_BYTES ||
+	    kind_of_site(storage->futex.site) == SITE_GIL)
 		return;
 	attribution_begin(&storage->attribution, storage->futex.identity);
 	storage->attribution.value = storage->futex.value;

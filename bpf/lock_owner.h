@@ -37,7 +37,11 @@ struct past_wait {
 	bool is_for_gil; /* such waits are many, so each gives way to the next */
 };
 
-#define PAST_WAITS 2
+/* The last two, and a long one before those: a call to a server often ends with short waits. */
+#define PAST_WAITS 3
+#define LONG_PAST_WAIT_NS 1000000
+#define DISPLACING_WAIT_NS 10000000
+#define DISPLACING_DIVISOR 64
 
 /*
  * A lock's latest release that woke a waiter. The lock was free at that time, so the next task to
@@ -73,6 +77,20 @@ SHARED_INLINE void attribution_begin(struct attribution *attribution, uint64_t l
 SHARED_INLINE bool is_same_lock(const struct attribution *a, const struct attribution *b)
 {
 	return a->lock == b->lock || (a->is_queued && b->is_queued);
+}
+
+/* Moves the waits back, so that the first can be overwritten. */
+SHARED_INLINE void age_past_waits(struct past_wait *past)
+{
+	uint64_t older_ns = length_ns(past[1].time);
+
+	if (past[0].is_for_gil)
+		return;
+	if (older_ns >= LONG_PAST_WAIT_NS &&
+	    (older_ns >= DISPLACING_WAIT_NS ||
+	     older_ns >= length_ns(past[2].time) / DISPLACING_DIVISOR))
+		past[2] = past[1];
+	past[1] = past[0];
 }
 
 SHARED_INLINE bool has_blocked_since(const struct past_wait *past, uint64_t time_ns)

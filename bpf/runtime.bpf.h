@@ -72,7 +72,7 @@ static __always_inline uint64_t append_runtime_sample(struct user_sample *sample
 			return 0;
 	} else {
 		if (walk->layout.kind == LAYOUT_OF_PYTHON)
-			copy_python_frames(&reader, &storage->python_state);
+			copy_python_frames(&reader, storage);
 		else
 			copy_v8_frames(&reader);
 		size = READ_ONCE(walk->sample.count) * sizeof(struct heap_frame);

@@ -50,6 +50,7 @@ struct task_storage {
 	struct past_wait past[PAST_WAITS];
 	struct wait_counter counters[WAIT_CLASSES];
 	struct attribution attribution;
+	uint64_t gil; /* its address at the last sample; or 0 */
 
 	bool has_held_lock; /* that another task waited for */
 	bool dead;

@@ -205,8 +205,7 @@ static __always_inline void complete_pending(struct sched_cpu *cpu)
 static __always_inline void push_past_wait(struct task_storage *storage, uint64_t word,
 					   uint64_t now)
 {
-	if (!storage->past[0].is_for_gil)
-		storage->past[1] = storage->past[0];
+	age_past_waits(storage->past);
 	storage->past[0] = (struct past_wait){
 		.time = { .start_ns = open_start_ns(word), .end_ns = now },
 		.lock = storage->futex.identity ? storage->futex.identity

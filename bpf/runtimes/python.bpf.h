@@ -103,10 +103,11 @@ static __always_inline void read_gil(const struct runtime_reader *reader)
 				   (uint32_t)read_runtime_word(reader, gil + GIL_LOCKED) == 1;
 }
 
-/* `known_state` spares the thread's later samples the search. */
-static __always_inline void copy_python_frames(struct runtime_reader *reader, uint64_t *known_state)
+static __always_inline void copy_python_frames(struct runtime_reader *reader,
+					       struct task_storage *storage)
 {
 	struct runtime_walk *walk = reader->walk;
+	uint64_t *known_state = &storage->python_state; /* spares its later samples the search */
 
 	if (!*known_state || !try_python_state(reader, *known_state)) {
 		walk->state = 0;
@@ -117,6 +118,7 @@ static __always_inline void copy_python_frames(struct runtime_reader *reader, ui
 	if (!walk->sample.python.state)
 		return;
 	read_gil(reader);
+	storage->gil = walk->sample.python.gil;
 	bpf_loop(HEAP_FRAMES, copy_python_frame, reader, 0);
 	walk->sample.python.is_whole = !walk->frame;
 }

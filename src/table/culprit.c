@@ -87,7 +87,7 @@ void culprit_poll_add(struct culprit_poll *poll, void *group, const struct culpr
 
 	key.culprit = *culprit;
 	key.culprit.stack = stack_resolved(culprit->stack);
-	key.culprit.doubts &= DOUBT_NO_STACK | DOUBT_LAST_READER | DOUBT_EXITED;
+	key.culprit.doubts &= DOUBT_NO_STACK | DOUBT_LAST_READER | DOUBT_EXITED | DOUBT_INFERRED;
 
 	uint64_t *weight_ns =
 		map_obtain(&poll->by_stack, &key, sizeof(key), sizeof(*weight_ns), NULL);

@@ -51,6 +51,13 @@ static void classify_site(struct futex_site *sites, const struct site_sample *sa
 	__atomic_store_n(classified, sample->site | kind, __ATOMIC_RELAXED);
 }
 
+enum site_kind futex_classifier_kind(const struct futex_classifier *classifier, uint32_t site)
+{
+	if (!site || !classifier->sites)
+		return SITE_UNKNOWN;
+	return site_kind_in(classifier->sites[site_index(site)].classified, site);
+}
+
 void futex_classifier_update(struct futex_classifier *classifier)
 {
 	size_t kept = 0;

@@ -24,6 +24,7 @@ struct futex_classifier {
 /* Queues a wait, whose key is the offcpu view's. It is dropped if the queue is full. */
 void futex_classifier_add(struct futex_classifier *classifier, uint32_t site,
 			  const struct key *wait);
+enum site_kind futex_classifier_kind(const struct futex_classifier *classifier, uint32_t site);
 /* Classifies the sites of the queued waits whose stacks have been resolved. */
 void futex_classifier_update(struct futex_classifier *classifier);
 /*

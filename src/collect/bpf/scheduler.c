@@ -146,9 +146,12 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	futex_classifier_add(&collector->ctx->futex_classifier, source->futex_site, &wait->key);
 	wait->represents_overflow = overflows;
 	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
-	if (runtime && gil_holders_find(&scheduler->gil_holders, runtime, wait, futex.address,
-					&wait->key.culprit))
+	if (runtime &&
+	    gil_is_awaited(runtime, futex.address,
+			   futex_classifier_kind(&collector->ctx->futex_classifier, futex.site))) {
+		wait->key.culprit = gil_holders_find(&scheduler->gil_holders, runtime, wait);
 		run_sampler_blame_gil(collector->ctx->run_sampler, wait->key.culprit.tid);
+	}
 	runtime_reports_name_culprit(reports, &wait->key.culprit);
 	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
 	/* This task may be a lock's owner, and a later record may refer to this wait's stack. */

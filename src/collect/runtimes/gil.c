@@ -56,23 +56,23 @@ void gil_holders_see(struct gil_holders *holders, const struct runtime_sample *s
 	holder->hint = is_blocked ? (uint8_t)wait->key.hint : 0;
 }
 
-bool gil_holders_find(const struct gil_holders *holders, const struct runtime_sample *sample,
-		      const struct wait *wait, uint64_t futex_address, struct culprit *holder)
+bool gil_is_awaited(const struct runtime_sample *sample, uint64_t futex_address,
+		    enum site_kind site)
+{
+	return sample->kind == LAYOUT_OF_PYTHON && sample->python.gil &&
+	       (futex_address - sample->python.gil < GIL_BYTES || site == SITE_GIL);
+}
+
+struct culprit gil_holders_find(const struct gil_holders *holders,
+				const struct runtime_sample *sample, const struct wait *wait)
 {
 	uint64_t key[] = { wait->key.pid, sample->python.holder };
-
-	if (sample->kind != LAYOUT_OF_PYTHON || !sample->python.gil ||
-	    futex_address - sample->python.gil >= GIL_BYTES)
-		return false;
-
 	const struct python_thread *thread = map_find(&holders->by_state, key, sizeof(key));
 
 	/* One that has been made to drop it waits until another has taken it. */
 	if (thread && thread->as_holder.tid != wait->key.tid && thread->as_holder.name[0])
-		*holder = thread->as_holder;
-	else
-		*holder = (struct culprit){ 0 };
-	return true;
+		return thread->as_holder;
+	return (struct culprit){ 0 };
 }
 
 void gil_holders_sweep(struct gil_holders *holders, uint64_t now_ns)

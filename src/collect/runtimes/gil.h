@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/runtime.h"
+#include "bpf/scheduler.h"
 #include "table/aggregator.h"
 
 /* All zeroes is empty. */
@@ -16,8 +17,10 @@ struct gil_holders {
 /* Learns from any sample of a Python thread. `is_blocked` is false if the thread could have run. */
 void gil_holders_see(struct gil_holders *holders, const struct runtime_sample *sample,
 		     const struct wait *wait, bool is_blocked);
-/* Returns whether the wait is for the GIL, and then sets its holder, which borrows its stack. */
-bool gil_holders_find(const struct gil_holders *holders, const struct runtime_sample *sample,
-		      const struct wait *wait, uint64_t futex_address, struct culprit *holder);
+bool gil_is_awaited(const struct runtime_sample *sample, uint64_t futex_address,
+		    enum site_kind site);
+/* The holder in such a wait, which borrows its stack; or all zeroes. */
+struct culprit gil_holders_find(const struct gil_holders *holders,
+				const struct runtime_sample *sample, const struct wait *wait);
 void gil_holders_sweep(struct gil_holders *holders, uint64_t now_ns);
 void gil_holders_clear(struct gil_holders *holders);

@@ -23,8 +23,11 @@ static void keep_name(struct runtime_reports *reports, struct map *names, const 
 {
 	struct thread_name *name = map_obtain(names, key, key_size, sizeof(*name), NULL);
 	size_t length = strnlen(text, COMM_SIZE - 1);
+	const char *bracket = strstr(text, " (");
 
-	/* It is not cut within a character. */
+	/* Python's default is "Thread-2 (function)". It is not cut within that, or a character. */
+	if (text[length] && bracket && bracket < text + length)
+		length = (size_t)(bracket - text);
 	while (length && ((uint8_t)text[length] & 0xc0) == 0x80)
 		length--;
 	*name = (struct thread_name){ .seen_tick = reports->tick };

@@ -54,6 +54,21 @@ TEST(only_a_wait_inside_the_hold_explains_it)
 	assert_false(explain(past, 151, 160, 0).waited);
 }
 
+TEST(a_long_wait_explains_a_hold_that_ends_with_short_ones)
+{
+	const uint64_t lengths_us[] = { 60000000, 300000, 20, 2000, 50, 30, 10 };
+	struct past_wait past[PAST_WAITS] = { 0 };
+	uint64_t now = 1, taken_ns = now + lengths_us[0] * 1000;
+
+	for (size_t i = 0; i < sizeof(lengths_us) / sizeof(*lengths_us); i++) {
+		age_past_waits(past);
+		past[0] = (struct past_wait){ .time = { now, now + lengths_us[i] * 1000 },
+					      .has_stack = true };
+		now = past[0].time.end_ns;
+	}
+	assert_int_equal(explain(past, taken_ns, now, 0).stack_id, taken_ns);
+}
+
 TEST(a_wait_that_began_before_the_lock_was_free_explains_nothing)
 {
 	struct past_wait past[PAST_WAITS] = { { .time = { 110, 150 }, .has_stack = true } };

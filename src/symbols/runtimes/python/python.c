@@ -81,7 +81,18 @@ static void add_call(struct splicer *splicer, bool is_last)
 	}
 }
 
-static const char *mark_of_wait(struct splicer *splicer, bool is_in_interpreter)
+/* There a waiter sleeps on a word of its own. The interpreter's other locks are semaphores. */
+static bool is_musls_condition(const struct frame *frame)
+{
+	const char *name = frame && frame->object ? base_name(frame->object) : "";
+
+	return (!strcmp(name, "libc.so") || starts_with(name, "ld-musl")) && frame->symbol &&
+	       starts_with(frame->symbol, "pthread_cond_");
+}
+
+/* `called` is the outermost frame of libc's, or NULL. */
+static const char *mark_of_wait(struct splicer *splicer, const struct frame *called,
+				bool is_in_interpreter)
 {
 	const struct runtime_sample *sample = splicer->sample;
 	uint64_t futex = splicer->context->futex_address;
@@ -89,7 +100,8 @@ static const char *mark_of_wait(struct splicer *splicer, bool is_in_interpreter)
 
 	if (!futex)
 		return NULL;
-	if (futex - sample->python.gil < GIL_BYTES)
+	if (futex - sample->python.gil < GIL_BYTES ||
+	    (is_in_interpreter && is_musls_condition(called)))
 		return MARK_OF_GIL;
 
 	struct code *code = python_code_of(splicer->python, &sample->frames[0], &offset);
@@ -143,7 +155,7 @@ static void interleave(struct splicer *splicer, const frame_list *native)
 
 		if (is_in_libc && !is_of_libc(&frame)) {
 			is_in_libc = false;
-			mark = mark_of_wait(splicer, is_own);
+			mark = mark_of_wait(splicer, i ? &native->items[i - 1] : NULL, is_own);
 		}
 		if (mark)
 			vector_push(&splicer->frames,
