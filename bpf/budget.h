@@ -21,12 +21,13 @@
 #include "duration_buckets.h"
 
 struct token_rate {
-	uint32_t period_shift;	 /* one token for each 2^shift ns */
-	uint32_t burst;		 /* the bucket's capacity, in tokens */
-	uint32_t discount_shift; /* divides a token's cost; may change while there is debt */
+	uint32_t period_shift;	/* one token for each 2^shift ns */
+	uint32_t burst;		/* the bucket's capacity, in tokens */
+	int32_t discount_shift; /* divides a token's cost, or multiplies it; may change in debt */
 };
 
 #define BUDGET_POOLS 4
+#define DEEP_STACK_SHIFT 2 /* a framework's stack takes about four times as long to name */
 
 /*
  * A sample is paid for in one of two ways, whichever has less debt: from the common bucket, or from

@@ -200,5 +200,6 @@ struct sched_control {
 	/* From when every wait is timed. While it is 0, only those that the lock view needs are. */
 	uint64_t all_since_ns;
 	uint64_t futex_threshold_ns;
-	bool is_crowded; /* so many threads run that the stack budget is doubled */
+	int32_t discount_shift; /* of the stack budget: for a crowd of threads, or for deep stacks
+				 */
 } CACHE_ALIGNED;

@@ -12,7 +12,7 @@ bool has_resume_hook;
 
 /*
  * The common token bucket gives 238 stacks a second to any wait. Three pools have 60 more each, for
- * waiters that have had few stacks of their own. sched_control.is_crowded doubles all four.
+ * waiters that have had few stacks of their own. sched_control.discount_shift scales all four.
  */
 enum pool_index {
 	POOL_OF_THREADS, /* for kinds of thread that have had under 15 a second */
@@ -73,7 +73,7 @@ static __always_inline bool should_sample_wait(struct sched_cpu *cpu, struct tas
 	 */
 	if (!storage->draw.is_drawn)
 		storage->draw.bonus_ns = storage->mean_wait_ns / 8;
-	rates.common.discount_shift = rates.pool.discount_shift = sched_control.is_crowded & 1;
+	rates.common.discount_shift = rates.pool.discount_shift = sched_control.discount_shift;
 	if (storage->blocks_in_locks)
 		rates.pool_index = POOL_OF_OWNERS;
 	if (storage->futex.identity) {

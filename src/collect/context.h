@@ -73,6 +73,7 @@ struct context {
 	/* The scheduler collector lends the cpu view's source its program, and then feeds it. */
 	struct run_program run_program;
 	struct run_sampler *run_sampler; /* NULL until it has begun */
+	bool has_deep_stacks; /* of a runtime's frames, which cuts the budget by DEEP_STACK_SHIFT */
 	uint64_t stacks_of_waits; /* so far, with those of their wakers: it shares their budget */
 	/* True while that source runs only to tell the lock view where owners run. */
 	bool samples_only_owners;

@@ -13,6 +13,8 @@
 /* Of a wait that began less than this before the tick, the rest is not worth keeping. */
 #define LONG_BLAME_NS (20 * NS_PER_MS)
 
+#define DEEP_STACK_FRAMES 32
+#define FIRST_ANSWER_NS (5 * NS_PER_SECOND) /* until which deep stacks get the whole budget */
 #define SLOWEST_PACE 200.0
 #define FASTEST_PACE 3000.0
 #define PACE_GROWTH 1.25
@@ -48,6 +50,7 @@ struct run_sampler {
 	struct map gil_holders; /* the set of tids that another thread waited for the GIL from */
 	uint64_t running_ns;
 	uint64_t stacks_before; /* that waits had taken as it began */
+	uint64_t start_ns;
 };
 
 void run_sampler_add_time(struct run_sampler *sampler, const struct key *thread,
@@ -221,6 +224,21 @@ static void forget_tick(struct run_sampler *sampler)
 	vector_free(&sampler->samples);
 }
 
+/* Whether the tick's samples have many of a runtime's frames, on average. */
+static bool are_deep(const struct run_sampler *sampler)
+{
+	uint64_t stacks = 0, frames = 0;
+
+	vector_for_each(sample, &sampler->samples) {
+		const struct stack *stack = stack_resolved(sample->key.stack);
+
+		stacks += stack != NULL;
+		for (uint32_t i = 0; stack && i < stack->count; i++)
+			frames += stack->frames[i]->language != LANGUAGE_NATIVE;
+	}
+	return frames > stacks * DEEP_STACK_FRAMES;
+}
+
 /* Returns how many samples to take in each second of the next tick. */
 static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64_t now)
 {
@@ -231,6 +249,10 @@ static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64
 
 	sampler->stacks_before += stacks_of_waits;
 	budget->has_discount = stacks_of_waits < tokens_of_tick / 2;
+	sampler->ctx->has_deep_stacks =
+		now >= sampler->start_ns + FIRST_ANSWER_NS && are_deep(sampler);
+	if (sampler->ctx->has_deep_stacks)
+		return per_second / (1 << DEEP_STACK_SHIFT);
 	if (budget->has_discount)
 		per_second *= 2;
 	/* What it has saved goes into the first seconds of a load. */
@@ -258,7 +280,7 @@ static void begin(struct source *source, uint64_t start_ns)
 	struct run_sampler *sampler = (void *)source;
 	struct context *ctx = sampler->ctx;
 
-	(void)start_ns;
+	sampler->start_ns = start_ns;
 	ctx->run_sampler = sampler;
 	ctx->run_program.budget->samples_only_owners = ctx->samples_only_owners;
 	ctx->run_program.budget->has_discount = true;

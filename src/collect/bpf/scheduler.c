@@ -350,7 +350,9 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	limits->old_before_ns =
 		mode == FLUSH_FINAL || ctx->options.exact ? UINT64_MAX : tick->start_ns;
 	iterate_tasks(scheduler);
-	scheduler->skeleton->bss->sched_control.is_crowded = scheduler->tasks.active_count >= CROWD;
+	scheduler->skeleton->bss->sched_control.discount_shift =
+		(scheduler->tasks.active_count >= CROWD) -
+		(ctx->has_deep_stacks ? DEEP_STACK_SHIFT : 0);
 	task_table_end_tick(&scheduler->tasks);
 	read_unflushed(scheduler);
 	count_marking_failures(collector);

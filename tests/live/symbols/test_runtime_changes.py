@@ -59,6 +59,16 @@ def test_a_python_that_goes_leaves_its_own_names_or_none(ending):
         assert row["comm"] != "sleep" or not names
 
 
+def test_deep_stacks_are_sampled_less_after_the_first_answer():
+    code = "def down(depth):\n while not depth: pass\n down(depth - 1)\nprint('ready')\ndown(60)"
+    with running([*shop("python")[:1], "-uc", code], ready=True) as program:
+        seconds, _ = snapshots("cpu", "-p", program.pid, "--duration", 7, "--interval", 1)
+    first, last = (max(second["views"]["cpu"]["rows"], key=lambda row: row["total_ns"])
+                   for second in (seconds[1], seconds[6]))
+    assert 0 < last["samples"] < first["samples"] / 3
+    assert last["total_ns"] > first["total_ns"] / 3
+
+
 @pytest.fixture(scope="module")
 def garbler(tmp_path_factory):
     path = tmp_path_factory.mktemp("garbler") / "garble.so"
