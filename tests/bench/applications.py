@@ -67,9 +67,9 @@ APPLICATIONS: dict[str, Callable[[Stage], tuple[subprocess.Popen, str]]] = {
     "go": caddy, "python": django, "java": tomcat, "javascript": express}
 
 
-def load(path: str, clients: int = 8) -> list[str]:
+def load(path: str) -> list[str]:
     """A command, less the duration."""
-    return ["wrk", "-t1", f"-c{clients}", f"http://127.0.0.1:8080{path}", "-d"]
+    return ["wrk", "-t1", "-c8", f"http://127.0.0.1:8080{path}", "-d"]
 
 
 def start(on: Stage, language: str) -> tuple[int, list[str]]:

@@ -101,4 +101,3 @@ def main() -> None:
                 load = applications.load(applications.REPORT_PATH)
                 on.run(*load, WARM_UP_SECONDS[language])
                 compare(on, ["pxtop"], pid, load)
-                compare(on, ["pxtop"], pid, applications.load(applications.REPORT_PATH, clients=1))

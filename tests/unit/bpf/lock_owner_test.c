@@ -133,6 +133,7 @@ int main(void)
 		cmocka_unit_test(a_convoy_is_attributed_to_the_long_holder_at_its_head),
 		cmocka_unit_test(an_owner_does_not_pass_from_one_lock_to_another),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
+		cmocka_unit_test(a_long_wait_explains_a_hold_that_ends_with_short_ones),
 		cmocka_unit_test(a_wait_that_began_before_the_lock_was_free_explains_nothing),
 		cmocka_unit_test(a_wait_through_many_holds_is_explained_by_the_last),
 		cmocka_unit_test(a_release_that_wakes_many_is_one_release),
