@@ -84,9 +84,12 @@ static void add_call(struct splicer *splicer, bool is_last)
 /* There a waiter sleeps on a word of its own. The interpreter's other locks are semaphores. */
 static bool is_musls_condition(const struct frame *frame)
 {
-	const char *name = frame && frame->object ? base_name(frame->object) : "";
+	if (!frame || !frame->object || !frame->symbol)
+		return false;
 
-	return (!strcmp(name, "libc.so") || starts_with(name, "ld-musl")) && frame->symbol &&
+	const char *name = base_name(frame->object);
+
+	return (!strcmp(name, "libc.so") || starts_with(name, "ld-musl")) &&
 	       starts_with(frame->symbol, "pthread_cond_");
 }
 
