@@ -102,7 +102,7 @@ def test_gos_stacks_are_those_of_its_goroutine_dump(version):
     ("python", "deadlock", "3.9"), ("python", "deadlock", "3.14"),
     ("java", "monitor_deadlock", "25"), ("java", "lock_deadlock", "25")])
 def test_the_owners_of_locks_are_found_in_a_container(language, mode, version):
-    command = [*OWN_NAMESPACE, *with_mount("-t tmpfs none /tmp"),
+    command = [*OWN_NAMESPACE, *with_mount("-t tmpfs none /mnt"),
                *shop(language, mode, version=version)]
     with running(command, ready=True) as container:
         (snapshot,), _ = snapshots("threads", "-p", container.pid, "--duration", 2.2)
