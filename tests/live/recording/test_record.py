@@ -77,7 +77,7 @@ def test_every_kwork_report_works_on_kwork_record(perf, tmp_path):
 def test_off_cpu_samples_have_their_own_sample_type_beside_addresses(each_perf, tmp_path):
     record(tmp_path, "record", "--off-cpu", "-d", "--off-cpu-thresh", "824", "--",
            *script(workload("sleeper", 1, 900_000), workload("sleeper", 2, 300_000),
-                   workload("flood", 100)))
+                   workload("flood", 400)))
     types = {config: kind for _, config, kind in perfdata.read_attributes(tmp_path / "perf.data")}
     assert types[0] & perfdata.ADDR
     assert types[perfdata.BPF_OUTPUT] == (
