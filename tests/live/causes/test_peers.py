@@ -168,7 +168,7 @@ def test_but_not_if_the_holder_is_at_work_while_another_worker_accepts(tmp_path)
         os.fork()
         fcntl.flock(os.open("session", os.O_CREAT), fcntl.LOCK_EX)
         time.sleep(60)""", cwd=tmp_path)
-    assert re.search("session, held by .* which sleeps", finding["text"])
+    assert re.search("session in <module>.*, held by .* which sleeps", finding["text"])
 
 
 def test_a_wait_that_moves_among_the_threads_of_a_pool_is_not_diluted():
