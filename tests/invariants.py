@@ -121,7 +121,7 @@ def time_held_up_ns(views):
 
 def is_of_one_stall(finding):
     """Whether all of its time is of its own view, and in the threads view's delay."""
-    return (finding.get("kind") not in ("peer", "loop", "stopped", "filesystem", "memory")
+    return (finding.get("kind") not in ("peer", "loop", "stopped", "filesystem", "memory", "pause")
             and not re.search("In all, that held up|for another thread", finding["text"]))
 
 
@@ -141,6 +141,9 @@ def finding_faults(findings, views, has_all_rows):
         limit_ns = views[name]["summary"].get(field) if name in views else None
         if limit_ns is not None and exceed(stalls, {name}, limit_ns):
             yield f"those of {name} exceed the view's {limit_ns} ns: {findings}"
+    # A goroutine that waits takes no thread's time.
+    stalls, findings = ([each for each in claims if not re.match(r"~\d+ goroutine", each["text"])]
+                        for claims in (stalls, findings))
     if has_all_rows and exceed(stalls, waits, time_held_up_ns(views)):
         yield (f"some time is in two, since threads were held up for only "
                f"{time_held_up_ns(views)} ns: {findings}")

@@ -17,9 +17,6 @@ HANGS = [script for script in INCIDENTS if script.stem in (
     "go_blocking_call", "go_blocking_call_stripped", "go_mutex", "java_lock", "java_lock_deadlock",
     "java_monitor", "java_monitor_deadlock", "node_exec_sync", "python_deadlock", "python_lock",
     "python_own_clients")]
-# These would slow each other's syncs, or need much of a CPU.
-LONE_SERVICES = [script for script in SERVICES if script.stem in (
-    "java", "mariadb", "postgres", "python", "rocksdb", "sqlite_app")]
 
 
 def name_of(script):
@@ -49,14 +46,6 @@ def test_the_first_finding_names_the_cause_of_slowness(script):
     assert_right(try_once(script, 2.5))
 
 
-@pytest.fixture(scope="module")
-def light_services():
-    with ThreadPoolExecutor(3) as pool:
-        return {script: pool.submit(try_once, script, 2, "moderate")
-                for script in SERVICES if script not in LONE_SERVICES}
-
-
 @pytest.mark.parametrize("script", SERVICES, ids=name_of)
-def test_a_healthy_service_has_no_finding(script, light_services):
-    assert_right(light_services[script].result() if script in light_services
-                 else try_once(script, 2, "moderate"))
+def test_a_healthy_service_has_no_finding(script):
+    assert_right(try_once(script, 2, "moderate"))

@@ -6,4 +6,5 @@ def stage(on):
     holder = on.python("nightly-job", f"{take}; ready(); time.sleep(600)")
     waiter = on.python("worker", f"ready(); {take}")
     return (waiter.pid, "lock",
-            rf"state\.lock, held by nightly-job \(pid {holder.pid}\), which sleeps")
+            rf"state\.lock in <module> of worker, held by nightly-job \(pid {holder.pid}\), "
+            r"which sleeps")
