@@ -67,7 +67,8 @@ def test_ten_seconds_of_being_stopped_overflow_every_ring_and_cost_no_time():
 def resolver_held_up(pxtop):
     """As a large or hanging file would do. Its threads are stopped while they wait for work."""
     seize, interrupt, detach, any_thread = 0x4206, 0x4207, 17, 0x40000000
-    ptrace, tids = ctypes.CDLL(None).ptrace, helper_threads(pxtop.pid)
+    # They are the first two. The main thread may need the watchdog's workers, which come later.
+    ptrace, tids = ctypes.CDLL(None).ptrace, helper_threads(pxtop.pid)[:2]
     for tid in tids:
         wait_until(lambda: state_of(tid) == "S")
         assert not ptrace(seize, tid, None, None) and not ptrace(interrupt, tid, None, None)
