@@ -9,6 +9,8 @@
 
 #define RAISED_NICE (-10)
 
+static _Thread_local bool wants_priority;
+
 int thread_start(pthread_t *thread, void *(*body)(void *), void *argument)
 {
 	sigset_t blocked, before;
@@ -35,8 +37,16 @@ bool thread_join(pthread_t thread)
 
 void thread_raise_priority(void)
 {
+	if (wants_priority)
+		return;
+	wants_priority = true;
 	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
 	    !setpriority(PRIO_PROCESS, 0, RAISED_NICE))
 		sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK,
 				   &(struct sched_param){ 0 });
+}
+
+bool thread_wants_priority(void)
+{
+	return wants_priority;
 }

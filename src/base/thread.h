@@ -13,3 +13,5 @@ bool thread_join(pthread_t thread);
  * user has not chosen its priority. The threads and processes that it starts do not inherit it.
  */
 void thread_raise_priority(void);
+/* Whether the calling thread has asked for that. */
+bool thread_wants_priority(void);

@@ -45,6 +45,7 @@ struct worker {
 	void *context;
 	_Atomic pid_t tid, isolated_pid;
 	bool was_refused;
+	bool wants_priority; /* as its caller does, which would gain nothing by it otherwise */
 
 	/* Under the lock. */
 	struct resource entered[NESTING_LIMIT];
@@ -159,6 +160,8 @@ static void *run_worker(void *argument)
 	for (;;) {
 		while (sem_wait(&worker->has_work))
 			continue;
+		if (worker->wants_priority)
+			thread_raise_priority();
 		worker->work(worker->context);
 
 		pthread_mutex_lock(&watchdog.lock);
@@ -278,6 +281,7 @@ enum work_outcome watchdog_run(void (*work)(void *context), void (*finish_late)(
 	worker->finish_late = finish_late;
 	worker->context = context;
 	worker->was_refused = false;
+	worker->wants_priority = thread_wants_priority();
 	sem_post(&worker->has_work);
 	if (!watch(worker))
 		return WORK_ABANDONED;

@@ -47,8 +47,9 @@ def test_gos_callers_are_found_from_its_system_stack_and_the_vdso():
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "os.execv('/bin/sleep', ['sleep', '0.1'])"])
 def test_a_python_that_goes_leaves_its_own_names_or_none(ending):
-    code = ("import os, time\ndef spin():\n end = time.time() + 0.4\n"
-            f" while time.time() < end: pass\nos.fork()\nspin()\n{ending}")
+    """It counts CPU time, so that on a busy machine it still outlasts the loading of its files."""
+    code = ("import os, time\ndef spin():\n while time.process_time() < 0.7: pass\n"
+            f"os.fork()\nspin()\n{ending}")
     (snapshot,), _ = snapshots("cpu", "--group-by", "stack", "--", *shop("python")[:1], "-S", "-c",
                                code)
     rows = [row for row in snapshot["views"]["cpu"]["rows"] if row["stack"]]
