@@ -120,6 +120,9 @@ static void free_blob(void *entry)
 	buffer_free(&blob->pcs);
 	buffer_free(&blob->scopes);
 	buffer_free(&blob->metadata);
+	map_for_each(struct buffer, frames, &blob->named_scopes)
+		buffer_free(frames);
+	map_clear(&blob->named_scopes);
 }
 
 const struct object_type blob_type = { .size = sizeof(struct blob),
@@ -161,10 +164,9 @@ static uint64_t find_blob_start(struct hotspot *hotspot, const struct code_heap 
 	return 0;
 }
 
-static const struct blob *blob_if_it_holds(struct hotspot *hotspot, uint64_t start,
-					   uint64_t address)
+static struct blob *blob_if_it_holds(struct hotspot *hotspot, uint64_t start, uint64_t address)
 {
-	const struct blob *blob =
+	struct blob *blob =
 		start ? object_cache_get(&hotspot->blobs, &blob_type, &hotspot->base.remote,
 					 hotspot, (uint64_t[]){ start, 0 })
 		      : NULL;
@@ -172,7 +174,7 @@ static const struct blob *blob_if_it_holds(struct hotspot *hotspot, uint64_t sta
 	return blob && blob->code_start <= address && address < blob->end ? blob : NULL;
 }
 
-const struct blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address)
+struct blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address)
 {
 	const struct code_heap *heap = heap_at(hotspot, address);
 	uint64_t range = address >> HINT_SHIFT;
@@ -188,7 +190,7 @@ const struct blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address)
 	/* Freed blocks are joined, and the header of one may live on inside a later blob. */
 	if (*start && object_cache_has(&hotspot->blobs, &blob_type, &hotspot->base.remote,
 				       (uint64_t[]){ *start, 0 })) {
-		const struct blob *blob = blob_if_it_holds(hotspot, *start, address);
+		struct blob *blob = blob_if_it_holds(hotspot, *start, address);
 
 		if (blob)
 			return blob;
@@ -234,11 +236,10 @@ static bool pack_method(struct hotspot *hotspot, const struct blob *blob, uint64
 			   is_inlined, packed);
 }
 
-bool blob_pack(struct hotspot *hotspot, const struct blob *blob, uint64_t address,
-	       struct buffer *packed)
+static bool pack_scope(struct hotspot *hotspot, const struct blob *blob, uint32_t scope,
+		       struct buffer *packed)
 {
 	struct cursor metadata = cursor_over(blob->metadata.bytes, blob->metadata.size);
-	uint32_t scope = address < blob->frame_complete ? 0 : find_pc_desc(blob, address).scope;
 	bool has_names = true;
 
 	if (!scope)
@@ -265,4 +266,22 @@ bool blob_pack(struct hotspot *hotspot, const struct blob *blob, uint64_t addres
 			scope, packed);
 	}
 	return has_names && !scope;
+}
+
+bool blob_pack(struct hotspot *hotspot, struct blob *blob, uint64_t address, struct buffer *packed)
+{
+	uint32_t scope = address < blob->frame_complete ? 0 : find_pc_desc(blob, address).scope;
+	struct buffer *frames = map_find(&blob->named_scopes, &scope, sizeof(scope));
+	size_t from = packed->size;
+
+	if (frames && hotspot_trusts(hotspot, blob->reading)) {
+		buffer_append(packed, frames->bytes, frames->size);
+		return true;
+	}
+	if (!pack_scope(hotspot, blob, scope, packed))
+		return false;
+	frames = map_obtain(&blob->named_scopes, &scope, sizeof(scope), sizeof(*frames), NULL);
+	buffer_append(frames, packed->bytes + from, packed->size - from);
+	object_cache_charge(&hotspot->blobs, &blob->cached, frames->capacity);
+	return true;
 }

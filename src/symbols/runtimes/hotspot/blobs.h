@@ -21,18 +21,20 @@ struct blob {
 	uint64_t deopt_handlers[2];
 	uint32_t original_pc_offset;
 	struct buffer code, pcs, scopes, metadata;
+	/* From a scope to its packed frames. They hold while the blob does, which keeps its methods
+	 * alive. */
+	struct map named_scopes;
 };
 
 extern const struct object_type blob_type;
 
 bool hotspot_has_code_at(const struct hotspot *hotspot, uint64_t address);
 /* NULL if there is none. It lasts until the next call. */
-const struct blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address);
+struct blob *hotspot_blob_at(struct hotspot *hotspot, uint64_t address);
 /* Whether Java code, or the JVM at a safepoint, can return to this address of a method. */
 bool blob_has_call_site(const struct blob *blob, uint64_t address);
 /*
  * Packs a method's frames. Between two PcDescs, the inlined calls are those of the next. Returns
  * false if a name is missing.
  */
-bool blob_pack(struct hotspot *hotspot, const struct blob *blob, uint64_t address,
-	       struct buffer *packed);
+bool blob_pack(struct hotspot *hotspot, struct blob *blob, uint64_t address, struct buffer *packed);

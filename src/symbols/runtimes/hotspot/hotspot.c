@@ -225,7 +225,7 @@ static uint64_t frame_bytes_at(const struct blob *blob, uint64_t pc, bool is_ret
 }
 
 static enum step step_out_of_method(struct hotspot *hotspot, struct unwind_state *state,
-				    const struct blob *blob, struct buffer *packed)
+				    struct blob *blob, struct buffer *packed)
 {
 	const uint64_t *registers = state->registers.values;
 	uint64_t pc = state->registers.pc, sp = registers[REGISTER_STACK];
@@ -288,7 +288,7 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 	if (is_in_interpreter(hotspot, pc))
 		return step_out_of_interpreter(hotspot, state, packed);
 
-	const struct blob *blob = hotspot_blob_at(hotspot, pc);
+	struct blob *blob = hotspot_blob_at(hotspot, pc);
 
 	if (!blob)
 		return STEP_FAILED;
