@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import fcntl
 import json
+import math
 import os
 import pty
 import re
@@ -36,6 +37,15 @@ def spread(values: Sequence[float], digits: int = 0) -> str:
     """The median, with the range."""
     return "{:,.{d}f} ({:,.{d}f} to {:,.{d}f})".format(statistics.median(values), min(values),
                                                        max(values), d=digits)
+
+
+def confidence(values: Sequence[float]) -> str:
+    """The median, with its 95% confidence interval by ranks. A few values give their range."""
+    ranked, count = sorted(values), len(values)
+    left_out = 0
+    while sum(math.comb(count, rank) for rank in range(left_out + 2)) <= 0.025 * 2 ** count:
+        left_out += 1
+    return spread(ranked[left_out:count - left_out], 1)
 
 
 def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:

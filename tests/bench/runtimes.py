@@ -1,13 +1,14 @@
 """A real application in each runtime under load: its stacks, and what watching it costs."""
 
+import contextlib
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Iterator
 
 sys.path.insert(1, str(Path(__file__).resolve().parent.parent / "incidents"))
 
@@ -15,11 +16,14 @@ import applications  # noqa: E402
 import frame_checks  # noqa: E402
 from harness import OWN_NAMESPACE, measure, running, symbols, total  # noqa: E402
 from languages import conda_program  # noqa: E402
-from meter import ROUNDS, Meter, Screen, spread  # noqa: E402
+from meter import ROUNDS, Meter, Screen, confidence  # noqa: E402
 from stage import Stage  # noqa: E402
 
 WARM_UP_SECONDS = {"go": 2, "python": 2, "java": 25, "javascript": 5}
-SETTLING_SECONDS = 6  # in which pxtop reads its files, and uses up its first burst of samples
+WINDOW_SECONDS = 2  # a whole number of pxtop's refreshes
+FIRST_ANSWER_SECONDS = 5
+SETTLING_SECONDS = {"pxtop": 8, "py-spy": 0}  # in which the first samples leave the screen
+TEARDOWN_SECONDS = 0.3
 
 
 def check_stacks(language: str, pid: int, load: list[str]) -> None:
@@ -46,41 +50,53 @@ def check_stacks(language: str, pid: int, load: list[str]) -> None:
             print(f"  {100 * total_ns / total(rows):.1f}% of {view} ends at {end}", flush=True)
 
 
-def requests_per_second(on: Stage, load: list[str]) -> float:
-    report = on.run(*load, 2)
-    assert "Non-2xx" not in report, report
-    return float(re.findall(r"Requests/sec: +([\d.]+)", report)[0])
+def throughput(seconds: float) -> float:
+    """Bytes a second over loopback. The network namespace is ours, and all requests are alike."""
+    def count() -> int:
+        return int(Path("/proc/self/net/dev").read_text().split("lo:")[1].split()[0])
+
+    before, start = count(), time.monotonic()
+    time.sleep(seconds)
+    return (count() - before) / (time.monotonic() - start)
 
 
-def watched(on: Stage, tool: str, pid: int, load: list[str]) -> tuple[float, float]:
-    """The rate under a tool, and the percentage of a CPU that the tool and its hooks take."""
-    def observe(meter: Meter, settling_seconds: int) -> tuple[float, float]:
-        with running([*load, settling_seconds + 2], stdout=subprocess.DEVNULL):
-            time.sleep(settling_seconds)
-            cost = 100 * sum(meter.cost(1).values())
-        return requests_per_second(on, load), cost
-
+@contextlib.contextmanager
+def watching(tool: str, pid: int) -> Iterator[Meter]:
     if tool == "pxtop":
         with Screen("-p", pid) as screen, screen.drained():
-            return observe(screen.meter, SETTLING_SECONDS)
-    with running([conda_program("py-spy", "0.4", "py-spy"), "record", "--nonblocking", "-p", pid,
-                  "--subprocesses", "-o", "/dev/null"], stdout=subprocess.DEVNULL) as spy:
-        return observe(Meter(spy.pid), 1)
+            yield screen.meter
+    else:
+        with running([conda_program("py-spy", "0.4", "py-spy"), "record", "--nonblocking", "-p",
+                      pid, "--subprocesses", "-o", "/dev/null"], stdout=subprocess.DEVNULL) as spy:
+            yield Meter(spy.pid)
+
+
+def measure_round(tool: str, pid: int) -> dict[str, float]:
+    """Percentages. The machine's speed drifts, so each loss is against the seconds next to it."""
+    control, before = throughput(WINDOW_SECONDS), throughput(WINDOW_SECONDS)
+    with watching(tool, pid) as meter:
+        early = throughput(FIRST_ANSWER_SECONDS)
+        time.sleep(SETTLING_SECONDS[tool])
+        cost = sum(meter.cost(WINDOW_SECONDS).values())
+        late = throughput(WINDOW_SECONDS)
+    time.sleep(TEARDOWN_SECONDS)
+    return {"fewer requests with no tool": 100 * (1 - control / before),
+            f"fewer in the first {FIRST_ANSWER_SECONDS} s": 100 * (1 - early / before),
+            "fewer when left running": 100 * (1 - late / throughput(WINDOW_SECONDS)),
+            "of a CPU when left running": 100 * cost}
 
 
 def compare(on: Stage, tools: list[str], pid: int, load: list[str]) -> None:
-    losses: dict[str, list[float]] = {tool: [] for tool in tools}
-    costs: dict[str, list[float]] = {tool: [] for tool in tools}
-    alone = [requests_per_second(on, load)]
-    for _ in range(ROUNDS):
-        for tool in tools:
-            rate, cost = watched(on, tool, pid, load)
-            alone.append(requests_per_second(on, load))
-            losses[tool].append(100 * (1 - 2 * rate / sum(alone[-2:])))
-            costs[tool].append(cost)
+    report = on.run(*load, WINDOW_SECONDS)
+    assert "Non-2xx" not in report, report
+    print(f"  {load[-2]} serves", re.findall(r"Requests/sec: +(\d+)", report)[0], "a second")
+    with running([*load, "1h"], stdout=subprocess.DEVNULL):
+        time.sleep(WINDOW_SECONDS)
+        rounds = [{tool: measure_round(tool, pid) for tool in tools} for _ in range(ROUNDS)]
     for tool in tools:
-        print(f"  {tool}: {spread(losses[tool], 1)}% fewer than {statistics.median(alone):.0f} "
-              f"requests a second; it takes {spread(costs[tool], 1)}% of a CPU", flush=True)
+        for what in rounds[0][tool]:
+            print(f"  {tool}: {confidence([each[tool][what] for each in rounds])}% {what}",
+                  flush=True)
 
 
 def main() -> None:
