@@ -53,6 +53,61 @@ func (store *Store) Reload() {
 	time.Sleep(400 * time.Millisecond)
 }
 
+// It holds an RWMutex across the sleep, past an early return.
+func (store *Store) Reindex() {
+	store.index.Lock()
+	if len(store.items) > 0 {
+		store.index.Unlock()
+		return
+	}
+	time.Sleep(400 * time.Millisecond)
+	store.index.Unlock()
+}
+
+// These three are in the type's methods, but hold no lock while they wait or run.
+func (store *Store) Expire() {
+	store.lock.Lock()
+	store.index.Lock()
+	store.items = nil
+	store.index.Unlock()
+	store.lock.Unlock()
+	time.Sleep(time.Hour)
+	store.lock.Lock()
+	defer store.lock.Unlock()
+}
+
+func (store *Store) AwaitChange() {
+	changed := sync.NewCond(&store.lock)
+	store.lock.Lock()
+	defer store.lock.Unlock()
+	changed.Wait()
+}
+
+//go:noinline
+func (store *Store) Checksum() {
+	for end := time.Now().Add(time.Millisecond); time.Now().Before(end); {
+	}
+}
+
+// One goroutine holds a lock that `waiters` want, among others that only look as if they might.
+func crowd(store *Store, kind string, waiters int, idle int) {
+	hold, ask := store.Reload, store.Get
+	if kind == "rwlock" {
+		hold, ask = store.Reindex, store.Find
+	}
+	go store.Expire()
+	go store.AwaitChange()
+	time.Sleep(50 * time.Millisecond)
+	go repeat(0, store.Checksum)
+	for i := 0; i < idle; i++ {
+		go time.Sleep(time.Hour)
+	}
+	go repeat(time.Millisecond, hold)
+	for i := 0; i < waiters; i++ {
+		go repeat(time.Millisecond, func() { ask(0) })
+	}
+}
+
 func (store *Store) Snapshot(name string) {
 	file, _ := os.Create(name)
 	syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
@@ -140,6 +195,10 @@ func main() {
 		for i := 0; i < 16; i++ {
 			go repeat(time.Millisecond, func() { store.Get(0) })
 		}
+	case "crowd":
+		waiters, _ := strconv.Atoi(os.Args[3])
+		idle, _ := strconv.Atoi(os.Args[4])
+		crowd(store, os.Args[2], waiters, idle)
 	case "blocking_call":
 		go store.Snapshot(os.Args[2])
 	case "healthy":

@@ -271,6 +271,14 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 	return move_to_goroutine(state, sample);
 }
 
+static void detach(struct runtime *runtime)
+{
+	struct go *go = (struct go *)runtime;
+
+	map_clear(&go->critical_calls);
+	map_clear(&go->sightings);
+}
+
 const struct runtime_ops go_ops = {
 	.versions = "Go 1.18 and later",
 	.load = load,
@@ -281,4 +289,5 @@ const struct runtime_ops go_ops = {
 	.step = step,
 	.inspect = go_inspect,
 	.inspection_period_ns = 50 * NS_PER_MS,
+	.detach = detach,
 };

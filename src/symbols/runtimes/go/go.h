@@ -4,7 +4,7 @@
  *   pclntab.h     decodes those tables
  *   go.c          unwinds by them, and crosses from a thread's stack to its goroutine's
  *   goroutines.c  finds the goroutines that wait for locks, which block no thread
- *   suspects.h    infers which goroutine holds such a lock
+ *   suspects.h    infers which goroutine holds such a lock, with critical_sections.h
  */
 #pragma once
 
@@ -26,6 +26,10 @@ struct go {
 	uint64_t looked_ns;
 	/* By a goroutine's wait reason, whose numbers differ between versions: see goroutines.c. */
 	int8_t reason_scores[256];
+	struct map critical_calls; /* from a return address to whether a lock is held there */
+	/* Of the search for holders. */
+	struct map sightings; /* by goroutine */
+	uint64_t holder_searches, next_other;
 };
 
 #define GOROUTINE_FRAMES 128
@@ -34,10 +38,12 @@ struct go {
 struct goroutine {
 	uint64_t address;
 	uint64_t lock; /* that it waits for; or 0 */
-	bool is_whole;
+	bool is_whole, awaits_condition;
+	bool has_tie; /* to a lock that is awaited, as suspects.h has it */
 	uint32_t depth;
 	uint64_t pcs[GOROUTINE_FRAMES]; /* return addresses in the file, innermost first */
 	uint64_t sps[GOROUTINE_FRAMES];
+	bool holds_lock[GOROUTINE_FRAMES];
 };
 
 static inline const struct go_file *go_file_of(const struct go *go)

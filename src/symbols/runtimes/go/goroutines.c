@@ -9,11 +9,16 @@
 
 #define BSS_LIMIT ((uint64_t)32 << 20)
 #define CANDIDATE_LIMIT 4096
+#define SPARE_CAPACITY_FACTOR 4 /* append() doubles a slice, and then fills its size class */
 #define SEARCH_LIMIT 16
 #define GOROUTINE_LIMIT (1 << 17)
 #define STACKS_PER_LOOK 512
-#define OTHERS_LIMIT 256     /* with more that do not wait, no suspect is sought */
-#define REASON_IS_OTHER (-3) /* the score after so many stacks with no semaphore */
+#define OTHERS_PER_LOOK 256
+#define FEW_GOROUTINES 64
+#define SIGHTING_LIMIT 32768
+#define SIGHTING_LIFE_SEARCHES 128 /* since other locks may be awaited by then */
+#define SITE_LIMIT 16		   /* with more places to wait at, no suspect is sought */
+#define REASON_IS_OTHER (-3)	   /* the score after so many stacks with no semaphore */
 #define STACK_COST_NS (5 * NS_PER_US)
 
 #define REASON_AFTER_STATUS 32
@@ -40,7 +45,12 @@ struct look {
 	struct goroutine_state *states;
 	VECTOR(struct goroutine) stacks;
 	struct map waiting; /* the set of those that wait for a lock */
-	bool has_running;
+};
+
+/* Of a goroutine, in the last search for holders that read it. */
+struct sighting {
+	uint64_t sp;
+	bool has_had_tie;
 };
 
 struct call_site {
@@ -79,7 +89,8 @@ static uint64_t find_all_goroutines(struct go *go)
 
 		memcpy(slice, bss.bytes + at, sizeof(slice));
 		if (slice[0] > UINT32_MAX && !(slice[0] % 8) && slice[1] >= 2 &&
-		    slice[1] <= slice[2] && slice[2] <= 2 * slice[1] && slice[2] <= UINT32_MAX) {
+		    slice[1] <= slice[2] && slice[2] <= SPARE_CAPACITY_FACTOR * slice[1] &&
+		    slice[2] <= UINT32_MAX) {
 			slices[count] = start + at;
 			pointers[count++] = slice[0];
 		}
@@ -158,6 +169,8 @@ static bool unwind_goroutine(struct go *go, const struct goroutine_head *head,
 		/* It keeps its first argument where its caller has made room. */
 		if (!strcmp(function.name, "runtime.semacquire1"))
 			semaphore = remote_u64(remote, sp + sizeof(uint64_t) - CALL_PUSH_BYTES);
+		goroutine->awaits_condition |=
+			!strcmp(function.name, "sync.runtime_notifyListWait");
 		if (semaphore && is_semaphore_of_lock(callee))
 			goroutine->lock = semaphore - semaphore_offset(function.name);
 		callee = function.name;
@@ -173,11 +186,9 @@ static uint32_t read_waiters(struct look *look)
 	size_t candidates = 0, passed = 0;
 
 	for (const struct goroutine_state *state = look->states; state < look->states + look->count;
-	     state++) {
-		look->has_running |= status_of(look, state) == STATUS_RUNNING;
+	     state++)
 		candidates +=
 			status_of(look, state) == STATUS_WAITING && *score_of(look, state) > 0;
-	}
 
 	uint32_t stride = (uint32_t)(candidates / STACKS_PER_LOOK) + 1;
 
@@ -200,25 +211,57 @@ static uint32_t read_waiters(struct look *look)
 	return stride;
 }
 
-/* A goroutine that runs cannot be read, and may be the owner. Returns whether all have been. */
-static bool read_others(struct look *look)
+/*
+ * A server has thousands of idle goroutines, so one that has had no tie to an awaited lock is not
+ * read again until it moves. That can miss a move to a place as deep, so a few goroutines are
+ * always read.
+ */
+static bool is_bystander(const struct look *look, const struct goroutine_head *head)
 {
-	size_t waiters = look->stacks.count;
+	const struct sighting *last =
+		map_find(&look->go->sightings, &head->self, sizeof(head->self));
 
-	for (const struct goroutine_state *state = look->states;
-	     state < look->states + look->count && !look->has_running; state++) {
+	return last && !last->has_had_tie && last->sp == head->sp &&
+	       look->count - look->waiting.count > FEW_GOROUTINES;
+}
+
+static void note_sightings(struct look *look)
+{
+	struct go *go = look->go;
+
+	if (++go->holder_searches % SIGHTING_LIFE_SEARCHES == 0 ||
+	    go->sightings.count > SIGHTING_LIMIT)
+		map_clear(&go->sightings);
+	vector_for_each(goroutine, &look->stacks) {
+		struct sighting *last = map_obtain(&go->sightings, &goroutine->address,
+						   sizeof(goroutine->address), sizeof(*last), NULL);
+
+		last->sp = goroutine->lock ? 0 : goroutine->sps[0];
+		last->has_had_tie |= goroutine->has_tie;
+	}
+}
+
+/* Adds those that might hold a lock, going on from the last look. One that runs cannot be read. */
+static void read_others(struct look *look)
+{
+	struct go *go = look->go;
+	size_t limit = look->stacks.count + OTHERS_PER_LOOK;
+
+	for (size_t passed = 0; passed < look->count && look->stacks.count < limit; passed++) {
+		const struct goroutine_state *state = &look->states[go->next_other++ % look->count];
 		uint32_t status = status_of(look, state);
 		struct goroutine goroutine;
 
 		if (status < STATUS_RUNNABLE || status > STATUS_WAITING ||
-		    map_find(&look->waiting, &state->head.self, sizeof(uint64_t)))
+		    status == STATUS_RUNNING ||
+		    map_find(&look->waiting, &state->head.self, sizeof(uint64_t)) ||
+		    is_bystander(look, &state->head))
 			continue;
-		if (look->stacks.count - waiters == OTHERS_LIMIT)
-			return false;
-		unwind_goroutine(look->go, &state->head, &goroutine);
+		unwind_goroutine(go, &state->head, &goroutine);
 		vector_push(&look->stacks, goroutine);
 	}
-	return !look->has_running;
+	vector_for_each(goroutine, &look->stacks)
+		mark_critical_sections(go, goroutine);
 }
 
 static void pack_goroutine(const struct go *go, const struct goroutine *goroutine,
@@ -247,7 +290,6 @@ static void report_site(struct look *look, const struct call_site *site, bool se
 	struct runtime_report report = { .kind = REPORT_GOROUTINES,
 					 .covered_ns = covered_ns,
 					 .count = site->count,
-
 					 .is_truncated = !waiter->is_whole,
 					 .is_owner_truncated = suspect && !suspect->is_whole };
 
@@ -271,22 +313,36 @@ static void report_waiters(struct look *look, uint32_t weight, uint64_t covered_
 		map_obtain(&look->waiting, &waiter->address, sizeof(uint64_t), 0, NULL);
 	}
 
-	bool seeks_suspect = sites.count && sites.count <= SEARCH_LIMIT && read_others(look);
+	bool seeks_suspect = sites.count && sites.count <= SITE_LIMIT;
 
+	if (seeks_suspect)
+		read_others(look);
 	map_for_each(const struct call_site, site, &sites)
 		report_site(look, site, seeks_suspect, covered_ns);
+	if (seeks_suspect)
+		note_sightings(look);
 	map_clear(&sites);
 }
 
-static void warn_of_version(struct go *go)
+static void warn_of_unseen_waits(struct go *go)
 {
 	struct runtime_report report = { .kind = REPORT_NOTICE };
 
 	buffer_printf(&report.text,
-		      "waits for the locks of Go 1.%u in %s are not seen: pxtop does not know its "
+		      "waits for the locks of Go 1.%u in %s are not seen: pxtop %s its "
 		      "goroutines",
-		      go_file_of(go)->version, go->base.path);
+		      go_file_of(go)->version, go->base.path,
+		      go_file_of(go)->bss_bytes ? "cannot find" : "does not know");
 	runtime_report(&go->base, report);
+}
+
+/* It may not have started yet, so this is tried several times. */
+static void search_for_goroutines(struct go *go)
+{
+	go->all_goroutines = find_all_goroutines(go);
+	go->searches = go_file_of(go)->bss_bytes ? go->searches + 1 : SEARCH_LIMIT;
+	if (!go->all_goroutines && go->searches == SEARCH_LIMIT)
+		warn_of_unseen_waits(go);
 }
 
 bool go_inspect(struct runtime *runtime)
@@ -295,11 +351,8 @@ bool go_inspect(struct runtime *runtime)
 	struct look look = { .go = go };
 	uint64_t now = runtime->remote.since_ns;
 
-	if (!go_file_of(go)->bss_bytes && !go->searches)
-		warn_of_version(go);
-	/* It may not have started yet. */
-	if (!go->all_goroutines && go->searches++ < SEARCH_LIMIT)
-		go->all_goroutines = find_all_goroutines(go);
+	if (!go->all_goroutines && go->searches < SEARCH_LIMIT)
+		search_for_goroutines(go);
 	if (!go->all_goroutines)
 		return false;
 

@@ -2,6 +2,7 @@
 #include "symbols/runtimes/go/suspects.h"
 
 #include "base/text.h"
+#include "symbols/runtimes/go/critical_sections.h"
 
 #define SEARCHED_FRAME_WORDS 64
 
@@ -55,35 +56,54 @@ static bool frame_points_to_lock(struct go *go, const struct goroutine *goroutin
 	return false;
 }
 
-/* 0 for none, 1 for a name or a pointer, and 2 for both in one frame. */
-static uint32_t weigh(struct go *go, const struct goroutine *goroutine, const struct clues *clues)
+static bool frame_is_named(const struct go *go, uint64_t return_address, const struct clues *clues)
 {
 	frame_list frames = { 0 };
+	bool is_named = false;
+
+	go_frames_at(go_file_of(go), return_address - 1, &frames);
+	vector_for_each(frame, &frames)
+		is_named |= clues->type_length
+				    ? !strncmp(frame->symbol, clues->function, clues->type_length)
+				    : !strcmp(frame->symbol, clues->function);
+	vector_free(&frames);
+	return is_named;
+}
+
+/* 0 for none, 1 for a name or a pointer in a critical section, and 2 for both in one. */
+static uint32_t weigh(struct go *go, const struct goroutine *goroutine, const struct clues *clues)
+{
 	uint32_t weight = 0;
 
 	for (uint32_t i = 0; i < goroutine->depth; i++) {
-		bool is_named = false, is_own = false;
+		if (!goroutine->holds_lock[i])
+			continue;
 
-		frames.count = 0;
-		go_frames_at(go_file_of(go), goroutine->pcs[i] - 1, &frames);
-		vector_for_each(frame, &frames) {
-			is_own |= !is_of_runtime(frame->symbol);
-			is_named |= clues->type_length ? !strncmp(frame->symbol, clues->function,
-								  clues->type_length)
-						       : !strcmp(frame->symbol, clues->function);
-		}
-		/* Any function may have a pointer to a structure that begins with the lock. */
-		if (is_named || (is_own && !clues->type_length))
-			weight = MAX(weight, (uint32_t)is_named +
-						     frame_points_to_lock(go, goroutine, i, clues));
+		/* A method may leave the locking to its caller. */
+		bool is_named = frame_is_named(go, goroutine->pcs[i], clues) ||
+				(i && frame_is_named(go, goroutine->pcs[i - 1], clues));
+
+		weight = MAX(weight,
+			     (uint32_t)is_named + frame_points_to_lock(go, goroutine, i, clues));
 	}
-	vector_free(&frames);
-	/* One that waits for another of the type's locks is in its methods for that reason. */
-	return goroutine->lock && weight < 2 && clues->type_length ? 0 : weight;
+	return weight;
+}
+
+void mark_critical_sections(struct go *go, struct goroutine *goroutine)
+{
+	/* The innermost lock of a goroutine that awaits a condition is free meanwhile. */
+	bool has_let_go = goroutine->awaits_condition;
+
+	for (uint32_t i = 0; i < goroutine->depth; i++) {
+		if (!is_in_critical_section(go, goroutine->pcs[i]))
+			continue;
+		goroutine->holds_lock[i] = !has_let_go;
+		has_let_go = false;
+	}
 }
 
 const struct goroutine *find_suspect(struct go *go, const struct goroutine *waiter,
-				     const struct goroutine *others, size_t count)
+				     struct goroutine *others, size_t count)
 {
 	struct clues clues = clues_of(go, waiter);
 	const struct goroutine *suspect = NULL;
@@ -92,6 +112,7 @@ const struct goroutine *find_suspect(struct go *go, const struct goroutine *wait
 	for (size_t i = 0; i < count && clues.function; i++) {
 		uint32_t weight = others[i].lock == clues.lock ? 0 : weigh(go, &others[i], &clues);
 
+		others[i].has_tie |= weight > 0;
 		if (!weight || weight < most)
 			continue;
 		/* Several readers in one place are as good as one. */
