@@ -51,6 +51,13 @@ def test_pythons_stacks_are_faulthandlers(version):
         "locker": "lock", "taker": "parked"}
 
 
+@each_version("python")
+def test_pythons_wait_for_a_queue_is_told_from_one_for_a_lock(version):
+    rows, _ = observe(shop("python", "acquire", version=version))
+    assert {thread: row_of(thread, rows)["reason"] for thread in ("locker", "taker")} == {
+        "locker": "lock", "taker": "parked"}
+
+
 @each_version("java")
 def test_javas_stacks_are_the_jvms(version):
     rows, expected = observe(shop("java", "stacks", version=version, flags=["-Xbatch"]))

@@ -76,6 +76,30 @@ def lock(port):
     ready()
 
 
+def take_jobs(lock, jobs):
+    """Its variable `jobs` has the same number as the name `acquire`."""
+    while True:
+        jobs.get()
+        lock.acquire()
+        lock.release()
+
+
+def acquire():
+    """One thread awaits a job, and another a lock, in the same code."""
+    jobs, job_lock = queue.SimpleQueue(), threading.Lock()
+    for _ in range(1000):
+        jobs.put(None)
+    start("taker", take_jobs, job_lock, jobs)
+    while not jobs.empty():
+        time.sleep(0.01)
+    jobs = queue.SimpleQueue()
+    jobs.put(None)
+    token_lock.acquire()
+    start("locker", take_jobs, token_lock, jobs)
+    time.sleep(0.1)
+    ready('{}')
+
+
 def transfer(source, target, both_have_one):
     with source:
         both_have_one.wait()

@@ -196,20 +196,52 @@ static void read_bytecode(struct python *python, struct code *code)
 	object_cache_charge(&python->codes, &code->cached, code->bytecode.capacity);
 }
 
-/* Opcodes are rewritten as they run, but an argument stays. From 3.12 it has a flag below. */
+static bool loads_attribute(const struct python_version *version, uint8_t opcode)
+{
+	return opcode &&
+	       memchr(version->attribute_opcodes, opcode, sizeof(version->attribute_opcodes));
+}
+
+/*
+ * From 3.11 an instruction is followed by its caches, which may hold anything. But one that loads
+ * an attribute has its own place in the source, and so begins an entry of the table of lines.
+ */
+static bool may_be_instruction(const struct python *python, const struct code *code, int32_t offset)
+{
+	struct cursor table = cursor_over(code->line_table.bytes, code->line_table.size);
+	int32_t start = 0;
+
+	if (version_of(python)->minor < 11)
+		return true;
+	while (table.left && start < offset) {
+		uint8_t byte = cursor_u8(&table);
+
+		if (byte & 0x80)
+			start += ((byte & 7) + 1) * UNIT_BYTES;
+	}
+	return start == offset;
+}
+
+/* The argument is the name's index. From 3.12 it has a flag below. A large one takes two units. */
 static bool line_loads_name(const struct python *python, const struct code *code, int32_t offset,
 			    int32_t index)
 {
+	const struct python_version *version = version_of(python);
 	struct cursor bytecode = cursor_over(code->bytecode.bytes, code->bytecode.size);
 	uint32_t line = decode_line(python, code, offset);
-	uint32_t shift = version_of(python)->minor >= 12;
+	uint32_t shift = version->minor >= 12, largest = 0xffU >> shift;
+	int32_t prefix_bytes = (uint32_t)index > largest ? UNIT_BYTES : 0;
 
 	for (int32_t at = offset - UNIT_BYTES;
 	     index >= 0 && at >= 0 && offset - at <= CALL_UNITS_LIMIT * UNIT_BYTES;
 	     at -= UNIT_BYTES) {
-		if (cursor_peek(&bytecode, (size_t)at + 1, 1) >> shift ==
-			    ((uint32_t)index & 0xffU >> shift) &&
-		    cursor_peek(&bytecode, (size_t)at, 1) && decode_line(python, code, at) == line)
+		uint8_t opcode = (uint8_t)cursor_peek(&bytecode, (size_t)at, 1);
+		uint32_t argument = (uint32_t)cursor_peek(&bytecode, (size_t)at + 1, 1);
+
+		if (loads_attribute(version, opcode) &&
+		    argument >> shift == ((uint32_t)index & largest) &&
+		    may_be_instruction(python, code, at - prefix_bytes) &&
+		    decode_line(python, code, at) == line)
 			return true;
 	}
 	return false;

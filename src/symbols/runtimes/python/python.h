@@ -25,6 +25,8 @@ struct python_version {
 	uint16_t ascii_bytes, unicode_bytes; /* that come before the characters of a string */
 	uint16_t type_cached_keys;
 	uint8_t with_opcode; /* enters a `with`; from 3.14, it comes just before that call */
+	/* LOAD_ATTR and LOAD_METHOD, and the special forms that they turn into as they run. */
+	uint8_t attribute_opcodes[14];
 };
 
 struct python_file {

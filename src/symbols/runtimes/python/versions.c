@@ -11,7 +11,7 @@
 	.layout.frame_code = 32, .layout.code_filename = 104, .layout.code_line_table = 120,       \
 	.code_flags = 36, .code_first_line = 40, .code_names = 64, .code_variables = 72,           \
 	.code_bytecode = 48, .frame_value_stack = 64, .ascii_bytes = 48, .unicode_bytes = 72,      \
-	.with_opcode = 143
+	.with_opcode = 143, .attribute_opcodes = { 106, 160 }
 
 #define FROM_3_11                                                                                  \
 	.layout.frame_instruction = 56, .layout.code_filename = 112,                               \
@@ -60,7 +60,8 @@ static const struct python_version versions[] = {
 	  .ascii_bytes = 48,
 	  .unicode_bytes = 72,
 	  .type_cached_keys = 872,
-	  .with_opcode = 53 },
+	  .with_opcode = 53,
+	  .attribute_opcodes = { 39, 40, 41, 42, 43, 56, 57, 58, 59, 62, 63, 106, 160 } },
 	{ .minor = 12,
 	  FROM_3_12,
 	  .layout.interpreters = 40,
@@ -73,7 +74,8 @@ static const struct python_version versions[] = {
 	  .layout.frame_locals = 72,
 	  .state_tid = 144,
 	  .code_bytecode = 192,
-	  .with_opcode = 53 },
+	  .with_opcode = 53,
+	  .attribute_opcodes = { 70, 72, 73, 76, 77, 78, 79, 80, 81, 82, 106 } },
 	{ .minor = 13,
 	  FROM_3_12,
 	  .layout.state_thread_id = 152,
@@ -82,7 +84,8 @@ static const struct python_version versions[] = {
 	  .layout.frame_locals = 72,
 	  .state_tid = 160,
 	  .code_bytecode = 200,
-	  .with_opcode = 2 },
+	  .with_opcode = 2,
+	  .attribute_opcodes = { 82, 191, 192, 193, 194, 195, 196, 197, 198, 199, 200, 201, 202 } },
 	{ .minor = 14,
 	  FROM_3_12,
 	  .layout.state_thread_id = 152,
@@ -91,7 +94,9 @@ static const struct python_version versions[] = {
 	  .layout.frame_locals = 80,
 	  .state_tid = 160,
 	  .code_bytecode = 208,
-	  .with_opcode = 95 },
+	  .with_opcode = 95,
+	  .attribute_opcodes = { 80, 177, 178, 179, 180, 181, 182, 183, 184, 185, 186, 187, 188,
+				 189 } },
 };
 
 /* Indexes of the words in _Py_DebugOffsets, with which _PyRuntime begins from 3.13. */
