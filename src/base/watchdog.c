@@ -45,7 +45,7 @@ struct worker {
 	void *context;
 	_Atomic pid_t tid, isolated_pid;
 	bool was_refused;
-	bool wants_priority; /* as its caller does, which would gain nothing by it otherwise */
+	bool wants_priority; /* once a caller has, which would otherwise gain nothing by its own */
 
 	/* Under the lock. */
 	struct resource entered[NESTING_LIMIT];

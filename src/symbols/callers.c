@@ -247,8 +247,9 @@ static bool is_worth_naming(const struct frame *caller)
 	const char *name = caller->symbol;
 
 	return caller->language != LANGUAGE_NATIVE && !caller->is_library && name &&
-	       name[0] != '<' && !strstr(name, "lambda") && !strstr(name, ".gowrap") &&
-	       !starts_with(name, "main.main");
+	       name[0] != '<' && !ends_with(name, "<lambda>") && !strstr(name, ".lambda$") &&
+	       !strstr(name, ".gowrap") && strcmp(name, "main.main") != 0 &&
+	       !starts_with(name, "main.main.");
 }
 
 void stack_say_callers(const struct stack *stack, struct buffer *out)

@@ -14,6 +14,7 @@
 #define LONG_BLAME_NS (20 * NS_PER_MS)
 
 #define DEEP_STACK_FRAMES 32
+#define MANY_STACKS 40			    /* well under what is still taken of deep ones */
 #define FIRST_ANSWER_NS (5 * NS_PER_SECOND) /* until which deep stacks get the whole budget */
 #define SLOWEST_PACE 200.0
 #define FASTEST_PACE 3000.0
@@ -224,7 +225,10 @@ static void forget_tick(struct run_sampler *sampler)
 	vector_free(&sampler->samples);
 }
 
-/* Whether the tick's samples have many of a runtime's frames, on average. */
+/*
+ * Whether the tick has many samples, with many of a runtime's frames on average. Those in an event
+ * loop's callbacks are spared, since the length of its turns is measured by them.
+ */
 static bool are_deep(const struct run_sampler *sampler)
 {
 	uint64_t stacks = 0, frames = 0;
@@ -233,10 +237,10 @@ static bool are_deep(const struct run_sampler *sampler)
 		const struct stack *stack = stack_resolved(sample->key.stack);
 
 		stacks += stack != NULL;
-		for (uint32_t i = 0; stack && i < stack->count; i++)
+		for (uint32_t i = 0; stack && !stack->is_in_callback && i < stack->count; i++)
 			frames += stack->frames[i]->language != LANGUAGE_NATIVE;
 	}
-	return frames > stacks * DEEP_STACK_FRAMES;
+	return stacks >= MANY_STACKS && frames > stacks * DEEP_STACK_FRAMES;
 }
 
 /* Returns how many samples to take in each second of the next tick. */

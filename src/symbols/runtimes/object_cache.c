@@ -77,12 +77,17 @@ bool object_cache_has(struct object_cache *cache, const struct object_type *type
 	return find_checked(cache, type, remote, key);
 }
 
+bool object_cache_is_full(const struct object_cache *cache)
+{
+	return cache->bytes > BYTES_LIMIT;
+}
+
 /* Those that the present task has used stay. */
 static void evict(struct object_cache *cache, const struct object_type *type,
 		  const struct remote *remote)
 {
 	map_for_each(struct cached_object, entry, &cache->entries) {
-		if (cache->bytes <= BYTES_LIMIT || entry->used_ns == remote->since_ns)
+		if (!object_cache_is_full(cache) || entry->used_ns == remote->since_ns)
 			return;
 		remove_entry(cache, type, entry);
 	}
@@ -96,7 +101,7 @@ void *object_cache_get(struct object_cache *cache, const struct object_type *typ
 	if (entry)
 		return entry;
 	evict(cache, type, remote);
-	if (cache->bytes > BYTES_LIMIT)
+	if (object_cache_is_full(cache))
 		return NULL;
 	entry = map_obtain(&cache->entries, key, 2 * sizeof(*key), type->size, NULL);
 	/* Its pages may come from the cache, and are then only known to be later than this. */

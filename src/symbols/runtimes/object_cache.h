@@ -44,6 +44,8 @@ bool object_cache_has(struct object_cache *cache, const struct object_type *type
 		      struct remote *remote, const uint64_t key[2]);
 /* For memory that an entry takes after it was read. */
 void object_cache_charge(struct object_cache *cache, struct cached_object *entry, size_t bytes);
+/* Whether it has reached its limit of memory. */
+bool object_cache_is_full(const struct object_cache *cache);
 void object_cache_clear(struct object_cache *cache, const struct object_type *type);
 
 /* For `read`: makes the word at the address a witness, and returns it. */

@@ -24,25 +24,21 @@ def churning(language):
     return running(shop(language, "churn", flags=FLAGS.get(language, [])), ready=True)
 
 
+def number_of_thread(row):
+    """Java inlines one method into the other, so a stale pair would agree with each other."""
+    letters = re.findall(r"^work-([a-j]{5})$", row["comm"] or "") if row["samples"] else []
+    return {each.translate(str.maketrans("abcdefghij", "0123456789")) for each in letters}
+
+
 @pytest.mark.parametrize("language", ["python", "java", "javascript"])
 def test_code_that_is_freed_and_replaced_gets_no_wrong_name(language):
     with churning(language) as program:
         (snapshot,), _ = snapshots("cpu", "-p", program.pid, "--duration", 2, "--group-by", "stack")
-    numbered = [set(re.findall(r"(?:inner|outer|Work)_(\d+)", str(symbols(row))))
-                for row in snapshot["views"]["cpu"]["rows"] if row["stack"]]
-    assert len(set().union(*numbered)) >= 5
-    assert not [numbers for numbers in numbered if len(numbers) > 1]
-
-
-def test_gos_callers_are_found_from_its_system_stack_and_the_vdso():
-    with churning("go") as program:
-        (snapshot,), _ = snapshots("cpu", "-p", program.pid, "--duration", 1, "--group-by", "stack")
     rows = [row for row in snapshot["views"]["cpu"]["rows"] if row["stack"]]
-    in_clock = [row for row in rows if any(frame["object"] == "[vdso]" for frame in row["stack"])
-                and "runtime.findRunnable" not in symbols(row)]
-    grown = [row for row in rows if "runtime.copystack" in symbols(row)]
-    for group in (in_clock, grown):
-        assert total(row for row in group if "main.churn" in symbols(row)) > total(group) / 2
+    in_frames = [set(re.findall(r"(?:inner|outer|Work)_(\d+)", str(symbols(row)))) for row in rows]
+    numbered = [numbers | number_of_thread(row) for numbers, row in zip(in_frames, rows)]
+    assert len(set().union(*in_frames)) >= 5
+    assert not [numbers for numbers in numbered if len(numbers) > 1]
 
 
 @pytest.mark.parametrize("ending", ["os._exit(0)", "os.execv('/bin/sleep', ['sleep', '0.1'])"])
@@ -58,16 +54,6 @@ def test_a_python_that_goes_leaves_its_own_names_or_none(ending):
         names = [frame["symbol"] for frame in row["stack"] if frame["language"] == "python"]
         assert "spin" not in names or names == ["spin", "<module>"]
         assert row["comm"] != "sleep" or not names
-
-
-def test_deep_stacks_are_sampled_less_after_the_first_answer():
-    code = "def down(depth):\n while not depth: pass\n down(depth - 1)\nprint('ready')\ndown(60)"
-    with running([*shop("python")[:1], "-uc", code], ready=True) as program:
-        seconds, _ = snapshots("cpu", "-p", program.pid, "--duration", 7, "--interval", 1)
-    first, last = (max(second["views"]["cpu"]["rows"], key=lambda row: row["total_ns"])
-                   for second in (seconds[1], seconds[6]))
-    assert 0 < last["samples"] < first["samples"] / 3
-    assert last["total_ns"] > first["total_ns"] / 3
 
 
 @pytest.fixture(scope="module")

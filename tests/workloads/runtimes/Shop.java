@@ -185,7 +185,7 @@ public class Shop {
         }
     }
 
-    /** Runs classes that are compiled and soon unloaded. Each outer_N calls only inner_N. */
+    /** Runs classes that are compiled and soon unloaded. Each outer_N calls only inner_N, in a thread named for N. */
     static void churn() throws Exception {
         String code;
         try (InputStream file = Shop.class.getResourceAsStream("Shop$Work_00000.class")) {
@@ -198,7 +198,10 @@ public class Shop {
                     return defineClass(null, bytes, 0, bytes.length);
                 }
             }.load();
-            ((Runnable) loaded.getConstructor().newInstance()).run();
+            // Threads whose names differ only in digits share their samples, so these are letters.
+            StringBuilder name = new StringBuilder("work-");
+            String.format("%05d", number % 100000).chars().forEach(digit -> name.append((char) (digit - '0' + 'a')));
+            start(name.toString(), (Runnable) loaded.getConstructor().newInstance()).join();
             if (number % 5 == 0)
                 System.gc();
         }

@@ -10,6 +10,7 @@
 #define HINT_SHIFT 6 /* no segment is smaller */
 #define HINT_LIMIT 65536
 #define INLINE_DEPTH_LIMIT 128
+#define SCOPE_ENTRY_BYTES 96 /* what the map takes for each */
 
 struct pc_desc {
 	int32_t pc_offset;
@@ -280,8 +281,10 @@ bool blob_pack(struct hotspot *hotspot, struct blob *blob, uint64_t address, str
 	}
 	if (!pack_scope(hotspot, blob, scope, packed))
 		return false;
+	if (object_cache_is_full(&hotspot->blobs))
+		return true;
 	frames = map_obtain(&blob->named_scopes, &scope, sizeof(scope), sizeof(*frames), NULL);
 	buffer_append(frames, packed->bytes + from, packed->size - from);
-	object_cache_charge(&hotspot->blobs, &blob->cached, frames->capacity);
+	object_cache_charge(&hotspot->blobs, &blob->cached, SCOPE_ENTRY_BYTES + frames->capacity);
 	return true;
 }

@@ -231,11 +231,12 @@ def test_overloads_have_a_row_each(tmp_path):
     assert [row["function"] for row in view["rows"][:2]] == ["add", "add"]
 
 
+@pytest.mark.skipif(os.nice(0), reason="pxtop keeps a priority that its user has chosen")
 def test_the_thread_that_loads_files_has_the_unwinders_priority():
     """A busy machine would otherwise hold it up until a short program's names had gone."""
     script = "sleep 1; cut -d ' ' -f 19 /proc/$PPID/task/*/stat"
     niceness = run("cpu", "-o", "/dev/null", "--", "sh", "-c", script).stdout.split()
-    assert niceness.count(str(os.nice(0) or -10)) >= 3
+    assert niceness.count("-10") >= 3
 
 
 def test_a_command_does_not_inherit_pxtops_priority():
