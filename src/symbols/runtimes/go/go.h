@@ -3,6 +3,7 @@
  *
  *   pclntab.h     decodes those tables
  *   go.c          unwinds by them, and crosses from a thread's stack to its goroutine's
+ *   allgs.h       finds the list of goroutines
  *   goroutines.c  finds the goroutines that wait for locks, which block no thread
  *   suspects.h    infers which goroutine holds such a lock, with critical_sections.h
  */

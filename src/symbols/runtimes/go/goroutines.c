@@ -5,12 +5,9 @@
  * the stacks of the numbers that have been seen to mean a semaphore are read.
  */
 #include "base/units.h"
+#include "symbols/runtimes/go/allgs.h"
 #include "symbols/runtimes/go/suspects.h"
 
-#define BSS_LIMIT ((uint64_t)32 << 20)
-#define CANDIDATE_LIMIT 4096
-#define SPARE_CAPACITY_FACTOR 4 /* append() doubles a slice, and then fills its size class */
-#define SEARCH_LIMIT 16
 #define GOROUTINE_LIMIT (1 << 17)
 #define STACKS_PER_LOOK 512
 #define OTHERS_PER_LOOK 256
@@ -73,50 +70,16 @@ static int8_t *score_of(const struct look *look, const struct goroutine_state *s
 	return &look->go->reason_scores[state->bytes[offset]];
 }
 
-/* A stripped program has no symbol for it. It is the only slice of goroutines among its variables.
- */
-static uint64_t find_all_goroutines(struct go *go)
-{
-	struct remote *remote = &go->base.remote;
-	uint64_t start = go->base.bias + go_file_of(go)->bss;
-	scoped_buffer struct buffer bss = { 0 };
-	uint64_t slices[CANDIDATE_LIMIT], pointers[CANDIDATE_LIMIT];
-	size_t count = 0;
-
-	remote_append(remote, start, MIN(go_file_of(go)->bss_bytes, BSS_LIMIT), BSS_LIMIT, &bss);
-	for (size_t at = 0; at + 24 <= bss.size && count < CANDIDATE_LIMIT; at += 8) {
-		uint64_t slice[3];
-
-		memcpy(slice, bss.bytes + at, sizeof(slice));
-		if (slice[0] > UINT32_MAX && !(slice[0] % 8) && slice[1] >= 2 &&
-		    slice[1] <= slice[2] && slice[2] <= SPARE_CAPACITY_FACTOR * slice[1] &&
-		    slice[2] <= UINT32_MAX) {
-			slices[count] = start + at;
-			pointers[count++] = slice[0];
-		}
-	}
-
-	scoped_free uint64_t *firsts = must_reallocarray(NULL, count, sizeof(*firsts));
-	scoped_free struct goroutine_head *heads = must_reallocarray(NULL, count, sizeof(*heads));
-
-	remote_gather(remote, pointers, count, sizeof(*firsts), firsts);
-	remote_gather(remote, firsts, count, sizeof(*heads), heads);
-	for (size_t i = 0; i < count; i++) {
-		if (firsts[i] && heads[i].self == firsts[i] &&
-		    heads[i].stack_low < heads[i].stack_high)
-			return slices[i];
-	}
-	return 0;
-}
-
 static void read_states(struct look *look)
 {
 	struct remote *remote = &look->go->base.remote;
 	scoped_buffer struct buffer addresses = { 0 };
-	uint64_t slice[2];
+	struct go_slice all;
 
-	remote_read(remote, look->go->all_goroutines, slice, sizeof(slice));
-	remote_append(remote, slice[0], MIN(slice[1], GOROUTINE_LIMIT) * sizeof(uint64_t),
+	remote_read(remote, look->go->all_goroutines, &all, sizeof(all));
+	if (!all.length)
+		look->go->all_goroutines = 0;
+	remote_append(remote, all.items, MIN(all.length, GOROUTINE_LIMIT) * sizeof(uint64_t),
 		      UINT64_MAX, &addresses);
 	look->count = addresses.size / sizeof(uint64_t);
 	look->states = must_reallocarray(NULL, look->count, sizeof(*look->states));
@@ -324,36 +287,13 @@ static void report_waiters(struct look *look, uint32_t weight, uint64_t covered_
 	map_clear(&sites);
 }
 
-static void warn_of_unseen_waits(struct go *go)
-{
-	struct runtime_report report = { .kind = REPORT_NOTICE };
-
-	buffer_printf(&report.text,
-		      "waits for the locks of Go 1.%u in %s are not seen: pxtop %s its "
-		      "goroutines",
-		      go_file_of(go)->version, go->base.path,
-		      go_file_of(go)->bss_bytes ? "cannot find" : "does not know");
-	runtime_report(&go->base, report);
-}
-
-/* It may not have started yet, so this is tried several times. */
-static void search_for_goroutines(struct go *go)
-{
-	go->all_goroutines = find_all_goroutines(go);
-	go->searches = go_file_of(go)->bss_bytes ? go->searches + 1 : SEARCH_LIMIT;
-	if (!go->all_goroutines && go->searches == SEARCH_LIMIT)
-		warn_of_unseen_waits(go);
-}
-
 bool go_inspect(struct runtime *runtime)
 {
 	struct go *go = (struct go *)runtime;
 	struct look look = { .go = go };
 	uint64_t now = runtime->remote.since_ns;
 
-	if (!go->all_goroutines && go->searches < SEARCH_LIMIT)
-		search_for_goroutines(go);
-	if (!go->all_goroutines)
+	if (!find_all_goroutines(go))
 		return false;
 
 	/* After a rest, nothing is known of the time in between. */
