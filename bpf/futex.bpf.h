@@ -102,5 +102,6 @@ static __always_inline void begin_futex_attribution(struct task_storage *storage
 		return;
 	attribution_begin(&storage->attribution, storage->futex.identity);
 	storage->attribution.value = storage->futex.value;
+	storage->attribution.site = storage->futex.site;
 	storage->attribution.is_queued = may_be_queued(&storage->futex);
 }

@@ -24,6 +24,7 @@ struct attribution {
 	uint64_t hold_ns; /* of the thread that woke it, if that got the lock by a hand-off; or 0 */
 	struct culprit_record owner;
 	uint32_t value;	 /* that the task expected in the futex word */
+	uint32_t site;	 /* of the futex call */
 	bool is_of_lock; /* by the wait's end, the futex was known to be a lock */
 	bool is_queued;	 /* the futex is the waiter's own, and so names no lock */
 };
@@ -73,10 +74,17 @@ SHARED_INLINE void attribution_begin(struct attribution *attribution, uint64_t l
 	attribution->is_of_lock = attribution->is_queued = false;
 }
 
-/* Each waiter on a queued lock has a futex of its own, so any two of those may be one lock. */
-SHARED_INLINE bool is_same_lock(const struct attribution *a, const struct attribution *b)
+/*
+ * Each waiter on a queued lock has a futex of its own, so any two of those may be one lock. But the
+ * releaser may as well have waited for a future while it held the lock, and whoever completed that
+ * held nothing. So its wait must be known to be for a lock, or be at the waiter's own site.
+ */
+SHARED_INLINE bool is_same_lock(const struct attribution *waiter,
+				const struct attribution *releaser)
 {
-	return a->lock == b->lock || (a->is_queued && b->is_queued);
+	return waiter->lock == releaser->lock ||
+	       (waiter->is_queued && releaser->is_queued &&
+		(releaser->is_of_lock || releaser->site == waiter->site));
 }
 
 /* Moves the waits back, so that the first can be overwritten. */

@@ -7,6 +7,7 @@
 #define NAME_LIFE_TICKS 3
 #define OWNER_LIFE_NS (60 * NS_PER_SECOND)
 #define RETRY_NS NS_PER_SECOND
+#define LATEST_OF_PROCESS 0 /* in place of a tid, among the owners */
 
 struct thread_name {
 	char name[COMM_SIZE];
@@ -44,6 +45,9 @@ static void keep_owner(struct runtime_reports *reports, const struct runtime_rep
 		*owner = (struct known_owner){ .tid = report->owner,
 					       .first_seen_ns = report->time_ns };
 	owner->last_seen_ns = report->time_ns;
+	key[1] = LATEST_OF_PROCESS;
+	*(struct known_owner *)map_obtain(&reports->owners, key, sizeof(key), sizeof(*owner),
+					  NULL) = *owner;
 }
 
 void runtime_reports_take(struct context *ctx)
@@ -129,8 +133,11 @@ uint32_t runtime_reports_owner(const struct runtime_reports *reports, uint32_t t
 {
 	uint32_t key[] = { wait->key.pid, tid };
 	const struct known_owner *owner = map_find(&reports->owners, key, sizeof(key));
+	const struct known_owner *latest = map_find(
+		&reports->owners, (uint32_t[]){ wait->key.pid, LATEST_OF_PROCESS }, sizeof(key));
 
-	if (!owner)
+	/* Owners from two inspections could form a cycle that never was. */
+	if (!owner || !latest || owner->last_seen_ns != latest->last_seen_ns)
 		return 0;
 	/* One of a monitor's waiters wakes every second to try again, and so begins a new wait. */
 	bool is_steady = owner->last_seen_ns - owner->first_seen_ns >= RETRY_NS / 2 &&

@@ -39,3 +39,11 @@ def test_a_go_locks_holder_is_the_goroutine_in_a_critical_section(version, kind,
     with running(command, ready=True) as program:
         (snapshot,), _ = snapshots("threads", "-p", program.pid, "--duration", 3)
     assert f"held by a goroutine that sleeps in {holder}" in snapshot["findings"][0]["text"]
+
+
+def test_a_monitors_holders_are_its_own_and_form_no_cycle_as_they_take_turns():
+    with running(shop("java", "future"), ready=True) as program:
+        seconds, _ = snapshots("lock,threads", "-p", program.pid, "--duration", 4, "--interval", 1)
+    for second in seconds:
+        assert [finding["kind"] for finding in second["findings"]] == ["lock"]
+        assert "checkout-" in second["findings"][0]["culprit"]["name"]

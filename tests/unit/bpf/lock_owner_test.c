@@ -111,6 +111,25 @@ TEST(an_owner_passes_between_the_futexes_of_a_queued_lock)
 	assert_int_equal(second.owner.tid, 1);
 }
 
+static uint32_t owner_after_wait_elsewhere(bool was_for_lock)
+{
+	struct attribution first = release(1, NULL, 10, 100), second = { .site = 16 };
+
+	first.is_queued = true;
+	first.is_of_lock = was_for_lock;
+	attribution_begin(&second, 2 * LOCK);
+	second.is_queued = true;
+	attribute_release(&second, (struct interval){ .start_ns = 20, .end_ns = 101 },
+			  &(struct culprit_record){ .context = CONTEXT_TASK, .tid = 2 }, &first);
+	return second.owner.tid;
+}
+
+TEST(whoever_completes_a_holders_future_is_no_owner)
+{
+	assert_int_equal(owner_after_wait_elsewhere(false), 2);
+	assert_int_equal(owner_after_wait_elsewhere(true), 1);
+}
+
 static enum wait_hint hint(uint32_t operation, uint32_t value)
 {
 	return hint_of_operation(
@@ -132,6 +151,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_convoy_is_attributed_to_the_long_holder_at_its_head),
 		cmocka_unit_test(an_owner_does_not_pass_from_one_lock_to_another),
+		cmocka_unit_test(whoever_completes_a_holders_future_is_no_owner),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
 		cmocka_unit_test(a_long_wait_explains_a_hold_that_ends_with_short_ones),
 		cmocka_unit_test(a_wait_that_began_before_the_lock_was_free_explains_nothing),

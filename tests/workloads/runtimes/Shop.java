@@ -69,6 +69,26 @@ public class Shop {
             repeat("checkout-" + i, 5, () -> reserve(usesMonitor));
     }
 
+    /** The holders take turns, and each awaits a future at a new depth, as if it had been recompiled. */
+    static void awaitRates() {
+        ScheduledExecutorService client = Executors.newSingleThreadScheduledExecutor();
+        for (int i = 0; i < 4; i++)
+            repeat("checkout-" + i, 5, () -> nest(new Random().nextInt(100), () -> {
+                synchronized (prices) {
+                    CompletableFuture<Long> rate = new CompletableFuture<>();
+                    client.schedule(() -> rate.complete(1L), 150, TimeUnit.MILLISECONDS);
+                    sink = rate.join();
+                }
+            }));
+    }
+
+    static void nest(int depth, Runnable body) {
+        if (depth > 0)
+            nest(depth - 1, body);
+        else
+            body.run();
+    }
+
     static void transfer(Object from, Object to, Phaser bothHaveOne) {
         if (from instanceof Lock first && to instanceof Lock second) {
             first.lock();
@@ -213,6 +233,7 @@ public class Shop {
         case "lock" -> contend(false);
         case "monitor_deadlock" -> deadlock(new Object(), new Object());
         case "lock_deadlock" -> deadlock(new ReentrantLock(), new ReentrantLock());
+        case "future" -> awaitRates();
         case "collect" -> collect();
         case "healthy" -> serve(Integer.parseInt(arguments[1]));
         case "stacks" -> stacks();
