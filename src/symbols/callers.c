@@ -252,16 +252,27 @@ static bool is_worth_naming(const struct frame *caller)
 	       !starts_with(name, "main.main.");
 }
 
+/* The innermost of the program's own functions that is known to hold a lock; or NULL. */
+static const struct frame *find_lock_holder(const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->count; i++) {
+		if (stack->frames[i]->role == ROLE_LOCK_HOLDER && !stack->frames[i]->is_library)
+			return stack->frames[i];
+	}
+	return NULL;
+}
+
 void stack_say_callers(const struct stack *stack, struct buffer *out)
 {
 	const struct frame *callee = stack ? stack->own_frame : NULL;
+	const struct frame *holder = callee ? find_lock_holder(stack) : NULL;
 	bool is_past_callee = false;
 	size_t count = 0;
 
 	for (uint32_t i = 0; callee && i < stack->count && count < CALLERS_NAMED; i++) {
 		const struct frame *frame = stack->frames[i];
 
-		if (is_past_callee && is_worth_naming(frame)) {
+		if (is_past_callee && (holder ? frame == holder : is_worth_naming(frame))) {
 			buffer_puts(out, count++ ? " and " : " under ");
 			frame_name_briefly(out, frame);
 		}

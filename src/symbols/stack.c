@@ -121,6 +121,17 @@ void frames_set_address(struct buffer *packed, size_t from, uint64_t address)
 		memcpy(packed->bytes + at, &address, sizeof(address));
 }
 
+void frames_set_role(struct buffer *packed, size_t from, enum frame_role role)
+{
+	for (size_t at = from; at < packed->size; at += head_at(packed->bytes + at).size) {
+		struct packed_frame head = head_at(packed->bytes + at);
+
+		if (head.role == ROLE_NONE)
+			head.role = role;
+		memcpy(packed->bytes + at, &head, sizeof(head));
+	}
+}
+
 /* A frame's numbers nearly always tell it from others, and are far quicker to hash than its names.
  */
 static struct frame **recent_slot(struct stack_table *table, const void *packed)

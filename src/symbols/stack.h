@@ -21,8 +21,9 @@
  */
 enum frame_role {
 	ROLE_NONE,
-	ROLE_PLUMBING, /* the runtime's means of making a call, such as an interpreter's loop */
-	ROLE_CALLBACK, /* it runs within one turn of an event loop, which waits for it */
+	ROLE_PLUMBING,	  /* the runtime's means of making a call, such as an interpreter's loop */
+	ROLE_CALLBACK,	  /* it runs within one turn of an event loop, which waits for it */
+	ROLE_LOCK_HOLDER, /* it is between taking a lock and letting it go */
 	ROLES,
 };
 
@@ -105,6 +106,8 @@ void frame_pack(struct buffer *packed, const struct frame *frame);
 struct frame frame_unpack(struct cursor *cursor);
 /* Gives an address to the frames that were packed after the first `from` bytes. */
 void frames_set_address(struct buffer *packed, size_t from, uint64_t address);
+/* The same for the role of those that have none. */
+void frames_set_role(struct buffer *packed, size_t from, enum frame_role role);
 /* The stack of these packed frames. The caller owns one reference. */
 struct stack *stack_intern(struct stack_table *table, const struct buffer *packed, bool truncated);
 

@@ -13,7 +13,9 @@
 /* In fewer looks, a waiter may be chance, unless it is one of a crowd. */
 #define LEAST_LOOKS 5
 #define CROWD 8
-#define LEAST_RUNNING_SHARE 0.04
+/* Of the time, for a holder that runs. */
+#define LEAST_SHARE_IN_TYPE 0.04
+#define LEAST_SHARE_IN_PACKAGE 0.15
 
 static struct fact_sums sum_looks(const struct graph *graph, uint32_t pid)
 {
@@ -56,8 +58,8 @@ static const char *doing_of(const struct stack *stack)
 	return "runs";
 }
 
-/* The samples of the methods of the waiter's type, or else of its own function. */
-struct method_runs {
+/* The samples in a critical section of a function whose name begins as the waiter's does. */
+struct holder_runs {
 	uint32_t pid;
 	const char *function;
 	size_t length;
@@ -66,23 +68,46 @@ struct method_runs {
 
 static void see_run(void *context, const struct key *key, const struct stats *stats)
 {
-	struct method_runs *runs = context;
+	struct holder_runs *runs = context;
 	const struct stack *stack = key->pid == runs->pid ? stack_resolved(key->stack) : NULL;
 
 	for (uint32_t i = 0; stack && i < stack->count; i++) {
-		const char *symbol = or_empty(stack->frames[i]->symbol);
+		const struct frame *frame = stack->frames[i];
 
-		/* A waiter may spin for a while. */
-		if (starts_with(symbol, "sync.") || starts_with(symbol, "internal/sync."))
-			return;
-		if (!strncmp(symbol, runs->function, runs->length)) {
+		if (frame->role == ROLE_LOCK_HOLDER &&
+		    !strncmp(or_empty(frame->symbol), runs->function, runs->length)) {
 			function_poll_add(&runs->poll, key->stack, stats->total_ns, stats->count);
 			return;
 		}
 	}
 }
 
-/* A goroutine that is running cannot be looked at, but has the timer's samples. */
+static bool describe_runs(const struct graph *graph, struct holder_runs runs, double least_share,
+			  struct buffer *out)
+{
+	graph_visit_runs(graph, see_run, &runs);
+
+	bool is_known =
+		ratio(runs.poll.total_ns, window_length_ns(graph->asked->window)) >= least_share &&
+		function_poll_describe(&runs.poll, out);
+
+	function_poll_clear(&runs.poll);
+	return is_known;
+}
+
+/* With its dot. A package's path may have other dots before its last slash. */
+static size_t length_of_package(const char *function)
+{
+	const char *slash = memrchr(function, '/', strcspn(function, "[("));
+	size_t path_length = slash ? (size_t)(slash - function) : 0;
+
+	return path_length + strcspn(function + path_length, ".") + 1;
+}
+
+/*
+ * A goroutine that is running cannot be looked at, but has the timer's samples. The waiter's type
+ * is tried first, and then its package.
+ */
 static bool describe_running_owner(const struct graph *graph, const struct key *wait,
 				   struct buffer *out)
 {
@@ -92,20 +117,16 @@ static bool describe_running_owner(const struct graph *graph, const struct key *
 		return false;
 
 	const char *receiver_end = strstr(caller->symbol, ").");
-	struct method_runs runs = { .pid = wait->pid,
+	struct holder_runs runs = { .pid = wait->pid,
 				    .function = caller->symbol,
 				    .length = receiver_end
 						      ? (size_t)(receiver_end - caller->symbol) + 1
 						      : strlen(caller->symbol) + 1 };
 
-	graph_visit_runs(graph, see_run, &runs);
-
-	bool is_known = ratio(runs.poll.total_ns, window_length_ns(graph->asked->window)) >=
-				LEAST_RUNNING_SHARE &&
-			function_poll_describe(&runs.poll, out);
-
-	function_poll_clear(&runs.poll);
-	return is_known;
+	if (describe_runs(graph, runs, LEAST_SHARE_IN_TYPE, out))
+		return true;
+	runs.length = length_of_package(caller->symbol);
+	return describe_runs(graph, runs, LEAST_SHARE_IN_PACKAGE, out);
 }
 
 static void describe_owner(const struct graph *graph, const struct group *group,
@@ -125,6 +146,8 @@ static void describe_owner(const struct graph *graph, const struct group *group,
 		return;
 	}
 	finding_set(&finding->culprit, "a goroutine in %s", buffer_text(&place));
+	finding_set(&finding->cause, "%s, which %s probably holds", finding->object,
+		    finding->culprit);
 	finding->culprit_pid = group->heaviest.pid;
 	finding->root =
 		hash_bytes(finding->culprit, strlen(finding->culprit), finding->culprit_pid) | 1;

@@ -32,13 +32,14 @@ def test_deep_stacks_are_sampled_less_after_the_first_answer():
 @pytest.mark.parametrize("version", [VERSIONS["go"][0], VERSIONS["go"][-1]])
 @pytest.mark.parametrize("kind, waiters, idle, holder", [
     # With so many, the slice of all goroutines has over twice the capacity that it needs.
-    ("mutex", 57, 0, "Store.Reload"), ("rwlock", 16, 600, "Store.Reindex")])
+    ("mutex", 57, 0, "sleeps in Store.Reload"), ("rwlock", 16, 600, "sleeps in Store.Reindex"),
+    ("global", 16, 0, "runs in main.compactJournal")])
 def test_a_go_locks_holder_is_the_goroutine_in_a_critical_section(version, kind, waiters, idle,
                                                                   holder):
     command = shop("go", "crowd", kind, waiters, idle, version=version, flags=["-ldflags=-s -w"])
     with running(command, ready=True) as program:
         (snapshot,), _ = snapshots("threads", "-p", program.pid, "--duration", 3)
-    assert f"held by a goroutine that sleeps in {holder}" in snapshot["findings"][0]["text"]
+    assert f"held by a goroutine that {holder}" in snapshot["findings"][0]["text"]
 
 
 def test_a_monitors_holders_are_its_own_and_form_no_cycle_as_they_take_turns():

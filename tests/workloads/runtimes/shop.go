@@ -89,11 +89,28 @@ func (store *Store) Checksum() {
 	}
 }
 
+var journalLock sync.Mutex
+
+func appendToJournal(int) int {
+	journalLock.Lock()
+	defer journalLock.Unlock()
+	return 0
+}
+
+func compactJournal() {
+	journalLock.Lock()
+	defer journalLock.Unlock()
+	for end := time.Now().Add(300 * time.Millisecond); time.Now().Before(end); {
+	}
+}
+
 // One goroutine holds a lock that `waiters` want, among others that only look as if they might.
 func crowd(store *Store, kind string, waiters int, idle int) {
 	hold, ask := store.Reload, store.Get
 	if kind == "rwlock" {
 		hold, ask = store.Reindex, store.Find
+	} else if kind == "global" {
+		hold, ask = compactJournal, appendToJournal
 	}
 	go store.Expire()
 	go store.AwaitChange()

@@ -5,7 +5,15 @@
 #include "symbols/code/call_opcodes.h"
 
 #define FUNCTION_BYTES_LIMIT 65536
-#define KNOWN_CALLS_LIMIT 16384
+#define FUNCTION_LIMIT 16384
+#define LOCK_CALL_LIMIT 64 /* in one function */
+
+struct lock_call {
+	uint64_t rank;
+	bool acquires;
+};
+
+typedef VECTOR(struct lock_call) lock_call_list;
 
 /* Lock() and Unlock() are mostly inlined, and leave only the calls of their slow paths. */
 static const char *const acquiring[] = { ".Lock",
@@ -52,61 +60,75 @@ static const char *callee_before(const struct pclntab *table, const uint8_t code
 		       : "";
 }
 
-static bool scan_calls(const struct pclntab *table, const struct go_function *function,
-		       const struct buffer *code, uint64_t return_address)
-{
-	uint64_t here = rank_in_source(table, function, return_address);
-	uint64_t last = 0, next = UINT64_MAX;
-	bool last_acquires = false, next_releases = false;
-
-	for (size_t end = CALL_BYTES; end <= code->size; end += MAX(table->instruction_bytes, 1)) {
-		const char *callee =
-			callee_before(table, (const uint8_t *)code->bytes + end - CALL_BYTES,
-				      function->start + end);
-		bool acquires = *callee && ends_with_any(callee, acquiring);
-
-		if (!acquires && !(*callee && ends_with_any(callee, releasing)))
-			continue;
-
-		uint64_t rank = rank_in_source(table, function, function->start + end);
-
-		if (last < rank && rank < here) {
-			last = rank;
-			last_acquires = acquires;
-		} else if (here <= rank && rank < next) {
-			next = rank;
-			next_releases = !acquires;
-		}
-	}
-	return last_acquires || next_releases;
-}
-
 /* The runtime's own locks are not the program's. */
-static bool scan_function(struct go *go, uint64_t return_address)
+static lock_call_list find_lock_calls(struct go *go, const struct go_function *function)
 {
 	const struct pclntab *table = &go_file_of(go)->table;
 	scoped_buffer struct buffer code = { 0 };
-	struct go_function function;
+	lock_call_list calls = { 0 };
 
-	if (!pclntab_find(table, return_address - 1, &function) ||
-	    starts_with(function.name, "runtime.") || starts_with(function.name, "internal/") ||
-	    !remote_append(&go->base.remote, go->base.bias + function.start,
-			   function.end - function.start, FUNCTION_BYTES_LIMIT, &code))
-		return false;
-	return scan_calls(table, &function, &code, return_address);
+	if (!starts_with(function->name, "runtime.") && !starts_with(function->name, "internal/"))
+		remote_append(&go->base.remote, go->base.bias + function->start,
+			      function->end - function->start, FUNCTION_BYTES_LIMIT, &code);
+	for (size_t end = CALL_BYTES; end <= code.size && calls.count < LOCK_CALL_LIMIT;
+	     end += MAX(table->instruction_bytes, 1)) {
+		uint64_t return_address = function->start + end;
+		const char *callee = callee_before(
+			table, (const uint8_t *)code.bytes + end - CALL_BYTES, return_address);
+
+		if (*callee &&
+		    (ends_with_any(callee, acquiring) || ends_with_any(callee, releasing)))
+			vector_push(&calls,
+				    (struct lock_call){
+					    .rank = rank_in_source(table, function, return_address),
+					    .acquires = ends_with_any(callee, acquiring) });
+	}
+	return calls;
+}
+
+void critical_sections_clear(struct go *go)
+{
+	map_for_each(lock_call_list, calls, &go->lock_calls)
+		vector_free(calls);
+	map_clear(&go->lock_calls);
+}
+
+static const lock_call_list *lock_calls_of(struct go *go, const struct go_function *function)
+{
+	bool is_new;
+
+	if (go->lock_calls.count == FUNCTION_LIMIT)
+		critical_sections_clear(go);
+
+	lock_call_list *calls = map_obtain(&go->lock_calls, &function->start,
+					   sizeof(function->start), sizeof(*calls), &is_new);
+
+	if (is_new)
+		*calls = find_lock_calls(go, function);
+	return calls;
 }
 
 bool is_in_critical_section(struct go *go, uint64_t return_address)
 {
-	bool is_new;
+	const struct pclntab *table = &go_file_of(go)->table;
+	struct go_function function;
 
-	if (go->critical_calls.count == KNOWN_CALLS_LIMIT)
-		map_clear(&go->critical_calls);
+	if (!pclntab_find(table, return_address - 1, &function))
+		return false;
 
-	bool *is_critical = map_obtain(&go->critical_calls, &return_address, sizeof(return_address),
-				       sizeof(*is_critical), &is_new);
+	const lock_call_list *calls = lock_calls_of(go, &function);
 
-	if (is_new)
-		*is_critical = scan_function(go, return_address);
-	return *is_critical;
+	if (!calls->count)
+		return false;
+
+	uint64_t here = rank_in_source(table, &function, return_address);
+	const struct lock_call *last = NULL, *next = NULL;
+
+	vector_for_each(call, calls) {
+		if (call->rank < here && (!last || call->rank > last->rank))
+			last = call;
+		else if (call->rank >= here && (!next || call->rank < next->rank))
+			next = call;
+	}
+	return (last && last->acquires) || (next && !next->acquires);
 }

@@ -9,3 +9,4 @@
 
 /* The return address is one in the file. */
 bool is_in_critical_section(struct go *go, uint64_t return_address);
+void critical_sections_clear(struct go *go);

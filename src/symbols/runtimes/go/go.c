@@ -3,6 +3,8 @@
 
 #include "base/units.h"
 #include "symbols/elf/elf_file.h"
+#include "symbols/runtimes/go/critical_sections.h"
+#include "symbols/runtimes/runtimes.h"
 
 #define OLDEST_VERSION 18
 /* A later one's table says what format it has, but its goroutines do not. */
@@ -235,13 +237,30 @@ static bool is_in_scheduler(const struct buffer *packed)
 	return false;
 }
 
+/* Only a process that is being traced has its code at hand. */
+static enum step step_if_holder(struct runtime *runtime, struct unwind_state *state,
+				const struct code_location *location, struct buffer *packed)
+{
+	size_t from = packed->size;
+	uint64_t return_address = state->registers.pc - runtime->bias + !state->is_return_address;
+
+	if (runtime->all->layouts_fd < 0 ||
+	    !is_in_critical_section((struct go *)runtime, return_address))
+		return STEP_DECLINED;
+
+	enum step step = unwind_step_natively(state, location, packed);
+
+	frames_set_role(packed, from, ROLE_LOCK_HOLDER);
+	return step;
+}
+
 static enum step step(struct runtime *runtime, struct unwind_state *state,
 		      const struct code_location *location, struct buffer *packed)
 {
 	bool calls_vdso = is_among(location->function, vdso_callers);
 
 	if (!calls_vdso && !is_among(location->function, stack_switchers))
-		return STEP_DECLINED;
+		return step_if_holder(runtime, state, location, packed);
 	if (state->context->trail)
 		state->context->trail->is_broken = true;
 
@@ -275,7 +294,7 @@ static void detach(struct runtime *runtime)
 {
 	struct go *go = (struct go *)runtime;
 
-	map_clear(&go->critical_calls);
+	critical_sections_clear(go);
 	map_clear(&go->sightings);
 }
 

@@ -27,7 +27,7 @@ struct go {
 	uint64_t looked_ns;
 	/* By a goroutine's wait reason, whose numbers differ between versions: see goroutines.c. */
 	int8_t reason_scores[256];
-	struct map critical_calls; /* from a return address to whether a lock is held there */
+	struct map lock_calls; /* by function: see critical_sections.c */
 	/* Of the search for holders. */
 	struct map sightings; /* by goroutine */
 	uint64_t holder_searches, next_other;

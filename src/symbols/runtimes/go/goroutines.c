@@ -227,13 +227,16 @@ static void read_others(struct look *look)
 		mark_critical_sections(go, goroutine);
 }
 
-static void pack_goroutine(const struct go *go, const struct goroutine *goroutine,
+static void pack_goroutine(const struct go *go, const struct goroutine *goroutine, bool is_suspect,
 			   struct buffer *packed)
 {
 	frame_list frames = { 0 };
 
-	for (uint32_t i = 0; i < goroutine->depth; i++)
-		go_frames_at(go_file_of(go), goroutine->pcs[i] - 1, &frames);
+	for (uint32_t i = 0; i < goroutine->depth; i++) {
+		if (go_frames_at(go_file_of(go), goroutine->pcs[i] - 1, &frames) && is_suspect &&
+		    goroutine->holds_lock[i])
+			frames.items[frames.count - 1].role = ROLE_LOCK_HOLDER;
+	}
 	vector_for_each(frame, &frames) {
 		frame->object = go->base.path;
 		frame->offset++;
@@ -256,9 +259,9 @@ static void report_site(struct look *look, const struct call_site *site, bool se
 					 .is_truncated = !waiter->is_whole,
 					 .is_owner_truncated = suspect && !suspect->is_whole };
 
-	pack_goroutine(look->go, waiter, &report.frames);
+	pack_goroutine(look->go, waiter, false, &report.frames);
 	if (suspect)
-		pack_goroutine(look->go, suspect, &report.owner_frames);
+		pack_goroutine(look->go, suspect, true, &report.owner_frames);
 	runtime_report(&look->go->base, report);
 }
 
