@@ -41,7 +41,8 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 
 /*
  * Appends " under g and h" for the program's nearest callers, in a stack that has a runtime's
- * frames. The lock that a thread holds was often taken by one of those.
+ * frames. The lock that a thread holds was often taken by one of those. If it is known which
+ * function took it, only that is named.
  */
 void stack_say_callers(const struct stack *stack, struct buffer *out);
 
