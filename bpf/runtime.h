@@ -68,7 +68,7 @@ struct v8_layout {
 	uint8_t function_shared, shared_name, shared_script;
 };
 
-/* Where a thread's event loop keeps the time at which its present turn began. */
+/* Where a thread's event loop keeps a word that changes with each turn: a count, or the time. */
 struct loop_layout {
 	uint64_t address; /* of that word; or of the Python code that has it in a variable */
 	uint32_t variable;

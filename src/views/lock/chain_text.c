@@ -40,6 +40,15 @@ void chain_name_lock(const struct key *wait, struct buffer *out)
 	}
 }
 
+/* A Python decorator's inner function takes the lock for every function that it wraps. */
+static bool waits_in_wrapper(const struct key *wait)
+{
+	const struct frame *caller = stack_lock_caller(stack_resolved(wait->stack));
+
+	return caller && caller->symbol && strstr(caller->symbol, "<locals>.") &&
+	       !cause_is_gil(lock_cause(wait));
+}
+
 static const char *reason_phrase(enum reason reason, bool is_open)
 {
 	static const char *const phrases[REASONS][2] = {
@@ -129,7 +138,7 @@ void chains_describe(const struct chains *chains, const struct link *first, stru
 
 		described[count++] = link;
 		chain_name_lock(&link->wait, out);
-		if (link->cycle)
+		if (link->cycle || waits_in_wrapper(&link->wait))
 			stack_say_callers(stack_resolved(link->wait.stack), out);
 		if (!owner->context)
 			return;

@@ -1,9 +1,11 @@
 """What is inferred from many samples of a runtime, or looks at it. These need a quiet machine."""
 
+import re
+
 import pytest
 
 from harness import needs_root, running, snapshots, symbols, total
-from languages import VERSIONS, shop
+from languages import VERSIONS, shop, versions_to_test
 
 pytestmark = needs_root
 
@@ -48,3 +50,16 @@ def test_a_monitors_holders_are_its_own_and_form_no_cycle_as_they_take_turns():
     for second in seconds:
         assert [finding["kind"] for finding in second["findings"]] == ["lock"]
         assert "checkout-" in second["findings"][0]["culprit"]["name"]
+
+
+@pytest.mark.parametrize("version", versions_to_test("javascript"))
+def test_a_turn_of_nodes_loop_does_not_end_where_a_timer_is_set(version):
+    with running(shop("javascript", "batched_loop", version=version), ready=True) as program:
+        (snapshot,), _ = snapshots("threads,cpu", "-p", program.pid, "--duration", 3)
+    assert re.search(r"runs ~1\d\d ms at a time in sortBatch", snapshot["findings"][0]["text"])
+
+
+def test_a_decorators_lock_is_named_with_the_callers_of_its_wrapper():
+    with running(shop("python", "decorated"), ready=True) as program:
+        (snapshot,), _ = snapshots("threads", "-p", program.pid, "--duration", 1.5)
+    assert "for a lock in inner under check_out" in snapshot["findings"][0]["text"]

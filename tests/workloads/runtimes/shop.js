@@ -76,6 +76,21 @@ const modes = {
     ready();
   },
 
+  // A server sets a timer for each request, and so updates its loop's time within a turn.
+  batched_loop() {
+    const sortBatch = () => {
+      for (const end = performance.now() + 15; performance.now() < end;)
+        Array.from({ length: 1000 }, Math.random).sort();
+    };
+    setTimeout(repeat, 0, () => {
+      for (let i = 0; i < 10; i++) {
+        clearTimeout(setTimeout(() => {}, 1000));
+        sortBatch();
+      }
+    });
+    ready();
+  },
+
   healthy(port) {
     http.createServer(async (request, reply) => {
       const { size } = await fs.promises.stat(__filename);

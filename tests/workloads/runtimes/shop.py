@@ -76,6 +76,24 @@ def lock(port):
     ready()
 
 
+def synchronized(function):
+    def inner(*arguments):
+        with token_lock:
+            function(*arguments)
+    return inner
+
+
+def check_out():
+    synchronized(serve_request)()
+
+
+def decorated():
+    start("rotator", repeat, synchronized(time.sleep), 0.01, 0.2)
+    for number in range(4):
+        start(f"server-{number}", repeat, check_out, 0.01)
+    ready()
+
+
 def take_jobs(lock, jobs):
     """Its variable `jobs` has the same number as the name `acquire`."""
     while True:

@@ -15,6 +15,8 @@
 
 /* The offset of uv_loop_t's `time`, which is in milliseconds. It follows a mutex and a rwlock. */
 #define LOOP_TIME (REGISTER_RETURN_IS_ON_STACK ? 544 : 552)
+#define LOOP_INTERNAL_FIELDS 40
+#define FIELDS_LOOP_COUNT 8
 #define LOOP_TIME_SLACK_MS (3600 * 1000)
 
 static struct runtime_layout layout(const struct runtime *runtime)
@@ -135,23 +137,38 @@ static enum step step(struct runtime *runtime, struct unwind_state *state,
 	return unwind_step_by_frame_pointer(state);
 }
 
+/*
+ * libuv counts its turns from 1.45, which came with Node 20.3. Before that there is only the loop's
+ * time, which Node also updates within a turn whenever it sets a timer.
+ */
+static uint64_t address_of_turn(struct v8 *v8, uint64_t loop)
+{
+	struct remote *remote = &v8->base.remote;
+	uint64_t counter = remote_u64(remote, loop + LOOP_INTERNAL_FIELDS) + FIELDS_LOOP_COUNT;
+	uint64_t count = remote_u64(remote, counter);
+
+	/* The older ones have 0 there, or while they poll, a time in nanoseconds. */
+	return count && count < remote->since_ns / 2 ? counter : loop + LOOP_TIME;
+}
+
 /* uv_run() keeps its loop in one of the registers that its callees must save. */
 static void watch_loop(struct v8 *v8, const struct user_context *context)
 {
 	uint64_t now_ms = context->time_ns / NS_PER_MS;
 
 	for (int number = 0; number < REGISTER_COUNT; number++) {
-		uint64_t address = v8->loop_registers.values[number] + LOOP_TIME;
+		uint64_t loop = v8->loop_registers.values[number];
 
-		if (!is_callee_saved(number) || number == REGISTER_FRAME || address % WORD)
+		if (!is_callee_saved(number) || number == REGISTER_FRAME || loop % WORD)
 			continue;
 
-		uint64_t time_ms = remote_u64(&v8->base.remote, address);
+		uint64_t time_ms = remote_u64(&v8->base.remote, loop + LOOP_TIME);
 
 		if (time_ms > now_ms / 2 &&
 		    time_ms + LOOP_TIME_SLACK_MS - now_ms < 2 * LOOP_TIME_SLACK_MS) {
-			runtime_watch_loop(&v8->base, context->tid,
-					   (struct loop_layout){ .address = address });
+			runtime_watch_loop(
+				&v8->base, context->tid,
+				(struct loop_layout){ .address = address_of_turn(v8, loop) });
 			return;
 		}
 	}
