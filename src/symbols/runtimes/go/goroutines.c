@@ -176,8 +176,8 @@ static uint32_t read_waiters(struct look *look)
 
 /*
  * A server has thousands of idle goroutines, so one that has had no tie to an awaited lock is not
- * read again until it moves. That can miss a move to a place as deep, so a few goroutines are
- * always read.
+ * read again until it moves. That can miss a move to a place as deep, so in a program that has
+ * only a few, all are read each time.
  */
 static bool is_bystander(const struct look *look, const struct goroutine_head *head)
 {
