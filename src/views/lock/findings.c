@@ -11,6 +11,7 @@
 #include "causes/edge_kinds.h"
 #include "causes/symptoms.h"
 #include "entries/cause.h"
+#include "entries/offcpu.h"
 #include "symbols/callers.h"
 #include "views/list.h"
 #include "views/lock/chain_text.h"
@@ -347,4 +348,34 @@ void lock_survey_finish(struct survey *survey, const struct chains *chains,
 			add_deadlock(survey, chains, graph, link);
 	}
 	survey_finish(survey, describe_group, &(struct search){ .chains = chains, .graph = graph });
+}
+
+static bool is_at_same_lock(const struct key *a, const struct key *b)
+{
+	const struct frame *caller = stack_lock_caller(stack_resolved(a->stack));
+	const struct frame *other = stack_lock_caller(stack_resolved(b->stack));
+
+	return caller && other && frame_hash_function(caller) == frame_hash_function(other) &&
+	       !strcmp(a->process, b->process);
+}
+
+void lock_adopt_hidden_waits(struct findings *findings, size_t first)
+{
+	for (size_t i = first; i < findings->list.count; i++) {
+		struct finding *hidden = &findings->list.items[i];
+
+		if (hidden->view != &offcpu_view || hidden->key.hint != HINT_PARKED ||
+		    offcpu_cause(&hidden->key).reason != REASON_LOCK)
+			continue;
+		vector_for_each(known, &findings->list) {
+			if (known->view != &lock_view || !known->root ||
+			    !is_at_same_lock(&known->key, &hidden->key))
+				continue;
+			/* The finding that knows the owner is to lead. */
+			known->evidence = MAX(known->evidence, hidden->evidence);
+			hidden->evidence = EVIDENCE_NONE;
+			hidden->root = known->root;
+			break;
+		}
+	}
 }

@@ -49,6 +49,19 @@ static void identify_by_caller(struct key *wait)
 	wait->name = NULL;
 }
 
+/*
+ * The BPF programs know only an owner's latest futex. If that was another's, such as a future's,
+ * its time in the lock's own queue passes for a wait during its hold.
+ */
+static void forget_wait_in_queue(struct culprit *owner, const struct reason_rule *lock)
+{
+	if (!owner->waited || cause_of_hold(owner).rule != lock)
+		return;
+	owner->stack = NULL;
+	owner->awaited = 0;
+	owner->waited = owner->hint = 0;
+}
+
 void lock_interpret(struct key *wait)
 {
 	if (!is_futex_kind(wait->kind))
@@ -57,12 +70,17 @@ void lock_interpret(struct key *wait)
 	if ((wait->culprit.doubts & DOUBT_FROM_LOCK_FIELD) &&
 	    !stack_waits_in_libc(stack_resolved(wait->stack)))
 		wait->culprit = (struct culprit){ 0 };
-	if (wait->address && lock_cause(wait).is_queued)
+
+	struct cause cause = lock_cause(wait);
+
+	if (wait->address && cause.is_queued)
 		identify_by_caller(wait);
-	if (wait->address && cause_is_gil(lock_cause(wait))) {
+	if (wait->address && cause_is_gil(cause)) {
 		wait->address = gil_identity(wait->pid);
 		wait->name = "GIL";
 	}
+	if (cause.is_queued)
+		forget_wait_in_queue(&wait->culprit, cause.rule);
 	wait->kind = lock_type_of(wait);
 }
 

@@ -34,6 +34,7 @@ void offcpu_finish_findings(struct graph *graph, struct survey *locks, const str
 	event_loops_explain(graph, &offcpu_view, &cpu_view);
 	lock_survey_finish(locks, chains, graph);
 	symptoms_explain(graph, &offcpu_view, &threads_view);
+	lock_adopt_hidden_waits(findings, first);
 	merge_findings(graph, first);
 	kwork_find(graph);
 	if (dataset_view_runs(graph->asked->dataset, &offcpu_view))

@@ -136,3 +136,15 @@ def test_findings_keep_to_what_the_options_choose(narrowing, kept):
     (snapshot,), _ = snapshots("lock", *narrowing, "--", *workload("holders", "two", 600))
     assert {name for finding in snapshot["findings"]
             for name in re.findall(r"waited .* for (\w+_lock)", finding["text"])} == kept
+
+
+def test_a_lock_that_shares_its_call_site_is_one_finding_and_not_its_own_cause(tmp_path):
+    (tmp_path / "rules").write_text(
+        "lock queued: futex:await_turn\nparked idle: futex:await_reply\n")
+    (snapshot,), _ = snapshots("lock,threads", "--reasons", tmp_path / "rules", "--",
+                               *workload("one_site"))
+    (finding,) = [finding for finding in snapshot["findings"] if finding["kind"] == "lock"]
+    assert finding["culprit"]["name"].startswith("clerk")
+    assert "waited for a lock" not in finding["text"]
+    # Before its first turn a clerk waits for those ahead of it, and later for both others.
+    assert finding["total_ns"] == pytest.approx((0 + 1 + 2 + 6 * 2) * 150 * MS, rel=0.15)
