@@ -35,6 +35,7 @@ struct past_wait {
 	uint64_t lock;
 	uint8_t state, hint;
 	bool has_stack;
+	bool is_queued;	 /* as in struct attribution */
 	bool is_for_gil; /* such waits are many, so each gives way to the next */
 };
 
@@ -150,6 +151,9 @@ SHARED_INLINE void explain_hold(struct attribution *attribution, const struct at
 
 		if (inside_ns <= longest_ns || past[i].lock == releasers_lock ||
 		    past[i].time.start_ns < free_ns)
+			continue;
+		/* It may be how the owner got this lock, so a later wait is the better guess. */
+		if (attribution->is_queued && past[i].is_queued && attribution->owner.waited)
 			continue;
 		if (!past[i].has_stack) {
 			lacks_stack = true;

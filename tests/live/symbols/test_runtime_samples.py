@@ -50,6 +50,7 @@ def test_a_monitors_holders_are_its_own_and_form_no_cycle_as_they_take_turns():
     for second in seconds:
         assert [finding["kind"] for finding in second["findings"]] == ["lock"]
         assert "checkout-" in second["findings"][0]["culprit"]["name"]
+        assert not re.search("which wait(s|ed) for a (monitor|lock)", second["findings"][0]["text"])
 
 
 @pytest.mark.parametrize("version", versions_to_test("javascript"))

@@ -130,6 +130,19 @@ TEST(whoever_completes_a_holders_future_is_no_owner)
 	assert_int_equal(owner_after_wait_elsewhere(true), 1);
 }
 
+TEST(an_owners_time_in_the_queue_gives_way_to_a_later_wait)
+{
+	struct past_wait past[PAST_WAITS] = {
+		{ .time = { 300, 400 }, .lock = 2 * LOCK, .has_stack = true, .is_queued = true },
+		{ .time = { 10, 299 }, .lock = 3 * LOCK, .has_stack = true, .is_queued = true }
+	};
+	struct attribution waiter = release(1, NULL, 20, 401);
+
+	waiter.is_queued = true;
+	explain_hold(&waiter, &(struct attribution){ .lock = 2 * LOCK }, past, 0);
+	assert_int_equal(waiter.owner.stack_id, 300);
+}
+
 static enum wait_hint hint(uint32_t operation, uint32_t value)
 {
 	return hint_of_operation(
@@ -152,6 +165,7 @@ int main(void)
 		cmocka_unit_test(a_convoy_is_attributed_to_the_long_holder_at_its_head),
 		cmocka_unit_test(an_owner_does_not_pass_from_one_lock_to_another),
 		cmocka_unit_test(whoever_completes_a_holders_future_is_no_owner),
+		cmocka_unit_test(an_owners_time_in_the_queue_gives_way_to_a_later_wait),
 		cmocka_unit_test(only_a_wait_inside_the_hold_explains_it),
 		cmocka_unit_test(a_long_wait_explains_a_hold_that_ends_with_short_ones),
 		cmocka_unit_test(a_wait_that_began_before_the_lock_was_free_explains_nothing),
