@@ -35,8 +35,8 @@ struct past_wait {
 	uint64_t lock;
 	uint8_t state, hint;
 	bool has_stack;
-	bool is_queued;	 /* as in struct attribution */
-	bool is_for_gil; /* such waits are many, so each gives way to the next */
+	bool may_be_in_queue; /* of a queued lock */
+	bool is_for_gil;      /* such waits are many, so each gives way to the next */
 };
 
 /* The last two, and a long one before those: a call to a server often ends with short waits. */
@@ -153,7 +153,7 @@ SHARED_INLINE void explain_hold(struct attribution *attribution, const struct at
 		    past[i].time.start_ns < free_ns)
 			continue;
 		/* It may be how the owner got this lock, so a later wait is the better guess. */
-		if (attribution->is_queued && past[i].is_queued && attribution->owner.waited)
+		if (attribution->is_queued && past[i].may_be_in_queue && attribution->owner.waited)
 			continue;
 		if (!past[i].has_stack) {
 			lacks_stack = true;

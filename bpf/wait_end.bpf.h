@@ -211,7 +211,8 @@ static __always_inline void push_past_wait(struct task_storage *storage, uint64_
 		.lock = storage->futex.identity ? storage->futex.identity
 						: storage->locks.slots[0].address,
 		.state = word & OPEN_STATE,
-		.is_queued = storage->futex.identity && storage->attribution.is_queued,
+		.may_be_in_queue = storage->futex.identity && storage->attribution.is_queued &&
+				   kind_of_site(storage->futex.site) != SITE_MIXED,
 		.is_for_gil = skips_attribution(storage),
 	};
 }

@@ -60,7 +60,8 @@ static bool is_in_lock_view(const struct graph *graph, const struct key *wait, s
 {
 	if (wait->hint == HINT_KERNEL_LOCK)
 		return graph->lock_view_has_kernel_locks;
-	return hint_is_futex(wait->hint) && wait->hint != HINT_PARKED &&
+	return hint_is_futex(wait->hint) &&
+	       (wait->hint != HINT_PARKED || graph->lock_view_has_parked) &&
 	       graph->lock_view_has_futexes && cause.reason == REASON_LOCK;
 }
 

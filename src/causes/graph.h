@@ -80,7 +80,7 @@ struct node {
 struct graph {
 	const struct view_query *asked;
 	const struct history *waits;
-	bool lock_view_has_kernel_locks, lock_view_has_futexes;
+	bool lock_view_has_kernel_locks, lock_view_has_futexes, lock_view_has_parked;
 
 	struct map nodes;     /* by tid */
 	struct map processes; /* from a pid to its first node */

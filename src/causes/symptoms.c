@@ -40,7 +40,9 @@ static uint64_t identity_of(const struct graph *graph, const struct edge *edge)
 	const struct reason_rule *rule = offcpu_cause(&edge->heaviest).rule;
 	scoped_buffer struct buffer place = { 0 };
 
-	if (edge->kind != EDGE_CPU && rule && rule->description)
+	/* What the lock view has missed goes by its place, as that view's own findings do. */
+	if (edge->kind != EDGE_CPU && rule && rule->description &&
+	    !(edge->kind == EDGE_LOCK && edge->heaviest.hint == HINT_PARKED))
 		return hash_bytes(rule->description, strcspn(rule->description, "("), 0);
 	switch (edge->kind) {
 	case EDGE_CPU:

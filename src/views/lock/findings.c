@@ -350,13 +350,11 @@ void lock_survey_finish(struct survey *survey, const struct chains *chains,
 	survey_finish(survey, describe_group, &(struct search){ .chains = chains, .graph = graph });
 }
 
-static bool is_at_same_lock(const struct key *a, const struct key *b)
+static bool is_at_same_lock(const struct key *known, const struct key *hidden)
 {
-	const struct frame *caller = stack_lock_caller(stack_resolved(a->stack));
-	const struct frame *other = stack_lock_caller(stack_resolved(b->stack));
-
-	return caller && other && frame_hash_function(caller) == frame_hash_function(other) &&
-	       !strcmp(a->process, b->process);
+	return !strcmp(known->process, hidden->process) &&
+	       lock_cause(known).rule == offcpu_cause(hidden).rule &&
+	       lock_has_same_caller(known->stack, hidden->stack);
 }
 
 void lock_adopt_hidden_waits(struct findings *findings, size_t first)
@@ -374,6 +372,7 @@ void lock_adopt_hidden_waits(struct findings *findings, size_t first)
 			/* The finding that knows the owner is to lead. */
 			known->evidence = MAX(known->evidence, hidden->evidence);
 			hidden->evidence = EVIDENCE_NONE;
+			finding_copy(&hidden->object, NULL);
 			hidden->root = known->root;
 			break;
 		}

@@ -49,17 +49,30 @@ static void identify_by_caller(struct key *wait)
 	wait->name = NULL;
 }
 
-/*
- * The BPF programs know only an owner's latest futex. If that was another's, such as a future's,
- * its time in the lock's own queue passes for a wait during its hold.
- */
-static void forget_wait_in_queue(struct culprit *owner, const struct reason_rule *lock)
+bool lock_has_same_caller(struct stack *one, struct stack *other)
 {
-	if (!owner->waited || cause_of_hold(owner).rule != lock)
+	const struct frame *a = stack_lock_caller(stack_resolved(one));
+	const struct frame *b = stack_lock_caller(stack_resolved(other));
+
+	return a && b && frame_hash_function(a) == frame_hash_function(b);
+}
+
+/*
+ * An owner's own time in a queued lock's queue can pass for a wait during its hold. The BPF
+ * programs, which set `awaited`, lose track of it if a wait on another futex follows. And the owner
+ * of an open wait may have let go, and come back for more, since it was seen.
+ */
+static void forget_wait_in_queue(struct key *wait, const struct reason_rule *lock)
+{
+	struct culprit *owner = &wait->culprit;
+
+	if (!owner->waited || cause_of_hold(owner).rule != lock ||
+	    (!owner->awaited && !lock_has_same_caller(owner->stack, wait->stack)))
 		return;
 	owner->stack = NULL;
 	owner->awaited = 0;
 	owner->waited = owner->hint = 0;
+	owner->doubts |= DOUBT_NO_STACK;
 }
 
 void lock_interpret(struct key *wait)
@@ -80,7 +93,7 @@ void lock_interpret(struct key *wait)
 		wait->name = "GIL";
 	}
 	if (cause.is_queued)
-		forget_wait_in_queue(&wait->culprit, cause.rule);
+		forget_wait_in_queue(wait, cause.rule);
 	wait->kind = lock_type_of(wait);
 }
 

@@ -8,6 +8,8 @@ extern const struct kind_name lock_types[];
 
 /* Applies what the stacks say of a futex: its type, which lock it stands for, and its owner. */
 void lock_interpret(struct key *wait);
+/* Whether one function asked for the lock in both. */
+bool lock_has_same_caller(struct stack *one, struct stack *other);
 /* Of an interpreted key: whether it is contention, and not some other use of a futex. */
 bool lock_is_contended(const struct key *wait);
 /* A file's lock is not: a process holds it, and the wait graph follows that. */

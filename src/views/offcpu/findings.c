@@ -19,6 +19,7 @@ struct graph offcpu_begin_graph(const struct view_query *asked)
 	return (struct graph){ .asked = asked,
 			       .waits = dataset_history(dataset, &offcpu_view),
 			       .lock_view_has_kernel_locks = dataset_view_runs(dataset, &lock_view),
+			       .lock_view_has_parked = dataset->ctx->options.counts_parked,
 			       .lock_view_has_futexes =
 				       dataset->ctx->locks || (locks && locks->type->reads_ticks) };
 }

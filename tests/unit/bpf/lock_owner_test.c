@@ -132,15 +132,23 @@ TEST(whoever_completes_a_holders_future_is_no_owner)
 
 TEST(an_owners_time_in_the_queue_gives_way_to_a_later_wait)
 {
-	struct past_wait past[PAST_WAITS] = {
-		{ .time = { 300, 400 }, .lock = 2 * LOCK, .has_stack = true, .is_queued = true },
-		{ .time = { 10, 299 }, .lock = 3 * LOCK, .has_stack = true, .is_queued = true }
-	};
+	struct past_wait past[PAST_WAITS] = { { .time = { 300, 400 },
+						.lock = 2 * LOCK,
+						.has_stack = true,
+						.may_be_in_queue = true },
+					      { .time = { 10, 299 },
+						.lock = 3 * LOCK,
+						.has_stack = true,
+						.may_be_in_queue = true } };
 	struct attribution waiter = release(1, NULL, 20, 401);
+	struct attribution releaser = { .lock = 2 * LOCK, .site = 16, .is_queued = true };
 
 	waiter.is_queued = true;
-	explain_hold(&waiter, &(struct attribution){ .lock = 2 * LOCK }, past, 0);
+	explain_hold(&waiter, &releaser, past, 0);
 	assert_int_equal(waiter.owner.stack_id, 300);
+	past[1].may_be_in_queue = false;
+	explain_hold(&waiter, &releaser, past, 0);
+	assert_int_equal(waiter.owner.stack_id, 10);
 }
 
 static enum wait_hint hint(uint32_t operation, uint32_t value)

@@ -147,4 +147,4 @@ def test_a_lock_that_shares_its_call_site_is_one_finding_and_not_its_own_cause(t
     assert finding["culprit"]["name"].startswith("clerk")
     assert "waited for a lock" not in finding["text"]
     # Before its first turn a clerk waits for those ahead of it, and later for both others.
-    assert finding["total_ns"] == pytest.approx((0 + 1 + 2 + 6 * 2) * 150 * MS, rel=0.15)
+    assert finding["total_ns"] == pytest.approx((0 + 1 + 2 + 3 * 5 * 2) * 150 * MS, rel=0.15)
