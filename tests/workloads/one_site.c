@@ -9,7 +9,7 @@
 
 #define CLERKS 3
 #define EARLY_REPLIES 20
-#define TURNS 6
+#define TURNS 8
 
 static uint32_t has_turn[CLERKS] = { 1 };
 

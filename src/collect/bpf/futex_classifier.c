@@ -46,6 +46,9 @@ static void classify_site(struct futex_site *sites, const struct site_sample *sa
 	 */
 	if (*classified && (kind == known || kind == SITE_UNKNOWN))
 		return;
+	/* This wait is from before the site was forgotten, and would undo the retry at once. */
+	if (!*classified && kind == SITE_PARKED && sample->wait.hint == HINT_PARKED)
+		return;
 	if (known != SITE_UNKNOWN)
 		kind = SITE_MIXED;
 	__atomic_store_n(classified, sample->site | kind, __ATOMIC_RELAXED);

@@ -138,13 +138,22 @@ def test_findings_keep_to_what_the_options_choose(narrowing, kept):
             for name in re.findall(r"waited .* for (\w+_lock)", finding["text"])} == kept
 
 
-def test_a_lock_that_shares_its_call_site_is_one_finding_and_not_its_own_cause(tmp_path):
+@pytest.fixture
+def shared_site(tmp_path):
     (tmp_path / "rules").write_text(
         "lock queued: futex:await_turn\nparked idle: futex:await_reply\n")
-    (snapshot,), _ = snapshots("lock,threads", "--reasons", tmp_path / "rules", "--",
-                               *workload("one_site"))
+    return "--reasons", tmp_path / "rules", "--", *workload("one_site")
+
+
+def test_a_lock_that_shares_its_call_site_is_one_finding_and_not_its_own_cause(shared_site):
+    (snapshot,), _ = snapshots("lock,threads", *shared_site)
     (finding,) = [finding for finding in snapshot["findings"] if finding["kind"] == "lock"]
     assert finding["culprit"]["name"].startswith("clerk")
     assert "waited for a lock" not in finding["text"]
     # Before its first turn a clerk waits for those ahead of it, and later for both others.
-    assert finding["total_ns"] == pytest.approx((0 + 1 + 2 + 3 * 5 * 2) * 150 * MS, rel=0.15)
+    assert finding["total_ns"] == pytest.approx((0 + 1 + 2 + 3 * 7 * 2) * 150 * MS, rel=0.15)
+
+
+def test_the_lock_view_alone_finds_a_lock_at_a_site_that_was_parked(shared_site):
+    view, _ = measure("lock", *shared_site)
+    assert futexes(view["rows"])[0]["caller"].startswith("serve")
