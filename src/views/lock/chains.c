@@ -155,8 +155,7 @@ const struct link *chains_follow(const struct chains *chains, const struct link 
 	const struct link *next = chains_find(chains, owner->tid);
 	struct link_key key = { .tid = owner->tid, .address = owner->awaited };
 
-	/* An owner that seems to be in the same queue, behind nobody, has let go since it was seen.
-	 */
+	/* An owner in the same queue, behind nobody, has let go since it was seen. */
 	if (link->is_open && next && next->wait.address == link->wait.address &&
 	    !next->wait.culprit.context)
 		return NULL;

@@ -206,7 +206,8 @@ def test_an_object_is_read_once_for_all_its_processes(tmp_path, debug_data):
     program = build(tmp_path / "sorter", debug_data)
     script = f"for i in $(seq 10); do {program} 20; done"
     # LeakSanitizer, in a build that has it, cannot work under strace.
-    trace = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0",
+    # With -z, a call stays on one line even if another thread's comes in the middle.
+    trace = ["strace", "-z", "-E", "ASAN_OPTIONS=detect_leaks=0",
              "-f", "-b", "execve", "-y", "-e", "trace=pread64,setfsuid,openat",
              "-o", tmp_path / "trace"]
     view, _ = measure("offcpu", "--", "sh", "-c", script, prefix=trace)

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from harness import (MS, PXTOP, SECOND, SOURCE, measure, needs_root, read_view, run, running,
+from harness import (MS, SECOND, SOURCE, measure, needs_root, read_view, run, running,
                      snapshots, through, total, workload)
 from profiles import (own_shares, percents, perf_shares, phase_errors, top_ten_errors,
                       whole_percent)
@@ -144,7 +144,7 @@ def test_the_filter_and_idle_time_apply_to_wall(tmp_path):
 
 
 def test_a_stripped_program_has_whole_stacks_and_a_row_for_each_function(tmp_path):
-    record(tmp_path, "cpu", "--", "sh", "-c", 'head -c 2000000 "$0" | xz >/dev/null', PXTOP)
+    record(tmp_path, "cpu", "--", "sh", "-c", "seq 250000 | xz >/dev/null")
     assert whole_percent(read_view(tmp_path, "cpu")) >= 98
     rows = read_view(tmp_path, "cpu", "--group-by", "function")["rows"]
     assert rows[0]["object"].startswith("liblzma") and rows[0]["share_percent"] > 25
