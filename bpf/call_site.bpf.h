@@ -39,16 +39,21 @@ static __always_inline uint32_t hash_site(uint64_t address, uint64_t depth, uint
 	       (SITE_KIND_MASK + 1);
 }
 
-/*
- * The site's bits in a Bloom filter. Threads that wait at the same set of sites are alike, so user
- * space can use one's stacks for another's counted waits. The hash leaves out what address
- * randomisation changes.
- */
-static __always_inline uint64_t bits_of_call_site(struct task_struct *task)
+/* The hash leaves out what address randomisation changes. */
+static __always_inline uint32_t call_site_of(struct task_struct *task)
 {
 	const uint64_t *registers = saved_registers(task);
 	uint64_t depth = task->pid == task->tgid ? 0 : stack_depth(task, registers);
 
-	return site_bits(hash_site(READ_ONCE(registers[PT_REGS_PROGRAM]) % USER_PAGE, depth,
-				   call_number(registers)));
+	return hash_site(READ_ONCE(registers[PT_REGS_PROGRAM]) % USER_PAGE, depth,
+			 call_number(registers));
+}
+
+/*
+ * The site's bits in a Bloom filter. Threads that wait at the same set of sites are alike, so user
+ * space can use one's stacks for another's counted waits.
+ */
+static __always_inline uint64_t bits_of_call_site(struct task_struct *task)
+{
+	return site_bits(call_site_of(task));
 }

@@ -7,6 +7,7 @@
 #include "budget.h"
 #include "collector.h"
 #include "helpers.bpf.h"
+#include "hook_meter.bpf.h"
 #include "kernel.h"
 
 #define WRITE_ONCE(field, value) (*(volatile __typeof__(field) *)&(field) = (value))
@@ -56,6 +57,17 @@ static __always_inline void *array_at(void *map, uint32_t index)
 static __always_inline void *this_cpu(void *map)
 {
 	return array_at(map, bpf_get_smp_processor_id());
+}
+
+static __always_inline bool is_in_bursts(void)
+{
+	return READ_ONCE(control.bursts.is_in_bursts);
+}
+
+/* Whether the group has been attached ever since that time, and so has missed nothing. */
+static __always_inline bool has_traced_since(enum hook_group group, uint64_t time_ns)
+{
+	return time_ns >= READ_ONCE(control.bursts.attached_ns[group]);
 }
 
 static __always_inline uint32_t writer_id(void)

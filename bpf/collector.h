@@ -26,6 +26,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "hook_groups.h"
+
 #define CACHE_LINE 64
 #define CACHE_ALIGNED __attribute__((aligned(CACHE_LINE)))
 #define SHARED_INLINE static inline __attribute__((always_inline))
@@ -60,6 +62,7 @@ struct control {
 	uint64_t start_ns;     /* 0 until counting starts */
 	uint64_t threshold_ns; /* an event this long is a direct event: see wait_record.h */
 	uint32_t active_table; /* the counter table that the programs write: 0 or 1 */
+	struct burst_control bursts;
 } CACHE_ALIGNED;
 
 /* Programs that can interrupt each other on one CPU each have their own `writing` flag. */
@@ -137,6 +140,7 @@ static inline uint32_t tag_number(uint64_t tag)
 #define OPEN_REPORTED 0x4	 /* user space holds the wait as an interval, and needs its end */
 #define OPEN_STACK_SENT 0x8	 /* user space has its stack */
 #define OPEN_BEFORE_TRACING 0x10 /* it began before pxtop did */
+#define OPEN_FLAGS (OPEN_REPORTED | OPEN_STACK_SENT | OPEN_BEFORE_TRACING)
 
 static inline uint64_t open_word(uint64_t start_ns, uint64_t flags)
 {

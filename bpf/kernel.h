@@ -123,10 +123,12 @@ struct rq {
 	struct raw_spinlock __lock;
 	struct cfs_rq cfs;
 	int cpu;
+	uint64_t clock, clock_task;  /* the second stands still for steal, and perhaps interrupts */
 	uint64_t prev_steal_time_rq; /* with CONFIG_PARAVIRT_TIME_ACCOUNTING */
 };
 
 struct sched_entity {
+	uint64_t exec_start; /* when the next was last updated, by its run queue's clock_task */
 	uint64_t sum_exec_runtime;
 	struct cfs_rq *cfs_rq; /* with CONFIG_FAIR_GROUP_SCHED */
 };
@@ -217,6 +219,12 @@ struct signal_struct {
 	struct task_io_accounting ioac;
 };
 
+/* Its times are by the run queue's clock. */
+struct sched_info {
+	unsigned long long run_delay, last_arrival;
+	unsigned long long last_queued; /* 0 unless it is waiting on a run queue */
+};
+
 struct thread_info {
 	uint32_t cpu;
 };
@@ -227,7 +235,9 @@ struct task_struct {
 	unsigned int flags;
 	unsigned int on_cpu; /* a byte in some kernels; libbpf resizes only unsigned loads */
 	unsigned int in_iowait : 1;
+	unsigned int sched_contributes_to_load : 1;
 	struct sched_entity se;
+	struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
 	int exit_state;
 	unsigned long jobctl;
 	int pid;

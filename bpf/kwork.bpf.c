@@ -11,6 +11,7 @@
  * user space reads open work items straight from shared_works.
  */
 #include "steal.bpf.h"
+#include "tasks.bpf.h"
 #include "work.bpf.h"
 
 MAPPED_ARRAY(counter_tables, struct kwork_counter);
@@ -80,18 +81,34 @@ static __always_inline void enter_interrupt(struct kwork_cpu *cpu, struct run *r
 	note_steal_at_entry(cpu, run);
 }
 
-static __always_inline void end_hard_interrupt(struct kwork_cpu *cpu, struct run *run)
+/* Between bursts no hook sees the switches, so an interrupt charges the task under it directly. */
+static OUT_OF_LINE void charge_interrupted_task(uint64_t group, uint64_t self_ns)
+{
+	struct task_storage *storage = storage_of(bpf_get_current_task_btf());
+
+	if (storage && group < PAUSABLE_GROUPS)
+		storage->sampled.interrupted_ns +=
+			self_ns * (1 + control.bursts.unseen_runs[group]);
+}
+
+static __always_inline void end_hard_interrupt(struct kwork_cpu *cpu, struct run *run,
+					       uint64_t group)
 {
 	take_off_steal(cpu, run);
 	cpu->hard_ns += run->self_ns;
+	if (is_in_bursts())
+		charge_interrupted_task(group, run->self_ns);
 }
 
-static __always_inline void end_soft_interrupt(struct kwork_cpu *cpu, struct run *run)
+static __always_inline void end_soft_interrupt(struct kwork_cpu *cpu, struct run *run,
+					       uint64_t group)
 {
 	/* If it was preempted, the steal since its entry may be that of other tasks. */
 	if (!cpu->softirq_task)
 		take_off_steal(cpu, run);
 	cpu->soft_ns += run->self_ns;
+	if (is_in_bursts())
+		charge_interrupted_task(group, run->self_ns);
 }
 
 static __always_inline void add_run(struct kwork_counter *counter, const struct run *run,
@@ -166,6 +183,7 @@ static __always_inline uint64_t local_tag(enum kwork_class class, uint32_t numbe
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 {
+	METER_HOOK(HOOKS_OF_IRQS);
 	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu)
@@ -183,6 +201,7 @@ int BPF_PROG(irq_entry, int irq, struct irqaction *action)
 SEC("tp_btf/irq_handler_exit")
 int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 {
+	METER_HOOK(HOOKS_OF_IRQS);
 	struct kwork_cpu *cpu = counting_cpu();
 	struct ended_run ended = { .tag = local_tag(KWORK_IRQ, irq),
 				   .action = action,
@@ -190,7 +209,7 @@ int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 
 	if (cpu && leave(cpu, &cpu->irq, (uint64_t)action, &ended)) {
 		ended.address = READ_ONCE(cpu->irq.identity);
-		end_hard_interrupt(cpu, &cpu->irq);
+		end_hard_interrupt(cpu, &cpu->irq, HOOKS_OF_IRQS);
 		count(cpu, KWORK_IRQ, &cpu->irq, &ended);
 	}
 	if (cpu && cpu->outer_irq.start_ns) {
@@ -202,6 +221,7 @@ int BPF_PROG(irq_exit, int irq, struct irqaction *action, int result)
 
 static __always_inline int enter_vector(enum kwork_vector name, int vector)
 {
+	METER_HOOK(HOOKS_OF_VECTORS + name);
 	struct kwork_cpu *cpu = counting_cpu();
 
 	if (cpu) {
@@ -222,6 +242,7 @@ static __always_inline int enter_vector(enum kwork_vector name, int vector)
 	}
 KWORK_VECTORS(VECTOR_PROGRAM)
 
+/* It is not metered: each of its runs is taken to cost what the entry did. */
 SEC("raw_tp")
 int BPF_PROG(vector_exit, int vector)
 {
@@ -230,7 +251,7 @@ int BPF_PROG(vector_exit, int vector)
 
 	if (cpu && leave(cpu, &cpu->vector, (uint32_t)vector, &ended)) {
 		ended.address = cpu->vector_name;
-		end_hard_interrupt(cpu, &cpu->vector);
+		end_hard_interrupt(cpu, &cpu->vector, HOOKS_OF_VECTORS + ended.address);
 		count(cpu, KWORK_VECTOR, &cpu->vector, &ended);
 	}
 	return 0;
@@ -239,6 +260,7 @@ int BPF_PROG(vector_exit, int vector)
 SEC("tp_btf/softirq_raise")
 int BPF_PROG(softirq_raise, unsigned int number)
 {
+	METER_HOOK(HOOKS_OF_SOFTIRQS);
 	struct kwork_cpu *cpu = counting_cpu();
 
 	/* The delay runs from the first raise: later ones find the softirq already pending. */
@@ -250,6 +272,7 @@ int BPF_PROG(softirq_raise, unsigned int number)
 SEC("tp_btf/softirq_entry")
 int BPF_PROG(softirq_entry, unsigned int number)
 {
+	METER_HOOK(HOOKS_OF_SOFTIRQS);
 	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu)
@@ -266,11 +289,12 @@ int BPF_PROG(softirq_entry, unsigned int number)
 SEC("tp_btf/softirq_exit")
 int BPF_PROG(softirq_exit, unsigned int number)
 {
+	METER_HOOK(HOOKS_OF_SOFTIRQS);
 	struct kwork_cpu *cpu = counting_cpu();
 	struct ended_run ended = { .tag = local_tag(KWORK_SOFTIRQ, number) };
 
 	if (cpu && leave(cpu, &cpu->softirq, number, &ended)) {
-		end_soft_interrupt(cpu, &cpu->softirq);
+		end_soft_interrupt(cpu, &cpu->softirq, HOOKS_OF_SOFTIRQS);
 		count(cpu, KWORK_SOFTIRQ, &cpu->softirq, &ended);
 	}
 	return 0;
@@ -285,6 +309,7 @@ static __always_inline struct queued_work *queued_slot(const struct work_struct 
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(work_queued, int requested_cpu, void *pool, struct work_struct *work)
 {
+	METER_HOOK(HOOKS_OF_WORK);
 	struct queued_work *slot = queued_slot(work);
 
 	if (slot) {
@@ -301,7 +326,7 @@ static __always_inline uint64_t take_queued_ns(const struct work_struct *work)
 	if (!slot || slot->work != (uint64_t)work)
 		return 0;
 	slot->work = 0;
-	return slot->queued_ns;
+	return has_traced_since(HOOKS_OF_WORK, slot->queued_ns) ? slot->queued_ns : 0;
 }
 
 static __always_inline struct work_slot *claim_work(uint32_t worker)
@@ -315,17 +340,46 @@ static __always_inline struct work_slot *claim_work(uint32_t worker)
 	return NULL;
 }
 
+/* Items of BH workqueues run inside a softirq, on top of any task, even a busy worker. */
+static __always_inline bool runs_in_softirq(const struct kwork_cpu *cpu)
+{
+	return inside_softirq(cpu) || !(bpf_get_current_task_btf()->flags & PF_WQ_WORKER);
+}
+
+static __always_inline void note_worker(struct work_slot *slot)
+{
+	const struct task_struct *worker = bpf_get_current_task_btf();
+
+	slot->switches = (uint32_t)switches_of(worker);
+	slot->running_ns = worker->se.sum_exec_runtime;
+}
+
+/*
+ * Between bursts no hook pauses an item whose worker leaves the CPU. Its self time is then the
+ * scheduler's, which can be a jiffy behind.
+ */
+static __always_inline void correct_self_time(struct work_slot *slot, const struct ended_run *ended)
+{
+	const struct task_struct *worker = bpf_get_current_task_btf();
+	uint64_t running_ns = worker->se.sum_exec_runtime - slot->running_ns;
+	uint64_t duration_ns = ended->end_ns - ended->start_ns;
+
+	if (!has_traced_since(HOOKS_OF_SWITCHES, ended->start_ns) &&
+	    slot->switches != (uint32_t)switches_of(worker))
+		slot->run.self_ns = running_ns < duration_ns ? running_ns : duration_ns;
+}
+
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(work_start, struct work_struct *work)
 {
+	METER_HOOK(HOOKS_OF_WORK);
 	struct kwork_cpu *cpu = counting_cpu();
 	uint32_t worker = (uint32_t)bpf_get_current_pid_tgid();
 	uint64_t queued_ns = take_queued_ns(work);
 
 	if (!cpu)
 		return 0;
-	/* Items of BH workqueues run inside a softirq, on top of any task, even a busy worker. */
-	if (inside_softirq(cpu)) {
+	if (runs_in_softirq(cpu)) {
 		cpu->softirq_work_function = (uint64_t)work->func;
 		enter_interrupt(cpu, &cpu->softirq_work, (uint64_t)work, queued_ns);
 		return 0;
@@ -342,6 +396,7 @@ int BPF_PROG(work_start, struct work_struct *work)
 	exchange(&slot->open, 0);
 	slot->cpu = slot->running_cpu = (uint16_t)bpf_get_smp_processor_id();
 	slot->function = (uint64_t)work->func;
+	note_worker(slot);
 	enter(cpu, &slot->run, (uint64_t)work, queued_ns);
 	exchange(&slot->open, open_word(slot->run.start_ns, 0));
 	return 0;
@@ -353,7 +408,7 @@ static __always_inline void end_softirq_work(struct kwork_cpu *cpu, const struct
 				   .address = cpu->softirq_work_function };
 
 	if (leave(cpu, &cpu->softirq_work, (uint64_t)work, &ended)) {
-		end_soft_interrupt(cpu, &cpu->softirq_work);
+		end_soft_interrupt(cpu, &cpu->softirq_work, HOOKS_OF_WORK);
 		count(cpu, KWORK_WORKQUEUE, &cpu->softirq_work, &ended);
 	}
 }
@@ -361,11 +416,12 @@ static __always_inline void end_softirq_work(struct kwork_cpu *cpu, const struct
 SEC("tp_btf/workqueue_execute_end")
 int BPF_PROG(work_end, struct work_struct *work)
 {
+	METER_HOOK(HOOKS_OF_WORK);
 	struct kwork_cpu *cpu = counting_cpu();
 
 	if (!cpu)
 		return 0;
-	if (inside_softirq(cpu)) {
+	if (runs_in_softirq(cpu)) {
 		end_softirq_work(cpu, work);
 		return 0;
 	}
@@ -382,6 +438,7 @@ int BPF_PROG(work_end, struct work_struct *work)
 	bool matched = leave(cpu, &slot->run, (uint64_t)work, &ended);
 	uint64_t word = READ_ONCE(slot->open) & ~(uint64_t)OPEN_REPORTED;
 
+	correct_self_time(slot, &ended);
 	/* If user space has reported the item open, it accounts for the end and frees the slot. */
 	if (!compare_and_swap(&slot->open, word, 0)) {
 		slot->end_ns = ended.end_ns;
@@ -399,6 +456,7 @@ int BPF_PROG(work_end, struct work_struct *work)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(work_switch, bool preempt, struct task_struct *prev, struct task_struct *next)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	switch_work(prev, next);
 	return 0;
 }

@@ -32,6 +32,8 @@ enum kwork_vector {
 	KWORK_VECTORS(VECTOR_ENUMERATOR) VECTOR_COUNT
 };
 
+_Static_assert(VECTOR_COUNT == VECTOR_GROUPS, "each vector has a group of hooks");
+
 #define SOFTIRQ_LIMIT 16
 #define IRQ_NAME_SIZE 48
 #define KWORK_BUCKETS 224 /* the last one starts at 16 s */
@@ -97,6 +99,8 @@ struct work_slot {
 	uint64_t function;
 	uint64_t end_ns;
 	struct run run;
+	uint64_t running_ns; /* of the worker as the item began, like the next */
+	uint32_t switches;
 } CACHE_ALIGNED;
 
 #define WORK_SLOTS 2048

@@ -56,6 +56,7 @@ static __always_inline bool is_writing_own_ring(void)
 SEC("tp_btf/contention_begin")
 int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 {
+	METER_HOOK(HOOKS_OF_CONTENTION);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct lock_cpu *cpu = this_cpu(&cpus);
 	struct task_storage *storage = storage_of(task);
@@ -190,6 +191,7 @@ static __always_inline void account_wait(void *context, struct lock_cpu *cpu,
 SEC("tp_btf/contention_end")
 int BPF_PROG(lock_wait_end, void *lock)
 {
+	METER_HOOK(HOOKS_OF_CONTENTION);
 	struct ended_wait ended = { .task = bpf_get_current_task_btf(), .address = (uint64_t)lock };
 	struct lock_cpu *cpu = this_cpu(&cpus);
 	struct lock_wait *wait = NULL;
@@ -208,7 +210,8 @@ int BPF_PROG(lock_wait_end, void *lock)
 	ended.type = lock_type(wait->flags);
 	ended.word = exchange(&wait->open, 0);
 	wait->address = 0;
-	if (!open_start_ns(ended.word))
+	if (!open_start_ns(ended.word) ||
+	    !has_traced_since(HOOKS_OF_CONTENTION, open_start_ns(ended.word)))
 		return 0;
 	ended.now = bpf_ktime_get_ns();
 	if (!counters_enter(&cpu->common, 0)) {
@@ -225,7 +228,8 @@ static __always_inline void report_open_wait(struct seq_file *output, struct tas
 {
 	uint64_t word = READ_ONCE(wait->open);
 
-	if (!open_start_ns(word) || wait->generation != sleep_generation(task))
+	if (!open_start_ns(word) || wait->generation != sleep_generation(task) ||
+	    !has_traced_since(HOOKS_OF_CONTENTION, open_start_ns(word)))
 		return;
 	/* A mutex that is still spinning will be acquired in a moment, and has no stack to take. */
 	if (task->on_cpu && !(word & OPEN_REPORTED))

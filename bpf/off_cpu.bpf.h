@@ -31,6 +31,13 @@ static __always_inline struct user_sample *scratch_for(enum scratch use)
 	return array_at(&samples, use * cpu_count + cpu);
 }
 
+/* Whether the task has left a CPU unseen, between bursts, since its open word was written. */
+static __always_inline bool is_word_stale(const struct task_struct *task,
+					  const struct task_storage *storage)
+{
+	return is_in_bursts() && READ_ONCE(storage->switches) != (uint32_t)switches_of(task);
+}
+
 /*
  * Changes the state of an open wait, since the freezer of cgroup v1 changes a sleeper's state in
  * place, with no switch and no tracepoint. If the wait has been reported, a new one begins at the
@@ -114,6 +121,8 @@ static __always_inline void describe_off_cpu(struct wait_record *wait, enum reco
 	wait->hint = hint_of(task, storage, word & OPEN_STATE);
 	wait->sites = storage->sites;
 	wait->futex_site = storage->futex.site;
+	if ((word & OPEN_STATE) != STATE_PREEMPTED)
+		wait->site = call_site_of(task);
 	wait->woken_ns = woken_at(storage, word);
 	wait->address = storage->futex.identity;
 	wait->label.address_or_id = storage->futex.address;

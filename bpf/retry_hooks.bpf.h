@@ -52,6 +52,7 @@ static __always_inline void find_what_is_retried(struct object_search *search,
 
 static __always_inline int note_lock_result(const struct file_lock *lock, int result)
 {
+	METER_HOOK(HOOKS_OF_FILE_LOCKS);
 	struct task_storage *storage = storage_of(bpf_get_current_task_btf());
 
 	if (!storage || !lock)
@@ -93,6 +94,7 @@ int BPF_PROG(on_flock, struct inode *inode, struct file_lock *lock, int result)
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_socket_state, const struct sock *socket, int old_state, int new_state)
 {
+	METER_HOOK(HOOKS_OF_SOCKETS);
 	struct task_storage *storage =
 		new_state == TCP_SYN_SENT ? storage_of(bpf_get_current_task_btf()) : NULL;
 
@@ -107,6 +109,7 @@ int BPF_PROG(on_socket_state, const struct sock *socket, int old_state, int new_
 SEC("tp_btf/tcp_destroy_sock")
 int BPF_PROG(on_socket_destroyed, struct sock *socket)
 {
+	METER_HOOK(HOOKS_OF_SOCKETS);
 	struct task_storage *storage = storage_of(bpf_get_current_task_btf());
 
 	if (!storage || storage->connection.socket != (uint64_t)socket)

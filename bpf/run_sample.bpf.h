@@ -81,6 +81,7 @@ static __always_inline uint64_t take_stack(void *context, struct user_sample *sa
 SEC("perf_event")
 int on_timer(void *context)
 {
+	METER_HOOK(HOOKS_OF_TIMERS);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_storage *storage = storage_of(task);
 	struct user_sample *sample = scratch_for(SCRATCH_OF_TIMERS);

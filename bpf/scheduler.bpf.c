@@ -16,6 +16,9 @@
  *   the task iterator      at each tick, reports the task's counters and marks an open wait
  *                          OPEN_REPORTED, so that its end is sent (task_iterator.bpf.h).
  *
+ * On a busy machine these hooks run only in bursts. Sweeps of a second iterator then keep the word
+ * up to date, and give the totals (task_sample.bpf.h).
+ *
  * A futex wait takes the same path. note_futex() reads it from the saved registers (futex.bpf.h),
  * and futex_classify.bpf.h tells whether it is a lock. At its end it is sent with the futex's
  * identity, or counted in two places: in the task's storage for offcpu, and by futex in a counter
@@ -98,6 +101,7 @@ static __always_inline void switch_out(struct sched_cpu *cpu, struct task_struct
 		send_counters(cpu, task, storage);
 	storage->futex = (struct futex_wait){ 0 };
 	storage->draw.is_drawn = false;
+	storage->switches = (uint32_t)switches_of(task);
 	if ((state & TASK_DEAD) || !passes) {
 		WRITE_ONCE(storage->open, OPEN_IGNORED);
 		return;
@@ -122,6 +126,8 @@ static __always_inline void switch_in(struct sched_cpu *cpu, struct task_struct 
 
 	if (!word)
 		word = word_before_first_run(task, storage);
+	else if (is_word_stale(task, storage))
+		word = OPEN_IGNORED;
 
 	uint64_t start_ns = open_start_ns(word);
 
@@ -179,9 +185,10 @@ static OUT_OF_LINE void note_thaw(struct task_storage *storage)
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *woken)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	struct task_storage *storage = storage_of(woken);
 
-	if (!storage || !READ_ONCE(control.start_ns))
+	if (!storage || !READ_ONCE(control.start_ns) || is_word_stale(woken, storage))
 		return 0;
 
 	if (woken->__state & TASK_FROZEN)
@@ -228,6 +235,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	struct task_storage *prev_storage = storage_of(prev), *next_storage = storage_of(next);
 	struct sched_cpu *cpu = this_cpu(&cpus);
 
@@ -270,6 +278,7 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 SEC("kprobe")
 int resume_kprobe(void *context)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	struct sched_cpu *cpu = this_cpu(&cpus);
 
 	if (cpu && cpu->pending)
@@ -298,6 +307,7 @@ static OUT_OF_LINE void resume(struct sched_cpu *cpu)
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(resume_tracepoint, bool is_switch)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	uint64_t task = bpf_get_current_task();
 	struct sched_cpu *cpu = this_cpu(&cpus);
 

@@ -8,43 +8,10 @@
  */
 #pragma once
 
-#include "off_cpu.bpf.h"
+#include "task_sample.bpf.h"
 
 /* Scratch space. Only one reader runs the iterator. */
 struct task_record iterator_record;
-
-/*
- * Whether the task's mmap_lock is free of writers and waiters. Reading another task's memory takes
- * that lock, and would hang pxtop along with the task.
- */
-static __always_inline bool memory_is_readable(const struct task_struct *task)
-{
-	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
-
-	if (!mm)
-		return true;
-	if (bpf_core_field_exists(mm->mmap_lock.count))
-		return !(BPF_CORE_READ(mm, mmap_lock.count.counter) & RWSEM_WRITER_OR_WAITERS);
-
-	const struct rw_semaphore___rt *lock = (const void *)&mm->mmap_lock;
-
-	return BPF_CORE_READ(lock, rwbase.readers.counter) < 0;
-}
-
-/*
- * Reads the futex of a blocked task, all but its identity. Returns whether the lock view is to
- * count the wait.
- */
-static __always_inline bool read_other_futex(struct task_struct *task, struct futex_call *call,
-					     struct futex_wait *futex)
-{
-	*futex = (struct futex_wait){ 0 };
-	if (classify_state(task, task->__state) != STATE_SLEEPING || !read_futex(task, call, futex))
-		return false;
-	if (may_be_glibc_lock(call) && memory_is_readable(task))
-		read_lock_words(call, futex, task, false);
-	return true;
-}
 
 /* Opens a wait for a task that was already blocked. If a hook gets there first, the hook wins. */
 static __always_inline void backfill_wait(struct task_struct *task, struct task_storage *storage,
@@ -53,11 +20,12 @@ static __always_inline void backfill_wait(struct task_struct *task, struct task_
 	struct futex_wait *futex = &iterator_record.futex;
 	struct futex_call call = { 0 };
 
-	if (read_other_futex(task, &call, futex))
+	if (read_other_futex(task, classify_state(task, task->__state), &call, futex))
 		identify_futex(futex, &call, task, false, NULL, 0);
 	if (READ_ONCE(storage->open) || task->on_cpu || !should_time_wait(task, storage, futex))
 		return;
 	storage->futex = *futex;
+	storage->switches = (uint32_t)switches_of(task);
 	if (futex->identity)
 		begin_futex_attribution(storage);
 	__sync_val_compare_and_swap(
@@ -98,39 +66,20 @@ static __always_inline void backfill_task(struct task_struct *task, struct task_
 		backfill_wait(task, storage, since_ns);
 }
 
-/* Notices that the freezer of cgroup v1 has frozen or thawed a sleeper: see reopen(). */
-static __always_inline void follow_freezer(struct task_struct *task, struct task_storage *storage)
-{
-	uint64_t word = READ_ONCE(storage->open);
-	unsigned int state = task->__state;
-
-	if (!open_start_ns(word) || task->on_cpu)
-		return;
-	if ((state & TASK_FROZEN) && (word & OPEN_STATE) != STATE_STOPPED)
-		reopen(storage, word, STATE_STOPPED, iterator_control.since_ns);
-	else if ((word & OPEN_STATE) == STATE_STOPPED && (state & TASK_FREEZABLE) &&
-		 classify_state(task, state) != STATE_STOPPED)
-		reopen(storage, word, classify_state(task, state), iterator_control.since_ns);
-}
-
 /*
  * Puts the task's open wait in the record, and marks it OPEN_REPORTED. If the wait ends meanwhile,
- * record->open stays 0. A futex's holder is read again, since the lock may have changed hands.
+ * record->open stays 0.
  */
 static __always_inline void describe_open(struct task_record *record, struct task_struct *task,
 					  struct task_storage *storage)
 {
 	uint64_t word = READ_ONCE(storage->open);
-	struct futex_call call = { 0 };
-	uint32_t holder = 0;
 
 	record->open = 0;
 	if (!open_start_ns(word))
 		return;
-	if (storage->futex.identity && read_other_futex(task, &call, &record->futex))
-		holder = record->futex.holder;
 	record->futex = storage->futex;
-	record->futex.holder = holder;
+	record->futex.holder = present_holder(task, storage);
 	refresh_hint(&record->futex);
 	record->hint = record->futex.hint;
 	if (!record->hint)
@@ -145,10 +94,9 @@ static __always_inline void describe_open(struct task_record *record, struct tas
 		record->open = word | OPEN_REPORTED;
 }
 
-static __always_inline void send_open_stack(struct task_struct *task, struct task_storage *storage,
+static __always_inline void send_stack_once(struct task_struct *task, struct task_storage *storage,
 					    uint64_t word)
 {
-	struct user_sample *sample = scratch_for(SCRATCH_OF_ITERATOR);
 	bool is_old = open_start_ns(word) <= iterator_control.old_before_ns;
 	int64_t *allowed = is_old ? &iterator_control.old_stacks : &iterator_control.young_stacks;
 
@@ -156,37 +104,11 @@ static __always_inline void send_open_stack(struct task_struct *task, struct tas
 	 * A wait opens just before its task leaves the CPU, and the task can be unwound only after
 	 * that.
 	 */
-	if (!sample || *allowed <= 0 || READ_ONCE(task->on_cpu) || !ring_has_room())
+	if (*allowed <= 0 || READ_ONCE(task->on_cpu) || !ring_has_room())
 		return;
 	--*allowed;
-
-	struct kernel_sample *kernel = &sample->kernel;
-	bool readable = memory_is_readable(task);
-
-	describe_off_cpu(&kernel->wait, RECORD_STACK, task, storage, word, bpf_ktime_get_ns());
-	take_kernel_stack(kernel, task);
-	send_object(&kernel->wait, task, storage, cpu_count);
-
-	bool had_layout = has_layout(task);
-	uint64_t size = readable ? copy_user_sample(sample, task, false) : 0;
-
-	if (!size)
-		size = kernel_sample_size(kernel);
-	/* If the word is unchanged, the task stayed off the CPU and the copy is of one moment. */
-	if (READ_ONCE(task->on_cpu) || READ_ONCE(storage->open) != word || !ring_send(sample, size))
-		return;
-	iterator_control.bytes -= (int64_t)size;
-	if (!readable)
-		return;
-	storage->had_layout = had_layout;
-	__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACK_SENT);
-}
-
-/* A process's first stack may be what shows that it has a runtime, and then lacks that part. */
-static __always_inline bool wants_stack(struct task_struct *task,
-					const struct task_storage *storage, uint64_t word)
-{
-	return word && (!(word & OPEN_STACK_SENT) || (!storage->had_layout && has_layout(task)));
+	if (send_open_stack(task, storage, word, (uint32_t)switches_of(task)))
+		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_STACK_SENT);
 }
 
 /* The program is sleepable, so that it can copy other tasks' user stacks. */
@@ -197,6 +119,7 @@ int sched_iterator(struct bpf_iter__task *context)
 	struct task_storage *storage = task ? storage_of(task) : NULL;
 	struct task_record *record = &iterator_record;
 
+	find_clock_offset();
 	/*
 	 * Tasks born after the tick's end are left for the next, or the iterator might never
 	 * finish.
@@ -209,13 +132,15 @@ int sched_iterator(struct bpf_iter__task *context)
 	if (iterator_control.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
 		storage->has_held_lock = true;
 	backfill_task(task, storage);
-	follow_freezer(task, storage);
+	follow_freezer(task, storage, iterator_control.since_ns);
 	describe_task(record, task, storage, iterator_control.until_ns);
 	describe_open(record, task, storage);
 	if (bpf_seq_write(context->meta->seq, record, sizeof(*record)))
 		return 0;
 	note_reported(storage, record);
+	if (sweep_control.role == SAMPLE_FIRST)
+		send_task_sample(task, storage, SAMPLE_FIRST);
 	if (wants_stack(task, storage, record->open))
-		send_open_stack(task, storage, record->open);
+		send_stack_once(task, storage, record->open);
 	return 0;
 }

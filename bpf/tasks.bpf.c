@@ -10,6 +10,7 @@
  * it reports as lost events.
  */
 #include "tasks.bpf.h"
+#include "hook_meter.bpf.h"
 
 #define ANCESTORS 256
 
@@ -164,6 +165,7 @@ int mark_existing(struct bpf_iter__task *context)
 
 static __always_inline int mark_child(struct task_struct *task)
 {
+	METER_HOOK(HOOKS_OF_LIFETIMES);
 	struct task_struct *parent = bpf_get_current_task_btf();
 	const struct task_storage *storage = storage_of(parent);
 

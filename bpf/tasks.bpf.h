@@ -25,6 +25,12 @@ static __always_inline struct task_storage *storage_of(struct task_struct *task)
 	return bpf_task_storage_get(&shared_tasks, task, NULL, 0);
 }
 
+/* How often it has left a CPU. */
+static __always_inline uint64_t switches_of(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
 static __always_inline struct upid upid_at(const struct pid *pid, uint64_t level)
 {
 	const struct upid *upid = (const void *)pid + bpf_core_field_offset(struct pid, numbers) +

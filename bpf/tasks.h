@@ -29,6 +29,19 @@ struct disk_requests {
 	bool are_new;
 };
 
+/* What task samples keep from one to the next: see task_sample.bpf.h. */
+struct sampled_state {
+	uint64_t seen_ns;      /* by the last sweep */
+	uint64_t open;	       /* the word that it saw, without its flags; or 0 */
+	uint64_t running_ns;   /* the scheduler's sum at that time */
+	uint64_t voluntary;    /* and its count of such switches */
+	uint32_t switches;     /* of both kinds */
+	uint32_t stack_credit; /* it earns a stack as this overflows */
+	bool is_woken, is_outside;
+	uint64_t interrupted_ns;   /* estimated, since the bursts began */
+	uint64_t sites_with_stack; /* a Bloom filter */
+};
+
 /* The fields that most context switches touch come first, to span few cache lines. */
 struct task_storage {
 	/* The scheduler collector's. */
@@ -38,6 +51,7 @@ struct task_storage {
 	uint16_t thread_kind;	 /* a hash of its sites and its name, to pick a token bucket */
 	uint8_t waits_with_site; /* counts up to WAITS_WITH_EVERY_SITE */
 	bool blocks_in_locks;	 /* it blocked while holding a lock, and that wait had no stack */
+	uint32_t switches;	 /* how often it had left a CPU when `open` was written */
 	struct run_time run;
 	struct futex_wait futex; /* of the current or last wait; all zeroes if it had none */
 
@@ -74,6 +88,7 @@ struct task_storage {
 	struct sender sender;
 	uint64_t python_state; /* its PyThreadState at its last sample; or 0 */
 
+	struct sampled_state sampled;
 	struct wait_sums reported[WAIT_CLASSES]; /* the counters as user space last got them */
 };
 

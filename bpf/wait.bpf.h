@@ -62,7 +62,9 @@ static __always_inline const struct lock_wait *awaited_lock(const struct task_st
 {
 	const struct lock_wait *wait = &storage->locks.slots[0];
 
-	return wait->address && wait->generation == sleep_generation(task) ? wait : NULL;
+	if (!wait->address || wait->generation != sleep_generation(task))
+		return NULL;
+	return has_traced_since(HOOKS_OF_CONTENTION, open_start_ns(wait->open)) ? wait : NULL;
 }
 
 /* Fills in all but the task, for a wait with no stack that is no sample of others. */
@@ -81,7 +83,7 @@ static __always_inline void describe_wait(struct wait_record *wait, enum record_
 	wait->kernel_frames = 0;
 	wait->cutoff_ns = wait->bonus_ns = 0;
 	wait->sites = wait->hold_ns = 0;
-	wait->futex_site = 0;
+	wait->futex_site = wait->site = 0;
 	wait->hint = HINT_NONE;
 	wait->woken_ns = 0;
 	wait->address = 0;

@@ -74,8 +74,13 @@ static __always_inline bool should_sample_wait(struct sched_cpu *cpu, struct tas
 	if (!storage->draw.is_drawn)
 		storage->draw.bonus_ns = storage->mean_wait_ns / 8;
 	rates.common.discount_shift = rates.pool.discount_shift = sched_control.discount_shift;
-	if (storage->blocks_in_locks)
+	if (storage->blocks_in_locks && !storage->futex.identity) {
 		rates.pool_index = POOL_OF_OWNERS;
+		/* An owner's stack is of use only if it is of the very wait that held another up.
+		 */
+		if (rates.pool.discount_shift < 0)
+			rates.pool.discount_shift = 0;
+	}
 	if (storage->futex.identity) {
 		rates.own.period_shift = FUTEX_OWN_SHIFT;
 		rates.pool_index = POOL_OF_FUTEXES;

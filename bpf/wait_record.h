@@ -128,6 +128,7 @@ enum record_kind {
 	RECORD_TASK, /* not a wait_record: see scheduler.h */
 	RECORD_BLAME,  /* nor this: see run_sample.h */
 	RECORD_OBJECT, /* nor this, which comes before the record of its wait: see wait_object.h */
+	RECORD_TASK_SAMPLE, /* nor this: see task_sample.h */
 };
 
 struct wait_record {
@@ -155,6 +156,7 @@ struct wait_record {
 	uint64_t sites;	   /* where its thread is known to wait: see call_site.bpf.h */
 	uint64_t hold_ns;  /* see struct attribution */
 	uint32_t futex_site;
+	uint32_t site; /* of this wait, whatever its call; 0 for a preemption */
 	struct lock_label label;
 	struct task_identity task;
 	struct culprit_record waker, owner;

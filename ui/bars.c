@@ -2,6 +2,7 @@
 #include "ui/bars.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -48,13 +49,12 @@ static void describe_target(const struct ui *ui, struct buffer *out)
 /* Returns whether it had room for the target. */
 static bool draw_status(struct ui *ui, struct pen pen, const char *target)
 {
-	static const char *const marks[] = {
-		[COST_EXACT] = "", [COST_ESTIMATED] = "~", [COST_AT_LEAST] = ">"
-	};
 	const struct table *table = &ui->table;
 	double seconds = (double)window_length_ns(table->window) / NS_PER_SECOND;
-	scoped_free char *cost =
-		must_asprintf(" cpu %s%.1f%%", marks[ui->cost.accuracy], ui->cost.percent);
+	scoped_free char *cost = must_asprintf(
+		" cost %c%.1f%%", ui->cost.accuracy == COST_AT_LEAST ? '>' : '~', ui->cost.percent);
+	struct traced_share share = traced_share_of(ui->dataset, table->window);
+	scoped_free char *traced = must_asprintf(" traced %.0f%%", floor(share.percent));
 	scoped_free char *lost = must_asprintf(" lost %" PRIu64, table->losses.lost);
 	scoped_free char *window = must_asprintf(
 		ui->line->input || ui->is_paused || pen.end < WIDE_SCREEN ? " %.1f s"
@@ -62,11 +62,14 @@ static bool draw_status(struct ui *ui, struct pen pen, const char *target)
 		seconds);
 	const char *source = dataset_source_name(ui->dataset, ui->view);
 	bool is_via_perf = source && !strcmp(source, "perf");
-	bool omits_lost = is_via_perf && !table->losses.lost && pen.end < WIDE_SCREEN;
+	bool omits_lost = (is_via_perf || share.percent < 100) && !table->losses.lost &&
+			  pen.end < WIDE_SCREEN;
 
 	draw_tabs(ui, &pen);
 	if (!ui->line->input)
 		pen_write_right(&pen, STYLE_PLAIN, cost);
+	if (share.percent < 100 || (!ui->line->input && pen.end >= WIDE_SCREEN))
+		pen_write_right(&pen, STYLE_PLAIN, traced);
 	if (!omits_lost)
 		pen_write_right(&pen, table->losses.lost ? STYLE_WARNING : STYLE_PLAIN, lost);
 	pen_write_right(&pen, STYLE_PLAIN, window);

@@ -40,7 +40,7 @@ struct screen {
 	uint64_t pause_ns;
 	struct pacer upkeep; /* for work that no key makes needless */
 	uint64_t refreshes;
-	struct cost_meter meter;
+	struct cost_reader cost_reader;
 	size_t warnings_shown;
 	bool has_more_keys; /* perhaps, and in ncurses's own buffer */
 	bool owes_answer;   /* to a key */
@@ -130,8 +130,6 @@ static uint64_t next_deadline(struct screen *screen)
 
 	if (screen->has_more_keys || has_deferred_command(ui) || refresh_is_due(ui))
 		return 1;
-	if (!ui->ended)
-		deadline_ns = earlier_ns(deadline_ns, screen->meter.due_ns);
 	return earlier_ns(earlier_ns(deadline_ns, screen->show_ns), screen->end_ns);
 }
 
@@ -153,6 +151,9 @@ static void tick(struct screen *screen, uint64_t now)
 	pacer_end();
 	if (now < screen->due_ns)
 		return;
+	if (!ui->line->interval_ns)
+		screen->interval_ns =
+			MAX(governor_plan(&ui->dataset->ctx->governor)->tick_ns, NS_PER_SECOND);
 	screen->due_ns += ((now - screen->due_ns) / screen->interval_ns + 1) * screen->interval_ns;
 	if (!screen->show_ns)
 		screen->show_ns = now + MIN(PATIENCE_NS, screen->interval_ns / 2);
@@ -181,7 +182,7 @@ static void show_latest(struct screen *screen, uint64_t now)
 	pacer_begin(&screen->upkeep);
 	session_measure_slices(ui->session);
 	pacer_end();
-	ui->cost = cost_meter_read(&screen->meter);
+	ui->cost = cost_reader_take(&screen->cost_reader, ui->dataset);
 	show_new_warning(screen);
 	screen->show_ns = 0;
 	screen->needs_drawing = true;
@@ -197,11 +198,8 @@ static void follow_time(struct screen *screen, uint32_t events)
 
 	if (screen->end_ns && now >= screen->end_ns)
 		quit_on_time(ui);
-	if (!ui->ended)
-		cost_meter_step(&screen->meter);
 	if ((events & EVENT_CHILD) && !ui->ended) {
 		session_end(ui->session);
-		cost_meter_stop(&screen->meter);
 		ui->ended = true;
 		screen->show_ns = now;
 	} else if (!ui->ended && now >= session_next_tick_ns(ui->session, screen->due_ns)) {
@@ -267,13 +265,6 @@ static void update(struct screen *screen)
 	}
 }
 
-/* The kernel must not go on timing every BPF program for as long as pxtop is stopped. */
-static void suspend(struct screen *screen)
-{
-	cost_meter_stop(&screen->meter);
-	terminal_suspend();
-}
-
 static void run(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
@@ -285,7 +276,7 @@ static void run(struct screen *screen)
 	screen->end_ns = line->duration_ns ? start_ns + line->duration_ns : 0;
 	screen->upkeep = (struct pacer){ .pause = pause_in_upkeep, .context = screen };
 
-	cost_meter_start(&screen->meter, ui->dataset);
+	screen->cost_reader = cost_reader_start(ui->dataset);
 	ui->cost.accuracy = COST_AT_LEAST;
 	show_new_warning(screen);
 	timeline_follow(ui);
@@ -295,7 +286,7 @@ static void run(struct screen *screen)
 		if (events & EVENT_STOP)
 			break;
 		if (events & EVENT_SUSPEND)
-			suspend(screen);
+			terminal_suspend();
 		if (events & (EVENT_RESIZE | EVENT_CONTINUE))
 			terminal_refit();
 		screen->needs_drawing |=
@@ -307,7 +298,6 @@ static void run(struct screen *screen)
 		run_deferred_commands(screen);
 		follow_time(screen, events);
 	}
-	cost_meter_stop(&screen->meter);
 }
 
 static const struct view *opening_view(const struct ui *ui)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "session/cost_meter.h"
+#include "report/cost.h"
 #include "session/session.h"
 #include "ui/draw.h"
 #include "ui/editor.h"

@@ -4,10 +4,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/units.h"
 
 #define RAISED_NICE (-10)
+#define SHORTEST_SLICE_NS 100000
 
 static _Thread_local bool wants_priority;
 
@@ -44,6 +47,24 @@ void thread_raise_priority(void)
 	    !setpriority(PRIO_PROCESS, 0, RAISED_NICE))
 		sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK,
 				   &(struct sched_param){ 0 });
+}
+
+void thread_shorten_slices(void)
+{
+	/* The first version of struct sched_attr, which only newer C libraries declare. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attributes;
+
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+	    attributes.policy != SCHED_OTHER)
+		return;
+	attributes.runtime_ns = SHORTEST_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 bool thread_wants_priority(void)

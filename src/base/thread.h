@@ -13,5 +13,10 @@ bool thread_join(pthread_t thread);
  * user has not chosen its priority. The threads and processes that it starts do not inherit it.
  */
 void thread_raise_priority(void);
+/*
+ * Asks for short time slices, so that the calling thread runs as soon as it wakes. Kernels before
+ * 6.12 ignore that, and mostly let it anyway.
+ */
+void thread_shorten_slices(void);
 /* Whether the calling thread has asked for that. */
 bool thread_wants_priority(void);

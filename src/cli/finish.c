@@ -6,6 +6,9 @@
 #include "cli/sort_keys.h"
 #include "views/list.h"
 
+#define DEFAULT_OVERHEAD (SHARE_UNIT / 100)
+#define FULL_TRACING_NS (10 * NS_PER_SECOND)
+
 void arguments_add_view(struct arguments *arguments, const struct view *view)
 {
 	if (arguments->line.is_recording && view->recording.instead) {
@@ -129,6 +132,22 @@ static void choose_thresholds(struct arguments *arguments)
 						   .ns = arguments->off_cpu_threshold_ns };
 }
 
+/* Only a run that may be left on has a budget unasked. Its first answer is traced fully. */
+void arguments_choose_overhead(struct arguments *arguments)
+{
+	struct command_line *line = &arguments->line;
+	struct overhead_options *overhead = &line->dataset.capture.overhead;
+	bool has_fixed_end = line->duration_ns || line->count || line->command ||
+			     (line->batch && !line->interval_ns);
+
+	overhead->interval_ns = line->interval_ns;
+	if (arguments->has_overhead || has_fixed_end || line->input || line->is_recording ||
+	    line->awaits_interrupt || line->dataset.capture.exact)
+		return;
+	overhead->share = DEFAULT_OVERHEAD;
+	overhead->grace_ns = FULL_TRACING_NS;
+}
+
 bool arguments_finish(struct arguments *arguments, struct error *error)
 {
 	struct command_line *line = &arguments->line;
@@ -142,6 +161,8 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 		return fail(error,
 			    "-a watches the whole machine, so it cannot go with -p, --tid or "
 			    "--cgroup");
+	if (line->dataset.capture.exact && line->dataset.capture.overhead.share)
+		return fail(error, "--exact cannot keep to an --overhead");
 	/* Beside another target, the command only sets the length of the run. */
 	target->command = line->command && !has_target && !arguments->whole_machine;
 	display->names_views = display->views.count;

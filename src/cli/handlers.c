@@ -373,6 +373,21 @@ LIST_HANDLER(add_perf_classes, add_perf_class)
 LIST_HANDLER(add_locks, add_lock)
 LIST_HANDLER(add_fields, add_field)
 
+HANDLER(set_overhead)
+{
+	uint64_t *share = &arguments->line.dataset.capture.overhead.share;
+	size_t length = strlen(value);
+	scoped_free char *number =
+		must_asprintf("%.*s", (int)(length - (length && value[length - 1] == '%')), value);
+
+	arguments->has_overhead = true;
+	*share = 0;
+	if (!strcasecmp(value, "off"))
+		return true;
+	return (parse_time(number, SHARE_UNIT / 100, share) && *share && *share <= SHARE_UNIT) ||
+	       fail(error, "give a percentage of the machine above 0 and up to 100, or off");
+}
+
 HANDLER(set_max_memory)
 {
 	uint64_t mebibytes;

@@ -27,8 +27,8 @@ option_handler add_cpus, add_fields, add_kinds, add_locks, add_names, add_perf_c
 	set_whole_machine;
 
 /* The screen's. */
-option_handler set_configuration, set_demo, set_history, set_max_memory, set_no_mouse, set_theme,
-	set_window;
+option_handler set_configuration, set_demo, set_history, set_max_memory, set_no_mouse, set_overhead,
+	set_theme, set_window;
 
 bool read_duration(const char *text, uint64_t *ns, struct error *error);
 

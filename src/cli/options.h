@@ -30,6 +30,7 @@ struct arguments {
 	bool is_live; /* perf's -b */
 	bool adds_offcpu;
 	bool has_memory_options;
+	bool has_overhead;
 	bool outputs_to_stdout; /* by -o - */
 	const char *sort, *group_by, *configuration;
 	const char *screen_option; /* one that was given, and does nothing in batch */

@@ -330,6 +330,7 @@ bool parse_arguments(char *const *words, struct arguments *arguments, struct err
 	if (!parse_words(words, arguments, error))
 		return false;
 	arguments->line.batch = !is_for_screen;
+	arguments_choose_overhead(arguments);
 	/* Its lines would be drawn over the screen. */
 	if (is_for_screen)
 		arguments->line.dataset.capture.memory.is_verbose = false;

@@ -50,6 +50,7 @@ struct context *context_create(const struct target *target, const struct capture
 
 	ctx->target = *target;
 	ctx->options = *options;
+	governor_init(&ctx->governor, &options->overhead);
 	ctx->cpu_count = cpu_list_end(&possible);
 	if (recorded) {
 		kernel.recorded = recorded->kernel;
@@ -83,6 +84,7 @@ bool context_destroy(struct context *ctx)
 	map_clear(&ctx->objects.objects);
 	cgroups_clear(&ctx->cgroups);
 	map_clear(&ctx->names.names);
+	governor_free(&ctx->governor);
 	shared_maps_free(&ctx->shared_maps);
 	features_release(&ctx->features);
 	words_free(&ctx->warnings);

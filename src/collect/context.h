@@ -6,10 +6,11 @@
  *   perf/    a decoder of perf records, which come from mmap pages or from a file
  *   memory/  one of the two engines that find contended cache lines
  *
- * surroundings/ measures what may explain the waits, such as limits and the processes outside
- * the target. runtimes/ adds what only a language's runtime knows. tasks/ says which tasks are the
- * target. The context is what the sources of one data set share: the target, the options, the
- * interned names and stacks, and the resolver that names stacks.
+ * governor/ keeps their cost within a budget, and samples/ stands in for the hooks that it
+ * detaches. surroundings/ measures what may explain the waits, such as limits and the processes
+ * outside the target. runtimes/ adds what only a language's runtime knows. tasks/ says which tasks
+ * are the target. The context is what the sources of one data set share: the target, the options,
+ * the interned names and stacks, and the resolver that names stacks.
  */
 #pragma once
 
@@ -20,6 +21,7 @@
 #include "collect/bpf/futex_classifier.h"
 #include "collect/bpf/run_sampler.h"
 #include "collect/bpf/target_marker.h"
+#include "collect/governor/governor.h"
 #include "collect/options.h"
 #include "collect/perf/sideband.h"
 #include "collect/runtimes/reports.h"
@@ -33,6 +35,7 @@ struct context {
 	uint32_t cpu_count;	  /* one more than the highest possible CPU */
 	struct features features; /* what the kernel offers to BPF programs */
 	shared_maps shared_maps;  /* the BPF maps that several objects use */
+	struct governor governor;
 	struct name_pool names;
 	struct cgroups cgroups;
 	struct stack_table stacks;
@@ -88,7 +91,6 @@ struct context {
 	 * `work_switch`, and sets `sees_switches`.
 	 */
 	bool sees_switches;
-	struct bpf_link *work_switch;
 
 	word_list warnings; /* what works less well than it could, with the remedy */
 };

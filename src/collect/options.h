@@ -26,7 +26,15 @@ struct memory_options {
 	word_list events; /* empty for all */
 };
 
+/* The budget that collect/governor/ keeps to. */
+struct overhead_options {
+	uint64_t share;	      /* of all online CPUs, in SHARE_UNIT; 0 for no limit */
+	uint64_t grace_ns;    /* of full tracing, before it holds */
+	uint64_t interval_ns; /* between ticks, if the user has chosen that */
+};
+
 struct capture_options {
+	struct overhead_options overhead;
 	enum source_choice source;
 	bool exact;		 /* take a stack for every wait */
 	uint64_t memory_bytes;	 /* the cap on the heap; 0 for none */

@@ -30,8 +30,6 @@ struct source_type {
 	void (*tick)(struct source *source, uint64_t end_ns, enum flush_mode mode);
 	/* May be NULL. It runs once every source has had its tick, since one may feed another's. */
 	void (*close_tick)(struct source *source);
-	/* The run time of its BPF programs, while the kernel has timed it. May be NULL. */
-	uint64_t (*hook_time_ns)(const struct source *source);
 	void (*destroy)(struct source *source);
 };
 

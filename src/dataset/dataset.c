@@ -48,6 +48,8 @@ struct dataset *dataset_create(const struct dataset_options *options, struct rec
 
 void dataset_stop(struct dataset *dataset)
 {
+	if (dataset->ctx)
+		governor_stop(&dataset->ctx->governor);
 	for_each_view_data(data, dataset) {
 		source_destroy(data->source);
 		data->source = NULL;

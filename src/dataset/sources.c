@@ -140,6 +140,7 @@ void sources_finish_loading(struct dataset *dataset)
 /* One source may feed another's aggregator from its first moment, so those all start first. */
 void sources_begin(struct dataset *dataset, uint64_t start_ns)
 {
+	governor_begin(&dataset->ctx->governor, start_ns);
 	for_each_view_data(data, dataset) {
 		if (data->source && !data->began)
 			aggregator_restart(&data->aggregator, start_ns);
@@ -210,10 +211,12 @@ void sources_drain(struct dataset *dataset)
 
 void sources_tick(struct dataset *dataset, enum flush_mode mode)
 {
+	governor_pause(&dataset->ctx->governor);
 	context_begin_tick(dataset->ctx);
 	context_prepare_drain(dataset->ctx);
 	dataset->previous_time_ns = dataset->time_ns;
 	dataset->time_ns = now_ns();
+	governor_begin_tick(&dataset->ctx->governor, dataset->time_ns);
 	for_each_view_data(data, dataset) {
 		if (data->source)
 			data->source->type->tick(data->source, dataset->time_ns, mode);
@@ -226,6 +229,7 @@ void sources_tick(struct dataset *dataset, enum flush_mode mode)
 		if (data->source && data->source->type->close_tick)
 			data->source->type->close_tick(data->source);
 	}
+	governor_end_tick(&dataset->ctx->governor);
 	context_end_tick(dataset->ctx, dataset->previous_time_ns);
 }
 

@@ -46,7 +46,18 @@ static void merge(void *into, const void *from)
 	keep_longest_delay(stats, other->delay_max_start_ns, other->delay_max_ns);
 }
 
+static void scale(void *own, double factor)
+{
+	struct kwork_stats *stats = own;
+
+	stats->self_ns = scaled(stats->self_ns, factor);
+	stats->handled = scaled(stats->handled, factor);
+	stats->delay_count = scaled(stats->delay_count, factor);
+	stats->delay_total_ns = scaled(stats->delay_total_ns, factor);
+}
+
 static const struct own_stats_type stats_type = { .size = sizeof(struct kwork_stats),
+						  .scale = scale,
 						  .merge = merge };
 
 const struct kwork_stats *kwork_stats_of(const struct stats *stats)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "collect/perf/observer.h"
+#include "report/cost.h"
 #include "report/query.h"
 
 struct view_snapshot {
@@ -34,6 +35,8 @@ struct snapshot {
 	size_t view_count;
 	bool has_findings;
 	struct findings findings;
+	struct cost cost;
+	struct traced_share traced;
 	bool is_first, is_live;
 	bool is_last; /* so it lists the waits that are still open */
 	struct running_totals *totals;

@@ -223,6 +223,16 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 	fputc(']', out);
 }
 
+static void write_cost(FILE *out, const struct snapshot *snapshot)
+{
+	if (snapshot->cost.accuracy == COST_UNKNOWN)
+		fputs(",\"overhead_percent\":null", out);
+	else
+		fprintf(out, ",\"overhead_percent\":%.3f", snapshot->cost.percent);
+	fprintf(out, ",\"traced_percent\":%.2f", snapshot->traced.percent);
+	json_add_number(out, "promised_wait_ns", true, snapshot->traced.promised_wait_ns);
+}
+
 static void write_json(FILE *out, const struct snapshot *snapshot,
 		       const struct export_options *options)
 {
@@ -230,6 +240,7 @@ static void write_json(FILE *out, const struct snapshot *snapshot,
 
 	fprintf(out, "{\"schema\":%d,\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64, SCHEMA,
 		snapshot->window.start_ns, snapshot->window.end_ns);
+	write_cost(out, snapshot);
 	json_add_findings(out, snapshot->has_findings ? &snapshot->findings : NULL);
 	fputs(",\"views\":{", out);
 	for (size_t i = 0; i < snapshot->view_count; i++) {

@@ -234,6 +234,18 @@ static void write_findings(FILE *out, const struct findings *findings)
 	}
 }
 
+static void write_traced_share(FILE *out, const struct snapshot *snapshot)
+{
+	if (snapshot->traced.percent == 100)
+		return;
+	fprintf(out, "\nTraced for %.1f%% of the time, so ~ marks more estimates.",
+		snapshot->traced.percent);
+	if (snapshot->traced.promised_wait_ns)
+		fprintf(out, " No wait of %s or more was missed.",
+			format_round_duration(snapshot->traced.promised_wait_ns).text);
+	fputc('\n', out);
+}
+
 static void write_text(FILE *out, const struct snapshot *snapshot,
 		       const struct export_options *options)
 {
@@ -251,6 +263,7 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 		writer.shown = &snapshot->views[i];
 		write_view(&writer, snapshot->window);
 	}
+	write_traced_share(out, snapshot);
 }
 
 const struct format text_format = { .name = "text",

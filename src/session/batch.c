@@ -20,6 +20,7 @@ struct batch_run {
 	const struct display *display;
 	struct output output;
 	struct running_totals totals;
+	struct cost_reader cost_reader;
 	uint64_t printed;
 	uint64_t printed_until_ns;
 };
@@ -92,6 +93,8 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 				     .is_live = !line->input,
 				     .totals = &run->totals };
 
+	snapshot.cost = cost_reader_take(&run->cost_reader, run->dataset);
+	snapshot.traced = traced_share_of(run->dataset, snapshot.window);
 	vector_for_each(view, &run->display->views) {
 		const struct view_snapshot *shown = snapshot_add_view(
 			&snapshot, run->dataset, run->display, *view, line->export.format);
@@ -215,6 +218,7 @@ static bool print_live(struct batch_run *run, struct error *error)
 {
 	if (!session_begin(run->session, error))
 		return false;
+	run->cost_reader = cost_reader_start(run->dataset);
 	return print_snapshots(run) || excuse_or_explain(run->line, error);
 }
 

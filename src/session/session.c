@@ -11,9 +11,6 @@
 #include "session/input.h"
 #include "session/target_life.h"
 
-/* Longer ticks would overflow the kernel's counter tables, and let stacks outlive their processes.
- */
-#define LONGEST_TICK_NS NS_PER_SECOND
 #define RECORDING_SLICES 120
 
 struct session {
@@ -203,6 +200,10 @@ bool session_watch(struct session *session, int fd, enum loop_event event)
 
 void session_start_view(struct session *session, const struct view *view)
 {
+	/* Its collectors can join the others only while those trace fully. */
+	if (sources_can_start_view(session->dataset, view) &&
+	    governor_ask_for_full_tracing(&session->dataset->ctx->governor))
+		session_tick(session, TICK_ROUTINE);
 	sources_start_view(session->dataset, view);
 	watch_sources(session);
 }
@@ -263,9 +264,11 @@ uint64_t session_time_ns(const struct session *session)
 
 uint64_t session_next_tick_ns(const struct session *session, uint64_t due_ns)
 {
-	if (due_ns && due_ns < session->dataset->time_ns + LONGEST_TICK_NS + LONGEST_TICK_NS / 4)
+	uint64_t tick_ns = governor_plan(&session->dataset->ctx->governor)->tick_ns;
+
+	if (due_ns && due_ns < session->dataset->time_ns + tick_ns + tick_ns / 4)
 		return due_ns;
-	return session->dataset->time_ns + LONGEST_TICK_NS;
+	return session->dataset->time_ns + tick_ns;
 }
 
 bool session_is_resolved(const struct session *session)

@@ -289,16 +289,21 @@ void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wai
 void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits)
 {
-	if (!waits->count && !waits->total_ns)
-		return;
-
 	struct key stackless = *key;
 
 	stackless.stack = NULL;
 	stackless.object = NULL;
 	stackless.culprit = (struct culprit){ 0 };
+	aggregator_add_estimate(aggregator, &stackless, waits);
+}
 
-	struct stats *entry = aggregator_entry(aggregator, &stackless);
+void aggregator_add_estimate(struct aggregator *aggregator, const struct key *key,
+			     const struct counted_waits *waits)
+{
+	if (!waits->count && !waits->total_ns)
+		return;
+
+	struct stats *entry = aggregator_entry(aggregator, key);
 
 	entry->count += waits->count;
 	entry->total_ns += waits->total_ns;

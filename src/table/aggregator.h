@@ -70,6 +70,10 @@ void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wai
 void aggregator_add_counted(struct aggregator *aggregator, const struct key *key,
 			    const struct counted_waits *waits);
 
+/* The same for waits whose key is an estimate already. It keeps its stack, object and culprit. */
+void aggregator_add_estimate(struct aggregator *aggregator, const struct key *key,
+			     const struct counted_waits *waits);
+
 /* Adds statistics that need no estimate. */
 void aggregator_add_stats(struct aggregator *aggregator, const struct key *key,
 			  const struct stats *stats);

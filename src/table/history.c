@@ -17,6 +17,8 @@ void losses_add(struct losses *losses, const struct losses *other)
 	losses->lost += other->lost;
 	losses->unmatched += other->unmatched;
 	losses->direct_dropped += other->direct_dropped;
+	losses->untraced_ns += other->untraced_ns;
+	losses->longest_gap_ns = MAX(losses->longest_gap_ns, other->longest_gap_ns);
 }
 
 void tick_add_fact(struct tick *tick, const struct fact *fact, struct fact_sums sums)

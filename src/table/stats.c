@@ -52,6 +52,18 @@ void stats_merge(struct stats *stats, const struct stats *other)
 		other->own_type->merge(stats_obtain_own(stats, other->own_type), other->own);
 }
 
+void stats_scale(struct stats *stats, double factor)
+{
+	stats->count = scaled(stats->count, factor);
+	stats->total_ns = scaled(stats->total_ns, factor);
+	stats->runnable_ns = scaled(stats->runnable_ns, factor);
+	for (uint32_t i = 0; i < stats->histogram.count; i++)
+		stats->histogram.bins[i].weight *= factor;
+	if (stats->own && stats->own_type->scale)
+		stats->own_type->scale(stats->own, factor);
+	stats->sampled = true;
+}
+
 uint64_t stats_average_ns(const struct stats *stats)
 {
 	return stats->total_ns / MAX(stats->count + stats->carried_over, 1);

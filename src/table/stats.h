@@ -18,7 +18,13 @@ struct extremes {
 struct own_stats_type {
 	size_t size;
 	void (*merge)(void *own, const void *other);
+	void (*scale)(void *own, double factor); /* NULL if it is never counted in bursts */
 };
+
+static inline uint64_t scaled(uint64_t value, double factor)
+{
+	return (uint64_t)((double)value * factor + 0.5);
+}
 
 struct stats {
 	uint64_t count;	       /* waits that began in the window */
@@ -51,6 +57,8 @@ void stats_observe(struct stats *stats, uint64_t start_ns, uint64_t duration_ns,
 /* The view's own part, which is made of zeroes if it was missing. */
 void *stats_obtain_own(struct stats *stats, const struct own_stats_type *type);
 void stats_merge(struct stats *stats, const struct stats *other);
+/* Makes what was counted for a part of the time an estimate for all of it. */
+void stats_scale(struct stats *stats, double factor);
 /* Makes the extremes fit the count and the total, where those are estimated or clipped. */
 void stats_reconcile(struct stats *stats);
 uint64_t stats_average_ns(const struct stats *stats);

@@ -258,7 +258,8 @@ void table_build(struct table *table, const struct query *query)
 		(*row)->capabilities = history->capabilities;
 		finish_row(*row, query, filters_stacks || (query->fields & SAMPLED_FIELDS),
 			   map_find(&builder.stackless, &peers, sizeof(peers)));
-		(*row)->estimated |= table->is_downsampled;
+		(*row)->estimated |= table->is_downsampled ||
+				     (table->losses.untraced_ns && (*row)->stats.sampled);
 		stats_merge(&table->summary.stats, &(*row)->stats);
 	}
 	vector_for_each(row, &table->rows)

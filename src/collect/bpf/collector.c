@@ -75,13 +75,19 @@ bool collector_load(struct collector *collector, const struct collector_parts *p
 	collector->ring = ring_buffer__new(bpf_map__fd(parts->ring), read_record, collector, NULL);
 	if (!collector->ring)
 		return programs_fail(error, "share memory with");
-	return programs_attach_tracepoints(programs, error);
+
+	struct bursts *bursts = &collector->ctx->governor.bursts;
+
+	bursts->meters_fd = shared_maps_find(&collector->ctx->shared_maps, "shared_meters");
+	return hooks_add_tracepoints(&bursts->hooks, collector, programs->object) ||
+	       programs_fail(error, "attach");
 }
 
 static void destroy(struct source *source)
 {
 	struct collector *collector = (void *)source;
 
+	hooks_remove_owner(collector_hooks(collector), collector);
 	ring_buffer__free(collector->ring);
 	programs_close(&collector->programs);
 	collector->type->unload(collector);
@@ -105,6 +111,7 @@ static struct losses losses_so_far(const struct collector *collector)
 		losses.direct_dropped += common->direct_dropped;
 		own_misses += common->own_misses;
 	}
+	losses.lost += collector_hooks(collector)->failures;
 	losses.lost += misses - MIN(misses, own_misses);
 	/* The two counts of misses are read at different times, and the total must not fall. */
 	losses.lost = MAX(losses.lost, collector->reported.lost);
@@ -145,6 +152,19 @@ void collector_drain_all(struct collector *collector)
 	drain(collector, collector->ring_bytes);
 }
 
+/* The entries of groups that ran in bursts stand for the whole tick. */
+static void scale_entries(struct collector *collector)
+{
+	const struct governor *governor = &collector->ctx->governor;
+
+	if (!collector->type->group_of || !governor->coverage.bursting_groups)
+		return;
+	map_for_each(struct stats, entry, &collector->aggregator->tick.entries) {
+		if (governor_scales(governor, collector->type->group_of(map_key(entry))))
+			stats_scale(entry, governor->coverage.scale);
+	}
+}
+
 static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 {
 	struct collector *collector = (void *)source;
@@ -152,28 +172,27 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 	aggregator_end_tick(collector->aggregator, end_ns);
 	collector->type->flush(collector, mode);
 	collector_drain_all(collector);
+	scale_entries(collector);
 	if (collector->type->finish)
 		collector->type->finish(collector);
 
 	struct losses losses = losses_so_far(collector);
 	const struct losses *before = &collector->reported;
+	const struct coverage *coverage = &collector->ctx->governor.coverage;
+	struct losses change = { .lost = losses.lost - before->lost,
+				 .direct_dropped = losses.direct_dropped - before->direct_dropped,
+				 .untraced_ns = coverage->untraced_ns };
 
-	aggregator_add_losses(collector->aggregator,
-			      &(struct losses){ .lost = losses.lost - before->lost,
-						.unmatched = losses.unmatched - before->unmatched,
-						.direct_dropped = losses.direct_dropped -
-								  before->direct_dropped });
+	/* Each edge of a burst cuts some pairs in two. */
+	if (!coverage->bursting_groups)
+		change.unmatched = losses.unmatched - before->unmatched;
+	aggregator_add_losses(collector->aggregator, &change);
 	collector->reported = losses;
 }
 
 static void close_tick(struct source *source)
 {
 	aggregator_close_tick(((struct collector *)source)->aggregator);
-}
-
-static uint64_t hook_time_ns(const struct source *source)
-{
-	return programs_hook_time_ns(&((const struct collector *)source)->programs);
 }
 
 static const struct source_type bpf_source = {
@@ -183,7 +202,6 @@ static const struct source_type bpf_source = {
 	.drain = drain_some,
 	.tick = tick,
 	.close_tick = close_tick,
-	.hook_time_ns = hook_time_ns,
 	.destroy = destroy,
 };
 
@@ -210,6 +228,10 @@ struct source *collector_create(const struct collector_type *type, struct contex
 		errno = code;
 		return NULL;
 	}
+	hooks_add_owner(collector_hooks(collector),
+			(struct hook_owner){ .owner = collector,
+					     .control = &collector->tables.control->bursts,
+					     .forget = type->forget });
 	collector->source = (struct source){ .type = &bpf_source,
 					     .fd = ring_buffer__epoll_fd(collector->ring) };
 	return &collector->source;

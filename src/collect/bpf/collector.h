@@ -42,6 +42,10 @@ struct collector_type {
 	void (*flush)(struct collector *collector, enum flush_mode mode);
 	/* Runs when all of a tick's records have been read. May be NULL. */
 	void (*finish)(struct collector *collector);
+	/* The hooks that count an entry of its aggregator. NULL if its entries are never scaled. */
+	enum hook_group (*group_of)(const struct key *key);
+	/* As in struct hook_owner. */
+	void (*forget)(void *collector, enum hook_group group);
 	/* Must cope with a load that failed part of the way. */
 	void (*unload)(struct collector *collector);
 };
@@ -61,6 +65,11 @@ struct collector {
 	uint64_t user_space_lost;	 /* what user space could not keep */
 	struct losses reported;		 /* the totals that the aggregator has been given */
 };
+
+static inline struct hooks *collector_hooks(const struct collector *collector)
+{
+	return &collector->ctx->governor.bursts.hooks;
+}
 
 extern const struct collector_type kwork_collector, lock_collector, scheduler_collector;
 

@@ -78,6 +78,12 @@ bool accounts_for_steal(struct features *features)
 	       type_of_member(features->btf, "sched_entity", "cfs_rq");
 }
 
+bool has_task_counters(struct features *features)
+{
+	return type_of_member(features->btf, "sched_info", "run_delay") &&
+	       type_of_member(features->btf, "sched_entity", "cfs_rq");
+}
+
 /*
  * pxtop writes its rings under the scheduler's locks and in hard interrupts, where nothing may
  * sleep.

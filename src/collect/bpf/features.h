@@ -20,6 +20,8 @@ bool check_tracing(struct features *features, const char *const *tracepoints, st
 bool is_realtime(struct features *features);
 /* Whether the scheduler counts what a hypervisor steals, where a BPF program can reach it. */
 bool accounts_for_steal(struct features *features);
+/* Whether it keeps the counters and clocks that task samples read. */
+bool has_task_counters(struct features *features);
 /* Frees the BTF, which is megabytes. */
 void features_release(struct features *features);
 

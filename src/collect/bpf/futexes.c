@@ -91,6 +91,26 @@ void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const stru
 	vector_push(&futexes->events, event);
 }
 
+void futexes_add_estimate(struct futexes *futexes, const struct key *key,
+			  const struct counted_waits *waits, const struct task_identity *task,
+			  const struct futex_wait *futex)
+{
+	size_t queued = futexes->events.count;
+
+	if (!futexes->ctx->locks || (!waits->count && !waits->total_ns))
+		return;
+	futexes_add_wait(futexes, RECORD_WAIT,
+			 &(struct wait){ .key = *key, .end_ns = futexes->ctx->locks->tick.end_ns },
+			 task, futex);
+	if (futexes->events.count == queued)
+		return;
+
+	struct futex_event *event = &futexes->events.items[queued];
+
+	event->estimate = *waits;
+	event->estimate.sites = event->wait.sites;
+}
+
 void futexes_add_hold(struct futexes *futexes, uint64_t identity, uint64_t hold_ns)
 {
 	if (futexes->ctx->locks && identity && hold_ns)
@@ -188,7 +208,10 @@ void futexes_end_tick(struct futexes *futexes, uint64_t threshold_ns)
 		struct wait *wait = &event->wait;
 
 		wait->direct = wait->end_ns - wait->start_ns >= threshold_ns;
-		feed_wait(futexes->ctx->locks, event->kind, wait);
+		if (event->estimate.count || event->estimate.total_ns)
+			aggregator_add_estimate(futexes->ctx->locks, &wait->key, &event->estimate);
+		else
+			feed_wait(futexes->ctx->locks, event->kind, wait);
 	}
 	forget_events(futexes);
 	map_clear(&futexes->earlier_tasks);

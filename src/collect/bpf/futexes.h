@@ -23,8 +23,9 @@
 struct futex_event {
 	enum record_kind kind;
 	struct wait wait;
-	uint32_t namespace, holder; /* the waiter's pid namespace, and a tid in it or 0 */
-	uint32_t waiter_tid;	    /* in that namespace */
+	uint32_t namespace, holder;    /* the waiter's pid namespace, and a tid in it or 0 */
+	struct counted_waits estimate; /* in place of the wait, if it has any count or time */
+	uint32_t waiter_tid;	       /* in that namespace */
 };
 
 /* All zeroes, with `ctx` set, is ready for use. Nothing is kept while ctx->locks is NULL. */
@@ -46,6 +47,10 @@ bool futexes_know_holder(const struct futexes *futexes, const struct task_identi
  */
 void futexes_add_wait(struct futexes *futexes, enum record_kind kind, const struct wait *wait,
 		      const struct task_identity *task, const struct futex_wait *futex);
+/* The same for a share of the waits that task samples did not follow. */
+void futexes_add_estimate(struct futexes *futexes, const struct key *key,
+			  const struct counted_waits *waits, const struct task_identity *task,
+			  const struct futex_wait *futex);
 /* Notes for how long a lock was held between two hand-offs. 0 is unknown. */
 void futexes_add_hold(struct futexes *futexes, uint64_t identity, uint64_t hold_ns);
 void futexes_add_counter(struct futexes *futexes, const struct futex_counter *counter);

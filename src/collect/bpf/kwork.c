@@ -37,15 +37,14 @@ static void choose_vectors(struct kwork_collector *kwork)
 static bool attach_vector(struct kwork_collector *kwork, enum kwork_vector vector)
 {
 	const struct bpf_program *entry = vector_entry(kwork->skeleton, vector);
-	struct programs *programs = &kwork->collector.programs;
+	struct hooks *hooks = collector_hooks(&kwork->collector);
+	enum hook_group group = HOOKS_OF_VECTORS + vector;
 	scoped_free char *exit_name = must_asprintf("%s_exit", kwork_vector_name(vector));
 
 	if (!bpf_program__autoload(entry))
 		return true;
-	return programs_keep(programs, bpf_program__attach_raw_tracepoint(
-					       kwork->skeleton->progs.vector_exit, exit_name)) &&
-	       programs_keep(programs,
-			     bpf_program__attach_raw_tracepoint(entry, bpf_program__name(entry)));
+	return hooks_add(hooks, kwork, group, entry, bpf_program__name(entry)) &&
+	       hooks_add(hooks, kwork, group, kwork->skeleton->progs.vector_exit, exit_name);
 }
 
 static bool load(struct collector *collector, struct error *error)
@@ -69,7 +68,6 @@ static bool load(struct collector *collector, struct error *error)
 	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);
 	bpf_map__set_max_entries(skeleton->maps.shared_works, WORK_SLOTS);
 	/* The scheduler collector's sched_switch does this program's work, while it runs. */
-	bpf_program__set_autoattach(skeleton->progs.work_switch, false);
 	bpf_program__set_autoload(skeleton->progs.work_switch, !ctx->sees_switches);
 	if (!collector_load(collector, &parts, error))
 		return false;
@@ -81,11 +79,6 @@ static bool load(struct collector *collector, struct error *error)
 	kwork->reader.works = programs_map(&collector->programs, skeleton->maps.shared_works);
 	if (!kwork->reader.works)
 		return programs_fail(error, "share memory with");
-	if (!ctx->sees_switches) {
-		ctx->work_switch = bpf_program__attach(skeleton->progs.work_switch);
-		if (!ctx->work_switch)
-			return programs_fail(error, "attach");
-	}
 	for (enum kwork_vector vector = 0; vector < VECTOR_COUNT; vector++) {
 		if (!attach_vector(kwork, vector))
 			return programs_fail(error, "attach");
@@ -105,13 +98,33 @@ static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct kwork_collector *kwork = (void *)collector;
 
+	kwork->reader.misses_switches =
+		governor_scales(&collector->ctx->governor, HOOKS_OF_SWITCHES);
 	kwork_read_counters(&kwork->reader, mode, collector->aggregator->tick.end_ns);
+}
+
+static enum hook_group group_of(const struct key *key)
+{
+	static const enum hook_group groups[] = { [KWORK_IRQ] = HOOKS_OF_IRQS,
+						  [KWORK_VECTOR] = HOOKS_OF_VECTORS,
+						  [KWORK_SOFTIRQ] = HOOKS_OF_SOFTIRQS,
+						  [KWORK_WORKQUEUE] = HOOKS_OF_WORK };
+
+	for (enum kwork_vector vector = 0; key->kind == KWORK_VECTOR && vector < VECTOR_COUNT;
+	     vector++) {
+		if (key->name && !strcmp(key->name, kwork_vector_name(vector)))
+			return HOOKS_OF_VECTORS + vector;
+	}
+	return groups[key->kind % KWORK_CLASSES];
+}
+
+static void forget(void *collector, enum hook_group group)
+{
+	kwork_forget_runs(&((struct kwork_collector *)collector)->reader, group);
 }
 
 static void unload(struct collector *collector)
 {
-	bpf_link__destroy(collector->ctx->work_switch);
-	collector->ctx->work_switch = NULL;
 	kwork_bpf__destroy(((struct kwork_collector *)collector)->skeleton);
 }
 
@@ -123,5 +136,7 @@ const struct collector_type kwork_collector = {
 	.load = load,
 	.read_record = read_record,
 	.flush = flush,
+	.group_of = group_of,
+	.forget = forget,
 	.unload = unload,
 };

@@ -2,6 +2,7 @@
 #include "collect/bpf/kwork_counters.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "entries/kwork.h"
@@ -156,11 +157,14 @@ static void read_work(struct kwork_reader *reader, size_t index, uint64_t now)
 			     .end_ns = ended ? copy.end_ns : now,
 			     .probability = 1 };
 	uint64_t *reported_ns = &reader->reported_self_ns[index];
-	uint64_t self_ns = ended ? copy.run.self_ns : self_so_far(reader, &copy, now);
+	uint64_t self_ns = ended ? copy.run.self_ns : 0;
 	uint64_t from_ns = MAX(wait.start_ns, reader->aggregator->tick.start_ns);
 	struct kwork_stats *stats =
 		kwork_stats_obtain(aggregator_entry(reader->aggregator, &wait.key));
 
+	/* Without switches, whether it has run or slept is known only at its end. */
+	if (!ended && !reader->misses_switches)
+		self_ns = self_so_far(reader, &copy, now);
 	if (is_new)
 		*reported_ns = 0;
 	if (is_new && copy.run.delay_ns != NO_DELAY)
@@ -186,4 +190,33 @@ void kwork_read_counters(struct kwork_reader *reader, enum flush_mode mode, uint
 	counter_tables_swap(reader->tables, mode, read_counter, reader);
 	for (size_t index = 0; index < WORK_SLOTS; index++)
 		read_work(reader, index, now);
+}
+
+static void forget_runs_on_cpu(struct kwork_cpu *cpu, enum hook_group group)
+{
+	if (group == HOOKS_OF_IRQS)
+		cpu->irq.start_ns = cpu->outer_irq.start_ns = 0;
+	if (group == HOOKS_OF_VECTORS + cpu->vector_name)
+		cpu->vector.start_ns = 0;
+	if (group == HOOKS_OF_WORK)
+		cpu->softirq_work.start_ns = 0;
+	if (group == HOOKS_OF_SOFTIRQS) {
+		cpu->softirq.start_ns = cpu->softirq.resumed_ns = 0;
+		memset(cpu->raised_ns, 0, sizeof(cpu->raised_ns));
+	}
+}
+
+void kwork_forget_runs(struct kwork_reader *reader, enum hook_group group)
+{
+	for (uint32_t cpu = 0; cpu < reader->tables->cpu_count; cpu++)
+		forget_runs_on_cpu((void *)counter_tables_cpu(reader->tables, cpu), group);
+	for (size_t index = 0; group == HOOKS_OF_WORK && index < WORK_SLOTS; index++) {
+		struct work_slot *slot = &reader->works[index];
+
+		if (slot->worker && slot->worker != WORKER_DONE) {
+			slot->open = 0;
+			slot->run.start_ns = 0;
+			slot->worker = 0;
+		}
+	}
 }

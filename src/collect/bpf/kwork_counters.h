@@ -13,6 +13,7 @@ struct kwork_reader {
 	struct kernel_symbols *kernel_symbols;
 	const struct counter_tables *tables;
 	struct work_slot *works;
+	bool sees_switches;		       /* throughout this tick */
 	uint64_t reported_self_ns[WORK_SLOTS]; /* of items that are open */
 };
 
@@ -23,3 +24,5 @@ const char *kwork_vector_name(enum kwork_vector vector);
 void kwork_read_record(struct kwork_reader *reader, const struct kwork_record *record);
 /* Reads the counter tables and the work items that are in progress. */
 void kwork_read_counters(struct kwork_reader *reader, enum flush_mode mode, uint64_t now);
+/* Drops the runs whose entries a group has seen, once it is detached and cannot see their exits. */
+void kwork_forget_runs(struct kwork_reader *reader, enum hook_group group);

@@ -132,6 +132,12 @@ static void flush(struct collector *collector, enum flush_mode mode)
 	count_marking_failures(collector);
 }
 
+/* The view's other entries come from the scheduler collector, and stand for the whole tick. */
+static enum hook_group group_of(const struct key *key)
+{
+	return key->kind < LOCK_FUTEX ? HOOKS_OF_CONTENTION : HOOKS_OF_LIFETIMES;
+}
+
 static void unload(struct collector *collector)
 {
 	lock_bpf__destroy(((struct lock_collector *)collector)->skeleton);
@@ -144,5 +150,6 @@ const struct collector_type lock_collector = {
 	.load = load,
 	.read_record = read_record,
 	.flush = flush,
+	.group_of = group_of,
 	.unload = unload,
 };

@@ -52,13 +52,13 @@ void shared_maps_free(shared_maps *maps)
 	vector_free(maps);
 }
 
-static const struct shared_map *find_shared(const shared_maps *shared, const struct bpf_map *map)
+int shared_maps_find(const shared_maps *maps, const char *name)
 {
-	vector_for_each(known, shared) {
-		if (!strcmp(known->name, bpf_map__name(map)))
-			return known;
+	vector_for_each(known, maps) {
+		if (!strcmp(known->name, name))
+			return known->fd;
 	}
-	return NULL;
+	return -1;
 }
 
 /* One for each map, and two for each program: its own and its link's. */
@@ -87,9 +87,9 @@ bool programs_load(struct programs *programs, struct bpf_object_skeleton *skelet
 	if (!limits_allow_descriptors(count_descriptors(programs->object) + RESERVED_DESCRIPTORS))
 		return programs_fail(error, "load");
 	bpf_object__for_each_map(map, programs->object) {
-		const struct shared_map *known = find_shared(shared, map);
+		int known = shared_maps_find(shared, bpf_map__name(map));
 
-		if (known && bpf_map__reuse_fd(map, known->fd))
+		if (known >= 0 && bpf_map__reuse_fd(map, known))
 			return programs_fail(error, "load");
 	}
 	if (!core_types_fill(&programs->types, kernel, bpf_object__btf(programs->object)) ||
@@ -97,7 +97,8 @@ bool programs_load(struct programs *programs, struct bpf_object_skeleton *skelet
 		return programs_fail(error, "load");
 	core_types_free(&programs->types);
 	bpf_object__for_each_map(map, programs->object) {
-		if (!starts_with(bpf_map__name(map), "shared_") || find_shared(shared, map))
+		if (!starts_with(bpf_map__name(map), "shared_") ||
+		    shared_maps_find(shared, bpf_map__name(map)) >= 0)
 			continue;
 
 		int fd = fcntl(bpf_map__fd(map), F_DUPFD_CLOEXEC, 0);
@@ -161,18 +162,6 @@ uint64_t programs_misses(const struct programs *programs)
 	bpf_object__for_each_program(program, programs->object)
 		misses += info_of(program).recursion_misses;
 	return misses;
-}
-
-uint64_t programs_hook_time_ns(const struct programs *programs)
-{
-	struct bpf_program *program;
-	uint64_t time_ns = 0;
-
-	bpf_object__for_each_program(program, programs->object) {
-		if (bpf_program__expected_attach_type(program) != BPF_TRACE_ITER)
-			time_ns += info_of(program).run_time_ns;
-	}
-	return time_ns;
 }
 
 void programs_close(struct programs *programs)

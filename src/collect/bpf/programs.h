@@ -15,6 +15,8 @@ struct shared_map {
 
 typedef VECTOR(struct shared_map) shared_maps;
 
+/* The descriptor is borrowed. It is -1 if no object has made that map. */
+int shared_maps_find(const shared_maps *maps, const char *name);
 void shared_maps_free(shared_maps *maps);
 
 struct mapped_array {
@@ -50,11 +52,6 @@ struct bpf_link *programs_keep(struct programs *programs, struct bpf_link *link)
 void *programs_map(struct programs *programs, const struct bpf_map *map);
 /* How often the kernel skipped a program because it was already running on that CPU. */
 uint64_t programs_misses(const struct programs *programs);
-/*
- * The hooks' run time, while the kernel has timed it. Iterators are left out, since they run in
- * pxtop's own time.
- */
-uint64_t programs_hook_time_ns(const struct programs *programs);
 void programs_close(struct programs *programs);
 
 /*

@@ -19,6 +19,9 @@
 #define SLOWEST_PACE 200.0
 #define FASTEST_PACE 3000.0
 #define PACE_GROWTH 1.25
+#define INTERRUPTS_PER_SAMPLE                                                                      \
+	4 /* at most, under the governor: the others find no target running                        \
+	   */
 
 struct held_sample {
 	struct key key;
@@ -251,7 +254,6 @@ static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64
 	uint64_t tokens_of_tick = tick_ns >> RUN_RATE.period_shift;
 	double per_second = (double)NS_PER_SECOND / (double)(1U << RUN_RATE.period_shift);
 
-	sampler->stacks_before += stacks_of_waits;
 	budget->has_discount = stacks_of_waits < tokens_of_tick / 2;
 	sampler->ctx->has_deep_stacks =
 		now >= sampler->start_ns + FIRST_ANSWER_NS && are_deep(sampler);
@@ -263,6 +265,21 @@ static double share_budget(struct run_sampler *sampler, uint64_t tick_ns, uint64
 	if (debt_level(budget->paid_until_ns, RUN_RATE, now) < -(int64_t)RUN_RATE.burst / 2)
 		per_second *= 3;
 	return per_second;
+}
+
+/* The timers get what the waits leave of the governor's stacks, and at least half. */
+static double limit_to_plan(struct run_sampler *sampler, uint64_t tick_ns, double per_second)
+{
+	double allowed = governor_plan(&sampler->ctx->governor)->stacks_per_second;
+	double of_waits = (double)(sampler->ctx->stacks_of_waits - sampler->stacks_before) *
+			  NS_PER_SECOND / (double)MAX(tick_ns, 1);
+
+	sampler->timers.most_interrupts = 0;
+	if (!allowed)
+		return per_second;
+	allowed = MAX(allowed - of_waits, allowed / 2);
+	sampler->timers.most_interrupts = allowed * INTERRUPTS_PER_SAMPLE;
+	return MIN(per_second, allowed);
 }
 
 /* If pxtop has fallen behind, it asks for no more than it could take, and then slowly for more. */
@@ -295,7 +312,7 @@ static void begin(struct source *source, uint64_t start_ns)
 		thread_raise_priority();
 		resolver_raise_priority(ctx->resolver);
 	}
-	sample_timers_start(&sampler->timers);
+	sample_timers_start(&sampler->timers, governor_plan(&ctx->governor)->stacks_per_second);
 }
 
 static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
@@ -322,9 +339,12 @@ static void close_tick(struct source *source)
 	}
 	add_times(sampler);
 	add_long_blames(sampler);
-	sample_timers_adjust(
-		&sampler->timers, tick_ns, sampler->running_ns,
-		limit_to_pace(sampler, tick_ns, share_budget(sampler, tick_ns, window.end_ns)));
+
+	double per_second = share_budget(sampler, tick_ns, window.end_ns);
+
+	per_second = limit_to_plan(sampler, tick_ns, limit_to_pace(sampler, tick_ns, per_second));
+	sampler->stacks_before = sampler->ctx->stacks_of_waits;
+	sample_timers_adjust(&sampler->timers, tick_ns, sampler->running_ns, per_second);
 	cpu_add_interrupts(sampler->aggregator, sampler->timers.fires);
 	aggregator_add_losses(sampler->aggregator,
 			      &(struct losses){ .lost = sampler->timers.dropped });

@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -120,14 +121,6 @@ bool sample_timers_open(struct sample_timers *timers, const struct collector *sc
 	return true;
 }
 
-void sample_timers_start(struct sample_timers *timers)
-{
-	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++) {
-		if (timers->by_cpu[cpu].fd >= 0)
-			ioctl(timers->by_cpu[cpu].fd, PERF_EVENT_IOC_ENABLE, 0);
-	}
-}
-
 static void set_rate(struct sample_timers *timers, uint32_t cpu, double wanted_hz)
 {
 	struct run_sampling *sampling = sampling_on(timers, cpu);
@@ -140,6 +133,18 @@ static void set_rate(struct sample_timers *timers, uint32_t cpu, double wanted_h
 	if (period_ns != sampling->period_ns &&
 	    !ioctl(timers->by_cpu[cpu].fd, PERF_EVENT_IOC_PERIOD, &period_ns))
 		sampling->period_ns = period_ns;
+}
+
+void sample_timers_start(struct sample_timers *timers, double samples_per_second)
+{
+	if (samples_per_second)
+		timers->most_hz = MIN(samples_per_second / get_nprocs(), FASTEST_HZ);
+	for (uint32_t cpu = 0; cpu < timers->cpu_count; cpu++) {
+		if (samples_per_second)
+			set_rate(timers, cpu, timers->most_hz);
+		if (timers->by_cpu[cpu].fd >= 0)
+			ioctl(timers->by_cpu[cpu].fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
 }
 
 void sample_timers_hasten(struct sample_timers *timers, uint32_t cpu)
@@ -200,6 +205,9 @@ void sample_timers_adjust(struct sample_timers *timers, uint64_t tick_ns, uint64
 	busy_cpus = MAX(busy_cpus, counted_cpus);
 	timers->most_hz = samples_per_second / MAX(busy_cpus, samples_per_second / FASTEST_HZ);
 	timers->most_hz = MIN(timers->most_hz, MOST_INTERRUPTS / MAX(used_count, 1));
+	if (timers->most_interrupts)
+		timers->most_hz =
+			MIN(timers->most_hz, timers->most_interrupts / MAX(timer_count, 1));
 
 	/* Threads move, and the timers may have missed a light load, so every CPU gets a little. */
 	double hz_per_share = FASTEST_HZ / full_rate_share(timers);

@@ -22,13 +22,15 @@ struct sample_timers {
 	uint32_t cpu_count;
 	uint64_t shortest_period_ns; /* that the kernel allows */
 	double most_hz;		     /* that the budget allows a busy CPU */
-	uint64_t fires, dropped;     /* over all CPUs, in the tick before they were last adjusted */
+	double most_interrupts;	 /* in a second on all CPUs, if the governor limits them; or 0 */
+	uint64_t fires, dropped; /* over all CPUs, in the tick before they were last adjusted */
 };
 
 /* Opens them stopped. Call sample_timers_close() even after a failure. */
 bool sample_timers_open(struct sample_timers *timers, const struct collector *scheduler,
 			int program_fd, struct error *error);
-void sample_timers_start(struct sample_timers *timers);
+/* The rate is over all CPUs, or 0 if it has no limit yet. */
+void sample_timers_start(struct sample_timers *timers, double samples_per_second);
 /*
  * Sets them after a tick of this length, to take so many samples a second in all. `running_ns` is
  * how long the target's threads ran in it, or 0 if that is not known.

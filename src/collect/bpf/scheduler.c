@@ -13,6 +13,8 @@
  *
  * flush() reads the last two at each tick, and finish() then hands the lock view its single waits.
  */
+#include <math.h>
+
 #include "base/pacer.h"
 #include "base/units.h"
 #include "bpf/kwork.h"
@@ -21,10 +23,12 @@
 #include "bpf/tasks.h"
 #include "collect/bpf/futexes.h"
 #include "collect/bpf/scheduler_load.h"
+#include "collect/bpf/sweeps.h"
 #include "collect/bpf/task_table.h"
 #include "collect/bpf/wait_records.h"
 #include "collect/runtimes/gil.h"
 #include "collect/runtimes/turns.h"
+#include "collect/samples/sampled_tasks.h"
 
 #include "bpf/scheduler.skel.h"
 
@@ -37,12 +41,17 @@
  */
 #define OPEN_STACKS_PER_SECOND 128
 #define OPEN_STACK_RESERVE 32768
+/* What the hooks' token buckets give with no discount, with the stacks of wakers. */
+#define HOOK_STACKS_PER_SECOND 480.0
+#define BURSTS_SHARE_OF_STACKS 0.3
 
 struct scheduler_collector {
 	struct collector collector;
 	struct scheduler_bpf *skeleton;
 	struct bpf_link *iterator;
 	struct task_table tasks;
+	struct sweeps sweeps;
+	struct sampled_tasks sampled;
 	struct futexes futexes;
 	struct gil_holders gil_holders;
 	struct loop_turns turns;
@@ -51,9 +60,35 @@ struct scheduler_collector {
 	enum flush_mode mode;			     /* of the iterator's current run */
 	bool has_last_counts; /* the counters of later task records are ignored */
 	bool sees_steal;
+	uint32_t thread_count;	 /* that the iterator's current run has found in the target */
 	int64_t reserve;	 /* stacks left for older open waits */
 	int64_t reserve_granted; /* to the current read */
 };
+
+static bool prepare_sweeps(struct scheduler_collector *scheduler, struct error *error)
+{
+	struct collector *collector = &scheduler->collector;
+	const struct bpf_program *program = scheduler->skeleton->progs.sweep_iterator;
+	struct context *ctx = collector->ctx;
+
+	scheduler->sampled = (struct sampled_tasks){ .ctx = ctx,
+						     .aggregator = collector->aggregator,
+						     .futexes = &scheduler->futexes,
+						     .control = collector->tables.control };
+	scheduler->sweeps.control = &scheduler->skeleton->bss->sweep_control;
+	ctx->governor.cannot_sweep = !bpf_program__autoload(program);
+	if (ctx->governor.cannot_sweep && ctx->options.overhead.share)
+		context_warn(ctx,
+			     "pxtop may cost more than --overhead allows: to detach its hooks, it "
+			     "needs CONFIG_SCHED_INFO=y and CONFIG_FAIR_GROUP_SCHED=y");
+	if (ctx->governor.cannot_sweep)
+		return true;
+	scheduler->sweeps.iterator =
+		programs_keep(&collector->programs, bpf_program__attach_iter(program, NULL));
+	ctx->governor.bursts.sweeper =
+		(struct sweeper){ .sweep = sweeps_run, .context = &scheduler->sweeps };
+	return scheduler->sweeps.iterator || programs_fail(error, "attach");
+}
 
 static bool load(struct collector *collector, struct error *error)
 {
@@ -78,9 +113,8 @@ static bool load(struct collector *collector, struct error *error)
 	ctx->surroundings = surroundings_create(ctx, collector->aggregator);
 	/* Our sched_switch program takes over from kwork's. */
 	ctx->sees_switches = true;
-	bpf_link__destroy(ctx->work_switch);
-	ctx->work_switch = NULL;
-	return true;
+	hooks_remove_others(collector_hooks(collector), collector, HOOKS_OF_SWITCHES);
+	return prepare_sweeps(scheduler, error);
 }
 
 /* `seen_ns` is when the task's wait, if it has one, was seen open. */
@@ -96,6 +130,7 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 			     .sites = record->sites | ANY_SITE,
 			     .began_before_tracing = record->open & OPEN_BEFORE_TRACING };
 
+	collector->ctx->governor.target_threads += seen_ns && (record->open || record->on_cpu_ns);
 	if (!scheduler->has_last_counts) {
 		struct run_times run = task_table_update(&scheduler->tasks, record, wait.key,
 							 collector->aggregator);
@@ -117,43 +152,85 @@ static void read_task(struct scheduler_collector *scheduler, const struct task_r
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);
 }
 
-/* Gives a wait to offcpu with its waker as the culprit, and to the lock view with its owner. */
-static void read_wait(struct scheduler_collector *scheduler, const struct wait_record *source,
-		      const struct runtime_sample *runtime, struct wait *wait)
+/* The GIL has no owner that a wake-up could show. */
+static struct culprit find_owner(struct scheduler_collector *scheduler,
+				 const struct wait_record *source,
+				 const struct runtime_sample *runtime, const struct wait *wait)
 {
-	struct collector *collector = &scheduler->collector;
-	const struct runtime_reports *reports = &collector->ctx->runtime_reports;
-	struct recent_stacks *recent = &collector->ctx->recent_stacks;
+	struct context *ctx = scheduler->collector.ctx;
+	struct culprit owner = culprit_of_record(&ctx->recent_stacks, &source->owner, 0);
+
+	if (runtime &&
+	    gil_is_awaited(runtime, source->label.address_or_id,
+			   futex_classifier_kind(&ctx->futex_classifier, source->futex_site))) {
+		owner = gil_holders_find(&scheduler->gil_holders, runtime, wait);
+		run_sampler_blame_gil(ctx->run_sampler, owner.tid);
+	}
+	runtime_reports_name_culprit(&ctx->runtime_reports, &owner);
+	return owner;
+}
+
+/* Between bursts, a wait that is seen stands for more than its own time. */
+static struct wait_object *find_object(struct scheduler_collector *scheduler,
+				       const struct wait_record *source, const struct wait *wait)
+{
+	struct context *ctx = scheduler->collector.ctx;
+	uint64_t weight_ns =
+		(uint64_t)((double)(wait->end_ns - wait->start_ns) / wait->probability);
+	bool is_open = source->kind == RECORD_STACK;
+
+	if (sampled_tasks_cover(&scheduler->sampled, source->task.tid)) {
+		if (is_open)
+			weight_ns = sampled_tasks_weight_ns(&scheduler->sampled, source);
+		else
+			weight_ns *= MAX(governor_plan(&ctx->governor)->slots, 1);
+		is_open &= !weight_ns;
+	}
+	return surroundings_see_wait(ctx->surroundings, source, wait, is_open, weight_ns);
+}
+
+/* Gives a wait to offcpu with its waker as the culprit, and to the lock view with its owner. */
+static void feed_views(struct scheduler_collector *scheduler, const struct wait_record *source,
+		       struct wait wait, const struct culprit *owner)
+{
 	struct futex_wait futex = { .identity = source->address,
 				    .address = source->label.address_or_id,
 				    .holder = source->label.holder,
 				    .site = source->futex_site };
-	bool overflows = wait->represents_overflow;
+
+	/* Only the lock view's counters have overflow slots. */
+	wait.represents_overflow = false;
+	feed_wait(scheduler->collector.aggregator, source->kind, &wait);
+	wait.represents_overflow = source->overflow;
+	wait.key.object = NULL;
+	wait.key.culprit = *owner;
+	futexes_add_wait(&scheduler->futexes, source->kind, &wait, &source->task, &futex);
+}
+
+static void read_wait(struct scheduler_collector *scheduler, const struct wait_record *source,
+		      const struct runtime_sample *runtime, struct wait *wait)
+{
+	struct collector *collector = &scheduler->collector;
+	struct context *ctx = collector->ctx;
 
 	wait->key.hint = source->hint;
-	/* Only the lock view's counters have overflow slots. */
-	wait->represents_overflow = false;
 	/* The contexts after CONTEXT_TASK are interrupts. */
 	wait->timed_out = source->kind == RECORD_WAIT && source->type == STATE_SLEEPING &&
 			  source->waker.context > CONTEXT_TASK;
 	/* Without the kwork programs, an interrupt would pass for the task that it landed on. */
-	if (collector->ctx->sees_interrupts)
-		wait->key.culprit = culprit_of_record(recent, &source->waker, 0);
-	runtime_reports_name_culprit(reports, &wait->key.culprit);
-	wait->key.object = surroundings_see_wait(collector->ctx->surroundings, source, wait);
-	feed_wait(collector->aggregator, source->kind, wait);
+	if (ctx->sees_interrupts)
+		wait->key.culprit = culprit_of_record(&ctx->recent_stacks, &source->waker, 0);
+	runtime_reports_name_culprit(&ctx->runtime_reports, &wait->key.culprit);
+	futex_classifier_add(&ctx->futex_classifier, source->futex_site, &wait->key);
+	wait->key.object = find_object(scheduler, source, wait);
+
+	struct culprit owner = find_owner(scheduler, source, runtime, wait);
+
+	if (sampled_tasks_cover(&scheduler->sampled, source->task.tid))
+		sampled_tasks_see_wait(&scheduler->sampled, source, wait, &owner);
+	else
+		feed_views(scheduler, source, *wait, &owner);
 	wait_object_assign(&wait->key.object, NULL);
-	futex_classifier_add(&collector->ctx->futex_classifier, source->futex_site, &wait->key);
-	wait->represents_overflow = overflows;
-	wait->key.culprit = culprit_of_record(recent, &source->owner, 0);
-	if (runtime &&
-	    gil_is_awaited(runtime, futex.address,
-			   futex_classifier_kind(&collector->ctx->futex_classifier, futex.site))) {
-		wait->key.culprit = gil_holders_find(&scheduler->gil_holders, runtime, wait);
-		run_sampler_blame_gil(collector->ctx->run_sampler, wait->key.culprit.tid);
-	}
-	runtime_reports_name_culprit(reports, &wait->key.culprit);
-	futexes_add_wait(&scheduler->futexes, source->kind, wait, &source->task, &futex);
 	/* This task may be a lock's owner, and a later record may refer to this wait's stack. */
 	if (source->kind == RECORD_WAIT) {
 		struct stack *stack = wait->key.stack;
@@ -162,7 +239,7 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 			futexes_add_hold(&scheduler->futexes, source->address, source->hold_ns);
 		if (!stack)
 			stack = aggregator_known_stack(collector->aggregator, wait);
-		recent_stacks_add(recent, source->task.tid, source->start_ns, stack);
+		recent_stacks_add(&ctx->recent_stacks, source->task.tid, source->start_ns, stack);
 	}
 }
 
@@ -197,8 +274,16 @@ static void read_sample(struct scheduler_collector *scheduler, const struct wait
 
 static void read_record(struct collector *collector, const void *record, size_t size)
 {
+	struct scheduler_collector *scheduler = (void *)collector;
+
 	if (size >= sizeof(struct task_record) && *(const uint8_t *)record == RECORD_TASK) {
-		read_task((void *)collector, record, 0);
+		if (!sampled_tasks_cover(&scheduler->sampled,
+					 ((const struct task_record *)record)->first_tid))
+			read_task(scheduler, record, 0);
+	} else if (size >= sizeof(struct task_sample) &&
+		   *(const uint8_t *)record == RECORD_TASK_SAMPLE) {
+		sampled_tasks_add(&scheduler->sampled, record);
+		pacer_step();
 	} else if (size >= sizeof(struct blame_record) &&
 		   *(const uint8_t *)record == RECORD_BLAME) {
 		run_sampler_blame(collector->ctx->run_sampler, record);
@@ -206,7 +291,7 @@ static void read_record(struct collector *collector, const void *record, size_t 
 		   *(const uint8_t *)record == RECORD_OBJECT) {
 		surroundings_see_object(collector->ctx->surroundings, record);
 	} else {
-		read_sample((void *)collector, record, size);
+		read_sample(scheduler, record, size);
 	}
 }
 
@@ -230,6 +315,13 @@ static void limit_next_read(struct scheduler_collector *scheduler)
 	limits->bytes = MIN(scheduler->collector.ring_bytes / 4, RESOLVER_BACKLOG_LIMIT / 8);
 }
 
+static void prepare_read(struct scheduler_collector *scheduler)
+{
+	collector_drain_all(&scheduler->collector);
+	context_submit(scheduler->collector.ctx);
+	limit_next_read(scheduler);
+}
+
 static void read_task_records(void *context, const void *records, size_t size)
 {
 	struct scheduler_collector *scheduler = context;
@@ -241,18 +333,70 @@ static void read_task_records(void *context, const void *records, size_t size)
 		read_task(scheduler, &record[i], seen_ns);
 		pacer_step();
 	}
-	collector_drain_all(&scheduler->collector);
-	context_submit(scheduler->collector.ctx);
-	limit_next_read(scheduler);
+	prepare_read(scheduler);
 }
 
 static void iterate_tasks(struct scheduler_collector *scheduler)
 {
-	collector_drain_all(&scheduler->collector);
-	context_submit(scheduler->collector.ctx);
-	limit_next_read(scheduler);
+	prepare_read(scheduler);
+	scheduler->collector.ctx->governor.target_threads = 0;
 	if (!run_iterator(scheduler->iterator, read_task_records, scheduler))
 		scheduler->collector.user_space_lost++;
+}
+
+/* Each thread passes from the hooks to task samples as the iterator comes to it. */
+static void begin_sampling(struct scheduler_collector *scheduler)
+{
+	struct sampled_tasks *sampled = &scheduler->sampled;
+
+	sampled->stage = SAMPLING_SOME_THREADS;
+	sampled->since_ns = scheduler->collector.aggregator->tick.end_ns;
+	prepare_read(scheduler);
+	sweeps_prepare(&scheduler->sweeps, SAMPLE_FIRST);
+	iterate_tasks(scheduler);
+	collector_drain_all(&scheduler->collector);
+	sampled->stage = SAMPLING_ALL_THREADS;
+	task_table_clear(&scheduler->tasks);
+}
+
+/* The tick's own sweep. With SAMPLE_LAST, it hands each thread back to the hooks. */
+static void sweep_tasks(struct scheduler_collector *scheduler, enum sample_role role)
+{
+	struct sampled_tasks *sampled = &scheduler->sampled;
+	struct sweep_control *control = scheduler->sweeps.control;
+
+	prepare_read(scheduler);
+	if (role == SAMPLE_LAST)
+		sampled->stage = SAMPLING_SOME_THREADS;
+	sampled->seen_count = 0;
+	sweeps_prepare(&scheduler->sweeps, role);
+	if (!run_iterator(scheduler->sweeps.iterator, read_task_records, scheduler) ||
+	    control->has_lacked_room)
+		scheduler->collector.user_space_lost++;
+	control->has_lacked_room = false;
+	collector_drain_all(&scheduler->collector);
+	sampled_tasks_end_tick(sampled, control->is_varied);
+	sampled->ctx->governor.target_threads = sampled->seen_count;
+	if (role == SAMPLE_LAST)
+		sampled_tasks_clear(sampled);
+}
+
+/* The token buckets of bpf/wait_end.bpf.h, or the sweeps, get the waits' half of the stacks. */
+static void ration_stacks(struct scheduler_collector *scheduler)
+{
+	const struct context *ctx = scheduler->collector.ctx;
+	const struct plan *plan = governor_plan(&ctx->governor);
+	double for_hooks = plan->stacks_per_second / 2;
+	int32_t shift = (scheduler->tasks.active_count >= CROWD) -
+			(ctx->has_deep_stacks ? DEEP_STACK_SHIFT : 0);
+
+	if (plan->bursting_groups) {
+		for_hooks *= BURSTS_SHARE_OF_STACKS;
+		sweeps_set_rate(&scheduler->sweeps, plan->stacks_per_second / 2 - for_hooks);
+	}
+	if (for_hooks)
+		shift = MIN(shift, (int32_t)lround(log2(for_hooks / HOOK_STACKS_PER_SECOND)));
+	scheduler->skeleton->bss->sched_control.discount_shift = shift;
 }
 
 /* Opens a wait for each blocked task. With no stacks this is quick, so few wake up unnoticed. */
@@ -270,7 +414,9 @@ static void begin(struct collector *collector)
 		CAN_SEE_WAKE_UPS | CAN_SEE_RUNS | (ctx->sees_interrupts ? CAN_SEE_INTERRUPTS : 0) |
 		(scheduler->sees_steal ? CAN_SEE_STEAL : 0) |
 		(target_is_machine(&ctx->target) ? SEES_WHOLE_MACHINE : 0);
+	scheduler->sweeps.control->role = SAMPLE_ROUTINE;
 	iterate_tasks(scheduler);
+	ration_stacks(scheduler);
 	futexes_find_holders(&scheduler->futexes, shared->iterator_control.holders);
 	if (ctx->times_all_waits || ctx->locks)
 		surroundings_begin(ctx->surroundings);
@@ -292,6 +438,8 @@ static void read_unflushed(struct scheduler_collector *scheduler)
 			sum.total_ns += source->unflushed[index].total_ns;
 			sum.runnable_ns += source->unflushed[index].runnable_ns;
 		}
+		if (scheduler->sampled.stage == SAMPLING_ALL_THREADS)
+			*before = sum;
 		aggregator_add_counted(
 			scheduler->collector.aggregator,
 			&(struct key){ .kind = state_of_class(index),
@@ -307,8 +455,11 @@ static void read_unflushed(struct scheduler_collector *scheduler)
 
 static void read_futex_counter(void *context, const struct counter_slot *slot, uint32_t cpu)
 {
+	struct scheduler_collector *scheduler = context;
+
 	(void)cpu;
-	futexes_add_counter(context, (const void *)slot);
+	if (scheduler->sampled.stage == SAMPLING_NO_THREADS)
+		futexes_add_counter(&scheduler->futexes, (const void *)slot);
 }
 
 /*
@@ -326,33 +477,49 @@ static void take_last_counts(struct scheduler_collector *scheduler)
 	scheduler->has_last_counts = true;
 }
 
+/* For the waits that began in this tick, and are open at its end. */
+static int64_t earn_open_stacks(const struct scheduler_collector *scheduler)
+{
+	double limit = governor_plan(&scheduler->collector.ctx->governor)->stacks_per_second / 4;
+	uint64_t rate =
+		limit ? MIN((uint64_t)limit, OPEN_STACKS_PER_SECOND) : OPEN_STACKS_PER_SECOND;
+	struct window tick = tick_window(&scheduler->collector.aggregator->tick);
+
+	return (int64_t)(window_length_ns(tick) * rate / NS_PER_SECOND) + 1;
+}
+
 static void flush(struct collector *collector, enum flush_mode mode)
 {
 	struct scheduler_collector *scheduler = (void *)collector;
 	struct iterator_control *limits = &scheduler->skeleton->bss->iterator_control;
 	const struct tick *tick = &collector->aggregator->tick;
 	struct context *ctx = collector->ctx;
-	int64_t earned = (int64_t)((tick->end_ns - tick->start_ns) * OPEN_STACKS_PER_SECOND /
-				   NS_PER_SECOND) +
-			 1;
+	int64_t earned = earn_open_stacks(scheduler);
+	bool was_sampled = scheduler->sampled.stage == SAMPLING_ALL_THREADS;
+	bool will_be_sampled = governor_plan(&ctx->governor)->bursting_groups;
 
 	scheduler->reserve = MIN(scheduler->reserve + earned, OPEN_STACK_RESERVE);
 	if (ctx->options.exact)
 		scheduler->reserve = INT32_MAX;
 	runtime_reports_take(ctx);
-	counter_tables_swap(&collector->tables, mode, read_futex_counter, &scheduler->futexes);
+	counter_tables_swap(&collector->tables, mode, read_futex_counter, scheduler);
 	limits->since_ns = tick->start_ns;
 	limits->until_ns = tick->end_ns;
-	if (mode == FLUSH_FINAL)
+	scheduler->sweeps.control->role = SAMPLE_ROUTINE;
+	if (mode == FLUSH_FINAL && !was_sampled)
 		take_last_counts(scheduler);
 	limits->young_stacks = earned;
 	scheduler->mode = mode;
 	limits->old_before_ns =
 		mode == FLUSH_FINAL || ctx->options.exact ? UINT64_MAX : tick->start_ns;
-	iterate_tasks(scheduler);
-	scheduler->skeleton->bss->sched_control.discount_shift =
-		(scheduler->tasks.active_count >= CROWD) -
-		(ctx->has_deep_stacks ? DEEP_STACK_SHIFT : 0);
+	if (was_sampled)
+		sweep_tasks(scheduler, will_be_sampled ? SAMPLE_AT_TICK : SAMPLE_LAST);
+	else if (will_be_sampled && mode != FLUSH_FINAL)
+		begin_sampling(scheduler);
+	else
+		iterate_tasks(scheduler);
+	collector->aggregator->tick.losses.longest_gap_ns = ctx->governor.coverage.longest_gap_ns;
+	ration_stacks(scheduler);
 	task_table_end_tick(&scheduler->tasks);
 	read_unflushed(scheduler);
 	count_marking_failures(collector);
@@ -402,6 +569,8 @@ static void unload(struct collector *collector)
 	collector->ctx->run_program.scheduler = NULL;
 	surroundings_destroy(collector->ctx->surroundings);
 	collector->ctx->surroundings = NULL;
+	collector->ctx->governor.bursts.sweeper = (struct sweeper){ 0 };
+	sampled_tasks_clear(&scheduler->sampled);
 	futexes_clear(&scheduler->futexes);
 	gil_holders_clear(&scheduler->gil_holders);
 	loop_turns_clear(&scheduler->turns);

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "bpf/kwork.h"
 #include "bpf/runtime.h"
+#include "bpf/task_sample.h"
 #include "bpf/tasks.h"
 #include "collect/bpf/kernel_bugs.h"
 #include "collect/bpf/paging.h"
@@ -68,9 +69,8 @@ static bool attach_resume_kprobe(struct collector *collector, struct scheduler_b
 	if (!kernel_symbols_find_clone(collector->ctx->kernel_symbols, "finish_task_switch",
 				       &function))
 		buffer_puts(&function, "finish_task_switch.isra.0");
-	return programs_keep(&collector->programs,
-			     bpf_program__attach_kprobe(skeleton->progs.resume_kprobe, false,
-							buffer_text(&function)));
+	return hooks_add(collector_hooks(collector), collector, HOOKS_OF_SWITCHES,
+			 skeleton->progs.resume_kprobe, buffer_text(&function));
 }
 
 static void warn_of_no_resume_hook(struct context *ctx, bool is_denied)
@@ -98,6 +98,7 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 	bool has_exit_tracepoint = has_tracepoint(&ctx->features, "sched:sched_exit_tp");
 	bool has_file_locks = has_tracepoint(&ctx->features, "filelock:flock_lock_inode");
 	bool has_tcp = has_tracepoint(&ctx->features, "tcp:tcp_destroy_sock");
+	bool may_sweep = ctx->options.overhead.share && has_task_counters(&ctx->features);
 	/* Without perf kprobes, libbpf would make a tracefs kprobe, which outlives kill -9. */
 	bool uses_kprobe = !has_exit_tracepoint && has_perf_kprobes();
 
@@ -112,6 +113,9 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 	bpf_program__set_autoload(skeleton->progs.on_socket_destroyed, has_tcp);
 	bpf_program__set_autoload(skeleton->progs.resume_tracepoint, has_exit_tracepoint);
 	bpf_program__set_autoload(skeleton->progs.resume_kprobe, uses_kprobe);
+	bpf_program__set_autoload(skeleton->progs.sweep_iterator, may_sweep);
+	bpf_program__set_autoload(skeleton->progs.on_exit_begun, may_sweep);
+	bpf_program__set_autoload(skeleton->progs.on_task_freed, may_sweep);
 
 	struct collector_parts parts = {
 		COLLECTOR_PARTS(skeleton, cpus),

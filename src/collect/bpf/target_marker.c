@@ -131,11 +131,6 @@ bool target_marker_add(struct target_marker *target_marker, uint32_t pid,
 	return is_any_new;
 }
 
-uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker)
-{
-	return target_marker ? programs_hook_time_ns(&target_marker->programs) : 0;
-}
-
 uint64_t target_marker_failures(const struct target_marker *target_marker)
 {
 	return target_marker ? target_marker->skeleton->bss->failures : 0;

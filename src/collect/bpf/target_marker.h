@@ -23,8 +23,6 @@ void target_marker_destroy(struct target_marker *target_marker);
 bool target_marker_list(struct target_marker *target_marker,
 			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
 struct own_namespace target_marker_namespace(const struct target_marker *target_marker);
-/* The run time of the fork hook. The marker may be NULL. */
-uint64_t target_marker_hook_time_ns(const struct target_marker *target_marker);
 /* How many tasks the kernel had no memory to mark. The marker may be NULL. */
 uint64_t target_marker_failures(const struct target_marker *target_marker);
 /*

@@ -109,6 +109,7 @@ static struct stack *submit_stack(struct collector *collector, const void *recor
 		if (ctx->sideband)
 			sideband_follow(ctx->sideband, raw.user.pid);
 	}
+	ctx->governor.stacks++;
 	ctx->stacks_of_waits += wait->kind != RECORD_RUN;
 	return resolver_add_stack(ctx->resolver, &raw);
 }

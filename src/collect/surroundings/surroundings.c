@@ -234,7 +234,8 @@ static struct object_record *find_pending(const struct map *pending,
 }
 
 struct wait_object *surroundings_see_wait(struct surroundings *surroundings,
-					  const struct wait_record *record, const struct wait *wait)
+					  const struct wait_record *record, const struct wait *wait,
+					  bool is_open, uint64_t weight_ns)
 {
 	struct map *pending = &surroundings->pending;
 
@@ -252,16 +253,13 @@ struct wait_object *surroundings_see_wait(struct surroundings *surroundings,
 	if (surroundings->has_begun) {
 		struct scene scene = scene_of(surroundings);
 
-		peers_see_wait(
-			&surroundings->peers, &scene,
-			&(struct peer_wait){
-				.waiter = key_party(&wait->key),
-				.object = object,
-				.record = found,
-				.waker = &wait->key.culprit,
-				.is_open = record->kind == RECORD_STACK,
-				.weight_ns = (uint64_t)((double)(wait->end_ns - wait->start_ns) /
-							wait->probability) });
+		peers_see_wait(&surroundings->peers, &scene,
+			       &(struct peer_wait){ .waiter = key_party(&wait->key),
+						    .object = object,
+						    .record = found,
+						    .waker = &wait->key.culprit,
+						    .is_open = is_open,
+						    .weight_ns = weight_ns });
 	}
 	map_remove(pending, found);
 	return object;

@@ -35,10 +35,11 @@ void surroundings_end_tick(struct surroundings *surroundings);
 
 /* Keeps an object until the record of its wait, which follows it. */
 void surroundings_see_object(struct surroundings *surroundings, const struct object_record *record);
-/* Returns a reference to the wait's object, or NULL. */
+/* Returns a reference to the wait's object, or NULL. An ended wait stands for `weight_ns` of
+ * waiting on that. */
 struct wait_object *surroundings_see_wait(struct surroundings *surroundings,
-					  const struct wait_record *record,
-					  const struct wait *wait);
+					  const struct wait_record *record, const struct wait *wait,
+					  bool is_open, uint64_t weight_ns);
 
 /* Appends "&dentry" for an address in such an object. `surroundings` may be NULL. */
 bool surroundings_name_slab(struct surroundings *surroundings, uint64_t address,

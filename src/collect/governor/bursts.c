@@ -1,0 +1,227 @@
+/* The thread that runs bursts and sweeps. */
+#include "collect/governor/bursts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/thread.h"
+
+#define GOLDEN_RATIO 0.6180339887498949
+#define PHASE_JITTER 0.05
+#define SWEEP_JITTER 0.2
+/* A tick that is within this part of a cycle from its end begins the next. */
+#define ALIGNING_DIVISOR 8
+/* A burst is cut short once it has cost this many times its share: the load has jumped. */
+#define OVERSPENDING_FACTOR 2
+#define SPENDING_CHECK_NS (20 * NS_PER_MS)
+
+/* From -1 to 1. */
+static double jitter(void)
+{
+	return 2 * drand48() - 1;
+}
+
+void bursts_init(struct bursts *bursts)
+{
+	*bursts = (struct bursts){ .lock = PTHREAD_MUTEX_INITIALIZER,
+				   .changed = PTHREAD_COND_INITIALIZER,
+				   .meters_fd = -1,
+				   .plan = FULL_TRACING,
+				   .cycle_ns = USUAL_TICK_NS,
+				   .phase = (double)(now_ns() % NS_PER_MS) / NS_PER_MS };
+}
+
+void bursts_read_meters(struct bursts *bursts)
+{
+	struct hook_meters reading;
+
+	if (bursts->meters_fd < 0)
+		return;
+	reading = hook_meters_read(bursts->meters_fd);
+	cost_meter_update(&bursts->meter, &reading);
+}
+
+static void begin_cycle(struct bursts *bursts, uint64_t start_ns)
+{
+	uint64_t slot_ns = bursts->cycle_ns / bursts->plan.slots;
+
+	bursts->phase = fmod(bursts->phase + GOLDEN_RATIO + PHASE_JITTER * jitter(), 1);
+	bursts->cycle_start_ns = start_ns;
+	bursts->slot_start_ns = start_ns + (uint64_t)(bursts->phase * bursts->plan.slots) * slot_ns;
+	bursts->slot_end_ns = bursts->slot_start_ns + slot_ns;
+}
+
+static void begin_burst(struct bursts *bursts)
+{
+	uint64_t before_ns = now_ns();
+
+	bursts->spent_at_attaching_ns =
+		cost_meter_spent_ns(&bursts->meter, bursts->plan.bursting_groups);
+	hooks_attach(&bursts->hooks, bursts->plan.bursting_groups);
+	bursts->attached_ns = (before_ns + now_ns()) / 2;
+}
+
+static void end_burst(struct bursts *bursts)
+{
+	uint64_t before_ns = now_ns();
+
+	if (!bursts->attached_ns)
+		return;
+	hooks_detach(&bursts->hooks, bursts->plan.bursting_groups);
+	bursts->tally.traced_ns += (before_ns + now_ns()) / 2 - bursts->attached_ns;
+	bursts->attached_ns = 0;
+}
+
+static bool is_overspending(struct bursts *bursts)
+{
+	bursts_read_meters(bursts);
+	return (double)(cost_meter_spent_ns(&bursts->meter, bursts->plan.bursting_groups) -
+			bursts->spent_at_attaching_ns) >
+	       OVERSPENDING_FACTOR * bursts->plan.hooks_in_bursts * (double)bursts->cycle_ns;
+}
+
+/* Returns when it next has something to do. */
+static uint64_t step_burst(struct bursts *bursts, uint64_t now)
+{
+	if (bursts->attached_ns && (now >= bursts->slot_end_ns || is_overspending(bursts))) {
+		end_burst(bursts);
+		bursts->slot_start_ns = 0;
+	}
+
+	uint64_t cycle_end_ns = bursts->cycle_start_ns + bursts->cycle_ns;
+	/* Most often a tick comes first. */
+	uint64_t overdue_ns = cycle_end_ns + bursts->cycle_ns / ALIGNING_DIVISOR;
+
+	if (!bursts->slot_start_ns && now < overdue_ns)
+		return overdue_ns;
+	if (!bursts->slot_start_ns)
+		begin_cycle(bursts, now);
+	if (now < bursts->slot_start_ns)
+		return bursts->slot_start_ns;
+	if (!bursts->attached_ns) {
+		/* A late burst is as long as any other. */
+		bursts->slot_end_ns += now - bursts->slot_start_ns;
+		bursts->slot_start_ns = now;
+		begin_burst(bursts);
+	}
+	return MIN(bursts->slot_end_ns, now + SPENDING_CHECK_NS);
+}
+
+static void note_sweep(struct bursts *bursts, uint64_t now)
+{
+	if (bursts->swept_ns)
+		bursts->tally.longest_gap_ns =
+			MAX(bursts->tally.longest_gap_ns, now - bursts->swept_ns);
+	bursts->swept_ns = now;
+}
+
+static void schedule_sweep(struct bursts *bursts)
+{
+	double period_ns = (double)bursts->plan.sweep_period_ns;
+
+	bursts->sweep_due_ns = 0;
+	if (bursts->plan.sweep_period_ns && bursts->sweeper.sweep)
+		bursts->sweep_due_ns =
+			bursts->swept_ns + (uint64_t)(period_ns * (1 + SWEEP_JITTER * jitter()));
+}
+
+static uint64_t step_sweep(struct bursts *bursts, uint64_t now)
+{
+	if (!bursts->sweep_due_ns || now < bursts->sweep_due_ns)
+		return bursts->sweep_due_ns;
+
+	uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	note_sweep(bursts, now);
+	bursts->sweeper.sweep(bursts->sweeper.context);
+	bursts->tally.sweeps++;
+	bursts->tally.sweeps_cpu_ns += read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	schedule_sweep(bursts);
+	return bursts->sweep_due_ns;
+}
+
+static void *run(void *argument)
+{
+	struct bursts *bursts = argument;
+
+	/* If it had to wait for a CPU, its sweeps would tend to follow the targets' own switches.
+	 */
+	thread_raise_priority();
+	thread_shorten_slices();
+	pthread_mutex_lock(&bursts->lock);
+	while (!bursts->is_ending) {
+		if (!bursts->plan.bursting_groups) {
+			pthread_cond_wait(&bursts->changed, &bursts->lock);
+			continue;
+		}
+
+		uint64_t sweep_due_ns = step_sweep(bursts, now_ns());
+		struct timespec due =
+			ns_timespec(earlier_ns(sweep_due_ns, step_burst(bursts, now_ns())));
+
+		pthread_cond_clockwait(&bursts->changed, &bursts->lock, CLOCK_MONOTONIC, &due);
+	}
+	pthread_mutex_unlock(&bursts->lock);
+	return NULL;
+}
+
+bool bursts_start_thread(struct bursts *bursts)
+{
+	if (!bursts->has_thread)
+		bursts->has_thread = !thread_start(&bursts->thread, run, bursts);
+	return bursts->has_thread;
+}
+
+void bursts_stop(struct bursts *bursts)
+{
+	if (!bursts->has_thread)
+		return;
+	pthread_mutex_lock(&bursts->lock);
+	bursts->is_ending = true;
+	pthread_cond_signal(&bursts->changed);
+	pthread_mutex_unlock(&bursts->lock);
+	pthread_join(bursts->thread, NULL);
+	bursts->has_thread = false;
+}
+
+struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now)
+{
+	/* What is left of the slot follows the tick, unless that begins a cycle. */
+	if (bursts->attached_ns)
+		bursts->slot_start_ns = now < bursts->slot_end_ns ? now : 0;
+	end_burst(bursts);
+	note_sweep(bursts, now);
+
+	struct burst_tally tally = bursts->tally;
+
+	bursts->tally = (struct burst_tally){ 0 };
+	return tally;
+}
+
+void bursts_adopt(struct bursts *bursts, const struct plan *plan)
+{
+	hooks_attach(&bursts->hooks, bursts->plan.bursting_groups & ~plan->bursting_groups);
+	if (!bursts->plan.bursting_groups)
+		bursts->cycle_start_ns = 0;
+	bursts->plan = *plan;
+}
+
+void bursts_end_tick(struct bursts *bursts, uint64_t tick_ns)
+{
+	const struct plan *plan = &bursts->plan;
+	struct burst_control *control = &bursts->hooks.control;
+
+	control->is_in_bursts = plan->bursting_groups != 0;
+	for (uint32_t group = 0; group < PAUSABLE_GROUPS; group++)
+		control->unseen_runs[group] =
+			plan->bursting_groups >> group & 1 ? plan->slots - 1 : 0;
+	hooks_publish(&bursts->hooks);
+	if (!plan->bursting_groups)
+		return;
+	hooks_detach(&bursts->hooks, plan->bursting_groups);
+	if (tick_ns + bursts->cycle_ns / ALIGNING_DIVISOR >=
+	    bursts->cycle_start_ns + bursts->cycle_ns)
+		begin_cycle(bursts, tick_ns);
+	schedule_sweep(bursts);
+	pthread_cond_signal(&bursts->changed);
+}

@@ -1,0 +1,174 @@
+/* Measures each tick, and plans the next. */
+#include "collect/governor/governor.h"
+
+#include <sys/sysinfo.h>
+
+/* Under a budget from the start, the first tick is short, so that the first plan comes soon. */
+#define FIRST_TICK_NS (30 * NS_PER_MS)
+#define SHORTEST_CYCLE_NS (250 * NS_PER_MS)
+/* A shorter tick leaves the plan as it is, and is measured with the next. */
+#define SHORTEST_MEASURE_NS (20 * NS_PER_MS)
+/* What a sweep is taken to cost, until one has been timed. */
+#define SWEEP_NS 150000
+#define SWEEP_NS_PER_THREAD 1500
+
+void governor_init(struct governor *governor, const struct overhead_options *options)
+{
+	*governor = (struct governor){ .options = *options };
+	bursts_init(&governor->bursts);
+}
+
+void governor_stop(struct governor *governor)
+{
+	bursts_stop(&governor->bursts);
+}
+
+void governor_free(struct governor *governor)
+{
+	hooks_free(&governor->bursts.hooks);
+}
+
+/* In CPUs; 0 if none holds at that time. */
+static double budget_at(const struct governor *governor, uint64_t time_ns)
+{
+	if (!governor->start_ns || time_ns < governor->start_ns + governor->options.grace_ns)
+		return 0;
+	return (double)governor->options.share / SHARE_UNIT * get_nprocs();
+}
+
+static void read_spending(struct governor *governor)
+{
+	bursts_read_meters(&governor->bursts);
+	governor->spent_ns =
+		own_cpu_ns() + cost_meter_spent_ns(&governor->bursts.meter, UINT32_MAX);
+}
+
+static void begin_measure(struct governor *governor, uint64_t now)
+{
+	governor->measure = (struct measure){ .start_ns = now,
+					      .own_cpu_ns = own_cpu_ns(),
+					      .stacks = governor->stacks };
+	memcpy(governor->measure.spent_ns, governor->bursts.meter.spent_ns,
+	       sizeof(governor->measure.spent_ns));
+}
+
+void governor_begin(struct governor *governor, uint64_t start_ns)
+{
+	struct bursts *bursts = &governor->bursts;
+
+	pthread_mutex_lock(&bursts->lock);
+	governor->start_ns = governor->tick_ns = start_ns;
+	read_spending(governor);
+	begin_measure(governor, start_ns);
+	bursts->plan = FULL_TRACING;
+	if (budget_at(governor, start_ns)) {
+		bursts->plan = plan_first(budget_at(governor, start_ns));
+		bursts->plan.tick_ns = FIRST_TICK_NS;
+	}
+	pthread_mutex_unlock(&bursts->lock);
+}
+
+bool governor_ask_for_full_tracing(struct governor *governor)
+{
+	if (!governor_plan(governor)->bursting_groups)
+		return false;
+	governor->start_ns = 0;
+	return true;
+}
+
+static void find_coverage(struct governor *governor, const struct burst_tally *tally,
+			  uint64_t length_ns)
+{
+	struct coverage *coverage = &governor->coverage;
+
+	*coverage = (struct coverage){ .bursting_groups = governor_plan(governor)->bursting_groups,
+				       .scale = 1 };
+	governor->unscaled_ns += length_ns;
+	if (coverage->bursting_groups) {
+		coverage->untraced_ns = length_ns - MIN(length_ns, tally->traced_ns);
+		coverage->longest_gap_ns = tally->longest_gap_ns;
+		if (!tally->traced_ns)
+			return;
+		coverage->scale = MAX((double)governor->unscaled_ns / (double)tally->traced_ns, 1);
+	}
+	governor->unscaled_ns = 0;
+}
+
+/* What was not seen in this measure stays as it was in the last. */
+static void find_spending(struct governor *governor, uint64_t now)
+{
+	const struct measure *measure = &governor->measure;
+	struct spending *spent = &governor->spending;
+	double length_ns = (double)(now - measure->start_ns);
+
+	spent->length_ns = now - measure->start_ns;
+	spent->threads = (double)(own_cpu_ns() - measure->own_cpu_ns) / length_ns;
+	spent->sweeps = (double)measure->tally.sweeps_cpu_ns / length_ns;
+	spent->stacks_per_second =
+		(double)(governor->stacks - measure->stacks) * NS_PER_SECOND / length_ns;
+	spent->target_threads = governor->target_threads;
+	spent->can_sweep = !governor->cannot_sweep;
+	if (measure->tally.sweeps)
+		spent->sweep_ns = measure->tally.sweeps_cpu_ns / measure->tally.sweeps;
+	else if (governor->bursts.sweeper.sweep)
+		spent->sweep_ns = SWEEP_NS + SWEEP_NS_PER_THREAD * (uint64_t)spent->target_threads;
+	for (uint32_t group = 0; group < HOOK_GROUPS; group++) {
+		uint64_t spent_ns =
+			governor->bursts.meter.spent_ns[group] - measure->spent_ns[group];
+
+		if (!governor_scales(governor, group))
+			spent->hooks[group] = (double)spent_ns / length_ns;
+		else if (measure->tally.traced_ns)
+			spent->hooks[group] = (double)spent_ns / (double)measure->tally.traced_ns;
+	}
+}
+
+static struct plan make_plan(struct governor *governor, uint64_t now)
+{
+	/* Ticks are never quite on time. */
+	double budget = budget_at(governor, now + USUAL_TICK_NS / 4);
+	struct plan plan = budget ? *governor_plan(governor) : FULL_TRACING;
+
+	if (now - governor->measure.start_ns < SHORTEST_MEASURE_NS)
+		return plan;
+	find_spending(governor, now);
+	begin_measure(governor, now);
+	if (!budget)
+		return plan;
+	plan = plan_next(governor_plan(governor), &governor->spending, budget);
+	if (plan.bursting_groups && !bursts_start_thread(&governor->bursts))
+		plan.bursting_groups = 0;
+	return plan;
+}
+
+void governor_begin_tick(struct governor *governor, uint64_t end_ns)
+{
+	struct bursts *bursts = &governor->bursts;
+	struct burst_tally tally = bursts_begin_tick(bursts, end_ns);
+
+	governor->measure.tally.traced_ns += tally.traced_ns;
+	governor->measure.tally.sweeps += tally.sweeps;
+	governor->measure.tally.sweeps_cpu_ns += tally.sweeps_cpu_ns;
+	find_coverage(governor, &tally, end_ns - governor->tick_ns);
+	governor->tick_ns = end_ns;
+	read_spending(governor);
+
+	struct plan plan = make_plan(governor, end_ns);
+
+	bursts_adopt(bursts, &plan);
+	bursts->cycle_ns = plan.tick_ns;
+	if (governor->options.interval_ns)
+		bursts->cycle_ns =
+			CLAMP(governor->options.interval_ns, SHORTEST_CYCLE_NS, plan.tick_ns);
+}
+
+void governor_pause(struct governor *governor)
+{
+	pthread_mutex_lock(&governor->bursts.lock);
+}
+
+void governor_end_tick(struct governor *governor)
+{
+	bursts_end_tick(&governor->bursts, governor->tick_ns);
+	pthread_mutex_unlock(&governor->bursts.lock);
+}
