@@ -243,6 +243,19 @@ static uint32_t handle_events(struct session *session, uint32_t events)
 	return events;
 }
 
+/* The governor's own deadline is one for the caller only if it wants a tick. */
+static uint32_t wait_under_governor(struct session *session, uint64_t deadline_ns)
+{
+	struct governor *governor = &session->dataset->ctx->governor;
+	uint64_t check_ns = governor_check_due_ns(governor);
+	uint32_t events = loop_wait(&session->loop, earlier_ns(deadline_ns, check_ns));
+	bool is_for_governor = check_ns && (!deadline_ns || check_ns < deadline_ns);
+
+	if ((events & EVENT_DEADLINE) && is_for_governor && !governor_check(governor))
+		events &= ~(uint32_t)EVENT_DEADLINE;
+	return events;
+}
+
 uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 {
 	uint32_t events = session->deferred_events;
@@ -251,7 +264,7 @@ uint32_t session_wait(struct session *session, uint64_t deadline_ns)
 	if (sources_reopen(session->dataset))
 		watch_sources(session);
 	while (!events)
-		events = handle_events(session, loop_wait(&session->loop, deadline_ns));
+		events = handle_events(session, wait_under_governor(session, deadline_ns));
 	if (events & EVENT_STOP)
 		session->has_stop_signal = true;
 	return events;

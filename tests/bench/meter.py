@@ -27,7 +27,7 @@ BASELINE = os.environ.get("BASELINE")
 BUILDS = {"pxtop": PXTOP, "baseline": BASELINE} if BASELINE else {"pxtop": PXTOP}
 MB = 1_000_000
 # They run inside the tool's read(), and so are part of its CPU time.
-ITERATORS = ("sched_iterator", "lock_iterator", "mark_existing")
+ITERATORS = ("sched_iterator", "sweep_iterator", "lock_iterator", "mark_existing")
 # perf mounts tracefs and leaves it there.
 WITH_TRACEFS = ["unshare", "-m", "sh", "-c",
                 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "-"]

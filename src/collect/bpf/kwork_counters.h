@@ -13,7 +13,7 @@ struct kwork_reader {
 	struct kernel_symbols *kernel_symbols;
 	const struct counter_tables *tables;
 	struct work_slot *works;
-	bool sees_switches;		       /* throughout this tick */
+	bool misses_switches;		       /* for some of this tick */
 	uint64_t reported_self_ns[WORK_SLOTS]; /* of items that are open */
 };
 

@@ -5,6 +5,7 @@
 
 /* Under a budget from the start, the first tick is short, so that the first plan comes soon. */
 #define FIRST_TICK_NS (30 * NS_PER_MS)
+#define EARLY_NS (10 * NS_PER_MS)
 #define SHORTEST_CYCLE_NS (250 * NS_PER_MS)
 /* A shorter tick leaves the plan as it is, and is measured with the next. */
 #define SHORTEST_MEASURE_NS (20 * NS_PER_MS)
@@ -21,6 +22,7 @@ void governor_init(struct governor *governor, const struct overhead_options *opt
 void governor_stop(struct governor *governor)
 {
 	bursts_stop(&governor->bursts);
+	governor->bursts.plan = FULL_TRACING;
 }
 
 void governor_free(struct governor *governor)
@@ -28,12 +30,17 @@ void governor_free(struct governor *governor)
 	hooks_free(&governor->bursts.hooks);
 }
 
-/* In CPUs; 0 if none holds at that time. */
-static double budget_at(const struct governor *governor, uint64_t time_ns)
+/* In CPUs; 0 if there is none. */
+static double budget_of(const struct governor *governor)
 {
-	if (!governor->start_ns || time_ns < governor->start_ns + governor->options.grace_ns)
-		return 0;
 	return (double)governor->options.share / SHARE_UNIT * get_nprocs();
+}
+
+/* Ticks are never quite on time. */
+static bool budget_holds(const struct governor *governor, uint64_t time_ns)
+{
+	return governor->options.share && governor->start_ns &&
+	       time_ns + EARLY_NS >= governor->start_ns + governor->options.grace_ns;
 }
 
 static void read_spending(struct governor *governor)
@@ -61,8 +68,8 @@ void governor_begin(struct governor *governor, uint64_t start_ns)
 	read_spending(governor);
 	begin_measure(governor, start_ns);
 	bursts->plan = FULL_TRACING;
-	if (budget_at(governor, start_ns)) {
-		bursts->plan = plan_first(budget_at(governor, start_ns));
+	if (budget_holds(governor, start_ns)) {
+		bursts->plan = plan_first(budget_of(governor));
 		bursts->plan.tick_ns = FIRST_TICK_NS;
 	}
 	pthread_mutex_unlock(&bursts->lock);
@@ -116,6 +123,8 @@ static void find_spending(struct governor *governor, uint64_t now)
 		uint64_t spent_ns =
 			governor->bursts.meter.spent_ns[group] - measure->spent_ns[group];
 
+		spent->toggling[group] = (double)hooks_toggling_ns(&governor->bursts.hooks, group) /
+					 (double)governor->bursts.cycle_ns;
 		if (!governor_scales(governor, group))
 			spent->hooks[group] = (double)spent_ns / length_ns;
 		else if (measure->tally.traced_ns)
@@ -125,17 +134,19 @@ static void find_spending(struct governor *governor, uint64_t now)
 
 static struct plan make_plan(struct governor *governor, uint64_t now)
 {
-	/* Ticks are never quite on time. */
-	double budget = budget_at(governor, now + USUAL_TICK_NS / 4);
-	struct plan plan = budget ? *governor_plan(governor) : FULL_TRACING;
+	const struct plan *last = governor_plan(governor);
 
+	if (!governor->options.share || !governor->start_ns)
+		return FULL_TRACING;
 	if (now - governor->measure.start_ns < SHORTEST_MEASURE_NS)
-		return plan;
+		return *last;
 	find_spending(governor, now);
 	begin_measure(governor, now);
-	if (!budget)
-		return plan;
-	plan = plan_next(governor_plan(governor), &governor->spending, budget);
+	if (!budget_holds(governor, now))
+		return plan_in_grace(last, &governor->spending, budget_of(governor));
+
+	struct plan plan = plan_next(last, &governor->spending, budget_of(governor));
+
 	if (plan.bursting_groups && !bursts_start_thread(&governor->bursts))
 		plan.bursting_groups = 0;
 	return plan;
@@ -160,6 +171,38 @@ void governor_begin_tick(struct governor *governor, uint64_t end_ns)
 	if (governor->options.interval_ns)
 		bursts->cycle_ns =
 			CLAMP(governor->options.interval_ns, SHORTEST_CYCLE_NS, plan.tick_ns);
+}
+
+uint64_t governor_check_due_ns(const struct governor *governor)
+{
+	const struct plan *plan = governor_plan(governor);
+
+	if (plan->bursting_groups || plan->tick_ns <= USUAL_TICK_NS)
+		return 0;
+	return MAX(governor->tick_ns, governor->checked_ns) + USUAL_TICK_NS;
+}
+
+bool governor_check(struct governor *governor)
+{
+	struct bursts *bursts = &governor->bursts;
+	uint64_t now = now_ns(), since_ns = MAX(governor->tick_ns, governor->checked_ns);
+
+	pthread_mutex_lock(&bursts->lock);
+
+	uint64_t before_ns = cost_meter_spent_ns(&bursts->meter, UINT32_MAX);
+
+	bursts_read_meters(bursts);
+
+	double hooks = (double)(cost_meter_spent_ns(&bursts->meter, UINT32_MAX) - before_ns) /
+		       (double)(now - since_ns);
+	bool is_overrun =
+		budget_holds(governor, now) && plan_is_overrun(hooks, budget_of(governor));
+
+	governor->checked_ns = now;
+	if (is_overrun)
+		bursts->plan.tick_ns = USUAL_TICK_NS;
+	pthread_mutex_unlock(&bursts->lock);
+	return is_overrun;
 }
 
 void governor_pause(struct governor *governor)

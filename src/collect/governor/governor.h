@@ -43,6 +43,7 @@ struct governor {
 
 	uint64_t tick_ns;  /* when the last one ended */
 	uint64_t spent_ns; /* by then, in threads and hooks */
+	uint64_t checked_ns;
 	struct measure measure;
 	uint64_t unscaled_ns; /* of ticks that had no burst, for which the next one stands too */
 	struct spending spending;
@@ -57,6 +58,13 @@ void governor_free(struct governor *governor);
 void governor_begin(struct governor *governor, uint64_t start_ns);
 /* Has the next tick return to full tracing. Returns false if that is the way already. */
 bool governor_ask_for_full_tracing(struct governor *governor);
+
+/*
+ * While it traces fully with long ticks, it checks the hooks' cost each second. These give the time
+ * of the next check, or 0, and make it. That returns true if a tick is due at once.
+ */
+uint64_t governor_check_due_ns(const struct governor *governor);
+bool governor_check(struct governor *governor);
 
 /*
  * A tick calls these three in turn. From the first to the last no burst or sweep runs, and from the

@@ -31,12 +31,15 @@ static enum hook_group group_of_tracepoint(const char *name)
 
 static bool attach(struct hook *hook)
 {
+	uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
 	if (!hook->place)
 		hook->link = bpf_program__attach(hook->program);
 	else if (bpf_program__type(hook->program) == BPF_PROG_TYPE_KPROBE)
 		hook->link = bpf_program__attach_kprobe(hook->program, false, hook->place);
 	else
 		hook->link = bpf_program__attach_raw_tracepoint(hook->program, hook->place);
+	hook->attaching_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	return hook->link;
 }
 
@@ -170,6 +173,17 @@ void hooks_detach(struct hooks *hooks, uint32_t groups)
 				owner->forget(owner->owner, group);
 		}
 	}
+}
+
+/* Detaching takes as long as attaching, and other CPUs lose half as much to the kernel's patching.
+ */
+uint64_t hooks_toggling_ns(const struct hooks *hooks, enum hook_group group)
+{
+	uint64_t attaching_ns = 0;
+
+	vector_for_each(hook, &hooks->all)
+		attaching_ns += hook->group == group ? hook->attaching_ns : 0;
+	return 3 * attaching_ns;
 }
 
 struct hook_meters hook_meters_read(int map_fd)

@@ -13,6 +13,7 @@ struct hook {
 	const struct bpf_program *program;
 	char *place; /* a raw tracepoint's or kprobe's; NULL if the program names its own */
 	struct bpf_link *link; /* NULL while it is detached */
+	uint64_t attaching_ns; /* the CPU time that it took, the last time */
 };
 
 /* A collector, which is told of its groups' gaps. */
@@ -45,6 +46,8 @@ void hooks_free(struct hooks *hooks);
 /* These two take a bit for each group. */
 void hooks_attach(struct hooks *hooks, uint32_t groups);
 void hooks_detach(struct hooks *hooks, uint32_t groups);
+/* What it costs to attach a group for one burst. */
+uint64_t hooks_toggling_ns(const struct hooks *hooks, enum hook_group group);
 /* Gives hooks->control to the programs. */
 void hooks_publish(const struct hooks *hooks);
 

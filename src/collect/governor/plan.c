@@ -9,22 +9,24 @@
 /* These are shares of what is aimed at. */
 #define FULL_TRACING_UP_TO 0.5
 #define FULL_TRACING_AGAIN_BELOW 0.35
-#define CHEAP_GROUP 0.03 /* it costs less to leave on than to attach in each cycle */
-#define BURSTS_SHARE 0.16
+#define CHEAP_GROUP 0.02 /* it is left attached */
+#define BURSTS_SHARE 0.14
 #define SWEEPS_SHARE 0.2
 #define FIRST_STACKS_SHARE 0.4
-#define TICKS_SHARE 1.0
+#define LEAST_TICKS_SHARE 0.3
 
 #define MOST_SLOTS 250
 #define SHORTEST_SWEEP_PERIOD_NS (25 * NS_PER_MS)
 /* With its jitter, that leaves a sweep some 20 ms to be late in. */
 #define PROMISED_SWEEP_PERIOD_NS (150 * NS_PER_MS)
+#define MANY_THREADS 300
 #define LONGEST_TICK_NS (5 * NS_PER_SECOND)
 
 /* In seconds, with its share of the tables that it makes larger. */
 #define USUAL_STACK_COST 50e-6
 #define HIGHEST_STACK_COST 250e-6
 #define FEWEST_STACKS 64.0
+#define WANTED_STACKS 128.0 /* ticks grow longer before there are fewer */
 #define MOST_STACKS 4000.0
 
 static double first_rate_of_stacks(double aim)
@@ -58,7 +60,7 @@ static void plan_bursts(struct plan *plan, const struct plan *last, const struct
 	/* Threads' totals cannot come from the hooks on switches if any other is missing. */
 	plan->bursting_groups = 1U << HOOKS_OF_SWITCHES;
 	for (uint32_t group = 0; group < PAUSABLE_GROUPS; group++) {
-		if (spent->hooks[group] > aim * CHEAP_GROUP)
+		if (spent->hooks[group] > MAX(aim * CHEAP_GROUP, spent->toggling[group]))
 			plan->bursting_groups |= 1U << group;
 	}
 	plan->hooks_in_bursts = aim * BURSTS_SHARE;
@@ -111,15 +113,34 @@ static void plan_stacks(struct plan *plan, const struct plan *last, const struct
 	plan->stacks_per_second = CLAMP(allowed, FEWEST_STACKS, MOST_STACKS);
 }
 
-/* Each thread that has run costs some microseconds at a tick, however long that was. */
-static void plan_ticks(struct plan *plan, const struct spending *spent, double aim)
+/* The tables cost the same at a tick however long that was, and more for each thread that has run.
+ */
+static uint64_t plan_tick_ns(const struct plan *plan, const struct plan *last,
+			     const struct spending *spent, double aim)
 {
-	double each_ns = (spent->threads - spent->sweeps) * (double)spent->length_ns;
+	double of_stacks = spent->stacks_per_second * USUAL_STACK_COST;
+	double of_ticks = MAX(spent->threads - spent->sweeps - of_stacks, 0);
+	double of_rest = predict_cost(plan, spent) - of_ticks - of_stacks;
+	double for_ticks =
+		MAX(aim - of_rest - WANTED_STACKS * USUAL_STACK_COST, aim * LEAST_TICKS_SHARE);
+	uint64_t wanted_ns =
+		(uint64_t)ceil(of_ticks * (double)spent->length_ns / for_ticks / USUAL_TICK_NS) *
+		USUAL_TICK_NS;
+
+	/* Few threads cannot make ticks costly for long: more likely some symbols were loaded. */
+	if (spent->target_threads <= MANY_THREADS)
+		wanted_ns =
+			MIN(wanted_ns, plan->bursting_groups ? 2 * USUAL_TICK_NS : USUAL_TICK_NS);
+	return CLAMP(MIN(wanted_ns, 2 * last->tick_ns), USUAL_TICK_NS, LONGEST_TICK_NS);
+}
+
+struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget)
+{
+	struct plan plan = FULL_TRACING;
 
 	if (spent->target_threads > PROMISED_THREADS)
-		plan->tick_ns = CLAMP((uint64_t)(each_ns / (aim * TICKS_SHARE)) / USUAL_TICK_NS *
-					      USUAL_TICK_NS,
-				      USUAL_TICK_NS, LONGEST_TICK_NS);
+		plan.tick_ns = plan_tick_ns(&plan, last, spent, budget * AIM);
+	return plan;
 }
 
 struct plan plan_next(const struct plan *last, const struct spending *spent, double budget)
@@ -130,6 +151,11 @@ struct plan plan_next(const struct plan *last, const struct spending *spent, dou
 	plan_bursts(&plan, last, spent, aim);
 	plan_sweeps(&plan, spent, aim);
 	plan_stacks(&plan, last, spent, aim);
-	plan_ticks(&plan, spent, aim);
+	plan.tick_ns = plan_tick_ns(&plan, last, spent, aim);
 	return plan;
+}
+
+bool plan_is_overrun(double hooks, double budget)
+{
+	return hooks > budget * AIM * FULL_TRACING_UP_TO;
 }

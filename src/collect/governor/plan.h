@@ -2,8 +2,8 @@
  * Decides, from what pxtop has just spent, how it is to keep within its budget. It reads no clock
  * and touches no hook.
  *
- * There are four things to cut, in this order: the rate of stacks, the share of the time for which
- * the costly groups of hooks are attached, the rate of sweeps, and the rate of ticks.
+ * There are four things to cut, and each has its share of the budget: the time for which
+ * the costly groups of hooks are attached, and the rates of sweeps, stacks and ticks.
  *
  * Costs are in CPUs: 0.01 is a hundredth of one.
  */
@@ -24,10 +24,11 @@
 /* Over the time since the last plan. */
 struct spending {
 	uint64_t length_ns;
-	double threads;		   /* pxtop's own, with their sweeps and attachments */
-	double hooks[HOOK_GROUPS]; /* each while it was attached */
-	double sweeps;		   /* the part of `threads` that was in those between ticks */
-	uint64_t sweep_ns;	   /* what one takes, or 0 if no collector sweeps */
+	double threads;		      /* pxtop's own, with their sweeps and attachments */
+	double hooks[HOOK_GROUPS];    /* each while it was attached */
+	double toggling[HOOK_GROUPS]; /* what each would take to attach in every cycle */
+	double sweeps;		      /* the part of `threads` that was in those between ticks */
+	uint64_t sweep_ns;	      /* what one takes, or 0 if no collector sweeps */
 	double stacks_per_second;
 	uint32_t target_threads;
 	bool can_sweep; /* or no collector needs sweeps */
@@ -47,3 +48,7 @@ struct plan {
 /* The plan under a budget, before anything has been spent. */
 struct plan plan_first(double budget);
 struct plan plan_next(const struct plan *last, const struct spending *spent, double budget);
+/* Before the budget holds, it only slows the ticks of a very large target. */
+struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget);
+/* Whether the hooks cost too much for full tracing. */
+bool plan_is_overrun(double hooks, double budget);
