@@ -49,6 +49,12 @@ static __always_inline uint32_t present_holder(struct task_struct *task,
 	return futex.holder;
 }
 
+static __always_inline void note_if_holder(struct task_storage *storage)
+{
+	if (iterator_control.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
+		storage->has_held_lock = true;
+}
+
 /* Whether the task has not run since it had switched so many times. */
 static __always_inline bool stays_off_cpu(const struct task_struct *task, uint32_t switches)
 {

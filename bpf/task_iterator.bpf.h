@@ -129,8 +129,7 @@ int sched_iterator(struct bpf_iter__task *context)
 	/* Ends this read so that the ring gets drained. The next read starts at the same task. */
 	if (iterator_control.bytes <= 0)
 		return 1;
-	if (iterator_control.holders[storage->tid % HOLDER_SLOTS] == storage->tid)
-		storage->has_held_lock = true;
+	note_if_holder(storage);
 	backfill_task(task, storage);
 	follow_freezer(task, storage, iterator_control.since_ns);
 	describe_task(record, task, storage, iterator_control.until_ns);

@@ -351,6 +351,7 @@ int sweep_iterator(struct bpf_iter__task *context)
 
 	uint64_t seen_open = storage->sampled.open;
 
+	note_if_holder(storage);
 	if ((role == SAMPLE_ROUTINE && is_unchanged(task, storage)) ||
 	    (role != SAMPLE_LAST && stays_outside(task, storage))) {
 		storage->sampled.seen_ns = sweep_control.began_ns;

@@ -52,6 +52,7 @@ static void scale(void *own, double factor)
 
 	stats->self_ns = scaled(stats->self_ns, factor);
 	stats->handled = scaled(stats->handled, factor);
+	factor = whole_factor(stats->delay_count, factor);
 	stats->delay_count = scaled(stats->delay_count, factor);
 	stats->delay_total_ns = scaled(stats->delay_total_ns, factor);
 }

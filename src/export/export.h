@@ -24,7 +24,7 @@ struct view_snapshot {
 struct running_totals {
 	struct map named[VIEW_LIMIT], rest[VIEW_LIMIT];
 	uint64_t lost[VIEW_LIMIT];
-	uint64_t observed_ns;
+	uint64_t observed_ns, untraced_ns;
 };
 
 void running_totals_free(struct running_totals *totals);

@@ -225,6 +225,11 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 	write_heading(out, "pxtop_observed_seconds_total", "The time that these counters cover");
 	fputs("pxtop_observed_seconds_total", out);
 	write_number(out, "seconds", totals->observed_ns);
+	totals->untraced_ns += snapshot->traced.untraced_ns;
+	write_heading(out, "pxtop_untraced_seconds_total",
+		      "The part of that with some hooks detached");
+	fputs("pxtop_untraced_seconds_total", out);
+	write_number(out, "seconds", totals->untraced_ns);
 	write_heading(out, "pxtop_view_up", "Whether the view runs");
 	for (size_t i = 0; i < snapshot->view_count; i++)
 		fprintf(out, "pxtop_view_up{view=\"%s\"} %d\n", snapshot->views[i].view->name,

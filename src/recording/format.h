@@ -229,6 +229,8 @@ enum tick_field {
 	TICK_SAMPLES_LOST = 6,
 	TICK_LOCK_LOST = 7, /* likewise */
 	TICK_CAPABILITIES = 10,
+	TICK_UNTRACED = 11,
+	TICK_LONGEST_GAP = 12,
 };
 
 /* A writer starts its ids again before it has this many frames or stacks. */

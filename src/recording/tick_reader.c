@@ -259,6 +259,12 @@ static void read_tick(struct tick_reader *reader, const struct wire_message *rec
 {
 	if (reader->view->codec->tick_lost)
 		read_losses(reader, record, reader->view->codec->tick_lost);
+	if (reader->view->codec->tick_lost && !reader->view->codec->has_only_lost)
+		aggregator_add_losses(
+			reader->decoder.aggregator,
+			&(struct losses){ .untraced_ns = wire_number(record, TICK_UNTRACED),
+					  .longest_gap_ns =
+						  wire_number(record, TICK_LONGEST_GAP) });
 	reader->decoder.aggregator->history.capabilities =
 		(uint32_t)wire_number(record, TICK_CAPABILITIES);
 }

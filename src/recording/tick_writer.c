@@ -265,11 +265,18 @@ void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *view
 	const struct tick *first = &views->items[0].history->ticks.items[index];
 	struct buffer *record = &writer->encoder->record;
 	uint32_t capabilities = 0;
+	uint64_t untraced_ns = 0, longest_gap_ns = 0;
 
 	vector_for_each(view, views) {
-		if (index < view->history->ticks.count)
-			write_view(writer, view, &view->history->ticks.items[index]);
 		capabilities |= view->history->capabilities;
+		if (index >= view->history->ticks.count)
+			continue;
+
+		const struct tick *tick = &view->history->ticks.items[index];
+
+		write_view(writer, view, tick);
+		untraced_ns = MAX(untraced_ns, tick->losses.untraced_ns);
+		longest_gap_ns = MAX(longest_gap_ns, tick->losses.longest_gap_ns);
 	}
 	wire_put_number(record, TICK_START, first->start_ns);
 	wire_put_number(record, TICK_END, first->end_ns);
@@ -281,5 +288,7 @@ void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *view
 				   &view->history->ticks.items[index].losses);
 	}
 	wire_put_number(record, TICK_CAPABILITIES, capabilities);
+	wire_put_number(record, TICK_UNTRACED, untraced_ns);
+	wire_put_number(record, TICK_LONGEST_GAP, longest_gap_ns);
 	encoder_add_record(writer->encoder, PXTOP_RECORD_TICK);
 }

@@ -57,6 +57,7 @@ struct traced_share traced_share_of(const struct dataset *dataset, struct window
 		.percent = MAX(100 - 100 * (double)untraced_ns /
 					       (double)MAX(window_length_ns(window), 1),
 			       0),
+		.untraced_ns = untraced_ns,
 		.promised_wait_ns = gap_ns,
 	};
 }

@@ -25,6 +25,7 @@ struct cost cost_reader_take(struct cost_reader *reader, const struct dataset *d
 
 struct traced_share {
 	double percent; /* of the time, in which every hook was attached */
+	uint64_t untraced_ns;
 	/* Every wait that is this long was seen singly. It is 0 under full tracing. */
 	uint64_t promised_wait_ns;
 };

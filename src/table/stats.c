@@ -54,6 +54,7 @@ void stats_merge(struct stats *stats, const struct stats *other)
 
 void stats_scale(struct stats *stats, double factor)
 {
+	factor = whole_factor(stats->count, factor);
 	stats->count = scaled(stats->count, factor);
 	stats->total_ns = scaled(stats->total_ns, factor);
 	stats->runnable_ns = scaled(stats->runnable_ns, factor);

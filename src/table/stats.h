@@ -26,6 +26,12 @@ static inline uint64_t scaled(uint64_t value, double factor)
 	return (uint64_t)((double)value * factor + 0.5);
 }
 
+/* The nearest factor that keeps the count whole, so that a mean does not change. */
+static inline double whole_factor(uint64_t count, double factor)
+{
+	return count ? (double)scaled(count, factor) / (double)count : factor;
+}
+
 struct stats {
 	uint64_t count;	       /* waits that began in the window */
 	uint64_t carried_over; /* waits carried over from an earlier window, which counted them */

@@ -1,6 +1,6 @@
 """Repeats the incidents and the healthy services, and prints how often pxtop was right.
 
-Usage: score.py RUNS [NAME]...
+Usage: [OVERHEAD=1] score.py RUNS [NAME]...
 """
 
 import sys
@@ -20,7 +20,7 @@ def score(script, load, runs):
             if not shown or (shown["is_right"] and not snapshot["is_right"]):
                 shown = snapshot
     print(f"{script.stem} {load}".ljust(32),
-          *(f"{way} {count}/{runs}" for way, count in right.items()), sep="  ")
+          *(f"{way} {count}/{runs}" for way, count in right.items()), f"traced {shown['traced_percent']:.0f}%", sep="  ")
     print("   ", said(shown).replace("\n", "\n    "), flush=True)
     return min(right.values()) >= PASS_MARK * runs
 

@@ -25,7 +25,7 @@ LOADS = {"light": 20, "moderate": 400}
 
 
 def observe(pid, seconds):
-    target = ["-p", pid, "--duration", seconds]
+    target = ["-p", pid, "--duration", seconds, "--overhead", os.environ.get("OVERHEAD", "off")]
     recorder = subprocess.Popen(words([PXTOP, "record", "-q", *target]), env=ENVIRONMENT)
     report = [PXTOP, "threads", "--format", "json"]
     live = subprocess.check_output(words([*report, *target]), env=ENVIRONMENT)

@@ -27,7 +27,7 @@ def crowd(terminal):
 
 def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
     terminal.shows(r"\A 1 kwork +2 lock\[3 offcpu\]4 c2c 5 threads 6 cpu 7 wall +[\d.]+ s +"
-                   r"lost \d+ +cpu ~[\d.]+%\n.*\n"
+                   r"lost \d+ +cost ~[\d.]+%\n.*\n"
                    rf"threshold \[━+●─+\] 500 ms +filter \[ +\] +pid {crowd.pid}\n"
                    r" *TOTAL +COUNT .*COMM.* STATE +REASON +WHERE\n(.*\n){19}"
                    r"q quit.*\? help.*f flames.*/ filter.*time")

@@ -32,25 +32,32 @@ def seconds_spent(pid):
     return threads / 1e9, programs / 1e9
 
 
-def test_the_cpu_figure_has_the_time_of_the_hooks(terminal):
+def test_the_cost_has_the_time_of_the_hooks(terminal):
     with running(workload("switcher", 60_000)) as load:
-        terminal.start("offcpu", "--interval", "0.5", "-p", load.pid)
-        terminal.shows(r"cpu ~")
+        terminal.start("offcpu", "--interval", "0.5", "--overhead", "off", "-p", load.pid)
+        terminal.shows(r"cost ~")
         pid, shown = terminal.pxtop_pid(), []
         with kernel_times_bpf():
             start, before = time.monotonic(), seconds_spent(pid)
-            # Three of pxtop's samples.
-            while time.monotonic() < start + 6:
-                shown.append(float(terminal.shows(r"cpu ~([\d.]+)%")[1]))
+            while time.monotonic() < start + 2.5:
+                shown.append(float(terminal.shows(r"cost ~([\d.]+)%")[1]) * os.cpu_count())
                 time.sleep(0.25)
             threads, hooks = (100 * (now - then) / (time.monotonic() - start)
                               for now, then in zip(seconds_spent(pid), before))
     assert hooks / 2 < statistics.mean(shown) - threads < hooks * 2
 
 
+def test_the_share_that_is_traced_is_shown_and_a_view_can_still_join(terminal):
+    with running(workload("switcher", 60_000)) as load:
+        terminal.start("kwork,offcpu", "--overhead", "0.05", "--window", "1s", "-p", load.pid)
+        terminal.shows(r"traced [1-4]?\d% +cost ~")
+        terminal.press("5")
+        terminal.shows(r"switcher")
+
+
 def test_a_cost_that_cannot_be_measured_is_a_lower_bound(terminal):
     terminal.start("kwork", "--source", "perf", "--interval", "0.2")
-    terminal.shows(r"via perf +[1-9][\d.]* s .*cpu >[\d.]+%")
+    terminal.shows(r"via perf +[1-9][\d.]* s .*cost >[\d.]+%")
 
 
 def test_the_screen_says_that_the_target_has_exited(terminal):

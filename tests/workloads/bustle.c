@@ -1,11 +1,9 @@
 /*
- * bustle MILLISECONDS PERIOD_MS [QUIET_MS]: switches too often for hooks to stay attached, beside
- * threads that measure themselves.
- *   ping, pong  wake each other without a pause, from QUIET_MS on
- *   phases      sleeps in one function for half of each period, and in another for the other half
- *   staller     sleeps briefly, but now and then for 205 ms
- *   waiter      waits for a mutex, which holder holds while it sleeps
- *   brief       is a new thread each time, which computes and ends
+ * bustle MILLISECONDS PERIOD_MS [FROM_MS UNTIL_MS]: switches too often for hooks to stay attached,
+ * beside threads that measure themselves. ping, pong  wake each other without a pause, from FROM_MS
+ * until UNTIL_MS phases      sleeps in one function for half of each period, and in another for the
+ * other half staller     sleeps briefly, but now and then for 205 ms waiter      waits for a mutex,
+ * which holder holds while it sleeps brief       is a new thread each time, which computes and ends
  */
 #include <stdbool.h>
 #include <string.h>
@@ -16,7 +14,7 @@
 
 #define STALL_US 205000
 
-static long start_ns, end_ns, period_ns, quiet_ns;
+static long start_ns, end_ns, period_ns, busy_from_ns, busy_until_ns;
 static long first_ns, second_ns, stalls, stalled_ns, lock_ns, brief_ns, briefs;
 static int there[2], back[2];
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,7 +31,7 @@ static void ping(void)
 {
 	char byte = 0;
 
-	if (now_ns() < start_ns + quiet_ns)
+	if (now_ns() < busy_from_ns || now_ns() > busy_until_ns)
 		sleep_us(10000);
 	CHECK(write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) >= 0);
 }
@@ -157,7 +155,8 @@ int main(int count, char **words)
 	start_ns = now_ns();
 	end_ns = start_ns + argument(count, words, 1) * 1000000;
 	period_ns = argument(count, words, 2) * 1000000;
-	quiet_ns = count > 3 ? argument(count, words, 3) * 1000000 : 0;
+	busy_from_ns = count > 3 ? start_ns + argument(count, words, 3) * 1000000 : start_ns;
+	busy_until_ns = count > 3 ? start_ns + argument(count, words, 4) * 1000000 : end_ns;
 	for (size_t i = 0; i < sizeof(threads) / sizeof(*threads); i++)
 		threads[i].handle = start_thread(live, &threads[i]);
 	printf("{");

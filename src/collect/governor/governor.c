@@ -3,8 +3,6 @@
 
 #include <sys/sysinfo.h>
 
-/* Under a budget from the start, the first tick is short, so that the first plan comes soon. */
-#define FIRST_TICK_NS (30 * NS_PER_MS)
 #define EARLY_NS (10 * NS_PER_MS)
 #define SHORTEST_CYCLE_NS (250 * NS_PER_MS)
 /* A shorter tick leaves the plan as it is, and is measured with the next. */
@@ -68,10 +66,8 @@ void governor_begin(struct governor *governor, uint64_t start_ns)
 	read_spending(governor);
 	begin_measure(governor, start_ns);
 	bursts->plan = FULL_TRACING;
-	if (budget_holds(governor, start_ns)) {
+	if (budget_holds(governor, start_ns))
 		bursts->plan = plan_first(budget_of(governor));
-		bursts->plan.tick_ns = FIRST_TICK_NS;
-	}
 	pthread_mutex_unlock(&bursts->lock);
 }
 
@@ -167,10 +163,10 @@ void governor_begin_tick(struct governor *governor, uint64_t end_ns)
 	struct plan plan = make_plan(governor, end_ns);
 
 	bursts_adopt(bursts, &plan);
-	bursts->cycle_ns = plan.tick_ns;
+	bursts->cycle_ns = MAX(plan.tick_ns, USUAL_TICK_NS);
 	if (governor->options.interval_ns)
 		bursts->cycle_ns =
-			CLAMP(governor->options.interval_ns, SHORTEST_CYCLE_NS, plan.tick_ns);
+			CLAMP(governor->options.interval_ns, SHORTEST_CYCLE_NS, bursts->cycle_ns);
 }
 
 uint64_t governor_check_due_ns(const struct governor *governor)

@@ -15,6 +15,9 @@
 #define FIRST_STACKS_SHARE 0.4
 #define LEAST_TICKS_SHARE 0.3
 
+/* Under a budget from the start, the first two ticks are short, so that a plan comes soon. */
+#define FIRST_TICK_NS (30 * NS_PER_MS)
+#define FAIR_MEASURE_NS (200 * NS_PER_MS)
 #define MOST_SLOTS 250
 #define SHORTEST_SWEEP_PERIOD_NS (25 * NS_PER_MS)
 /* With its jitter, that leaves a sweep some 20 ms to be late in. */
@@ -37,7 +40,7 @@ static double first_rate_of_stacks(double aim)
 struct plan plan_first(double budget)
 {
 	return (struct plan){ .stacks_per_second = first_rate_of_stacks(budget * AIM),
-			      .tick_ns = USUAL_TICK_NS };
+			      .tick_ns = FIRST_TICK_NS };
 }
 
 static double cost_of_groups(const struct spending *spent, uint32_t groups)
@@ -55,6 +58,9 @@ static void plan_bursts(struct plan *plan, const struct plan *last, const struct
 	double limit =
 		aim * (last->bursting_groups ? FULL_TRACING_AGAIN_BELOW : FULL_TRACING_UP_TO);
 
+	/* A moment's measure, as at the start, is mostly of pxtop's own threads. */
+	if (!last->bursting_groups && spent->length_ns < FAIR_MEASURE_NS)
+		limit *= (double)FAIR_MEASURE_NS / (double)spent->length_ns;
 	if (!spent->can_sweep || cost_of_groups(spent, (1U << PAUSABLE_GROUPS) - 1) <= limit)
 		return;
 	/* Threads' totals cannot come from the hooks on switches if any other is missing. */
@@ -152,6 +158,8 @@ struct plan plan_next(const struct plan *last, const struct spending *spent, dou
 	plan_sweeps(&plan, spent, aim);
 	plan_stacks(&plan, last, spent, aim);
 	plan.tick_ns = plan_tick_ns(&plan, last, spent, aim);
+	if (!plan.bursting_groups && last->tick_ns == FIRST_TICK_NS)
+		plan.tick_ns = FAIR_MEASURE_NS;
 	return plan;
 }
 

@@ -29,20 +29,44 @@ struct ending_examples {
 	double weight;
 };
 
-static struct example_key key_of(const struct task_identity *thread, uint32_t tid,
-				 const struct sighting *wait, const struct wait_object *object)
+static struct example_key key_of_thread(const struct task_identity *thread,
+					const struct sighting *wait)
 {
-	struct example_key key = { .object = object,
-				   .futex_address = wait->place.futex_address,
-				   .pid = thread->pid,
-				   .tid = tid,
-				   .state = wait->place.state,
-				   .site = wait->place.site };
+	return (struct example_key){ .futex_address = wait->place.futex_address,
+				     .pid = thread->pid,
+				     .tid = thread->tid,
+				     .state = wait->place.state,
+				     .site = wait->place.site };
+}
 
-	if (!tid) {
-		memcpy(key.name_prefix, thread->comm, COMM_SIZE - 1);
-		name_keep_prefix(key.name_prefix);
-	}
+static struct example_key key_of_like_threads(const struct task_identity *thread,
+					      const struct sighting *wait)
+{
+	struct example_key key = key_of_thread(thread, wait);
+
+	key.tid = 0;
+	memcpy(key.name_prefix, thread->comm, COMM_SIZE - 1);
+	name_keep_prefix(key.name_prefix);
+	return key;
+}
+
+/* The workers of a pool may each be parked on a futex of their own. */
+static struct example_key key_of_pool(const struct task_identity *thread,
+				      const struct sighting *wait)
+{
+	struct example_key key = key_of_like_threads(thread, wait);
+
+	if (wait->place.hint == HINT_PARKED)
+		key.futex_address = 0;
+	return key;
+}
+
+static struct example_key key_of_ending(const struct task_identity *thread,
+					const struct sighting *wait)
+{
+	struct example_key key = key_of_like_threads(thread, wait);
+
+	key.object = wait->object;
 	return key;
 }
 
@@ -73,11 +97,12 @@ static void set_stack(struct stack_example *example, const struct sighting *wait
 static void add_stack(struct wait_examples *examples, const struct task_identity *thread,
 		      const struct sighting *wait, uint64_t time_ns, bool is_from_sweep)
 {
-	const uint32_t tids[] = { thread->tid, 0 };
+	const struct example_key keys[] = { key_of_thread(thread, wait),
+					    key_of_pool(thread, wait) };
 
-	for (size_t i = 0; wait->stack && i < ARRAY_SIZE(tids); i++) {
-		struct stack_example *example = obtain(
-			&examples->stacks, key_of(thread, tids[i], wait, NULL), sizeof(*example));
+	for (size_t i = 0; wait->stack && i < ARRAY_SIZE(keys); i++) {
+		struct stack_example *example =
+			obtain(&examples->stacks, keys[i], sizeof(*example));
 
 		if (!example)
 			continue;
@@ -94,11 +119,10 @@ void examples_add_stack(struct wait_examples *examples, const struct task_identi
 {
 	add_stack(examples, thread, wait, time_ns, true);
 	if (wait->stack && wait->place.site)
-		vector_push(
-			&examples->unnamed,
-			(struct unnamed_stack){ .place = key_of(thread, thread->tid, wait, NULL),
-						.stack = stack_hold(wait->stack),
-						.object = wait_object_identity(wait->object) });
+		vector_push(&examples->unnamed,
+			    (struct unnamed_stack){ .place = key_of_thread(thread, wait),
+						    .stack = stack_hold(wait->stack),
+						    .object = wait_object_identity(wait->object) });
 }
 
 void examples_add_ended(struct wait_examples *examples, const struct task_identity *thread,
@@ -109,7 +133,7 @@ void examples_add_ended(struct wait_examples *examples, const struct task_identi
 		return;
 
 	struct ending_examples *place =
-		obtain(&examples->endings, key_of(thread, 0, wait, wait->object), sizeof(*place));
+		obtain(&examples->endings, key_of_ending(thread, wait), sizeof(*place));
 
 	if (!place)
 		return;
@@ -130,8 +154,8 @@ void examples_lend_stack(const struct wait_examples *examples, const struct task
 	if (wait->stack)
 		return;
 
-	struct example_key own_key = key_of(thread, thread->tid, wait, NULL);
-	struct example_key pool_key = key_of(thread, 0, wait, NULL);
+	struct example_key own_key = key_of_thread(thread, wait);
+	struct example_key pool_key = key_of_pool(thread, wait);
 	const struct stack_example *example =
 		map_find(&examples->stacks, &own_key, sizeof(own_key));
 
@@ -147,7 +171,7 @@ const struct wait_ending *examples_find_ending(const struct wait_examples *examp
 					       const struct task_identity *thread,
 					       const struct sighting *wait, uint32_t index)
 {
-	struct example_key key = key_of(thread, 0, wait, wait->object);
+	struct example_key key = key_of_ending(thread, wait);
 	const struct ending_examples *place = map_find(&examples->endings, &key, sizeof(key));
 
 	for (uint32_t i = 0; place && i < ENDINGS_PER_PLACE; i++) {
