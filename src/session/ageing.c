@@ -147,6 +147,8 @@ static const struct past everything = { .end_ns = UINT64_MAX };
 static void join_recent(struct dataset *dataset, timeline *slices, struct past old)
 {
 	struct past closed = { .end_ns = dataset->previous_time_ns, .paused = old.paused };
+	uint64_t longest_ns =
+		MAX(LONGEST_RECENT_NS, 2 * governor_plan(&dataset->ctx->governor)->tick_ns);
 
 	if (count_entries(dataset, everything) - count_entries(dataset, old) <= RECENT_ENTRY_LIMIT)
 		return;
@@ -156,7 +158,7 @@ static void join_recent(struct dataset *dataset, timeline *slices, struct past o
 				       .end_ns = slice[1].window.end_ns };
 
 		if (slice[1].is_final && is_past(closed, pair) &&
-		    window_length_ns(pair) <= LONGEST_RECENT_NS)
+		    window_length_ns(pair) <= longest_ns)
 			join_slices(dataset, slices, i);
 		else
 			i++;
@@ -165,7 +167,10 @@ static void join_recent(struct dataset *dataset, timeline *slices, struct past o
 
 void age_history(struct dataset *dataset, timeline *slices, struct window paused, size_t bytes)
 {
-	struct past past = { .end_ns = dataset->time_ns - MIN(dataset->time_ns, RECENT_NS),
+	/* A long tick leaves the window all at once, and so need not wait for the next. */
+	uint64_t recent_ns = RECENT_NS - MIN((dataset->time_ns - dataset->previous_time_ns) / 4,
+					     2 * NS_PER_SECOND);
+	struct past past = { .end_ns = dataset->time_ns - MIN(dataset->time_ns, recent_ns),
 			     .paused = paused };
 
 	join_recent(dataset, slices, past);

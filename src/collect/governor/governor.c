@@ -139,7 +139,8 @@ static struct plan make_plan(struct governor *governor, uint64_t now)
 	find_spending(governor, now);
 	begin_measure(governor, now);
 	if (!budget_holds(governor, now))
-		return plan_in_grace(last, &governor->spending, budget_of(governor));
+		return plan_in_grace(last, &governor->spending, budget_of(governor),
+				     governor->start_ns + governor->options.grace_ns - now);
 
 	struct plan plan = plan_next(last, &governor->spending, budget_of(governor));
 

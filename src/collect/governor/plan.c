@@ -22,8 +22,9 @@
 #define SHORTEST_SWEEP_PERIOD_NS (25 * NS_PER_MS)
 /* With its jitter, that leaves a sweep some 20 ms to be late in. */
 #define PROMISED_SWEEP_PERIOD_NS (150 * NS_PER_MS)
+#define TICK_GROWTH 3
 #define MANY_THREADS 300
-#define LONGEST_TICK_NS (5 * NS_PER_SECOND)
+#define LONGEST_TICK_NS (10 * NS_PER_SECOND) /* the screen's window */
 
 /* In seconds, with its share of the tables that it makes larger. */
 #define USUAL_STACK_COST 50e-6
@@ -137,15 +138,18 @@ static uint64_t plan_tick_ns(const struct plan *plan, const struct plan *last,
 	if (spent->target_threads <= MANY_THREADS)
 		wanted_ns =
 			MIN(wanted_ns, plan->bursting_groups ? 2 * USUAL_TICK_NS : USUAL_TICK_NS);
-	return CLAMP(MIN(wanted_ns, 2 * last->tick_ns), USUAL_TICK_NS, LONGEST_TICK_NS);
+	return CLAMP(MIN(wanted_ns, TICK_GROWTH * MAX(last->tick_ns, USUAL_TICK_NS)), USUAL_TICK_NS,
+		     LONGEST_TICK_NS);
 }
 
-struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget)
+struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget,
+			  uint64_t left_ns)
 {
 	struct plan plan = FULL_TRACING;
 
 	if (spent->target_threads > PROMISED_THREADS)
-		plan.tick_ns = plan_tick_ns(&plan, last, spent, budget * AIM);
+		plan.tick_ns = MIN(plan_tick_ns(&plan, last, spent, budget * AIM),
+				   MAX(left_ns, USUAL_TICK_NS));
 	return plan;
 }
 

@@ -48,7 +48,8 @@ struct plan {
 /* The plan under a budget, before anything has been spent. */
 struct plan plan_first(double budget);
 struct plan plan_next(const struct plan *last, const struct spending *spent, double budget);
-/* Before the budget holds, it only slows the ticks of a very large target. */
-struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget);
+/* For `left_ns` before the budget holds, it only slows the ticks of a very large target. */
+struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget,
+			  uint64_t left_ns);
 /* Whether the hooks cost too much for full tracing. */
 bool plan_is_overrun(double hooks, double budget);

@@ -47,6 +47,9 @@ static void append(struct sighting_list *kind, const struct sighting *sighting)
 	}
 	sighting_hold(sighting);
 	vector_push(&kind->list, *sighting);
+	/* With many threads there are few sweeps, and most lists stay this short. */
+	if (kind->list.count == 1)
+		vector_shrink(&kind->list);
 }
 
 void sightings_add(struct sightings *sightings, const struct sighting *sighting)
