@@ -2,8 +2,10 @@
 #include "collect/bpf/culprits.h"
 
 #include "base/units.h"
+#include "bpf/lock_owner.h"
 #include "collect/bpf/collector.h"
 #include "collect/bpf/kwork_counters.h"
+#include "entries/offcpu.h"
 
 #define STACK_LIMIT 16384
 #define STACK_LIFE_NS (5 * NS_PER_SECOND)
@@ -136,4 +138,64 @@ void culprits_find_blocked_owners(struct history *locks, const struct history *w
 		}
 	}
 	map_clear(&blocked);
+}
+
+static uint64_t overlap_ns(const struct open_wait *a, const struct open_wait *b)
+{
+	return length_ns(
+		overlap((struct interval){ a->start_ns, a->end_ns },
+			(struct interval){ b->start_ns, b->end_ns ? b->end_ns : UINT64_MAX }));
+}
+
+static bool needs_explaining(const struct open_wait *wait, uint64_t since_ns)
+{
+	return wait->end_ns >= since_ns && wait->key.culprit.tid && !wait->key.culprit.waited &&
+	       !wait->cycle;
+}
+
+typedef VECTOR(const struct open_wait *) own_waits;
+
+void culprits_explain_ended_holds(struct history *locks, const struct history *waits,
+				  uint64_t since_ns)
+{
+	struct map by_owner = { 0 }; /* from a tid to its own_waits */
+
+	map_for_each(const struct open_wait, wait, &locks->open_waits) {
+		if (needs_explaining(wait, since_ns))
+			map_obtain(&by_owner, &wait->key.culprit.tid, sizeof(uint32_t),
+				   sizeof(own_waits), NULL);
+	}
+	if (!by_owner.count)
+		return;
+	map_for_each(const struct open_wait, wait, &waits->open_waits) {
+		own_waits *own = map_find(&by_owner, &wait->key.tid, sizeof(uint32_t));
+
+		/* A wait for a lock may be the one by which it got this lock. */
+		if (own && wait->key.stack &&
+		    (!wait->end_ns || wait->end_ns + NS_PER_SECOND >= since_ns) &&
+		    offcpu_cause(&wait->key).reason != REASON_LOCK && wait->key.hint != HINT_FUTEX)
+			vector_push(own, wait);
+	}
+	map_for_each(struct open_wait, wait, &locks->open_waits) {
+		struct culprit *owner = &wait->key.culprit;
+
+		if (!needs_explaining(wait, since_ns))
+			continue;
+
+		const own_waits *owners_waits =
+			map_find(&by_owner, &owner->tid, sizeof(owner->tid));
+
+		vector_for_each(own, owners_waits) {
+			if (overlap_ns(wait, *own) <= (wait->end_ns - wait->start_ns) / 2)
+				continue;
+			stack_release(owner->stack);
+			owner->stack = stack_hold((*own)->key.stack);
+			owner->waited = (uint8_t)(1 + (*own)->key.kind);
+			owner->hint = (uint8_t)(*own)->key.hint;
+			owner->doubts &= (uint8_t)~DOUBT_NO_STACK;
+		}
+	}
+	map_for_each(own_waits, own, &by_owner)
+		vector_free(own);
+	map_clear(&by_owner);
 }

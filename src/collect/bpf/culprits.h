@@ -33,3 +33,9 @@ struct culprit culprit_of_record(struct recent_stacks *recent, const struct culp
 
 /* Gives the owner of each lock that is still awaited the stack in which it is blocked, if it is. */
 void culprits_find_blocked_owners(struct history *locks, const struct history *waits);
+/*
+ * Between bursts no hook sees a release. So each wait for a lock that has ended since that time
+ * gives its owner the stack of an own wait that covers most of it, if there is one.
+ */
+void culprits_explain_ended_holds(struct history *locks, const struct history *waits,
+				  uint64_t since_ns);

@@ -46,6 +46,9 @@ void lock_finish_tick(struct view_data *data)
 		return;
 	file_locks_copy(locks, &offcpu->aggregator, &data->dataset->ctx->names);
 	culprits_find_blocked_owners(&locks->history, &offcpu->aggregator.history);
+	if (governor_scales(&data->dataset->ctx->governor, HOOKS_OF_SWITCHES))
+		culprits_explain_ended_holds(&locks->history, &offcpu->aggregator.history,
+					     locks->tick.start_ns);
 	history_mark_deadlocks(&locks->history, data->dataset->time_ns);
 	/* A collector that runs only for this view has no table of its own to show its losses. */
 	if (offcpu->is_partial)
