@@ -158,74 +158,140 @@ static __always_inline void counters_leave(struct cpu_common *cpu, uint32_t writ
 #endif
 }
 
-#define HASHED_PROBES 8
 #define SPARE_PROBES 2
 
-/* One of the three parts of the counter table that is being written. */
-struct table_part {
-	uint32_t table, base; /* which table, and its first slot in the array */
-	uint32_t first, size; /* in the table; the size is a power of two */
+MAPPED_ARRAY(counter_indexes, struct counter_index); /* by table_number() */
+
+/* A search in the counter table that this CPU is writing. */
+struct slot_search {
+	void *slots; /* the map */
+	struct cpu_common *cpu;
+	uint32_t table;
+	uint64_t tag, address;
+	bool *claimed;
 };
 
-/*
- * Probes linearly for the key's slot or a free one. A slot that is claimed joins the table's list
- * of used slots, so that user space need not scan. Returns NULL if all the probed slots have other
- * keys.
- */
-static __always_inline void *probe_slots(void *tables, struct table_part part, uint32_t probes,
-					 struct cpu_common *cpu, uint64_t tag, uint64_t address,
-					 bool *claimed)
+static __always_inline uint32_t hash_of_key(const struct slot_search *search)
 {
-	uint32_t hash = (uint32_t)((address + tag * 0x2545f491) * 0x9e3779b97f4a7c15 >> 40);
+	return (uint32_t)((search->address + search->tag * 0x2545f491) * 0x9e3779b97f4a7c15 >> 40);
+}
 
-	for (uint32_t probe = 0; probe < probes; probe++) {
-		uint32_t index = part.first + ((hash + probe) & (part.size - 1));
-		struct counter_slot *slot = array_at(tables, part.base + index);
+/* The slot joins its table's list of used slots, so that user space need not scan. */
+static __always_inline void finish_claim(const struct slot_search *search,
+					 struct counter_slot *slot, uint32_t index)
+{
+	slot->address = search->address;
+	slot->next_used = exchange(&search->cpu->first_used[search->table], index + 1);
+	*search->claimed = true;
+}
 
-		if (!slot)
-			break;
-		if (slot->tag == tag && slot->address == address)
+/*
+ * Returns NULL if the pool is empty, or this CPU has had its share. If an interrupt adds to the
+ * same bucket meanwhile, its slot drops out of the bucket. That slot is still read, and its key
+ * gets a second one.
+ */
+static __always_inline void *take_from_pool(const struct slot_search *search,
+					    struct counter_index *index, uint32_t *bucket)
+{
+	uint32_t *taken = &control.pools.taken[search->table];
+
+	/* An empty pool is only read, so the keys that are left out write no shared line. */
+	if (index->slot_count >= settings.counters.most_per_cpu ||
+	    READ_ONCE(*taken) >= settings.counters.pool_slots)
+		return NULL;
+
+	uint32_t in_pool = __sync_fetch_and_add(taken, 1);
+	uint32_t in_array = search->table * settings.counters.pool_slots + in_pool;
+	struct counter_slot *slot = array_at(search->slots, in_array);
+
+	if (!slot || in_pool >= settings.counters.pool_slots)
+		return NULL;
+	slot->tag = search->tag;
+	slot->next_in_bucket = *bucket;
+	finish_claim(search, slot, in_array);
+	WRITE_ONCE(*bucket, in_array + 1);
+	index->slot_count++;
+	return slot;
+}
+
+static __always_inline void *find_pooled_slot(const struct slot_search *search, uint32_t number)
+{
+	struct counter_index *index = array_at(&counter_indexes, number);
+
+	if (!index)
+		return NULL;
+
+	uint32_t *bucket = &index->buckets[hash_of_key(search) % COUNTER_BUCKETS];
+	uint32_t link = READ_ONCE(*bucket);
+
+	for (uint32_t length = 0; length < LONGEST_BUCKET; length++) {
+		if (!link)
+			return take_from_pool(search, index, bucket);
+
+		struct counter_slot *slot = array_at(search->slots, link - 1);
+
+		if (!slot || (slot->tag == search->tag && slot->address == search->address))
 			return slot;
-		if (!slot->tag && compare_and_swap(&slot->tag, 0, tag)) {
-			slot->address = address;
-			slot->next = exchange(&cpu->first_used[part.table], index + 1);
-			*claimed = true;
-			return slot;
-		}
+		link = slot->next_in_bucket;
 	}
 	return NULL;
 }
 
+/* Tries one of the table's own slots. Returns NULL if it has another key. */
+static __always_inline void *try_own_slot(const struct slot_search *search, uint32_t index)
+{
+	struct counter_slot *slot = array_at(search->slots, index);
+
+	if (!slot || (slot->tag == search->tag && slot->address == search->address))
+		return slot;
+	if (slot->tag || !compare_and_swap(&slot->tag, 0, search->tag))
+		return NULL;
+	finish_claim(search, slot, index);
+	return slot;
+}
+
+static __always_inline void *find_spare_slot(const struct slot_search *search, uint32_t first)
+{
+	uint32_t hash = hash_of_key(search), mask = settings.counters.spare_slots - 1;
+	void *slot = NULL;
+
+	for (uint32_t probe = 0; !slot && probe < SPARE_PROBES; probe++)
+		slot = try_own_slot(search, first + ((hash + probe) & mask));
+	return slot;
+}
+
 /*
- * Finds or claims the counter slot of a key. Failing that, it tries a spare slot for the key
- * without its thread, and then takes the overflow slot of the key's kind. Sets *claimed if the slot
- * was free.
+ * Finds or claims the pooled slot of a key. Failing that, it tries a spare slot for the key without
+ * its thread, and then takes the overflow slot of the key's kind. Sets *claimed if the slot was
+ * free.
  *
  * An interrupt may claim a slot in the middle of this, but always for another kind, and so never
  * for the same key.
  */
-static __always_inline void *find_counter(void *tables, uint32_t kinds, struct cpu_common *cpu,
+static __always_inline void *find_counter(void *slots, uint32_t kinds, struct cpu_common *cpu,
 					  uint64_t tag, uint64_t address, bool *claimed)
 {
-	struct table_part part = { .table = READ_ONCE(control.active_table) & 1,
-				   .size = settings.hashed_slots };
-	uint8_t kind = tag_kind(tag);
+	struct slot_search search = { .slots = slots,
+				      .cpu = cpu,
+				      .table = READ_ONCE(control.active_table) & 1,
+				      .tag = tag,
+				      .address = address,
+				      .claimed = claimed };
+	uint32_t number = table_number(bpf_get_smp_processor_id(), search.table);
+	void *slot = find_pooled_slot(&search, number);
 
-	part.base = (bpf_get_smp_processor_id() * 2 + part.table) *
-		    (settings.hashed_slots + kinds + settings.spare_slots);
-
-	void *slot = probe_slots(tables, part, HASHED_PROBES, cpu, tag, address, claimed);
-
-	if (!slot && settings.spare_slots) {
-		part.first = settings.hashed_slots + kinds;
-		part.size = settings.spare_slots;
-		slot = probe_slots(tables, part, SPARE_PROBES, cpu,
-				   make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD, address,
-				   claimed);
-	}
 	if (slot)
 		return slot;
-	part.first = settings.hashed_slots + kind;
-	part.size = 1;
-	return probe_slots(tables, part, 1, cpu, make_tag(kind, 0, 0) | TAG_OVERFLOW, 0, claimed);
+
+	uint32_t first = first_own_slot(settings.counters, number);
+	uint8_t kind = tag_kind(tag);
+
+	search.tag = make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD;
+	if (settings.counters.spare_slots)
+		slot = find_spare_slot(&search, first + kinds);
+	if (slot)
+		return slot;
+	search.tag = make_tag(kind, 0, 0) | TAG_OVERFLOW;
+	search.address = 0;
+	return try_own_slot(&search, first + kind);
 }

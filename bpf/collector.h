@@ -39,6 +39,14 @@ struct own_namespace {
 	uint64_t level;
 };
 
+/* How many slots the counter tables have: see struct counter_slot. */
+struct counter_layout {
+	uint32_t pool_slots;	 /* in each of the two pools */
+	uint32_t most_per_cpu;	 /* that a CPU may take from a pool */
+	uint32_t overflow_slots; /* of each table: one for each kind of counter */
+	uint32_t spare_slots;	 /* of each table: 0, or a power of two */
+};
+
 /* Fixed before loading, so that the verifier removes the branches that a run does not need. */
 struct settings {
 	uint64_t cgroup_id; /* count only tasks in this subtree; 0 for all */
@@ -46,8 +54,7 @@ struct settings {
 	struct own_namespace namespace;
 	uint32_t cgroup_hierarchy; /* of cgroup_id: 0 for v2 */
 	uint32_t page_shift;
-	uint32_t hashed_slots;	 /* a power of two */
-	uint32_t spare_slots;	 /* 0, or a power of two */
+	struct counter_layout counters;
 	uint32_t user_pages;	 /* of a user stack, to copy */
 	bool exact;		 /* take a stack for every wait */
 	bool whole_machine;	 /* tasks with no storage, such as idle, are targets too */
@@ -57,12 +64,18 @@ struct settings {
 	uint64_t cpus[FILTER_CPUS / 64];
 };
 
-/* Written by user space while the programs run. */
+/* On a line of its own, since every CPU writes it. */
+struct counter_pools {
+	uint32_t taken[2]; /* how many slots have been asked of each */
+} CACHE_ALIGNED;
+
+/* Written by user space while the programs run. The programs write only `pools`. */
 struct control {
 	uint64_t start_ns;     /* 0 until counting starts */
 	uint64_t threshold_ns; /* an event this long is a direct event: see wait_record.h */
 	uint32_t active_table; /* the counter table that the programs write: 0 or 1 */
 	struct burst_control bursts;
+	struct counter_pools pools;
 } CACHE_ALIGNED;
 
 /* Programs that can interrupt each other on one CPU each have their own `writing` flag. */
@@ -72,7 +85,7 @@ struct control {
 /* The head of each collector's per-CPU state. */
 struct cpu_common {
 	uint32_t writing[COUNTER_WRITERS]; /* set while a program updates a counter table */
-	uint32_t first_used[2];		   /* 1 + the first used slot of each table */
+	uint32_t first_used[2];		   /* a link to the used slots of each table */
 	uint64_t lost;			   /* records or events that there was no room for */
 	uint64_t unmatched;		   /* begins with no end, and ends with no begin */
 	uint64_t direct_dropped;	   /* direct events that were counted but not sent */
@@ -81,25 +94,50 @@ struct cpu_common {
 };
 
 /*
- * The counters are double-buffered and per CPU. Each CPU has two counter tables in an array that
- * user space maps, and writes one while user space reads and clears the other. So counting takes no
- * lock and writes no cache line that CPUs share.
+ * The counters are double-buffered and per CPU. Each CPU has two counter tables, and writes one
+ * while user space reads and clears the other. So counting takes no lock and writes no cache line
+ * that CPUs share.
  *
- * A table is a hash table with open addressing, whose key is a tag and an address. It has three
- * parts:
+ * A table is a hash table, whose key is a tag and an address. It has three kinds of slots:
  *
- *   - `hashed_slots` hashed slots;
- *   - one overflow slot for each kind of counter, for the keys that find no other;
- *   - `spare_slots` hashed slots, each for all of one process's waiters on one lock.
+ *   - pooled slots, one for each key. A CPU takes them as it needs them from a pool that all CPUs
+ *     share, so a busy CPU has the room that idle and offline ones leave. Taking one is the only
+ *     write to a shared line. There is a pool for the tables 0 and one for the tables 1;
+ *   - spare slots, each for all of one process's waiters on one lock, if they get no pooled slot;
+ *   - one overflow slot for each kind of counter, for the keys that find no other.
+ *
+ * All are in one array, which user space maps: the two pools, and then each table's own overflow
+ * and spare slots. A link to a slot is 1 + its index there, or 0 for none.
  *
  * Each collector's counter begins with this struct.
  */
 struct counter_slot {
 	uint64_t tag; /* 0 while the slot is free */
 	uint64_t address;
-	uint32_t next; /* 1 + the next used slot */
-	uint32_t padding;
+	uint32_t next_used;	 /* a link */
+	uint32_t next_in_bucket; /* likewise */
 };
+
+#define COUNTER_BUCKETS 2048
+#define LONGEST_BUCKET 16
+
+/* Finds the pooled slots of one table. */
+struct counter_index {
+	uint32_t slot_count;
+	uint32_t buckets[COUNTER_BUCKETS]; /* links */
+} CACHE_ALIGNED;
+
+/* Numbers the tables of all CPUs. */
+static inline uint32_t table_number(uint32_t cpu, uint32_t table)
+{
+	return cpu * 2 + table;
+}
+
+/* The index of the first overflow slot of the table with that number. Its spare slots follow. */
+SHARED_INLINE uint32_t first_own_slot(struct counter_layout layout, uint32_t number)
+{
+	return 2 * layout.pool_slots + number * (layout.overflow_slots + layout.spare_slots);
+}
 
 #define TAG_USED (UINT64_C(1) << 63)
 #define TAG_OVERFLOW (UINT64_C(1) << 62)

@@ -21,9 +21,16 @@ static int read_record(void *context, void *record, size_t size)
 	return collector->bytes_left ? 0 : -EAGAIN;
 }
 
-static uint32_t slots_per_table(const struct collector_parts *parts)
+static void size_counter_tables(const struct context *ctx, const struct collector_parts *parts)
 {
-	return parts->hashed_slots + parts->overflow_slots + parts->spare_slots;
+	struct counter_layout *layout = &parts->settings->counters;
+	struct cpu_list online = { 0 };
+
+	*layout = counter_layout_for(&parts->counters, ctx->cpu_count,
+				     cpu_list_read(&online, "online") ? online.count
+								      : ctx->cpu_count);
+	bpf_map__set_max_entries(parts->tables, counter_slot_count(*layout, ctx->cpu_count));
+	bpf_map__set_max_entries(parts->indexes, table_number(ctx->cpu_count, 0));
 }
 
 static void configure(const struct context *ctx, const struct collector_parts *parts)
@@ -34,8 +41,6 @@ static void configure(const struct context *ctx, const struct collector_parts *p
 	settings->cgroup_id = target->cgroup.id;
 	settings->cgroup_hierarchy = target->cgroup.hierarchy;
 	settings->ring_bytes = parts->ring_bytes;
-	settings->hashed_slots = parts->hashed_slots;
-	settings->spare_slots = parts->spare_slots;
 	settings->exact = ctx->options.exact;
 	settings->counts_parked = ctx->options.counts_parked;
 	settings->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
@@ -47,8 +52,7 @@ static void configure(const struct context *ctx, const struct collector_parts *p
 	bpf_map__set_max_entries(parts->ring, parts->ring_bytes);
 	bpf_map__set_max_entries(parts->cpus, ctx->cpu_count);
 	if (parts->tables)
-		bpf_map__set_max_entries(parts->tables,
-					 ctx->cpu_count * 2 * slots_per_table(parts));
+		size_counter_tables(ctx, parts);
 }
 
 bool collector_load(struct collector *collector, const struct collector_parts *parts,
@@ -66,10 +70,11 @@ bool collector_load(struct collector *collector, const struct collector_parts *p
 	tables->cpus = programs_map(programs, parts->cpus);
 	if (tables->cpus && parts->tables) {
 		tables->slot_size = bpf_map__value_size(parts->tables);
-		tables->slots_per_table = slots_per_table(parts);
+		tables->layout = parts->settings->counters;
+		tables->indexes = programs_map(programs, parts->indexes);
 		tables->slots = programs_map(programs, parts->tables);
 	}
-	if (!tables->cpus || (parts->tables && !tables->slots))
+	if (!tables->cpus || (parts->tables && (!tables->slots || !tables->indexes)))
 		return programs_fail(error, "share memory with");
 	collector->ring_bytes = parts->ring_bytes;
 	collector->ring = ring_buffer__new(bpf_map__fd(parts->ring), read_record, collector, NULL);

@@ -92,15 +92,16 @@ struct collector_parts {
 	struct settings *settings;
 	struct bpf_map *ring, *cpus;
 	uint32_t ring_bytes;
-	struct bpf_map *tables;				    /* NULL if it has none */
-	uint32_t hashed_slots, overflow_slots, spare_slots; /* of each table: see bpf/collector.h */
+	struct bpf_map *tables, *indexes; /* `tables` is NULL if it has none */
+	struct counter_needs counters;
 };
 
 #define SPARE_SLOTS 64
 
 #define COLLECTOR_PARTS(opened, cpu_map)                                                           \
 	.skeleton = (opened)->skeleton, .settings = &(opened)->rodata->settings,                   \
-	.ring = (opened)->maps.ring, .cpus = (opened)->maps.cpu_map
+	.ring = (opened)->maps.ring, .cpus = (opened)->maps.cpu_map,                               \
+	.indexes = (opened)->maps.counter_indexes
 
 /*
  * Sizes and loads the object, maps its arrays and attaches its tp_btf programs. After a failure,

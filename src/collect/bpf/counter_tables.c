@@ -7,13 +7,17 @@
 #define WRITER_POLLS 200
 #define WRITER_POLL_US 50
 
-uint32_t hashed_slots_for(uint32_t cpu_count, uint32_t total, uint32_t least, uint32_t most)
+struct counter_layout counter_layout_for(const struct counter_needs *needs, uint32_t possible_cpus,
+					 uint32_t online_cpus)
 {
-	uint32_t slots = most;
+	uint32_t wanted = MAX(needs->least_pool, online_cpus * needs->average_per_cpu);
 
-	while (slots > least && slots * cpu_count > total)
-		slots /= 2;
-	return slots;
+	return (struct counter_layout){
+		.pool_slots = MIN(wanted, possible_cpus * needs->most_per_cpu),
+		.most_per_cpu = needs->most_per_cpu,
+		.overflow_slots = needs->overflow_slots,
+		.spare_slots = needs->spare_slots,
+	};
 }
 
 /*
@@ -41,47 +45,73 @@ struct reader {
 	void *context;
 };
 
-static struct counter_slot *slot_at(const struct counter_tables *tables, uint32_t cpu,
-				    uint32_t table, uint32_t index)
+/* NULL at the end of a list. */
+static struct counter_slot *follow(const struct counter_tables *tables, uint32_t link)
 {
-	return (void *)(tables->slots +
-			(((size_t)cpu * 2 + table) * tables->slots_per_table + index) *
-				tables->slot_size);
+	if (!link || link > counter_slot_count(tables->layout, tables->cpu_count))
+		return NULL;
+	return (void *)(tables->slots + (link - 1) * tables->slot_size);
 }
 
 static void empty_table(const struct reader *reader, uint32_t cpu, uint32_t table)
 {
 	const struct counter_tables *tables = reader->tables;
-	struct cpu_common *common = counter_tables_cpu(tables, cpu);
+	uint32_t *first = &counter_tables_cpu(tables, cpu)->first_used[table];
 
-	for (uint32_t next = common->first_used[table]; next && next <= tables->slots_per_table;) {
-		struct counter_slot *slot = slot_at(tables, cpu, table, next - 1);
-
-		next = slot->next;
+	if (!*first)
+		return;
+	for (struct counter_slot *slot = follow(tables, *first), *next; slot; slot = next) {
+		next = follow(tables, slot->next_used);
 		reader->visit(reader->context, slot, cpu);
 		memset(slot, 0, tables->slot_size);
 	}
-	common->first_used[table] = 0;
+	*first = 0;
+	memset(&tables->indexes[table_number(cpu, table)], 0, sizeof(*tables->indexes));
 }
 
-/* Looks at every slot, since a writer may have stopped with the list of used slots cut in two. */
+/* Does without the list of used slots, since a writer may have stopped with that cut in two. */
 static void scan_table(const struct reader *reader, uint32_t cpu, uint32_t table)
 {
-	for (uint32_t index = 0; index < reader->tables->slots_per_table; index++) {
-		const struct counter_slot *slot = slot_at(reader->tables, cpu, table, index);
+	const struct counter_tables *tables = reader->tables;
+	uint32_t number = table_number(cpu, table);
+
+	for (uint32_t bucket = 0; bucket < COUNTER_BUCKETS; bucket++) {
+		uint32_t link =
+			__atomic_load_n(&tables->indexes[number].buckets[bucket], __ATOMIC_ACQUIRE);
+
+		for (const struct counter_slot *slot = follow(tables, link); slot;
+		     slot = follow(tables, slot->next_in_bucket))
+			reader->visit(reader->context, slot, cpu);
+	}
+	for (uint32_t index = first_own_slot(tables->layout, number);
+	     index < first_own_slot(tables->layout, number + 1); index++) {
+		const struct counter_slot *slot = follow(tables, index + 1);
 
 		if (__atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE))
 			reader->visit(reader->context, slot, cpu);
 	}
 }
 
-/* A stalled CPU is not waited for, or the other collectors would count on past the tick's end. */
-static void read_table(const struct reader *reader, uint32_t cpu, uint32_t table)
+/*
+ * Reads that table of every CPU. A stalled CPU is not waited for, or the other collectors would
+ * count on past the tick's end. It keeps its slots, so the pool cannot start afresh.
+ */
+static void read_tables(const struct reader *reader, uint32_t table)
 {
-	if (writers_have_left(counter_tables_cpu(reader->tables, cpu)))
-		empty_table(reader, cpu, table);
-	else if (reader->mode == FLUSH_FINAL)
-		scan_table(reader, cpu, table);
+	const struct counter_tables *tables = reader->tables;
+	bool is_any_stalled = false;
+
+	for (uint32_t cpu = 0; cpu < tables->cpu_count; cpu++) {
+		if (writers_have_left(counter_tables_cpu(tables, cpu))) {
+			empty_table(reader, cpu, table);
+			continue;
+		}
+		is_any_stalled = true;
+		if (reader->mode == FLUSH_FINAL)
+			scan_table(reader, cpu, table);
+	}
+	if (!is_any_stalled)
+		__atomic_store_n(&tables->control->pools.taken[table], 0, __ATOMIC_SEQ_CST);
 }
 
 void counter_tables_swap(const struct counter_tables *tables, enum flush_mode mode,
@@ -92,12 +122,9 @@ void counter_tables_swap(const struct counter_tables *tables, enum flush_mode mo
 	};
 	uint32_t table = tables->control->active_table & 1;
 
-	/* The idle table is empty, unless its CPU was stalled in an update at the last swap. */
-	for (uint32_t cpu = 0; cpu < tables->cpu_count; cpu++) {
-		if (counter_tables_cpu(tables, cpu)->first_used[!table])
-			read_table(&reader, cpu, !table);
-	}
+	/* The idle pool is unused, unless a CPU was stalled in an update at the last swap. */
+	if (__atomic_load_n(&tables->control->pools.taken[!table], __ATOMIC_SEQ_CST))
+		read_tables(&reader, !table);
 	__atomic_fetch_xor(&tables->control->active_table, 1, __ATOMIC_SEQ_CST);
-	for (uint32_t cpu = 0; cpu < tables->cpu_count; cpu++)
-		read_table(&reader, cpu, table);
+	read_tables(&reader, table);
 }

@@ -12,9 +12,10 @@ struct counter_tables {
 	uint32_t cpu_count;
 	uint8_t *cpus;
 	size_t cpu_size;
+	struct counter_layout layout;
 	uint8_t *slots;
 	size_t slot_size;
-	uint32_t slots_per_table; /* hashed, overflow and spare */
+	struct counter_index *indexes;
 };
 
 static inline struct cpu_common *counter_tables_cpu(const struct counter_tables *tables,
@@ -23,11 +24,22 @@ static inline struct cpu_common *counter_tables_cpu(const struct counter_tables 
 	return (void *)(tables->cpus + cpu * tables->cpu_size);
 }
 
-/*
- * The hashed slots of one table: a power of two, and an even share of `total` for each CPU, but
- * between `least` and `most`.
- */
-uint32_t hashed_slots_for(uint32_t cpu_count, uint32_t total, uint32_t least, uint32_t most);
+/* What a collector asks of its tables, in slots. */
+struct counter_needs {
+	uint32_t most_per_cpu;	  /* however large the pool is */
+	uint32_t average_per_cpu; /* that all online CPUs can have at once */
+	uint32_t least_pool;	  /* however few are online, if the possible CPUs could use it */
+	uint32_t overflow_slots, spare_slots;
+};
+
+struct counter_layout counter_layout_for(const struct counter_needs *needs, uint32_t possible_cpus,
+					 uint32_t online_cpus);
+
+/* The length of the array of slots. */
+static inline uint32_t counter_slot_count(struct counter_layout layout, uint32_t possible_cpus)
+{
+	return first_own_slot(layout, table_number(possible_cpus, 0));
+}
 
 typedef void slot_visitor(void *context, const struct counter_slot *slot, uint32_t cpu);
 

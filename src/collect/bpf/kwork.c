@@ -60,9 +60,10 @@ static bool load(struct collector *collector, struct error *error)
 	struct collector_parts parts = { COLLECTOR_PARTS(skeleton, shared_kwork),
 					 .ring_bytes = RING_BYTES,
 					 .tables = skeleton->maps.counter_tables,
-					 .hashed_slots =
-						 hashed_slots_for(ctx->cpu_count, 8192, 128, 512),
-					 .overflow_slots = KWORK_CLASSES };
+					 .counters = { .most_per_cpu = 512,
+						       .average_per_cpu = 64,
+						       .least_pool = 4096,
+						       .overflow_slots = KWORK_CLASSES } };
 
 	choose_vectors(kwork);
 	skeleton->rodata->per_cpu = per_cpu_layout_of(ctx->features.btf);

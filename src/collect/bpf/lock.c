@@ -33,9 +33,11 @@ static bool load(struct collector *collector, struct error *error)
 		COLLECTOR_PARTS(skeleton, cpus),
 		.ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES,
 		.tables = skeleton->maps.counter_tables,
-		.hashed_slots = hashed_slots_for(ctx->cpu_count, 32768, 512, 8192),
-		.overflow_slots = LOCK_TYPES,
-		.spare_slots = SPARE_SLOTS,
+		.counters = { .most_per_cpu = 8192,
+			      .average_per_cpu = 384,
+			      .least_pool = 32768,
+			      .overflow_slots = LOCK_TYPES,
+			      .spare_slots = SPARE_SLOTS },
 	};
 
 	if (!collector_load(collector, &parts, error))

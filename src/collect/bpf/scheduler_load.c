@@ -121,9 +121,11 @@ bool scheduler_load(struct collector *collector, struct scheduler_bpf **opened,
 		COLLECTOR_PARTS(skeleton, cpus),
 		.ring_bytes = ring_bytes_for(ctx),
 		.tables = skeleton->maps.counter_tables,
-		.hashed_slots = hashed_slots_for(ctx->cpu_count, 16384, 256, 4096),
-		.overflow_slots = FUTEX_KINDS,
-		.spare_slots = SPARE_SLOTS,
+		.counters = { .most_per_cpu = 4096,
+			      .average_per_cpu = 512,
+			      .least_pool = 16384,
+			      .overflow_slots = FUTEX_KINDS,
+			      .spare_slots = SPARE_SLOTS },
 	};
 
 	if (!collector_load(collector, &parts, error))

@@ -17,18 +17,21 @@ static struct table table;
 
 static int set_up(void **state)
 {
-	settings.hashed_slots = 16;
+	struct counter_layout layout = { .pool_slots = 32,
+					 .most_per_cpu = 16,
+					 .overflow_slots = KWORK_CLASSES };
+
+	settings.counters = layout;
 	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
-	mapped =
-		(struct counter_tables){ .control = &control,
-					 .cpu_count = 2,
-					 .cpu_size = sizeof(struct kwork_cpu),
-					 .slot_size = sizeof(struct kwork_counter),
-					 .slots_per_table = settings.hashed_slots + KWORK_CLASSES };
+	mapped = (struct counter_tables){ .control = &control,
+					  .cpu_count = 2,
+					  .cpu_size = sizeof(struct kwork_cpu),
+					  .slot_size = sizeof(struct kwork_counter),
+					  .layout = layout };
 	mapped.cpus = host_array(&shared_kwork, 2, mapped.cpu_size);
-	mapped.slots =
-		host_array(&counter_tables, 4 * (size_t)mapped.slots_per_table, mapped.slot_size);
+	mapped.slots = host_array(&counter_tables, counter_slot_count(layout, 2), mapped.slot_size);
+	mapped.indexes = host_array(&counter_indexes, 4, sizeof(*mapped.indexes));
 	host_array(&queued, QUEUED_SLOTS, sizeof(struct queued_work));
 	reader = (struct kwork_reader){
 		.aggregator = &aggregator,
@@ -269,7 +272,7 @@ TEST(the_last_tick_has_the_counts_of_a_cpu_that_never_comes_back)
 			     local_tag(KWORK_SOFTIRQ, 1), 0, &claimed);
 
 	assert_true(claimed);
-	unlinked->next = 0;
+	unlinked->next_used = 0;
 
 	struct row **rows = tick_as(FLUSH_FINAL, 100);
 

@@ -6,7 +6,7 @@
 #define MUTEX ((void *)0x1000)
 #define SPINLOCK ((void *)0x2000)
 #define OTHER_SPINLOCK ((void *)0x3000)
-#define TABLE_SLOTS (16 + LOCK_TYPES)
+#define TABLE_SLOTS (2 * 16 + LOCK_TYPES)
 
 static struct css_set root = { .dfl_cgrp = &(struct cgroup){ .kn = &(struct kernfs_node){ 1 } } };
 static struct task_struct thread;
@@ -16,7 +16,9 @@ static struct lock_counter *counters;
 
 static int set_up(void **state)
 {
-	settings.hashed_slots = 16;
+	settings.counters = (struct counter_layout){ .pool_slots = 16,
+						     .most_per_cpu = 16,
+						     .overflow_slots = LOCK_TYPES };
 	settings.ring_bytes = 4096;
 	control = (struct control){ .start_ns = SECOND, .threshold_ns = SECOND };
 	budget = (struct budget){ 0 };
@@ -24,6 +26,7 @@ static int set_up(void **state)
 	storage = (struct task_storage){ .tid = 1 };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
 	counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*counters));
+	host_array(&counter_indexes, 1, sizeof(struct counter_index));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = &thread;
 	kernel.storage[1] = &storage;

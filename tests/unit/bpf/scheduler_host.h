@@ -7,7 +7,7 @@
 #include "bpf/scheduler.bpf.c"
 
 #define ORIGIN SECOND
-#define TABLE_SLOTS (16 + FUTEX_KINDS)
+#define TABLE_SLOTS (2 * 16 + FUTEX_KINDS)
 #define THREADS 4
 #define SLEEPING (TASK_INTERRUPTIBLE | TASK_FREEZABLE)
 
@@ -23,7 +23,11 @@ static struct futex_counter *futex_counters;
 /* Tracing has begun, the CPU is idle, and no thread is a target. */
 static inline void set_up_machine(void)
 {
-	settings = (struct settings){ .hashed_slots = 16, .ring_bytes = 4096, .user_pages = 1 };
+	settings = (struct settings){
+		.counters = { .pool_slots = 16, .most_per_cpu = 16, .overflow_slots = FUTEX_KINDS },
+		.ring_bytes = 4096,
+		.user_pages = 1
+	};
 	control = (struct control){ .start_ns = ORIGIN, .threshold_ns = SECOND };
 	sched_control =
 		(struct sched_control){ .all_since_ns = ORIGIN, .futex_threshold_ns = SECOND };
@@ -43,6 +47,7 @@ static inline void set_up_machine(void)
 						     .se.cfs_rq = &run_queue.cfs };
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
 	futex_counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*futex_counters));
+	host_array(&counter_indexes, 1, sizeof(struct counter_index));
 	host_array(&samples, SCRATCH_OF_ITERATOR + 1,
 		   sizeof(struct user_sample) + 2 * USER_PAGE + sizeof(struct runtime_walk));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
