@@ -64,8 +64,7 @@ static bool open_ring(struct evlist *evlist, uint32_t cpu, size_t bytes)
 						  .watermark = 1,
 						  .wakeup_watermark = (uint32_t)(bytes / 8) });
 
-	return perf_ring_open(ring, &attributes, -1, (int)cpu,
-			      MAX(bytes / (size_t)sysconf(_SC_PAGESIZE), 1)) &&
+	return perf_ring_open(ring, &attributes, -1, (int)cpu, bytes) &&
 	       !epoll_ctl(evlist->epoll_fd, EPOLL_CTL_ADD, ring->fd,
 			  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
 }

@@ -8,13 +8,18 @@
 
 #include "base/cpus.h"
 
+size_t perf_ring_mapped_bytes(size_t bytes, size_t page_bytes)
+{
+	return page_bytes + (bytes ? MAX(bytes, page_bytes) : 0);
+}
+
 bool perf_ring_open(struct perf_ring *ring, const struct perf_event_attr *attributes, int tid,
-		    int cpu, size_t pages)
+		    int cpu, size_t bytes)
 {
 	uint64_t generation = cpu < 0 ? 0 : cpu_generation((uint32_t)cpu);
 	scoped_fd int fd =
 		(int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	size_t size = (pages + 1) * (size_t)sysconf(_SC_PAGESIZE);
+	size_t size = perf_ring_mapped_bytes(bytes, (size_t)sysconf(_SC_PAGESIZE));
 	void *mapped =
 		fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
@@ -46,7 +51,7 @@ size_t perf_ring_drain(struct perf_ring *ring, struct buffer *records)
 {
 	struct perf_event_mmap_page *control = ring->control;
 
-	if (!control)
+	if (!perf_ring_has_records(ring))
 		return SIZE_MAX;
 
 	const uint8_t *data = (const uint8_t *)control + control->data_offset;

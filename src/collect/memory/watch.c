@@ -17,7 +17,7 @@
 #define PASS_NS (4 * NS_PER_MS)
 /* It bounds the cost, and keeps one hot word from hiding the others. */
 #define HITS_PER_WORD 32
-#define RING_PAGES 8
+#define RING_BYTES (32U << 10)
 #define STEP_NS (1500 * NS_PER_US)
 /* The size of a sample: its header, five fields, the registers' ABI, and the registers. */
 #define HIT_BYTES ((7 + (uint64_t)__builtin_popcountll(PERF_REGISTERS)) * sizeof(uint64_t))
@@ -81,7 +81,7 @@ static int arm(const struct pass *pass, size_t index, struct armed_thread *armed
 	struct perf_event_attr attributes = attributes_of(PERF_TYPE_SOFTWARE);
 
 	attributes.config = PERF_COUNT_SW_DUMMY;
-	if (!perf_ring_open(&armed->leader, &attributes, (int)thread->tid, -1, RING_PAGES))
+	if (!perf_ring_open(&armed->leader, &attributes, (int)thread->tid, -1, RING_BYTES))
 		return errno;
 	attributes = attributes_of(PERF_TYPE_BREAKPOINT);
 	attributes.bp_type = pass->only_writes ? HW_BREAKPOINT_W : HW_BREAKPOINT_RW;

@@ -9,24 +9,35 @@
 #include "base/cpus.h"
 #include "base/limits.h"
 #include "base/units.h"
+#include "collect/perf/wake_limiter.h"
 #include "perf/record.h"
 #include "perf/refusal.h"
 #include "perf/ring.h"
 
 #define PID_LIMIT (1U << 22)
 #define MANY_CPUS 16
+#define RING_BYTES (512U << 10)
+#define RING_BYTES_OF_MANY_CPUS (128U << 10)
 #define LARGEST_RECORD (PATH_MAX + 128)
+
+/* Past a burst, the time between wake-ups. It is short for a while after an event of the target. */
+#define SHORT_WAKE_PERIOD_NS NS_PER_MS
+#define LONG_WAKE_PERIOD_NS (10 * NS_PER_MS)
+#define ATTENTIVE_NS NS_PER_SECOND
 
 struct sideband {
 	struct resolver *resolver;
 	struct perf_events events;
 	int epoll_fd;
+	struct wake_limiter limiter;
 	struct perf_ring *rings; /* by CPU */
+	size_t ring_bytes;
 	uint32_t cpu_count;
 	uint8_t *followed;		      /* a bit for each pid; NULL to follow all */
 	VECTOR(struct process_event) pending; /* they own their paths */
 	uint64_t losses;
 	uint64_t cpus_checked_ns;
+	uint64_t attentive_until_ns;
 };
 
 /* A watermark of one byte: files must be opened while their process is still there. */
@@ -52,8 +63,7 @@ static bool open_cpu(struct sideband *sideband, uint32_t cpu)
 	struct perf_ring *ring = &sideband->rings[cpu];
 	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
 
-	return perf_ring_open(ring, &attributes, -1, (int)cpu,
-			      sideband->cpu_count > MANY_CPUS ? 32 : 128) &&
+	return perf_ring_open(ring, &attributes, -1, (int)cpu, sideband->ring_bytes) &&
 	       !epoll_ctl(sideband->epoll_fd, EPOLL_CTL_ADD, ring->fd, &readable);
 }
 
@@ -76,7 +86,11 @@ struct sideband *sideband_create(struct resolver *resolver, bool follows_all, st
 	sideband->followed = follows_all ? NULL : must_zalloc(PID_LIMIT / 8);
 	sideband->cpu_count = cpu_list_end(&possible);
 	sideband->rings = must_zalloc(sideband->cpu_count * sizeof(*sideband->rings));
+	sideband->ring_bytes =
+		sideband->cpu_count > MANY_CPUS ? RING_BYTES_OF_MANY_CPUS : RING_BYTES;
 	sideband->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (!wake_limiter_init(&sideband->limiter, sideband->epoll_fd))
+		opened = false;
 	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {
 		sideband->rings[cpu].fd = -1;
 		if (opened && cpu_list_has(&online, cpu))
@@ -100,6 +114,7 @@ void sideband_destroy(struct sideband *sideband)
 		free((char *)event->path);
 	vector_free(&sideband->pending);
 	perf_events_free(&sideband->events);
+	wake_limiter_free(&sideband->limiter);
 	close_fd(&sideband->epoll_fd);
 	free(sideband->rings);
 	free(sideband->followed);
@@ -108,7 +123,7 @@ void sideband_destroy(struct sideband *sideband)
 
 int sideband_fd(const struct sideband *sideband)
 {
-	return sideband->epoll_fd;
+	return sideband->limiter.fd;
 }
 
 static void set_followed(struct sideband *sideband, uint32_t pid, bool followed)
@@ -155,9 +170,9 @@ static void add_pending_loss(struct sideband *sideband, uint64_t since_ns, uint6
 
 /*
  * The kernel reports a loss only with the CPU's next record, which may be long in coming. So a ring
- * that is nearly full is taken to have lost some.
+ * that is nearly full is taken to have lost some. Returns how many bytes it held.
  */
-static void drain_cpu(struct sideband *sideband, uint32_t cpu, uint64_t now)
+static size_t drain_cpu(struct sideband *sideband, uint32_t cpu, uint64_t now)
 {
 	scoped_buffer struct buffer records = { 0 };
 	size_t room = perf_ring_drain(&sideband->rings[cpu], &records);
@@ -165,12 +180,13 @@ static void drain_cpu(struct sideband *sideband, uint32_t cpu, uint64_t now)
 
 	for (const void *record; (record = perf_next_record(&cursor));)
 		add_pending(sideband, record);
-	if (room >= LARGEST_RECORD)
-		return;
 
 	size_t count = sideband->pending.count;
 
-	add_pending_loss(sideband, count ? sideband->pending.items[count - 1].time_ns : now, now);
+	if (room < LARGEST_RECORD)
+		add_pending_loss(sideband, count ? sideband->pending.items[count - 1].time_ns : now,
+				 now);
+	return records.size;
 }
 
 static void pass_on(struct sideband *sideband, const struct process_event *event)
@@ -179,8 +195,10 @@ static void pass_on(struct sideband *sideband, const struct process_event *event
 		set_followed(sideband, event->pid, is_followed(sideband, event->parent_pid));
 	if (event->kind == PROCESS_EVENTS_LOST)
 		sideband->losses++;
-	if (event->kind == PROCESS_EVENTS_LOST || is_followed(sideband, event->pid))
-		resolver_add_event(sideband->resolver, event);
+	else if (!is_followed(sideband, event->pid))
+		return;
+	resolver_add_event(sideband->resolver, event);
+	sideband->attentive_until_ns = event->time_ns + ATTENTIVE_NS;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -192,22 +210,10 @@ static int compare_times(const void *left, const void *right)
 	return COMPARE(a->kind, b->kind);
 }
 
-void sideband_drain(struct sideband *sideband)
+static void pass_on_until(struct sideband *sideband, uint64_t complete_ns)
 {
-	struct epoll_event ready[64];
 	size_t kept = 0;
 
-	while (epoll_wait(sideband->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
-		continue;
-
-	/*
-	 * An event after this time may depend on one that a CPU writes once its ring has been read,
-	 * so it waits for the next call.
-	 */
-	uint64_t complete_ns = now_ns();
-
-	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++)
-		drain_cpu(sideband, cpu, complete_ns);
 	vector_sort(&sideband->pending, compare_times);
 	vector_for_each(event, &sideband->pending) {
 		if (event->time_ns > complete_ns) {
@@ -219,6 +225,44 @@ void sideband_drain(struct sideband *sideband)
 	}
 	sideband->pending.count = kept;
 	resolver_complete_events(sideband->resolver, complete_ns);
+}
+
+/* `most_bytes` is what the fullest ring held. One that fills fast might not last a long period. */
+static uint64_t wake_period_ns(const struct sideband *sideband, size_t most_bytes, uint64_t now)
+{
+	if (now < sideband->attentive_until_ns || most_bytes > sideband->ring_bytes / 8)
+		return SHORT_WAKE_PERIOD_NS;
+	return LONG_WAKE_PERIOD_NS;
+}
+
+void sideband_drain(struct sideband *sideband)
+{
+	struct epoll_event ready[64];
+	size_t most_bytes = 0;
+
+	wake_limiter_update(&sideband->limiter, now_ns());
+	while (epoll_wait(sideband->epoll_fd, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
+		continue;
+
+	/*
+	 * An event after this time may depend on one that a CPU writes once its ring has been read,
+	 * so it waits for the next call.
+	 */
+	uint64_t complete_ns = now_ns();
+
+	/* `ready` would miss a ring whose wake-up is still on its way, and so break the order. */
+	for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {
+		if (!perf_ring_has_records(&sideband->rings[cpu]))
+			continue;
+
+		size_t bytes = drain_cpu(sideband, cpu, complete_ns);
+
+		most_bytes = MAX(most_bytes, bytes);
+	}
+	pass_on_until(sideband, complete_ns);
+	if (most_bytes)
+		wake_limiter_charge(&sideband->limiter,
+				    wake_period_ns(sideband, most_bytes, complete_ns), complete_ns);
 }
 
 void sideband_check_cpus(struct sideband *sideband)

@@ -16,7 +16,10 @@ struct sideband;
 struct sideband *sideband_create(struct resolver *resolver, bool follows_all, struct error *error);
 void sideband_destroy(struct sideband *sideband);
 
-/* Readable when any CPU has records. */
+/*
+ * Readable when any CPU has records. After a burst that is at most 1,000 times a second, and 100
+ * times while the records are only of other processes.
+ */
 int sideband_fd(const struct sideband *sideband);
 void sideband_follow(struct sideband *sideband, uint32_t pid);
 /* Gives the resolver, in order of time, every event from before this call. */
