@@ -75,11 +75,12 @@ static inline void host_reset(void)
 
 static inline void *bpf_map_lookup_elem(const void *map, const void *key)
 {
-	const uint32_t *index = key;
+	uint32_t index;
 
+	memcpy(&index, key, sizeof(index));
 	vector_for_each(array, &kernel.arrays) {
-		if (array->map == map && *index < array->count)
-			return array->values + *index * array->size;
+		if (array->map == map && index < array->count)
+			return array->values + index * array->size;
 	}
 	return NULL;
 }
