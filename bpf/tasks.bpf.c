@@ -6,6 +6,8 @@
  * User space runs the iterator once before it attaches the hook and once after, so that no fork
  * falls between them. It then sets `complete`, and later runs only list the targets.
  *
+ * The gate lets a perf event of a whole CPU sample only the tasks that are marked.
+ *
  * The state is the rule and the list that user space sets, and a count of failed allocations, which
  * it reports as lost events.
  */
@@ -192,4 +194,17 @@ SEC("fentry/wake_up_new_task")
 int BPF_PROG(mark_forked_rt, struct task_struct *task)
 {
 	return mark_child(task);
+}
+
+/*
+ * The kernel takes no sample if this returns 0. Like an event of tasks, it leaves out the processes
+ * that were added to the target later.
+ */
+SEC("perf_event")
+int gate_samples(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct task_storage *storage = storage_of(task);
+
+	return storage && !storage->followed_ns && in_cgroup(task, cgroup_hierarchy, cgroup_id);
 }

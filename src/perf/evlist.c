@@ -89,7 +89,7 @@ struct evlist *evlist_create(uint32_t pages, struct error *error)
 	cpu_list_read(&evlist->cpus, "online");
 	evlist->cpu_count = cpu_list_end(&evlist->cpus);
 	evlist->rings = must_zalloc(evlist->cpu_count * sizeof(*evlist->rings));
-	evlist->marked_losses = must_zalloc(evlist->cpu_count * sizeof(*evlist->marked_losses));
+	evlist->by_cpu = must_zalloc(evlist->cpu_count * sizeof(*evlist->by_cpu));
 	evlist->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	evlist->tracefs = -1;
 	evlist->read_format = PERF_FORMAT_LOST;
@@ -128,12 +128,14 @@ void evlist_destroy(struct evlist *evlist)
 	vector_for_each(descriptor, &evlist->descriptors)
 		close_fd(&descriptor->fd);
 	vector_free(&evlist->descriptors);
-	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
+	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++) {
 		perf_ring_close(&evlist->rings[cpu]);
+		vector_free(&evlist->by_cpu[cpu].fds);
+	}
 	perf_events_free(&evlist->events);
 	close_fd(&evlist->epoll_fd);
 	close_fd(&evlist->tracefs);
-	free(evlist->marked_losses);
+	free(evlist->by_cpu);
 	free(evlist->rings);
 	free(evlist);
 }
@@ -151,6 +153,7 @@ static int open_event(const struct opening *opening, struct perf_event *event,
 		      struct perf_event_attr attributes, int pid, int leader, unsigned long flags)
 {
 	struct evlist *evlist = opening->evlist;
+	const struct evlist_target *target = opening->request->target;
 	const char *filter = opening->request->filter;
 	int fd = (int)syscall(SYS_perf_event_open, &attributes, pid, opening->cpu, leader,
 			      flags | PERF_FLAG_FD_CLOEXEC);
@@ -164,6 +167,10 @@ static int open_event(const struct opening *opening, struct perf_event *event,
 						.cpu = opening->cpu,
 						.starts_itself =
 							attributes.enable_on_exec || leader >= 0 });
+	vector_push(&evlist->by_cpu[opening->cpu].fds, fd);
+	/* The gate is in place before the event has anywhere to write. */
+	if (target && target->is_gated && ioctl(fd, PERF_EVENT_IOC_SET_BPF, target->gate_fd))
+		return -1;
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, evlist->rings[opening->cpu].fd) ||
 	    (filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter)) ||
 	    ioctl(fd, PERF_EVENT_IOC_ID, &id) || !perf_events_add_id(&evlist->events, event, id))
@@ -193,7 +200,7 @@ static bool open_on_cpu(const struct opening *opening)
 
 	if (target && target->cgroup_fd >= 0)
 		return open_one(opening, attributes, target->cgroup_fd, PERF_FLAG_PID_CGROUP);
-	if (!target || target->is_machine)
+	if (!target || target->is_machine || target->is_gated)
 		return open_one(opening, attributes, -1, 0);
 	vector_for_each(task, &target->tasks) {
 		attributes.inherit = task->with_descendants;
@@ -260,8 +267,13 @@ bool evlist_add(struct evlist *evlist, const struct evlist_request *request, str
 void evlist_keep_first(struct evlist *evlist, size_t count)
 {
 	while (evlist->descriptors.count &&
-	       evlist->descriptors.items[evlist->descriptors.count - 1].event >= count)
-		close_fd(&evlist->descriptors.items[--evlist->descriptors.count].fd);
+	       evlist->descriptors.items[evlist->descriptors.count - 1].event >= count) {
+		struct evlist_descriptor *last =
+			&evlist->descriptors.items[--evlist->descriptors.count];
+
+		evlist->by_cpu[last->cpu].fds.count--;
+		close_fd(&last->fd);
+	}
 	perf_events_keep_first(&evlist->events, count);
 }
 
@@ -291,12 +303,10 @@ static uint64_t lost_on(const struct evlist *evlist, uint32_t cpu)
 {
 	uint64_t lost = 0;
 
-	vector_for_each(descriptor, &evlist->descriptors) {
+	vector_for_each(fd, &evlist->by_cpu[cpu].fds) {
 		uint64_t count_and_lost[2];
 
-		if (descriptor->cpu == cpu &&
-		    read(descriptor->fd, count_and_lost, sizeof(count_and_lost)) ==
-			    sizeof(count_and_lost))
+		if (read(*fd, count_and_lost, sizeof(count_and_lost)) == sizeof(count_and_lost))
 			lost += count_and_lost[1];
 	}
 	return lost;
@@ -314,12 +324,12 @@ uint64_t evlist_lost(const struct evlist *evlist)
 /* Where the kernel keeps no count, a ring that could not take its last record again is full. */
 static bool has_overflowed(struct evlist *evlist, uint32_t cpu, size_t room, const void *last)
 {
-	uint64_t before = evlist->marked_losses[cpu];
+	uint64_t before = evlist->by_cpu[cpu].marked_losses;
 
 	if (!evlist->read_format)
 		return room <= record_header_at(last, false).size;
-	evlist->marked_losses[cpu] = lost_on(evlist, cpu);
-	return evlist->marked_losses[cpu] > before;
+	evlist->by_cpu[cpu].marked_losses = lost_on(evlist, cpu);
+	return evlist->by_cpu[cpu].marked_losses > before;
 }
 
 /* It names no task, and its identifier of 0 stands for the first event. */

@@ -18,6 +18,12 @@ struct evlist_target {
 	int cgroup_fd; /* narrows the machine; -1 for none */
 	VECTOR(struct evlist_task) tasks;
 	bool has_command; /* the next child of this thread, from its exec on */
+	/*
+	 * Instead of all that, events open for whole CPUs, and the BPF program `gate_fd` says which
+	 * tasks they sample. Side-band records are then of all tasks. It is not for tracepoints.
+	 */
+	bool is_gated;
+	int gate_fd;
 };
 
 struct evlist_descriptor {
@@ -26,13 +32,18 @@ struct evlist_descriptor {
 	bool starts_itself; /* at an exec, or with the leader of its group */
 };
 
+struct evlist_cpu {
+	VECTOR(int) fds; /* those of `descriptors` that are on it */
+	/* The kernel's count of losses when evlist_drain() last added a LOST record. */
+	uint64_t marked_losses;
+};
+
 struct evlist {
 	struct perf_events events;
 	struct cpu_list cpus;
 	uint32_t cpu_count;
 	struct perf_ring *rings; /* by CPU */
-	/* By CPU: the kernel's count of losses when evlist_drain() last added a LOST record. */
-	uint64_t *marked_losses;
+	struct evlist_cpu *by_cpu;
 	VECTOR(struct evlist_descriptor) descriptors;
 	int epoll_fd; /* readable when a ring is filling up */
 	int tracefs;  /* -1 until it is needed */

@@ -131,6 +131,11 @@ bool target_marker_add(struct target_marker *target_marker, uint32_t pid,
 	return is_any_new;
 }
 
+int target_marker_gate_fd(const struct target_marker *target_marker)
+{
+	return bpf_program__fd(target_marker->skeleton->progs.gate_samples);
+}
+
 uint64_t target_marker_failures(const struct target_marker *target_marker)
 {
 	return target_marker ? target_marker->skeleton->bss->failures : 0;

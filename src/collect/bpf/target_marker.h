@@ -23,6 +23,8 @@ void target_marker_destroy(struct target_marker *target_marker);
 bool target_marker_list(struct target_marker *target_marker,
 			void (*found)(void *context, uint32_t pid, uint32_t tid), void *context);
 struct own_namespace target_marker_namespace(const struct target_marker *target_marker);
+/* A program for perf events, that lets them sample only the target. The marker owns it. */
+int target_marker_gate_fd(const struct target_marker *target_marker);
 /* How many tasks the kernel had no memory to mark. The marker may be NULL. */
 uint64_t target_marker_failures(const struct target_marker *target_marker);
 /*

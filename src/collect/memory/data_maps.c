@@ -123,13 +123,18 @@ void data_maps_apply(struct data_maps *maps, const struct process_event *event)
 	if ((event->kind != PROCESS_EXEC && event->kind != PROCESS_FORK) ||
 	    (event->kind == PROCESS_FORK && event->pid == event->parent_pid))
 		return;
+	/* Only a sample brings a live process in, so none outside the target is ever watched. */
+	if (maps->is_live) {
+		forget(maps, event->pid);
+		return;
+	}
 
 	struct process *process = obtain(maps, event->pid);
 	const struct process *parent =
 		map_find(&maps->processes, &event->parent_pid, sizeof(event->parent_pid));
 
 	empty(process);
-	if (maps->is_live || event->kind != PROCESS_FORK || !parent)
+	if (event->kind != PROCESS_FORK || !parent)
 		return;
 	for (size_t i = 0; i < parent->ranges.count; i++)
 		insert(process, i, parent->ranges.items[i]);

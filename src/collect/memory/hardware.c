@@ -200,6 +200,7 @@ static bool suits(const struct perf_input *input)
 const struct decoder_type memory_decoder = {
 	.size = sizeof(struct memory_decoder),
 	.needs_data_maps = true,
+	.can_be_gated = true,
 	.suits = suits,
 	.open_events = hardware_open_events,
 	.needs_user_stacks = true,

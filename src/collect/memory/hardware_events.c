@@ -99,7 +99,7 @@ static bool open_event(struct evlist *evlist, const struct evlist_plan *plan,
 		return fail(error, "IBS needs Linux 6.1");
 	if (open_on(evlist, plan, plan->opened_on, event, error))
 		return true;
-	if (event->is_precise || plan->opened_on->is_machine ||
+	if (event->is_precise || plan->opened_on->is_machine || plan->opened_on->is_gated ||
 	    !open_on(evlist, plan, NULL, event, error))
 		return false;
 	if (plan->options->memory.is_verbose)

@@ -78,29 +78,29 @@ static void read_sample(struct sampler *sampler, const struct perf_record *sampl
 
 static void read_other(struct sampler *sampler, const struct perf_record *record)
 {
+	bool is_of_target = traced_tasks_apply(&sampler->tasks, record);
 	struct process_event event;
 
-	traced_tasks_apply(&sampler->tasks, record);
 	pthread_mutex_lock(&sampler->lock);
 	sampler->totals.lost += perf_lost_count(record);
-	if (record->type == PERF_RECORD_EXIT)
+	if (record->type == PERF_RECORD_EXIT && is_of_target)
 		candidates_mark_exited(&sampler->candidates, perf_task_change(record).tid);
 	pthread_mutex_unlock(&sampler->lock);
 	if (!perf_process_event(&sampler->evlist->events, record, &event))
 		return;
 	data_maps_apply(&sampler->maps, &event);
 	/* On a whole machine something starts all the time. */
-	if (event.kind == PROCESS_EXEC && !target_is_machine(sampler->target)) {
+	if (event.kind == PROCESS_EXEC && is_of_target && !target_is_machine(sampler->target)) {
 		code_reader_forget(&sampler->code);
 		sampler->eager_until_ns = record->time_ns + EAGER_NS;
 	}
 }
 
+/* An exec must be read before the samples that followed it, and an exit after those before it. */
 enum pass {
 	PASS_OTHERS,
 	PASS_SAMPLES,
 	PASS_EXITS,
-	PASSES,
 };
 
 static enum pass pass_for(uint32_t type)
@@ -112,32 +112,57 @@ static enum pass pass_for(uint32_t type)
 	return PASS_OTHERS;
 }
 
+struct queued_record {
+	enum pass pass;
+	uint64_t time_ns;
+	const void *bytes;
+};
+
+static int compare_records(const void *left, const void *right)
+{
+	const struct queued_record *a = left, *b = right;
+
+	if (a->pass != b->pass)
+		return COMPARE(a->pass, b->pass);
+	return COMPARE(a->time_ns, b->time_ns);
+}
+
+/* In each pass they go by time, since a child may call exec on another CPU than it was forked on.
+ */
+static void read_records(struct sampler *sampler, const struct buffer *records)
+{
+	struct perf_events *events = &sampler->evlist->events;
+	struct cursor cursor = cursor_over(records->bytes, records->size);
+	VECTOR(struct queued_record) queue = { 0 };
+	struct perf_event *event;
+	struct perf_record record;
+
+	for (const void *bytes; (bytes = perf_next_record(&cursor));)
+		vector_push(&queue, (struct queued_record){
+					    .pass = pass_for(record_header_at(bytes, false).type),
+					    .time_ns = perf_peek(events, bytes, &event),
+					    .bytes = bytes });
+	vector_sort(&queue, compare_records);
+	vector_for_each(queued, &queue) {
+		if (!perf_parse(events, queued->bytes, &record))
+			continue;
+		if (queued->pass == PASS_SAMPLES)
+			read_sample(sampler, &record);
+		else
+			read_other(sampler, &record);
+	}
+	vector_free(&queue);
+}
+
 static void read_rings(struct sampler *sampler)
 {
 	struct evlist *evlist = sampler->evlist;
 	scoped_buffer struct buffer records = { 0 };
-	struct perf_record record;
 	uint64_t start_ns = now_ns();
 
 	for (uint32_t cpu = 0; cpu < evlist->cpu_count; cpu++)
 		perf_ring_drain(&evlist->rings[cpu], &records);
-	/*
-	 * The records are not merged by time. But an exec on one CPU must be read before the
-	 * samples that followed it on another, and an exit after those that preceded it.
-	 */
-	for (enum pass pass = 0; pass < PASSES; pass++) {
-		struct cursor cursor = cursor_over(records.bytes, records.size);
-
-		for (const void *bytes; (bytes = perf_next_record(&cursor));) {
-			if (pass_for(record_header_at(bytes, false).type) != pass ||
-			    !perf_parse(&evlist->events, bytes, &record))
-				continue;
-			if (pass == PASS_SAMPLES)
-				read_sample(sampler, &record);
-			else
-				read_other(sampler, &record);
-		}
-	}
+	read_records(sampler, &records);
 	pthread_mutex_lock(&sampler->lock);
 	candidates_nominate(&sampler->candidates, sampler->share, now_ns());
 	sampler->read_ns = start_ns;

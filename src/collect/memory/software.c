@@ -243,6 +243,7 @@ static bool open_events(struct software *software, struct error *error)
 	sampler->evlist = evlist_create(RING_PAGES, error);
 	if (!sampler->evlist)
 		return false;
+	trace_target_gate(&software->target, software->ctx, sampler->evlist);
 	if (!options->only_user && !reads_kernel)
 		context_warn(software->ctx,
 			     "c2c leaves out the kernel, whose code can be read only through BPF");
@@ -295,6 +296,7 @@ struct source *software_create(struct context *ctx, struct aggregator *aggregato
 		destroy(&software->source);
 		return NULL;
 	}
+	trace_target_introduce(&software->target, &software->sampler.tasks);
 	context_follow_processes(ctx, &software->target.tasks);
 	return &software->source;
 }

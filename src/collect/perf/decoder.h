@@ -80,6 +80,7 @@ struct decoder_type {
 	bool needs_user_stacks;
 	bool needs_data_maps; /* beside those of code */
 	bool is_machine_wide; /* whatever the target */
+	bool can_be_gated;    /* it opens no tracepoint: see trace_target_gate() */
 	bool reads_ticks;     /* that pxtop has recorded, which perf's losses do not touch */
 
 	/* Runs once the tracepoints are bound. */

@@ -125,6 +125,8 @@ static bool open_events(struct perf_source *perf, const struct decoder_type *typ
 	perf->evlist = evlist_create(0, error);
 	if (!perf->evlist)
 		return false;
+	if (type->can_be_gated)
+		trace_target_gate(target, perf->ctx, perf->evlist);
 	if (follows_tasks && !trace_target_track(target, perf->evlist, TRACK_TASKS, error))
 		return false;
 	return type->open_events(perf->evlist, &target->plan, error);
@@ -139,6 +141,7 @@ struct source *perf_source_create(const struct decoder_type *type, struct contex
 	perf->target.evlist.cgroup_fd = -1;
 	if (open_events(perf, type, error)) {
 		trace_init(&perf->trace, ctx, &perf->evlist->events, NULL);
+		trace_target_introduce(&perf->target, &perf->trace.tasks);
 		perf->decoder = trace_add_decoder(&perf->trace, type, aggregator, error);
 	}
 	if (!perf->decoder) {

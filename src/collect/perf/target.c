@@ -6,6 +6,9 @@
 
 #include "base/file.h"
 
+/* Up to so many tasks times CPUs, events follow the tasks, and so interrupt no other process. */
+#define MOST_TASK_EVENTS 256
+
 /* Perf events know a task's cgroup through their own controller, which may be in cgroup v1. */
 static bool perf_knows_cgroup_v2(void)
 {
@@ -95,6 +98,36 @@ void trace_target_free(struct trace_target *traced)
 	vector_free(&traced->tasks);
 	vector_free(&traced->evlist.tasks);
 	close_fd(&traced->evlist.cgroup_fd);
+}
+
+static bool mark_targets(struct context *ctx)
+{
+	struct error ignored;
+
+	/* The marker knows a command only by seeing it forked, and this one is running. */
+	if (ctx->target.command)
+		return ctx->target_marker;
+	return check_tracing(&ctx->features, (const char *const[]){ "task:task_newtask", NULL },
+			     &ignored) &&
+	       context_mark_targets(ctx, &ignored);
+}
+
+void trace_target_gate(struct trace_target *traced, struct context *ctx,
+		       const struct evlist *evlist)
+{
+	struct evlist_target *target = &traced->evlist;
+
+	if (target->is_machine || target->tasks.count * evlist->cpus.count <= MOST_TASK_EVENTS ||
+	    !mark_targets(ctx))
+		return;
+	target->is_gated = true;
+	target->gate_fd = target_marker_gate_fd(ctx->target_marker);
+}
+
+void trace_target_introduce(const struct trace_target *traced, struct traced_tasks *tasks)
+{
+	if (traced->evlist.is_gated)
+		traced_tasks_keep_to(tasks, &traced->tasks);
 }
 
 bool trace_target_track(const struct trace_target *traced, struct evlist *evlist,

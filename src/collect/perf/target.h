@@ -13,6 +13,15 @@ struct trace_target {
 bool trace_target_init(struct trace_target *traced, struct context *ctx, struct error *error);
 void trace_target_free(struct trace_target *traced);
 
+/*
+ * Where events for each task and CPU would take many descriptors, has them opened once for each
+ * CPU, behind a gate in BPF. Without BPF it changes nothing. Call it before any event is added.
+ */
+void trace_target_gate(struct trace_target *traced, struct context *ctx,
+		       const struct evlist *evlist);
+/* Tells a table which tasks are the target's, if the side-band records are of all tasks. */
+void trace_target_introduce(const struct trace_target *traced, struct traced_tasks *tasks);
+
 enum tracking {
 	TRACK_TASKS, /* their names, forks and exits */
 	TRACK_CODE,  /* and their executable mappings */

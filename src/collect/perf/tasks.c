@@ -47,12 +47,37 @@ static bool is_in_target_process(struct traced_tasks *tasks, struct traced_task 
 	return task->is_target;
 }
 
-static void apply_fork(struct traced_tasks *tasks, const struct perf_record *record)
+void traced_tasks_keep_to(struct traced_tasks *tasks, const proc_task_list *known)
+{
+	tasks->ignores_strangers = true;
+	vector_for_each(task, known)
+		obtain(tasks, task->pid, task->tid);
+}
+
+static bool is_stranger(const struct traced_tasks *tasks, uint32_t tid)
+{
+	return tasks->ignores_strangers && !traced_tasks_find(tasks, tid);
+}
+
+static void forget(struct traced_tasks *tasks, uint32_t tid)
+{
+	struct traced_task *task = traced_tasks_find(tasks, tid);
+
+	if (task)
+		map_remove(&tasks->by_tid, task);
+}
+
+static bool apply_fork(struct traced_tasks *tasks, const struct perf_record *record)
 {
 	struct task_change change = perf_task_change(record);
 	const struct traced_task *parent = traced_tasks_find(tasks, change.parent_tid);
 	struct traced_task child = { .pid = change.pid, .parent_pid = change.parent_pid };
 
+	/* The child may have the number of a known task that has exited. */
+	if (is_stranger(tasks, change.parent_tid)) {
+		forget(tasks, change.tid);
+		return false;
+	}
 	if (parent)
 		memcpy(child.comm, parent->comm, sizeof(child.comm));
 
@@ -66,25 +91,46 @@ static void apply_fork(struct traced_tasks *tasks, const struct perf_record *rec
 	*task = child;
 	if (tasks->filter && record->time_ns)
 		is_in_target_process(tasks, task, 0);
+	return true;
 }
 
-void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record)
+static bool apply_exit(struct traced_tasks *tasks, const struct perf_record *record)
 {
-	if (record->type == PERF_RECORD_FORK) {
-		apply_fork(tasks, record);
-	} else if (record->type == PERF_RECORD_EXIT) {
-		struct traced_task *task = traced_tasks_find(tasks, perf_task_change(record).tid);
+	uint32_t tid = perf_task_change(record).tid;
+	struct traced_task *task = traced_tasks_find(tasks, tid);
 
-		if (task)
-			task->prunes_since_exit = 1;
-	} else if (record->type == PERF_RECORD_COMM) {
-		struct cursor body = record->body;
-		uint32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
-		struct traced_task *task = obtain(tasks, pid, tid);
+	if (task)
+		task->prunes_since_exit = 1;
+	return !is_stranger(tasks, tid);
+}
 
-		task->pid = pid;
-		task->prunes_since_exit = 0;
-		copy_name(task->comm, cursor_string(&body), sizeof(task->comm));
+static bool apply_comm(struct traced_tasks *tasks, const struct perf_record *record)
+{
+	struct cursor body = record->body;
+	uint32_t pid = cursor_u32(&body), tid = cursor_u32(&body);
+
+	if (is_stranger(tasks, tid))
+		return false;
+
+	struct traced_task *task = obtain(tasks, pid, tid);
+
+	task->pid = pid;
+	task->prunes_since_exit = 0;
+	copy_name(task->comm, cursor_string(&body), sizeof(task->comm));
+	return true;
+}
+
+bool traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+		return apply_fork(tasks, record);
+	case PERF_RECORD_EXIT:
+		return apply_exit(tasks, record);
+	case PERF_RECORD_COMM:
+		return apply_comm(tasks, record);
+	default:
+		return true;
 	}
 }
 

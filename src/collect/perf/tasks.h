@@ -17,10 +17,16 @@ struct traced_tasks {
 	const struct target *filter; /* NULL if the kernel has done the choosing */
 	bool has_matched;
 	bool is_live; /* so /proc knows the tasks that no record has named */
+	bool ignores_strangers;
 };
 
-/* Follows COMM, FORK and EXIT records, and ignores others. */
-void traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record);
+/*
+ * From now on it follows only these tasks, those that it is asked to identify, and what they fork.
+ * All others are strangers. The records must come in order of time.
+ */
+void traced_tasks_keep_to(struct traced_tasks *tasks, const proc_task_list *known);
+/* Follows COMM, FORK and EXIT records, and ignores others. Returns false for a stranger's. */
+bool traced_tasks_apply(struct traced_tasks *tasks, const struct perf_record *record);
 /* NULL if nothing has been heard of it. */
 struct traced_task *traced_tasks_find(const struct traced_tasks *tasks, uint32_t tid);
 /* Fills in the numbers and names of a key. Returns false if the thread is no target. */

@@ -57,6 +57,16 @@ TEST(a_forked_task_is_marked_and_then_traced)
 	assert_int_equal(last->task.tid, child->pid);
 }
 
+TEST(the_gate_lets_only_the_target_be_sampled)
+{
+	kernel.task = child;
+	assert_false(gate_samples(NULL));
+	mark_by_iterator(child);
+	assert_true(gate_samples(NULL));
+	storage_of(child)->followed_ns = ORIGIN;
+	assert_false(gate_samples(NULL));
+}
+
 TEST(a_failed_allocation_at_fork_is_counted_and_the_hooks_ignore_the_task)
 {
 	kernel.is_out_of_memory = true;
@@ -96,6 +106,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		CASE(a_forked_task_is_marked_and_then_traced),
+		CASE(the_gate_lets_only_the_target_be_sampled),
 		CASE(a_failed_allocation_at_fork_is_counted_and_the_hooks_ignore_the_task),
 		CASE(a_failed_allocation_in_the_iterator_is_counted_and_the_task_is_not_listed),
 		CASE(a_task_that_is_not_to_be_marked_is_no_failure),
