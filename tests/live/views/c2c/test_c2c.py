@@ -64,6 +64,19 @@ def test_a_stripped_process_that_is_already_running_is_named_by_its_mapping(tmp_
     assert first["data"] in ("bare", "[anon]")
 
 
+def test_a_target_of_many_threads_has_the_line_of_its_child_and_not_a_bystander_s(tmp_path):
+    """The command is outside the target. It fights, and then has the target do the same."""
+    fight = f"{workload('sharers')[0]} atomics 500"
+    os.mkfifo(tmp_path / "go")
+    os.mkfifo(tmp_path / "done")
+    with running(workload("crowd", 300), ready=True) as crowd, \
+            running(["sh", "-c", f"read line <go; {fight} >done"], cwd=tmp_path) as parent:
+        view, truth = measure("c2c", *SOFTWARE, "-p", f"{crowd.pid},{parent.pid}", "--", "sh", "-c",
+                              f"{fight}; echo >go; cat done", cwd=tmp_path)
+    assert {row["pid"] for row in view["rows"]} == {truth["pid"]}
+    assert (view["rows"][0]["sharing"], view["rows"][0]["symbol"]) == ("false", "stats")
+
+
 def test_without_dwarf_a_field_is_an_offset_in_its_variable(tmp_path):
     subprocess.run(["strip", "-g", "-o", tmp_path / "bare", *workload("sharers")], check=True)
     view, _ = measure("c2c", *SOFTWARE, "--", tmp_path / "bare", "atomics", 500)
