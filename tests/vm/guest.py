@@ -55,6 +55,7 @@ class Machine:
     build: Path
     root: Path = Path("/")
     architecture: str = "x86_64"
+    cpus: str = "6"  # as QEMU's -smp takes them; the kernel starts at most four
 
     @property
     def kernel(self) -> Path:
@@ -137,8 +138,9 @@ def boot(machine: Machine, scratch: Path, programs: list[Path], steps: list[str]
     console = scratch / "console"
     emulate([
         machine.emulator, *EMULATORS[machine.architecture].split(),
-        "-accel", "tcg,thread=multi", "-smp", "6", "-m", "1536", "-nic", "none", "-no-reboot",
-        "-display", "none", "-serial", f"file:{console}", "-kernel", str(machine.kernel / "image"),
+        "-accel", "tcg,thread=multi", "-smp", machine.cpus, "-m", "1536", "-nic", "none",
+        "-no-reboot", "-display", "none", "-serial", f"file:{console}",
+        "-kernel", str(machine.kernel / "image"),
         "-initrd", str(make_initramfs(machine, scratch, programs, steps)), "-append",
         f"console={'ttyS0' if machine.architecture == 'x86_64' else 'ttyAMA0'} quiet panic=-1 "
         # An RT kernel would take the console's flood of interrupts for a fault, and turn it off.
