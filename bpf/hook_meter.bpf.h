@@ -16,43 +16,30 @@ struct {
 	__type(value, struct hook_meters);
 } shared_meters SEC(".maps");
 
-static __always_inline struct hook_meters *meters_of_this_cpu(void)
-{
-	uint32_t only = 0;
-
-	return bpf_map_lookup_elem(&shared_meters, &only);
-}
-
 /* The golden ratio keeps the timed runs from falling on the same program of a group each time. */
-static __always_inline uint32_t meter_start(uint32_t group)
+static __always_inline void meter_start(struct hook_meter *meter)
 {
-	struct hook_meters *meters = meters_of_this_cpu();
-
-	if (meters && !((uint32_t)++meters->of[group].runs * 0x9e3779b9U >> (32 - TIMED_RUN_SHIFT)))
-		meters->of[group].began_ns = bpf_ktime_get_ns();
-	return group;
+	if (!((uint32_t)++meter->runs * 0x9e3779b9U >> (32 - TIMED_RUN_SHIFT)))
+		meter->began_ns = bpf_ktime_get_ns();
 }
 
 /* The start is kept in the map, or the verifier would walk the whole hook once for each case. */
-static __always_inline void meter_stop(const uint32_t *group)
+static __always_inline void meter_stop(struct hook_meter *const *metered)
 {
-	struct hook_meters *meters = meters_of_this_cpu();
-
-	if (!meters || !meters->of[*group].began_ns)
-		return;
-
-	struct hook_meter *meter = &meters->of[*group];
+	struct hook_meter *meter = *metered;
 	uint64_t began_ns = READ_ONCE(meter->began_ns);
 
-	meter->began_ns = 0;
-	/* A hook that interrupted this one may have ended the timing. */
 	if (!began_ns)
 		return;
+	meter->began_ns = 0;
 	meter->timed_ns += bpf_ktime_get_ns() - began_ns;
 	meter->timed_runs++;
 }
 
-/* Meters the rest of the enclosing function. */
+/* Meters the rest of the enclosing function, which must return an int. The lookup never fails. */
 #define METER_HOOK(group)                                                                          \
-	const uint32_t metered_group __attribute__((cleanup(meter_stop), unused)) =                \
-		meter_start(group)
+	struct hook_meters *meters = bpf_map_lookup_elem(&shared_meters, &(uint32_t){ 0 });        \
+	if (!meters)                                                                               \
+		return 0;                                                                          \
+	struct hook_meter *const meter __attribute__((cleanup(meter_stop))) = &meters->of[group];  \
+	meter_start(meter)

@@ -53,6 +53,38 @@ static __always_inline bool is_writing_own_ring(void)
 	return writer && *writer && *writer == writer_id();
 }
 
+/* A slot that is new is told whose it is. The caller is between counters_enter() and its leave. */
+static __always_inline struct lock_counter *obtain_counter(struct lock_cpu *cpu,
+							   struct task_struct *task,
+							   const struct task_storage *storage,
+							   uint64_t address, uint8_t type)
+{
+	bool claimed = false;
+	struct lock_counter *counter = find_counter(
+		&counter_tables, LOCK_TYPES, &cpu->common,
+		make_tag(type, (uint32_t)task->tgid, (uint32_t)task->pid), address, &claimed);
+
+	if (counter && claimed) {
+		identify(&counter->task, task, storage);
+		name_lock(&counter->label, address, type, task);
+	}
+	return counter;
+}
+
+/*
+ * The end of a wait runs with the lock held, and many spinlocks are held for no longer than it
+ * takes to miss the cache. So a spinner finds its slot while it has to wait anyway.
+ */
+static __always_inline void prepare_counter(struct lock_cpu *cpu, struct task_struct *task,
+					    const struct task_storage *storage, uint64_t address,
+					    uint8_t type)
+{
+	if (!counters_enter(&cpu->common, 0))
+		return;
+	obtain_counter(cpu, task, storage, address, type);
+	counters_leave(&cpu->common, 0);
+}
+
 SEC("tp_btf/contention_begin")
 int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 {
@@ -81,8 +113,11 @@ int BPF_PROG(lock_wait_begin, void *lock, unsigned int flags)
 		storage->holder = holder_of((uint64_t)lock, lock_type(flags));
 	}
 	/* A wait outside the filters keeps its slot, with no start, so that its end is expected. */
-	if (wait && !wait->open && passes_filters(task, storage, bpf_get_smp_processor_id()))
-		wait->open = open_word(bpf_ktime_get_ns(), 0);
+	if (!wait || wait->open || !passes_filters(task, storage, bpf_get_smp_processor_id()))
+		return 0;
+	wait->open = open_word(bpf_ktime_get_ns(), 0);
+	if (lock_spins(flags))
+		prepare_counter(cpu, task, storage, (uint64_t)lock, lock_type(flags));
 	return 0;
 }
 
@@ -165,19 +200,12 @@ static __always_inline void account_wait(void *context, struct lock_cpu *cpu,
 					 const struct ended_wait *ended)
 {
 	uint64_t duration_ns = ended->now - open_start_ns(ended->word);
-	bool claimed = false;
 	bool may_send = ended->type != LOCK_SPIN || !is_ring_lock(ended->address);
-	struct lock_counter *counter = find_counter(
-		&counter_tables, LOCK_TYPES, &cpu->common,
-		make_tag(ended->type, (uint32_t)ended->task->tgid, (uint32_t)ended->task->pid),
-		ended->address, &claimed);
+	struct lock_counter *counter =
+		obtain_counter(cpu, ended->task, ended->storage, ended->address, ended->type);
 
 	if (!counter || (may_send && send_wait_record(context, cpu, counter, ended)))
 		return;
-	if (!counter->waits.count) {
-		identify(&counter->task, ended->task, ended->storage);
-		name_lock(&counter->label, ended->address, ended->type, ended->task);
-	}
 	if (!counter->waits.count || duration_ns < counter->min_ns)
 		counter->min_ns = duration_ns;
 	wait_counter_add(&counter->waits, duration_ns);

@@ -274,20 +274,23 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *prev, struct task_stru
 /*
  * The resume hooks, of which user space loads one. sched_switch runs in the old task's address
  * space, and so cannot read the new task's user stack. These run just after it, in the new task.
+ * They are metered only when they have work.
  */
 SEC("kprobe")
 int resume_kprobe(void *context)
 {
-	METER_HOOK(HOOKS_OF_SWITCHES);
 	struct sched_cpu *cpu = this_cpu(&cpus);
 
-	if (cpu && cpu->pending)
-		complete_pending(cpu);
+	if (!cpu || !cpu->pending)
+		return 0;
+	METER_HOOK(HOOKS_OF_SWITCHES);
+	complete_pending(cpu);
 	return 0;
 }
 
-static OUT_OF_LINE void resume(struct sched_cpu *cpu)
+static OUT_OF_LINE int resume(struct sched_cpu *cpu)
 {
+	METER_HOOK(HOOKS_OF_SWITCHES);
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	/*
@@ -302,12 +305,12 @@ static OUT_OF_LINE void resume(struct sched_cpu *cpu)
 	}
 	if (cpu->pending)
 		complete_pending(cpu);
+	return 0;
 }
 
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(resume_tracepoint, bool is_switch)
 {
-	METER_HOOK(HOOKS_OF_SWITCHES);
 	uint64_t task = bpf_get_current_task();
 	struct sched_cpu *cpu = this_cpu(&cpus);
 

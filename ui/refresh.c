@@ -72,7 +72,7 @@ static void build_table(struct ui *ui)
 	struct table table;
 
 	ui->table_is_stale = ui->order_is_stale = false;
-	if (ui->page != PAGE_FLAME && !ui_settings(ui)->selection.pid)
+	if (ui->page != PAGE_FLAME && !ui_settings(ui)->selection.pid && !ui->is_glimpse)
 		asked.findings = &findings;
 	query_table(&asked, &table);
 	if (!pacer_is_cancelled() && ui->page == PAGE_FLAME)

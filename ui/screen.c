@@ -16,6 +16,9 @@
 #include "ui/timeline.h"
 
 #define DEFAULT_WINDOW_NS (10 * NS_PER_SECOND)
+/* Before the first refresh, a glimpse shows rows at once, whether or not their stacks have names.
+ */
+#define GLIMPSE_NS (20 * NS_PER_MS)
 #define FIRST_REFRESH_NS (250 * NS_PER_MS)
 /* How long a refresh waits for its stacks to be named. */
 #define PATIENCE_NS (200 * NS_PER_MS)
@@ -33,7 +36,7 @@
 struct screen {
 	struct ui ui;
 	uint64_t interval_ns;
-	uint64_t due_ns;
+	uint64_t due_ns, glimpse_ns;
 	uint64_t end_ns;
 	uint64_t show_ns; /* the latest at which the last tick goes on screen */
 	uint64_t rest_ns; /* until which a table that was slow to build is left alone */
@@ -123,10 +126,16 @@ static bool pause_in_upkeep(void *context)
 	return true;
 }
 
+static uint64_t next_tick_ns(const struct screen *screen)
+{
+	return session_next_tick_ns(screen->ui.session,
+				    earlier_ns(screen->glimpse_ns, screen->due_ns));
+}
+
 static uint64_t next_deadline(struct screen *screen)
 {
 	struct ui *ui = &screen->ui;
-	uint64_t deadline_ns = ui->ended ? 0 : session_next_tick_ns(ui->session, screen->due_ns);
+	uint64_t deadline_ns = ui->ended ? 0 : next_tick_ns(screen);
 
 	if (screen->has_more_keys || has_deferred_command(ui) || refresh_is_due(ui))
 		return 1;
@@ -149,6 +158,10 @@ static void tick(struct screen *screen, uint64_t now)
 	session_tick(ui->session, TICK_ROUTINE);
 	session_age(ui->session, ui->is_paused ? ui->window : edge);
 	pacer_end();
+	if (screen->glimpse_ns)
+		screen->show_ns = now;
+	ui->is_glimpse = screen->glimpse_ns && now < screen->due_ns;
+	screen->glimpse_ns = 0;
 	if (now < screen->due_ns)
 		return;
 	if (!ui->line->interval_ns)
@@ -201,8 +214,9 @@ static void follow_time(struct screen *screen, uint32_t events)
 	if ((events & EVENT_CHILD) && !ui->ended) {
 		session_end(ui->session);
 		ui->ended = true;
+		ui->is_glimpse = false;
 		screen->show_ns = now;
-	} else if (!ui->ended && now >= session_next_tick_ns(ui->session, screen->due_ns)) {
+	} else if (!ui->ended && now >= next_tick_ns(screen)) {
 		tick(screen, now);
 	}
 	if (screen->show_ns && (now >= screen->show_ns || session_is_resolved(ui->session)))
@@ -273,6 +287,7 @@ static void run(struct screen *screen)
 
 	screen->interval_ns = line->interval_ns ? line->interval_ns : NS_PER_SECOND;
 	screen->due_ns = start_ns + MIN(FIRST_REFRESH_NS, screen->interval_ns);
+	screen->glimpse_ns = start_ns + GLIMPSE_NS;
 	screen->end_ns = line->duration_ns ? start_ns + line->duration_ns : 0;
 	screen->upkeep = (struct pacer){ .pause = pause_in_upkeep, .context = screen };
 

@@ -112,6 +112,7 @@ struct ui {
 	bool is_paused;	    /* the window stays where it is, while capture goes on */
 	bool ended;	    /* the command or the target has exited, or this is a recording */
 	struct cost cost;
+	bool is_glimpse; /* the run is too young for findings */
 
 	enum page page;
 	bool shows_help;

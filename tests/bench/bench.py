@@ -12,8 +12,8 @@ from pathlib import Path
 
 sys.path.insert(1, str(Path(__file__).resolve().parent.parent))
 os.environ["PATH"] += ":/usr/sbin"
-PARTS = ["events", "start", "postgres", "quiet", "scale", "keys", "files", "c2c", "accuracy",
-         "samples", "programs", "runtimes"]
+PARTS = ["overhead", "quiet", "events", "start", "postgres", "scale", "keys", "files", "c2c",
+         "accuracy", "samples", "programs", "runtimes"]
 
 if __name__ == "__main__":
     if os.geteuid():

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import fcntl
+import functools
 import json
 import math
 import os
@@ -109,6 +110,11 @@ class Meter:
                     found.setdefault(int(fields[field]), {}).update(fields)
         return found
 
+    @functools.cached_property
+    def program_names(self) -> dict[int, str]:
+        """Asked once, since bpftool is one more process for a tool to watch."""
+        return {id: each.get("name", "") for id, each in listed("prog").items()}
+
     def is_attached(self) -> bool:
         return any("link_id" in each for each in self.descriptors("prog_id").values())
 
@@ -122,7 +128,7 @@ class Meter:
 
         `counter` names a program that runs once for each event. With neither, it is for each ns.
         """
-        names = {id: each.get("name", "") for id, each in listed("prog").items()}
+        names = self.program_names
 
         def read() -> tuple[dict[str, int], int]:
             times, runs = {"cpu": self.cpu_ns()}, 0

@@ -15,7 +15,7 @@ def main() -> None:
     with running(workload("crowd", 200), ready=True):
         for build, rounds in sittings():
             with Screen(build=build) as screen, screen.drained():
-                time.sleep(12)
+                screen.meter.cost(12)
                 percents[build] += [100 * sum(screen.meter.cost(4).values()) for _ in range(rounds)]
                 megabytes[build].append(screen.meter.megabytes())
     print(f"{spread(percents['pxtop'], 2)}% of one CPU; {max(megabytes['pxtop']):.1f} MB")

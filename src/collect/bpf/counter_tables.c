@@ -13,7 +13,8 @@ struct counter_layout counter_layout_for(const struct counter_needs *needs, uint
 	uint32_t wanted = MAX(needs->least_pool, online_cpus * needs->average_per_cpu);
 
 	return (struct counter_layout){
-		.pool_slots = MIN(wanted, possible_cpus * needs->most_per_cpu),
+		/* Seldom does more than every other CPU need all that it may take. */
+		.pool_slots = MIN(wanted, (possible_cpus + 1) / 2 * needs->most_per_cpu),
 		.most_per_cpu = needs->most_per_cpu,
 		.overflow_slots = needs->overflow_slots,
 		.spare_slots = needs->spare_slots,

@@ -6,7 +6,7 @@
 
 #include "bpf/lock.skel.h"
 
-#define RING_BYTES (2 << 20)
+#define RING_BYTES (1 << 20)
 #define EXACT_RING_BYTES (16 << 20)
 
 struct lock_collector {
@@ -33,7 +33,7 @@ static bool load(struct collector *collector, struct error *error)
 		COLLECTOR_PARTS(skeleton, cpus),
 		.ring_bytes = ctx->options.exact ? EXACT_RING_BYTES : RING_BYTES,
 		.tables = skeleton->maps.counter_tables,
-		.counters = { .most_per_cpu = 8192,
+		.counters = { .most_per_cpu = 4096,
 			      .average_per_cpu = 384,
 			      .least_pool = 32768,
 			      .overflow_slots = LOCK_TYPES,

@@ -189,7 +189,7 @@ uint64_t hooks_toggling_ns(const struct hooks *hooks, enum hook_group group)
 struct hook_meters hook_meters_read(int map_fd)
 {
 	size_t cpu_count = (size_t)MAX(libbpf_num_possible_cpus(), 1);
-	scoped_free struct hook_meters *by_cpu = must_zalloc(cpu_count * sizeof(*by_cpu));
+	scoped_free struct hook_meters *by_cpu = must_malloc(cpu_count * sizeof(*by_cpu));
 	struct hook_meters sum = { 0 };
 	uint32_t only = 0;
 

@@ -22,6 +22,9 @@ static double cost_of_run_ns(const struct cost_meter *meter, uint32_t group)
 
 	if (group == HOOKS_OF_TIMERS)
 		return program_ns + TIMER_INTERRUPT_NS;
+	/* About every other run is a switch, which an unmetered resume hook follows. */
+	if (group == HOOKS_OF_SWITCHES)
+		return program_ns + 1.5 * TRACEPOINT_NS;
 	/* Only a vector's entry is metered. */
 	if (group >= HOOKS_OF_VECTORS && group < HOOKS_OF_VECTORS + VECTOR_GROUPS)
 		return 2 * (program_ns + TRACEPOINT_NS);

@@ -97,7 +97,7 @@ TEST(a_pool_goes_by_the_online_cpus_and_is_no_larger_than_the_possible_ones_can_
 {
 	assert_int_equal(counter_layout_for(&needs, CPUS, CPUS).pool_slots, CPUS * 512);
 	assert_int_equal(counter_layout_for(&needs, CPUS, 2).pool_slots, POOL_SLOTS);
-	assert_int_equal(counter_layout_for(&needs, 2, 2).pool_slots, 2 * MOST_PER_CPU);
+	assert_int_equal(counter_layout_for(&needs, 2, 2).pool_slots, MOST_PER_CPU);
 }
 
 TEST(any_cpu_has_one_slot_for_each_of_a_thousand_keys_in_every_tick)

@@ -29,6 +29,7 @@ static int set_up(void **state)
 					  .cpu_size = sizeof(struct kwork_cpu),
 					  .slot_size = sizeof(struct kwork_counter),
 					  .layout = layout };
+	host_array(&shared_meters, 1, sizeof(struct hook_meters));
 	mapped.cpus = host_array(&shared_kwork, 2, mapped.cpu_size);
 	mapped.slots = host_array(&counter_tables, counter_slot_count(layout, 2), mapped.slot_size);
 	mapped.indexes = host_array(&counter_indexes, 4, sizeof(*mapped.indexes));

@@ -27,6 +27,7 @@ static int set_up(void **state)
 	state_of_cpu = host_array(&cpus, 1, sizeof(*state_of_cpu));
 	counters = host_array(&counter_tables, TABLE_SLOTS, sizeof(*counters));
 	host_array(&counter_indexes, 1, sizeof(struct counter_index));
+	host_array(&shared_meters, 1, sizeof(struct hook_meters));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = &thread;
 	kernel.storage[1] = &storage;

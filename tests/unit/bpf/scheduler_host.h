@@ -50,6 +50,7 @@ static inline void set_up_machine(void)
 	host_array(&counter_indexes, 1, sizeof(struct counter_index));
 	host_array(&samples, SCRATCH_OF_ITERATOR + 1,
 		   sizeof(struct user_sample) + 2 * USER_PAGE + sizeof(struct runtime_walk));
+	host_array(&shared_meters, 1, sizeof(struct hook_meters));
 	host_array(&shared_writer, 1, sizeof(uint32_t));
 	kernel.task = idle;
 }

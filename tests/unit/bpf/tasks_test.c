@@ -22,6 +22,7 @@ static int set_up(void **state)
 	own_namespace.address = (uintptr_t) & namespace;
 	own_tgid = PXTOP_PID;
 	failures = 0;
+	host_array(&shared_meters, 1, sizeof(struct hook_meters));
 	host_array(&initial_storage, PROGRAMS, sizeof(struct task_storage));
 	kernel.task = parent;
 	return 0;
