@@ -18,6 +18,7 @@ pxtop offcpu --format json -o naps -- sh -c '
 pxtop kwork --format json -o counts -- sh -c 'cat /proc/softirqs; flood 1000; cat /proc/softirqs' \\
     >counts.truth
 pxtop threads --format json -o parts -- sh -c 'sleep 2 | parts'
+pxtop offcpu --format json -o bursts --overhead 0.01 -- sleeper 3 600000 >bursts.truth
 
 pxtop lock --format json -o seekers -- pxtop lock --format json -o seekers.inner -- seekers 1000
 pxtop lock --format json -o stuck -- stuck 500 2000 >stuck.truth
@@ -141,6 +142,14 @@ def test_sleeps_are_timed_and_unwound_though_the_clock_is_stepped(guest):
     naps = through("take_nap", view["rows"])
     assert total(naps) == pytest.approx(truth["off_ns"], rel=0.03)
     assert len(through("main", through("take_nap", view["direct"]))) == 3
+
+
+def test_sleeps_are_timed_and_unwound_between_bursts(guest):
+    (snapshot,) = json_lines((guest / "bursts").read_text())
+    (truth,) = json_lines((guest / "bursts.truth").read_text())
+    assert snapshot["traced_percent"] < 80
+    naps = through("take_nap", snapshot["views"]["offcpu"]["rows"])
+    assert total(naps) == pytest.approx(truth["off_ns"], rel=0.05)
 
 
 def test_a_sleeper_is_woken_by_an_interrupt(guest):

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Hooks also slow their tasks by the cache lines that they take, which no meter sees. */
-#define AIM 0.8
+#define AIM 0.7
 
 /* These are shares of what is aimed at. */
 #define FULL_TRACING_UP_TO 0.5

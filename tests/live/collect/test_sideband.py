@@ -39,4 +39,4 @@ def test_a_storm_of_forks_beside_the_target(tmp_path):
         pxtop.communicate("\n")
     (snapshot,) = json_lines(output.read_text())
     naps = through("main", through("take_nap", snapshot["views"]["offcpu"]["rows"]))
-    assert sum(row["count"] for row in naps) == NAPPERS
+    assert sum(row["count"] for row in naps if row["state"] == "sleeping") == NAPPERS

@@ -45,7 +45,7 @@ TEST(costly_groups_run_in_bursts_and_cheap_ones_stay_attached)
 
 TEST(a_load_near_the_limit_does_not_change_the_way_back_and_forth)
 {
-	struct spending spent = spending(0.007, 10), busy = spending(0.1, 10);
+	struct spending spent = spending(0.006, 10), busy = spending(0.1, 10);
 	struct plan bursts = plan_next(&full, &busy, BUDGET);
 
 	assert_false(plan_next(&full, &spent, BUDGET).bursting_groups);
