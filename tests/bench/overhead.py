@@ -51,7 +51,7 @@ def trimmed_mean(values: list[float]) -> tuple[float, float]:
 
 
 def slowdown(odometer: Odometer, has_profiler: bool) -> str:
-    """Switches pxtop on and off until the margin is small enough. Each slice has one at each side."""
+    """Switches pxtop on and off until the margin is small. Each slice is between two without."""
     losses: list[float] = []
     before = rate(odometer)
     while len(losses) < LEAST_PAIRS or (len(losses) < MOST_PAIRS

@@ -1,6 +1,5 @@
 """CPU time and memory of the default views on screen, over 200 sleeping threads."""
 
-import time
 from collections import defaultdict
 
 from harness import running, workload

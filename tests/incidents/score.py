@@ -20,7 +20,8 @@ def score(script, load, runs):
             if not shown or (shown["is_right"] and not snapshot["is_right"]):
                 shown = snapshot
     print(f"{script.stem} {load}".ljust(32),
-          *(f"{way} {count}/{runs}" for way, count in right.items()), f"traced {shown['traced_percent']:.0f}%", sep="  ")
+          *(f"{way} {count}/{runs}" for way, count in right.items()),
+          f"traced {shown['traced_percent']:.0f}%", sep="  ")
     print("   ", said(shown).replace("\n", "\n    "), flush=True)
     return min(right.values()) >= PASS_MARK * runs
 

@@ -1,4 +1,4 @@
-"""Under a budget, hooks run in bursts. What must stay exact is compared with the threads' own sums."""
+"""Under a budget, hooks run in bursts. The results are compared with the threads' own sums."""
 
 import os
 import re
