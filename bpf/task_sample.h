@@ -65,15 +65,16 @@ SHARED_INLINE uint32_t site_slot(uint32_t site)
 
 /* User space sets these before a sweep. */
 struct sweep_control {
-	uint32_t role;
-	int64_t granted_stacks; /* for old waits and new call sites; the sweep counts it down */
 	uint64_t began_ns, previous_ns; /* of this sweep and the one before */
 	uint64_t clock_offset_ns;	/* from the run queues' clock to ours */
+	int64_t granted_stacks; /* for old waits and new call sites; the sweep counts it down */
+
+	/* These two are indexed by is_varied, which says whether stacks differ at a site. */
+	uint64_t young_waits[2]; /* seen so far */
+	uint32_t stack_odds[2];	 /* of 2^32, that a young wait gets a stack */
+	bool is_varied[SITE_SLOTS];
+
+	uint32_t role;
 	bool finds_clock_offset;
 	bool has_lacked_room; /* in the ring, since user space last cleared this */
-
-	/* Whether stacks differ at a site. The next two are indexed by that. */
-	bool is_varied[SITE_SLOTS];
-	uint32_t stack_odds[2];	 /* of 2^32, that a young wait gets a stack */
-	uint64_t young_waits[2]; /* seen so far */
-} CACHE_ALIGNED;
+};

@@ -87,6 +87,11 @@ def built(source, *command):
     return kept(DIRECTORY / f"{source}-{digest[:12]}", build)
 
 
+def stripped_go_flags(version):
+    """The newest is position-independent too. Each set of flags builds Go's library anew."""
+    return ["-ldflags=-s -w", *["-buildmode=pie"] * (version == VERSIONS["go"][-1])]
+
+
 def shop(language, *arguments, version=None, flags=()):
     """The command for a mode of that language's workload. The flags are the runtime's own."""
     if language == "c++":

@@ -101,6 +101,7 @@ struct ui {
 	uint32_t cpu_count;
 	const struct view *table_view; /* NULL until the table is built */
 	uint32_t table_fields;
+	bool is_glimpse; /* the run is too young for findings */
 	bool table_is_stale, order_is_stale, trend_is_stale;
 	VECTOR(struct table) retired_tables; /* large ones take long to free */
 	VECTOR(struct flame_tree) retired_trees;
@@ -112,7 +113,6 @@ struct ui {
 	bool is_paused;	    /* the window stays where it is, while capture goes on */
 	bool ended;	    /* the command or the target has exited, or this is a recording */
 	struct cost cost;
-	bool is_glimpse; /* the run is too young for findings */
 
 	enum page page;
 	bool shows_help;

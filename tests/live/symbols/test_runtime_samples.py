@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import needs_root, running, snapshots, symbols, total
-from languages import VERSIONS, shop, versions_to_test
+from languages import VERSIONS, shop, stripped_go_flags, versions_to_test
 
 pytestmark = needs_root
 
@@ -38,7 +38,8 @@ def test_deep_stacks_are_sampled_less_after_the_first_answer():
     ("global", 16, 0, "runs in main.compactJournal")])
 def test_a_go_locks_holder_is_the_goroutine_in_a_critical_section(version, kind, waiters, idle,
                                                                   holder):
-    command = shop("go", "crowd", kind, waiters, idle, version=version, flags=["-ldflags=-s -w"])
+    command = shop("go", "crowd", kind, waiters, idle, version=version,
+                   flags=stripped_go_flags(version))
     with running(command, ready=True) as program:
         (snapshot,), _ = snapshots("threads", "-p", program.pid, "--duration", 3)
     assert f"held by a goroutine that {holder}" in snapshot["findings"][0]["text"]

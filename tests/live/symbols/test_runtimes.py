@@ -8,7 +8,7 @@ import pytest
 
 from harness import (OWN_NAMESPACE, needs_root, read_view, run, running, snapshots, symbols,
                      through, with_mount)
-from languages import VERSIONS, conda_program, shop, versions_to_test
+from languages import conda_program, shop, stripped_go_flags, versions_to_test
 
 pytestmark = needs_root
 
@@ -91,9 +91,8 @@ def without_runtime(frames):
 
 @each_version("go")
 def test_gos_stacks_are_those_of_its_goroutine_dump(version):
-    """Each is stripped. The newest is position-independent too, which takes long to build."""
-    flags = ["-ldflags=-s -w", *["-buildmode=pie"] * (version == VERSIONS["go"][-1])]
-    rows, expected = observe(shop("go", "stacks", version=version, flags=flags),
+    rows, expected = observe(shop("go", "stacks", version=version,
+                                  flags=stripped_go_flags(version)),
                              views="offcpu,lock")
     assert len(expected) == 4
     for function, frames in expected.items():

@@ -97,6 +97,8 @@ static inline uint32_t bpf_get_smp_processor_id(void)
 
 static inline struct task_struct *bpf_get_current_task_btf(void)
 {
+	if (!kernel.task)
+		abort();
 	return kernel.task;
 }
 
