@@ -10,9 +10,10 @@ import shutil
 import sys
 from pathlib import Path
 
-sys.path.insert(1, str(Path(__file__).resolve().parent.parent))
+TESTS = Path(__file__).resolve().parent.parent
+sys.path[1:1] = [str(TESTS), str(TESTS / "incidents")]
 os.environ["PATH"] += ":/usr/sbin"
-PARTS = ["overhead", "quiet", "events", "start", "postgres", "scale", "keys", "files", "c2c",
+PARTS = ["overhead", "bursts", "quiet", "events", "start", "scale", "keys", "files", "c2c",
          "accuracy", "samples", "programs", "runtimes"]
 
 if __name__ == "__main__":

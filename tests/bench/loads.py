@@ -2,17 +2,31 @@
 
 import os
 import re
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Callable
 
 import applications
 import servers
+from harness import OWN_NAMESPACE
 from peers import newer_perf
 from stage import Stage
+from trial import fetch_servers
 
 FOR_EVER = 2 * 10**9
 Odometer = Callable[[], int]
+
+
+def enter_own_network(part: str) -> bool:
+    """Runs a part again with its own pids and loopback device. True only in there."""
+    if os.getpid() != 1:
+        fetch_servers()
+        applications.fetch()
+        subprocess.run([*OWN_NAMESPACE, "--net", sys.executable, "-B", sys.argv[0], part],
+                       check=True)
+    return os.getpid() == 1
 
 
 def loopback_bytes() -> int:

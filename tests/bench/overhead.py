@@ -2,19 +2,12 @@
 
 import os
 import statistics
-import subprocess
-import sys
 import time
-from pathlib import Path
 
-sys.path.insert(1, str(Path(__file__).resolve().parent.parent / "incidents"))
-
-import applications  # noqa: E402
-from harness import OWN_NAMESPACE, running, workload  # noqa: E402
-from loads import LOADS, Odometer  # noqa: E402
-from meter import Screen  # noqa: E402
-from stage import Stage  # noqa: E402
-from trial import fetch_servers  # noqa: E402
+from harness import running, workload
+from loads import LOADS, Odometer, enter_own_network
+from meter import Screen
+from stage import Stage
 
 # A whole number of pxtop's refreshes, which come every second or every other.
 SLICE_SECONDS = 2
@@ -23,6 +16,7 @@ TEARDOWN_SECONDS = 0.15
 LEAST_PAIRS = 10
 MOST_PAIRS = int(os.environ.get("PAIRS", 150))
 WANTED_MARGIN = 0.5
+BUDGET = os.environ.get("OVERHEAD", 1)
 
 
 def rate(odometer: Odometer) -> float:
@@ -35,7 +29,7 @@ def rate_beside(odometer: Odometer, has_profiler: bool) -> float:
     if not has_profiler:
         time.sleep(SETTLING_SECONDS)
         return rate(odometer)
-    with Screen("--overhead", 1) as screen, screen.drained():
+    with Screen("--overhead", BUDGET) as screen, screen.drained():
         time.sleep(SETTLING_SECONDS)
         return rate(odometer)
 
@@ -94,11 +88,7 @@ def measure_threads() -> None:
 
 
 def main() -> None:
-    if os.getpid() != 1:
-        fetch_servers()
-        applications.fetch()
-        subprocess.run([*OWN_NAMESPACE, "--net", sys.executable, "-B", sys.argv[0], "overhead"],
-                       check=True)
+    if not enter_own_network("overhead"):
         return
     row("Left running over", "Costs", "At most")
     for name in os.environ.get("LOADS", " ".join([*LOADS, "threads"])).split():

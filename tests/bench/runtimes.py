@@ -10,14 +10,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Iterator
 
-sys.path.insert(1, str(Path(__file__).resolve().parent.parent / "incidents"))
-
-import applications  # noqa: E402
-import frame_checks  # noqa: E402
-from harness import OWN_NAMESPACE, measure, running, symbols, total  # noqa: E402
-from languages import conda_program  # noqa: E402
-from meter import ROUNDS, Meter, Screen, confidence  # noqa: E402
-from stage import Stage  # noqa: E402
+import applications
+import frame_checks
+from harness import OWN_NAMESPACE, measure, running, symbols, total
+from languages import conda_program
+from meter import ROUNDS, Meter, Screen, confidence
+from stage import Stage
 
 WARM_UP_SECONDS = {"go": 2, "python": 2, "java": 25, "javascript": 5}
 WINDOW_SECONDS = 2  # a whole number of pxtop's refreshes
