@@ -257,8 +257,7 @@ static __always_inline bool earns_stack(uint32_t *credit, uint32_t odds)
 	return *credit < before;
 }
 
-/* A young wait's stack is a sample of time. One in a place that is new to its thread comes first.
- */
+/* A young wait's stack is a sample of time. One at a site that is new to its thread is sure. */
 static __always_inline bool young_wait_gets_stack(struct task_storage *storage, uint32_t site)
 {
 	bool is_new_site = site_bits(site) & ~storage->sampled.sites_with_stack;
@@ -314,14 +313,19 @@ static __always_inline void sample_stack(struct task_struct *task, struct task_s
 		storage->sampled.sites_with_stack |= site_bits(sample->site);
 }
 
-/* The hooks are attached for good, and begin their counts again. */
+/* Task samples have accounted for all that the hooks counted in bursts. */
+static OUT_OF_LINE void clear_hooks_counts(struct task_storage *storage)
+{
+	__builtin_memset(storage->counters, 0, sizeof(storage->counters));
+	__builtin_memset(storage->reported, 0, sizeof(storage->reported));
+	storage->run = (struct run_time){ 0 };
+}
+
+/* The hooks are attached for good, and go on from the sample that was just sent. */
 static OUT_OF_LINE void hand_over_to_hooks(struct task_struct *task, struct task_storage *storage)
 {
 	uint64_t word = sample_of_sweep.open;
 
-	__builtin_memset(storage->counters, 0, sizeof(storage->counters));
-	__builtin_memset(storage->reported, 0, sizeof(storage->reported));
-	storage->run = (struct run_time){ 0 };
 	if (word) {
 		__sync_val_compare_and_swap(&storage->open, word, word | OPEN_REPORTED);
 		return;
@@ -343,8 +347,15 @@ int sweep_iterator(struct bpf_iter__task *context)
 	enum sample_role role = sweep_control.role;
 
 	find_clock_offset();
-	if (!storage || task->exit_state)
+	if (!storage)
 		return 0;
+	/* No hook may have seen a zombie die, and its last wait would stay open. */
+	if (task->exit_state) {
+		storage->dead = true;
+		WRITE_ONCE(storage->open, OPEN_IGNORED);
+		clear_hooks_counts(storage);
+		return 0;
+	}
 	/* At a tick, this ends the read so that the ring gets drained. */
 	if (role != SAMPLE_ROUTINE && iterator_control.bytes <= 0)
 		return 1;
@@ -352,6 +363,8 @@ int sweep_iterator(struct bpf_iter__task *context)
 	uint64_t seen_open = storage->sampled.open;
 
 	note_if_holder(storage);
+	if (role == SAMPLE_LAST)
+		clear_hooks_counts(storage);
 	if ((role == SAMPLE_ROUTINE && is_unchanged(task, storage)) ||
 	    (role != SAMPLE_LAST && stays_outside(task, storage))) {
 		storage->sampled.seen_ns = sweep_control.began_ns;

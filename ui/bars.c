@@ -88,6 +88,7 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 	scoped_buffer struct buffer state = { 0 };
 	const char *target_end = session_target_end(ui->session);
 	uint64_t floor_ns = playback_direct_floor_ns(ui->dataset, ui->view);
+	uint64_t promised_ns = traced_share_of(ui->dataset, ui->table.window).promised_wait_ns;
 
 	if (floor_ns > ui_data(ui)->threshold_ns)
 		buffer_printf(&state, "  direct events from %s", format_duration(floor_ns).text);
@@ -129,6 +130,9 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 			   format_duration(ui->table.hidden_idle_ns).text);
 	if (ui->table.is_downsampled)
 		pen_write(&pen, STYLE_PLAIN, "; thinned");
+	if (promised_ns > PROMISED_WAIT_NS)
+		pen_printf(&pen, STYLE_PLAIN, "; waits under %s are sampled",
+			   format_round_duration(promised_ns).text);
 	if (ui->table.losses.unmatched)
 		pen_printf(&pen, STYLE_FAINT, ", %" PRIu64 " unmatched",
 			   ui->table.losses.unmatched);

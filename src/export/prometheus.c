@@ -230,6 +230,9 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 		      "The part of that with some hooks detached");
 	fputs("pxtop_untraced_seconds_total", out);
 	write_number(out, "seconds", totals->untraced_ns);
+	write_heading(out, "pxtop_promised_wait_seconds", "No wait this long was missed");
+	fputs("pxtop_promised_wait_seconds", out);
+	write_number(out, "seconds", snapshot->traced.promised_wait_ns);
 	write_heading(out, "pxtop_view_up", "Whether the view runs");
 	for (size_t i = 0; i < snapshot->view_count; i++)
 		fprintf(out, "pxtop_view_up{view=\"%s\"} %d\n", snapshot->views[i].view->name,

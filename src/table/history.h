@@ -41,8 +41,7 @@ struct losses {
 	uint64_t direct_dropped;
 	/* These two are 0 under full tracing: see collect/governor/. */
 	uint64_t untraced_ns;	 /* in which some hooks were detached */
-	uint64_t longest_gap_ns; /* between two sweeps. A shorter wait may have no event of its own
-				  */
+	uint64_t longest_gap_ns; /* between two sweeps; a shorter wait may have no event */
 };
 
 void losses_add(struct losses *losses, const struct losses *other);

@@ -265,6 +265,7 @@ void table_build(struct table *table, const struct query *query)
 	vector_for_each(row, &table->rows)
 		(*row)->table_ns = table->summary.stats.total_ns;
 	finish_row(&table->summary, query, filters_stacks, builder.stackless.count);
+	table->summary.estimated |= table->losses.untraced_ns && table->summary.stats.sampled;
 	map_clear_large(&builder.stackless);
 	if (query->refinement)
 		refine_rows(table, query);

@@ -55,7 +55,8 @@ def slowdown(odometer: Odometer, has_profiler: bool) -> str:
         after = rate(odometer)
         losses.append(100 * (1 - 2 * watched / (before + after)))
         before = after
-    return "{:.2f}% +- {:.2f} in {} pairs".format(*trimmed_mean(losses), len(losses))
+    return "{:.2f}% +- {:.2f} in {} pairs; untrimmed {:.2f}%".format(
+        *trimmed_mean(losses), len(losses), statistics.mean(losses))
 
 
 def left_running(*arguments: object, seconds: int) -> tuple[float, float]:
@@ -66,7 +67,7 @@ def left_running(*arguments: object, seconds: int) -> tuple[float, float]:
 
 
 def row(work: str, figure: str, goal: str) -> None:
-    print(f"{work:<34}{figure:<40}{goal}", flush=True)
+    print(f"{work:<34}{figure:<52}{goal}", flush=True)
 
 
 def measure_load(name: str) -> None:

@@ -18,7 +18,9 @@ pxtop offcpu --format json -o naps -- sh -c '
 pxtop kwork --format json -o counts -- sh -c 'cat /proc/softirqs; flood 1000; cat /proc/softirqs' \\
     >counts.truth
 pxtop threads --format json -o parts -- sh -c 'sleep 2 | parts'
-pxtop offcpu --format json -o bursts --overhead 0.01 -- sleeper 3 600000 >bursts.truth
+pxtop offcpu,kwork --format json -o bursts --overhead 5 -- sh -c '
+    grep NET_RX /proc/softirqs >bursts.counts; flood 4000 & sleeper 6 600000 >bursts.truth; wait
+    grep NET_RX /proc/softirqs >>bursts.counts'
 
 pxtop lock --format json -o seekers -- pxtop lock --format json -o seekers.inner -- seekers 1000
 pxtop lock --format json -o stuck -- stuck 500 2000 >stuck.truth
@@ -150,6 +152,13 @@ def test_sleeps_are_timed_and_unwound_between_bursts(guest):
     assert snapshot["traced_percent"] < 80
     naps = through("take_nap", snapshot["views"]["offcpu"]["rows"])
     assert total(naps) == pytest.approx(truth["off_ns"], rel=0.05)
+
+
+def test_softirqs_are_scaled_up_from_bursts(guest):
+    before, after = (sum(map(int, line.split()[1:]))
+                     for line in (guest / "bursts.counts").read_text().splitlines())
+    rows = [row for row in views(guest, "bursts", "kwork")[0]["rows"] if row["name"] == "NET_RX"]
+    assert total(rows, "count") == pytest.approx(after - before, rel=0.5)
 
 
 def test_a_sleeper_is_woken_by_an_interrupt(guest):

@@ -1,9 +1,13 @@
 /*
  * bustle MILLISECONDS PERIOD_MS [FROM_MS UNTIL_MS]: switches too often for hooks to stay attached,
- * beside threads that measure themselves. ping, pong  wake each other without a pause, from FROM_MS
- * until UNTIL_MS phases      sleeps in one function for half of each period, and in another for the
- * other half staller     sleeps briefly, but now and then for 205 ms waiter      waits for a mutex,
- * which holder holds while it sleeps brief       is a new thread each time, which computes and ends
+ * beside threads that measure themselves.
+ *
+ *   ping, pong  wake each other without a pause, from FROM_MS until UNTIL_MS
+ *   phases      sleeps in one function for half of each period, and in another for the other half
+ *   staller     sleeps briefly, but now and then for 205 ms
+ *   waiter      waits for a mutex, which holder holds while it sleeps
+ *   brief       is a new thread each time, which computes and ends
+ *   zombie      is a child that sleeps for half of the time, and is never reaped
  */
 #include <stdbool.h>
 #include <string.h>
@@ -141,6 +145,16 @@ static void *live(void *argument)
 	return NULL;
 }
 
+static void leave_zombie(void)
+{
+	if (fork())
+		return;
+	prctl(PR_SET_NAME, "zombie");
+	while (now_ns() < (start_ns + end_ns) / 2)
+		sleep_us(10000);
+	_exit(0);
+}
+
 int main(int count, char **words)
 {
 	const struct thread kinds[] = {
@@ -151,12 +165,13 @@ int main(int count, char **words)
 	};
 
 	memcpy(threads, kinds, sizeof(threads));
-	CHECK(!pipe(there) && !pipe(back));
 	start_ns = now_ns();
 	end_ns = start_ns + argument(count, words, 1) * 1000000;
 	period_ns = argument(count, words, 2) * 1000000;
 	busy_from_ns = count > 3 ? start_ns + argument(count, words, 3) * 1000000 : start_ns;
 	busy_until_ns = count > 3 ? start_ns + argument(count, words, 4) * 1000000 : end_ns;
+	leave_zombie();
+	CHECK(!pipe(there) && !pipe(back));
 	for (size_t i = 0; i < sizeof(threads) / sizeof(*threads); i++)
 		threads[i].handle = start_thread(live, &threads[i]);
 	printf("{");

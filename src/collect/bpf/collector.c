@@ -165,8 +165,11 @@ static void scale_entries(struct collector *collector)
 	if (!collector->type->group_of || !governor->coverage.bursting_groups)
 		return;
 	map_for_each(struct stats, entry, &collector->aggregator->tick.entries) {
-		if (governor_scales(governor, collector->type->group_of(map_key(entry))))
-			stats_scale(entry, governor->coverage.scale);
+		enum hook_group group = collector->type->group_of(map_key(entry));
+
+		if (governor_scales(governor, group))
+			stats_scale(entry,
+				    governor_scale(governor, group, stats_average_ns(entry)));
 	}
 }
 
@@ -188,6 +191,10 @@ static void tick(struct source *source, uint64_t end_ns, enum flush_mode mode)
 				 .direct_dropped = losses.direct_dropped - before->direct_dropped,
 				 .untraced_ns = coverage->untraced_ns };
 
+	if (collector_hooks(collector)->failures)
+		context_warn(collector->ctx,
+			     "some events were lost, since a hook could not be attached again. "
+			     "Raise the limit on open files (ulimit -n), or give --overhead off");
 	/* Each edge of a burst cuts some pairs in two. */
 	if (!coverage->bursting_groups)
 		change.unmatched = losses.unmatched - before->unmatched;

@@ -19,9 +19,8 @@
 #define SLOWEST_PACE 200.0
 #define FASTEST_PACE 3000.0
 #define PACE_GROWTH 1.25
-#define INTERRUPTS_PER_SAMPLE                                                                      \
-	4 /* at most, under the governor: the others find no target running                        \
-	   */
+/* At most, under the governor. The others find no target running. */
+#define INTERRUPTS_PER_SAMPLE 4
 
 struct held_sample {
 	struct key key;

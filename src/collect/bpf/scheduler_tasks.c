@@ -88,6 +88,7 @@ static void sweep_tasks(struct scheduler_collector *scheduler, enum sample_role 
 {
 	struct sampled_tasks *sampled = &scheduler->sampled;
 	struct sweep_control *control = scheduler->sweeps.control;
+	struct tick *tick = &scheduler->collector.aggregator->tick;
 
 	prepare_read(scheduler);
 	if (role == SAMPLE_LAST)
@@ -95,8 +96,14 @@ static void sweep_tasks(struct scheduler_collector *scheduler, enum sample_role 
 	sampled->seen_count = 0;
 	sweeps_prepare(&scheduler->sweeps, role);
 	if (!run_iterator(scheduler->sweeps.iterator, read_task_records, scheduler) ||
-	    control->has_lacked_room)
+	    control->has_lacked_room) {
 		scheduler->collector.user_space_lost++;
+		tick->losses.longest_gap_ns = window_length_ns(tick_window(tick));
+	}
+	sweeps_finish(&scheduler->sweeps);
+	tick->losses.longest_gap_ns =
+		MAX(tick->losses.longest_gap_ns, scheduler->sweeps.longest_gap_ns);
+	scheduler->sweeps.longest_gap_ns = 0;
 	control->has_lacked_room = false;
 	collector_drain_all(&scheduler->collector);
 	sampled_tasks_end_tick(sampled, control->is_varied);
@@ -166,7 +173,7 @@ void scheduler_walk_at_tick(struct scheduler_collector *scheduler, enum flush_mo
 	struct collector *collector = &scheduler->collector;
 	struct iterator_control *limits = scheduler->limits;
 	const struct tick *tick = &collector->aggregator->tick;
-	struct context *ctx = collector->ctx;
+	const struct context *ctx = collector->ctx;
 	int64_t earned = earn_open_stacks(scheduler);
 	bool was_sampled = scheduler->sampled.stage == SAMPLING_ALL_THREADS;
 	bool will_be_sampled = governor_plan(&ctx->governor)->bursting_groups;
@@ -189,6 +196,5 @@ void scheduler_walk_at_tick(struct scheduler_collector *scheduler, enum flush_mo
 		begin_sampling(scheduler);
 	else
 		iterate_tasks(scheduler);
-	collector->aggregator->tick.losses.longest_gap_ns = ctx->governor.coverage.longest_gap_ns;
 	ration_stacks(scheduler);
 }

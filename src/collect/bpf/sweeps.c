@@ -36,6 +36,12 @@ void sweeps_prepare(struct sweeps *sweeps, enum sample_role role)
 	control->finds_clock_offset = true;
 }
 
+void sweeps_finish(struct sweeps *sweeps)
+{
+	sweeps->longest_gap_ns =
+		MAX(sweeps->longest_gap_ns, now_ns() - sweeps->control->previous_ns);
+}
+
 static void ignore_output(void *context, const void *records, size_t size)
 {
 	(void)context;
@@ -47,6 +53,7 @@ void sweeps_run(void *sweeps)
 {
 	sweeps_prepare(sweeps, SAMPLE_ROUTINE);
 	run_iterator(((struct sweeps *)sweeps)->iterator, ignore_output, NULL);
+	sweeps_finish(sweeps);
 }
 
 static uint32_t odds_of(double probability)

@@ -10,10 +10,13 @@ struct sweeps {
 	double stacks_per_second;
 	double granted_stacks;
 	uint64_t counted_from_ns; /* the young waits */
+	uint64_t longest_gap_ns;  /* between two looks at a thread, since the caller cleared it */
 };
 
 /* Sets the control for a sweep that the calling thread is about to run. */
 void sweeps_prepare(struct sweeps *sweeps, enum sample_role role);
+/* Call it once that sweep is over. */
+void sweeps_finish(struct sweeps *sweeps);
 /* Runs one between ticks. It takes a struct sweeps. */
 void sweeps_run(void *sweeps);
 /* After a tick: so many stacks a second are to be taken until the next. */

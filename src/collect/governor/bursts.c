@@ -16,9 +16,9 @@
 #define SPENDING_CHECK_NS (20 * NS_PER_MS)
 
 /* From -1 to 1. */
-static double jitter(void)
+static double jitter(struct bursts *bursts)
 {
-	return 2 * drand48() - 1;
+	return 2 * erand48(bursts->random_state) - 1;
 }
 
 void bursts_init(struct bursts *bursts)
@@ -45,7 +45,7 @@ static void begin_cycle(struct bursts *bursts, uint64_t start_ns)
 {
 	uint64_t slot_ns = bursts->cycle_ns / bursts->plan.slots;
 
-	bursts->phase = fmod(bursts->phase + GOLDEN_RATIO + PHASE_JITTER * jitter(), 1);
+	bursts->phase = fmod(bursts->phase + GOLDEN_RATIO + PHASE_JITTER * jitter(bursts), 1);
 	bursts->cycle_start_ns = start_ns;
 	bursts->slot_start_ns = start_ns + (uint64_t)(bursts->phase * bursts->plan.slots) * slot_ns;
 	bursts->slot_end_ns = bursts->slot_start_ns + slot_ns;
@@ -53,23 +53,23 @@ static void begin_cycle(struct bursts *bursts, uint64_t start_ns)
 
 static void begin_burst(struct bursts *bursts)
 {
-	uint64_t before_ns = now_ns();
-
 	bursts->spent_at_attaching_ns =
 		cost_meter_spent_ns(&bursts->meter, bursts->plan.bursting_groups);
 	hooks_attach(&bursts->hooks, bursts->plan.bursting_groups);
-	bursts->attached_ns = (before_ns + now_ns()) / 2;
+	bursts->is_attached = true;
+
+	/* However late it begins, it is as long as any other. */
+	uint64_t now = now_ns();
+
+	bursts->slot_end_ns += now - bursts->slot_start_ns;
+	bursts->slot_start_ns = now;
 }
 
 static void end_burst(struct bursts *bursts)
 {
-	uint64_t before_ns = now_ns();
-
-	if (!bursts->attached_ns)
-		return;
-	hooks_detach(&bursts->hooks, bursts->plan.bursting_groups);
-	bursts->tally.traced_ns += (before_ns + now_ns()) / 2 - bursts->attached_ns;
-	bursts->attached_ns = 0;
+	if (bursts->is_attached)
+		hooks_detach(&bursts->hooks, bursts->plan.bursting_groups, bursts->tally.exposures);
+	bursts->is_attached = false;
 }
 
 static bool is_overspending(struct bursts *bursts)
@@ -83,7 +83,7 @@ static bool is_overspending(struct bursts *bursts)
 /* Returns when it next has something to do. */
 static uint64_t step_burst(struct bursts *bursts, uint64_t now)
 {
-	if (bursts->attached_ns && (now >= bursts->slot_end_ns || is_overspending(bursts))) {
+	if (bursts->is_attached && (now >= bursts->slot_end_ns || is_overspending(bursts))) {
 		end_burst(bursts);
 		bursts->slot_start_ns = 0;
 	}
@@ -98,21 +98,9 @@ static uint64_t step_burst(struct bursts *bursts, uint64_t now)
 		begin_cycle(bursts, now);
 	if (now < bursts->slot_start_ns)
 		return bursts->slot_start_ns;
-	if (!bursts->attached_ns) {
-		/* A late burst is as long as any other. */
-		bursts->slot_end_ns += now - bursts->slot_start_ns;
-		bursts->slot_start_ns = now;
+	if (!bursts->is_attached)
 		begin_burst(bursts);
-	}
 	return MIN(bursts->slot_end_ns, now + SPENDING_CHECK_NS);
-}
-
-static void note_sweep(struct bursts *bursts, uint64_t now)
-{
-	if (bursts->swept_ns)
-		bursts->tally.longest_gap_ns =
-			MAX(bursts->tally.longest_gap_ns, now - bursts->swept_ns);
-	bursts->swept_ns = now;
 }
 
 static void schedule_sweep(struct bursts *bursts)
@@ -121,8 +109,8 @@ static void schedule_sweep(struct bursts *bursts)
 
 	bursts->sweep_due_ns = 0;
 	if (bursts->plan.sweep_period_ns && bursts->sweeper.sweep)
-		bursts->sweep_due_ns =
-			bursts->swept_ns + (uint64_t)(period_ns * (1 + SWEEP_JITTER * jitter()));
+		bursts->sweep_due_ns = bursts->swept_ns +
+				       (uint64_t)(period_ns * (1 + SWEEP_JITTER * jitter(bursts)));
 }
 
 static uint64_t step_sweep(struct bursts *bursts, uint64_t now)
@@ -132,7 +120,7 @@ static uint64_t step_sweep(struct bursts *bursts, uint64_t now)
 
 	uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	note_sweep(bursts, now);
+	bursts->swept_ns = now;
 	bursts->sweeper.sweep(bursts->sweeper.context);
 	bursts->tally.sweeps++;
 	bursts->tally.sweeps_cpu_ns += read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
@@ -144,8 +132,7 @@ static void *run(void *argument)
 {
 	struct bursts *bursts = argument;
 
-	/* If it had to wait for a CPU, its sweeps would tend to follow the targets' own switches.
-	 */
+	/* If it waited for a CPU, its sweeps would tend to follow the targets' own switches. */
 	thread_raise_priority();
 	thread_shorten_slices();
 	pthread_mutex_lock(&bursts->lock);
@@ -187,10 +174,10 @@ void bursts_stop(struct bursts *bursts)
 struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now)
 {
 	/* What is left of the slot follows the tick, unless that begins a cycle. */
-	if (bursts->attached_ns)
+	if (bursts->is_attached)
 		bursts->slot_start_ns = now < bursts->slot_end_ns ? now : 0;
 	end_burst(bursts);
-	note_sweep(bursts, now);
+	bursts->swept_ns = now;
 
 	struct burst_tally tally = bursts->tally;
 
@@ -200,7 +187,10 @@ struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now)
 
 void bursts_adopt(struct bursts *bursts, const struct plan *plan)
 {
-	hooks_attach(&bursts->hooks, bursts->plan.bursting_groups & ~plan->bursting_groups);
+	/* That includes any which failed to attach the last time. */
+	uint32_t detached = bursts->plan.bursting_groups | hooks_detached_groups(&bursts->hooks);
+
+	hooks_attach(&bursts->hooks, detached & ~plan->bursting_groups);
 	if (!bursts->plan.bursting_groups)
 		bursts->cycle_start_ns = 0;
 	bursts->plan = *plan;
@@ -218,7 +208,7 @@ void bursts_end_tick(struct bursts *bursts, uint64_t tick_ns)
 	hooks_publish(&bursts->hooks);
 	if (!plan->bursting_groups)
 		return;
-	hooks_detach(&bursts->hooks, plan->bursting_groups);
+	hooks_detach(&bursts->hooks, plan->bursting_groups, NULL);
 	if (tick_ns + bursts->cycle_ns / ALIGNING_DIVISOR >=
 	    bursts->cycle_start_ns + bursts->cycle_ns)
 		begin_cycle(bursts, tick_ns);

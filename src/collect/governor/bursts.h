@@ -22,9 +22,8 @@ struct sweeper {
 
 /* What has happened since the last tick. */
 struct burst_tally {
-	uint64_t traced_ns;
+	struct exposure exposures[HOOK_GROUPS];
 	uint64_t sweeps, sweeps_cpu_ns;
-	uint64_t longest_gap_ns; /* between two sweeps */
 };
 
 struct bursts {
@@ -43,8 +42,10 @@ struct bursts {
 
 	/* The times are 0 for none. */
 	double phase;
+	unsigned short random_state[3];
 	uint64_t cycle_start_ns, slot_start_ns, slot_end_ns;
-	uint64_t attached_ns, spent_at_attaching_ns;
+	bool is_attached;
+	uint64_t spent_at_attaching_ns;
 	uint64_t swept_ns, sweep_due_ns;
 	struct burst_tally tally;
 };
@@ -62,6 +63,5 @@ void bursts_read_meters(struct bursts *bursts);
 struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now);
 /* Attaches the groups that the plan wants on all the time, and goes by it from now on. */
 void bursts_adopt(struct bursts *bursts, const struct plan *plan);
-/* Detaches the groups that are to run in bursts, and schedules those. `tick_ns` is when it began.
- */
+/* Detaches the groups that are to run in bursts, and schedules those from the tick's time. */
 void bursts_end_tick(struct bursts *bursts, uint64_t tick_ns);

@@ -44,6 +44,7 @@ static bool budget_holds(const struct governor *governor, uint64_t time_ns)
 static void read_spending(struct governor *governor)
 {
 	bursts_read_meters(&governor->bursts);
+	governor->checked = governor->bursts.meter;
 	governor->spent_ns =
 		own_cpu_ns() + cost_meter_spent_ns(&governor->bursts.meter, UINT32_MAX);
 }
@@ -83,18 +84,28 @@ static void find_coverage(struct governor *governor, const struct burst_tally *t
 			  uint64_t length_ns)
 {
 	struct coverage *coverage = &governor->coverage;
+	uint64_t traced_ns = tally->exposures[HOOKS_OF_SWITCHES].total_ns;
 
 	*coverage = (struct coverage){ .bursting_groups = governor_plan(governor)->bursting_groups,
-				       .scale = 1 };
-	governor->unscaled_ns += length_ns;
-	if (coverage->bursting_groups) {
-		coverage->untraced_ns = length_ns - MIN(length_ns, tally->traced_ns);
-		coverage->longest_gap_ns = tally->longest_gap_ns;
-		if (!tally->traced_ns)
-			return;
-		coverage->scale = MAX((double)governor->unscaled_ns / (double)tally->traced_ns, 1);
-	}
-	governor->unscaled_ns = 0;
+				       .represented_ns = governor->unscaled_ns + length_ns };
+	memcpy(coverage->exposures, tally->exposures, sizeof(coverage->exposures));
+	if (coverage->bursting_groups)
+		coverage->untraced_ns = length_ns - MIN(length_ns, traced_ns);
+	governor->unscaled_ns =
+		coverage->bursting_groups && !traced_ns ? coverage->represented_ns : 0;
+}
+
+/* An event is counted only if all of it lies in a burst, which is less likely the longer it is. */
+double governor_scale(const struct governor *governor, enum hook_group group, uint64_t length_ns)
+{
+	struct exposure exposure = governor->coverage.exposures[group];
+	uint64_t too_late_ns = MIN(exposure.bursts * length_ns, exposure.total_ns * 3 / 4);
+
+	if (!exposure.total_ns)
+		return 1;
+	return MAX((double)governor->coverage.represented_ns /
+			   (double)(exposure.total_ns - too_late_ns),
+		   1);
 }
 
 /* What was not seen in this measure stays as it was in the last. */
@@ -118,13 +129,16 @@ static void find_spending(struct governor *governor, uint64_t now)
 	for (uint32_t group = 0; group < HOOK_GROUPS; group++) {
 		uint64_t spent_ns =
 			governor->bursts.meter.spent_ns[group] - measure->spent_ns[group];
+		uint64_t traced_ns = measure->tally.exposures[group].total_ns;
 
 		spent->toggling[group] = (double)hooks_toggling_ns(&governor->bursts.hooks, group) /
 					 (double)governor->bursts.cycle_ns;
 		if (!governor_scales(governor, group))
-			spent->hooks[group] = (double)spent_ns / length_ns;
-		else if (measure->tally.traced_ns)
-			spent->hooks[group] = (double)spent_ns / (double)measure->tally.traced_ns;
+			spent->hooks[group] =
+				MAX((double)spent_ns / length_ns, governor->overruns[group]);
+		else if (traced_ns)
+			spent->hooks[group] = (double)spent_ns / (double)traced_ns;
+		governor->overruns[group] = 0;
 	}
 }
 
@@ -154,7 +168,9 @@ void governor_begin_tick(struct governor *governor, uint64_t end_ns)
 	struct bursts *bursts = &governor->bursts;
 	struct burst_tally tally = bursts_begin_tick(bursts, end_ns);
 
-	governor->measure.tally.traced_ns += tally.traced_ns;
+	for (uint32_t group = 0; group < HOOK_GROUPS; group++)
+		governor->measure.tally.exposures[group].total_ns +=
+			tally.exposures[group].total_ns;
 	governor->measure.tally.sweeps += tally.sweeps;
 	governor->measure.tally.sweeps_cpu_ns += tally.sweeps_cpu_ns;
 	find_coverage(governor, &tally, end_ns - governor->tick_ns);
@@ -172,9 +188,7 @@ void governor_begin_tick(struct governor *governor, uint64_t end_ns)
 
 uint64_t governor_check_due_ns(const struct governor *governor)
 {
-	const struct plan *plan = governor_plan(governor);
-
-	if (plan->bursting_groups || plan->tick_ns <= USUAL_TICK_NS)
+	if (governor_plan(governor)->tick_ns <= USUAL_TICK_NS)
 		return 0;
 	return MAX(governor->tick_ns, governor->checked_ns) + USUAL_TICK_NS;
 }
@@ -183,21 +197,28 @@ bool governor_check(struct governor *governor)
 {
 	struct bursts *bursts = &governor->bursts;
 	uint64_t now = now_ns(), since_ns = MAX(governor->tick_ns, governor->checked_ns);
+	double costs[HOOK_GROUPS] = { 0 }, sum = 0;
 
 	pthread_mutex_lock(&bursts->lock);
-
-	uint64_t before_ns = cost_meter_spent_ns(&bursts->meter, UINT32_MAX);
-
 	bursts_read_meters(bursts);
+	for (uint32_t group = 0; group < PAUSABLE_GROUPS; group++) {
+		uint64_t spent_ns =
+			bursts->meter.spent_ns[group] - governor->checked.spent_ns[group];
 
-	double hooks = (double)(cost_meter_spent_ns(&bursts->meter, UINT32_MAX) - before_ns) /
-		       (double)(now - since_ns);
-	bool is_overrun =
-		budget_holds(governor, now) && plan_is_overrun(hooks, budget_of(governor));
-
+		if (!(bursts->plan.bursting_groups >> group & 1))
+			costs[group] = (double)spent_ns / (double)(now - since_ns);
+		sum += costs[group];
+	}
+	governor->checked = bursts->meter;
 	governor->checked_ns = now;
-	if (is_overrun)
+
+	bool is_overrun = budget_holds(governor, now) && plan_is_overrun(sum, budget_of(governor));
+
+	/* The mean over a long tick would hide the jump from the next plan. */
+	if (is_overrun) {
+		memcpy(governor->overruns, costs, sizeof(costs));
 		bursts->plan.tick_ns = USUAL_TICK_NS;
+	}
 	pthread_mutex_unlock(&bursts->lock);
 	return is_overrun;
 }

@@ -5,8 +5,8 @@
  *   full tracing   Every hook is attached all the time, and they account for every wait.
  *   in bursts      The costly groups of hooks (hooks.h) are attached for a small part of each cycle
  *                  (bursts.h). Threads' totals come from sweeps of task samples, which need no hook
- *                  (collect/bpf/sampled_tasks.h). The bursts add wakers and owners, and their
- * counts of interrupts and kernel locks are scaled up to the whole time.
+ *                  (collect/samples/). The bursts add wakers and owners, and their counts of
+ *                  interrupts and kernel locks are scaled up to the whole time.
  *
  * At each tick the governor reads what has been spent (meter.h), and makes a plan for the next
  * (plan.h). The way of capture changes only then, so a tick is all of one kind.
@@ -20,8 +20,8 @@
 struct coverage {
 	uint32_t bursting_groups; /* 0 for full tracing */
 	uint64_t untraced_ns;
-	double scale;		 /* from what those groups counted to the whole time */
-	uint64_t longest_gap_ns; /* between two sweeps */
+	struct exposure exposures[HOOK_GROUPS];
+	uint64_t represented_ns; /* by those: the tick, and any before it that had no burst */
 };
 
 /* The counters as the last plan was made, and the bursts and sweeps since then. */
@@ -44,8 +44,10 @@ struct governor {
 	uint64_t tick_ns;  /* when the last one ended */
 	uint64_t spent_ns; /* by then, in threads and hooks */
 	uint64_t checked_ns;
+	struct cost_meter checked;    /* as it was then, or at the tick if that was later */
+	double overruns[HOOK_GROUPS]; /* what a check that called for a tick found each to cost */
 	struct measure measure;
-	uint64_t unscaled_ns; /* of ticks that had no burst, for which the next one stands too */
+	uint64_t unscaled_ns; /* of the last ticks, if they had no burst */
 	struct spending spending;
 };
 
@@ -60,8 +62,8 @@ void governor_begin(struct governor *governor, uint64_t start_ns);
 bool governor_ask_for_full_tracing(struct governor *governor);
 
 /*
- * While it traces fully with long ticks, it checks the hooks' cost each second. These give the time
- * of the next check, or 0, and make it. That returns true if a tick is due at once.
+ * During a long tick it checks each second what the hooks that stay attached cost. These give the
+ * time of the next check, or 0, and make it. That returns true if a tick is due at once.
  */
 uint64_t governor_check_due_ns(const struct governor *governor);
 bool governor_check(struct governor *governor);
@@ -84,3 +86,6 @@ static inline bool governor_scales(const struct governor *governor, enum hook_gr
 {
 	return governor->coverage.bursting_groups >> group & 1;
 }
+
+/* The factor from what such a group has counted, of events of that length, to the whole time. */
+double governor_scale(const struct governor *governor, enum hook_group group, uint64_t length_ns);

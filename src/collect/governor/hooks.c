@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "base/text.h"
+#include "base/thread.h"
 #include "base/units.h"
 
 #define TRACEPOINT_SECTION "tp_btf/"
@@ -29,23 +30,49 @@ static enum hook_group group_of_tracepoint(const char *name)
 	return HOOKS_OF_LIFETIMES;
 }
 
+static bool is_kprobe(const struct hook *hook)
+{
+	return bpf_program__type(hook->program) == BPF_PROG_TYPE_KPROBE;
+}
+
+static void await_closer(struct hook *hook)
+{
+	if (hook->has_closer)
+		pthread_join(hook->closer, NULL);
+	hook->has_closer = false;
+}
+
 static bool attach(struct hook *hook)
 {
+	await_closer(hook);
+
 	uint64_t before_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	if (!hook->place)
 		hook->link = bpf_program__attach(hook->program);
-	else if (bpf_program__type(hook->program) == BPF_PROG_TYPE_KPROBE)
+	else if (is_kprobe(hook))
 		hook->link = bpf_program__attach_kprobe(hook->program, false, hook->place);
 	else
 		hook->link = bpf_program__attach_raw_tracepoint(hook->program, hook->place);
 	hook->attaching_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+	hook->attached_ns = now_ns();
 	return hook->link;
 }
 
+static void *close_link(void *link)
+{
+	bpf_link__destroy(link);
+	return NULL;
+}
+
+/* Removing a kprobe sleeps for several grace periods of RCU, and the next sweep cannot wait. */
 static void detach(struct hook *hook)
 {
-	bpf_link__destroy(hook->link);
+	if (!hook->link)
+		return;
+	hook->has_closer = is_kprobe(hook) && !thread_start(&hook->closer, close_link, hook->link);
+	if (!hook->has_closer)
+		close_link(hook->link);
 	hook->link = NULL;
 }
 
@@ -93,6 +120,7 @@ static void remove_hook(struct hooks *hooks, size_t index)
 	struct hook *hook = &hooks->all.items[index];
 
 	detach(hook);
+	await_closer(hook);
 	free(hook->place);
 	memmove(hook, hook + 1, (--hooks->all.count - index) * sizeof(*hook));
 }
@@ -160,11 +188,21 @@ void hooks_attach(struct hooks *hooks, uint32_t groups)
 	}
 }
 
-void hooks_detach(struct hooks *hooks, uint32_t groups)
+void hooks_detach(struct hooks *hooks, uint32_t groups, struct exposure exposures[HOOK_GROUPS])
 {
+	uint64_t sums_ns[HOOK_GROUPS] = { 0 }, counts[HOOK_GROUPS] = { 0 };
+
 	vector_for_each(hook, &hooks->all) {
-		if (groups >> hook->group & 1)
-			detach(hook);
+		if (!(groups >> hook->group & 1) || !hook->link)
+			continue;
+		/* The kernel patches its code late in attaching, and early in detaching. */
+		sums_ns[hook->group] += now_ns() - hook->attached_ns;
+		counts[hook->group]++;
+		detach(hook);
+	}
+	for (uint32_t group = 0; exposures && group < HOOK_GROUPS; group++) {
+		exposures[group].total_ns += sums_ns[group] / MAX(counts[group], 1);
+		exposures[group].bursts += counts[group] > 0;
 	}
 	set_attached(hooks, groups, UINT64_MAX);
 	vector_for_each(owner, &hooks->owners) {
@@ -175,8 +213,16 @@ void hooks_detach(struct hooks *hooks, uint32_t groups)
 	}
 }
 
-/* Detaching takes as long as attaching, and other CPUs lose half as much to the kernel's patching.
- */
+uint32_t hooks_detached_groups(const struct hooks *hooks)
+{
+	uint32_t groups = 0;
+
+	vector_for_each(hook, &hooks->all)
+		groups |= hook->link ? 0 : 1U << hook->group;
+	return groups;
+}
+
+/* Detaching takes as long again, and other CPUs lose half as much to the kernel's patching. */
 uint64_t hooks_toggling_ns(const struct hooks *hooks, enum hook_group group)
 {
 	uint64_t attaching_ns = 0;

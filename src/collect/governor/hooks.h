@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <pthread.h>
 
 #include "base/vector.h"
 #include "bpf/hook_groups.h"
@@ -14,6 +15,14 @@ struct hook {
 	char *place; /* a raw tracepoint's or kprobe's; NULL if the program names its own */
 	struct bpf_link *link; /* NULL while it is detached */
 	uint64_t attaching_ns; /* the CPU time that it took, the last time */
+	uint64_t attached_ns;  /* when */
+	pthread_t closer;      /* of a kprobe's last link */
+	bool has_closer;
+};
+
+/* A group's time in bursts. Hooks are attached one by one, so it differs between groups. */
+struct exposure {
+	uint64_t total_ns, bursts;
 };
 
 /* A collector, which is told of its groups' gaps. */
@@ -43,9 +52,11 @@ void hooks_remove_owner(struct hooks *hooks, const void *owner);
 void hooks_remove_others(struct hooks *hooks, const void *owner, enum hook_group group);
 void hooks_free(struct hooks *hooks);
 
-/* These two take a bit for each group. */
+/* These two take a bit for each group. Unless `exposures` is NULL, each group's is added to. */
 void hooks_attach(struct hooks *hooks, uint32_t groups);
-void hooks_detach(struct hooks *hooks, uint32_t groups);
+void hooks_detach(struct hooks *hooks, uint32_t groups, struct exposure exposures[HOOK_GROUPS]);
+/* The groups that have a hook which is not attached. */
+uint32_t hooks_detached_groups(const struct hooks *hooks);
 /* What it costs to attach a group for one burst. */
 uint64_t hooks_toggling_ns(const struct hooks *hooks, enum hook_group group);
 /* Gives hooks->control to the programs. */

@@ -120,8 +120,7 @@ static void plan_stacks(struct plan *plan, const struct plan *last, const struct
 	plan->stacks_per_second = CLAMP(allowed, FEWEST_STACKS, MOST_STACKS);
 }
 
-/* The tables cost the same at a tick however long that was, and more for each thread that has run.
- */
+/* A tick's tables cost more for each thread that has run, and no more if the tick was long. */
 static uint64_t plan_tick_ns(const struct plan *plan, const struct plan *last,
 			     const struct spending *spent, double aim)
 {

@@ -17,8 +17,7 @@
 /* With no more threads than this, sweeps find every wait of PROMISED_WAIT_NS. */
 #define PROMISED_THREADS 1000
 #define PROMISED_WAIT_NS (200 * NS_PER_MS)
-/* Longer ticks could overflow the kernel's counter tables, and let stacks outlive their processes.
- */
+/* In longer ticks the counter tables could overflow, and stacks outlive their processes. */
 #define USUAL_TICK_NS NS_PER_SECOND
 
 /* Over the time since the last plan. */

@@ -1,10 +1,14 @@
 /* Settles the time between two task samples. */
 #include "collect/samples/ledger.h"
 
+#include "collect/governor/plan.h"
+
 /* A wait that is this many times its thread's mean is no ordinary one. */
 #define UNUSUAL_FACTOR 4
 /* Such a wait is taken to have gone on for at most this many times its age. */
 #define LONGEST_REST_FACTOR 8
+/* A wait that seems this long may be one that is promised. */
+#define NEARLY_PROMISED_NS ((int64_t)PROMISED_WAIT_NS * 9 / 10)
 
 /* What happened between two settled times. */
 struct stretch {
@@ -91,11 +95,15 @@ static int64_t estimate_part(int64_t whole_ns, int64_t age_ns, int64_t others, i
 {
 	int64_t rest_ns = MAX(whole_ns - age_ns, 0);
 	int64_t ordinary_ns = rest_ns / (2 * MAX(others, 0) + 1);
+	int64_t unusual_ns = MAX(rest_ns - others * mean_ns, ordinary_ns);
 
-	if (others <= 0 || age_ns < UNUSUAL_FACTOR * mean_ns)
+	if (others <= 0)
 		return age_ns + ordinary_ns;
-	return age_ns +
-	       MAX(MIN(rest_ns - others * mean_ns, LONGEST_REST_FACTOR * age_ns), ordinary_ns);
+	if (age_ns >= others * mean_ns && age_ns + unusual_ns >= NEARLY_PROMISED_NS)
+		return age_ns + unusual_ns;
+	if (age_ns < UNUSUAL_FACTOR * mean_ns)
+		return age_ns + ordinary_ns;
+	return age_ns + MAX(MIN(unusual_ns, LONGEST_REST_FACTOR * age_ns), ordinary_ns);
 }
 
 static void estimate_end(const struct ledger *ledger, struct followed_wait *wait,

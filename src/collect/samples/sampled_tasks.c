@@ -18,7 +18,7 @@ struct sampled_thread {
 	struct ledger ledger;
 	struct sightings sightings;
 	bool is_outside; /* the filters, at its last sample */
-	bool is_handed_over;
+	bool is_handed_over, is_freed;
 
 	/* Of the followed wait. */
 	struct sighting wait;
@@ -340,6 +340,8 @@ void sampled_tasks_add(struct sampled_tasks *tasks, const struct task_sample *sa
 	struct sampled_thread *thread = obtain_thread(tasks, sample, &is_new);
 	struct clock_losses losses = losses_on_cpu(tasks, sample);
 
+	if (thread && sample->role == SAMPLE_AT_FREEING)
+		thread->is_freed = true;
 	if (!thread || thread->is_handed_over || sample->time_ns < thread->sampled_ns)
 		return;
 	if (sample->role != SAMPLE_AT_FREEING)
@@ -467,7 +469,8 @@ void sampled_tasks_end_tick(struct sampled_tasks *tasks, bool is_varied[SITE_SLO
 		bool is_process = thread->task.tid == thread->task.pid;
 
 		feed_views(tasks, thread);
-		if (thread->sampled_ns + (is_process ? PROCESS_GRACE_NS : THREAD_GRACE_NS) < now)
+		if (thread->is_freed ||
+		    thread->sampled_ns + (is_process ? PROCESS_GRACE_NS : THREAD_GRACE_NS) < now)
 			forget_thread(tasks, thread);
 		pacer_step();
 	}

@@ -160,8 +160,7 @@ static void divide_kind(struct sighting_list *kind, const struct counted_waits *
 	}
 }
 
-/* The scheduler has one sum for all queued time, so the part that followed a preemption is sampled.
- */
+/* The scheduler has one sum for all queued time, so the part after preemptions is sampled. */
 static uint64_t preempted_part(const struct sightings *sightings, const struct wait_pool *pool)
 {
 	if (!pool->involuntary || !pool->voluntary)

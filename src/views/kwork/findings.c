@@ -39,6 +39,7 @@ static void see_handler(void *context, const struct key *handler, const struct s
 	uint64_t *on_cpu_ns =
 		map_obtain(&search->by_cpu, place, sizeof(place), sizeof(uint64_t), NULL);
 
+	group->is_estimated |= stats->sampled;
 	*on_cpu_ns += kwork_stats_of(stats)->self_ns;
 	if (!strcmp(handler->name, "local_timer") || !strcmp(handler->name, "arch_timer")) {
 		search->timer = group;

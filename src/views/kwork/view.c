@@ -34,16 +34,22 @@ static struct value number_if(bool known, uint64_t number)
 	return (struct value){ .known = known, .number = number };
 }
 
+/* In bursts, a sum is scaled up to the whole time. */
+static struct value sum_if(bool known, const struct row *row, uint64_t number)
+{
+	return (struct value){ .known = known, .number = number, .mark = row->estimated ? '~' : 0 };
+}
+
 COLUMN_GETTER(get_class, text_value(kind_name(classes, row->heaviest.kind)))
 COLUMN_GETTER(get_name, text_value(row->heaviest.overflow ? "[other]" : row->heaviest.name))
 COLUMN_GETTER(get_id, number_if(row->heaviest.kind != KWORK_WORKQUEUE && !row->heaviest.overflow,
 				kwork_key_of(&row->heaviest).number))
 COLUMN_GETTER(get_cpu, number_value(row->heaviest.cpu))
-COLUMN_GETTER(get_handled, number_if(row->heaviest.kind == KWORK_IRQ, own(row)->handled))
-COLUMN_GETTER(get_self, own(row)->lacks_self ? UNKNOWN_VALUE : number_value(own(row)->self_ns))
+COLUMN_GETTER(get_handled, sum_if(row->heaviest.kind == KWORK_IRQ, row, own(row)->handled))
+COLUMN_GETTER(get_self, sum_if(!own(row)->lacks_self, row, own(row)->self_ns))
 COLUMN_GETTER(get_max_start, number_value(row->stats.seen.max_start_ns))
 COLUMN_GETTER(get_max_end, number_value(row->stats.seen.max_start_ns + row->stats.seen.max_ns))
-COLUMN_GETTER(get_delay_count, number_value(own(row)->delay_count))
+COLUMN_GETTER(get_delay_count, sum_if(true, row, own(row)->delay_count))
 COLUMN_GETTER(get_delay_avg, number_if(own(row)->delay_count,
 				       own(row)->delay_total_ns / MAX(own(row)->delay_count, 1)))
 COLUMN_GETTER(get_delay_max, number_if(own(row)->delay_count, own(row)->delay_max_ns))

@@ -61,9 +61,17 @@ static struct value by_reason(const struct row *row, uint64_t number)
 			       .mark = times_of(row)->is_estimated ? '~' : 0 };
 }
 
+static struct value get_irq(const struct row *row, struct buffer *scratch)
+{
+	struct value value = if_known(row, CAN_SEE_INTERRUPTS, times_of(row)->interrupted_ns);
+
+	(void)scratch;
+	value.mark = row->estimated && value.number ? '~' : 0;
+	return value;
+}
+
 COLUMN_GETTER(get_estimated, number_value(times_of(row)->is_estimated))
 COLUMN_GETTER(get_running, if_known(row, CAN_SEE_RUNS, times_of(row)->running_ns))
-COLUMN_GETTER(get_irq, if_known(row, CAN_SEE_INTERRUPTS, times_of(row)->interrupted_ns))
 COLUMN_GETTER(get_runnable,
 	      (struct value){ .known = true,
 			      .number = times_of(row)->runnable_ns,

@@ -68,6 +68,11 @@ def test_threads_that_no_sweep_finds_are_counted(bustle):
                                                                               rel=0.15)
 
 
+def test_a_process_that_dies_between_bursts_has_no_time_after_that(bustle):
+    taken, _ = bustle
+    assert total(rows_of(taken, "threads", "zombie")) == pytest.approx(3.5 * SECOND, abs=50 * MS)
+
+
 def test_no_long_wait_is_missed(bustle):
     taken, truth = bustle
     stalls = [event for each in taken for event in each["views"]["offcpu"]["direct"]

@@ -70,6 +70,18 @@ TEST(a_stall_among_short_waits_gets_the_time_that_they_do_not_explain)
 	assert_int_equal(stall.end_ns - stall.start_ns, 200 * MS);
 }
 
+TEST(a_promised_wait_is_whole_even_if_it_was_young_when_it_was_seen)
+{
+	struct ledger ledger = ledger_at(sample(1000, 0, 0, 0, 0, 0));
+
+	/* Two waits of 30 ms, one of 210 that is seen only at 90, and another of 30. */
+	settle(&ledger, sample(1150, 1000, 1060, 0, 0, 3));
+
+	struct followed_wait stall = settle(&ledger, sample(1300, 1150, 0, 0, 0, 4));
+
+	assert_int_equal(stall.end_ns - stall.start_ns, 210 * MS);
+}
+
 TEST(a_thread_that_never_blocks_loses_the_rest_to_steal)
 {
 	struct ledger ledger = ledger_at(sample(1000, 0, 0, 0, 0, 0));
@@ -141,6 +153,7 @@ int main(void)
 		cmocka_unit_test(what_neither_ran_nor_queued_was_blocked),
 		cmocka_unit_test(a_wait_that_no_other_followed_has_its_exact_length),
 		cmocka_unit_test(a_stall_among_short_waits_gets_the_time_that_they_do_not_explain),
+		cmocka_unit_test(a_promised_wait_is_whole_even_if_it_was_young_when_it_was_seen),
 		cmocka_unit_test(a_thread_that_never_blocks_loses_the_rest_to_steal),
 		cmocka_unit_test(a_new_thread_is_queued_from_its_birth),
 		cmocka_unit_test(shares_go_by_the_sightings_and_add_up_to_the_pool),
