@@ -283,7 +283,7 @@ static __always_inline void *find_counter(void *slots, uint32_t kinds, struct cp
 	if (slot)
 		return slot;
 
-	uint32_t first = first_own_slot(settings.counters, number);
+	uint32_t first = first_own_slot(&settings.counters, number);
 	uint8_t kind = tag_kind(tag);
 
 	search.tag = make_tag(kind, tag_detail(tag), 0) | TAG_ANY_THREAD;

@@ -134,9 +134,9 @@ static inline uint32_t table_number(uint32_t cpu, uint32_t table)
 }
 
 /* The index of the first overflow slot of the table with that number. Its spare slots follow. */
-SHARED_INLINE uint32_t first_own_slot(struct counter_layout layout, uint32_t number)
+SHARED_INLINE uint32_t first_own_slot(const volatile struct counter_layout *layout, uint32_t number)
 {
-	return 2 * layout.pool_slots + number * (layout.overflow_slots + layout.spare_slots);
+	return 2 * layout->pool_slots + number * (layout->overflow_slots + layout->spare_slots);
 }
 
 #define TAG_USED (UINT64_C(1) << 63)

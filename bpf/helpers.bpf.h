@@ -13,6 +13,9 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
-/* A variable in .rodata. User space sets it before loading, and the verifier knows its value. */
+/*
+ * A variable in .rodata. User space sets it before loading, and the verifier knows its value. Read
+ * a struct member by member: for a copy of the whole, clang takes the initialiser, volatile or not.
+ */
 #define FIXED_AT_LOAD const volatile
 #endif

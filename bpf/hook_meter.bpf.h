@@ -8,6 +8,8 @@
 #include "hook_groups.h"
 
 #define TIMED_RUN_SHIFT 6
+/* A longer run was interrupted, or its CPU was stolen, and would count for 64 such. */
+#define LONGEST_TIMED_RUN_NS 30000
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -31,8 +33,11 @@ static __always_inline void meter_stop(struct hook_meter *const *metered)
 
 	if (!began_ns)
 		return;
+
+	uint64_t length_ns = bpf_ktime_get_ns() - began_ns;
+
 	meter->began_ns = 0;
-	meter->timed_ns += bpf_ktime_get_ns() - began_ns;
+	meter->timed_ns += length_ns < LONGEST_TIMED_RUN_NS ? length_ns : LONGEST_TIMED_RUN_NS;
 	meter->timed_runs++;
 }
 

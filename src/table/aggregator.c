@@ -306,13 +306,15 @@ void aggregator_add_estimate(struct aggregator *aggregator, const struct key *ke
 	struct stats *entry = aggregator_entry(aggregator, key);
 
 	entry->count += waits->count;
+	/* A share may be too small for a whole wait, which another then counts. */
+	entry->carried_over += !waits->count;
 	entry->total_ns += waits->total_ns;
 	entry->runnable_ns += MIN(waits->runnable_ns, waits->total_ns);
 	entry->sites |= waits->sites | ANY_SITE;
 	entry->sampled = true;
 	/* Of their lengths, only the mean and the extremes are known. */
 	stats_observe(entry, 0, waits->total_ns / MAX(waits->count, 1), false,
-		      (double)waits->count);
+		      (double)MAX(waits->count, 1));
 	extremes_merge(&entry->seen,
 		       &(struct extremes){ .min_ns = waits->min_ns, .max_ns = waits->max_ns });
 }

@@ -84,8 +84,8 @@ static void scan_table(const struct reader *reader, uint32_t cpu, uint32_t table
 		     slot = follow(tables, slot->next_in_bucket))
 			reader->visit(reader->context, slot, cpu);
 	}
-	for (uint32_t index = first_own_slot(tables->layout, number);
-	     index < first_own_slot(tables->layout, number + 1); index++) {
+	for (uint32_t index = first_own_slot(&tables->layout, number);
+	     index < first_own_slot(&tables->layout, number + 1); index++) {
 		const struct counter_slot *slot = follow(tables, index + 1);
 
 		if (__atomic_load_n(&slot->tag, __ATOMIC_ACQUIRE))

@@ -38,7 +38,7 @@ struct counter_layout counter_layout_for(const struct counter_needs *needs, uint
 /* The length of the array of slots. */
 static inline uint32_t counter_slot_count(struct counter_layout layout, uint32_t possible_cpus)
 {
-	return first_own_slot(layout, table_number(possible_cpus, 0));
+	return first_own_slot(&layout, table_number(possible_cpus, 0));
 }
 
 typedef void slot_visitor(void *context, const struct counter_slot *slot, uint32_t cpu);

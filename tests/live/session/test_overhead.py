@@ -45,17 +45,14 @@ def test_hooks_are_detached_while_the_machine_is_busy_and_only_then(bustle):
 
 
 @pytest.mark.parametrize("name", THREADS)
-def test_a_threads_totals_are_the_schedulers(bustle, name):
+def test_no_time_or_wait_is_lost_as_capture_changes_its_way(bustle, name):
     taken, truth = bustle
     rows, own = rows_of(taken, "threads", name), truth[name]
-    # While it is fully traced, a wake-up's own time counts as runnable, and not as running.
-    slack = {"rel": 0.05, "abs": 20 * MS}
     assert total(rows) == pytest.approx(own["life_ns"], abs=20 * MS)
-    assert total(rows, "running_ns") + total(rows, "irq_ns") == pytest.approx(own["running_ns"],
-                                                                              **slack)
+    # The hooks count a wake-up's own time as runnable, and the scheduler as running.
     if name not in ("ping", "pong"):
-        assert total(rows, "runnable_ns") - total(rows, "steal_ns") == pytest.approx(
-            own["queued_ns"], **slack)
+        assert total(rows) - total(rows, "blocked_ns") - total(rows, "steal_ns") == pytest.approx(
+            own["running_ns"] + own["queued_ns"], rel=0.05, abs=50 * MS)
     assert total(rows_of(taken, "offcpu", name), "count") == pytest.approx(own["switches"],
                                                                            rel=0.005, abs=20)
 
@@ -133,16 +130,33 @@ def test_counters_for_prometheus_never_fall():
     assert len(series) > 50 and all(values == sorted(values) for values in series.values())
 
 
-def test_a_recording_keeps_what_was_estimated(tmp_path):
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """It is busy, and so in bursts, from its start."""
+    directory = tmp_path_factory.mktemp("recorded")
     result = run("record", "offcpu", "--overhead", percent_for(0.02), "--",
-                 *workload("bustle", 1000, 1000), cwd=tmp_path)
+                 *workload("bustle", 2000, 1000), cwd=directory)
     (truth,) = json_lines(result.stdout)
-    (snapshot,), _ = snapshots("offcpu", "-i", tmp_path / "perf.data")
+    return directory, truth
+
+
+def test_a_recording_keeps_what_was_estimated(recorded):
+    directory, _ = recorded
+    (snapshot,), _ = snapshots("offcpu", "-i", directory / "perf.data")
     assert snapshot["traced_percent"] < 50 and snapshot["overhead_percent"] is None
     assert snapshot["promised_wait_ns"] >= 200 * MS
-    (row,) = [row for row in read_view(tmp_path, "threads")["rows"] if row["comm"] == "pong"]
-    assert row["estimated"]
-    assert row["total_ns"] == pytest.approx(truth["pong"]["life_ns"], abs=20 * MS)
+    assert all(row["estimated"] for row in rows_of([snapshot], "offcpu", "pong"))
+
+
+def test_in_bursts_a_threads_totals_are_the_schedulers(recorded):
+    directory, truth = recorded
+    rows = {row["comm"]: row for row in read_view(directory, "threads")["rows"]}
+    for name in THREADS:
+        row, own, slack = rows[name], truth[name], {"rel": 0.05, "abs": 10 * MS}
+        assert row["total_ns"] == pytest.approx(own["life_ns"], abs=20 * MS)
+        assert row["running_ns"] + (row["irq_ns"] or 0) == pytest.approx(own["running_ns"], **slack)
+        assert row["runnable_ns"] - (row["steal_ns"] or 0) == pytest.approx(own["queued_ns"],
+                                                                            **slack)
 
 
 @pytest.mark.skipif(os.cpu_count() > 8, reason="its load is too light for so large a machine")
