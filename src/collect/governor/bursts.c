@@ -98,6 +98,8 @@ static uint64_t step_burst(struct bursts *bursts, uint64_t now)
 		begin_cycle(bursts, now);
 	if (now < bursts->slot_start_ns)
 		return bursts->slot_start_ns;
+	if (hooks_are_closing(&bursts->hooks))
+		return now + SPENDING_CHECK_NS;
 	if (!bursts->is_attached)
 		begin_burst(bursts);
 	return MIN(bursts->slot_end_ns, now + SPENDING_CHECK_NS);

@@ -213,6 +213,16 @@ void hooks_detach(struct hooks *hooks, uint32_t groups, struct exposure exposure
 	}
 }
 
+bool hooks_are_closing(struct hooks *hooks)
+{
+	vector_for_each(hook, &hooks->all) {
+		if (hook->has_closer && pthread_tryjoin_np(hook->closer, NULL))
+			return true;
+		hook->has_closer = false;
+	}
+	return false;
+}
+
 uint32_t hooks_detached_groups(const struct hooks *hooks)
 {
 	uint32_t groups = 0;

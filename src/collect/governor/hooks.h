@@ -55,6 +55,8 @@ void hooks_free(struct hooks *hooks);
 /* These two take a bit for each group. Unless `exposures` is NULL, each group's is added to. */
 void hooks_attach(struct hooks *hooks, uint32_t groups);
 void hooks_detach(struct hooks *hooks, uint32_t groups, struct exposure exposures[HOOK_GROUPS]);
+/* Whether a kprobe is still being removed, so that hooks_attach() would have to wait. */
+bool hooks_are_closing(struct hooks *hooks);
 /* The groups that have a hook which is not attached. */
 uint32_t hooks_detached_groups(const struct hooks *hooks);
 /* What it costs to attach a group for one burst. */
