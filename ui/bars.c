@@ -130,7 +130,7 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 			   format_duration(ui->table.hidden_idle_ns).text);
 	if (ui->table.is_downsampled)
 		pen_write(&pen, STYLE_PLAIN, "; thinned");
-	if (promised_ns > PROMISED_WAIT_NS)
+	if (promised_ns > PROMISED_WAIT_NS && ui->table.losses.longest_gap_ns)
 		pen_printf(&pen, STYLE_PLAIN, "; waits under %s are sampled",
 			   format_round_duration(promised_ns).text);
 	if (ui->table.losses.unmatched)

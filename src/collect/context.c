@@ -179,6 +179,7 @@ void context_begin_tick(struct context *ctx)
 
 	if (ctx->sideband) {
 		sideband_check_cpus(ctx->sideband);
+		sideband_set_thrifty(ctx->sideband, governor_plan(&ctx->governor)->bursting_groups);
 		return;
 	}
 	/* Nothing will say that a process has changed or gone, so none is trusted for long. */

@@ -41,6 +41,7 @@ static void merge(void *into, const void *from)
 	stats->self_ns += other->self_ns;
 	stats->lacks_self |= other->lacks_self;
 	stats->handled += other->handled;
+	stats->observed += other->observed;
 	stats->delay_count += other->delay_count;
 	stats->delay_total_ns += other->delay_total_ns;
 	keep_longest_delay(stats, other->delay_max_start_ns, other->delay_max_ns);

@@ -11,9 +11,10 @@ struct kwork_key {
 };
 
 struct kwork_stats {
-	uint64_t self_ns; /* the total, less nested interrupts and sleep */
-	bool lacks_self;  /* that of some runs is unknown, and is left out */
-	uint64_t handled; /* calls in which an irq handler found that its device had interrupted */
+	uint64_t self_ns;  /* the total, less nested interrupts and sleep */
+	bool lacks_self;   /* that of some runs is unknown, and is left out */
+	uint64_t handled;  /* calls in which an irq handler found that its device had interrupted */
+	uint64_t observed; /* live, the runs that hooks saw, before any scaling */
 	/* A delay runs from being raised or queued to running. */
 	uint64_t delay_count;
 	uint64_t delay_total_ns;

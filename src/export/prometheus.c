@@ -233,6 +233,11 @@ static void write_state(FILE *out, const struct snapshot *snapshot, struct runni
 	write_heading(out, "pxtop_promised_wait_seconds", "No wait this long was missed");
 	fputs("pxtop_promised_wait_seconds", out);
 	write_number(out, "seconds", snapshot->traced.promised_wait_ns);
+	if (snapshot->cost.accuracy != COST_UNKNOWN) {
+		write_heading(out, "pxtop_overhead_ratio",
+			      "The share of the machine that pxtop took");
+		fprintf(out, "pxtop_overhead_ratio %.6f\n", snapshot->cost.percent / 100);
+	}
 	write_heading(out, "pxtop_view_up", "Whether the view runs");
 	for (size_t i = 0; i < snapshot->view_count; i++)
 		fprintf(out, "pxtop_view_up{view=\"%s\"} %d\n", snapshot->views[i].view->name,

@@ -310,7 +310,9 @@ void aggregator_add_estimate(struct aggregator *aggregator, const struct key *ke
 	entry->carried_over += !waits->count;
 	entry->total_ns += waits->total_ns;
 	entry->runnable_ns += MIN(waits->runnable_ns, waits->total_ns);
-	entry->sites |= waits->sites | ANY_SITE;
+	/* Samples go by time, and so cannot say where waits were that took none. */
+	if (waits->total_ns)
+		entry->sites |= waits->sites | ANY_SITE;
 	entry->sampled = true;
 	/* Of their lengths, only the mean and the extremes are known. */
 	stats_observe(entry, 0, waits->total_ns / MAX(waits->count, 1), false,

@@ -196,6 +196,9 @@ static bool pool_key_of(const struct waiter *waiter, const struct pooling_rule *
 	if (same & SAME_THREAD)
 		return has_enough_samples(rule, own->stratum, waiter->unsampled_ns,
 					  waiter->sample_count);
+	/* With no lock and no known call site, only a name says that two threads are alike. */
+	if (!own->address && own->sites == ANY_SITE && !(same & SAME_NAME_PREFIX))
+		return false;
 	/* Another lock's stacks will do only if they are from the same call sites. */
 	return (same & SAME_LOCK) || (own->address && own->sites != ANY_SITE);
 }

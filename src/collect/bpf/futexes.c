@@ -38,13 +38,16 @@ static const struct culprit *find_holder(const struct map *tasks, uint32_t names
 										     : NULL;
 }
 
-bool futexes_know_holder(const struct futexes *futexes, const struct task_identity *waiter,
-			 const struct futex_wait *futex)
+uint32_t futexes_known_holder(const struct futexes *futexes, const struct task_identity *waiter,
+			      const struct futex_wait *futex)
 {
-	return find_holder(&futexes->tasks, waiter->namespace, futex->holder, waiter->pid,
-			   futex->identity) ||
-	       find_holder(&futexes->earlier_tasks, waiter->namespace, futex->holder, waiter->pid,
-			   futex->identity);
+	const struct culprit *holder = find_holder(&futexes->tasks, waiter->namespace,
+						   futex->holder, waiter->pid, futex->identity);
+
+	if (!holder)
+		holder = find_holder(&futexes->earlier_tasks, waiter->namespace, futex->holder,
+				     waiter->pid, futex->identity);
+	return holder ? holder->tid : 0;
 }
 
 /*

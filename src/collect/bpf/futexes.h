@@ -38,9 +38,9 @@ struct futexes {
 
 /* Remembers a task, which a lock may name as its holder. */
 void futexes_add_task(struct futexes *futexes, const struct task_identity *task);
-/* Whether the words beside the futex name a thread that could hold it. */
-bool futexes_know_holder(const struct futexes *futexes, const struct task_identity *waiter,
-			 const struct futex_wait *futex);
+/* The thread that the words beside the futex name, if it could hold that; or 0. */
+uint32_t futexes_known_holder(const struct futexes *futexes, const struct task_identity *waiter,
+			      const struct futex_wait *futex);
 /*
  * Queues a copy of the wait, if it is on a futex that the lock view counts. `wait` is the offcpu
  * view's, except that its culprit is the owner, if that is known.

@@ -98,6 +98,7 @@ static void read_counter(void *context, const struct counter_slot *slot, uint32_
 	*kwork_stats_obtain(&stats) = (struct kwork_stats){
 		.self_ns = counter->self_ns,
 		.handled = counter->handled,
+		.observed = counter->count,
 		.delay_count = counter->delay_count,
 		.delay_total_ns = counter->delay_total_ns,
 		.delay_max_ns = counter->delay_max_ns,

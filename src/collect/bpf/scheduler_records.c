@@ -31,7 +31,7 @@ void scheduler_read_task(struct scheduler_collector *scheduler, const struct tas
 	wait.key.hint = record->hint;
 	/* A futex whose words name a live thread as their holder is taken for a lock. */
 	if (record->hint == HINT_FUTEX &&
-	    futexes_know_holder(&scheduler->futexes, &record->task, &record->futex))
+	    futexes_known_holder(&scheduler->futexes, &record->task, &record->futex))
 		wait.key.hint = HINT_FUTEX_LOCK;
 	aggregator_add_open(collector->aggregator, &wait);
 	futexes_add_wait(&scheduler->futexes, RECORD_OPEN, &wait, &record->task, &record->futex);

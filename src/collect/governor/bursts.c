@@ -9,8 +9,9 @@
 #define GOLDEN_RATIO 0.6180339887498949
 #define PHASE_JITTER 0.05
 #define SWEEP_JITTER 0.2
-/* A tick that is within this part of a cycle from its end begins the next. */
+/* A tick may be early or late by this part of a cycle. */
 #define ALIGNING_DIVISOR 8
+#define LONGEST_MAKE_UP_NS (10 * NS_PER_MS)
 /* A burst is cut short once it has cost this many times its share: the load has jumped. */
 #define OVERSPENDING_FACTOR 2
 #define SPENDING_CHECK_NS (20 * NS_PER_MS)
@@ -173,6 +174,26 @@ void bursts_stop(struct bursts *bursts)
 	bursts->has_thread = false;
 }
 
+static bool begins_cycle(const struct bursts *bursts, uint64_t tick_ns)
+{
+	return tick_ns + SHORTEST_CYCLE_NS / ALIGNING_DIVISOR >=
+	       bursts->cycle_start_ns + SHORTEST_CYCLE_NS;
+}
+
+void bursts_make_up(struct bursts *bursts)
+{
+	if (!bursts->plan.bursting_groups || bursts->is_attached ||
+	    bursts->tally.exposures[HOOKS_OF_SWITCHES].bursts || !begins_cycle(bursts, now_ns()) ||
+	    hooks_are_closing(&bursts->hooks))
+		return;
+
+	struct timespec length =
+		ns_timespec(MIN(bursts->cycle_ns / bursts->plan.slots, LONGEST_MAKE_UP_NS));
+
+	begin_burst(bursts);
+	nanosleep(&length, NULL);
+}
+
 struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now)
 {
 	/* What is left of the slot follows the tick, unless that begins a cycle. */
@@ -211,8 +232,7 @@ void bursts_end_tick(struct bursts *bursts, uint64_t tick_ns)
 	if (!plan->bursting_groups)
 		return;
 	hooks_detach(&bursts->hooks, plan->bursting_groups, NULL);
-	if (tick_ns + bursts->cycle_ns / ALIGNING_DIVISOR >=
-	    bursts->cycle_start_ns + bursts->cycle_ns)
+	if (begins_cycle(bursts, tick_ns))
 		begin_cycle(bursts, tick_ns);
 	schedule_sweep(bursts);
 	pthread_cond_signal(&bursts->changed);

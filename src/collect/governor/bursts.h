@@ -14,6 +14,8 @@
 #include "collect/governor/meter.h"
 #include "collect/governor/plan.h"
 
+#define SHORTEST_CYCLE_NS (250 * NS_PER_MS)
+
 /* The collector that takes task samples. */
 struct sweeper {
 	void (*sweep)(void *context); /* NULL if there is none */
@@ -59,6 +61,8 @@ bool bursts_start_thread(struct bursts *bursts);
 /* The caller of the rest holds the lock. */
 
 void bursts_read_meters(struct bursts *bursts);
+/* Before a tick that has had no burst, runs a short one, unless ticks come too often for that. */
+void bursts_make_up(struct bursts *bursts);
 /* Ends any burst, since none may span a tick, and takes the tally. */
 struct burst_tally bursts_begin_tick(struct bursts *bursts, uint64_t now);
 /* Attaches the groups that the plan wants on all the time, and goes by it from now on. */

@@ -4,7 +4,6 @@
 #include <sys/sysinfo.h>
 
 #define EARLY_NS (10 * NS_PER_MS)
-#define SHORTEST_CYCLE_NS (250 * NS_PER_MS)
 /* A shorter tick leaves the plan as it is, and is measured with the next. */
 #define SHORTEST_MEASURE_NS (20 * NS_PER_MS)
 /* What a sweep is taken to cost, until one has been timed. */
@@ -226,6 +225,7 @@ bool governor_check(struct governor *governor)
 void governor_pause(struct governor *governor)
 {
 	pthread_mutex_lock(&governor->bursts.lock);
+	bursts_make_up(&governor->bursts);
 }
 
 void governor_end_tick(struct governor *governor)

@@ -23,6 +23,7 @@
 /* Past a burst, the time between wake-ups. It is short for a while after an event of the target. */
 #define SHORT_WAKE_PERIOD_NS NS_PER_MS
 #define LONG_WAKE_PERIOD_NS (10 * NS_PER_MS)
+#define THRIFTY_WAKE_PERIOD_NS (100 * NS_PER_MS)
 #define ATTENTIVE_NS NS_PER_SECOND
 
 struct sideband {
@@ -38,6 +39,7 @@ struct sideband {
 	uint64_t losses;
 	uint64_t cpus_checked_ns;
 	uint64_t attentive_until_ns;
+	bool is_thrifty;
 };
 
 /* A watermark of one byte: files must be opened while their process is still there. */
@@ -230,9 +232,16 @@ static void pass_on_until(struct sideband *sideband, uint64_t complete_ns)
 /* `most_bytes` is what the fullest ring held. One that fills fast might not last a long period. */
 static uint64_t wake_period_ns(const struct sideband *sideband, size_t most_bytes, uint64_t now)
 {
-	if (now < sideband->attentive_until_ns || most_bytes > sideband->ring_bytes / 8)
+	if (most_bytes > sideband->ring_bytes / 8)
 		return SHORT_WAKE_PERIOD_NS;
-	return LONG_WAKE_PERIOD_NS;
+	if (sideband->is_thrifty)
+		return THRIFTY_WAKE_PERIOD_NS;
+	return now < sideband->attentive_until_ns ? SHORT_WAKE_PERIOD_NS : LONG_WAKE_PERIOD_NS;
+}
+
+void sideband_set_thrifty(struct sideband *sideband, bool is_thrifty)
+{
+	sideband->is_thrifty = is_thrifty;
 }
 
 void sideband_drain(struct sideband *sideband)

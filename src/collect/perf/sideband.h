@@ -24,6 +24,8 @@ int sideband_fd(const struct sideband *sideband);
 void sideband_follow(struct sideband *sideband, uint32_t pid);
 /* Gives the resolver, in order of time, every event from before this call. */
 void sideband_drain(struct sideband *sideband);
+/* While it is, frequent events are read in large batches, and so late. */
+void sideband_set_thrifty(struct sideband *sideband, bool is_thrifty);
 /* Opens pages for CPUs that have come online. */
 void sideband_check_cpus(struct sideband *sideband);
 /* How many times the pages have overflowed since the last call. */

@@ -6,12 +6,17 @@
 
 #include "base/units.h"
 
-#define EXAMPLE_LIMIT 16384
+#define EXAMPLE_LIMIT 32768
 #define EXAMPLE_LIFE_NS (30 * NS_PER_SECOND)
 /* For so long, a stack from a sweep is preferred to one from a burst. */
 #define FRESH_NS (2 * NS_PER_SECOND)
 /* At each new ending, the earlier ones keep this much of their weight. */
 #define FADING 0.9
+/* A wait that is this many times longer than another may well have another cause. */
+#define UNLIKE_FACTOR 10
+/* Functions can share a call site, but then their waits often differ in length. */
+#define MIDDLE_AGE_NS (3 * NS_PER_MS / 2)
+#define OLD_AGE_NS (12 * NS_PER_MS)
 
 struct stack_example {
 	struct stack *stack;
@@ -35,8 +40,17 @@ static struct example_key key_of_thread(const struct task_identity *thread,
 	return (struct example_key){ .futex_address = wait->place.futex_address,
 				     .pid = thread->pid,
 				     .tid = thread->tid,
-				     .state = wait->place.state,
+				     .state = (uint16_t)wait->place.state,
 				     .site = wait->place.site };
+}
+
+static struct example_key key_of_like_ages(const struct task_identity *thread,
+					   const struct sighting *wait)
+{
+	struct example_key key = key_of_thread(thread, wait);
+
+	key.age_class = 1 + (wait->age_ns >= MIDDLE_AGE_NS) + (wait->age_ns >= OLD_AGE_NS);
+	return key;
 }
 
 static struct example_key key_of_like_threads(const struct task_identity *thread,
@@ -97,8 +111,8 @@ static void set_stack(struct stack_example *example, const struct sighting *wait
 static void add_stack(struct wait_examples *examples, const struct task_identity *thread,
 		      const struct sighting *wait, uint64_t time_ns, bool is_from_sweep)
 {
-	const struct example_key keys[] = { key_of_thread(thread, wait),
-					    key_of_pool(thread, wait) };
+	const struct example_key keys[] = { key_of_pool(thread, wait), key_of_thread(thread, wait),
+					    key_of_like_ages(thread, wait) };
 
 	for (size_t i = 0; wait->stack && i < ARRAY_SIZE(keys); i++) {
 		struct stack_example *example =
@@ -155,16 +169,37 @@ void examples_lend_stack(const struct wait_examples *examples, const struct task
 		return;
 
 	struct example_key own_key = key_of_thread(thread, wait);
+	struct example_key age_key = key_of_like_ages(thread, wait);
 	struct example_key pool_key = key_of_pool(thread, wait);
 	const struct stack_example *example =
 		map_find(&examples->stacks, &own_key, sizeof(own_key));
+	const struct stack_example *of_like_age =
+		map_find(&examples->stacks, &age_key, sizeof(age_key));
 
+	if (example && of_like_age && of_like_age->time_ns + FRESH_NS >= example->time_ns)
+		example = of_like_age;
 	if (!example)
 		example = map_find(&examples->stacks, &pool_key, sizeof(pool_key));
 	if (!example)
 		return;
 	wait->stack = stack_hold(example->stack);
 	wait_object_assign(&wait->object, example->object);
+}
+
+bool examples_site_is_varied(const struct wait_examples *examples, uint32_t site, uint64_t time_ns)
+{
+	uint64_t varied_ns = examples->varied_ns[site_slot(site)];
+
+	return varied_ns && time_ns < varied_ns + EXAMPLE_LIFE_NS;
+}
+
+static bool could_end(const struct wait_ending *ending, const struct task_identity *thread,
+		      const struct sighting *wait)
+{
+	if (wait->holder_tid && ending->owner.tid && ending->owner.tid != wait->holder_tid)
+		return false;
+	return ending->waker.tid != thread->tid && ending->owner.tid != thread->tid &&
+	       ending->length_ns * UNLIKE_FACTOR >= wait->ending.length_ns;
 }
 
 const struct wait_ending *examples_find_ending(const struct wait_examples *examples,
@@ -177,7 +212,7 @@ const struct wait_ending *examples_find_ending(const struct wait_examples *examp
 	for (uint32_t i = 0; place && i < ENDINGS_PER_PLACE; i++) {
 		const struct wait_ending *ending = &place->endings[(index + i) % ENDINGS_PER_PLACE];
 
-		if (ending->waker.tid != thread->tid && ending->owner.tid != thread->tid)
+		if (could_end(ending, thread, wait))
 			return ending;
 	}
 	return NULL;

@@ -13,8 +13,9 @@
 struct example_key {
 	const struct wait_object *object;
 	uint64_t futex_address;
-	uint32_t pid, tid; /* a tid of 0 is any thread of that name */
-	uint32_t state, site;
+	uint32_t pid, tid;	   /* a tid of 0 is any thread of that name */
+	uint16_t state, age_class; /* a class of 0 is any */
+	uint32_t site;
 	char name_prefix[COMM_SIZE];
 };
 
@@ -41,9 +42,11 @@ void examples_add_ended(struct wait_examples *examples, const struct task_identi
 /* Gives a stack and an object to a sighting that has none, if there is one to lend. */
 void examples_lend_stack(const struct wait_examples *examples, const struct task_identity *thread,
 			 struct sighting *wait);
+/* Whether threads have lately had more than one stack or object at that call site. */
+bool examples_site_is_varied(const struct wait_examples *examples, uint32_t site, uint64_t time_ns);
 /*
- * One of ENDINGS_PER_PLACE endings of such waits, drawn in proportion to their time; or NULL. It is
- * never one that blames the thread itself.
+ * One of ENDINGS_PER_PLACE endings of such waits, drawn in proportion to their time; or NULL. It
+ * never blames the thread itself, belies the lock's own words, or is of a far shorter wait.
  */
 const struct wait_ending *examples_find_ending(const struct wait_examples *examples,
 					       const struct task_identity *thread,

@@ -7,8 +7,8 @@
 #define UNUSUAL_FACTOR 4
 /* Such a wait is taken to have gone on for at most this many times its age. */
 #define LONGEST_REST_FACTOR 8
-/* A wait that seems this long may be one that is promised. */
-#define NEARLY_PROMISED_NS ((int64_t)PROMISED_WAIT_NS * 9 / 10)
+/* A wait that seems this long is taken to be one that is promised, if it can be. */
+#define NEARLY_PROMISED_NS ((int64_t)PROMISED_WAIT_NS * 85 / 100)
 
 /* What happened between two settled times. */
 struct stretch {
@@ -100,7 +100,8 @@ static int64_t estimate_part(int64_t whole_ns, int64_t age_ns, int64_t others, i
 	if (others <= 0)
 		return age_ns + ordinary_ns;
 	if (age_ns >= others * mean_ns && age_ns + unusual_ns >= NEARLY_PROMISED_NS)
-		return age_ns + unusual_ns;
+		return CLAMP(age_ns + unusual_ns, MIN(whole_ns, (int64_t)PROMISED_WAIT_NS),
+			     age_ns + rest_ns);
 	if (age_ns < UNUSUAL_FACTOR * mean_ns)
 		return age_ns + ordinary_ns;
 	return age_ns + MAX(MIN(unusual_ns, LONGEST_REST_FACTOR * age_ns), ordinary_ns);

@@ -11,6 +11,7 @@
 /* A CPU's losses are measured over at least this long. */
 #define LOSS_MEASURE_NS (20 * NS_PER_MS)
 #define HIGHEST_LOSS 0.9
+#define LATE_SWEEP_FACTOR 4
 
 struct sampled_thread {
 	uint64_t born_ns, sampled_ns;
@@ -150,6 +151,7 @@ static void borrow_ending(struct sampled_tasks *tasks, struct sampled_thread *th
 static void end_followed_wait(struct sampled_tasks *tasks, struct sampled_thread *thread,
 			      const struct followed_wait *ended)
 {
+	uint64_t period_ns = governor_plan(&tasks->ctx->governor)->sweep_period_ns;
 	uint64_t length_ns = ended->end_ns - ended->start_ns;
 	bool is_single = thread->is_reported || length_ns >= tasks->control->threshold_ns ||
 			 length_ns >= (thread->weight_ns ? thread->weight_ns : OLD_WAIT_NS);
@@ -157,6 +159,10 @@ static void end_followed_wait(struct sampled_tasks *tasks, struct sampled_thread
 		thread->weight_ns - (is_single ? MIN(length_ns, thread->weight_ns) : 0);
 	struct sighting *wait = &thread->wait;
 
+	/* If pxtop was stopped, the one sweep after that is no better a sample than the others. */
+	if (period_ns)
+		weight_ns = MIN(weight_ns, LATE_SWEEP_FACTOR * period_ns);
+	wait->ending.length_ns = length_ns;
 	wait->merged = 1;
 	wait->waits = (double)MAX(weight_ns, 1) / (double)MAX(length_ns, 1);
 	wait->longest_ns = is_single ? 0 : length_ns;
@@ -173,6 +179,9 @@ static void end_followed_wait(struct sampled_tasks *tasks, struct sampled_thread
 		sightings_add_fallback(&thread->sightings, &sample);
 	if (is_single) {
 		ledger_take_wait(&thread->ledger, ended);
+		if (wait->place.site &&
+		    !examples_site_is_varied(&tasks->examples, wait->place.site, ended->end_ns))
+			examples_lend_stack(&tasks->examples, &thread->task, wait);
 		borrow_ending(tasks, thread, &sample);
 		report(tasks, thread, RECORD_WAIT, ended, ended->end_ns);
 	}
@@ -192,9 +201,10 @@ static void describe_followed_wait(struct sampled_tasks *tasks, struct sampled_t
 						  .futex_identity = sample->futex.identity,
 						  .futex_address = sample->futex.address };
 	thread->wait.holder = sample->futex.holder;
+	thread->wait.holder_tid =
+		futexes_known_holder(tasks->futexes, &sample->task, &sample->futex);
 	/* A futex whose words name a live thread as their holder is taken for a lock. */
-	if (sample->hint == HINT_FUTEX &&
-	    futexes_know_holder(tasks->futexes, &sample->task, &sample->futex))
+	if (sample->hint == HINT_FUTEX && thread->wait.holder_tid)
 		thread->wait.place.hint = HINT_FUTEX_LOCK;
 	followed->seen_ns = sample->time_ns;
 	if (!followed->woken_ns)
@@ -206,6 +216,7 @@ static void follow_new_wait(struct sampled_thread *thread, const struct task_sam
 	uint64_t before_ns = MAX(sample->seen_ns, sample->born_ns);
 
 	sighting_release(&thread->wait);
+	thread->wait.age_ns = sample->time_ns - MIN(sample->time_ns, open_start_ns(sample->open));
 	thread->weight_ns = 0;
 	if (!sample->is_displaced && sample->role != SAMPLE_FIRST)
 		thread->weight_ns = sample->time_ns - MIN(sample->time_ns, before_ns);
@@ -430,7 +441,9 @@ void sampled_tasks_see_wait(struct sampled_tasks *tasks, const struct wait_recor
 		.object = wait->key.object,
 		.ending = { .waker = wait->key.culprit,
 			    .owner = *owner,
-			    .timed_out = wait->timed_out },
+			    .timed_out = wait->timed_out,
+			    .length_ns = wait->end_ns - wait->start_ns },
+		.age_ns = (wait->end_ns - wait->start_ns) / (record->kind == RECORD_STACK ? 1 : 2),
 		.holder = record->label.holder,
 		.merged = 1,
 		.blocked_ns = (double)(wait->end_ns - wait->start_ns) / wait->probability,

@@ -9,6 +9,8 @@
 /* The counts of the two kinds of wait weigh as much as so much queued time that was seen. */
 #define WEIGHT_OF_COUNTS_NS (50.0 * NS_PER_MS)
 #define MERGE_SEARCH_LIMIT 8
+/* Lengths and counts that differ by more than this are not of the same waits. */
+#define ALIKE_FACTOR 4
 
 static struct sighting_list *list_for(struct sightings *sightings, const struct sighting *sighting)
 {
@@ -27,6 +29,8 @@ static bool are_alike(const struct sighting *a, const struct sighting *b)
 {
 	return !memcmp(&a->place, &b->place, sizeof(a->place)) && a->stack == b->stack &&
 	       a->object == b->object && a->holder == b->holder &&
+	       a->ending.length_ns <= ALIKE_FACTOR * b->ending.length_ns &&
+	       b->ending.length_ns <= ALIKE_FACTOR * a->ending.length_ns &&
 	       !memcmp(&a->ending.waker, &b->ending.waker, sizeof(a->ending.waker)) &&
 	       !memcmp(&a->ending.owner, &b->ending.owner, sizeof(a->ending.owner));
 }
@@ -132,7 +136,19 @@ static void divide_kind(struct sighting_list *kind, const struct counted_waits *
 	}
 
 	double time_scale = (double)whole->total_ns / MAX(sum.blocked_ns + sum.queued_ns, 1);
-	double missing = (double)whole->count - sum.waits * time_scale;
+	double expected = sum.waits * time_scale;
+
+	/* So many more waits than the sightings explain were too brief to be seen, and elsewhere.
+	 */
+	if ((double)whole->count > ALIKE_FACTOR * (expected + 1)) {
+		count.left = (uint64_t)expected + 1;
+		handler(context,
+			&(struct sighting){ .place.state = kind->list.items[0].place.state,
+					    .merged = 1 },
+			&(struct counted_waits){ .count = whole->count - count.left });
+	}
+
+	double missing = (double)count.left - expected;
 
 	vector_for_each(sighting, &kind->list) {
 		blocked.weight_left += weight_of(sighting, sighting->blocked_ns, sum.blocked_ns);

@@ -15,6 +15,7 @@ struct wait_place {
 struct wait_ending {
 	struct culprit waker, owner;
 	bool timed_out;
+	uint64_t length_ns; /* of the wait */
 };
 
 /* Whoever stores one holds its stacks and its object. */
@@ -23,7 +24,9 @@ struct sighting {
 	struct stack *stack; /* NULL if it has none of its own, like the next */
 	struct wait_object *object;
 	struct wait_ending ending;
-	uint32_t holder; /* that the lock's own words named */
+	uint32_t holder;     /* that the lock's own words named */
+	uint32_t holder_tid; /* the same in pxtop's namespace, if it is a live thread */
+	uint64_t age_ns;     /* when it was first seen */
 
 	/* It merges so many that were alike. These are the times and waits that they stand for. */
 	uint32_t merged;

@@ -14,10 +14,18 @@
 #define LEAST_DIVISOR 5
 /* A target that loses less of a window is not held up by them. */
 #define TARGET_DIVISOR 10
+/* A burst that chanced on fewer runs says too little of the time between bursts. */
+#define LEAST_OBSERVED_RUNS 8
+
+/* A handler on one CPU. */
+struct cpu_share {
+	uint64_t self_ns, observed;
+	bool is_scaled;
+};
 
 struct search {
 	struct survey survey;
-	struct map by_cpu;   /* from a group and a CPU to its time there */
+	struct map by_cpu;   /* from a group and a CPU to its struct cpu_share */
 	struct group *timer; /* the handler of the CPUs' timers; or NULL */
 	uint64_t timer_runs;
 };
@@ -36,11 +44,13 @@ static void see_handler(void *context, const struct key *handler, const struct s
 	struct group *group =
 		survey_add(&search->survey, key, handler, kwork_stats_of(stats)->self_ns);
 	uint64_t place[] = { (uintptr_t)group, handler->cpu };
-	uint64_t *on_cpu_ns =
-		map_obtain(&search->by_cpu, place, sizeof(place), sizeof(uint64_t), NULL);
+	struct cpu_share *share =
+		map_obtain(&search->by_cpu, place, sizeof(place), sizeof(*share), NULL);
 
 	group->is_estimated |= stats->sampled;
-	*on_cpu_ns += kwork_stats_of(stats)->self_ns;
+	share->self_ns += kwork_stats_of(stats)->self_ns;
+	share->observed += kwork_stats_of(stats)->observed;
+	share->is_scaled |= stats->sampled;
 	if (!strcmp(handler->name, "local_timer") || !strcmp(handler->name, "arch_timer")) {
 		search->timer = group;
 		search->timer_runs += stats->count;
@@ -70,10 +80,11 @@ static void keep_heavy_handlers(struct search *search)
 
 	map_for_each(struct group, group, &search->survey.groups)
 		group->is_reported = true;
-	map_for_each(const uint64_t, on_cpu_ns, &search->by_cpu) {
-		struct group *group = *(struct group *const *)map_key(on_cpu_ns);
+	map_for_each(const struct cpu_share, share, &search->by_cpu) {
+		struct group *group = *(struct group *const *)map_key(share);
 
-		if (*on_cpu_ns >= least_ns / 2 && group->total_ns >= least_ns)
+		if (share->self_ns >= least_ns / 2 && group->total_ns >= least_ns &&
+		    (!share->is_scaled || share->observed >= LEAST_OBSERVED_RUNS))
 			group->is_reported = false;
 	}
 	map_clear(&search->by_cpu);

@@ -40,7 +40,7 @@ def test_hooks_are_detached_while_the_machine_is_busy_and_only_then(bustle):
         return [each["traced_percent"] for each in taken
                 if first * SECOND <= each["end_ns"] - truth["start_ns"] <= last * SECOND]
     assert set(traced(0, 1)) == {100}
-    assert max(traced(2.9, 5)) <= 50
+    assert 0 < min(traced(1, 8)) and max(traced(2.9, 5)) <= 50
     assert traced(6.4, 8)[-1] == 100
 
 

@@ -147,6 +147,21 @@ TEST(shares_go_by_the_sightings_and_add_up_to_the_pool)
 	sightings_free(&sightings);
 }
 
+TEST(waits_that_were_too_brief_to_be_seen_are_not_counted_with_the_long_ones)
+{
+	struct wait_pool pool = { .blocked_ns = 100 * MS, .voluntary = 500 };
+	struct sightings sightings = { 0 };
+	struct counted_waits sums[2] = { 0 };
+
+	for (int i = 0; i < 4; i++)
+		see(&sightings, 1, 11);
+	sightings_divide(&sightings, &pool, add_by_site, sums);
+	assert_int_equal(sums[1].total_ns, 100 * MS);
+	assert_int_equal(sums[1].count, 10);
+	assert_int_equal(sums[0].count, 490);
+	sightings_free(&sightings);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +172,8 @@ int main(void)
 		cmocka_unit_test(a_thread_that_never_blocks_loses_the_rest_to_steal),
 		cmocka_unit_test(a_new_thread_is_queued_from_its_birth),
 		cmocka_unit_test(shares_go_by_the_sightings_and_add_up_to_the_pool),
+		cmocka_unit_test(
+			waits_that_were_too_brief_to_be_seen_are_not_counted_with_the_long_ones),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
