@@ -277,7 +277,8 @@ void explain_disk(struct explanation *explanation, const struct edge *edge)
 		buffer_puts(explanation->text,
 			    ", throttled for dirtying pages faster than they are written");
 	else if (slow_ns && edge->count > 1)
-		buffer_printf(explanation->text, ", %s at a time", format_duration(slow_ns).text);
+		buffer_printf(explanation->text, ", %s%s at a time", edge->is_estimated ? "~" : "",
+			      format_duration(slow_ns).text);
 	if (!*device)
 		return;
 	buffer_printf(explanation->text, "%s%s %s", edge->kind == EDGE_WRITEBACK ? "" : ",",

@@ -207,7 +207,8 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 		judge_own_waits(explanation, edge, slow_ns);
 	if (edge->count > 1 && object->use == USE_REPLY) {
 		buffer_truncate(explanation->text, explanation->text->size - strlen(" "));
-		buffer_printf(explanation->text, ", %s at a time, ", format_duration(wait_ns).text);
+		buffer_printf(explanation->text, ", %s%s at a time, ",
+			      edge->is_estimated ? "~" : "", format_duration(wait_ns).text);
 	}
 	say_wish(object, is_one, peer.who.pid, explanation->text);
 	if (!peer.who.pid) {

@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 
-#define EXAMPLE_LIMIT 32768
+#define EXAMPLE_LIMIT 16384
 #define EXAMPLE_LIFE_NS (30 * NS_PER_SECOND)
 /* For so long, a stack from a sweep is preferred to one from a burst. */
 #define FRESH_NS (2 * NS_PER_SECOND)
@@ -14,9 +14,6 @@
 #define FADING 0.9
 /* A wait that is this many times longer than another may well have another cause. */
 #define UNLIKE_FACTOR 10
-/* Functions can share a call site, but then their waits often differ in length. */
-#define MIDDLE_AGE_NS (3 * NS_PER_MS / 2)
-#define OLD_AGE_NS (12 * NS_PER_MS)
 
 struct stack_example {
 	struct stack *stack;
@@ -40,17 +37,8 @@ static struct example_key key_of_thread(const struct task_identity *thread,
 	return (struct example_key){ .futex_address = wait->place.futex_address,
 				     .pid = thread->pid,
 				     .tid = thread->tid,
-				     .state = (uint16_t)wait->place.state,
+				     .state = wait->place.state,
 				     .site = wait->place.site };
-}
-
-static struct example_key key_of_like_ages(const struct task_identity *thread,
-					   const struct sighting *wait)
-{
-	struct example_key key = key_of_thread(thread, wait);
-
-	key.age_class = 1 + (wait->age_ns >= MIDDLE_AGE_NS) + (wait->age_ns >= OLD_AGE_NS);
-	return key;
 }
 
 static struct example_key key_of_like_threads(const struct task_identity *thread,
@@ -111,8 +99,8 @@ static void set_stack(struct stack_example *example, const struct sighting *wait
 static void add_stack(struct wait_examples *examples, const struct task_identity *thread,
 		      const struct sighting *wait, uint64_t time_ns, bool is_from_sweep)
 {
-	const struct example_key keys[] = { key_of_pool(thread, wait), key_of_thread(thread, wait),
-					    key_of_like_ages(thread, wait) };
+	const struct example_key keys[] = { key_of_pool(thread, wait),
+					    key_of_thread(thread, wait) };
 
 	for (size_t i = 0; wait->stack && i < ARRAY_SIZE(keys); i++) {
 		struct stack_example *example =
@@ -169,15 +157,10 @@ void examples_lend_stack(const struct wait_examples *examples, const struct task
 		return;
 
 	struct example_key own_key = key_of_thread(thread, wait);
-	struct example_key age_key = key_of_like_ages(thread, wait);
 	struct example_key pool_key = key_of_pool(thread, wait);
 	const struct stack_example *example =
 		map_find(&examples->stacks, &own_key, sizeof(own_key));
-	const struct stack_example *of_like_age =
-		map_find(&examples->stacks, &age_key, sizeof(age_key));
 
-	if (example && of_like_age && of_like_age->time_ns + FRESH_NS >= example->time_ns)
-		example = of_like_age;
 	if (!example)
 		example = map_find(&examples->stacks, &pool_key, sizeof(pool_key));
 	if (!example)

@@ -13,9 +13,8 @@
 struct example_key {
 	const struct wait_object *object;
 	uint64_t futex_address;
-	uint32_t pid, tid;	   /* a tid of 0 is any thread of that name */
-	uint16_t state, age_class; /* a class of 0 is any */
-	uint32_t site;
+	uint32_t pid, tid; /* a tid of 0 is any thread of that name */
+	uint32_t state, site;
 	char name_prefix[COMM_SIZE];
 };
 

@@ -145,6 +145,23 @@ static void borrow_ending(struct sampled_tasks *tasks, struct sampled_thread *th
 }
 
 /*
+ * A sweep shows only how old a wait was. A burst has the whole lengths of waits at that place, so
+ * one of those tells better how many the sighting stands for.
+ */
+static void borrow_length(const struct sampled_tasks *tasks, const struct sampled_thread *thread,
+			  struct sighting *sample, const struct followed_wait *ended)
+{
+	if (examples_site_is_varied(&tasks->examples, sample->place.site, ended->end_ns))
+		return;
+
+	const struct wait_ending *like =
+		examples_find_ending(&tasks->examples, &thread->task, sample, (uint32_t)lrand48());
+
+	if (like && like->length_ns > ended->seen_ns - ended->start_ns)
+		sample->waits *= (double)sample->ending.length_ns / (double)like->length_ns;
+}
+
+/*
  * A wait that is as long as the time between two sweeps was sure to be seen, and stands for no
  * other. One that is shorter stands for that time, less its own if it is reported singly.
  */
@@ -173,6 +190,8 @@ static void end_followed_wait(struct sampled_tasks *tasks, struct sampled_thread
 	/* At once: by the end of the tick, the latest stack may be of another phase. */
 	sighting_hold(&sample);
 	examples_lend_stack(&tasks->examples, &thread->task, &sample);
+	if (!is_single)
+		borrow_length(tasks, thread, &sample, ended);
 	if (weight_ns)
 		sightings_add(&thread->sightings, &sample);
 	else
@@ -216,7 +235,6 @@ static void follow_new_wait(struct sampled_thread *thread, const struct task_sam
 	uint64_t before_ns = MAX(sample->seen_ns, sample->born_ns);
 
 	sighting_release(&thread->wait);
-	thread->wait.age_ns = sample->time_ns - MIN(sample->time_ns, open_start_ns(sample->open));
 	thread->weight_ns = 0;
 	if (!sample->is_displaced && sample->role != SAMPLE_FIRST)
 		thread->weight_ns = sample->time_ns - MIN(sample->time_ns, before_ns);
@@ -443,7 +461,6 @@ void sampled_tasks_see_wait(struct sampled_tasks *tasks, const struct wait_recor
 			    .owner = *owner,
 			    .timed_out = wait->timed_out,
 			    .length_ns = wait->end_ns - wait->start_ns },
-		.age_ns = (wait->end_ns - wait->start_ns) / (record->kind == RECORD_STACK ? 1 : 2),
 		.holder = record->label.holder,
 		.merged = 1,
 		.blocked_ns = (double)(wait->end_ns - wait->start_ns) / wait->probability,

@@ -1,6 +1,7 @@
 /* Keeps a thread's sightings, and gives each its share. */
 #include "collect/samples/shares.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/units.h"
@@ -9,8 +10,11 @@
 /* The counts of the two kinds of wait weigh as much as so much queued time that was seen. */
 #define WEIGHT_OF_COUNTS_NS (50.0 * NS_PER_MS)
 #define MERGE_SEARCH_LIMIT 8
-/* Lengths and counts that differ by more than this are not of the same waits. */
-#define ALIKE_FACTOR 4
+#define ALIKE_FACTOR 4 /* between the lengths of sightings that are merged */
+#define MOST_DEVIATIONS 3
+/* A sighting's length may be too long by this factor, and this much more. */
+#define LENGTH_ERROR_FACTOR 1.5
+#define LENGTH_ERROR_NS 300000
 
 static struct sighting_list *list_for(struct sightings *sightings, const struct sighting *sighting)
 {
@@ -120,6 +124,21 @@ static double count_of(const struct sighting *sighting, double time_scale, doubl
 	return MAX(sighting->waits * time_scale + missing * own_variance / variance, 0) + 1e-9;
 }
 
+/* The most waits that the sightings can stand for, given how much their lengths differ. */
+static double most_waits(const struct sighting_list *kind, const struct sighting *sum)
+{
+	double waits_per_ns = sum->waits / MAX(sum->blocked_ns + sum->queued_ns, 1), variance = 0;
+
+	vector_for_each(sighting, &kind->list) {
+		double residual = sighting->waits -
+				  waits_per_ns * (sighting->blocked_ns + sighting->queued_ns);
+
+		variance += residual * residual / sighting->merged;
+	}
+	return sum->waits * (LENGTH_ERROR_FACTOR + LENGTH_ERROR_NS * waits_per_ns) +
+	       MOST_DEVIATIONS * sqrt(variance);
+}
+
 static void divide_kind(struct sighting_list *kind, const struct counted_waits *whole,
 			share_handler *handler, void *context)
 {
@@ -140,7 +159,7 @@ static void divide_kind(struct sighting_list *kind, const struct counted_waits *
 
 	/* So many more waits than the sightings explain were too brief to be seen, and elsewhere.
 	 */
-	if ((double)whole->count > ALIKE_FACTOR * (expected + 1)) {
+	if ((double)whole->count > most_waits(kind, &sum) * time_scale + 1) {
 		count.left = (uint64_t)expected + 1;
 		handler(context,
 			&(struct sighting){ .place.state = kind->list.items[0].place.state,

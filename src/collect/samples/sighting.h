@@ -26,7 +26,6 @@ struct sighting {
 	struct wait_ending ending;
 	uint32_t holder;     /* that the lock's own words named */
 	uint32_t holder_tid; /* the same in pxtop's namespace, if it is a live thread */
-	uint64_t age_ns;     /* when it was first seen */
 
 	/* It merges so many that were alike. These are the times and waits that they stand for. */
 	uint32_t merged;
