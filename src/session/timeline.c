@@ -38,31 +38,50 @@ void timeline_add(timeline *slices, const struct dataset *dataset)
 		vector_push(slices, (struct slice){ .window = window });
 }
 
+/* Views that read the same history are weighed in one walk of it. */
 struct weighing {
-	entry_measure *load;
-	uint64_t sum;
+	entry_measure *loads[VIEW_LIMIT]; /* by view; NULL for those of other histories */
+	uint64_t sums[VIEW_LIMIT];
 };
 
-static void add_load(void *context, const struct key *key, const struct stats *stats)
+static void add_loads(void *context, const struct key *key, const struct stats *stats)
 {
 	struct weighing *weighing = context;
 
-	weighing->sum += weighing->load(key, stats);
+	for (size_t i = 0; i < view_count; i++)
+		weighing->sums[i] += weighing->loads[i] ? weighing->loads[i](key, stats) : 0;
 }
 
-static double load_per_ns(const struct dataset *dataset, const struct view *view,
-			  struct window window)
+static void measure_slice(struct slice *slice, const struct dataset *dataset)
 {
-	struct weighing weighing = { .load = view->load ? view->load : view_weight(view) };
-	/* Only the sum matters, which saves the estimator most of its work. */
-	struct estimator estimator = { .visit = add_load,
-				       .context = &weighing,
-				       .ignored_fields = BY_TID | BY_PID | BY_ADDRESS,
-				       .histogram_limit = 1 };
+	struct weighing weighing = { 0 };
+	bool is_weighed[VIEW_LIMIT] = { 0 };
 
-	if (dataset_view_runs(dataset, view))
-		history_estimate(dataset_history(dataset, view), window, &estimator);
-	return (double)weighing.sum / (double)window_length_ns(window);
+	for (size_t first = 0; first < view_count; first++) {
+		if (is_weighed[first] || !dataset_view_runs(dataset, views[first]))
+			continue;
+
+		const struct history *history = dataset_history(dataset, views[first]);
+
+		for (size_t i = 0; i < view_count; i++) {
+			weighing.loads[i] = NULL;
+			if (!dataset_view_runs(dataset, views[i]) ||
+			    dataset_history(dataset, views[i]) != history)
+				continue;
+			weighing.loads[i] = views[i]->load ? views[i]->load : view_weight(views[i]);
+			is_weighed[i] = true;
+		}
+		/* Only the sums matter, which saves the estimator most of its work. */
+		history_estimate(
+			history, slice->window,
+			&(struct estimator){ .visit = add_loads,
+					     .context = &weighing,
+					     .ignored_fields = BY_TID | BY_PID | BY_ADDRESS,
+					     .histogram_limit = 1 });
+	}
+	for (size_t i = 0; i < view_count; i++)
+		slice->peaks[i] =
+			(double)weighing.sums[i] / (double)window_length_ns(slice->window);
 }
 
 void timeline_measure(timeline *slices, const struct dataset *dataset, bool is_resolved)
@@ -70,8 +89,7 @@ void timeline_measure(timeline *slices, const struct dataset *dataset, bool is_r
 	vector_for_each(slice, slices) {
 		if (slice->is_final)
 			continue;
-		for (size_t i = 0; i < view_count; i++)
-			slice->peaks[i] = load_per_ns(dataset, views[i], slice->window);
+		measure_slice(slice, dataset);
 		slice->is_final =
 			is_resolved || dataset->time_ns - slice->window.end_ns > PATIENCE_NS;
 	}

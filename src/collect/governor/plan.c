@@ -137,8 +137,9 @@ static uint64_t plan_tick_ns(const struct plan *plan, const struct plan *last,
 	if (spent->target_threads <= MANY_THREADS)
 		wanted_ns =
 			MIN(wanted_ns, plan->bursting_groups ? 2 * USUAL_TICK_NS : USUAL_TICK_NS);
-	return CLAMP(MIN(wanted_ns, TICK_GROWTH * MAX(last->tick_ns, USUAL_TICK_NS)), USUAL_TICK_NS,
-		     LONGEST_TICK_NS);
+	return CLAMP(MIN(wanted_ns,
+			 TICK_GROWTH * MAX(MIN(last->tick_ns, spent->length_ns), USUAL_TICK_NS)),
+		     USUAL_TICK_NS, LONGEST_TICK_NS);
 }
 
 struct plan plan_in_grace(const struct plan *last, const struct spending *spent, double budget,

@@ -112,9 +112,20 @@ static void report(struct sampled_tasks *tasks, const struct sampled_thread *thr
 	futexes_add_wait(tasks->futexes, kind, &wait, &thread->task, &futex);
 }
 
+/* A wait that is reported singly gets another's stack only where they have all been the same. */
+static void borrow_sure_stack(const struct sampled_tasks *tasks, struct sampled_thread *thread,
+			      uint64_t now)
+{
+	uint32_t site = thread->wait.place.site;
+
+	if (site && !examples_site_is_varied(&tasks->examples, site, now))
+		examples_lend_stack(&tasks->examples, &thread->task, &thread->wait);
+}
+
 static void report_open(struct sampled_tasks *tasks, struct sampled_thread *thread, uint64_t now)
 {
 	thread->is_reported = true;
+	borrow_sure_stack(tasks, thread, now);
 	report(tasks, thread, RECORD_OPEN, &thread->ledger.followed, now);
 }
 
@@ -198,9 +209,7 @@ static void end_followed_wait(struct sampled_tasks *tasks, struct sampled_thread
 		sightings_add_fallback(&thread->sightings, &sample);
 	if (is_single) {
 		ledger_take_wait(&thread->ledger, ended);
-		if (wait->place.site &&
-		    !examples_site_is_varied(&tasks->examples, wait->place.site, ended->end_ns))
-			examples_lend_stack(&tasks->examples, &thread->task, wait);
+		borrow_sure_stack(tasks, thread, ended->end_ns);
 		borrow_ending(tasks, thread, &sample);
 		report(tasks, thread, RECORD_WAIT, ended, ended->end_ns);
 	}
