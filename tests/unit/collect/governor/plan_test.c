@@ -94,8 +94,10 @@ TEST(only_a_large_target_gets_long_ticks)
 	struct plan plan = full;
 
 	spent.threads = 0.3;
-	for (int tick = 0; tick < 5; tick++)
+	for (int tick = 0; tick < 5; tick++) {
 		plan = plan_next(&plan, &spent, BUDGET);
+		spent.length_ns = plan.tick_ns;
+	}
 	assert_true(plan.tick_ns >= 4 * SECOND);
 	spent.target_threads = 10;
 	assert_int_equal(plan_next(&plan, &spent, BUDGET).tick_ns, 2 * SECOND);
