@@ -17,6 +17,9 @@ SECONDS = 30
 PERIODS_MS = [1000, 2000]
 # Of the window. A name whose threads lived for less has too few samples to be judged.
 LEAST_LIFE = 0.5
+# The scheduler often skips its clock between a wake-up and the switch, which the hooks do not.
+# That microsecond is much of the time of threads that only wake each other.
+ONLY_SWITCHING = {"ping", "pong"}
 
 
 def shares(rows: list[dict]) -> dict[tuple, float]:
@@ -28,11 +31,11 @@ def shares(rows: list[dict]) -> dict[tuple, float]:
         amounts[row["comm"], row["state"], row["reason"], phase] += row["total_ns"]
         lives[row["comm"]] += row["total_ns"]
     return {key: 100 * amount / lives[key[0]] for key, amount in amounts.items()
-            if lives[key[0]] >= LEAST_LIFE * SECONDS * 1e9}
+            if lives[key[0]] >= LEAST_LIFE * SECONDS * 1e9 and not key[0].startswith("pxtop")}
 
 
-def worst_share(*target: object) -> tuple[float, tuple]:
-    """Two pxtops watch the same seconds. Returns their largest difference in points, and where."""
+def differences(*target: object) -> dict[tuple, float]:
+    """Two pxtops watch the same seconds. Returns how far apart their shares are, in points."""
     def watch(overhead: str) -> dict:
         (snapshot,), _ = snapshots("wall", "--idle", "show", "--overhead", overhead,
                                    "--duration", SECONDS, *target)
@@ -42,13 +45,22 @@ def worst_share(*target: object) -> tuple[float, tuple]:
         traced, sampled = pool.map(watch, ["off", "1"])
     assert sampled["traced_percent"] < 50
     right, shown = (shares(each["views"]["wall"]["rows"]) for each in (traced, sampled))
-    return max((abs(shown.get(key, 0) - right.get(key, 0)), key) for key in {*right, *shown})
+    return {key: abs(shown.get(key, 0) - right.get(key, 0)) for key in {*right, *shown}}
+
+
+def print_worst(name: str, rounds: list[dict[tuple, float]], keys: set[tuple]) -> None:
+    worst = [max((each.get(key, 0), key) for key in keys) for each in rounds]
+    print(f"{name}: the worst share is off by {spread([points for points, _ in worst], 1)} "
+          f"points; most at {max(worst)[1]}", flush=True)
 
 
 def print_shares(name: str, *target: object) -> None:
-    errors = [worst_share(*target) for _ in range(ROUNDS)]
-    print(f"{name}: the worst share is off by {spread([points for points, _ in errors], 1)} "
-          f"points; most at {max(errors)[1]}", flush=True)
+    rounds = [differences(*target) for _ in range(ROUNDS)]
+    keys = set().union(*rounds)
+    only_switching = {key for key in keys if key[0] in ONLY_SWITCHING}
+    print_worst(name, rounds, keys - only_switching)
+    if only_switching:
+        print_worst("  threads that only switch", rounds, only_switching)
 
 
 def costs_after_jump() -> tuple[float, float]:
