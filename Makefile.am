@@ -82,8 +82,7 @@ tests_fuzz_reader_LDFLAGS = -fsanitize=fuzzer
 
 pytest = PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B -m pytest -q $(PYTEST_FLAGS)
 
-.PHONY: check-first-lane check-second-lane check-third-lane check-fourth-lane \
-	workloads check-unit check-files check-live check-vm check-arm64 deb bench score fuzzers lint
+.PHONY: workloads check-unit check-files check-live check-vm check-arm64 deb bench score fuzzers lint
 workloads: $(workloads)
 
 check-unit: $(unit_tests)
@@ -107,17 +106,29 @@ third_lane = $(addprefix $(srcdir)/tests/live/,symbols/test_stuck_files.py \
 
 fourth_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,runtimes.py runtime_changes.py)
 
-check-first-lane check-second-lane check-third-lane check-fourth-lane: check-%-lane:
+# These mostly sleep too, but a neighbour can upset them. One that fails is run again, alone.
+fifth_lane = $(addprefix $(srcdir)/tests/live/,causes collect/test_perf_files.py \
+	recording/test_written_format.py views/threads/test_threads.py)
+sixth_lane = $(addprefix $(srcdir)/tests/live/views/,offcpu/test_misread_waits.py \
+	lock/test_owners.py lock/test_lock.py)
+seventh_lane = $(addprefix $(srcdir)/tests/live/,session/test_faults.py collect/test_perf_source.py \
+	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py)
+
+free_lanes = first second third fourth
+turn_taking_lanes = fifth sixth seventh
+
+check-%-lane:
 	$(pytest) $($*_lane)
 
 # AWAIT_QUIET may be a command that waits for other work to end.
 check-live: all $(workloads) tests/pxtop-oncpu
-	$(if $(PYTEST_FLAGS),,$(MAKE) -j4 check-first-lane check-second-lane check-third-lane \
-		check-fourth-lane)
+	$(if $(PYTEST_FLAGS),,$(MAKE) -j4 $(free_lanes:%=check-%-lane))
 	$(AWAIT_QUIET)
+	$(if $(PYTEST_FLAGS),,PXTOP_TURNS=$(abs_builddir)/turns \
+		$(MAKE) -j3 $(turn_taking_lanes:%=check-%-lane))
 	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui $(srcdir)/tests/incidents \
-		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=,$(first_lane) $(second_lane) $(third_lane) \
-			$(fourth_lane)))
+		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=, \
+			$(foreach lane,$(free_lanes) $(turn_taking_lanes),$($(lane)_lane))))
 
 KERNELS = linux-image-amd64 linux-image-rt-amd64 linux-image-6.12-amd64
 check-vm: all $(workloads)
@@ -151,7 +162,7 @@ distclean-local:
 	rm -rf applications arm64 corpus emulator kallsyms kernels packages oncpu perf-6.12 runtimes \
 		servers waits
 
-CLEANFILES += pxtop_*.deb
+CLEANFILES += pxtop_*.deb turns turns.gate
 deb: all
 	MAKE='$(MAKE)' $(srcdir)/data/make-deb $(VERSION) $(srcdir)
 

@@ -32,7 +32,7 @@ def assert_right(snapshots):
 @pytest.fixture(scope="module")
 def hangs():
     fetch_servers()
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(4) as pool:
         return {script: pool.submit(try_once, script, 3) for script in HANGS}
 
 

@@ -158,6 +158,8 @@ def test_at_the_cap_on_memory_rows_are_summed_and_each_moment_is_still_counted()
     assert summary["total_ns"] == pytest.approx(10_000 * summary["span_ns"], rel=0.02)
 
 
+# As a command's perf events are freed it can wait for another tracer, which they no longer show.
+@pytest.mark.alone
 @pytest.mark.parametrize("limit, values, phrase", [
     ("--nofile", [4, 7, 10, 16, 25, 40, 60, 90, 120, 1024], "open files"),
     pytest.param("--data", [megabytes << 20 for megabytes in (4, 20, 28, 36, 48, 64, 1024)],
