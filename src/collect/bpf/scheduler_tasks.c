@@ -123,7 +123,8 @@ static void ration_stacks(struct scheduler_collector *scheduler)
 
 	if (plan->bursting_groups) {
 		for_hooks *= BURSTS_SHARE_OF_STACKS;
-		sweeps_set_rate(&scheduler->sweeps, plan->stacks_per_second / 2 - for_hooks);
+		sweeps_set_rate(&scheduler->sweeps, plan->stacks_per_second / 2 - for_hooks,
+				ctx->governor.target_threads);
 	}
 	if (for_hooks)
 		shift = MIN(shift, (int32_t)lround(log2(for_hooks / HOOK_STACKS_PER_SECOND)));

@@ -9,7 +9,9 @@
 #define GRANTED_SHARE 0.25
 #define MOST_GRANTED 128.0
 #define VARIED_FACTOR 16 /* how much likelier a stack is at a site where they differ */
-#define FIRST_ODDS 0.02	 /* until it is known how many young waits the sweeps find */
+/* Until the young waits have been counted, every thread is taken to be in one. */
+#define FIRST_STACKS_PER_SWEEP 3.0
+#define LEAST_FIRST_ODDS 0.02
 
 void sweeps_prepare(struct sweeps *sweeps, enum sample_role role)
 {
@@ -61,7 +63,7 @@ static uint32_t odds_of(double probability)
 	return (uint32_t)(MIN(probability, 1) * UINT32_MAX);
 }
 
-void sweeps_set_rate(struct sweeps *sweeps, double stacks_per_second)
+void sweeps_set_rate(struct sweeps *sweeps, double stacks_per_second, uint32_t threads)
 {
 	struct sweep_control *control = sweeps->control;
 	uint64_t now = now_ns();
@@ -71,8 +73,9 @@ void sweeps_set_rate(struct sweeps *sweeps, double stacks_per_second)
 	double varied = (double)control->young_waits[true];
 	double for_varied = MIN(
 		allowed * VARIED_FACTOR * varied / MAX(steady + VARIED_FACTOR * varied, 1), varied);
+	double first_odds = MAX(FIRST_STACKS_PER_SWEEP / MAX(threads, 1), LEAST_FIRST_ODDS);
 
-	control->stack_odds[false] = odds_of(steady ? (allowed - for_varied) / steady : FIRST_ODDS);
+	control->stack_odds[false] = odds_of(steady ? (allowed - for_varied) / steady : first_odds);
 	control->stack_odds[true] =
 		varied ? odds_of(for_varied / varied) : control->stack_odds[false];
 	memset(control->young_waits, 0, sizeof(control->young_waits));

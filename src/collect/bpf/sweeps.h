@@ -20,4 +20,4 @@ void sweeps_finish(struct sweeps *sweeps);
 /* Runs one between ticks. It takes a struct sweeps. */
 void sweeps_run(void *sweeps);
 /* After a tick: so many stacks a second are to be taken until the next. */
-void sweeps_set_rate(struct sweeps *sweeps, double stacks_per_second);
+void sweeps_set_rate(struct sweeps *sweeps, double stacks_per_second, uint32_t threads);

@@ -33,15 +33,18 @@ def rows_of(taken, view, comm):
     return [row for each in taken for row in each["views"][view]["rows"] if row["comm"] == comm]
 
 
-def test_hooks_are_detached_while_the_machine_is_busy_and_only_then(bustle):
-    taken, truth = bustle
+def test_hooks_are_detached_while_the_machine_is_busy_and_only_then():
+    """The hooks' limit is a third of what they cost when it is busy, and thrice when it is not."""
+    taken, (truth,) = snapshots("threads,offcpu,lock,kwork", "--overhead", percent_for(0.12),
+                                "--interval", 0.5, "--",
+                                *workload("bustle", 5500, 1000, 1000, 3500))
 
     def traced(first, last):
         return [each["traced_percent"] for each in taken
                 if first * SECOND <= each["end_ns"] - truth["start_ns"] <= last * SECOND]
     assert set(traced(0, 1)) == {100}
-    assert 0 < min(traced(1, 8)) and max(traced(2.9, 5)) <= 50
-    assert traced(6.4, 8)[-1] == 100
+    assert 0 < min(traced(1, 8)) and max(traced(2.4, 3.6)) <= 50
+    assert traced(4.9, 8)[-1] == 100
 
 
 @pytest.mark.parametrize("name", THREADS)
@@ -145,7 +148,16 @@ def test_a_recording_keeps_what_was_estimated(recorded):
     (snapshot,), _ = snapshots("offcpu", "-i", directory / "perf.data")
     assert snapshot["traced_percent"] < 50 and snapshot["overhead_percent"] is None
     assert snapshot["promised_wait_ns"] >= 200 * MS
-    assert all(row["estimated"] for row in rows_of([snapshot], "offcpu", "pong"))
+    # A wait that was seen singly is exact.
+    rows = rows_of([snapshot], "offcpu", "pong")
+    assert total((row for row in rows if row["estimated"]), "count") > 0.99 * total(rows, "count")
+
+
+def test_the_first_sweeps_take_enough_stacks_to_tell_phases_apart(recorded):
+    directory, _ = recorded
+    rows = read_view(directory, "offcpu")["rows"]
+    first, second = (total(through(name, rows)) for name in ("sleep_in_first", "sleep_in_second"))
+    assert first / (first + second) == pytest.approx(0.5, abs=0.2)
 
 
 def test_in_bursts_a_threads_totals_are_the_schedulers(recorded):
