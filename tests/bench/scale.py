@@ -1,4 +1,7 @@
-"""The cost of each event, the memory and the keys, in large problems and in a tenth of each."""
+"""The cost of each event, the memory and the keys, in large problems and in a tenth of each.
+
+A run with an end is traced fully.
+"""
 
 import random
 import time
@@ -13,7 +16,7 @@ SECONDS = 1
 
 def measure(kind: str, size: int, build: str, rounds: int, figures: dict[str, list[float]]) -> None:
     with running(workload("many", kind, size, 10**9), ready=True) as load:
-        with Screen("-p", load.pid, build=build) as screen:
+        with Screen("--duration", 3600, "-p", load.pid, build=build) as screen:
             load.stdin.write("\n")
             load.stdin.flush()
             with screen.drained():

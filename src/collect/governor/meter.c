@@ -5,7 +5,7 @@
 
 /*
  * What a run costs outside its program, which therefore cannot time it: the tracepoint's call, or
- * the timer's interrupt. doc/performance.md has the measurements.
+ * the timer's interrupt. These are round figures from an AMD EPYC virtual machine.
  */
 #define TRACEPOINT_NS 65
 #define TIMER_INTERRUPT_NS 5000
