@@ -20,12 +20,12 @@ static struct open_wait *find_open_wait(struct aggregator *aggregator, const str
 	return map_find(&aggregator->history.open_waits, &key, sizeof(key));
 }
 
-/* Only some reports of a wait have its stack and its object. */
+/* Only some reports of a wait have its stack and its object. A retry keeps its first's stack. */
 static void set_stack_and_object(struct open_wait *open_wait, const struct key *report)
 {
 	if (report->object)
 		wait_object_assign(&open_wait->key.object, report->object);
-	if (!report->stack)
+	if (!report->stack || open_wait->first_start_ns)
 		return;
 	stack_hold(report->stack);
 	stack_release(open_wait->key.stack);

@@ -52,6 +52,10 @@ void history_join_retries(struct history *history)
 		later->first_start_ns =
 			open_wait_first_start_ns(earlier) + (later->start_ns - earlier->end_ns);
 		later->began_before_tracing = earlier->began_before_tracing;
+		/* The first attempt has the count and the last the length, so they share a row. */
+		stack_hold(earlier->key.stack);
+		stack_release(later->key.stack);
+		later->key.stack = earlier->key.stack;
 	}
 	vector_free(&open_waits);
 	map_clear(&threads);

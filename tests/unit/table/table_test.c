@@ -117,6 +117,41 @@ TEST(a_wait_whose_end_is_lost_stops_where_it_was_last_seen)
 	assert_int_equal(aggregator.history.open_waits.count + aggregator.history.ticks.count, 0);
 }
 
+static void add_attempt(const char *kernel_frame, uint64_t start_ns, uint64_t end_ns,
+			bool timed_out)
+{
+	scoped_buffer struct buffer packed = { 0 };
+
+	frame_pack(&packed, &(struct frame){ .symbol = kernel_frame, .kernel = true });
+	frame_pack(&packed, &(struct frame){ .symbol = "checkout" });
+
+	struct wait wait = { .key = { .stack = stack_intern(&stacks, &packed, false),
+				      .tid = 1,
+				      .kind = STATE_SLEEPING,
+				      .hint = HINT_FUTEX_LOCK },
+			     .waiter = 1,
+			     .start_ns = start_ns,
+			     .end_ns = end_ns,
+			     .timed_out = timed_out,
+			     .probability = 1 };
+
+	aggregator_add_ended(&aggregator, &wait);
+	stack_release(wait.key.stack);
+}
+
+TEST(the_attempts_at_a_lock_are_one_wait_in_one_row_though_their_stacks_differ)
+{
+	add_attempt("futex_wait", 10 * MS, 74 * MS, true);
+	add_attempt("futex_do_wait", 74 * MS, 80 * MS, false);
+	close_tick(&aggregator, SECOND);
+	history_resolve(&aggregator.history);
+	query(&table, &aggregator, BY_STACK, 0, SECOND, "");
+	assert_int_equal(table.rows.count, 1);
+	assert_int_equal(table.rows.items[0]->stats.count, 1);
+	assert_int_equal(table.rows.items[0]->stats.total_ns, 70 * MS);
+	assert_int_equal(table.rows.items[0]->stats.seen.max_ns, 70 * MS);
+}
+
 TEST(samples_share_the_counted_time_exactly)
 {
 	add_ended("a", 1, 0, 10, 0.01);
@@ -446,6 +481,7 @@ int main(void)
 		CASE(steal_that_is_counted_late_is_not_lost),
 		CASE(a_wait_counts_while_it_lasts),
 		CASE(a_wait_whose_end_is_lost_stops_where_it_was_last_seen),
+		CASE(the_attempts_at_a_lock_are_one_wait_in_one_row_though_their_stacks_differ),
 		CASE(samples_share_the_counted_time_exactly),
 		CASE(an_open_wait_with_no_stack_makes_its_peers_estimates),
 		CASE(merging_forgets_what_the_grouping_does_not_need),
