@@ -9,7 +9,7 @@ import statistics
 import time
 from pathlib import Path
 
-from harness import PXTOP, descriptors_info, needs_root, running, workload
+from harness import PXTOP, descriptors_info, needs_root, running, wait_until, workload
 
 pytestmark = needs_root
 BPF_CALL = {"x86_64": 321, "aarch64": 280}[platform.machine()]
@@ -32,12 +32,22 @@ def seconds_spent(pid):
     return threads / 1e9, programs / 1e9
 
 
+def await_loaded_symbols(pid):
+    """The top line is a refresh behind, so what they cost must have left it."""
+    def threads_are_calm():
+        before = seconds_spent(pid)[0]
+        time.sleep(1)
+        return seconds_spent(pid)[0] - before < 0.08
+    wait_until(threads_are_calm)
+
+
 def test_the_cost_has_the_time_of_the_hooks(terminal):
     with running(workload("switcher", 60_000)) as load:
         terminal.start("offcpu", "--interval", "0.5", "--overhead", "off", "-p", load.pid)
         terminal.shows(r"cost ~")
         pid, shown = terminal.pxtop_pid(), []
         with kernel_times_bpf():
+            await_loaded_symbols(pid)
             start, before = time.monotonic(), seconds_spent(pid)
             while time.monotonic() < start + 2.5:
                 shown.append(float(terminal.shows(r"cost ~([\d.]+)%")[1]) * os.cpu_count())
