@@ -8,7 +8,10 @@ import pytest
 from guest import machine_of, run_in_guest
 from harness import BUILD, json_lines
 
-MUTEXES, THREADS = 1000, 200
+# Where a wake-up always preempts, one thread does all the waiting, at every other mutex.
+# With an odd number, it comes to the others in its next round.
+MUTEXES = 1001
+THREADS = 200
 MB = 1_000_000
 # A command beside -p is outside the target. The kernel's clock stands in for IBS.
 SCRIPT = f"""
