@@ -26,6 +26,8 @@ def bustle():
     taken, (truth,) = snapshots("threads,offcpu,lock,kwork", "--overhead", percent_for(0.08),
                                 "--interval", 0.5, "--threshold", "150ms", "--",
                                 *workload("bustle", 7000, 1000, 1000, 5000))
+    traced = [each["traced_percent"] for each in taken]
+    assert min(traced) <= 50 and max(traced) == 100
     return taken, truth
 
 
@@ -148,9 +150,9 @@ def test_a_recording_keeps_what_was_estimated(recorded):
     (snapshot,), _ = snapshots("offcpu", "-i", directory / "perf.data")
     assert snapshot["traced_percent"] < 50 and snapshot["overhead_percent"] is None
     assert snapshot["promised_wait_ns"] >= 200 * MS
-    # A wait that was seen singly is exact.
     rows = rows_of([snapshot], "offcpu", "pong")
-    assert total((row for row in rows if row["estimated"]), "count") > 0.99 * total(rows, "count")
+    seen_singly = [row for row in rows if not row["estimated"]]
+    assert total(seen_singly, "count") <= 5 and total(rows, "count") > 1000
 
 
 def test_the_first_sweeps_take_enough_stacks_to_tell_phases_apart(recorded):
