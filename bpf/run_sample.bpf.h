@@ -124,6 +124,7 @@ int on_timer(void *context)
 	identify(&kernel->wait.task, task, storage);
 	kernel->wait.parallelism = count_running_targets();
 	kernel->wait.has_turned_busy = has_turned_busy;
+	kernel->wait.sleeps = task->nvcsw;
 
 	uint64_t size = take_stack(context, sample, task);
 

@@ -154,7 +154,10 @@ struct wait_record {
 	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
 	uint64_t address;  /* of a kernel lock, or the identity of a futex */
 	uint64_t sites;	   /* where its thread is known to wait: see call_site.bpf.h */
-	uint64_t hold_ns;  /* see struct attribution */
+	union {
+		uint64_t hold_ns; /* see struct attribution */
+		uint64_t sleeps;  /* of a run: how often its thread has blocked so far */
+	};
 	uint32_t futex_site;
 	uint32_t site; /* of this wait, whatever its call; 0 for a preemption */
 	struct lock_label label;

@@ -55,6 +55,7 @@ static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 	struct view_settings *settings = display_settings(&display, ui->view);
 	struct running_totals totals = { 0 };
 	struct snapshot snapshot = { .window = ui->window,
+				     .wall = dataset_wall_range(ui->dataset, ui->window),
 				     .cost = ui->cost,
 				     .traced = traced_share_of(ui->dataset, ui->window),
 				     .has_findings = ui->view->shows_findings,

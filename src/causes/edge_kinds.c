@@ -1,6 +1,7 @@
 /* A wait's object says more than its stack, and so is asked first. */
 #include "causes/edge_kinds.h"
 
+#include "entries/cause.h"
 #include "entries/offcpu.h"
 
 bool waits_in_kernel_function(const struct stack *stack, const char *name)
@@ -145,4 +146,22 @@ enum edge_kind edge_kind_of_activity(enum activity activity, const struct wait_o
 	default:
 		return EDGE_IDLE;
 	}
+}
+
+/* The workers of Node's pools await their tasks in Atomics.wait(), from within a callback. */
+static bool is_idle_worker(const struct key *wait)
+{
+	return wait->tid != wait->pid &&
+	       stack_resolved(wait->stack)->language == LANGUAGE_JAVASCRIPT;
+}
+
+/* A loop that lacks a CPU or the GIL, or is stopped, is held up as any thread would be. */
+bool wait_blocks_loop(enum edge_kind kind, const struct key *wait)
+{
+	const struct stack *stack = stack_resolved(wait->stack);
+
+	if (!stack || !stack->is_in_callback || (kind == EDGE_PARKED && is_idle_worker(wait)))
+		return false;
+	return kind != EDGE_CPU && kind != EDGE_STEAL && kind != EDGE_RECLAIM &&
+	       kind != EDGE_STOPPED && !cause_is_gil(offcpu_cause(wait));
 }

@@ -11,3 +11,5 @@ enum edge_kind edge_kind_of_activity(enum activity activity, const struct wait_o
 bool waits_in_kernel_function(const struct stack *stack, const char *name);
 /* By its stack, since the file system may have been thawed by the time that the wait ends. */
 bool waits_for_thaw(const struct key *wait);
+/* Whether such a wait is in a callback of an event loop, which cannot poll meanwhile. */
+bool wait_blocks_loop(enum edge_kind kind, const struct key *wait);

@@ -24,8 +24,8 @@ static struct finding begin_finding(const struct graph *graph, const struct node
 	};
 
 	vector_push(&finding.victims, (struct victim){ node->thread, total_ns });
-	buffer_printf(text, "The event loop of %s (tid %" PRIu32 ")", node->thread.comm,
-		      node->thread.tid);
+	buffer_printf(text, "%s event loop of %s (tid %" PRIu32 ")",
+		      graph->asked->stalled ? "the" : "The", node->thread.comm, node->thread.tid);
 	finding_add_hop(&finding, text->bytes, node->thread.pid, "it did not poll for %s in %s",
 			format_duration(total_ns).text,
 			format_duration(window_length_ns(graph->asked->window)).text);
@@ -153,11 +153,16 @@ static void explain_blocked(const struct graph *graph, const struct node *node,
 	finding.key = worst->heaviest;
 	finding.is_estimated = is_estimated;
 	stack_describe_place(stack_resolved(worst->heaviest.stack), PLACE_IN_PROGRAM, &function);
-	buffer_printf(&text, " is blocked %s%.0f%% of the time%s in %s", is_estimated ? "~" : "",
-		      percent(finding.share), worst->total_ns < total_ns / 2 ? ", most" : "",
+	if (graph->asked->stalled)
+		buffer_printf(&text, " was blocked for %s", format_duration(total_ns).text);
+	else
+		buffer_printf(&text, " is blocked %s%.0f%% of the time", is_estimated ? "~" : "",
+			      percent(finding.share));
+	buffer_printf(&text, "%s in %s", worst->total_ns < total_ns / 2 ? ", most" : "",
 		      buffer_text(&function));
 	say_wait(graph, worst, &finding, &text);
-	blame_function(&finding, buffer_text(&function), "blocks its event loop");
+	blame_function(&finding, buffer_text(&function),
+		       in_tense(graph, "blocks its event loop", "blocked its event loop"));
 	finding_set(&finding.advice, "Make that call asynchronous, or move it to another thread");
 	findings_add(graph->asked->findings, finding, &text);
 }
@@ -173,7 +178,9 @@ static void see_run(void *context, const struct key *key, const struct stats *st
 	struct callback_runs *runs = context;
 	const struct stack *stack = stack_resolved(key->stack);
 
-	if (key->tid == runs->tid && stack && stack->is_in_callback &&
+	/* All of a stall's samples are of the one turn, and only a runtime marks its callbacks. */
+	if (key->tid == runs->tid && stack &&
+	    (stack->is_in_callback || runs->graph->asked->stalled) &&
 	    survey_keeps(&(struct survey){ .asked = runs->graph->asked }, key))
 		function_poll_add(&runs->poll, key->stack, stats->total_ns, stats->count);
 }
@@ -198,13 +205,18 @@ static void explain_long_turns(const struct graph *graph, const struct node *nod
 		finding.grouping = "function";
 		finding.key.stack = function_poll_stack(&runs.poll);
 		finding.is_estimated = true;
-		buffer_printf(&text, " runs ~%s at a time in %s, for %.0f%% of the time",
-			      format_duration(total_ns / MAX(turns.values[0], 1)).text,
-			      functions.bytes, percent(finding.share));
+		if (graph->asked->stalled)
+			buffer_printf(&text, " ran for ~%s without polling, in %s",
+				      format_duration(turns.covered_ns).text, functions.bytes);
+		else
+			buffer_printf(&text, " runs ~%s at a time in %s, for %.0f%% of the time",
+				      format_duration(total_ns / MAX(turns.values[0], 1)).text,
+				      functions.bytes, percent(finding.share));
 		buffer_truncate(&functions, 0);
 		frame_name_briefly(&functions, stack_running_function(finding.key.stack));
 		blame_function(&finding, buffer_text(&functions),
-			       "runs too long in one turn of its event loop");
+			       in_tense(graph, "runs too long in one turn of its event loop",
+					"ran too long in one turn of its event loop"));
 		finding_set(&finding.advice,
 			    "Move that work to another thread or process, or split it up");
 		findings_add(graph->asked->findings, finding, &text);

@@ -67,6 +67,12 @@ void say_other_files(struct explanation *explanation, const struct edge *edge);
 /* "postgres (pid 812)" */
 void say_process(const struct party *who, struct buffer *out);
 
+/* Of two forms of a verb, the second for a stall, which is over by the time that it is told. */
+static inline const char *in_tense(const struct graph *graph, const char *present, const char *past)
+{
+	return graph->asked->stalled ? past : present;
+}
+
 static inline double percent(double share)
 {
 	return 100 * MIN(share, 1);

@@ -6,7 +6,6 @@
 #include "causes/edge_kinds.h"
 #include "causes/other_ends.h"
 #include "causes/requests.h"
-#include "entries/cause.h"
 #include "entries/offcpu.h"
 #include "report/function_poll.h"
 
@@ -45,24 +44,6 @@ static uint64_t place_of(enum edge_kind kind, const struct key *wait)
 	return stack ? stack->shape : 0;
 }
 
-/* The workers of Node's pools await their tasks in Atomics.wait(), from within a callback. */
-static bool is_idle_worker(const struct key *wait)
-{
-	return wait->tid != wait->pid &&
-	       stack_resolved(wait->stack)->language == LANGUAGE_JAVASCRIPT;
-}
-
-/* A loop that lacks a CPU or the GIL, or is stopped, is held up as any thread would be. */
-static bool blocks_loop(enum edge_kind kind, const struct key *wait)
-{
-	const struct stack *stack = stack_resolved(wait->stack);
-
-	if (!stack || !stack->is_in_callback || (kind == EDGE_PARKED && is_idle_worker(wait)))
-		return false;
-	return kind != EDGE_CPU && kind != EDGE_STEAL && kind != EDGE_RECLAIM &&
-	       kind != EDGE_STOPPED && !cause_is_gil(offcpu_cause(wait));
-}
-
 static struct edge *add_edge(struct graph *graph, struct node *node, enum edge_kind kind,
 			     const struct key *wait, uint64_t total_ns)
 {
@@ -71,7 +52,7 @@ static struct edge *add_edge(struct graph *graph, struct node *node, enum edge_k
 				.place = place_of(kind, wait),
 				.kind = kind,
 				.is_filtered = !survey_keeps(&filter, wait),
-				.blocks_loop = blocks_loop(kind, wait) };
+				.blocks_loop = wait_blocks_loop(kind, wait) };
 	bool is_new;
 
 	/* The pipes of each command that a callback runs are new ones. */

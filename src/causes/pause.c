@@ -205,13 +205,18 @@ static void describe(const struct graph *graph, const struct pauses *pauses,
 	bool is_gc = is_collection(pauses->operation->symbol);
 
 	finding_set(&finding->object, "%.*s", (int)strcspn(operation, ":"), operation);
-	buffer_puts(text, "The JVM of ");
+	buffer_puts(text, graph->asked->stalled ? "the JVM of " : "The JVM of ");
 	say_process(jvm, text);
 	finding_add_hop(finding, text->bytes, jvm->pid, "its VM Thread was not idle for %s in %s",
 			format_duration(pauses->total_ns).text,
 			format_duration(window_length_ns(graph->asked->window)).text);
-	buffer_printf(text, " stops all threads ~%.0f%% of the time for %s (%s)",
-		      percent(finding->share), is_gc ? "GC" : "a safepoint", finding->object);
+	if (graph->asked->stalled)
+		buffer_printf(text, " stopped all threads for ~%s,",
+			      format_duration(window_length_ns(graph->asked->window)).text);
+	else
+		buffer_printf(text, " stops all threads ~%.0f%% of the time",
+			      percent(finding->share));
+	buffer_printf(text, " for %s (%s)", is_gc ? "GC" : "a safepoint", finding->object);
 	finding_set(&finding->cause, "%s", is_gc ? "pauses for GC" : "pauses at safepoints");
 	finding_set(&finding->culprit, "%s", is_gc ? "the garbage collector" : "the JVM");
 	finding->culprit_pid = jvm->pid;

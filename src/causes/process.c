@@ -83,9 +83,11 @@ static void explain_running(struct explanation *explanation, const struct doings
 	bool queues = share > doings->running * 1.1;
 
 	if (doings->running > 1.2)
-		buffer_printf(explanation->text, ", which keeps %.1f CPUs busy", doings->running);
+		buffer_printf(explanation->text, ", which %s %.1f CPUs busy",
+			      in_tense(explanation->graph, "keeps", "kept"), doings->running);
 	else
-		buffer_printf(explanation->text, ", which is on a CPU%s %.0f%% of the time",
+		buffer_printf(explanation->text, ", which %s on a CPU%s %.0f%% of the time",
+			      in_tense(explanation->graph, "is", "was"),
 			      queues ? ", or queued for one," : "",
 			      percent(queues ? share : doings->running));
 	if (graph_describe_running(explanation->graph, who->pid, 0, &functions))
@@ -113,15 +115,17 @@ static void explain_waiting(struct explanation *explanation, const struct edge *
 	advise_following(explanation, edge->node);
 	if (edge->kind == EDGE_STOPPED) {
 		const char *state = edge->node->was_frozen ? "frozen" : "stopped";
+		const char *verb = in_tense(explanation->graph, "is", "was");
 
-		buffer_printf(explanation->text, ", which is %s", state);
+		buffer_printf(explanation->text, ", which %s %s", verb, state);
 		blame_stop(explanation, edge);
-		finding_set(&finding->cause, "%s, which is %s", finding->culprit, state);
+		finding_set(&finding->cause, "%s, which %s %s", finding->culprit, verb, state);
 		return;
 	}
 	if (who->pid != finding->key.pid)
 		finding_set(&finding->last_victim, "%s (pid %" PRIu32 ")", who->process, who->pid);
-	buffer_printf(explanation->text, ", which waits %.0f%% of the time ", percent(share));
+	buffer_printf(explanation->text, ", which %s %.0f%% of the time ",
+		      in_tense(explanation->graph, "waits", "waited"), percent(share));
 	explain_edge(explanation, edge);
 }
 
@@ -156,15 +160,16 @@ static bool explain_idleness(struct explanation *explanation, const struct doing
 {
 	static const struct {
 		enum edge_kind kind;
-		const char *doing;
+		const char *doing, *did;
 	} idleness[] = {
-		{ EDGE_SLEEP, "sleeps" },
-		{ EDGE_CHILD, "waits for a child" },
-		{ EDGE_INPUT, "waits for input" },
-		{ EDGE_CLIENT, "is idle, waiting for its clients" },
-		{ EDGE_IDLE, "waits in a poll" },
-		{ EDGE_UNEXPLAINED, "is blocked" },
-		{ EDGE_PARKED, "waits on a futex" },
+		{ EDGE_SLEEP, "sleeps", "slept" },
+		{ EDGE_CHILD, "waits for a child", "waited for a child" },
+		{ EDGE_INPUT, "waits for input", "waited for input" },
+		{ EDGE_CLIENT, "is idle, waiting for its clients",
+		  "was idle, waiting for its clients" },
+		{ EDGE_IDLE, "waits in a poll", "waited in a poll" },
+		{ EDGE_UNEXPLAINED, "is blocked", "was blocked" },
+		{ EDGE_PARKED, "waits on a futex", "waited on a futex" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(idleness); i++) {
@@ -173,12 +178,16 @@ static bool explain_idleness(struct explanation *explanation, const struct doing
 
 		if (!edge || share < MIN(awaited->share, 1) * EXPLAINING_SHARE)
 			continue;
-		buffer_printf(explanation->text, ", which %s", idleness[i].doing);
+
+		const char *doing =
+			in_tense(explanation->graph, idleness[i].doing, idleness[i].did);
+
+		buffer_printf(explanation->text, ", which %s", doing);
 		if (edge->kind == EDGE_SLEEP)
 			say_place(explanation, edge);
 		finding_add_hop(explanation->finding, edge->node->thread.process, awaited->who.pid,
-				"it %s for %.0f%% of the time, and ran for %.0f%%",
-				idleness[i].doing, percent(share), 100 * doings->running);
+				"it %s for %.0f%% of the time, and ran for %.0f%%", doing,
+				percent(share), 100 * doings->running);
 		advise_following(explanation, edge->node);
 		if (edge->kind == EDGE_CHILD)
 			explain_child(explanation, awaited);

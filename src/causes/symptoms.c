@@ -124,6 +124,17 @@ void symptoms_measure(const struct graph *graph, struct finding *finding)
 	finding->busy_share = ratio(waited_ns, busy_ns);
 }
 
+/* The victims are in order, the worst first. */
+static void say_length_of_stall(const struct finding *finding, struct buffer *text)
+{
+	const victim_list *victims = &finding->victims;
+	uint64_t longest_ns = victims->items[0].total_ns;
+	bool are_alike = victims->items[victims->count - 1].total_ns >= longest_ns / 4 * 3;
+
+	buffer_printf(text, " waited %s%s%s ", are_alike ? "" : "up to ",
+		      finding->is_estimated ? "~" : "", format_duration(longest_ns).text);
+}
+
 struct explanation symptoms_begin(const struct graph *graph, const struct group *group,
 				  struct finding *finding, struct buffer *text)
 {
@@ -137,8 +148,12 @@ struct explanation symptoms_begin(const struct graph *graph, const struct group 
 			mark, format_duration(finding->total_ns).text,
 			format_duration(window_length_ns(graph->asked->window)).text,
 			percent(finding->share), whose, percent(finding->busy_share));
-	buffer_printf(text, " waited %s%s (%.0f%% of %s time) ", mark,
-		      format_duration(finding->total_ns).text, percent(finding->share), whose);
+	if (graph->asked->stalled)
+		say_length_of_stall(finding, text);
+	else
+		buffer_printf(text, " waited %s%s (%.0f%% of %s time) ", mark,
+			      format_duration(finding->total_ns).text, percent(finding->share),
+			      whose);
 	return (struct explanation){ .graph = graph,
 				     .finding = finding,
 				     .text = text,

@@ -64,8 +64,12 @@ void dataset_destroy(struct dataset *dataset)
 	replay_destroy(dataset->replay);
 	for_each_view_data(data, dataset) {
 		aggregator_free(&data->aggregator);
+		if (data->view->clear_state)
+			data->view->clear_state(data);
 		free(data->state);
 	}
+	finding_log_clear(&dataset->findings);
+	vector_free(&dataset->anchors);
 	/* A resolver thread that is stuck in a file system may still come back to the recording. */
 	if (context_destroy(dataset->ctx))
 		recording_close(dataset->recording);
@@ -124,6 +128,32 @@ uint32_t dataset_cpu_count(const struct dataset *dataset)
 	return cpu_list_read(&online, "online") ? cpu_list_end(&online) : 0;
 }
 
+uint64_t dataset_wall_ns(const struct dataset *dataset, uint64_t time_ns)
+{
+	size_t passed = vector_count_up_to(&dataset->anchors, time_ns);
+
+	if (!dataset->anchors.count)
+		return 0;
+	return clock_anchor_wall_ns(dataset->anchors.items[passed ? passed - 1 : 0], time_ns);
+}
+
+/* An anchor at the window's very end is of what follows it. */
+struct wall_range dataset_wall_range(const struct dataset *dataset, struct window window)
+{
+	uint64_t last_ns = dataset_wall_ns(dataset, window.end_ns - 1);
+
+	return (struct wall_range){ .since_ns = dataset_wall_ns(dataset, window.start_ns),
+				    .until_ns = last_ns ? last_ns + 1 : 0 };
+}
+
+void dataset_add_anchor(struct dataset *dataset, struct clock_anchor anchor)
+{
+	size_t count = dataset->anchors.count;
+
+	if (!count || clock_step_ns(dataset->anchors.items[count - 1], anchor))
+		vector_push(&dataset->anchors, anchor);
+}
+
 struct threshold dataset_threshold(const struct dataset *dataset, const struct view *view)
 {
 	const struct view_data *data = owner_of_history(dataset, view);
@@ -153,8 +183,9 @@ void dataset_resolve(struct dataset *dataset)
 	}
 }
 
-void dataset_forget(struct dataset *dataset, struct window window)
+void dataset_forget(struct dataset *dataset, uint64_t until_ns)
 {
 	for_each_view_data(data, dataset)
-		history_forget(&data->aggregator.history, window);
+		history_forget(&data->aggregator.history, (struct window){ .end_ns = until_ns });
+	finding_log_forget(&dataset->findings, until_ns);
 }

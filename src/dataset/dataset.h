@@ -8,9 +8,11 @@
  */
 #pragma once
 
+#include "base/wall_clock.h"
 #include "collect/context.h"
 #include "collect/source.h"
 #include "dataset/view.h"
+#include "table/finding_log.h"
 
 /* A threshold for direct events, if the user has given one. */
 struct threshold_choice {
@@ -47,6 +49,9 @@ struct dataset {
 	struct context *ctx;
 	struct view_data views[VIEW_LIMIT];
 	uint64_t time_ns, previous_time_ns; /* at which the last two ticks ended */
+	struct finding_log findings;
+	/* In order. Each holds until the next. There are none if the time of day is not known. */
+	VECTOR(struct clock_anchor) anchors;
 
 	/* NULL if it is live. */
 	struct recording *recording;
@@ -93,14 +98,20 @@ const struct history *dataset_living_threads(const struct dataset *dataset);
 /* One more than the highest CPU that a key can have; 0 if that is not known. */
 uint32_t dataset_cpu_count(const struct dataset *dataset);
 
+/* The wall time of one of its times, or 0. */
+uint64_t dataset_wall_ns(const struct dataset *dataset, uint64_t time_ns);
+struct wall_range dataset_wall_range(const struct dataset *dataset, struct window window);
+/* Adds an anchor that is later than the others, unless it agrees with the last. */
+void dataset_add_anchor(struct dataset *dataset, struct clock_anchor anchor);
+
 struct threshold dataset_threshold(const struct dataset *dataset, const struct view *view);
 /* It applies from the next event on, and leaves the history alone. */
 void dataset_set_threshold(struct dataset *dataset, const struct view *view, uint64_t value);
 
 /* Replaces the handles that the resolver has finished with by their stacks. */
 void dataset_resolve(struct dataset *dataset);
-/* Drops what lies wholly in the window, in every view. */
-void dataset_forget(struct dataset *dataset, struct window window);
+/* Drops what has ended by then in every view, and the dated findings from before. */
+void dataset_forget(struct dataset *dataset, uint64_t until_ns);
 
 /* The enum recorded_as bits. */
 static inline uint32_t view_recorded_as(struct view_data *data)

@@ -140,6 +140,7 @@ void sources_finish_loading(struct dataset *dataset)
 /* One source may feed another's aggregator from its first moment, so those all start first. */
 void sources_begin(struct dataset *dataset, uint64_t start_ns)
 {
+	dataset_add_anchor(dataset, clock_anchor_now());
 	governor_begin(&dataset->ctx->governor, start_ns);
 	for_each_view_data(data, dataset) {
 		if (data->source && !data->began)
@@ -215,7 +216,11 @@ void sources_tick(struct dataset *dataset, enum flush_mode mode)
 	context_begin_tick(dataset->ctx);
 	context_prepare_drain(dataset->ctx);
 	dataset->previous_time_ns = dataset->time_ns;
-	dataset->time_ns = now_ns();
+
+	struct clock_anchor now = clock_anchor_now();
+
+	dataset->time_ns = now.time_ns;
+	dataset_add_anchor(dataset, now);
 	governor_begin_tick(&dataset->ctx->governor, dataset->time_ns);
 	for_each_view_data(data, dataset) {
 		if (data->source)
@@ -231,6 +236,14 @@ void sources_tick(struct dataset *dataset, enum flush_mode mode)
 	}
 	governor_end_tick(&dataset->ctx->governor);
 	context_end_tick(dataset->ctx, dataset->previous_time_ns);
+}
+
+void sources_find_stalls(struct dataset *dataset, bool is_last)
+{
+	for_each_view_data(data, dataset) {
+		if (data->source && !data->is_partial && data->view->source.find_stalls)
+			data->view->source.find_stalls(data, is_last);
+	}
 }
 
 bool sources_have_pending_open_waits(const struct dataset *dataset)

@@ -37,3 +37,5 @@ enum helper_role {
 /* Opens a view's BPF source for the sake of another view. If that fails, the view is left as it
  * was. */
 void sources_open_helper(struct dataset *dataset, const struct view *view, enum helper_role role);
+/* Call it once for each tick: see `find_stalls` in struct view_source. */
+void sources_find_stalls(struct dataset *dataset, bool is_last);

@@ -105,6 +105,11 @@ struct view_source {
 	void (*connect)(struct view_data *data);
 	/* Runs once every source has delivered a tick, and before the tick is closed. */
 	void (*finish_tick)(struct view_data *data);
+	/*
+	 * Looks at the latest tick once its stacks have names, and adds any stall to the data set's
+	 * log. `is_last` says that no tick will follow.
+	 */
+	void (*find_stalls)(struct view_data *data, bool is_last);
 	/* Refuses a selection that can match nothing on this machine. */
 	bool (*check)(const struct view_data *data, const struct selection *selection,
 		      struct error *error);
@@ -207,6 +212,7 @@ struct view {
 	struct view_words words;
 
 	size_t state_size; /* of view_data's `state` */
+	void (*clear_state)(struct view_data *data);
 	bool runs_only_if_named;
 	bool is_printed_only_if_named; /* it costs nothing more, but would repeat the others */
 	bool has_stacks;

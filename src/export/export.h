@@ -31,6 +31,7 @@ void running_totals_free(struct running_totals *totals);
 
 struct snapshot {
 	struct window window;
+	struct wall_range wall; /* of its two ends */
 	struct view_snapshot views[VIEW_LIMIT];
 	size_t view_count;
 	bool has_findings;

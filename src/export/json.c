@@ -223,6 +223,13 @@ static void write_view(struct writer *writer, const struct view_snapshot *shown)
 	fputc(']', out);
 }
 
+static void add_wall_time(FILE *out, const char *name, uint64_t wall_ns)
+{
+	struct short_text time = format_rfc3339(wall_ns);
+
+	json_add_text(out, name, wall_ns ? time.text : NULL);
+}
+
 static void write_cost(FILE *out, const struct snapshot *snapshot)
 {
 	if (snapshot->cost.accuracy == COST_UNKNOWN)
@@ -240,6 +247,8 @@ static void write_json(FILE *out, const struct snapshot *snapshot,
 
 	fprintf(out, "{\"schema\":%d,\"start_ns\":%" PRIu64 ",\"end_ns\":%" PRIu64, SCHEMA,
 		snapshot->window.start_ns, snapshot->window.end_ns);
+	add_wall_time(out, "start_time", snapshot->wall.since_ns);
+	add_wall_time(out, "end_time", snapshot->wall.until_ns);
 	write_cost(out, snapshot);
 	json_add_findings(out, snapshot->has_findings ? &snapshot->findings : NULL);
 	fputs(",\"views\":{", out);

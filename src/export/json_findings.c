@@ -3,9 +3,11 @@
 
 #include <inttypes.h>
 
+#include "base/wall_clock.h"
 #include "export/json.h"
 
 #define VICTIMS_LISTED 32
+#define TIMES_LISTED 1000
 
 static void add_victims(FILE *out, const victim_list *victims)
 {
@@ -49,6 +51,33 @@ static void add_path(FILE *out, const struct finding *finding)
 	fputc(']', out);
 }
 
+static void add_time(FILE *out, const struct occurrence *occurrence, bool is_stall)
+{
+	fprintf(out, "\"time\":\"%s\"", format_rfc3339(occurrence->wall_ns).text);
+	json_add_number(out, "duration_ns", is_stall, occurrence->length_ns);
+}
+
+static void add_occurrences(FILE *out, const struct finding *finding)
+{
+	size_t count = finding->occurrences.count, first = count - MIN(count, TIMES_LISTED);
+
+	fprintf(out, ",\"stall\":%s,", finding->is_stall ? "true" : "false");
+	if (!count) {
+		fputs("\"time\":null", out);
+		return;
+	}
+	add_time(out, finding_last_occurrence(finding), finding->is_stall);
+	json_add_number(out, "usual_ns", finding->usual_ns, finding->usual_ns);
+	json_add_number(out, "count", true, count);
+	fputs(",\"times\":[", out);
+	for (size_t i = first; i < count; i++) {
+		fputs(i == first ? "{" : ",{", out);
+		add_time(out, &finding->occurrences.items[i], finding->is_stall);
+		fputc('}', out);
+	}
+	fputc(']', out);
+}
+
 static void write_finding(FILE *out, const struct finding *finding)
 {
 	fprintf(out, "{\"view\":\"%s\",\"total_ns\":%" PRIu64 ",\"deadlock\":%s,\"estimated\":%s",
@@ -64,6 +93,7 @@ static void write_finding(FILE *out, const struct finding *finding)
 	add_culprit(out, finding);
 	add_path(out, finding);
 	json_add_text(out, "advice", finding->advice);
+	add_occurrences(out, finding);
 	fputc('}', out);
 }
 

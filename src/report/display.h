@@ -24,6 +24,7 @@ struct display {
 	struct view_settings settings[VIEW_LIMIT];
 	struct stack_filter stack_filter;
 	bool hides_idle;
+	bool keeps_stalls;	/* among the findings, whatever the window */
 	bool weighs_by_latency; /* in the views that are profiles */
 };
 

@@ -4,86 +4,31 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/wall_clock.h"
+
 #define RUNNING_DIVISOR 4
 
-static const struct {
-	const char *name;
-	const char *verdict; /* between the victim and the culprit */
-} kinds[FINDING_KINDS] = {
-	[FINDING_LOCK] = { "lock", "is held up by a lock" },
-	[FINDING_DEADLOCK] = { "deadlock", "is deadlocked" },
-	[FINDING_PEER] = { "peer", "is held up by another program" },
-	[FINDING_LOOP] = { "loop", "sleeps in the middle of requests" },
-	[FINDING_BUSY] = { "busy", "is not waiting, but busy on a CPU" },
-	[FINDING_SATURATION] = { "saturation", "has more work than CPU time" },
-	[FINDING_NEIGHBOUR] = { "neighbour", "loses its CPU to a neighbour" },
-	[FINDING_QUOTA] = { "quota", "is held up by a CPU quota" },
-	[FINDING_STEAL] = { "steal", "loses its CPU to the hypervisor" },
-	[FINDING_INTERRUPT] = { "interrupt", "loses CPU time to interrupts" },
-	[FINDING_DISK] = { "disk", "is held up by a disk" },
-	[FINDING_WRITEBACK] = { "writeback", "is held up by writeback" },
-	[FINDING_MEMORY] = { "memory", "is short of memory" },
-	[FINDING_FILE_SYSTEM] = { "filesystem", "is held up by a file system" },
-	[FINDING_KERNEL] = { "kernel", "is held up in the kernel" },
-	[FINDING_STOPPED] = { "stopped", "is stopped" },
-	[FINDING_PAUSE] = { "pause", "is paused by its runtime" },
-	[FINDING_CACHE_LINE] = { "cache-line", "fights over a cache line" },
+/* Between the victim and the culprit. */
+static const char *const verdicts[FINDING_KINDS] = {
+	[FINDING_LOCK] = "is held up by a lock",
+	[FINDING_DEADLOCK] = "is deadlocked",
+	[FINDING_PEER] = "is held up by another program",
+	[FINDING_LOOP] = "sleeps in the middle of requests",
+	[FINDING_BUSY] = "is not waiting, but busy on a CPU",
+	[FINDING_SATURATION] = "has more work than CPU time",
+	[FINDING_NEIGHBOUR] = "loses its CPU to a neighbour",
+	[FINDING_QUOTA] = "is held up by a CPU quota",
+	[FINDING_STEAL] = "loses its CPU to the hypervisor",
+	[FINDING_INTERRUPT] = "loses CPU time to interrupts",
+	[FINDING_DISK] = "is held up by a disk",
+	[FINDING_WRITEBACK] = "is held up by writeback",
+	[FINDING_MEMORY] = "is short of memory",
+	[FINDING_FILE_SYSTEM] = "is held up by a file system",
+	[FINDING_KERNEL] = "is held up in the kernel",
+	[FINDING_STOPPED] = "is stopped",
+	[FINDING_PAUSE] = "is paused by its runtime",
+	[FINDING_CACHE_LINE] = "fights over a cache line",
 };
-
-const char *finding_kind_name(enum finding_kind kind)
-{
-	return kinds[kind].name;
-}
-
-void finding_set(char **text, const char *format, ...)
-{
-	struct buffer made = { 0 };
-	va_list arguments;
-
-	va_start(arguments, format);
-	buffer_vprintf(&made, format, arguments);
-	va_end(arguments);
-	free(*text);
-	*text = made.bytes;
-}
-
-void finding_copy(char **text, const char *other)
-{
-	free(*text);
-	*text = other ? must_strdup(other) : NULL;
-}
-
-void finding_add_hop(struct finding *finding, const char *name, uint32_t pid, const char *format,
-		     ...)
-{
-	scoped_buffer struct buffer evidence = { 0 };
-	va_list arguments;
-
-	va_start(arguments, format);
-	buffer_vprintf(&evidence, format, arguments);
-	va_end(arguments);
-	vector_push(&finding->path,
-		    (struct hop){ .name = must_strdup(name),
-				  .pid = pid,
-				  .evidence = must_strdup(buffer_text(&evidence)) });
-}
-
-void finding_free(struct finding *finding)
-{
-	key_release(&finding->key);
-	vector_for_each(hop, &finding->path) {
-		free(hop->name);
-		free(hop->evidence);
-	}
-	vector_free(&finding->path);
-	vector_free(&finding->victims);
-	free(finding->object);
-	free(finding->culprit);
-	free(finding->advice);
-	free(finding->text);
-	free(finding->last_victim);
-	free(finding->cause);
-}
 
 void findings_add(struct findings *findings, struct finding finding, const struct buffer *text)
 {
@@ -97,7 +42,7 @@ void findings_add(struct findings *findings, struct finding finding, const struc
  * the program is for, so a much shorter wait outranks it. So does one of the threads from which a
  * process awaits its own replies.
  */
-static double weight_of(const struct finding *finding)
+double finding_weight(const struct finding *finding)
 {
 	double weight = (double)finding->total_ns * finding->busy_share;
 
@@ -113,8 +58,8 @@ static int compare_findings(const void *left, const void *right)
 
 	if ((a->kind == FINDING_DEADLOCK) != (b->kind == FINDING_DEADLOCK))
 		return a->kind == FINDING_DEADLOCK ? -1 : 1;
-	if (weight_of(a) != weight_of(b))
-		return COMPARE(weight_of(b), weight_of(a));
+	if (finding_weight(a) != finding_weight(b))
+		return COMPARE(finding_weight(b), finding_weight(a));
 	return strcmp(a->text, b->text);
 }
 
@@ -122,6 +67,26 @@ static void keep_first(struct findings *findings, size_t count)
 {
 	while (findings->list.count > count)
 		finding_free(&findings->list.items[--findings->list.count]);
+}
+
+/* `cause` may be NULL. */
+static void give_dated_verdict(struct findings *findings, const struct finding *first,
+			       const char *cause)
+{
+	const struct occurrence *last = finding_last_occurrence(first);
+	scoped_buffer struct buffer text = { 0 };
+
+	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
+	if (first->is_stall)
+		buffer_printf(&text, " stalled for %s at", format_duration(last->length_ns).text);
+	else
+		buffer_puts(&text, " was held up from");
+	buffer_printf(&text, " %s", format_time_of_day(last->wall_ns).text);
+	if (first->kind == FINDING_STOPPED && !first->cause)
+		buffer_puts(&text, ", when it was stopped");
+	else if (cause)
+		buffer_printf(&text, ", because of %s", cause);
+	finding_set(&findings->verdict, "%s.", buffer_text(&text));
 }
 
 static void give_verdict(struct findings *findings, const struct finding *first)
@@ -138,6 +103,10 @@ static void give_verdict(struct findings *findings, const struct finding *first)
 	bool is_own_fault = first->kind == FINDING_BUSY || first->kind == FINDING_DEADLOCK;
 	scoped_buffer struct buffer text = { 0 };
 
+	if (first->occurrences.count) {
+		give_dated_verdict(findings, first, first->cause ? first->cause : cause);
+		return;
+	}
 	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
 	if (first->last_victim && !is_own_fault)
 		buffer_printf(&text, " waits for %s, which", first->last_victim);
@@ -146,9 +115,9 @@ static void give_verdict(struct findings *findings, const struct finding *first)
 	else if (first->kind == FINDING_LOCK && cause && !names_object)
 		buffer_printf(&text, " is held up by a lock that %s holds", cause);
 	else if (cause && !is_own_fault && first->kind != FINDING_STOPPED)
-		buffer_printf(&text, " %s: %s", kinds[first->kind].verdict, cause);
+		buffer_printf(&text, " %s: %s", verdicts[first->kind], cause);
 	else
-		buffer_printf(&text, " %s", kinds[first->kind].verdict);
+		buffer_printf(&text, " %s", verdicts[first->kind]);
 	finding_set(&findings->verdict, "%s.", buffer_text(&text));
 }
 
@@ -158,6 +127,10 @@ void findings_rank(struct findings *findings)
 		findings->deadlocks += finding->kind == FINDING_DEADLOCK;
 	vector_sort(&findings->list, compare_findings);
 	keep_first(findings, FINDING_LIMIT);
+}
+
+void findings_give_verdict(struct findings *findings)
+{
 	if (findings->list.count)
 		give_verdict(findings, &findings->list.items[0]);
 	else if (!findings->verdict)

@@ -2,6 +2,7 @@
 #include "report/query.h"
 
 #include "collect/perf/decoder.h"
+#include "report/dated_findings.h"
 #include "report/runners.h"
 
 static void walk_view(const void *context, struct window window, struct estimator how)
@@ -59,6 +60,8 @@ static void search_other_views(struct view_query asked)
 			views[i]->rows.find(&asked);
 	}
 	findings_rank(asked.findings);
+	dated_findings_add(&asked);
+	findings_give_verdict(asked.findings);
 }
 
 void query_table(const struct view_query *asked, struct table *table)

@@ -12,6 +12,12 @@
 #include "report/display.h"
 #include "report/findings.h"
 
+/* What one thread lost in a stall. */
+struct stalled_thread {
+	uint64_t length_ns;
+	bool is_turn; /* it ran, in one turn of its event loop */
+};
+
 struct view_query {
 	const struct dataset *dataset;
 	const struct display *display;
@@ -21,7 +27,19 @@ struct view_query {
 	bool lists_open;      /* waits that are still open are direct events too */
 	/* May be NULL. With a view that shows findings, it is filled in along with the table. */
 	struct findings *findings;
+	/*
+	 * NULL unless the window is one stall, which the findings are to explain. Only these are
+	 * then victims. It maps a tid to its struct stalled_thread.
+	 */
+	const struct map *stalled;
 };
+
+/* NULL unless the query is of a stall, and the thread is one of its victims. */
+static inline const struct stalled_thread *query_stalled_thread(const struct view_query *asked,
+								uint32_t tid)
+{
+	return asked->stalled ? map_find(asked->stalled, &tid, sizeof(tid)) : NULL;
+}
 
 /* The caller frees the table and the findings before the data set. */
 void query_table(const struct view_query *asked, struct table *table);

@@ -15,6 +15,8 @@ bool survey_keeps(const struct survey *survey, const struct key *key)
 {
 	struct key both[] = { *key, *key };
 
+	if (survey->asked->stalled)
+		return query_stalled_thread(survey->asked, key->tid);
 	/* The filter looks at names only in a key that has no stack. */
 	both[1].stack = NULL;
 	return stack_filter_keeps_together(&survey->asked->display->stack_filter, both,

@@ -43,7 +43,7 @@ struct survey {
 	struct culprit_poll culprits;
 };
 
-/* Whether the filter box keeps it. A term may match a frame or the thread's name. */
+/* Whether the filter box keeps it, by a frame or the thread's name; or in a stall, a victim's. */
 bool survey_keeps(const struct survey *survey, const struct key *key);
 struct group *survey_add(struct survey *survey, struct group_key group_key, const struct key *key,
 			 uint64_t total_ns);

@@ -93,6 +93,7 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 				     .is_live = !line->input,
 				     .totals = &run->totals };
 
+	snapshot.wall = dataset_wall_range(run->dataset, snapshot.window);
 	snapshot.cost = cost_reader_take(&run->cost_reader, run->dataset);
 	snapshot.traced = traced_share_of(run->dataset, snapshot.window);
 	vector_for_each(view, &run->display->views) {
@@ -112,7 +113,7 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 	int code = errno;
 
 	snapshot_free(&snapshot);
-	dataset_forget(run->dataset, (struct window){ .end_ns = snapshot.window.end_ns });
+	dataset_forget(run->dataset, snapshot.window.end_ns);
 	print_warnings_between_snapshots(run);
 	run->printed++;
 	run->printed_until_ns = snapshot.window.end_ns;

@@ -52,7 +52,7 @@ static bool take_ticks(const struct record_run *run, uint64_t until_ns, struct e
 	bool taken = recorder_take_ticks(run->recorder, until_ns, error);
 
 	/* Views that run only to help the others have histories too. */
-	dataset_forget(run->dataset, (struct window){ .end_ns = until_ns });
+	dataset_forget(run->dataset, until_ns);
 	return taken;
 }
 

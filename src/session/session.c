@@ -25,6 +25,7 @@ struct session {
 	bool time_is_up;
 	struct rlimit open_files; /* as pxtop found it, for the command to inherit */
 	uint64_t stacks_at_tick;  /* how many the resolver had been given by then */
+	bool awaits_stall_search; /* the latest tick does, until its stacks have names */
 	uint32_t deferred_events; /* they came during a tick, and the next wait returns them */
 	size_t warnings_printed;
 	timeline slices;
@@ -126,6 +127,7 @@ static bool set_up(struct session *session, struct command_line *line, struct di
 	if (!limits_check_descriptors(error) || !command_line_resolve(line, error))
 		return false;
 	display->hides_idle = command_line_hides_idle(line);
+	display->keeps_stalls = !line->batch;
 	if (line->input)
 		return set_up_recording(session, display, error);
 	return set_up_live(session, display, error);
@@ -220,6 +222,13 @@ static bool ends_with_target(struct session *session)
 	return !session->line->command;
 }
 
+static void find_stalls(struct session *session, bool is_last)
+{
+	if (session->awaits_stall_search)
+		sources_find_stalls(session->dataset, is_last);
+	session->awaits_stall_search = false;
+}
+
 /* Does what the session itself must, and returns the events that are left for its caller. */
 static uint32_t handle_events(struct session *session, uint32_t events)
 {
@@ -238,6 +247,7 @@ static uint32_t handle_events(struct session *session, uint32_t events)
 	events &= ~(uint32_t)(EVENT_RECORDS | EVENT_STACKS | EVENT_COMMAND_OUTPUT);
 	if (!was_resolved && session_is_resolved(session)) {
 		dataset_resolve(session->dataset);
+		find_stalls(session, false);
 		events |= EVENT_STACKS;
 	}
 	return events;
@@ -347,11 +357,15 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 	/* If a command still runs and no signal has come, only time can have ended the run. */
 	if (purpose == TICK_LAST && !session->has_stop_signal)
 		session_note_time_is_up(session);
+	find_stalls(session, false);
 	sources_tick(dataset, modes[purpose]);
 	session->stacks_at_tick = resolver_added(dataset->ctx->resolver);
 	if (purpose != TICK_ROUTINE)
 		await_stacks(session, purpose);
 	dataset_resolve(dataset);
+	session->awaits_stall_search = true;
+	if (purpose != TICK_ROUTINE || session_is_resolved(session))
+		find_stalls(session, purpose == TICK_LAST);
 	if (session->line->follows_culprits && purpose != TICK_LAST)
 		follow_latest_culprits(dataset, session->display);
 	if (!session->line->batch)
@@ -415,7 +429,7 @@ void session_age(struct session *session, struct window paused)
 void session_reset(struct session *session)
 {
 	session_tick(session, TICK_ROUTINE);
-	dataset_forget(session->dataset, (struct window){ .end_ns = session->dataset->time_ns });
+	dataset_forget(session->dataset, session->dataset->time_ns);
 	session->slices.count = 0;
 }
 

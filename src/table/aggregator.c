@@ -149,10 +149,10 @@ struct timeout {
 };
 
 /* Puts a wait that was held back into the history, unless it is already there as an open wait. */
-static void flush_timeout(struct aggregator *aggregator, struct timeout *timeout, bool as_open_wait)
+static void flush_timeout(struct aggregator *aggregator, struct timeout *timeout, bool stays_single)
 {
 	if (!timeout->is_open_wait) {
-		if (as_open_wait)
+		if (stays_single)
 			obtain_open_wait(aggregator, &timeout->wait)->end_ns = timeout->wait.end_ns;
 		else
 			add_to_entry(aggregator, &timeout->wait);
@@ -215,6 +215,16 @@ static bool may_be_retried(const struct aggregator *aggregator, const struct wai
 	       may_await_lock(aggregator, key);
 }
 
+static struct open_wait as_open_wait(const struct wait *wait)
+{
+	return (struct open_wait){ .key = wait->key,
+				   .start_ns = wait->start_ns,
+				   .end_ns = wait->end_ns,
+				   .woken_ns = wait->woken_ns,
+				   .timed_out = wait->timed_out,
+				   .began_before_tracing = wait->began_before_tracing };
+}
+
 void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait)
 {
 	bool is_retry = follows_timeout(aggregator, wait);
@@ -227,6 +237,7 @@ void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait
 
 	/* The usual case: all of the wait belongs to this tick. */
 	if (!is_retry && !outlasts_tick && !was_open) {
+		event_log_add_wait(&aggregator->log, as_open_wait(wait));
 		if (may_be_retried(aggregator, wait, &wait->key))
 			hold_timeout(aggregator, (struct timeout){ .wait = *wait });
 		else
@@ -237,6 +248,7 @@ void aggregator_add_ended(struct aggregator *aggregator, const struct wait *wait
 	struct open_wait *open_wait = obtain_open_wait(aggregator, wait);
 
 	open_wait->end_ns = wait->end_ns;
+	event_log_add_wait(&aggregator->log, *open_wait);
 	if (may_be_retried(aggregator, wait, &open_wait->key)) {
 		bool is_of_lock = is_retry || awaits_lock(&aggregator->history, &open_wait->key);
 
@@ -390,6 +402,7 @@ void aggregator_free(struct aggregator *aggregator)
 	flush_timeouts(aggregator);
 	tick_free(&aggregator->tick);
 	history_clear(&aggregator->history);
+	event_log_free(&aggregator->log);
 }
 
 void aggregator_end_tick(struct aggregator *aggregator, uint64_t end_ns)

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "table/history.h"
+#include "table/event_log.h"
 
 /* One wait, as a source reports it. */
 struct wait {
@@ -43,6 +43,7 @@ struct aggregator {
 	struct history history;
 	struct tick tick;    /* the one being built; end_ns is UINT64_MAX until it is known */
 	struct map timeouts; /* each thread's last wait, if that timed out */
+	struct event_log log;
 	uint64_t sequence;
 	uint32_t fields; /* those that queries may group by; all, unless the owner knows better */
 };

@@ -55,6 +55,13 @@ static inline uint64_t window_length_ns(struct window window)
 	return window.end_ns - window.start_ns;
 }
 
+static inline uint64_t window_overlap_ns(struct window a, struct window b)
+{
+	uint64_t start_ns = MAX(a.start_ns, b.start_ns), end_ns = MIN(a.end_ns, b.end_ns);
+
+	return end_ns > start_ns ? end_ns - start_ns : 0;
+}
+
 /* A direct event. Whoever stores it holds its key. */
 struct direct {
 	struct key key;

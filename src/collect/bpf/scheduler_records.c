@@ -128,6 +128,15 @@ static void read_wait(struct scheduler_collector *scheduler, const struct wait_r
 	}
 }
 
+static void log_run(struct event_log *log, const struct wait_record *source, const struct wait *run,
+		    uint64_t turn)
+{
+	event_log_add_run(log, (struct logged_run){ .key = run->key,
+						    .window = { run->start_ns, run->end_ns },
+						    .turn = turn,
+						    .sleeps = source->sleeps });
+}
+
 /* Reads a wait, a waker's stack or a timer's sample. */
 static void read_sample(struct scheduler_collector *scheduler, const struct wait_record *source,
 			size_t size)
@@ -148,6 +157,8 @@ static void read_sample(struct scheduler_collector *scheduler, const struct wait
 	else
 		recent_stacks_add(&collector->ctx->recent_stacks, source->task.tid,
 				  source->start_ns, wait.key.stack);
+	if (source->kind == RECORD_RUN)
+		log_run(&collector->aggregator->log, source, &wait, runtime ? runtime->turn : 0);
 	if (runtime) {
 		gil_holders_see(&scheduler->gil_holders, runtime, &wait,
 				is_wait && source->type != STATE_PREEMPTED);

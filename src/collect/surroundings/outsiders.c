@@ -102,6 +102,16 @@ static enum activity activity_of(const struct task_state *thread)
 	}
 }
 
+static void add_fact(const struct look *look, const struct fact *fact, uint64_t covered_ns)
+{
+	const struct scene *scene = look->scene;
+	struct fact_sums sums = { .covered_ns = covered_ns };
+
+	tick_add_fact(scene->tick, fact, sums);
+	event_log_add_fact(scene->log, fact, sums,
+			   (struct window){ scene->now_ns - look->elapsed_ns, scene->now_ns });
+}
+
 static void add_object(const struct look *look, const struct task_state *thread, struct fact *fact)
 {
 	struct wait_object *object =
@@ -127,15 +137,14 @@ static void add_thread(const struct look *look, const struct task_state *thread,
 	copy_name(fact.subject.comm, thread->comm, COMM_SIZE);
 	copy_name(fact.subject.process, thread->process, COMM_SIZE);
 	if (ran_ns)
-		tick_add_fact(look->scene->tick, &fact, (struct fact_sums){ .covered_ns = ran_ns });
+		add_fact(look, &fact, ran_ns);
 	/* A pool may have hundreds that are parked. */
 	if (activity == ACTIVITY_FUTEX && !ran_ns && thread->tid != thread->pid)
 		return;
 	fact.detail = activity;
 	if (thread->object.type != OBJECT_NONE)
 		add_object(look, thread, &fact);
-	tick_add_fact(look->scene->tick, &fact,
-		      (struct fact_sums){ .covered_ns = look->elapsed_ns });
+	add_fact(look, &fact, look->elapsed_ns);
 	wait_object_release(fact.object);
 	troubles_add(look->troubles, &fact.subject,
 		     (struct hardship){ .running_ns = ran_ns,
@@ -178,8 +187,7 @@ static bool add_process(struct outsider *outsider, const struct look *look, stat
 			add_thread(look, thread, before ? ran_ns : MIN(ran_ns, look->elapsed_ns));
 	}
 	if (look->elapsed_ns && running.count)
-		tick_add_fact(look->scene->tick, &fact,
-			      (struct fact_sums){ .covered_ns = look->elapsed_ns });
+		add_fact(look, &fact, look->elapsed_ns);
 	map_clear(&outsider->running);
 	outsider->running = running;
 	return is_active;

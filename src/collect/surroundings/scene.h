@@ -6,7 +6,7 @@
 #include "collect/surroundings/object_names.h"
 #include "collect/surroundings/probes.h"
 #include "entries/facts.h"
-#include "table/history.h"
+#include "table/event_log.h"
 
 /* A reading that is older says too little of the present tick. */
 #define STALE_NS (4 * NS_PER_SECOND)
@@ -16,6 +16,7 @@ struct scene {
 	struct name_pool *names;
 	struct object_names *object_names;
 	struct tick *tick; /* the one that is being built */
+	struct event_log *log;
 	uint64_t now_ns;
 };
 

@@ -77,6 +77,7 @@ static struct scene scene_of(struct surroundings *surroundings)
 			       .names = &surroundings->ctx->names,
 			       .object_names = &surroundings->names,
 			       .tick = &surroundings->aggregator->tick,
+			       .log = &surroundings->aggregator->log,
 			       .now_ns = now_ns() };
 }
 

@@ -8,6 +8,7 @@
 #include "symbols/callers.h"
 #include "views/list.h"
 #include "views/offcpu/findings.h"
+#include "views/offcpu/stalls.h"
 
 static const struct kind_name states[] = {
 	{ .name = "sleeping", .kind = STATE_SLEEPING },
@@ -249,6 +250,7 @@ static void open_helpers(struct view_data *data)
 static void connect(struct view_data *data)
 {
 	data->dataset->ctx->times_all_waits = !data->is_partial;
+	stalls_connect(data);
 }
 
 /* Idle time would swamp any sum that mixed the reasons. */
@@ -283,6 +285,7 @@ const struct view offcpu_view = {
 	.source.decoders = decoders,
 	.source.open_helpers = open_helpers,
 	.source.connect = connect,
+	.source.find_stalls = stalls_find,
 	.source.lists_every_thread = true,
 	.recording.command = "pxtop record offcpu",
 	.recording.codec = &offcpu_codec,
@@ -297,6 +300,8 @@ const struct view offcpu_view = {
 	.words.load_help = "The mean number of threads that are off the CPU, and not idle",
 	.words.kind = "state",
 
+	.state_size = sizeof(struct stall_search),
+	.clear_state = stalls_clear,
 	.has_stacks = true,
 	.default_threshold_ns = 500 * NS_PER_MS,
 	.kinds = states,

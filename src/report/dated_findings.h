@@ -1,0 +1,9 @@
+/* Puts the data set's dated findings (table/finding_log.h) among those of a window. */
+#pragma once
+
+#include "report/query.h"
+
+/* The window's own must have been ranked. */
+void dated_findings_add(const struct view_query *asked);
+/* Appends its whole sentence: when, what, what is usual, and how often. */
+void dated_finding_describe(const struct finding *finding, struct buffer *out);

@@ -1,0 +1,369 @@
+/* Learns the lengths of the waits at each place, and how often long ones come. */
+#include "views/offcpu/usual.h"
+
+#include <string.h>
+
+#include "base/wall_clock.h"
+#include "causes/edge_kinds.h"
+#include "entries/offcpu.h"
+#include "symbols/callers.h"
+
+/* A stall is at least this long, and this many times the median at its place. */
+#define LEAST_STALL_NS (100 * NS_PER_MS)
+#define LEAST_FACTOR 10
+/* Healthy disks and run queues have tails of their own. */
+#define LEAST_STALL_ON_RESOURCE_NS (250 * NS_PER_MS)
+/* Waits that are more than a third as long are like it. Those must be rare. */
+#define LIKE_DIVISOR 3
+#define RARE_TIME_DIVISOR 10
+#define RARE_PERIOD_NS (3 * NS_PER_SECOND)
+#define HORIZON_NS NS_PER_MINUTE
+#define HORIZON_FACTOR 20
+/* From which it is known what is usual. */
+#define LEAST_WAITS 20
+#define WARM_UP_NS (6 * NS_PER_SECOND)
+/* A place that its pool visits in fewer of the ticks is a chore's, such as a checkpoint. */
+#define STEADY_DIVISOR 2
+
+#define HALF_LIFE_NS (5 * NS_PER_MINUTE)
+#define FORGET_NS NS_PER_HOUR
+#define PLACE_LIMIT 8192
+#define SPELL_LIMIT 64
+
+/* The ticks in which something was seen. */
+struct presence {
+	uint64_t total_ns, last_ns;
+};
+
+/* A time in which some long wait was going on. */
+struct spell {
+	struct window window;
+	uint64_t longest_ns;
+};
+
+struct place {
+	struct presence presence;
+	struct histogram lengths;
+	VECTOR(struct spell) spells;
+};
+
+static struct task_names pool_of(const struct party *thread)
+{
+	struct task_names pool;
+
+	memcpy(pool.comm, thread->comm, COMM_SIZE);
+	memcpy(pool.process, thread->process, COMM_SIZE);
+	name_keep_prefix(pool.comm);
+	return pool;
+}
+
+struct place_key place_of_turns(const struct party *thread)
+{
+	return (struct place_key){ .pool = pool_of(thread),
+				   .where = thread->tid,
+				   .kind = PLACE_OF_TURNS };
+}
+
+static struct place_key place_of_wait(const struct key *wait, enum edge_kind kind)
+{
+	const struct frame *function = stack_application_frame(stack_resolved(wait->stack));
+	struct party thread = key_party(wait);
+	struct place_key place = { .pool = pool_of(&thread),
+				   .kind = kind,
+				   .blocks_loop = wait_blocks_loop(kind, wait) };
+
+	/* Its first waits for a lock may come before that is known to the lock view. */
+	if (kind == EDGE_KNOWN_LOCK)
+		place.kind = EDGE_LOCK;
+	/* These can befall a thread anywhere. */
+	if (kind == EDGE_CPU || kind == EDGE_STOPPED || kind == EDGE_SAFEPOINT)
+		return place;
+	if (kind == EDGE_PEER && wait->object && wait_object_is_socket(wait->object))
+		place.where = wait_object_identity(wait->object);
+	else if (function)
+		place.where = frame_hash_function(function);
+	return place;
+}
+
+static bool holds_thread_up(const struct place_key *place)
+{
+	return place->blocks_loop || (place->kind <= EDGE_SAFEPOINT && place->kind != EDGE_INPUT);
+}
+
+bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
+		     struct episode *episode)
+{
+	struct window whole = { open_wait_first_start_ns(wait), wait->end_ns };
+	uint64_t woken_ns = wait->key.kind == STATE_PREEMPTED ? wait->start_ns : wait->woken_ns;
+	uint64_t runnable_ns = runnable_part(wait->start_ns, woken_ns, wait->end_ns);
+
+	if (wait->began_before_tracing || !wait->key.tid)
+		return false;
+	*episode = (struct episode){ .thread = key_party(&wait->key), .window = whole };
+	episode->place = place_of_wait(&wait->key, edge_kind_of_wait(graph, &wait->key));
+	if (wait->key.kind != STATE_PREEMPTED && holds_thread_up(&episode->place) &&
+	    runnable_ns < window_length_ns(whole) / 2)
+		return true;
+	episode->place = place_of_wait(&wait->key, EDGE_CPU);
+	episode->window.start_ns = wait->end_ns - runnable_ns;
+	return runnable_ns >= LOGGED_WAIT_NS;
+}
+
+static void free_place(struct usual *usual, struct place *place)
+{
+	histogram_free(&place->lengths);
+	vector_free(&place->spells);
+	map_remove(&usual->places, place);
+}
+
+static struct place *obtain_place(struct usual *usual, const struct place_key *key)
+{
+	struct place *place = map_obtain(&usual->places, key, sizeof(*key), sizeof(*place), NULL);
+
+	map_touch(&usual->places, place);
+	if (usual->places.count > PLACE_LIMIT)
+		free_place(usual, map_first(&usual->places));
+	return place;
+}
+
+static void see_in_tick(struct presence *presence, const struct tick *tick)
+{
+	if (presence->last_ns != tick->end_ns)
+		presence->total_ns += window_length_ns(tick_window(tick));
+	presence->last_ns = tick->end_ns;
+}
+
+static struct histogram *lengths_at(struct usual *usual, struct place_key key,
+				    const struct tick *tick)
+{
+	struct place *place = obtain_place(usual, &key);
+
+	see_in_tick(&place->presence, tick);
+	return &place->lengths;
+}
+
+/* A thread's running time and polls in one tick. */
+struct loop_work {
+	struct party thread;
+	uint64_t running_ns;
+	double polls;
+};
+
+static struct loop_work *work_of(struct map *loops, const struct key *key)
+{
+	struct loop_work *work =
+		map_obtain(loops, &key->tid, sizeof(key->tid), sizeof(*work), NULL);
+
+	work->thread = key_party(key);
+	return work;
+}
+
+static bool is_poll_of_loop(const struct key *wait)
+{
+	const struct stack *stack = stack_resolved(wait->stack);
+
+	if (offcpu_cause(wait).reason != REASON_POLL && !wait->object)
+		return false;
+	if (wait->object && (wait->object->flags & OBJECT_IN_EVENT_LOOP))
+		return wait->object->use == USE_REQUEST || stack->language != LANGUAGE_NATIVE;
+	return !wait->object && stack->language != LANGUAGE_NATIVE;
+}
+
+/* The entries that have a stack and the weighted samples stand for all waits between them. */
+static void learn_waits(struct usual *usual, const struct graph *graph, const struct tick *tick,
+			const struct map *waits, struct map *loops)
+{
+	map_for_each(const struct stats, stats, waits) {
+		const struct key *wait = map_key(stats);
+
+		if (!stack_resolved(wait->stack) || wait->overflow || wait->kind == STATE_PREEMPTED)
+			continue;
+
+		struct place_key place = place_of_wait(wait, edge_kind_of_wait(graph, wait));
+
+		if (holds_thread_up(&place))
+			histogram_merge(lengths_at(usual, place, tick), &stats->histogram);
+		if (is_poll_of_loop(wait))
+			work_of(loops, wait)->polls += histogram_weight(&stats->histogram);
+	}
+}
+
+static void learn_threads(struct usual *usual, const struct tick *tick, struct map *loops)
+{
+	map_for_each(const struct stats, stats, &tick->entries) {
+		const struct key *key = map_key(stats);
+		struct party thread = key_party(key);
+		struct task_names pool = pool_of(&thread);
+		struct loop_work *work = map_find(loops, &key->tid, sizeof(key->tid));
+
+		if (key->kind == KIND_ON_CPU) {
+			see_in_tick(map_obtain(&usual->pools, &pool, sizeof(pool),
+					       sizeof(struct presence), NULL),
+				    tick);
+			if (work)
+				work->running_ns += stats->total_ns;
+		} else if (stats->count) {
+			struct place_key queue = { .pool = pool, .kind = EDGE_CPU };
+
+			histogram_add(lengths_at(usual, queue, tick),
+				      offcpu_runnable_ns(key, stats) / stats->count,
+				      (double)stats->count);
+		}
+	}
+}
+
+static void fade(struct usual *usual)
+{
+	usual->faded_ns = usual->time_ns;
+	map_for_each(struct place, place, &usual->places) {
+		if (place->presence.last_ns + FORGET_NS < usual->time_ns && !place->spells.count) {
+			free_place(usual, place);
+			continue;
+		}
+		/* A place that is seldom visited needs all that it has. */
+		if (histogram_weight(&place->lengths) > 4 * LEAST_WAITS) {
+			for (uint32_t i = 0; i < place->lengths.count; i++)
+				place->lengths.bins[i].weight /= 2;
+		}
+		place->presence.total_ns /= 2;
+		if (place->spells.count &&
+		    place->spells.items[place->spells.count - 1].window.end_ns + FORGET_NS <
+			    usual->time_ns)
+			vector_free(&place->spells);
+	}
+	map_for_each(struct presence, pool, &usual->pools) {
+		if (pool->total_ns > HALF_LIFE_NS)
+			pool->total_ns /= 2;
+		if (pool->last_ns + FORGET_NS < usual->time_ns || usual->pools.count > PLACE_LIMIT)
+			map_remove(&usual->pools, pool);
+	}
+}
+
+void usual_learn_tick(struct usual *usual, const struct graph *graph, const struct tick *tick)
+{
+	struct map loops = { 0 }; /* from a tid to its struct loop_work */
+
+	usual->time_ns = tick->end_ns;
+	if (!usual->faded_ns)
+		usual->faded_ns = tick->start_ns;
+	if (usual->time_ns - usual->faded_ns > HALF_LIFE_NS)
+		fade(usual);
+	learn_waits(usual, graph, tick, &tick->entries, &loops);
+	learn_waits(usual, graph, tick, &tick->samples, &loops);
+	learn_threads(usual, tick, &loops);
+	map_for_each(const struct loop_work, work, &loops) {
+		if (work->polls >= 1)
+			histogram_add(lengths_at(usual, place_of_turns(&work->thread), tick),
+				      (uint64_t)((double)work->running_ns / work->polls),
+				      work->polls);
+	}
+	map_clear(&loops);
+}
+
+void usual_learn_episode(struct usual *usual, const struct episode *episode)
+{
+	struct place *place = obtain_place(usual, &episode->place);
+	struct spell added = { episode->window, window_length_ns(episode->window) };
+	size_t kept = 0;
+
+	vector_for_each(spell, &place->spells) {
+		if (window_overlap_ns(spell->window, added.window)) {
+			added.window.start_ns = MIN(added.window.start_ns, spell->window.start_ns);
+			added.window.end_ns = MAX(added.window.end_ns, spell->window.end_ns);
+			added.longest_ns = MAX(added.longest_ns, spell->longest_ns);
+		} else if (place->spells.count < SPELL_LIMIT || spell != place->spells.items) {
+			place->spells.items[kept++] = *spell;
+		}
+	}
+	place->spells.count = kept;
+	vector_push(&place->spells, added);
+}
+
+/* Whether waits like this one are few, and take little, of the last `seen_ns`. */
+static bool is_rare(const struct usual *usual, const struct place *place, uint64_t length_ns,
+		    uint64_t seen_ns)
+{
+	uint64_t horizon_ns = MAX(HORIZON_NS, HORIZON_FACTOR * length_ns), like_ns = 0, count = 0;
+
+	/* It has forgotten the spells before its oldest. */
+	if (place->spells.count >= SPELL_LIMIT)
+		horizon_ns = MIN(horizon_ns,
+				 usual->time_ns - MIN(usual->time_ns,
+						      place->spells.items[0].window.start_ns));
+	vector_for_each(spell, &place->spells) {
+		if (spell->window.end_ns + horizon_ns < usual->time_ns ||
+		    spell->longest_ns < length_ns / LIKE_DIVISOR)
+			continue;
+		like_ns += window_length_ns(spell->window);
+		count++;
+	}
+	seen_ns = MIN(seen_ns, horizon_ns);
+	return like_ns <= seen_ns / RARE_TIME_DIVISOR && count <= 1 + seen_ns / RARE_PERIOD_NS;
+}
+
+/* At these, a thread that is well does not wait at all. */
+static bool needs_no_precedent(const struct place_key *key)
+{
+	return key->blocks_loop || key->kind == EDGE_LOCK || key->kind == EDGE_FILE_LOCK ||
+	       key->kind == EDGE_STOPPED || key->kind == EDGE_SAFEPOINT ||
+	       key->kind == EDGE_RECLAIM || key->kind == EDGE_WRITEBACK;
+}
+
+static bool is_on_resource(const struct place_key *key)
+{
+	return !key->blocks_loop && key->kind <= EDGE_KERNEL;
+}
+
+/* The place's waits that are far shorter. It borrows the bins. */
+static struct histogram unlike_waits(const struct place *place, uint64_t length_ns)
+{
+	struct histogram shorter = { .bins = place->lengths.bins };
+
+	while (shorter.count < place->lengths.count &&
+	       shorter.bins[shorter.count].mean_ns * LIKE_DIVISOR < (double)length_ns)
+		shorter.count++;
+	return shorter;
+}
+
+static bool has_precedent(const struct place *place, const struct presence *pool,
+			  const struct histogram *shorter)
+{
+	double waits = histogram_weight(shorter);
+
+	if (waits < LEAST_WAITS || waits < histogram_weight(&place->lengths) * 2 / 3)
+		return false;
+	return !is_on_resource(map_key(place)) ||
+	       place->presence.total_ns >= pool->total_ns / STEADY_DIVISOR;
+}
+
+enum judgement usual_judge(const struct usual *usual, const struct place_key *key,
+			   uint64_t length_ns, bool is_final, uint64_t *usual_ns)
+{
+	const struct place *place = map_find(&usual->places, key, sizeof(*key));
+	const struct presence *pool = map_find(&usual->pools, &key->pool, sizeof(key->pool));
+
+	if (!place || !pool ||
+	    length_ns < (is_on_resource(key) ? LEAST_STALL_ON_RESOURCE_NS : LEAST_STALL_NS))
+		return JUDGED_ORDINARY;
+	if (pool->total_ns < WARM_UP_NS && !is_final)
+		return is_rare(usual, place, length_ns, WARM_UP_NS) ? JUDGED_TOO_SOON
+								    : JUDGED_ORDINARY;
+
+	struct histogram shorter = unlike_waits(place, length_ns);
+
+	*usual_ns = histogram_percentile(&shorter, 0.5);
+	if (!needs_no_precedent(key) && !has_precedent(place, pool, &shorter))
+		return JUDGED_ORDINARY;
+	if (length_ns < *usual_ns * LEAST_FACTOR ||
+	    !is_rare(usual, place, length_ns, pool->total_ns))
+		return JUDGED_ORDINARY;
+	return JUDGED_STALL;
+}
+
+void usual_clear(struct usual *usual)
+{
+	map_for_each(struct place, place, &usual->places)
+		free_place(usual, place);
+	map_clear(&usual->places);
+	map_clear(&usual->pools);
+}
