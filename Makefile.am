@@ -74,7 +74,10 @@ tests/pxtop-oncpu: src/views/list.c oncpu/views/list.def $(test_view_objects) $(
 	$(AM_V_CCLD)$(LINK) -iquote oncpu $(DEFS) $(AM_CPPFLAGS) $(CPPFLAGS) $< $(test_view_objects) \
 		$(pxtop_OBJECTS) $(pxtop_LDADD)
 
-EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/text
+EXTRA_PROGRAMS = tests/fuzz/reader tests/fuzz/store tests/fuzz/text tests/bench/stretch
+tests_bench_stretch_LDADD = $(pxtop_LDADD)
+tests_fuzz_store_LDADD = $(pxtop_LDADD)
+tests_fuzz_store_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_text_LDADD = $(pxtop_LDADD)
 tests_fuzz_text_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_reader_LDADD = $(pxtop_LDADD)
@@ -171,6 +174,7 @@ tests/bench/floor.bpf.o: tests/bench/floor.bpf.c
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) $(bpf_flags) -c $< -o $@
 
 bench: all $(workloads) tests/bench/floor.bpf.o
+	$(MAKE) tests/bench/stretch
 	PXTOP_BUILD=$(abs_builddir) $(PYTHON) -B $(srcdir)/tests/bench/bench.py $(BENCH)
 
 RUNS = 20
@@ -179,7 +183,7 @@ score: all $(workloads)
 		$(PYTHON) -B $(srcdir)/tests/incidents/score.py $(RUNS) $(INCIDENTS)
 
 fuzzers: $(BUILT_SOURCES)
-	$(MAKE) $(EXTRA_PROGRAMS)
+	$(MAKE) $(filter tests/fuzz/%,$(EXTRA_PROGRAMS))
 	$(PYTHON) -B $(srcdir)/tests/fuzz/seeds.py corpus
 
 lint: $(BUILT_SOURCES)

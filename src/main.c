@@ -8,12 +8,14 @@
 
 #include "base/file.h"
 #include "base/limits.h"
+#include "cli/diff.h"
 #include "cli/doctor.h"
 #include "cli/info.h"
 #include "cli/parse.h"
 #include "collect/memory/hardware.h"
 #include "session/batch.h"
 #include "session/record.h"
+#include "session/watch.h"
 #include "ui/screen.h"
 #include "ui/terminal.h"
 
@@ -65,9 +67,13 @@ static void fill_standard_streams(void)
 	}
 }
 
-static bool run_session(struct session *session, const struct command_line *line,
-			struct display *display, struct error *error)
+/* The keeper is NULL unless it is watching. */
+static bool run_session(struct session *session, struct keeper *keeper,
+			const struct command_line *line, struct display *display,
+			struct error *error)
 {
+	if (keeper)
+		return watch_run(session, keeper, line, display, error);
 	if (line->is_recording)
 		return record_run(session, line, display, error);
 	if (line->batch)
@@ -78,9 +84,15 @@ static bool run_session(struct session *session, const struct command_line *line
 static int run(struct command_line *line, struct display *display)
 {
 	struct error error;
-	struct session *session = session_create(line, display, &error);
-	bool succeeded = session && run_session(session, line, display, &error);
+	struct keeper *keeper =
+		line->is_watching ? keeper_open(line->watch.directory, line->watch.limits, &error)
+				  : NULL;
+	struct session *session =
+		keeper || !line->is_watching ? session_create(line, display, &error) : NULL;
+	bool succeeded = session && run_session(session, keeper, line, display, &error);
 
+	if (keeper && !session)
+		keeper_close(keeper);
 	if (!succeeded)
 		complain("%s", error.message);
 
@@ -109,6 +121,8 @@ static int act(struct arguments *arguments)
 	switch (arguments->action) {
 	case ACTION_RUN:
 		return run(&arguments->line, &arguments->display);
+	case ACTION_DIFF:
+		return diff_run(arguments);
 	case ACTION_INFO:
 		succeeded = info_run(stdout, &arguments->line, &error);
 		if (!succeeded)

@@ -69,9 +69,17 @@ static double percent_of(uint64_t weight, const struct flame_node *whole)
 	return 100 * (double)weight / (double)MAX(whole->weight, 1);
 }
 
-/* The kind that has nearly all of the frame's time, if the view is coloured so; or NULL. */
+/*
+ * The kind that has nearly all of the frame's time, if the view is coloured so, or in a
+ * differential graph, the direction of its change; or NULL.
+ */
 static const struct kind_name *main_kind(const struct ui *ui, const struct flame_node *node)
 {
+	static const struct kind_name more = { .tone = TONE_CAUTION, .mark = '+' };
+	static const struct kind_name less = { .tone = TONE_GOOD, .mark = '-' };
+
+	if (ui->tree.is_differential && flame_node_direction(&ui->tree, node))
+		return flame_node_direction(&ui->tree, node) > 0 ? &more : &less;
 	for (size_t kind = 0; kind < COLOURED_KIND_LIMIT; kind++) {
 		if (ui->tree.kinds && node->by_kind[kind] > node->weight / 100 * MAIN_KIND_PERCENT)
 			return &ui->tree.kinds[kind];
@@ -92,6 +100,13 @@ static void draw_kinds(const struct ui *ui, struct pen *pen, const struct flame_
 	}
 }
 
+static struct short_text format_weight(const struct ui *ui, uint64_t weight)
+{
+	if (ui->view->count_unit)
+		return short_text_printf("%" PRIu64 " %s", weight, ui->view->count_unit);
+	return format_duration(weight);
+}
+
 static void draw_status(const struct ui *ui, struct pen pen, const struct flame_node *selected)
 {
 	const struct flame_node *root = ui->tree.root;
@@ -104,13 +119,18 @@ static void draw_status(const struct ui *ui, struct pen pen, const struct flame_
 		pen_write_right(&pen, STYLE_CAUTION, text);
 	} else if (ui->tree.kinds) {
 		draw_kinds(ui, &pen, selected);
+	} else if (ui->tree.is_differential) {
+		pen_write_right(&pen, STYLE_GOOD, " -less");
+		pen_write_right(&pen, STYLE_CAUTION, " +more");
 	}
-	if (ui->view->count_unit)
-		pen_printf(&pen, STYLE_PLAIN, "%" PRIu64 " %s", selected->weight,
-			   ui->view->count_unit);
+	if (ui->tree.is_differential)
+		pen_printf(&pen, STYLE_PLAIN,
+			   "%s before, %s after: ", format_weight(ui, selected->by_side[0]).text,
+			   format_weight(ui, selected->by_side[1]).text);
 	else
-		pen_write(&pen, STYLE_PLAIN, format_duration(selected->weight).text);
-	pen_printf(&pen, STYLE_PLAIN, ", %.1f%%: ", percent_of(selected->weight, root));
+		pen_printf(&pen, STYLE_PLAIN,
+			   "%s, %.1f%%: ", format_weight(ui, selected->weight).text,
+			   percent_of(selected->weight, root));
 	pen_write(&pen, STYLE_STRONG, selected->name);
 	if (selected->kind == FLAME_KERNEL)
 		pen_write(&pen, STYLE_FAINT, "  [kernel]");
@@ -124,7 +144,7 @@ static enum style style_of(const struct ui *ui, const struct flame_node *node)
 		return STYLE_FLAME_MATCH;
 	if (main_kind(ui, node))
 		return flame_style_of_tone(main_kind(ui, node)->tone);
-	if (node->kind == FLAME_LABEL || ui->tree.kinds)
+	if (node->kind == FLAME_LABEL || ui->tree.kinds || ui->tree.is_differential)
 		return STYLE_FLAME_LABEL;
 	if (node->kind == FLAME_KERNEL)
 		return is_odd ? STYLE_FLAME_KERNEL_ODD : STYLE_FLAME_KERNEL;

@@ -62,6 +62,7 @@ static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 				     .is_first = true,
 				     .is_last = true,
 				     .is_live = !ui->line->input,
+				     .tells_time = ui->dataset->store,
 				     .totals = &totals };
 	struct export_options options = { .format = format,
 					  .entries = format == &text_format ? UINT64_MAX : 0,

@@ -9,10 +9,10 @@
 #pragma once
 
 #include "report/cost.h"
+#include "report/flame_tree.h"
 #include "session/session.h"
 #include "ui/draw.h"
 #include "ui/editor.h"
-#include "ui/flame_tree.h"
 
 enum page {
 	PAGE_TABLE,

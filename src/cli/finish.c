@@ -56,7 +56,8 @@ static bool check_memory_options(const struct arguments *arguments, struct error
 	const struct command_line *line = &arguments->line;
 	const struct memory_options *memory = &line->dataset.capture.memory;
 	const struct display *display = &arguments->display;
-	bool may_run = !line->batch || (line->input && !display->names_views) ||
+	bool may_run = !line->batch || arguments->action == ACTION_DIFF ||
+		       (line->input && !display->names_views) ||
 		       view_list_has(&display->views, &c2c_view);
 
 	if (arguments->has_memory_options && !may_run)
@@ -132,7 +133,10 @@ static void choose_thresholds(struct arguments *arguments)
 						   .ns = arguments->off_cpu_threshold_ns };
 }
 
-/* Only a run that may be left on has a budget unasked. Its first answer is traced fully. */
+/*
+ * Only a run that may be left on has a budget unasked. If someone awaits its first answer, that is
+ * traced fully.
+ */
 void arguments_choose_overhead(struct arguments *arguments)
 {
 	struct command_line *line = &arguments->line;
@@ -141,8 +145,10 @@ void arguments_choose_overhead(struct arguments *arguments)
 			     (line->batch && !line->interval_ns);
 
 	overhead->interval_ns = line->interval_ns;
-	if (arguments->has_overhead || has_fixed_end || line->input || line->is_recording ||
-	    line->awaits_interrupt || line->dataset.capture.exact)
+	if (line->is_watching && !arguments->has_overhead)
+		overhead->share = DEFAULT_OVERHEAD;
+	if (arguments->has_overhead || line->is_watching || has_fixed_end || line->input ||
+	    line->is_recording || line->awaits_interrupt || line->dataset.capture.exact)
 		return;
 	overhead->share = DEFAULT_OVERHEAD;
 	overhead->grace_ns = FULL_TRACING_NS;
@@ -157,6 +163,7 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 
 	if (line->is_recording && !finish_recording(arguments, error))
 		return false;
+	line->batch |= line->is_watching;
 	if (arguments->whole_machine && has_target)
 		return fail(error,
 			    "-a watches the whole machine, so it cannot go with -p, --tid or "

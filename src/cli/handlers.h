@@ -30,6 +30,9 @@ option_handler add_cpus, add_fields, add_kinds, add_locks, add_names, add_perf_c
 option_handler set_configuration, set_demo, set_history, set_max_memory, set_no_mouse, set_overhead,
 	set_theme, set_window;
 
+/* Of a time of day, of watch and of diff. */
+option_handler set_directory, set_fail_above, set_keep, set_max_size, set_since, set_until;
+
 bool read_duration(const char *text, uint64_t *ns, struct error *error);
 
 /* The c2c view's. */

@@ -2,13 +2,21 @@
 #include "cli/perf_commands.h"
 #include "ui/bindings.h"
 
-static void print_options(FILE *out, const struct view *view, bool of_record)
+/* The one verb that takes the option, as its mode; or 0. */
+static uint32_t verb_of(const struct option *option)
+{
+	bool has_one = option->modes == MODE_RECORD || option->modes == MODE_WATCH ||
+		       option->modes == MODE_DIFF;
+
+	return has_one ? option->modes : 0;
+}
+
+static void print_options(FILE *out, const struct view *view, uint32_t verb)
 {
 	for (const struct option *option = options; option->name; option++) {
 		scoped_buffer struct buffer spelling = { 0 };
 
-		if (!option->help || option->view != view ||
-		    (option->modes == MODE_RECORD) != of_record)
+		if (!option->help || option->view != view || verb_of(option) != verb)
 			continue;
 		if (option->letter)
 			buffer_printf(&spelling, "-%c, ", option->letter);
@@ -64,6 +72,8 @@ void print_help(FILE *out)
 	fputs("Usage: pxtop [VIEW,...] [OPTION]... [-- COMMAND [ARG]...]\n"
 	      "       pxtop [VIEW,...] [OPTION]... -i FILE\n"
 	      "       pxtop record [VIEW,...] [OPTION]... [-- COMMAND [ARG]...]\n"
+	      "       pxtop watch --dir DIR [OPTION]... [-- COMMAND [ARG]...]\n"
+	      "       pxtop diff BEFORE AFTER [VIEW,...] [OPTION]...\n"
 	      "       pxtop info [FILE]\n"
 	      "       pxtop doctor\n"
 	      "Shows live where time goes that top cannot see. Try: pxtop --demo\n",
@@ -78,14 +88,19 @@ void print_help(FILE *out)
 		fputc('\n', out);
 	}
 	fputs("\nOptions:\n", out);
-	print_options(out, NULL, false);
+	print_options(out, NULL, 0);
 	fputs("\nAfter record, which writes " DEFAULT_RECORDING ":\n", out);
-	print_options(out, NULL, true);
+	print_options(out, NULL, MODE_RECORD);
+	fputs("\nAfter watch, which prints a line for each stall and each new finding:\n", out);
+	print_options(out, NULL, MODE_WATCH);
+	fputs("\nAfter diff, which takes two recordings, or times such as DIR@14:00..14:05:\n",
+	      out);
+	print_options(out, NULL, MODE_DIFF);
 	for (size_t i = 0; i < view_count; i++) {
 		if (!has_own_options(views[i]))
 			continue;
 		fprintf(out, "\nAfter %s alone, as in perf:\n", views[i]->name);
-		print_options(out, views[i], false);
+		print_options(out, views[i], 0);
 	}
 	fputs("\nperf's own commands, with perf's options and columns. They read " DEFAULT_RECORDING
 	      ",\nor with -b trace live:\n",

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/units.h"
+#include "cli/store_info.h"
 #include "dataset/playback.h"
 #include "export/json.h"
 #include "session/progress_bar.h"
@@ -161,6 +162,8 @@ bool info_run(FILE *out, const struct command_line *line, struct error *error)
 	raise_open_files();
 	if (!limits_check_descriptors(error))
 		return false;
+	if (is_store(line->input))
+		return store_info_run(out, line, error);
 
 	struct progress_bar bar;
 	struct progress progress = progress_bar_start(&bar);

@@ -14,6 +14,7 @@
 
 enum action {
 	ACTION_RUN,
+	ACTION_DIFF,
 	ACTION_INFO,
 	ACTION_LIST_EVENTS,
 	ACTION_DOCTOR,
@@ -47,11 +48,15 @@ enum mode {
 	MODE_FILE = 1 << 1,
 	MODE_RECORD = 1 << 2,
 	MODE_INFO = 1 << 3,
+	MODE_WATCH = 1 << 4,
+	MODE_DIFF = 1 << 5,
 	MODE_SHOW = MODE_LIVE | MODE_FILE,
 	MODE_CAPTURE = MODE_LIVE | MODE_RECORD,
 	MODE_RUN = MODE_SHOW | MODE_RECORD,
-	MODE_ANY = MODE_RUN | MODE_INFO,
+	MODE_ANY = MODE_RUN | MODE_INFO | MODE_WATCH | MODE_DIFF,
 };
+
+#define MODE_COUNT 6
 
 /* The message need not name the option or repeat the value. */
 typedef bool option_handler(struct arguments *arguments, const char *value, struct error *error);

@@ -1,15 +1,18 @@
 /* Reads the command line. */
 #include "cli/parse.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "cli/configuration.h"
+#include "cli/diff_sides.h"
 #include "cli/finish.h"
 #include "cli/home.h"
 #include "cli/perf_commands.h"
 #include "cli/repeats.h"
 #include "cli/sort_keys.h"
+#include "diff/formats.h"
 #include "views/list.h"
 
 struct parser {
@@ -19,11 +22,12 @@ struct parser {
 	const struct perf_command *perf; /* NULL unless the line is one of perf's */
 	bool is_past_subcommand; /* perf's subcommand, such as `contention`, has been read */
 	bool has_seen_separator; /* the first -- of `c2c record` has been read */
-	bool has_verb;		 /* record, info or doctor */
+	bool has_verb;		 /* record, watch, diff, info or doctor */
+	word_list sides;	 /* the first two operands of diff */
 	given_values given;
 	struct {
 		char spelling[32];
-	} refused[4]; /* by mode: the first option that has no effect there */
+	} refused[MODE_COUNT]; /* by mode: the first option that has no effect there */
 };
 
 static const struct view *only_view(const struct parser *parser)
@@ -145,7 +149,7 @@ static bool parse_letters(struct parser *parser, const char *letters)
 
 static struct guess_text guess_operand(const char *word)
 {
-	static const char *const verbs[] = { "record", "info", "doctor" };
+	static const char *const verbs[] = { "record", "watch", "diff", "info", "doctor" };
 	struct guess guess = { .typed = word };
 
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
@@ -170,15 +174,27 @@ static bool add_view(struct parser *parser, const char *name)
 
 static bool parse_verb(struct parser *parser, const char *word)
 {
+	static const struct {
+		const char *word;
+		enum action action;
+	} verbs[] = { { "record", ACTION_RUN },
+		      { "watch", ACTION_RUN },
+		      { "diff", ACTION_DIFF },
+		      { "info", ACTION_INFO },
+		      { "doctor", ACTION_DOCTOR } };
 	struct arguments *arguments = parser->arguments;
-	bool is_doctor = !strcmp(word, "doctor"), is_info = !strcmp(word, "info");
 
 	if (parser->has_verb || arguments->display.views.count)
 		return false;
 	arguments->line.is_recording = !strcmp(word, "record");
-	if ((is_doctor || is_info) && arguments->action == ACTION_RUN)
-		arguments->action = is_doctor ? ACTION_DOCTOR : ACTION_INFO;
-	parser->has_verb = is_doctor || is_info || arguments->line.is_recording;
+	arguments->line.is_watching = !strcmp(word, "watch");
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+		if (strcmp(word, verbs[i].word) != 0)
+			continue;
+		parser->has_verb = true;
+		if (arguments->action == ACTION_RUN)
+			arguments->action = verbs[i].action;
+	}
 	return parser->has_verb;
 }
 
@@ -219,6 +235,18 @@ static bool parse_operand(struct parser *parser, const char *word)
 	}
 	if (parse_verb(parser, word))
 		return true;
+	if (line->is_watching)
+		return fail(
+			parser->error,
+			"unexpected '%.100s'. watch keeps the default views. Give its directory "
+			"with --dir, and a command after --",
+			word);
+	if (parser->arguments->action == ACTION_DIFF && parser->sides.count < 2) {
+		vector_push(&parser->sides, must_strdup(word));
+		return true;
+	}
+	if (parser->arguments->action == ACTION_DIFF && !display->views.count)
+		return parse_views(parser, word);
 	if (parser->arguments->action == ACTION_INFO && !line->input)
 		return apply(parser, option_named("input", NULL), "info", word);
 	if (only_view(parser) == &lock_view && perf_lock_lacks(word))
@@ -236,6 +264,10 @@ static enum mode mode_of(const struct arguments *arguments)
 {
 	if (arguments->action == ACTION_INFO)
 		return MODE_INFO;
+	if (arguments->action == ACTION_DIFF)
+		return MODE_DIFF;
+	if (arguments->line.is_watching)
+		return MODE_WATCH;
 	if (arguments->line.is_recording)
 		return MODE_RECORD;
 	return arguments->line.input ? MODE_FILE : MODE_LIVE;
@@ -243,8 +275,10 @@ static enum mode mode_of(const struct arguments *arguments)
 
 static bool check_mode(const struct parser *parser)
 {
-	static const char *const where[] = { "in a live run", "on a recording",
-					     "on what is recorded", "on info" };
+	static const char *const where[] = {
+		"in a live run", "on a recording", "on what is recorded",
+		"on info",	 "on watch",	   "on diff"
+	};
 	const struct command_line *line = &parser->arguments->line;
 	enum mode mode = mode_of(parser->arguments);
 	int index = __builtin_ctz(mode);
@@ -252,12 +286,19 @@ static bool check_mode(const struct parser *parser)
 	if (parser->refused[index].spelling[0])
 		return fail(parser->error, "%s has no effect %s", parser->refused[index].spelling,
 			    where[index]);
-	if (mode == MODE_INFO && line->export.format != &text_format &&
+	if ((mode & (MODE_INFO | MODE_WATCH)) && line->export.format != &text_format &&
 	    line->export.format != &json_format)
-		return fail(parser->error, "info writes text or json");
+		return fail(parser->error, "%s writes text or json",
+			    mode == MODE_INFO ? "info" : "watch");
+	if (mode == MODE_DIFF && !comparison_writer_of(line->export.format))
+		return fail(parser->error, "diff writes text, json, csv or folded");
+	if (mode == MODE_WATCH && !line->watch.directory)
+		return fail(parser->error, "watch needs a directory, as in --dir /var/lib/pxtop");
+	if (time_range_is_given(line->times) && (line->time.start_ns || line->time.end_ns))
+		return fail(parser->error, "--time cannot go with --since or --until");
 	if (mode == MODE_FILE && line->dataset.capture.source == SOURCE_BPF)
 		return fail(parser->error, "--source bpf has no effect on a recording");
-	if (line->command && !(mode & MODE_CAPTURE))
+	if (line->command && !(mode & (MODE_CAPTURE | MODE_WATCH)))
 		return fail(parser->error, "a command cannot go with a recording");
 	return true;
 }
@@ -276,9 +317,18 @@ static bool parse_word(struct parser *parser, const char *word)
 	}
 	if (starts_with(word, "--"))
 		return parse_long(parser, word);
+	/* A time, such as -10m. */
+	if (parser->arguments->action == ACTION_DIFF && word[0] == '-' &&
+	    isdigit((unsigned char)word[1]))
+		return parse_operand(parser, word);
 	if (word[0] == '-' && word[1])
 		return parse_letters(parser, word + 1);
 	return parse_operand(parser, word);
+}
+
+static bool shows_data(const struct arguments *arguments)
+{
+	return arguments->action == ACTION_RUN || arguments->action == ACTION_DIFF;
 }
 
 /* The arguments hold their defaults. */
@@ -300,7 +350,10 @@ static bool parse_words(char *const *words, struct arguments *arguments, struct 
 	while (valid && *parser.next && !line->command)
 		valid = parse_word(&parser, *parser.next++);
 	vector_free(&parser.given);
-	if (!valid || (arguments->action != ACTION_RUN && arguments->action != ACTION_INFO))
+	if (valid && arguments->action == ACTION_DIFF)
+		valid = diff_sides_parse(line, &parser.sides, error);
+	words_free(&parser.sides);
+	if (!valid || (!shows_data(arguments) && arguments->action != ACTION_INFO))
 		return valid;
 	if (arguments->action == ACTION_INFO && !line->input)
 		line->input = DEFAULT_RECORDING;
@@ -315,7 +368,7 @@ bool parse_arguments(char *const *words, struct arguments *arguments, struct err
 	arguments_init(arguments);
 	if (!parse_words(words, arguments, error))
 		return false;
-	if (arguments->action != ACTION_RUN)
+	if (!shows_data(arguments))
 		return true;
 
 	scoped_free char *path =

@@ -2,6 +2,7 @@
 #include "dataset/dataset.h"
 
 #include "recording/replay.h"
+#include "recording/store/player.h"
 
 static struct context *create_context(const struct dataset_options *options,
 				      const struct recording *recording, struct error *error)
@@ -18,21 +19,12 @@ static struct context *create_context(const struct dataset_options *options,
 	return context_create(&target, &options->capture, &options->symbols, &machine, error);
 }
 
-struct dataset *dataset_create(const struct dataset_options *options, struct recording *recording,
-			       struct error *error)
+static struct dataset *create(const struct dataset_options *options, struct context *ctx)
 {
-	struct context *ctx = create_context(options, recording, error);
-
-	if (!ctx) {
-		recording_close(recording);
-		return NULL;
-	}
-
 	struct dataset *dataset = must_zalloc(sizeof(*dataset));
 
 	dataset->options = options;
 	dataset->ctx = ctx;
-	dataset->recording = recording;
 	for (size_t i = 0; i < view_count; i++) {
 		struct view_data *data = &dataset->views[i];
 		struct threshold_choice choice = options->thresholds[i];
@@ -43,6 +35,44 @@ struct dataset *dataset_create(const struct dataset_options *options, struct rec
 		data->state = must_zalloc(views[i]->state_size);
 		aggregator_init(&data->aggregator, view_entry_type(views[i]), 0);
 	}
+	return dataset;
+}
+
+struct dataset *dataset_create(const struct dataset_options *options, struct recording *recording,
+			       struct error *error)
+{
+	struct context *ctx = create_context(options, recording, error);
+
+	if (!ctx) {
+		recording_close(recording);
+		return NULL;
+	}
+
+	struct dataset *dataset = create(options, ctx);
+
+	dataset->recording = recording;
+	return dataset;
+}
+
+struct dataset *dataset_create_of_store(const struct dataset_options *options, struct store *store,
+					struct error *error)
+{
+	/* Its stacks come with their names. */
+	static const struct recorded_kernel no_symbols = { .recorded.has_ends = true };
+	struct context *ctx =
+		context_create(&options->target, &options->capture, &options->symbols,
+			       &(struct recorded_machine){ .kernel = &no_symbols }, error);
+
+	if (!ctx) {
+		store_close(store);
+		return NULL;
+	}
+
+	struct dataset *dataset = create(options, ctx);
+
+	dataset->store = store;
+	dataset->player = must_memdup(&(struct store_player){ .store = store, .ctx = ctx },
+				      sizeof(*dataset->player));
 	return dataset;
 }
 
@@ -62,6 +92,10 @@ void dataset_destroy(struct dataset *dataset)
 		return;
 	dataset_stop(dataset);
 	replay_destroy(dataset->replay);
+	if (dataset->player)
+		store_player_free(dataset->player);
+	free(dataset->player);
+	store_close(dataset->store);
 	for_each_view_data(data, dataset) {
 		aggregator_free(&data->aggregator);
 		if (data->view->clear_state)
@@ -123,6 +157,8 @@ uint32_t dataset_cpu_count(const struct dataset *dataset)
 {
 	struct cpu_list online;
 
+	if (dataset->store)
+		return piece_run(dataset->store->newest).cpu_count;
 	if (dataset->recording)
 		return MIN(dataset->recording->input.file->online_cpus, CPU_LIMIT);
 	return cpu_list_read(&online, "online") ? cpu_list_end(&online) : 0;

@@ -1,10 +1,10 @@
 /*
- * A data set is all that has been captured from one target, or read from one recording: a history
- * for each view, with the names and stacks that those refer to. It knows nothing of the command
- * line, the screen or the event loop, and a process may have several.
+ * A data set is all that has been captured from one target, or read from a recording or store: a
+ * history for each view, with the names and stacks that those refer to. It knows nothing of the
+ * command line, the screen or the event loop, and a process may have several.
  *
- * view.h says what a view is. sources.h fills a data set live, and playback.h from a recording.
- * The code in report/ then queries it.
+ * view.h says what a view is. sources.h fills a data set live, playback.h from a recording, and
+ * store_playback.h from a store. The code in report/ then queries it.
  */
 #pragma once
 
@@ -13,6 +13,8 @@
 #include "collect/source.h"
 #include "dataset/view.h"
 #include "table/finding_log.h"
+
+struct store;
 
 /* A threshold for direct events, if the user has given one. */
 struct threshold_choice {
@@ -40,8 +42,9 @@ struct view_data {
 	const char *source_name;       /* "bpf", "perf" or "file"; NULL if it has never run */
 	struct error problem;	       /* why it cannot run; empty if it can */
 	bool began;
-	bool must_reopen; /* a setting has changed that its source fixes when it opens */
-	bool is_partial;  /* its source gathers only what another view needs */
+	bool has_recorded_ticks; /* it comes from a file, as pxtop had it live */
+	bool must_reopen;	 /* a setting has changed that its source fixes when it opens */
+	bool is_partial;	 /* its source gathers only what another view needs */
 };
 
 struct dataset {
@@ -50,13 +53,16 @@ struct dataset {
 	struct view_data views[VIEW_LIMIT];
 	uint64_t time_ns, previous_time_ns; /* at which the last two ticks ended */
 	struct finding_log findings;
+	bool has_unjudged_stalls; /* which may yet be added to those */
 	/* In order. Each holds until the next. There are none if the time of day is not known. */
 	VECTOR(struct clock_anchor) anchors;
 
-	/* NULL if it is live. */
+	/* A live data set has neither of these pairs. */
 	struct recording *recording;
 	struct replay *replay;
-	struct window extent; /* the part of the recording that is played */
+	struct store *store;
+	struct store_player *player;
+	struct window extent; /* the part of the recording or store that is played */
 };
 
 #define for_each_view_data(data, dataset)                                                          \
@@ -69,10 +75,18 @@ struct dataset {
  */
 struct dataset *dataset_create(const struct dataset_options *options, struct recording *recording,
 			       struct error *error);
+/* The same for a store. */
+struct dataset *dataset_create_of_store(const struct dataset_options *options, struct store *store,
+					struct error *error);
 /* All of its tables and findings must have been freed. */
 void dataset_destroy(struct dataset *dataset);
 /* Destroys the sources. The histories can still be queried. */
 void dataset_stop(struct dataset *dataset);
+
+static inline bool dataset_is_live(const struct dataset *dataset)
+{
+	return !dataset->recording && !dataset->store;
+}
 
 static inline struct view_data *dataset_view(struct dataset *dataset, const struct view *view)
 {

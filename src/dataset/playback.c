@@ -36,6 +36,8 @@ bool playback_has_ticks(const struct dataset *dataset, const struct view *view)
 void playback_init(struct dataset *dataset, const struct progress *progress)
 {
 	dataset->replay = replay_create(dataset->recording, dataset->ctx, progress);
+	if (dataset->recording->anchor.wall_ns)
+		dataset_add_anchor(dataset, dataset->recording->anchor);
 }
 
 static void restore_threshold(struct view_data *data)
@@ -69,8 +71,78 @@ void playback_add_view(struct dataset *dataset, const struct view *view, uint32_
 	data->source_name = "file";
 	data->decoder = replay_add_view(dataset->replay, &replayed, &data->problem);
 	data->began = data->decoder;
+	data->has_recorded_ticks = data->decoder && data->decoder->type->reads_ticks;
 	if (data->decoder && view->recording.on_replay)
 		view->recording.on_replay(data);
+}
+
+static bool is_of_target(const struct target *target, const struct finding *finding)
+{
+	vector_for_each(victim, &finding->victims) {
+		if (id_list_has(&target->pids, victim->thread.pid) ||
+		    id_list_has(&target->tids, victim->thread.tid))
+			return true;
+	}
+	return !target->pids.count && !target->tids.count;
+}
+
+void playback_take_finding(void *context, struct finding finding, const char *view_name)
+{
+	struct dataset *dataset = context;
+
+	finding.view = view_named(view_name);
+	if (!finding.view || !finding.occurrences.count ||
+	    !is_of_target(&dataset->ctx->target, &finding)) {
+		finding_free(&finding);
+		return;
+	}
+
+	const struct grouping *grouping = view_grouping(finding.view, finding.grouping);
+
+	finding.grouping = grouping ? grouping->name : finding.view->groupings[0].name;
+	finding_log_add(&dataset->findings, finding);
+}
+
+static void take_if_played(void *context, struct finding finding, const char *view_name)
+{
+	const struct dataset *dataset = context;
+	size_t kept = 0;
+
+	vector_for_each(each, &finding.occurrences) {
+		if (window_overlap_ns(dataset->extent, occurrence_window(each)))
+			finding.occurrences.items[kept++] = *each;
+	}
+	finding.occurrences.count = kept;
+	playback_take_finding(context, finding, view_name);
+}
+
+bool playback_choose_bounds(struct dataset *dataset, struct time_range times, struct window *bounds,
+			    struct error *error)
+{
+	const struct recording *recording = dataset->recording;
+	struct window extent = recording_extent(recording);
+	struct wall_range wanted;
+
+	if (!dataset->anchors.count) {
+		dataset_add_anchor(dataset,
+				   (struct clock_anchor){ extent.end_ns, recording->written_ns });
+		context_warn(dataset->ctx,
+			     "%.200s has no times of day, so it is taken to end when the file was "
+			     "last changed, at %s",
+			     recording->input.file->path,
+			     format_time_of_day(recording->written_ns).text);
+	}
+
+	struct wall_range whole = dataset_wall_range(dataset, extent);
+
+	if (!time_range_resolve(times, whole, recording->input.file->path, &wanted, error))
+		return false;
+	*bounds = (struct window){ 0 };
+	if (wanted.since_ns > whole.since_ns)
+		bounds->start_ns = extent.start_ns + (wanted.since_ns - whole.since_ns);
+	if (wanted.until_ns < whole.until_ns)
+		bounds->end_ns = extent.start_ns + (wanted.until_ns - whole.since_ns);
+	return true;
 }
 
 bool playback_begin(struct dataset *dataset, struct window bounds, bool has_intervals,
@@ -80,6 +152,7 @@ bool playback_begin(struct dataset *dataset, struct window bounds, bool has_inte
 		return false;
 	dataset->time_ns = dataset->extent.start_ns;
 	dataset->previous_time_ns = dataset->extent.start_ns;
+	recording_read_findings(dataset->recording, take_if_played, dataset);
 	return true;
 }
 

@@ -19,6 +19,11 @@ void playback_init(struct dataset *dataset, const struct progress *progress);
  */
 void playback_add_view(struct dataset *dataset, const struct view *view, uint32_t fields,
 		       bool keeps_spare_directs);
+/* A finding_taker, whose context is a data set. It keeps those that are of the target. */
+void playback_take_finding(void *context, struct finding finding, const char *view_name);
+/* Turns times of day into bounds. */
+bool playback_choose_bounds(struct dataset *dataset, struct time_range times, struct window *bounds,
+			    struct error *error);
 /* Sets the data set's extent, from bounds of which either may be 0. */
 bool playback_begin(struct dataset *dataset, struct window bounds, bool has_intervals,
 		    struct error *error);

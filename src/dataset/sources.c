@@ -161,7 +161,7 @@ static bool can_start(const struct dataset *dataset, const struct view *view)
 
 bool sources_can_start_view(const struct dataset *dataset, const struct view *view)
 {
-	if (dataset->recording || dataset_view_problem(dataset, view))
+	if (!dataset_is_live(dataset) || dataset_view_problem(dataset, view))
 		return false;
 	for (const struct view *const *input = view->source.inputs; input && *input; input++) {
 		if (can_start(dataset, *input))

@@ -69,6 +69,11 @@ void views_describe(bool (*passes)(const struct view *view), const char *conjunc
 	}
 }
 
+const char *view_name(const struct view *view)
+{
+	return view->name;
+}
+
 size_t view_index(const struct view *view)
 {
 	size_t index = 0;

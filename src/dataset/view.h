@@ -19,6 +19,7 @@ struct dataset;
 struct details;
 struct labels;
 struct path_builder;
+struct time_use_sink;
 struct view_data;
 struct view_query;
 
@@ -130,8 +131,10 @@ struct view_recording {
 	/* NULL for ticks alone. A view that has this function has ticks only if it has a codec. */
 	uint32_t (*recorded_as)(struct view_data *data);
 	const struct tick_codec *codec; /* NULL for the one that serves any view */
-	bool has_timer_samples;		/* perf is to see them as cpu-clock's */
-	bool sums_samples;		/* its live source's samples are in the file only as sums */
+	/* For a store, if that differs. A view that runs only if it is named is never stored. */
+	const struct tick_codec *store_codec;
+	bool has_timer_samples; /* perf is to see them as cpu-clock's */
+	bool sums_samples;	/* its live source's samples are in the file only as sums */
 
 	const struct view *const *instead; /* the views to record for one that has no history */
 	bool is_optional; /* if a file lacks it and it is not named, it is left out without a word
@@ -162,6 +165,13 @@ struct view_paths {
 	bool has_counts;		     /* of events, beside their weights */
 	bool is_coloured_by_kind; /* its `kinds` must then be the first numbers, in order */
 	bool is_preferred;	  /* a profile of several views opens with this one */
+};
+
+/* What diff tells the changes of. See time_use.h. Without it, only the view's rows are compared. */
+struct view_uses {
+	uint32_t fields; /* to group by */
+	void (*add)(const struct view_query *asked, const struct row *row,
+		    const struct time_use_sink *sink);
 };
 
 /* Each adds fields to an object that has some, so it begins with a comma. */
@@ -207,6 +217,7 @@ struct view {
 	struct view_recording recording;
 	struct view_rows rows;
 	struct view_paths paths;
+	struct view_uses uses;
 	struct view_json json;
 	struct view_prometheus prometheus;
 	struct view_words words;
@@ -272,6 +283,7 @@ typedef VECTOR(const struct view *) view_list;
 extern const struct view *const views[];
 extern const size_t view_count;
 
+const char *view_name(const struct view *view);
 size_t view_index(const struct view *view);
 bool view_list_has(const view_list *list, const struct view *view);
 void view_list_remove(view_list *list, const struct view *unwanted);

@@ -39,6 +39,7 @@ struct snapshot {
 	struct cost cost;
 	struct traced_share traced;
 	bool is_first, is_live;
+	bool tells_time; /* of day, in text too */
 	bool is_last; /* so it lists the waits that are still open */
 	struct running_totals *totals;
 };
@@ -98,3 +99,5 @@ static inline size_t limited(size_t count, uint64_t limit)
 
 /* One cell, quoted if it must be, and never a formula. */
 void csv_write_text(FILE *out, const char *text, const char *separator);
+/* Appends one step to a line of folded stacks, so that it reads as one. */
+void folded_add_step(struct buffer *text, const char *name);

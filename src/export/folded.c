@@ -19,6 +19,22 @@ static const char *suffix_of(const struct frame *frame)
 	return frame && frame->inlined ? "_[i]" : "";
 }
 
+void folded_add_step(struct buffer *text, const char *name)
+{
+	buffer_puts(text, text->size ? ";" : "");
+
+	size_t start = text->size;
+
+	text_append_utf8(text, name);
+	for (char *semicolon; (semicolon = strchr(text->bytes + start, ';'));)
+		*semicolon = ':';
+	/* A number at the end of a name would be read as a second weight. */
+	char *blank = strrchr(text->bytes + start, ' ');
+
+	if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
+		*blank = '_';
+}
+
 /* Stacks that differ only in their offsets make one line. */
 static void fold(void *context, const struct path *path)
 {
@@ -28,18 +44,7 @@ static void fold(void *context, const struct path *path)
 	buffer_truncate(text, 0);
 	buffer_puts(text, folder->root ? folder->root : "");
 	vector_for_each(step, &path->steps) {
-		buffer_puts(text, text->size ? ";" : "");
-
-		size_t start = text->size;
-
-		text_append_utf8(text, step->name);
-		for (char *semicolon; (semicolon = strchr(text->bytes + start, ';'));)
-			*semicolon = ':';
-		/* A number at the end of a name would be read as a second weight. */
-		char *blank = strrchr(text->bytes + start, ' ');
-
-		if (blank && !blank[1 + strspn(blank + 1, "0123456789.")])
-			*blank = '_';
+		folded_add_step(text, step->name);
 		buffer_puts(text, suffix_of(step->frame));
 	}
 	*(uint64_t *)map_obtain(&folder->lines, buffer_text(text), text->size + 1, sizeof(uint64_t),

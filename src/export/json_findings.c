@@ -78,7 +78,7 @@ static void add_occurrences(FILE *out, const struct finding *finding)
 	fputc(']', out);
 }
 
-static void write_finding(FILE *out, const struct finding *finding)
+void json_write_finding(FILE *out, const struct finding *finding)
 {
 	fprintf(out, "{\"view\":\"%s\",\"total_ns\":%" PRIu64 ",\"deadlock\":%s,\"estimated\":%s",
 		finding->view->name, finding->total_ns,
@@ -108,7 +108,7 @@ void json_add_findings(FILE *out, const struct findings *findings)
 	vector_for_each(finding, &findings->list) {
 		if (finding != findings->list.items)
 			fputc(',', out);
-		write_finding(out, finding);
+		json_write_finding(out, finding);
 	}
 	fputc(']', out);
 }

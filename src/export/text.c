@@ -264,6 +264,9 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 		write_view(&writer, snapshot->window);
 	}
 	write_traced_share(out, snapshot);
+	if (snapshot->tells_time)
+		fprintf(out, "\nThis is from %s to %s.\n", format_wall_time(snapshot->wall.since_ns, "%F %T").text,
+			format_wall_time(snapshot->wall.until_ns, "%F %T %Z").text);
 }
 
 const struct format text_format = { .name = "text",

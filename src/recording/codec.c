@@ -2,6 +2,7 @@
 #include "recording/codec.h"
 
 #include "entries/c2c.h"
+#include "entries/kwork.h"
 #include "entries/lock.h"
 #include "entries/offcpu.h"
 #include "recording/format.h"
@@ -201,5 +202,46 @@ const struct tick_codec named_codec = {
 		     .sample = PXTOP_RECORD_VIEW_SAMPLE },
 	.write_key = write_any_key,
 	.read_key = read_any_key,
+	.restores_threshold = true,
+};
+
+static void write_work(struct buffer *record, const struct stats *stats)
+{
+	const struct kwork_stats *work = kwork_stats_of(stats);
+
+	wire_put_number(record, WORK_SELF, work->self_ns);
+	wire_put_number(record, WORK_LACKS_SELF, work->lacks_self);
+	wire_put_number(record, WORK_HANDLED, work->handled);
+	wire_put_number(record, WORK_OBSERVED, work->observed);
+	wire_put_number(record, WORK_DELAY_COUNT, work->delay_count);
+	wire_put_number(record, WORK_DELAY_TOTAL, work->delay_total_ns);
+	wire_put_number(record, WORK_DELAY_MAX, work->delay_max_ns);
+	wire_put_number(record, WORK_DELAY_MAX_START, work->delay_max_start_ns);
+}
+
+static void read_work(const struct wire_message *record, uint64_t shift_ns, struct stats *stats)
+{
+	uint64_t start_ns = wire_number(record, WORK_DELAY_MAX_START);
+
+	*kwork_stats_obtain(stats) =
+		(struct kwork_stats){ .self_ns = wire_number(record, WORK_SELF),
+				      .lacks_self = wire_number(record, WORK_LACKS_SELF),
+				      .handled = wire_number(record, WORK_HANDLED),
+				      .observed = wire_number(record, WORK_OBSERVED),
+				      .delay_count = wire_number(record, WORK_DELAY_COUNT),
+				      .delay_total_ns = wire_number(record, WORK_DELAY_TOTAL),
+				      .delay_max_ns = wire_number(record, WORK_DELAY_MAX),
+				      .delay_max_start_ns = start_ns ? start_ns + shift_ns : 0 };
+}
+
+const struct tick_codec kwork_codec = {
+	.records = { .entry = PXTOP_RECORD_VIEW_ENTRY,
+		     .direct = PXTOP_RECORD_VIEW_DIRECT,
+		     .open_wait = PXTOP_RECORD_VIEW_OPEN_WAIT,
+		     .sample = PXTOP_RECORD_VIEW_SAMPLE },
+	.write_key = write_any_key,
+	.read_key = read_any_key,
+	.write_stats = write_work,
+	.read_stats = read_work,
 	.restores_threshold = true,
 };

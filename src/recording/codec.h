@@ -36,6 +36,11 @@ struct tick_codec {
 	/* Whether all of such a wait is time on a run queue, whatever the record says. */
 	bool (*is_runnable)(const struct key *key);
 
+	/* The `own` part of the statistics of waits. Its times are to be shifted, modulo 2^64. */
+	void (*write_stats)(struct buffer *record, const struct stats *stats);
+	void (*read_stats)(const struct wire_message *record, uint64_t shift_ns,
+			   struct stats *stats);
+
 	/* Returns false, and writes nothing, if the entry is of waits. */
 	bool (*write_own)(struct buffer *record, const struct key *key, const struct stats *stats);
 	void (*read_own)(const struct wire_message *record, struct key key,
@@ -53,6 +58,14 @@ extern const struct tick_codec offcpu_codec, lock_codec, c2c_codec;
 extern const struct tick_codec *const numbered_codecs[];
 /* For any other view. It keeps all but the `own` part of statistics. */
 extern const struct tick_codec named_codec;
+/* The same with that part, for a store. A recording has kwork's events instead. */
+extern const struct tick_codec kwork_codec;
+
+/* Whether its records carry the name of their view. */
+static inline bool codec_is_named(const struct tick_codec *codec)
+{
+	return !codec->header.is_recorded;
+}
 
 /* A view that is recorded from its own history, tick by tick. */
 struct ticked_view {
@@ -61,6 +74,7 @@ struct ticked_view {
 	struct history *history;
 	uint64_t threshold_ns;
 	bool has_timer_samples; /* see own_event.h */
+	bool lists_every_thread;
 };
 
 typedef VECTOR(struct ticked_view) ticked_views;

@@ -9,7 +9,7 @@ void encoder_flush(struct encoder *encoder, uint64_t time_ns)
 {
 	struct buffer *out = encoder->out, *records = &encoder->records;
 
-	if (records->size) {
+	if (encoder->event && records->size) {
 		size_t start = record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
 
 		buffer_put_u64(out, encoder->event->ids.items[0]);

@@ -1,4 +1,7 @@
-/* Gathers records, and writes them as samples of pxtop's own event. */
+/*
+ * Gathers records, and writes them as samples of pxtop's own event. One that has no event only
+ * gathers them, for a store to take.
+ */
 #pragma once
 
 #include "base/wire.h"

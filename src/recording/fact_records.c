@@ -41,7 +41,7 @@ struct wait_object *wait_object_read(struct cursor bytes, struct wait_object_tab
 				       .flags = (uint8_t)wire_number(&fields, WAIT_OBJECT_FLAGS) });
 }
 
-static void write_party(struct buffer *record, uint32_t field, const struct party *party)
+void party_write(struct buffer *record, uint32_t field, const struct party *party)
 {
 	scoped_buffer struct buffer fields = { 0 };
 
@@ -53,7 +53,7 @@ static void write_party(struct buffer *record, uint32_t field, const struct part
 		wire_put_bytes(record, field, fields.bytes, fields.size);
 }
 
-static struct party read_party(struct cursor bytes)
+struct party party_read(struct cursor bytes)
 {
 	struct wire_message fields;
 	struct party party = { 0 };
@@ -73,8 +73,8 @@ void fact_write(struct buffer *record, const struct fact_sums *sums)
 
 	wire_put_number(record, FACT_FIELD_KIND, fact->kind);
 	wire_put_number(record, FACT_FIELD_DETAIL, fact->detail);
-	write_party(record, FACT_FIELD_SUBJECT, &fact->subject);
-	write_party(record, FACT_FIELD_OTHER, &fact->other);
+	party_write(record, FACT_FIELD_SUBJECT, &fact->subject);
+	party_write(record, FACT_FIELD_OTHER, &fact->other);
 	wait_object_write(record, FACT_FIELD_OBJECT, fact->object);
 	wire_put_text(record, FACT_FIELD_NAME, fact->name);
 	wire_put_text(record, FACT_FIELD_FILE, fact->file);
@@ -99,8 +99,8 @@ void fact_read(const struct wire_message *record, struct name_pool *names,
 {
 	struct fact fact = { .kind = (uint32_t)wire_number(record, FACT_FIELD_KIND),
 			     .detail = (uint32_t)wire_number(record, FACT_FIELD_DETAIL),
-			     .subject = read_party(wire_bytes(record, FACT_FIELD_SUBJECT)),
-			     .other = read_party(wire_bytes(record, FACT_FIELD_OTHER)),
+			     .subject = party_read(wire_bytes(record, FACT_FIELD_SUBJECT)),
+			     .other = party_read(wire_bytes(record, FACT_FIELD_OTHER)),
 			     .object = wait_object_read(wire_bytes(record, FACT_FIELD_OBJECT),
 							objects),
 			     .name = read_name(record, FACT_FIELD_NAME, names),

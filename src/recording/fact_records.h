@@ -14,3 +14,6 @@ void fact_write(struct buffer *record, const struct fact_sums *sums);
 /* Adds it to a map of facts. */
 void fact_read(const struct wire_message *record, struct name_pool *names,
 	       struct wait_object_table *objects, struct map *facts);
+
+void party_write(struct buffer *record, uint32_t field, const struct party *party);
+struct party party_read(struct cursor bytes);

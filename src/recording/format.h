@@ -35,6 +35,7 @@ enum pxtop_record_kind {
 	PXTOP_RECORD_VIEW_TICK = 23,
 	PXTOP_RECORD_FACT = 24,
 	PXTOP_RECORD_LOCK_FACT = 25,
+	PXTOP_RECORD_FINDING = 26,
 };
 
 enum header_field {
@@ -54,6 +55,8 @@ enum header_field {
 	HEADER_HAS_LINES = 14,
 	HEADER_HAS_LOCKS = 15,
 	HEADER_LOCK_THRESHOLD = 16,
+	HEADER_ANCHOR_TIME = 17,
+	HEADER_ANCHOR_WALL = 18,
 };
 
 enum view_field {
@@ -188,6 +191,18 @@ enum entry_field {
 	ENTRY_RUNNABLE = 19,
 };
 
+/* An entry of kwork's has these too. */
+enum work_field {
+	WORK_SELF = 32,
+	WORK_LACKS_SELF = 33,
+	WORK_HANDLED = 34,
+	WORK_OBSERVED = 35,
+	WORK_DELAY_COUNT = 36,
+	WORK_DELAY_TOTAL = 37,
+	WORK_DELAY_MAX = 38,
+	WORK_DELAY_MAX_START = 39,
+};
+
 enum bin_field {
 	BIN_MEAN = 1,
 	BIN_WEIGHT = 2,
@@ -231,6 +246,52 @@ enum tick_field {
 	TICK_CAPABILITIES = 10,
 	TICK_UNTRACED = 11,
 	TICK_LONGEST_GAP = 12,
+	TICK_IS_DOWNSAMPLED = 13,
+};
+
+/* The last three repeat. */
+enum dated_finding_field {
+	DATED_KIND = 1,
+	DATED_VIEW = 2,
+	DATED_GROUPING = 3,
+	DATED_THREAD = 4,
+	DATED_KEY_KIND = 5,
+	DATED_KEY_ADDRESS = 6,
+	DATED_TOTAL = 7,
+	DATED_SHARE = 8,
+	DATED_BUSY_SHARE = 9,
+	DATED_IS_ESTIMATED = 10,
+	DATED_OBJECT = 11,
+	DATED_CULPRIT = 12,
+	DATED_CULPRIT_PID = 13,
+	DATED_CULPRIT_TID = 14,
+	DATED_ADVICE = 15,
+	DATED_TEXT = 16,
+	DATED_LAST_VICTIM = 17,
+	DATED_CAUSE = 18,
+	DATED_IS_STALL = 19,
+	DATED_USUAL = 20,
+	DATED_VICTIM = 21,
+	DATED_HOP = 22,
+	DATED_OCCURRENCE = 23,
+};
+
+enum victim_field {
+	VICTIM_THREAD = 1,
+	VICTIM_TOTAL = 2,
+};
+
+enum hop_field {
+	HOP_NAME = 1,
+	HOP_PID = 2,
+	HOP_EVIDENCE = 3,
+};
+
+enum occurrence_field {
+	OCCURRENCE_TIME = 1,
+	OCCURRENCE_WALL = 2,
+	OCCURRENCE_LENGTH = 3,
+	OCCURRENCE_TOTAL = 4,
 };
 
 /* A writer starts its ids again before it has this many frames or stacks. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/wall_clock.h"
 #include "perf/tracefs.h"
 
 #define COMMAND_LINE_LIMIT 4096
@@ -37,6 +38,7 @@ void header_write_records(const struct recording_header *header, const struct pe
 {
 	struct buffer *record = &encoder->record;
 	scoped_buffer struct buffer line = { 0 };
+	struct clock_anchor anchor = clock_anchor_now();
 	struct utsname system;
 
 	uname(&system);
@@ -58,6 +60,8 @@ void header_write_records(const struct recording_header *header, const struct pe
 	buffer_truncate(&line, 0);
 	cpu_list_format(header->cpus, &line);
 	wire_put_text(record, HEADER_CPUS, line.bytes);
+	wire_put_number(record, HEADER_ANCHOR_TIME, anchor.time_ns);
+	wire_put_number(record, HEADER_ANCHOR_WALL, anchor.wall_ns);
 	put_numbered_views(record, &header->plan->views);
 	encoder_add_record(encoder, PXTOP_RECORD_HEADER);
 	write_named_views(encoder, &header->plan->views);

@@ -390,6 +390,14 @@ bool recorder_take_ticks(struct recorder *recorder, uint64_t until_ns, struct er
 	return end_round(recorder, error);
 }
 
+void recorder_add_finding(struct recorder *recorder, const struct finding *finding,
+			  view_namer *name_of)
+{
+	finding_write(&recorder->encoder.record, finding, name_of);
+	encoder_add_record(&recorder->encoder, PXTOP_RECORD_FINDING);
+	encoder_flush(&recorder->encoder, 0);
+}
+
 void recorder_stop(struct recorder *recorder)
 {
 	evlist_stop(recorder->evlist);

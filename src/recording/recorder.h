@@ -3,6 +3,7 @@
 
 #include "collect/perf/decoder.h"
 #include "recording/codec.h"
+#include "recording/finding_records.h"
 
 /* What a user can ask of a recording. */
 struct record_options {
@@ -46,6 +47,9 @@ bool recorder_drain(struct recorder *recorder, struct error *error);
  * stack that has not been named is left out.
  */
 bool recorder_take_ticks(struct recorder *recorder, uint64_t until_ns, struct error *error);
+/* It is written with the next ticks. */
+void recorder_add_finding(struct recorder *recorder, const struct finding *finding,
+			  view_namer *name_of);
 void recorder_stop(struct recorder *recorder);
 
 /* The size of the file so far. */

@@ -14,6 +14,7 @@
 
 #define SYMBOL_LIMIT (1U << 20)
 #define SYMBOL_BYTES_LIMIT ((size_t)32 << 20)
+#define FINDING_BYTES_LIMIT ((size_t)32 << 20)
 #define LISTED_EVENTS 6
 #define RECORDED_VIEW_LIMIT 64
 
@@ -37,6 +38,14 @@ struct window recording_extent(const struct recording *recording)
 	return extent;
 }
 
+void recording_read_findings(const struct recording *recording, finding_taker *take, void *context)
+{
+	struct cursor records = cursor_over(recording->findings.bytes, recording->findings.size);
+
+	for (struct wire_field record; wire_next(&records, &record);)
+		finding_read(record.bytes, take, context);
+}
+
 const struct recorded_view *recording_find_view(const struct recording *recording,
 						const struct tick_codec *codec, const char *name)
 {
@@ -49,7 +58,7 @@ const struct recorded_view *recording_find_view(const struct recording *recordin
 
 bool recorded_view_owns(const struct recorded_view *view, const struct wire_message *record)
 {
-	return view->codec != &named_codec || !strcmp(view->name, wire_text(record, KEY_VIEW));
+	return !codec_is_named(view->codec) || !strcmp(view->name, wire_text(record, KEY_VIEW));
 }
 
 static void add_view(struct recording *recording, const struct tick_codec *codec, const char *name,
@@ -80,6 +89,8 @@ static void read_header(struct recording *recording, struct perf_file *file,
 	}
 	recording->has_threshold = wire_number(record, HEADER_HAS_THRESHOLD);
 	recording->threshold_ns = wire_number(record, HEADER_THRESHOLD);
+	recording->anchor = (struct clock_anchor){ wire_number(record, HEADER_ANCHOR_TIME),
+						   wire_number(record, HEADER_ANCHOR_WALL) };
 	cpu_list_parse(&recording->input.cpus, wire_text(record, HEADER_CPUS));
 	set_text(&file->recorder, record, HEADER_RECORDER);
 	set_text(&file->hostname, record, HEADER_HOSTNAME);
@@ -148,7 +159,8 @@ static void read_symbol(struct kallsyms *symbols, const struct wire_message *rec
 static bool is_of_whole_file(uint64_t kind)
 {
 	return kind <= PXTOP_RECORD_KERNEL_SYMBOL || kind == PXTOP_RECORD_TICK ||
-	       kind == PXTOP_RECORD_VIEW || kind == PXTOP_RECORD_VIEW_TICK;
+	       kind == PXTOP_RECORD_VIEW || kind == PXTOP_RECORD_VIEW_TICK ||
+	       kind == PXTOP_RECORD_FINDING;
 }
 
 static void read_record(struct recording *recording, struct perf_file *file,
@@ -180,6 +192,11 @@ static void read_record(struct recording *recording, struct perf_file *file,
 		break;
 	case PXTOP_RECORD_VIEW_TICK:
 		read_view_tick(recording, &record);
+		break;
+	case PXTOP_RECORD_FINDING:
+		if (recording->findings.size < FINDING_BYTES_LIMIT)
+			wire_put_bytes(&recording->findings, PXTOP_RECORD_FINDING,
+				       field->bytes.next, field->bytes.left);
 		break;
 	default:
 		break;
@@ -315,6 +332,7 @@ void recording_close(struct recording *recording)
 	perf_file_close(recording->input.file);
 	vector_free(&recording->views);
 	vector_free(&recording->tick_bounds);
+	buffer_free(&recording->findings);
 	free(recording);
 }
 

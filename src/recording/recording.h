@@ -7,12 +7,13 @@
  * the names of kernel addresses (embedded_symbols.h) and the views' histories (tick_log.h), all
  * through encoder.h. To read, this file opens a recording and gathers what is true of the whole of
  * it. Then replay.h plays it into aggregators, through tick_reader.h or a decoder of perf's events.
- * codec.h has what differs from view to view.
+ * codec.h has what differs from view to view. store/ keeps the same records for months.
  */
 #pragma once
 
-#include "base/wire.h"
+#include "base/wall_clock.h"
 #include "collect/perf/input.h"
+#include "recording/finding_records.h"
 
 struct tick_codec;
 
@@ -36,6 +37,8 @@ struct recording {
 	bool has_threshold; /* for the views that do not restore their own */
 	uint64_t threshold_ns;
 	VECTOR(uint64_t) tick_bounds; /* the first one's start, and each one's end */
+	struct clock_anchor anchor;   /* all zeroes if it has none */
+	struct buffer findings;	      /* their records */
 };
 
 /* Reads the file once through. `path` is "-" for standard input. */
@@ -45,6 +48,7 @@ void recording_close(struct recording *recording);
 
 /* From its first record or tick to its last. Both ends are 0 if nothing has a time. */
 struct window recording_extent(const struct recording *recording);
+void recording_read_findings(const struct recording *recording, finding_taker *take, void *context);
 /* NULL if the file has no ticks of it. */
 const struct recorded_view *recording_find_view(const struct recording *recording,
 						const struct tick_codec *codec, const char *name);

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "collect/perf/observer.h"
 #include "recording/codec.h"
-#include "recording/tick_reader.h"
+#include "recording/tick_decoder.h"
 
 /* Each of these bounds the memory that is tied up between two checkpoints. */
 #define RECORDS_PER_CHECKPOINT (DIRECT_LIMIT / 4)
@@ -117,8 +117,8 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 	if (observer && observer->see_switch)
 		content = (struct view_content){ .events = &kwork_decoder };
 	if (content.ticks)
-		played.decoder = tick_reader_add(&replay->trace, replay->recording, content.ticks,
-						 view->aggregator, error);
+		played.decoder = tick_decoder_add(&replay->trace, replay->recording, content.ticks,
+						  view->aggregator, error);
 	else if (content.events)
 		played.decoder =
 			trace_add_decoder(&replay->trace, content.events, view->aggregator, error);

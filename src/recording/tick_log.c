@@ -37,9 +37,14 @@ static void write_if_changed(struct tick_log *log, const struct ticked_view *vie
 	tick_writer_write_open_wait(&log->writer, view, key->waiter, written);
 }
 
+static bool has_perf_samples(const struct tick_log *log, const struct ticked_view *view)
+{
+	return view->codec->has_perf_samples && log->samples.event.event;
+}
+
 static void retire(struct tick_log *log, const struct ticked_view *view, struct open_wait *written)
 {
-	if (view->codec->has_perf_samples && written->start_ns < log->end_ns)
+	if (has_perf_samples(log, view) && written->start_ns < log->end_ns)
 		offcpu_samples_add_open_wait(&log->samples, written, log->end_ns);
 	key_release(&written->key);
 	map_remove(written_of(log, view), written);
@@ -53,9 +58,9 @@ static void write_tick(struct tick_log *log, size_t index, uint64_t end_ns)
 
 		const struct tick *tick = &view->history->ticks.items[index];
 
-		if (view->codec->has_perf_samples)
+		if (has_perf_samples(log, view))
 			offcpu_samples_add_tick(&log->samples, tick, written_of(log, view));
-		if (view->has_timer_samples)
+		if (view->has_timer_samples && log->timer.event)
 			own_event_write_timer_samples(&log->timer, log->writer.encoder->out, tick);
 	}
 	encoder_flush(log->writer.encoder, end_ns);
@@ -65,7 +70,8 @@ static void write_tick(struct tick_log *log, size_t index, uint64_t end_ns)
 
 static void forget_written(struct tick_log *log, const struct ticked_view *view)
 {
-	history_forget(view->history, (struct window){ .end_ns = log->end_ns });
+	if (!log->leaves_histories)
+		history_forget(view->history, (struct window){ .end_ns = log->end_ns });
 	map_for_each(struct open_wait, written, written_of(log, view)) {
 		if (!map_find(&view->history->open_waits, map_key(written),
 			      sizeof(struct open_wait_key)))
@@ -85,11 +91,25 @@ void tick_log_take(struct tick_log *log, uint64_t until_ns)
 		map_for_each(const struct open_wait, open_wait, &view->history->open_waits)
 			write_if_changed(log, view, open_wait);
 	}
-	for (size_t i = 0; i < first->ticks.count && first->ticks.items[i].end_ns <= until_ns; i++)
-		write_tick(log, i, first->ticks.items[i].end_ns);
+	for (size_t i = 0; i < first->ticks.count && first->ticks.items[i].end_ns <= until_ns;
+	     i++) {
+		if (first->ticks.items[i].end_ns > log->end_ns)
+			write_tick(log, i, first->ticks.items[i].end_ns);
+	}
 	encoder_flush(log->writer.encoder, 0);
 	vector_for_each(view, log->views)
 		forget_written(log, view);
+}
+
+void tick_log_stand_alone(struct tick_log *log)
+{
+	tick_writer_clear(&log->writer);
+	vector_for_each(view, log->views) {
+		map_for_each(struct open_wait, written, written_of(log, view)) {
+			if (!written->end_ns || written->end_ns > log->end_ns)
+				retire(log, view, written);
+		}
+	}
 }
 
 void tick_log_end(struct tick_log *log)

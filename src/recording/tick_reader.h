@@ -1,10 +1,25 @@
-/* A decoder that rebuilds one view's history from the records that tick_writer.h wrote. */
+/* Rebuilds one view's history from the records that tick_writer.h wrote. */
 #pragma once
 
-#include "collect/perf/decoder.h"
+#include "collect/context.h"
+#include "collect/perf/tasks.h"
+#include "recording/definitions.h"
 #include "recording/recording.h"
 
-/* The decoder belongs to the trace. The recording must outlive it. */
-struct decoder *tick_reader_add(struct trace *trace, const struct recording *recording,
-				const struct recorded_view *view, struct aggregator *aggregator,
-				struct error *error);
+/* It borrows all of these. */
+struct tick_reader {
+	struct context *ctx;
+	struct traced_tasks *tasks; /* which say who is in the target */
+	const struct definitions *definitions;
+	const struct recorded_view *view;
+	struct aggregator *aggregator;
+	uint64_t threshold_ns; /* of the direct events to keep */
+
+	/* For a store, whose pieces are laid end to end. */
+	uint64_t shift_ns; /* added to each time, modulo 2^64 */
+	uint64_t cut_ns;   /* before which the time of open waits is accounted for already */
+	bool reads_only_open_waits;
+};
+
+/* Takes any record that is no definition, and ignores those of other views. */
+void tick_reader_read(struct tick_reader *reader, const struct wire_field *record);

@@ -93,7 +93,7 @@ static struct buffer *put_task(struct tick_writer *writer, const struct ticked_v
 	wire_put_text(record, KEY_PROCESS, key->process);
 	wire_put_text(record, KEY_CGROUP, key->cgroup);
 	wire_put_number(record, KEY_OVERFLOW, key->overflow);
-	if (view->codec == &named_codec)
+	if (codec_is_named(view->codec))
 		wire_put_text(record, KEY_VIEW, view->name);
 	return record;
 }
@@ -175,6 +175,8 @@ static void write_entry(struct tick_writer *writer, const struct ticked_view *vi
 	}
 	put_wait_key(record, view, key);
 	put_stats(record, stats);
+	if (codec->write_stats)
+		codec->write_stats(record, stats);
 	encoder_add_record(writer->encoder, kind);
 }
 
@@ -253,7 +255,7 @@ static void write_view(struct tick_writer *writer, const struct ticked_view *vie
 		fact_write(&writer->encoder->record, sums);
 		encoder_add_record(writer->encoder, view->codec->records.fact);
 	}
-	if (view->codec == &named_codec) {
+	if (codec_is_named(view->codec)) {
 		wire_put_text(&writer->encoder->record, VIEW_NAME, view->name);
 		put_losses(&writer->encoder->record, VIEW_LOST, false, &tick->losses);
 		encoder_add_record(writer->encoder, PXTOP_RECORD_VIEW_TICK);
@@ -266,6 +268,7 @@ void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *view
 	struct buffer *record = &writer->encoder->record;
 	uint32_t capabilities = 0;
 	uint64_t untraced_ns = 0, longest_gap_ns = 0;
+	bool is_downsampled = false;
 
 	vector_for_each(view, views) {
 		capabilities |= view->history->capabilities;
@@ -275,6 +278,7 @@ void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *view
 		const struct tick *tick = &view->history->ticks.items[index];
 
 		write_view(writer, view, tick);
+		is_downsampled |= tick->is_downsampled;
 		untraced_ns = MAX(untraced_ns, tick->losses.untraced_ns);
 		longest_gap_ns = MAX(longest_gap_ns, tick->losses.longest_gap_ns);
 	}
@@ -290,5 +294,6 @@ void tick_writer_write_tick(struct tick_writer *writer, const ticked_views *view
 	wire_put_number(record, TICK_CAPABILITIES, capabilities);
 	wire_put_number(record, TICK_UNTRACED, untraced_ns);
 	wire_put_number(record, TICK_LONGEST_GAP, longest_gap_ns);
+	wire_put_number(record, TICK_IS_DOWNSAMPLED, is_downsampled);
 	encoder_add_record(writer->encoder, PXTOP_RECORD_TICK);
 }

@@ -27,7 +27,7 @@ struct cost cost_reader_take(struct cost_reader *reader, const struct dataset *d
 {
 	struct cost_reader before = *reader;
 
-	if (dataset->recording)
+	if (!dataset_is_live(dataset))
 		return (struct cost){ 0 };
 	*reader = cost_reader_start(dataset);
 	return (struct cost){ .percent = 100 * (double)(reader->spent_ns - before.spent_ns) /

@@ -21,10 +21,13 @@ static void say_usual(const struct finding *stall, struct buffer *out)
 			      usual.text);
 }
 
-void dated_finding_describe(const struct finding *finding, struct buffer *out)
+void dated_finding_describe(const struct finding *finding, enum date_style style,
+			    struct buffer *out)
 {
 	const occurrence_list *all = &finding->occurrences;
-	struct short_text time = format_time_of_day(finding_last_occurrence(finding)->wall_ns);
+	uint64_t wall_ns = finding_last_occurrence(finding)->wall_ns;
+	struct short_text time = style == WITH_DATE ? format_wall_time(wall_ns, "%F %T")
+						    : format_time_of_day(wall_ns);
 
 	if (finding->is_stall) {
 		buffer_printf(out, "At %s, %s", time.text, finding->text);
@@ -56,9 +59,7 @@ static uint64_t total_in_window_ns(const struct finding *stall, struct window wi
 	uint64_t total_ns = 0;
 
 	vector_for_each(each, &stall->occurrences) {
-		struct window own = { each->time_ns, each->time_ns + each->length_ns };
-
-		if (window_overlap_ns(own, window))
+		if (window_overlap_ns(occurrence_window(each), window))
 			total_ns += each->total_ns;
 	}
 	return total_ns;
@@ -131,7 +132,7 @@ static struct finding worded_copy(const struct finding *dated)
 	struct finding copy = finding_clone(dated);
 	scoped_buffer struct buffer text = { 0 };
 
-	dated_finding_describe(dated, &text);
+	dated_finding_describe(dated, WITH_DATE_UNLESS_TODAY, &text);
 	finding_copy(&copy.text, buffer_text(&text));
 	return copy;
 }

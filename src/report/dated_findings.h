@@ -5,5 +5,12 @@
 
 /* The window's own must have been ranked. */
 void dated_findings_add(const struct view_query *asked);
+
+enum date_style {
+	WITH_DATE,
+	WITH_DATE_UNLESS_TODAY,
+};
+
 /* Appends its whole sentence: when, what, what is usual, and how often. */
-void dated_finding_describe(const struct finding *finding, struct buffer *out);
+void dated_finding_describe(const struct finding *finding, enum date_style style,
+			    struct buffer *out);

@@ -32,7 +32,7 @@ static void join_slices(struct dataset *dataset, timeline *slices, size_t index)
 	memmove(slice + 1, slice + 2, (slices->count - index - 1) * sizeof(*slice));
 	for (size_t i = 0; i < view_count; i++)
 		history_join(&dataset->views[i].aggregator.history, slice->window,
-			     dataset->replay ? 0 : dataset->views[i].threshold_ns);
+			     dataset_is_live(dataset) ? dataset->views[i].threshold_ns : 0);
 }
 
 /* What may be made smaller: the time before `end_ns`, but for a window that the user has paused. */
@@ -57,7 +57,8 @@ static bool join_a_pair(struct dataset *dataset, timeline *slices, struct past p
 		const struct slice *slice = &slices->items[i];
 		struct window pair = { .start_ns = slice->window.start_ns,
 				       .end_ns = slice[1].window.end_ns };
-		uint64_t age_ns = dataset->replay ? 1 : MAX(dataset->time_ns - pair.end_ns, 1);
+		uint64_t age_ns =
+			dataset_is_live(dataset) ? MAX(dataset->time_ns - pair.end_ns, 1) : 1;
 		double cost = (double)window_length_ns(pair) / (double)age_ns;
 
 		if (!is_past(past, pair))

@@ -8,6 +8,8 @@
 #define DEFAULT_STACK_BYTES (32 << 10)
 #define DEFAULT_HISTORY_BYTES (16 << 20)
 #define DEFAULT_MEMORY_BYTES (1024 << 20)
+#define DEFAULT_KEEP_NS (7 * NS_PER_DAY)
+#define DEFAULT_STORE_BYTES (1024 << 20)
 
 void command_line_init(struct command_line *line)
 {
@@ -17,6 +19,7 @@ void command_line_init(struct command_line *line)
 		.dataset.capture.memory.latency = DEFAULT_LOAD_LATENCY,
 		.dataset.capture.memory.least_share = DEFAULT_LEAST_SHARE,
 		.history_bytes = DEFAULT_HISTORY_BYTES,
+		.watch.limits = { .keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_STORE_BYTES },
 		.export.format = &text_format,
 	};
 }
@@ -120,7 +123,7 @@ void command_line_describe_target(const struct command_line *line, const struct 
 	else if (line->input && !strcmp(line->input, "-"))
 		buffer_puts(out, "standard input");
 	else if (line->input)
-		buffer_puts(out, base_name(line->input));
+		buffer_puts(out, *base_name(line->input) ? base_name(line->input) : line->input);
 	else if (target_is_machine(target))
 		buffer_puts(out, "machine");
 	for (char *const *word = line->command; target->command && *word; word++) {

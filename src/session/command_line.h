@@ -6,6 +6,7 @@
 
 #include "export/export.h"
 #include "recording/recorder.h"
+#include "recording/store/keeper.h"
 
 #define DEFAULT_RECORDING "perf.data"
 
@@ -32,16 +33,39 @@ struct screen_options {
 	bool ignores_mouse;
 };
 
+struct watch_options {
+	const char *directory;
+	struct store_limits limits;
+};
+
+/* What a change for the worse must exceed for diff to fail. */
+struct regression_limit {
+	bool is_given;
+	bool is_share; /* in SHARE_UNIT, of the time that was not idle before */
+	uint64_t size; /* or else in nanoseconds for each second */
+};
+
+struct diff_options {
+	struct diff_side {
+		const char *input;
+		struct time_range times;
+	} sides[2];
+	struct regression_limit limit;
+};
+
 struct command_line {
 	struct dataset_options dataset;
 	const char *cgroup;   /* as it was typed */
 	char *const *command; /* NULL if there is none */
 	bool follows_culprits;
 
-	const char *input;  /* NULL for a live run */
-	struct window time; /* either end may be 0 */
-	bool is_demo, is_recording;
+	const char *input;	 /* NULL for a live run */
+	struct window time;	 /* either end may be 0 */
+	struct time_range times; /* the same by the wall clock */
+	bool is_demo, is_recording, is_watching;
 	struct record_options record;
+	struct watch_options watch;
+	struct diff_options diff;
 
 	struct screen_options screen;
 	uint64_t history_bytes;

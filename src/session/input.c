@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "dataset/playback.h"
+#include "dataset/store_playback.h"
+#include "recording/store/plan.h"
 #include "session/demo.h"
 
 static void do_nothing(int signal)
@@ -46,8 +48,10 @@ static struct recording *open_demo(const struct progress *progress, struct error
 static bool explains_culprits_of(const struct dataset *dataset, const struct view *view,
 				 const struct view *reader)
 {
-	return view->source.samples_culprits && view_culprit_column(reader) &&
-	       playback_has_ticks(dataset, view) && playback_has_ticks(dataset, reader);
+	if (!view->source.samples_culprits || !view_culprit_column(reader))
+		return false;
+	return dataset->store ||
+	       (playback_has_ticks(dataset, view) && playback_has_ticks(dataset, reader));
 }
 
 static bool is_played(const struct dataset *dataset, const struct command_line *line,
@@ -64,6 +68,12 @@ static bool is_played(const struct dataset *dataset, const struct command_line *
 			return true;
 	}
 	return false;
+}
+
+static uint32_t fields_to_keep(const struct command_line *line, const struct display *display,
+			       const struct view *view)
+{
+	return line->batch ? command_line_fields_in_use(line, display, view) : BY_EVERYTHING;
 }
 
 static bool explain_emptiness(const struct dataset *dataset, const struct display *display,
@@ -95,14 +105,9 @@ static bool add_views(struct dataset *dataset, const struct command_line *line,
 			view_list_remove(&display->views, views[i]);
 	}
 	for (size_t i = 0; i < view_count; i++) {
-		if (!is_played(dataset, line, display, views[i]))
-			continue;
-		if (line->batch)
+		if (is_played(dataset, line, display, views[i]))
 			playback_add_view(dataset, views[i],
-					  command_line_fields_in_use(line, display, views[i]),
-					  false);
-		else
-			playback_add_view(dataset, views[i], BY_EVERYTHING, true);
+					  fields_to_keep(line, display, views[i]), !line->batch);
 	}
 	vector_for_each(view, &display->views) {
 		if (dataset_view_runs(dataset, *view))
@@ -111,12 +116,52 @@ static bool add_views(struct dataset *dataset, const struct command_line *line,
 	return explain_emptiness(dataset, display, error);
 }
 
+static bool check_options_for_store(const struct command_line *line, struct error *error)
+{
+	const struct capture_options *capture = &line->dataset.capture;
+
+	if (line->time.start_ns || line->time.end_ns)
+		return fail(error, "--time has no effect on a store. Give --since and --until");
+	if (line->dataset.target.cpus.count)
+		return fail(error, "a store's waits were counted by thread, not by CPU. Give -C to "
+				   "pxtop watch instead");
+	if (capture->observer || capture->source == SOURCE_PERF)
+		return fail(error, "a store has no single perf events. Use pxtop record for those");
+	return true;
+}
+
+static struct dataset *open_store(const struct command_line *line, const struct display *display,
+				  struct error *error)
+{
+	struct store *store =
+		check_options_for_store(line, error) ? store_open(line->input, error) : NULL;
+	struct dataset *dataset =
+		store ? dataset_create_of_store(&line->dataset, store, error) : NULL;
+
+	if (!dataset)
+		return NULL;
+	for (size_t i = 0; i < view_count; i++) {
+		if (is_played(dataset, line, display, views[i]))
+			store_playback_add_view(dataset, views[i],
+						fields_to_keep(line, display, views[i]));
+	}
+	vector_for_each(view, &display->views) {
+		if (dataset_view_runs(dataset, *view))
+			return dataset;
+	}
+	error_set(error, "%s", dataset_view_problem(dataset, display->views.items[0]));
+	dataset_destroy(dataset);
+	return NULL;
+}
+
 struct dataset *input_open(const struct command_line *line, struct display *display,
 			   struct progress_bar *bar, struct error *error)
 {
 	const struct run_observer *observer = line->dataset.capture.observer;
 	struct progress progress = progress_bar_start(bar);
 
+	if (!line->is_demo && is_store(line->input))
+		return open_store(line, display, error);
 	/* A report that prints as it goes is its own sign of progress. */
 	if (observer && !observer->see_switch && isatty(STDOUT_FILENO))
 		progress.report = NULL;
@@ -138,12 +183,32 @@ struct dataset *input_open(const struct command_line *line, struct display *disp
 	return NULL;
 }
 
+static bool begin_store(struct dataset *dataset, const struct command_line *line,
+			struct error *error)
+{
+	const struct store *store = dataset->store;
+	uint64_t interval_ns =
+		line->interval_ns || !line->count ? line->interval_ns : NS_PER_SECOND;
+	struct wall_range wanted;
+
+	return time_range_resolve(line->times, store->extent, store->path, &wanted, error) &&
+	       store_playback_begin(dataset, wanted, line->batch ? interval_ns : 0, error);
+}
+
 bool input_begin(struct dataset *dataset, const struct command_line *line, struct error *error)
 {
+	struct window bounds = line->time;
+
+	if (dataset->store)
+		return begin_store(dataset, line, error);
+	if (time_range_is_given(line->times) &&
+	    !playback_choose_bounds(dataset, line->times, &bounds, error))
+		return false;
+
 	/* The time that perf has summed belongs to no part of the file, so the screen shows it
 	 * whole. */
 	bool has_intervals = line->batch ? line->interval_ns || line->count
 					 : !dataset->recording->input.has_sums;
 
-	return playback_begin(dataset, line->time, has_intervals, error);
+	return playback_begin(dataset, bounds, has_intervals, error);
 }

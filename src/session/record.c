@@ -49,6 +49,10 @@ static bool add_views(const struct record_run *run, struct error *error)
 
 static bool take_ticks(const struct record_run *run, uint64_t until_ns, struct error *error)
 {
+	vector_for_each(finding, &run->dataset->findings.list)
+		recorder_add_finding(run->recorder, finding, view_name);
+	finding_log_clear(&run->dataset->findings);
+
 	bool taken = recorder_take_ticks(run->recorder, until_ns, error);
 
 	/* Views that run only to help the others have histories too. */

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "dataset/playback.h"
 #include "dataset/sources.h"
+#include "dataset/store_playback.h"
 #include "session/ageing.h"
 #include "session/follow.h"
 #include "session/input.h"
@@ -370,8 +371,8 @@ void session_tick(struct session *session, enum tick_purpose purpose)
 		follow_latest_culprits(dataset, session->display);
 	if (!session->line->batch)
 		timeline_add(&session->slices, dataset);
-	/* A recorder takes each tick as it comes. */
-	if (!session->line->is_recording)
+	/* These two take each tick as it comes. */
+	if (!session->line->is_recording && !session->line->is_watching)
 		age_to_memory_cap(dataset);
 }
 
@@ -384,6 +385,11 @@ void session_end(struct session *session)
 
 bool session_play(struct session *session, uint64_t until_ns, struct error *error)
 {
+	if (session->dataset->store) {
+		store_playback_advance(session->dataset, until_ns);
+		return true;
+	}
+
 	bool has_played = playback_advance(session->dataset, until_ns, error);
 
 	progress_bar_clear(&session->progress);
@@ -397,7 +403,7 @@ bool session_play_in_slices(struct session *session, struct error *error)
 	uint64_t step_ns =
 		MAX(session->line->interval_ns, MAX(length_ns / RECORDING_SLICES + 1, NS_PER_MS));
 
-	if (dataset->recording->input.has_sums)
+	if (dataset->recording && dataset->recording->input.has_sums)
 		step_ns = length_ns;
 	while (dataset->time_ns < dataset->extent.end_ns) {
 		uint64_t left_ns = dataset->extent.end_ns - dataset->time_ns;
@@ -409,6 +415,14 @@ bool session_play_in_slices(struct session *session, struct error *error)
 		age_recording(dataset, &session->slices);
 	}
 	return true;
+}
+
+bool session_play_time(struct session *session, struct wall_range wanted, struct error *error)
+{
+	if (!store_playback_begin(session->dataset, wanted, 0, error))
+		return false;
+	session->slices.count = 0;
+	return session_play_in_slices(session, error);
 }
 
 const timeline *session_timeline(const struct session *session)

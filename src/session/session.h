@@ -3,8 +3,8 @@
  * the user's command (command.h), and notices when the target is gone (target_life.h). For the
  * screen it also keeps a timeline (timeline.h) and bounds the history (ageing.h).
  *
- * Three callers run one: batch.h prints snapshots, record.h writes a recording, and ui/screen.h
- * draws. Each waits, ticks, and then queries the data set through report/.
+ * Four callers run one: batch.h prints snapshots, record.h writes a recording, watch.h a store, and
+ * ui/screen.h draws. Each waits, ticks, and then queries the data set through report/.
  */
 #pragma once
 
@@ -59,6 +59,8 @@ bool session_is_resolved(const struct session *session);
 bool session_play(struct session *session, uint64_t until_ns, struct error *error);
 /* Plays all of it, onto the timeline. */
 bool session_play_in_slices(struct session *session, struct error *error);
+/* Likewise, with another time of a store in place of the one that has been played. */
+bool session_play_time(struct session *session, struct wall_range wanted, struct error *error);
 
 /* It is empty in batch. */
 const timeline *session_timeline(const struct session *session);

@@ -26,6 +26,8 @@ static inline size_t tick_size(const struct tick *tick)
 /* An entry's histogram widens as ticks are joined, to over ten times the size of the entry. */
 struct footprint tick_footprint(struct tick *tick);
 
+/* The others count as dropped. */
+void tick_keep_longest_directs(struct tick *tick, size_t kept);
 /*
  * Keeps the heaviest entries and the longest direct events, up to the limit. Lighter entries lose
  * their thread and address, and the lightest their stack and name too. Those are the residue: one

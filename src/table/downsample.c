@@ -177,7 +177,7 @@ static void downsample_lightest(struct tick *tick, const struct entry_type *type
 	vector_free(&ranks);
 }
 
-static void keep_longest_directs(struct tick *tick, size_t kept)
+void tick_keep_longest_directs(struct tick *tick, size_t kept)
 {
 	direct_list *directs = &tick->directs;
 
@@ -197,7 +197,7 @@ void tick_downsample(struct tick *tick, const struct entry_type *type, size_t li
 
 	size_t entries = tick_size(tick) - tick->directs.count - tick->facts.count;
 
-	keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
+	tick_keep_longest_directs(tick, MAX(limit - MIN(limit, entries), limit / 4));
 	limit -= tick->directs.count;
 	if (tick->samples.count) {
 		merge_lightest_unsampled(tick, limit / 2);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/vector.h"
-#include "table/key.h"
+#include "table/history.h"
 
 struct view;
 
@@ -62,6 +61,11 @@ struct occurrence {
 };
 
 typedef VECTOR(struct occurrence) occurrence_list;
+
+static inline struct window occurrence_window(const struct occurrence *occurrence)
+{
+	return (struct window){ occurrence->time_ns, occurrence->time_ns + occurrence->length_ns };
+}
 
 /* It owns its texts, which are untrusted. All but `text` may be NULL. */
 struct finding {

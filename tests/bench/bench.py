@@ -14,7 +14,7 @@ TESTS = Path(__file__).resolve().parent.parent
 sys.path[1:1] = [str(TESTS), str(TESTS / "incidents")]
 os.environ["PATH"] += ":/usr/sbin"
 PARTS = ["overhead", "bursts", "quiet", "events", "start", "scale", "keys", "files", "c2c",
-         "accuracy", "samples", "programs", "runtimes"]
+         "accuracy", "samples", "programs", "runtimes", "store"]
 
 if __name__ == "__main__":
     if os.geteuid():

@@ -19,11 +19,12 @@ FOR_EVER = 2 * 10**9
 Odometer = Callable[[], int]
 
 
-def enter_own_network(part: str) -> bool:
+def enter_own_network(part: str, needs_applications: bool = True) -> bool:
     """Runs a part again with its own pids and loopback device. True only in there."""
     if os.getpid() != 1:
         fetch_servers()
-        applications.fetch()
+        if needs_applications:
+            applications.fetch()
         subprocess.run([*OWN_NAMESPACE, "--net", sys.executable, "-B", sys.argv[0], part],
                        check=True)
     return os.getpid() == 1

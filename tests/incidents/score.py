@@ -4,18 +4,23 @@ Usage: [OVERHEAD=1] score.py RUNS [NAME]...
 """
 
 import sys
+from collections import Counter
 
+from stall_trial import STALLS, try_stall
 from trial import INCIDENTS, LOADS, SERVICES, said, try_once
 
 SECONDS = 5
+STALL_PERIOD = 20
 PASS_MARK = 19 / 20
 
 
 def score(script, load, runs):
-    right = {"live": 0, "recorded": 0}
+    right = Counter()
     shown = None
     for _ in range(runs):
-        for way, snapshot in try_once(script, SECONDS, load).items():
+        ways = (try_stall(script, STALL_PERIOD) if script in STALLS
+                else try_once(script, SECONDS, load))
+        for way, snapshot in ways.items():
             right[way] += snapshot["is_right"]
             if not shown or (shown["is_right"] and not snapshot["is_right"]):
                 shown = snapshot
@@ -27,7 +32,7 @@ def score(script, load, runs):
 
 
 def main(runs, *names):
-    cases = [*((script, "") for script in INCIDENTS),
+    cases = [*((script, "") for script in INCIDENTS + STALLS),
              *((script, load) for script in SERVICES for load in LOADS)]
     passed = [score(script, load, int(runs)) for script, load in cases
               if not names or {script.stem, script.parent.name, load} & set(names)]

@@ -11,6 +11,7 @@
 #include "collect/perf/decoder.h"
 #include "recording/codec.h"
 #include "report/labels.h"
+#include "report/time_use.h"
 #include "views/c2c/columns.h"
 #include "views/c2c/engine.h"
 #include "views/c2c/explain.h"
@@ -68,6 +69,21 @@ static int32_t pane_height(int32_t room)
 	return room * 2 / 3;
 }
 
+static void add_uses(const struct view_query *asked, const struct row *row,
+		     const struct time_use_sink *sink)
+{
+	scoped_buffer struct buffer doing = { 0 };
+
+	(void)asked;
+	buffer_puts(&doing, "contending for the cache line of ");
+	line_describe_variable(line_of(row), &doing);
+	time_use_add(sink, (struct time_use){ .process = row->heaviest.process,
+					      .doing = doing.bytes,
+					      .total_ns = row->stats.total_ns,
+					      .rank = RANK_CONTENDED,
+					      .finding_kinds = 1U << FINDING_CACHE_LINE });
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "samples",
 	  .help = "Samples at a cache line that may be contended",
@@ -106,6 +122,8 @@ const struct view c2c_view = {
 	.paths.walk = c2c_walk_paths,
 	.json.view = c2c_add_json_engine,
 	.json.row = c2c_add_json_line,
+	.uses.fields = BY_OBJECT_ID | BY_ADDRESS,
+	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "contended lines",
 	.words.load_help = "Samples a second that fall in a cache line of note",

@@ -5,6 +5,8 @@
 #include "collect/perf/perf_source.h"
 #include "dataset/sources.h"
 #include "entries/cpu.h"
+#include "report/time_use.h"
+#include "symbols/callers.h"
 #include "views/cpu/columns.h"
 #include "views/cpu/findings.h"
 #include "views/list.h"
@@ -173,6 +175,22 @@ static uint64_t load(const struct key *key, const struct stats *stats)
 	return key->kind == CPU_IDLE ? 0 : stats->total_ns;
 }
 
+static void add_uses(const struct view_query *asked, const struct row *row,
+		     const struct time_use_sink *sink)
+{
+	scoped_buffer struct buffer doing = { 0 };
+
+	(void)asked;
+	if (row->heaviest.kind == CPU_IDLE)
+		return;
+	buffer_puts(&doing, "running");
+	time_use_say_function(stack_running_function(row->heaviest.stack), &doing);
+	time_use_add(sink, (struct time_use){ .process = row->heaviest.process,
+					      .doing = doing.bytes,
+					      .total_ns = row->stats.total_ns,
+					      .rank = RANK_RUNNING });
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "seconds", .help = "Time on a CPU", .column = "self" },
 	{ .name = "samples", .help = "Samples that the timer took", .column = "samples" },
@@ -206,6 +224,8 @@ const struct view cpu_view = {
 	.rows.build = build,
 	.rows.find = cpu_find,
 	.paths.has_counts = true,
+	.uses.fields = BY_PID | BY_STACK,
+	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "samples",
 	.words.load_help = "The mean number of threads that are on a CPU",

@@ -12,8 +12,10 @@
 #include "collect/perf/decoder.h"
 #include "dataset/sources.h"
 #include "entries/kwork.h"
+#include "recording/codec.h"
 #include "report/call_paths.h"
 #include "report/describe.h"
+#include "report/time_use.h"
 #include "views/list.h"
 
 static const struct kind_name classes[] = {
@@ -280,6 +282,20 @@ static uint32_t recorded_as(struct view_data *data)
 	return RECORDED_AS_EVENTS;
 }
 
+static void add_uses(const struct view_query *asked, const struct row *row,
+		     const struct time_use_sink *sink)
+{
+	const struct key *handler = &row->heaviest;
+	scoped_free char *doing = must_asprintf("in the %s %s", kind_name(classes, handler->kind),
+						handler->name ? handler->name : "[other]");
+
+	(void)asked;
+	/* Other programs cause it too, so it is as noisy as the run queues. */
+	time_use_add(sink, (struct time_use){ .doing = doing,
+					      .total_ns = self_ns(&row->stats),
+					      .rank = RANK_RUNNABLE });
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "runs",
 	  .help = "Interrupts, softirqs and work items that ran",
@@ -311,11 +327,14 @@ const struct view kwork_view = {
 	.source.decoders = decoders,
 	.source.connect = connect,
 	.source.is_machine_wide = true,
+	.recording.store_codec = &kwork_codec,
 	.recording.command = "pxtop kwork record",
 	.recording.recorded_as = recorded_as,
 	.paths.walk = walk_paths,
 	.paths.has_counts = true,
 	.json.summary = add_json_summary,
+	.uses.fields = BY_KIND | BY_NAME,
+	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "runs",
 	.words.load_help = "Self time, in % of one CPU",

@@ -25,9 +25,11 @@
 #include "export/json.h"
 #include "recording/codec.h"
 #include "report/call_paths.h"
+#include "report/time_use.h"
 #include "symbols/callers.h"
 #include "views/list.h"
 #include "views/lock/capture.h"
+#include "views/lock/chain_text.h"
 #include "views/lock/locks.h"
 
 /* A futex that is not a lock is shown only if its type is asked for. */
@@ -330,6 +332,23 @@ static void build(const struct view_query *asked, struct query *query, struct ta
 	facts_clear(&holds);
 }
 
+static void add_uses(const struct view_query *asked, const struct row *row,
+		     const struct time_use_sink *sink)
+{
+	scoped_buffer struct buffer lock = { 0 };
+
+	(void)asked;
+	chain_name_lock(&row->heaviest, &lock);
+
+	scoped_free char *doing = must_asprintf("waiting for %s", lock.bytes);
+
+	time_use_add(sink, (struct time_use){ .process = row->heaviest.process,
+					      .doing = doing,
+					      .total_ns = row->stats.total_ns,
+					      .rank = RANK_CONTENDED,
+					      .object = lock.bytes });
+}
+
 static const struct exported_counter counters[] = {
 	{ .name = "waits", .help = "Waits for a lock", .column = "count" },
 	{ .name = "wait_seconds", .help = "Time spent waiting for a lock", .column = "total" },
@@ -363,6 +382,8 @@ const struct view lock_view = {
 	.paths.walk = walk_paths,
 	.paths.has_counts = true,
 	.json.culprit = add_json_owner,
+	.uses.fields = BY_PID | BY_KIND | BY_ADDRESS | BY_CALLER,
+	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "waits",
 	.words.load_help = "The mean number of threads that wait for a lock",

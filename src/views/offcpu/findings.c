@@ -6,7 +6,6 @@
 #include "causes/pause.h"
 #include "causes/symptoms.h"
 #include "causes/verdict.h"
-#include "collect/perf/decoder.h"
 #include "views/kwork/findings.h"
 #include "views/list.h"
 #include "views/lock/findings.h"
@@ -14,14 +13,14 @@
 struct graph offcpu_begin_graph(const struct view_query *asked)
 {
 	const struct dataset *dataset = asked->dataset;
-	const struct decoder *locks = dataset_read(dataset, &lock_view)->decoder;
 
 	return (struct graph){ .asked = asked,
 			       .waits = dataset_history(dataset, &offcpu_view),
 			       .lock_view_has_kernel_locks = dataset_view_runs(dataset, &lock_view),
 			       .lock_view_has_parked = dataset->ctx->options.counts_parked,
 			       .lock_view_has_futexes =
-				       dataset->ctx->locks || (locks && locks->type->reads_ticks) };
+				       dataset->ctx->locks ||
+				       dataset_read(dataset, &lock_view)->has_recorded_ticks };
 }
 
 void offcpu_finish_findings(struct graph *graph, struct survey *locks, const struct chains *chains)

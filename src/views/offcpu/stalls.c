@@ -246,6 +246,7 @@ static void judge_pending(struct stall_search *search, struct dataset *dataset, 
 			finding_free(&stall->finding);
 	}
 	search->pending.count = kept;
+	dataset->has_unjudged_stalls = kept;
 }
 
 void stalls_find(struct view_data *data, bool is_last)

@@ -9,6 +9,7 @@
 #include "views/list.h"
 #include "views/offcpu/findings.h"
 #include "views/offcpu/stalls.h"
+#include "views/offcpu/time_uses.h"
 
 static const struct kind_name states[] = {
 	{ .name = "sleeping", .kind = STATE_SLEEPING },
@@ -294,6 +295,8 @@ const struct view offcpu_view = {
 	.rows.find = offcpu_find,
 	.paths.has_counts = true,
 	.paths.is_preferred = true,
+	.uses.fields = OFFCPU_USE_FIELDS,
+	.uses.add = offcpu_add_uses,
 	.prometheus.counters = counters,
 	.prometheus.fields = exported_fields,
 	.words.events = "waits",

@@ -1,13 +1,15 @@
 /* The tree of a flame graph. */
-#include "ui/flame_tree.h"
+#include "report/flame_tree.h"
 
 #include <string.h>
 
 #include "base/pacer.h"
-#include "report/call_paths.h"
 
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
 #define WINDOW_DIVISOR 16384
+/* A frame has changed if its two sides differ by these parts of its width, and of the whole. */
+#define CHANGE_DIVISOR 16
+#define NOTABLE_DIVISOR 100
 
 struct builder {
 	struct flame_tree *tree;
@@ -22,8 +24,8 @@ static enum flame_kind kind_of(const struct step *step)
 	return step->frame->kernel ? FLAME_KERNEL : FLAME_USER;
 }
 
-static struct flame_node *add_child(struct flame_tree *tree, struct flame_node *parent,
-				    const struct step *step)
+struct flame_node *flame_tree_add_child(struct flame_tree *tree, struct flame_node *parent,
+					const struct step *step)
 {
 	size_t size = strlen(step->name) + 1;
 	enum flame_kind kind = kind_of(step);
@@ -62,8 +64,9 @@ static void add_path(void *context, const struct path *path)
 		const struct step *step =
 			&path->steps.items[builder->is_inverted ? count - 1 - i : i];
 
-		node = add_child(builder->tree, node,
-				 is_cut ? &(struct step){ .name = "[tiny stacks]" } : step);
+		node = flame_tree_add_child(builder->tree, node,
+					    is_cut ? &(struct step){ .name = "[tiny stacks]" }
+						   : step);
 		add_weight(builder, node, path);
 		pacer_step();
 		if (is_cut)
@@ -79,7 +82,7 @@ static int compare_names(const void *left, const void *right)
 	return a->name == b->name ? 0 : strcmp(b->name, a->name);
 }
 
-static void link_children(struct flame_tree *tree)
+void flame_tree_link(struct flame_tree *tree)
 {
 	VECTOR(struct flame_node *) nodes = { 0 };
 
@@ -96,6 +99,14 @@ static void link_children(struct flame_tree *tree)
 	vector_free(&nodes);
 }
 
+void flame_tree_begin(struct flame_tree *tree)
+{
+	*tree = (struct flame_tree){ 0 };
+	tree->root = map_obtain(&tree->nodes, &(uint64_t){ 0 }, sizeof(uint64_t),
+				sizeof(*tree->root), NULL);
+	tree->root->name = "all";
+}
+
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		      const struct grouping *grouping, const struct table *table, bool is_inverted)
 {
@@ -106,17 +117,24 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		.is_inverted = is_inverted,
 	};
 
-	*tree = (struct flame_tree){ .kinds =
-					     view->paths.is_coloured_by_kind ? view->kinds : NULL };
-	tree->root = map_obtain(&tree->nodes, &(uint64_t){ 0 }, sizeof(uint64_t),
-				sizeof(*tree->root), NULL);
-	tree->root->name = "all";
+	flame_tree_begin(tree);
+	tree->kinds = view->paths.is_coloured_by_kind ? view->kinds : NULL;
 	vector_for_each(row, &table->rows) {
 		if (!pacer_step())
 			return;
 		row_visit_paths(view, grouping, *row, add_path, &builder);
 	}
-	link_children(tree);
+	flame_tree_link(tree);
+}
+
+int32_t flame_node_direction(const struct flame_tree *tree, const struct flame_node *node)
+{
+	uint64_t before = node->by_side[0], after = node->by_side[1];
+	uint64_t least = MAX(node->weight / CHANGE_DIVISOR, tree->root->weight / NOTABLE_DIVISOR);
+
+	if (after > before + least)
+		return 1;
+	return before > after + least ? -1 : 0;
 }
 
 void flame_tree_free(struct flame_tree *tree)

@@ -1,0 +1,290 @@
+/* Compares the uses of time. */
+#include "diff/changes.h"
+
+#include <string.h>
+
+#define CHANGE_LIMIT 50
+/* Two changes of one program cancel out if the smaller is this much of the larger. */
+#define CANCELLING_SHARE 0.8
+#define LEAST_CHANGE_NS (5 * NS_PER_MS)
+
+/*
+ * Two runs differ by more than the intervals of one do: their threads land on other CPUs, beside
+ * other work. So a change must also be a part of its own time, and of all time that is not idle.
+ */
+static const struct {
+	double of_own, of_all;
+} least_shares[] = {
+	[RANK_IDLE] = { 0.1, 0.02 },	   [RANK_RUNNING] = { 0.12, 0.03 },
+	[RANK_RUNNABLE] = { 0.4, 0.1 },	   [RANK_BLOCKED] = { 0.25, 0.03 },
+	[RANK_CONTENDED] = { 0.25, 0.03 },
+};
+
+/* Its key is the process, a NUL, and what that was doing. */
+struct use {
+	const struct view *view;
+	enum use_rank rank;
+	struct series series;
+	struct difference difference;
+	const struct finding *findings[SIDES]; /* that explain it; or NULL */
+	const struct use *offset;	       /* the change that it cancels out; or NULL */
+	bool is_told;			       /* as another's offset */
+};
+
+typedef VECTOR(struct use *) use_list;
+
+struct gathering {
+	struct map uses;
+	const struct renaming *renaming;
+	const struct view *view;
+	const struct findings *findings;
+	enum side side;
+	size_t interval;
+};
+
+static const char *process_of(const struct use *use)
+{
+	return map_key(use);
+}
+
+static const char *doing_of(const struct use *use)
+{
+	return process_of(use) + strlen(process_of(use)) + 1;
+}
+
+static bool explains(const struct finding *finding, const struct time_use *use)
+{
+	bool is_its_own = !use->process || !strcmp(finding->key.process, use->process);
+
+	if (!(use->finding_kinds >> finding->kind & 1) &&
+	    !(use->object && finding->object && !strcmp(use->object, finding->object)))
+		return false;
+	vector_for_each(victim, &finding->victims)
+		is_its_own = is_its_own || !strcmp(victim->thread.process, use->process);
+	return is_its_own;
+}
+
+static void add_use(void *context, const struct time_use *seen)
+{
+	struct gathering *gathering = context;
+	scoped_buffer struct buffer key = { 0 };
+
+	if (seen->process)
+		name_append_thread(&key, *seen->process ? seen->process : "[other]", seen->process,
+				   gathering->renaming);
+	else
+		buffer_puts(&key, "The machine");
+	buffer_append(&key, "", 1);
+	name_append_stable(&key, seen->doing, gathering->renaming);
+
+	struct use *use = map_obtain(&gathering->uses, key.bytes, key.size + 1, sizeof(*use), NULL);
+	const struct finding **finding = &use->findings[gathering->side];
+
+	use->view = gathering->view;
+	use->rank = MAX(use->rank, seen->rank);
+	use->series.total_ns[gathering->side][gathering->interval] += seen->total_ns;
+	vector_for_each(each, &gathering->findings->list) {
+		if (!*finding && explains(each, seen))
+			*finding = each;
+	}
+}
+
+static void gather_view(struct gathering *gathering, const struct compared_side *side)
+{
+	const struct view *view = gathering->view;
+	struct time_use_sink sink = { .add = add_use, .context = gathering };
+	struct display with_idle = *side->display; /* it borrows the lists */
+
+	with_idle.hides_idle = false;
+	for (size_t i = 0; i < side->intervals.count; i++) {
+		struct view_query asked = { .dataset = side->dataset,
+					    .display = &with_idle,
+					    .view = view,
+					    .window = side->intervals.items[i],
+					    .fields = view->uses.fields };
+		struct table table;
+
+		gathering->interval = i;
+		query_table(&asked, &table);
+		vector_for_each(row, &table.rows)
+			view->uses.add(&asked, *row, &sink);
+		table_free(&table);
+	}
+}
+
+/* A view that only presents the histories of others has their uses. */
+static bool is_compared(const struct comparison *comparison, const struct view *view)
+{
+	vector_for_each(compared, &comparison->views) {
+		if (compared->view == view ||
+		    (compared->view->source.history_of && view_is_input_of(view, compared->view)))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t size_of(const struct use *use)
+{
+	return difference_size_ns(&use->difference);
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+	const struct use *a = *(struct use *const *)left, *b = *(struct use *const *)right;
+
+	if (size_of(a) != size_of(b))
+		return COMPARE(size_of(b), size_of(a));
+	return strcmp(doing_of(a), doing_of(b));
+}
+
+static use_list choose_changed(struct comparison *comparison, const struct map *uses,
+			       const struct compared_side sides[SIDES])
+{
+	const window_list *intervals[] = { &sides[BEFORE].intervals, &sides[AFTER].intervals };
+	use_list changed = { 0 };
+
+	map_for_each(struct use, use, uses) {
+		use->difference =
+			series_compare(&use->series, intervals, least_shares[use->rank].of_own);
+		if (use->rank == RANK_IDLE || use->view->source.is_machine_wide)
+			continue;
+		comparison->busy_ns[BEFORE] += use->difference.ns[BEFORE];
+		comparison->busy_ns[AFTER] += use->difference.ns[AFTER];
+	}
+
+	uint64_t busy_ns = MAX(comparison->busy_ns[BEFORE], comparison->busy_ns[AFTER]);
+
+	map_for_each(struct use, use, uses) {
+		uint64_t least_ns =
+			MAX(scaled(busy_ns, least_shares[use->rank].of_all), LEAST_CHANGE_NS);
+
+		use->difference.noise_ns = MAX(use->difference.noise_ns, least_ns);
+		if (difference_is_change(&use->difference))
+			vector_push(&changed, use);
+	}
+	vector_sort(&changed, compare_sizes);
+	return changed;
+}
+
+/* That of the side on which it takes more time. */
+static const struct finding *finding_of(const struct use *use)
+{
+	return use->findings[difference_is_rise(&use->difference) ? AFTER : BEFORE];
+}
+
+/* A limit or a neighbour that is known to be at work outranks any kind of wait. */
+static uint32_t claim_of(const struct use *use)
+{
+	const struct finding *finding = finding_of(use);
+	bool has_culprit = finding && finding->evidence == EVIDENCE_CULPRIT &&
+			   finding->kind != FINDING_SATURATION;
+	uint32_t rank = has_culprit ? RANK_CONTENDED + 1 : use->rank;
+
+	return 2 * rank + difference_is_rise(&use->difference);
+}
+
+static bool are_opposed(const struct use *a, const struct use *b)
+{
+	return !strcmp(process_of(a), process_of(b)) &&
+	       difference_is_rise(&a->difference) != difference_is_rise(&b->difference);
+}
+
+/* Of two that cancel out, the cause is the change, and its sentence tells of the other. */
+static void pair_off(const use_list *changed)
+{
+	for (size_t i = 0; i < changed->count; i++) {
+		struct use *larger = changed->items[i];
+
+		for (size_t j = i + 1; j < changed->count && !larger->is_told; j++) {
+			struct use *smaller = changed->items[j];
+
+			if (size_of(smaller) < scaled(size_of(larger), CANCELLING_SHARE))
+				break;
+			if (smaller->is_told || !are_opposed(larger, smaller))
+				continue;
+
+			struct use *cause = claim_of(larger) > claim_of(smaller) ? larger : smaller;
+			struct use *effect = cause == larger ? smaller : larger;
+
+			cause->offset = cause->offset ? cause->offset : effect;
+			effect->is_told = true;
+		}
+	}
+}
+
+/* Threads that no longer wait for a lock run more, and queue for CPUs. That is no regression. */
+static bool is_regression(const struct use *use, const use_list *changed)
+{
+	vector_for_each(other, changed) {
+		if (are_opposed(use, *other) && claim_of(*other) > claim_of(use) &&
+		    size_of(*other) >= scaled(size_of(use), CANCELLING_SHARE))
+			return false;
+	}
+	return difference_is_rise(&use->difference) && use->rank != RANK_IDLE;
+}
+
+static char *describe(const struct use *use)
+{
+	const struct difference *difference = &use->difference;
+	const struct finding *finding = finding_of(use);
+	bool is_rise = difference_is_rise(difference);
+	struct buffer text = { 0 };
+
+	buffer_printf(&text, "%s spends %s %s %s in each second: %s before, %s after",
+		      process_of(use), format_duration(size_of(use)).text,
+		      is_rise ? "more" : "less", doing_of(use),
+		      format_duration(difference->ns[BEFORE]).text,
+		      format_duration(difference->ns[AFTER]).text);
+	if (use->offset)
+		buffer_printf(&text, ". It spends about as much %s %s", is_rise ? "less" : "more",
+			      doing_of(use->offset));
+	if (finding)
+		buffer_printf(&text, ". %s: %s", is_rise ? "After" : "Before", finding->text);
+	return text.bytes;
+}
+
+static void add_changes(struct comparison *comparison, const use_list *changed, bool hides_idle)
+{
+	vector_for_each(each, changed) {
+		const struct use *use = *each;
+
+		if (use->is_told || (use->rank == RANK_IDLE && hides_idle) ||
+		    comparison->changes.count == CHANGE_LIMIT)
+			continue;
+		vector_push(&comparison->changes,
+			    (struct change){ .view = use->view,
+					     .difference = use->difference,
+					     .text = describe(use),
+					     .is_regression = is_regression(use, changed) });
+	}
+}
+
+void changes_find(struct comparison *comparison, const struct compared_side sides[SIDES],
+		  const struct renaming *renaming)
+{
+	struct gathering gathering = { .renaming = renaming };
+	struct findings findings[SIDES] = { 0 };
+
+	for (enum side side = 0; side < SIDES; side++) {
+		query_findings(sides[side].dataset, sides[side].display,
+			       sides[side].dataset->extent, &findings[side]);
+		gathering.side = side;
+		gathering.findings = &findings[side];
+		for (size_t i = 0; i < view_count; i++) {
+			gathering.view = views[i];
+			if (views[i]->uses.add && is_compared(comparison, views[i]) &&
+			    dataset_view_runs(sides[BEFORE].dataset, views[i]) &&
+			    dataset_view_runs(sides[AFTER].dataset, views[i]))
+				gather_view(&gathering, &sides[side]);
+		}
+	}
+
+	use_list changed = choose_changed(comparison, &gathering.uses, sides);
+
+	pair_off(&changed);
+	add_changes(comparison, &changed, sides[AFTER].display->hides_idle);
+	vector_free(&changed);
+	map_clear(&gathering.uses);
+	findings_free(&findings[BEFORE]);
+	findings_free(&findings[AFTER]);
+}
