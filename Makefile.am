@@ -46,7 +46,7 @@ data/%.inc: data/%
 	$(AM_V_GEN)$(MKDIR_P) data && od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 dist_man_MANS = doc/pxtop.1
-dist_doc_DATA = data/config data/pxtop-metrics.service
+dist_doc_DATA = data/config data/pxtop-metrics.service data/pxtop-watch.service
 bashdir = $(datadir)/bash-completion/completions
 dist_bash_DATA = data/completions/pxtop
 zshdir = $(datadir)/zsh/site-functions

@@ -7,6 +7,7 @@
 #include "ui/findings.h"
 #include "ui/flame.h"
 #include "ui/list.h"
+#include "ui/moments.h"
 #include "ui/prompt.h"
 #include "ui/saving.h"
 #include "ui/slider.h"
@@ -88,6 +89,14 @@ void action_move_selection(struct ui *ui, int key)
 		ui_select(ui, position - count);
 }
 
+static void open_finding(struct ui *ui, const struct finding *finding)
+{
+	ui_cursor(ui)->opened_finding = finding_identity(finding);
+	ui_show_page(ui, PAGE_FINDING);
+	if (finding->occurrences.count)
+		moments_go_to(ui, finding_last_occurrence(finding));
+}
+
 void action_open_row(struct ui *ui, int key)
 {
 	(void)key;
@@ -95,8 +104,7 @@ void action_open_row(struct ui *ui, int key)
 		findings_jump(ui);
 		ui_show_page(ui, PAGE_TABLE);
 	} else if (ui_selected_finding(ui)) {
-		ui_cursor(ui)->opened_finding = finding_identity(ui_selected_finding(ui));
-		ui_show_page(ui, PAGE_FINDING);
+		open_finding(ui, ui_selected_finding(ui));
 	} else if (ui->view->drill_down) {
 		findings_jump(ui);
 	} else if (ui->table.rows.count) {
@@ -118,8 +126,10 @@ void action_go_back(struct ui *ui, int key)
 		ui_show_page(ui, ui->page);
 	else if (ui->page != PAGE_TABLE)
 		ui_show_page(ui, PAGE_TABLE);
-	else if (ui->filter.text.size || !findings_return(ui))
+	else if (ui->filter.text.size)
 		prompt_clear_filter(ui);
+	else if (!findings_return(ui))
+		moments_zoom_out(ui);
 }
 
 void action_toggle_flame(struct ui *ui, int key)
@@ -272,6 +282,19 @@ void action_move_window(struct ui *ui, int key)
 		timeline_step(ui, key == ']');
 	else
 		timeline_seek_peak(ui, key == '}');
+}
+
+void action_seek_stall(struct ui *ui, int key)
+{
+	moments_seek(ui, key == ')');
+}
+
+void action_zoom_time(struct ui *ui, int key)
+{
+	if (key == 'z')
+		moments_zoom_in(ui);
+	else if (!moments_zoom_out(ui))
+		ui_notify(ui, NOTICE_WARNING, "This is all the time that was asked for");
 }
 
 void action_next_window(struct ui *ui, int key)

@@ -46,20 +46,40 @@ static void describe_target(const struct ui *ui, struct buffer *out)
 	buffer_printf(out, "  %s", buffer_text(&target));
 }
 
+static struct short_text format_length(struct window window)
+{
+	uint64_t length_ns = window_length_ns(window);
+
+	if (length_ns >= 10 * NS_PER_MINUTE)
+		return format_period(length_ns);
+	return short_text_printf("%.1f s", (double)length_ns / NS_PER_SECOND);
+}
+
+static void describe_time_in_store(const struct ui *ui, struct buffer *out)
+{
+	struct wall_range times = dataset_wall_range(ui->dataset, ui->window);
+	bool is_long = times.until_ns > times.since_ns + NS_PER_DAY;
+
+	if (is_long)
+		buffer_printf(out, "  %s to %s", format_wall_time(times.since_ns, "%b %d").text,
+			      format_wall_time(times.until_ns, "%b %d").text);
+	else
+		buffer_printf(out, "  %s to %s", format_time_of_day(times.since_ns).text,
+			      format_wall_time(times.until_ns, "%T").text);
+}
+
 /* Returns whether it had room for the target. */
 static bool draw_status(struct ui *ui, struct pen pen, const char *target)
 {
 	const struct table *table = &ui->table;
-	double seconds = (double)window_length_ns(table->window) / NS_PER_SECOND;
 	scoped_free char *cost = must_asprintf(
 		" cost %c%.1f%%", ui->cost.accuracy == COST_AT_LEAST ? '>' : '~', ui->cost.percent);
 	struct traced_share share = traced_share_of(ui->dataset, table->window);
 	scoped_free char *traced = must_asprintf(" traced %.0f%%", floor(share.percent));
 	scoped_free char *lost = must_asprintf(" lost %" PRIu64, table->losses.lost);
-	scoped_free char *window = must_asprintf(
-		ui->line->input || ui->is_paused || pen.end < WIDE_SCREEN ? " %.1f s"
-									  : " last %.1f s",
-		seconds);
+	bool says_last = !ui->line->input && !ui->is_paused && pen.end >= WIDE_SCREEN;
+	scoped_free char *window =
+		must_asprintf(" %s%s", says_last ? "last " : "", format_length(table->window).text);
 	const char *source = dataset_source_name(ui->dataset, ui->view);
 	bool is_via_perf = source && !strcmp(source, "perf");
 	bool omits_lost = (is_via_perf || share.percent < 100) && !table->losses.lost &&
@@ -92,7 +112,9 @@ static void draw_summary(const struct ui *ui, struct pen pen)
 
 	if (floor_ns > ui_data(ui)->threshold_ns)
 		buffer_printf(&state, "  direct events from %s", format_duration(floor_ns).text);
-	if (ui->is_paused && ui->ended)
+	if (ui->dataset->store)
+		describe_time_in_store(ui, &state);
+	else if (ui->is_paused && ui->ended)
 		buffer_printf(&state, "  at %s", timeline_describe(ui, ui->window.end_ns).text);
 	else if (ui->ended && !ui->line->command && target_end)
 		buffer_printf(&state, "  ENDED, %s", target_end);

@@ -171,6 +171,16 @@ const struct action_binding action_bindings[] = {
 	  .rank = 2,
 	  .run = action_move_window,
 	  .help = "Go to the highest load before or after it" },
+	{ .keys = { '(', ')' },
+	  .label = "( )",
+	  .run = action_seek_stall,
+	  .help = "Go to the stall before or after it; the timeline marks each with !" },
+	{ .keys = { 'z', 'Z' },
+	  .label = "z Z",
+	  .hint = "zoom",
+	  .needs_store = true,
+	  .run = action_zoom_time,
+	  .help = "In a store, zoom in to the window's time, or out again" },
 	{ .keys = { 'w' },
 	  .label = "w",
 	  .hint = "window",
@@ -202,6 +212,8 @@ const struct action_binding action_bindings[] = {
 /* The help page scrolls, whatever lies under it. */
 static bool works_here(const struct ui *ui, const struct action_binding *binding)
 {
+	if (binding->needs_store && !ui->dataset->store)
+		return false;
 	return !binding->pages || (!ui->shows_help && (binding->pages >> ui->page & 1));
 }
 

@@ -16,7 +16,8 @@ struct action_binding {
 	int keys[KEYS_PER_ACTION]; /* ends with 0 */
 	bool is_live;		   /* it does nothing to a recording */
 	bool needs_threshold;	   /* it has no hint in a view without one */
-	const char *label;	   /* the keys, as people write them */
+	bool needs_store;
+	const char *label; /* the keys, as people write them */
 	const char *help;
 	const char *hint; /* NULL unless it earns a place on the last line */
 	int rank;	  /* of the hint: the higher, the sooner it goes from a narrow screen */

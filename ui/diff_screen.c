@@ -240,6 +240,10 @@ bool diff_screen_run(const struct comparison *comparison, const struct screen_op
 			 fail(error, "cannot wait for keys: %s. Use --batch", strerror(errno)));
 
 	show_view(&screen, comparison->views.items[0].view);
+	vector_for_each(compared, &comparison->views) {
+		if (compared->view->shows_findings)
+			show_view(&screen, compared->view);
+	}
 	if (comparison->changes.count)
 		show_view(&screen, comparison->changes.items[0].view);
 	if (has_keys)

@@ -6,6 +6,7 @@
 #include "session/follow.h"
 
 #define LINES_PER_FINDING 4
+#define TIMES_LISTED 12
 
 static void wrap(line_list *lines, const struct finding *finding, bool is_selected, int width)
 {
@@ -64,6 +65,22 @@ static void add_hop(line_list *lines, const struct hop *hop, bool is_first, int 
 	lines_add_wrapped(lines, STYLE_PLAIN, evidence, width, 4);
 }
 
+static void add_times(line_list *lines, const struct finding *finding, int width)
+{
+	const occurrence_list *all = &finding->occurrences;
+	scoped_buffer struct buffer text = { 0 };
+
+	for (size_t i = all->count - MIN(all->count, TIMES_LISTED); i < all->count; i++) {
+		buffer_printf(&text, "%s%s", text.size ? ", " : "",
+			      format_time_of_day(all->items[i].wall_ns).text);
+		if (finding->is_stall)
+			buffer_printf(&text, " (%s)",
+				      format_duration(all->items[i].length_ns).text);
+	}
+	lines_add_heading(lines, all->count > TIMES_LISTED ? "The last times" : "Times");
+	lines_add_wrapped(lines, STYLE_PLAIN, buffer_text(&text), width, 0);
+}
+
 void findings_add_page(line_list *lines, struct ui *ui, int width)
 {
 	const struct finding *finding = ui_selected_finding(ui);
@@ -77,6 +94,8 @@ void findings_add_page(line_list *lines, struct ui *ui, int width)
 		lines_add_heading(lines, "Try");
 		lines_add_wrapped(lines, STYLE_PLAIN, finding->advice, width, 0);
 	}
+	if (finding->occurrences.count > 1)
+		add_times(lines, finding, width);
 	lines_add_heading(lines, "Path");
 	vector_for_each(hop, &finding->path)
 		add_hop(lines, hop, hop == finding->path.items, width);

@@ -44,7 +44,8 @@ void help_add_page(line_list *lines, const struct ui *ui, int width)
 		       "exact" },
 		{ ">", "At least: the wait began before pxtop did" },
 		{ "lost", "Events that a full ring or a skipped hook cost" },
-		{ "cpu", "pxtop's own threads, in % of one CPU; not its kernel hooks" },
+		{ "cost", "pxtop's own threads and hooks, in % of the machine" },
+		{ "!", "On the timeline: a stall, or in a store, a new finding" },
 		{ "mouse",
 		  "Click a tab, title, row, frame, hint or the timeline, and again to open. "
 		  "Drag the slider. With Shift, the terminal selects text" },

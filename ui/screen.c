@@ -10,6 +10,7 @@
 #include "ui/bindings.h"
 #include "ui/findings.h"
 #include "ui/layout.h"
+#include "ui/moments.h"
 #include "ui/mouse.h"
 #include "ui/refresh.h"
 #include "ui/saving.h"
@@ -59,7 +60,7 @@ static void draw(struct screen *screen)
 static bool has_deferred_command(const struct ui *ui)
 {
 	return ui->deferred.view_to_start || ui->deferred.resets || ui->deferred.exports ||
-	       ui->deferred.follows;
+	       ui->deferred.follows || ui->deferred.zoom.times.until_ns;
 }
 
 /* Returns false if there was none. */
@@ -245,6 +246,8 @@ static void run_deferred_commands(struct screen *screen)
 	}
 	if (deferred.follows && !ui->ended)
 		findings_follow(ui);
+	if (deferred.zoom.times.until_ns)
+		moments_zoom(ui, deferred.zoom);
 	if (deferred.exports) {
 		ui_notify(ui, NOTICE_GOOD, "Writing...");
 		draw(screen);
@@ -390,6 +393,7 @@ bool screen_run(struct session *session, const struct command_line *line, struct
 	terminal_close();
 	refresh_free(&screen.ui);
 	vector_free(&screen.ui.jumps);
+	vector_free(&screen.ui.zooms);
 	vector_free(&screen.ui.zones);
 	buffer_free(&screen.ui.filter.text);
 	buffer_free(&screen.ui.search.text);

@@ -12,6 +12,8 @@ const struct row *ui_selected_row(struct ui *ui)
 
 uint64_t finding_identity(const struct finding *finding)
 {
+	if (finding->occurrences.count)
+		return finding_cause_identity(finding) + finding->is_stall;
 	if (finding->root)
 		return finding->root;
 	return hash_bytes(finding->key.process, COMM_SIZE, finding->kind + finding->key.address);

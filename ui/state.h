@@ -66,9 +66,17 @@ struct zone {
 	uint64_t value;
 };
 
+/* Another time of a store. All zeroes is none. */
+struct zoom {
+	struct wall_range times;
+	uint64_t moment_wall_ns; /* of the finding to go to then; or 0 */
+	bool is_outward;
+};
+
 /* What a key has asked for that needs the history, and so waits for the main loop. */
 struct deferred_commands {
 	const struct view *view_to_start;
+	struct zoom zoom;
 	bool resets, exports, follows;
 };
 
@@ -112,6 +120,7 @@ struct ui {
 	uint64_t latest_ns; /* the end of the last tick that is fit to show */
 	bool is_paused;	    /* the window stays where it is, while capture goes on */
 	bool ended;	    /* the command or the target has exited, or this is a recording */
+	VECTOR(struct wall_range) zooms; /* the times of a store that it has zoomed in from */
 	struct cost cost;
 
 	enum page page;

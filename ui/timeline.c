@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "ui/moments.h"
+
 #define TALL_SCREEN 40
 #define NAME_WIDTH 8
 #define TIME_WIDTH 7
@@ -98,8 +100,20 @@ void timeline_next_length(struct ui *ui)
 	ui_notify(ui, NOTICE_GOOD, "Window: %s", lengths[next].name);
 }
 
+/* It fits in TIME_WIDTH. */
+static struct short_text describe_time_in_store(const struct ui *ui, uint64_t time_ns)
+{
+	struct wall_range whole = dataset_wall_range(ui->dataset, ui->dataset->extent);
+
+	return format_wall_time(dataset_wall_ns(ui->dataset, time_ns),
+				whole.until_ns > whole.since_ns + NS_PER_DAY ? "%b %d" : "%H:%M");
+}
+
 struct short_text timeline_describe(const struct ui *ui, uint64_t time_ns)
 {
+	if (ui->dataset->store)
+		return describe_time_in_store(ui, time_ns);
+
 	bool is_live = !ui->line->input;
 	uint64_t ns = is_live ? ui->latest_ns - MIN(ui->latest_ns, time_ns)
 			      : time_ns - MIN(time_ns, ui->dataset->extent.start_ns);
@@ -180,7 +194,8 @@ static void draw_peak(struct pen *pen, const struct view *view, double peak)
 }
 
 /* Live, it grows from the right. A recording has the whole width. */
-static void draw_strip(struct ui *ui, struct pen pen, const struct view *view, double tallest)
+static void draw_strip(struct ui *ui, struct pen pen, const struct view *view, double tallest,
+		       const bool *is_marked)
 {
 	const timeline *slices = session_timeline(ui->session);
 	size_t count = timeline_find(slices, ui->latest_ns) + 1, index = view_index(view);
@@ -210,8 +225,11 @@ static void draw_strip(struct ui *ui, struct pen pen, const struct view *view, d
 		while (slices->items[highest].peaks[index] < load)
 			highest--;
 		start = pen;
-		pen_write(&pen, is_in_window ? STYLE_MARKED : STYLE_FAINT,
-			  bar_symbol(peak > 0 ? tallest * load / peak : 0, 0, 1, true));
+		if (view == ui->view && memchr(is_marked + part.first, true, part.end - part.first))
+			pen_write(&pen, is_in_window ? STYLE_WARNING : STYLE_CAUTION, "!");
+		else
+			pen_write(&pen, is_in_window ? STYLE_MARKED : STYLE_FAINT,
+				  bar_symbol(peak > 0 ? tallest * load / peak : 0, 0, 1, true));
 		ui_add_zone(ui, start, &pen, ZONE_SLICE, slices->items[highest].window.end_ns);
 	}
 	if (!has_labels)
@@ -231,8 +249,14 @@ void timeline_draw(struct ui *ui, struct area area)
 
 	if (area.height > 1)
 		area = draw_title(area, "timeline", NULL);
-	for (size_t i = 0; i < view_count && session_timeline(ui->session)->count; i++) {
+	if (!session_timeline(ui->session)->count)
+		return;
+
+	scoped_free bool *is_marked = must_zalloc(session_timeline(ui->session)->count);
+
+	moments_mark_slices(ui, is_marked);
+	for (size_t i = 0; i < view_count; i++) {
 		if (has_strip(ui, views[i], shows_all))
-			draw_strip(ui, pen_at(area, line++), views[i], tallest);
+			draw_strip(ui, pen_at(area, line++), views[i], tallest, is_marked);
 	}
 }

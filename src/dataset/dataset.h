@@ -62,7 +62,8 @@ struct dataset {
 	struct replay *replay;
 	struct store *store;
 	struct store_player *player;
-	struct window extent; /* the part of the recording or store that is played */
+	struct window extent;	  /* the part of the recording or store that is played */
+	struct wall_range wanted; /* of a store: what was asked for */
 };
 
 #define for_each_view_data(data, dataset)                                                          \

@@ -79,6 +79,7 @@ bool store_playback_begin(struct dataset *dataset, struct wall_range wanted, uin
 {
 	if (!store_player_begin(dataset->player, wanted, resolution_ns, error))
 		return false;
+	dataset->wanted = wanted;
 	dataset->extent = dataset->player->extent;
 	dataset->time_ns = dataset->previous_time_ns = dataset->extent.start_ns;
 	add_anchors(dataset);

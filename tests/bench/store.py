@@ -1,8 +1,10 @@
 """What pxtop watch writes, takes and says over MINUTES (10), and how soon a long store opens.
 
-LOADS picks from postgres and quiet. With KEEP=DIR the stores are left there.
+LOADS picks from postgres, churn, quiet and open, which stretches the store of postgres. With
+KEEP=DIR the stores are left there, for a later open.
 """
 
+import functools
 import os
 import re
 import shutil
@@ -31,6 +33,16 @@ def postgres(on: Stage) -> None:
     database.query("ALTER SYSTEM SET checkpoint_timeout = '1min'")
     database.query("SELECT pg_reload_conf()")
     on.start(*database.client("pgbench", "-n", "-c", 8, "-j", 2, "-T", 86400, "postgres"))
+
+
+def churn(on: Stage) -> None:
+    """For memory: a PostgreSQL with new sessions, other programs that come and go, and stalls."""
+    database = servers.Postgres(on)
+    on.run(*database.client("pgbench", "-i", "-s", 1, "postgres"))
+    on.start(*database.client("pgbench", "-n", "-c", 4, "-R", 100, "-T", 86400, "postgres"))
+    on.start(*database.client("pgbench", "-n", "-C", "-S", "-R", 3, "-T", 86400, "postgres"))
+    on.start("sh", "-c", "while sleep 1; do ls -l /usr | sort | gzip; done")
+    on.start(*workload("janitor", 20000, 300, "sleep", 5000))
 
 
 def quiet(on: Stage) -> None:
@@ -72,7 +84,7 @@ def watch(on: Stage, store: Path) -> None:
         output.seek(0)
         lines = output.readlines()
     print(f"  {sum(line.startswith('At ') for line in lines)} stalls in {len(lines)} lines")
-    print(*(f"    {line}" for line in lines), sep="", end="")
+    print(*(f"    {line}" for line in lines[:12]), sep="", end="")
     print("  MB a day: {:.1f} of summaries, {:.1f} of detail".format(*megabytes_a_day(store)),
           flush=True)
 
@@ -89,8 +101,15 @@ def time_opening(store: Path) -> str:
     return f"{spread(seconds, 2)} s, {max(megabytes):.0f} MB"
 
 
+def is_there(day: int, days: int, piece: Path) -> bool:
+    """At its worst: eviction has taken the first day's coarse tiers, and the last is not over."""
+    if day == 0:
+        return not re.search("-(1d|2h)-", piece.name) and pieces.extent(piece)[0] >= DAY_NS / 12
+    return day < days or pieces.extent(piece)[1] <= DAY_NS / 13
+
+
 def open_long_stores(source: Path) -> None:
-    """The days are copies of one. The last is cut short, as if it were still being written."""
+    """The days are copies of one."""
     with tempfile.TemporaryDirectory(dir="/var/tmp") as place:
         day, store = Path(place, "day"), Path(place, "store")
         with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
@@ -99,32 +118,26 @@ def open_long_stores(source: Path) -> None:
         summaries = [piece for piece in pieces.listed(day) if "-detail-" not in piece.name]
         print(f"  a whole day of summaries: "
               f"{sum(piece.stat().st_blocks * 512 for piece in summaries) / MB:.1f} MB")
-        store.mkdir()
-        for age in range(71):
-            for piece in summaries:
-                # As eviction leaves it, the oldest day has no coarse tiers. Nor has today, yet.
-                if age not in (0, 7, 70) or not re.search("-(1d|2h)-" if age else "-1d-", piece.name):
-                    if age not in (7, 70) or pieces.extent(piece)[0] > DAY_NS / 2:
-                        pieces.copy_later(piece, store, (70 - age) * DAY_NS, -age * DAY_NS)
-            if age in (7, 70):
-                print(f"  {age} days open in {time_opening(store)}", flush=True)
-            if age == 7:
-                for piece in summaries:
-                    pieces.copy_later(piece, store, (70 - age) * DAY_NS, -age * DAY_NS)
+        for days in (7, 70):
+            store.mkdir()
+            for index in range(days + 1):
+                for piece in filter(functools.partial(is_there, index, days), summaries):
+                    pieces.copy_later(piece, store, index * DAY_NS, (index - days - 1) * DAY_NS)
+            print(f"  {days} days open in {time_opening(store)}", flush=True)
+            shutil.rmtree(store)
 
 
 def main() -> None:
     if not enter_own_network("store", needs_applications=False):
         return
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as place:
-        for load in (postgres, quiet):
-            store = Path(os.environ.get("KEEP", place), load.__name__)
-            if load.__name__ not in os.environ.get("LOADS", load.__name__):
-                continue
-            print(load.__name__, flush=True)
-            if not store.exists():
+    chosen = os.environ.get("LOADS", "postgres churn quiet open").split()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as temporary:
+        place = Path(os.environ.get("KEEP", temporary))
+        for load in (postgres, churn, quiet):
+            if load.__name__ in chosen:
+                print(load.__name__, flush=True)
                 with Stage() as stage:
                     load(stage)
-                    watch(stage, store)
-            if not os.environ.get("ONLY_WATCH"):
-                open_long_stores(store)
+                    watch(stage, place / load.__name__)
+        if "open" in chosen:
+            open_long_stores(place / "postgres")

@@ -6,6 +6,7 @@ Usage: [OVERHEAD=1] score.py RUNS [NAME]...
 import sys
 from collections import Counter
 
+from diff_trial import CHANGES, try_change
 from stall_trial import STALLS, try_stall
 from trial import INCIDENTS, LOADS, SERVICES, said, try_once
 
@@ -31,11 +32,23 @@ def score(script, load, runs):
     return min(right.values()) >= PASS_MARK * runs
 
 
+def score_change(name, runs):
+    comparisons = sorted((try_change(name, SECONDS) for _ in range(runs)),
+                         key=lambda each: each["is_right"])
+    right = sum(each["is_right"] for each in comparisons)
+    print(f"diff {name}".ljust(32), f"{right}/{runs}", sep="  ")
+    for each in comparisons[:max(runs - right, 1)]:
+        print("   ", each["verdict"], flush=True)
+    return right >= PASS_MARK * runs
+
+
 def main(runs, *names):
     cases = [*((script, "") for script in INCIDENTS + STALLS),
              *((script, load) for script in SERVICES for load in LOADS)]
     passed = [score(script, load, int(runs)) for script, load in cases
               if not names or {script.stem, script.parent.name, load} & set(names)]
+    passed += [score_change(name, int(runs)) for name in CHANGES
+               if not names or {name, "diff"} & set(names)]
     print(f"{sum(passed)} of {len(passed)} were right in at least {PASS_MARK:.0%} of their runs")
     return not passed or not all(passed)
 

@@ -6,13 +6,13 @@
 
 /* Of each view. They give a busy PostgreSQL half of the size that is promised. */
 #define THREAD_LIMIT 128
-#define ENTRY_LIMIT 256
-#define DIRECTS_KEPT 32
+#define ENTRY_LIMIT 192
+#define DIRECTS_KEPT 16
 #define FACTS_KEPT 256
 /* Past this, as with thousands of programs, the lightest rows become [other]. */
 #define SIZE_LIMIT 4096
-/* It is shrunk before its end if it grows so large. */
-#define GROWTH_LIMIT 32768
+/* It is shrunk before its end if it has grown by so much, which keeps its memory level. */
+#define GROWTH_LIMIT 4096
 
 static struct tick *tick_of(const struct ticked_view *view)
 {
@@ -35,6 +35,7 @@ void summary_init(struct summary *summary, const ticked_views *sources, uint64_t
 
 void summary_restart(struct summary *summary)
 {
+	summary->shrunk_size = 0;
 	vector_for_each(view, &summary->views) {
 		struct tick *tick = tick_of(view);
 
@@ -93,10 +94,17 @@ static void add_tick(const struct ticked_view *view, const struct tick *tick)
 	sum->is_downsampled |= tick->is_downsampled;
 }
 
-void summary_add_tick(struct summary *summary, const ticked_views *views, size_t index)
+static size_t size_of(const struct summary *summary)
 {
 	size_t size = 0;
 
+	vector_for_each(view, &summary->views)
+		size += tick_size(tick_of(view));
+	return size;
+}
+
+void summary_add_tick(struct summary *summary, const ticked_views *views, size_t index)
+{
 	for (size_t i = 0; i < views->count; i++) {
 		const struct history *source = views->items[i].history;
 		const struct ticked_view *own = &summary->views.items[i];
@@ -105,9 +113,8 @@ void summary_add_tick(struct summary *summary, const ticked_views *views, size_t
 			add_tick(own, &source->ticks.items[index]);
 		own->history->capabilities = source->capabilities;
 		tick_of(own)->end_ns = views->items[0].history->ticks.items[index].end_ns;
-		size += tick_size(tick_of(own));
 	}
-	if (size > GROWTH_LIMIT)
+	if (size_of(summary) > summary->shrunk_size + GROWTH_LIMIT)
 		summary_shrink(summary);
 }
 
@@ -168,4 +175,5 @@ void summary_shrink(struct summary *summary)
 		if (tick_size(tick) > SIZE_LIMIT)
 			tick_downsample(tick, view->history->type, SIZE_LIMIT);
 	}
+	summary->shrunk_size = size_of(summary);
 }

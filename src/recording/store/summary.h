@@ -7,6 +7,7 @@
 struct summary {
 	const ticked_views *sources;
 	ticked_views views;
+	size_t shrunk_size; /* as it was last left */
 };
 
 /* The sources must outlive it. */

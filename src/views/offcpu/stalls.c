@@ -174,6 +174,31 @@ static bool explains(const struct finding *finding, const struct episode *longes
 	return longest && finding->total_ns >= length_of(longest) / 3;
 }
 
+static bool leads_to(const struct finding *finding, const struct party *thread)
+{
+	vector_for_each(hop, &finding->path) {
+		if (!strcmp(hop->name, thread->process))
+			return true;
+	}
+	return !strcmp(finding->key.process, thread->process);
+}
+
+/* All of a database's sessions and clients queue behind one slow sync of its log. */
+static bool is_behind_tail_of_disk(const struct stall_search *search, const struct finding *finding,
+				   const struct episode *stall)
+{
+	uint64_t behind_ns = 0;
+
+	vector_for_each(other, &search->episodes) {
+		if (usual_is_tail_of_disk(&search->usual, other) &&
+		    leads_to(finding, &other->thread))
+			behind_ns += window_overlap_ns(other->window, stall->window);
+	}
+	return length_of(stall) < LEAST_STALL_ON_DISK_NS &&
+	       (behind_ns >= length_of(stall) / 2 ||
+		(finding->kind == FINDING_DISK && stall->place.kind == EDGE_PEER));
+}
+
 static void explain_stall(struct stall_search *search, const struct dataset *dataset,
 			  struct episode longest)
 {
@@ -185,7 +210,8 @@ static void explain_stall(struct stall_search *search, const struct dataset *dat
 	vector_for_each(finding, &findings.list) {
 		const struct episode *own = longest_of(finding, &parts);
 
-		if (explains(finding, own) && !is_blamed_by_another(&findings, finding))
+		if (explains(finding, own) && !is_blamed_by_another(&findings, finding) &&
+		    !is_behind_tail_of_disk(search, finding, own))
 			add_pending(search, dataset, finding, own);
 	}
 	findings_free(&findings);

@@ -9,9 +9,9 @@
 #include "symbols/callers.h"
 
 /* A stall is at least this long, and this many times the median at its place. */
-#define LEAST_STALL_NS (100 * NS_PER_MS)
+#define LEAST_STALL_NS (140 * NS_PER_MS)
 #define LEAST_FACTOR 10
-/* Healthy disks and run queues have tails of their own. */
+/* Healthy run queues, file systems and the like have tails of their own. */
 #define LEAST_STALL_ON_RESOURCE_NS (250 * NS_PER_MS)
 /* Waits that are more than a third as long are like it. Those must be rare. */
 #define LIKE_DIVISOR 3
@@ -314,6 +314,28 @@ static bool is_on_resource(const struct place_key *key)
 	return !key->blocks_loop && key->kind <= EDGE_KERNEL;
 }
 
+static bool is_on_disk(const struct place_key *key)
+{
+	return !key->blocks_loop && (key->kind == EDGE_DISK || key->kind == EDGE_WRITEBACK);
+}
+
+static uint64_t least_stall_ns(const struct place_key *key)
+{
+	if (is_on_disk(key))
+		return LEAST_STALL_ON_DISK_NS;
+	return is_on_resource(key) ? LEAST_STALL_ON_RESOURCE_NS : LEAST_STALL_NS;
+}
+
+bool usual_is_tail_of_disk(const struct usual *usual, const struct episode *episode)
+{
+	const struct place *place =
+		map_find(&usual->places, &episode->place, sizeof(episode->place));
+
+	return is_on_disk(&episode->place) && place &&
+	       window_length_ns(episode->window) < LEAST_STALL_ON_DISK_NS &&
+	       histogram_weight(&place->lengths) >= LEAST_WAITS;
+}
+
 /* The place's waits that are far shorter. It borrows the bins. */
 static struct histogram unlike_waits(const struct place *place, uint64_t length_ns)
 {
@@ -342,8 +364,7 @@ enum judgement usual_judge(const struct usual *usual, const struct place_key *ke
 	const struct place *place = map_find(&usual->places, key, sizeof(*key));
 	const struct presence *pool = map_find(&usual->pools, &key->pool, sizeof(key->pool));
 
-	if (!place || !pool ||
-	    length_ns < (is_on_resource(key) ? LEAST_STALL_ON_RESOURCE_NS : LEAST_STALL_NS))
+	if (!place || !pool || length_ns < least_stall_ns(key))
 		return JUDGED_ORDINARY;
 	if (pool->total_ns < WARM_UP_NS && !is_final)
 		return is_rare(usual, place, length_ns, WARM_UP_NS) ? JUDGED_TOO_SOON

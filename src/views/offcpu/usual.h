@@ -6,6 +6,9 @@
 
 #include "causes/graph.h"
 
+/* A checkpoint gives a healthy disk a long tail. */
+#define LEAST_STALL_ON_DISK_NS (500 * NS_PER_MS)
+
 /* Beside the kinds of edge: a thread's time between two polls. */
 #define PLACE_OF_TURNS EDGE_KINDS
 
@@ -39,6 +42,9 @@ struct place_key place_of_turns(const struct party *thread);
 
 void usual_learn_tick(struct usual *usual, const struct graph *graph, const struct tick *tick);
 void usual_learn_episode(struct usual *usual, const struct episode *episode);
+
+/* Whether it is one of many waits for a disk, and no longer than a healthy one sometimes takes. */
+bool usual_is_tail_of_disk(const struct usual *usual, const struct episode *episode);
 
 enum judgement {
 	JUDGED_ORDINARY,
