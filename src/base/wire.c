@@ -102,10 +102,13 @@ bool wire_next(struct cursor *cursor, struct wire_field *field)
 
 bool wire_read(struct cursor cursor, struct wire_message *message)
 {
-	*message = (struct wire_message){ .whole = cursor };
+	message->whole = cursor;
+	message->present = 0;
 	for (struct wire_field field; wire_next(&cursor, &field);) {
-		if (field.field < WIRE_INDEXED_FIELDS)
-			message->fields[field.field] = field;
+		if (field.field >= WIRE_INDEXED_FIELDS)
+			continue;
+		message->fields[field.field] = field;
+		message->present |= UINT64_C(1) << field.field;
 	}
 	return !cursor.overrun;
 }

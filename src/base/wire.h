@@ -34,6 +34,7 @@ uint64_t wire_varint(struct cursor *cursor);
  */
 struct wire_message {
 	struct cursor whole;
+	uint64_t present; /* a bit for each of those; the others are not initialised */
 	struct wire_field fields[WIRE_INDEXED_FIELDS];
 };
 
@@ -45,14 +46,15 @@ struct wire_field wire_search(const struct wire_message *message, uint32_t field
 static inline uint64_t wire_number(const struct wire_message *message, uint32_t field)
 {
 	if (field < WIRE_INDEXED_FIELDS)
-		return message->fields[field].number;
+		return message->present >> field & 1 ? message->fields[field].number : 0;
 	return wire_search(message, field).number;
 }
 
 static inline struct cursor wire_bytes(const struct wire_message *message, uint32_t field)
 {
 	if (field < WIRE_INDEXED_FIELDS)
-		return message->fields[field].bytes;
+		return message->present >> field & 1 ? message->fields[field].bytes
+						     : (struct cursor){ 0 };
 	return wire_search(message, field).bytes;
 }
 

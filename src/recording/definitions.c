@@ -49,7 +49,7 @@ static void read_stack(struct definitions *definitions, struct stack_table *stac
 {
 	struct stack **stack =
 		slot_for(&definitions->stacks, wire_number(record, STACK_ID), sizeof(*stack));
-	struct cursor ids = record->fields[STACK_FRAMES].bytes;
+	struct cursor ids = wire_bytes(record, STACK_FRAMES);
 	scoped_buffer struct buffer packed = { 0 };
 
 	if (!stack)

@@ -20,6 +20,8 @@
 #define LONGEST_RECENT_NS (11 * NS_PER_SECOND / 2)
 /* A recording is never downsampled, so where it has many rows it gets few slices. */
 #define RECORDING_ENTRY_LIMIT 262144
+/* A summary's entries have wide histograms, and a store can be zoomed into. */
+#define STORE_ENTRY_LIMIT 110000
 
 static void join_slices(struct dataset *dataset, timeline *slices, size_t index)
 {
@@ -187,7 +189,9 @@ void age_history(struct dataset *dataset, timeline *slices, struct window paused
 
 void age_recording(struct dataset *dataset, timeline *slices)
 {
-	while (count_entries(dataset, everything) > RECORDING_ENTRY_LIMIT &&
+	size_t limit = dataset->store ? STORE_ENTRY_LIMIT : RECORDING_ENTRY_LIMIT;
+
+	while (count_entries(dataset, everything) > limit &&
 	       join_a_pair(dataset, slices, everything, 0))
 		continue;
 }

@@ -102,10 +102,11 @@ def time_opening(store: Path) -> str:
 
 
 def is_there(day: int, days: int, piece: Path) -> bool:
-    """At its worst: eviction has taken the first day's coarse tiers, and the last is not over."""
+    """At its worst: eviction has just begun on the first day, and the last has yet to sum 2 h."""
+    start, end = pieces.extent(piece)
     if day == 0:
-        return not re.search("-(1d|2h)-", piece.name) and pieces.extent(piece)[0] >= DAY_NS / 12
-    return day < days or pieces.extent(piece)[1] <= DAY_NS / 13
+        return start >= 600 * SECOND
+    return day < days or end <= DAY_NS / 13
 
 
 def open_long_stores(source: Path) -> None:

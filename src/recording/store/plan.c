@@ -9,6 +9,9 @@
 /* A plan takes the finest tier that has about so many blocks. Ticks are smaller than summaries. */
 #define SUMMARY_LIMIT 100
 #define TICK_LIMIT 600
+/* If those are large, as on a crowded machine, it takes a coarser one that still has a few. */
+#define RECORDS_LIMIT ((uint64_t)36 << 20)
+#define LEAST_BLOCKS 4
 /* A summary that has so little in the wanted time, as by a tick's being late, is not wanted. */
 #define SLIVER_NS (500 * NS_PER_MS)
 #define FAULTS_LISTED 5
@@ -105,14 +108,23 @@ static void choose(struct planner *planner, const struct span *span)
 	vector_free(&parts);
 }
 
-static uint64_t choose_resolution_ns(uint64_t total_ns)
+static enum tier finest_tier_for(uint64_t total_ns)
 {
 	enum tier tier = TIER_DETAIL;
 
 	while (tier + 1 < TIERS &&
 	       total_ns / tier_block_ns(tier) > (tier == TIER_DETAIL ? TICK_LIMIT : SUMMARY_LIMIT))
 		tier++;
-	return tier_block_ns(tier);
+	return tier;
+}
+
+static uint64_t records_size(const span_list *spans)
+{
+	uint64_t size = 0;
+
+	vector_for_each(span, spans)
+		size += span->piece->blocks.items[span->index].records_size;
+	return size;
 }
 
 static bool is_sliver(const struct span *span, struct wall_range wanted)
@@ -136,10 +148,18 @@ span_list store_plan(struct store *store, struct wall_range wanted, uint64_t res
 	span_list coarsest = { 0 };
 
 	cover(store, TIERS - 1, all_time, &coarsest);
-	planner.resolution_ns = earlier_ns(
-		resolution_ns, choose_resolution_ns(wanted_of_all_ns(&coarsest, wanted)));
-	vector_for_each(span, &coarsest)
-		choose(&planner, span);
+
+	uint64_t total_ns = wanted_of_all_ns(&coarsest, wanted);
+
+	for (enum tier tier = finest_tier_for(total_ns); tier < TIERS; tier++) {
+		planner.resolution_ns = earlier_ns(resolution_ns, tier_block_ns(tier));
+		planner.chosen.count = 0;
+		vector_for_each(span, &coarsest)
+			choose(&planner, span);
+		if (records_size(&planner.chosen) <= RECORDS_LIMIT || tier + 1 == TIERS ||
+		    total_ns < LEAST_BLOCKS * tier_block_ns(tier + 1))
+			break;
+	}
 	vector_free(&coarsest);
 	drop_slivers(&planner.chosen, wanted);
 	return planner.chosen;

@@ -10,6 +10,8 @@
 /* Eviction goes by whole pieces, so none may be a large part of what is kept. */
 #define KEEP_DIVISOR 8
 #define SIZE_DIVISOR 32
+/* Or the oldest day, once its piece had gone, would have to be read from 144 blocks. */
+#define FIRST_TIER_OF_SINGLE_BLOCKS (TIERS - 2)
 
 struct tier_writer {
 	struct piece_writer bytes;
@@ -145,7 +147,7 @@ static void write_summary(struct store_writer *writer, enum tier tier)
 	}
 	if (tier + 1 < TIERS)
 		summary_add_tick(&writer->tiers[tier + 1].summary, &own->summary.views, 0);
-	if (tier + 1 == TIERS || is_piece_full(writer, tier, ticks.end_ns))
+	if (tier >= FIRST_TIER_OF_SINGLE_BLOCKS || is_piece_full(writer, tier, ticks.end_ns))
 		end_piece(writer, tier);
 	summary_restart(&own->summary);
 }
