@@ -2,6 +2,7 @@
 
 import re
 import struct
+import subprocess
 import time
 import zlib
 from pathlib import Path
@@ -10,6 +11,7 @@ from specification import varint_at
 
 MAGIC = b"PXTOPSTO"
 NAME = re.compile(r"\d{8}T\d{6}Z-(\w+)-(\d+)\.pxtop")
+TIERS = ["detail", "30s", "10min", "2h", "1d"]
 VERSION, START, WALL, BOOT_ID = 1, 2, 4, 10
 BLOCK_START, BLOCK_END, RECORDS_SIZE, FINDING = 1, 2, 3, 4
 OCCURRENCE, OCCURRENCE_TIME, OCCURRENCE_WALL = 23, 1, 2
@@ -20,6 +22,10 @@ def listed(store, tier=None):
     names = filter(None, (NAME.fullmatch(path.name) for path in Path(store).iterdir()))
     return [Path(store, name[0]) for name in sorted(names, key=lambda name: int(name[2]))
             if tier in (None, name[1])]
+
+
+def tier_of(piece):
+    return NAME.fullmatch(piece.name)[1]
 
 
 def frames(data):
@@ -54,6 +60,20 @@ def fields(message):
         if key & 7 == 2:
             value, place = message[place:place + value], place + value
         found.append((key >> 3, value))
+    return found
+
+
+def blocks(piece):
+    """The head and the expanded body of each."""
+    heads, bodies = zip(*frames(piece.read_bytes())[1:])
+    last_block = b"\1\0\0"  # empty; it ends zstd's frame
+    expanded = subprocess.check_output(["zstd", "-d"], input=b"".join(bodies) + last_block)
+    found = []
+    for head in heads:
+        size = dict(fields(head))[RECORDS_SIZE]
+        found.append((head, expanded[:size]))
+        expanded = expanded[size:]
+    assert not expanded
     return found
 
 
@@ -92,16 +112,16 @@ def copy_later(piece, store, clock_ns, wall_ns):
         return with_each(with_added(head, {BLOCK_START: clock_ns, BLOCK_END: clock_ns}), FINDING,
                          lambda finding: with_each(finding, OCCURRENCE, move_occurrence))
 
-    (head, _), *blocks = frames(piece.read_bytes())
+    (head, _), *rest = frames(piece.read_bytes())
     head = with_added(head, {START: clock_ns, WALL: wall_ns})
     own = dict(fields(head))
     stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(own[WALL] // 10**9))
-    path = Path(store, f"{stamp}-{NAME.fullmatch(piece.name)[1]}-{own[START]}.pxtop")
-    path.write_bytes(framed([(head, b""), *((move_block(each), body) for each, body in blocks)]))
+    path = Path(store, f"{stamp}-{tier_of(piece)}-{own[START]}.pxtop")
+    path.write_bytes(framed([(head, b""), *((move_block(each), body) for each, body in rest)]))
     return path
 
 
 def extent(piece):
     """On the store's clock."""
-    _, *blocks = [dict(fields(head)) for head, _ in frames(piece.read_bytes())]
-    return blocks[0].get(BLOCK_START, 0), blocks[-1][BLOCK_END]
+    _, *heads = [dict(fields(head)) for head, _ in frames(piece.read_bytes())]
+    return heads[0].get(BLOCK_START, 0), heads[-1][BLOCK_END]

@@ -156,9 +156,10 @@ static void read_open_wait(struct tick_reader *reader, const struct key *key,
 	if (wait.start_ns < reader->cut_ns) {
 		/* With its start, it loses what tells it from its thread's other waits. */
 		waiter = hash_bytes(&wait.start_ns, sizeof(wait.start_ns), waiter);
+		/* The time before has counted it, as if that were an earlier attempt. */
+		wait.first_start_ns = open_wait_first_start_ns(&wait);
 		wait.start_ns = reader->cut_ns;
 		wait.end_ns = wait.end_ns ? MAX(wait.end_ns, reader->cut_ns) : 0;
-		wait.began_before_tracing = true;
 	}
 	aggregator_put_open_wait(reader->aggregator, waiter, &wait);
 }

@@ -71,10 +71,14 @@ static void keep_first(struct findings *findings, size_t count)
 
 /* `cause` may be NULL. */
 static void give_dated_verdict(struct findings *findings, const struct finding *first,
-			       const char *cause)
+			       const char *cause, struct window window)
 {
 	const struct occurrence *last = finding_last_occurrence(first);
 	scoped_buffer struct buffer text = { 0 };
+
+	/* The screen may have gone back to an earlier one. */
+	vector_for_each(each, &first->occurrences)
+		last = window_overlap_ns(occurrence_window(each), window) ? each : last;
 
 	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
 	if (first->is_stall)
@@ -89,7 +93,7 @@ static void give_dated_verdict(struct findings *findings, const struct finding *
 	finding_set(&findings->verdict, "%s.", buffer_text(&text));
 }
 
-static void give_verdict(struct findings *findings, const struct finding *first)
+static void give_verdict(struct findings *findings, const struct finding *first, struct window window)
 {
 	/* A chain that has found nobody else still blames the last process in it. */
 	bool blames_victim =
@@ -104,7 +108,7 @@ static void give_verdict(struct findings *findings, const struct finding *first)
 	scoped_buffer struct buffer text = { 0 };
 
 	if (first->occurrences.count) {
-		give_dated_verdict(findings, first, first->cause ? first->cause : cause);
+		give_dated_verdict(findings, first, first->cause ? first->cause : cause, window);
 		return;
 	}
 	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
@@ -129,10 +133,10 @@ void findings_rank(struct findings *findings)
 	keep_first(findings, FINDING_LIMIT);
 }
 
-void findings_give_verdict(struct findings *findings)
+void findings_give_verdict(struct findings *findings, struct window window)
 {
 	if (findings->list.count)
-		give_verdict(findings, &findings->list.items[0]);
+		give_verdict(findings, &findings->list.items[0], window);
 	else if (!findings->verdict)
 		finding_set(&findings->verdict,
 			    "No findings in these views, which see only a part of threads' time.");

@@ -24,5 +24,5 @@ void findings_rank(struct findings *findings);
 /* By which they are ranked. */
 double finding_weight(const struct finding *finding);
 /* The first gives it. With none, a verdict that a view has given stays. */
-void findings_give_verdict(struct findings *findings);
+void findings_give_verdict(struct findings *findings, struct window window);
 void findings_free(struct findings *findings);

@@ -61,7 +61,7 @@ static void search_other_views(struct view_query asked)
 	}
 	findings_rank(asked.findings);
 	dated_findings_add(&asked);
-	findings_give_verdict(asked.findings);
+	findings_give_verdict(asked.findings, asked.window);
 }
 
 void query_table(const struct view_query *asked, struct table *table)

@@ -11,8 +11,12 @@ sys.path.insert(0, str(TESTS))
 import made_up  # noqa: E402
 import memory_samples  # noqa: E402
 import perfdata  # noqa: E402
+import pieces  # noqa: E402
 
 COMMANDS = 10  # in reader.c
+# In store.c.
+STORE_COMMANDS = 5
+PART_PIECE, PART_BLOCK, PART_RECORDS, PART_RAW, PART_TIER, PADDING = range(1, 7)
 
 
 def varied(**form: object) -> perfdata.Recording:
@@ -48,6 +52,22 @@ def thinned(data: bytes) -> bytes:
     return kept
 
 
+def store_seeds(store: Path) -> list[bytes]:
+    """The first blocks of each piece, expanded; those of all tiers together; and a whole file."""
+    def taken_apart(piece: Path) -> bytes:
+        parts = [(PART_TIER, pieces.TIERS.index(pieces.tier_of(piece))),
+                 (PART_PIECE, pieces.frames(piece.read_bytes())[0][0])]
+        for head, records in pieces.blocks(piece)[:3]:
+            parts += [(PART_BLOCK, head), (PART_RECORDS, records)]
+        return pieces.encoded(parts)
+
+    (head, _), *blocks = pieces.frames(pieces.listed(store, "detail")[0].read_bytes())
+    raw = pieces.framed(blocks[:3]).removeprefix(pieces.MAGIC)
+    return [*map(taken_apart, pieces.listed(store)),
+            b"".join(taken_apart(pieces.listed(store, tier)[0]) for tier in pieces.TIERS),
+            pieces.encoded([(PART_PIECE, head), (PART_RAW, raw)])]
+
+
 def text_seeds(kallsyms: str) -> dict[str, list[str]]:
     """Options come from the manual: its command lines, and each option with a few values."""
     manual = "".join(path.read_text() for path in sorted((TESTS.parent / "doc").glob("*.md")))
@@ -76,6 +96,11 @@ def main(directory: Path) -> None:
         (directory / parser).mkdir(parents=True, exist_ok=True)
         for index, text in enumerate(texts):
             (directory / parser / f"seed-{index}").write_text(text)
+    (directory / "store").mkdir(exist_ok=True)
+    for index, seed in enumerate(store_seeds(TESTS / "recordings" / "store-1")):
+        for padding in range(STORE_COMMANDS):
+            (directory / "store" / f"seed-{index}-{padding}").write_bytes(
+                seed + pieces.encoded([(PADDING, bytes(padding))]))
     directory = directory / "recording"
     directory.mkdir(exist_ok=True)
     for index, seed in enumerate(seeds):

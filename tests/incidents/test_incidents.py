@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import invariants
+from diff_trial import try_change
 from harness import needs_root
+from stall_trial import STALLS, try_stall
 from trial import INCIDENTS, SERVICES, fetch_servers, said, try_once
 
 pytestmark = needs_root
@@ -49,3 +51,16 @@ def test_the_first_finding_names_the_cause_of_slowness(script):
 @pytest.mark.parametrize("script", SERVICES, ids=name_of)
 def test_a_healthy_service_has_no_finding(script):
     assert_right(try_once(script, 2, "moderate"))
+
+
+def test_a_stall_is_named_live_and_from_a_store_after_a_kill():
+    with ThreadPoolExecutor() as pool:
+        for snapshots in pool.map(try_stall, STALLS, [12] * len(STALLS)):
+            assert_right(snapshots)
+            assert snapshots["stored"]["printed"].startswith("At ")
+
+
+@pytest.mark.parametrize("change", ["fixed_lock", "slower_function", "new_quota", "same_lock"])
+def test_a_comparison_names_the_change_first(change):
+    comparison = try_change(change, 2)
+    assert comparison["is_right"], comparison["changes"]

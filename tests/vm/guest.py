@@ -15,11 +15,15 @@ from pathlib import Path
 
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
+[ ! -e /bin/systemd ] || exec /bin/systemd
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 ip link set lo up
+exec sh /take-steps
+"""
+TAKE_STEPS = """
 stty -opost
 while sleep 2; do echo -n .; done &
 for step in /steps/*; do
@@ -39,6 +43,18 @@ for step in /steps/*; do
 done
 poweroff -f
 """
+STEPS_SERVICE = """
+[Unit]
+Wants=systemd-journald.service
+After=systemd-journald.service
+[Service]
+ExecStart=/bin/sh /take-steps
+Environment=PATH=/bin
+StandardInput=tty
+"""
+SYSTEMD = Path("/lib/systemd")
+SYSTEMD_UNITS = ["sysinit.target", "basic.target", "multi-user.target", "systemd-journald.service",
+                 "systemd-journald.socket"]
 LONGEST_SILENCE, LONGEST_BOOT = 25, 600
 MOST_DEATHS = 2
 EMULATORS = {
@@ -56,6 +72,7 @@ class Machine:
     root: Path = Path("/")
     architecture: str = "x86_64"
     cpus: str = "6"  # as QEMU's -smp takes them; the kernel starts at most four
+    has_systemd: bool = False  # the host's, as the first process, with its journal
 
     @property
     def kernel(self) -> Path:
@@ -98,8 +115,23 @@ def install(machine: Machine, file: Path, copy: Path, root: Path) -> None:
     libraries = f"lib/{machine.architecture}-linux-gnu"
     headers = subprocess.run(["readelf", "-ld", file], capture_output=True, text=True).stdout
     for name in re.findall(r"(?:interpreter: /|NEEDED.*\[)(.*)\]", headers):
-        install(machine, machine.find(Path(name).name, libraries),
+        install(machine, machine.find(Path(name).name, libraries, f"{libraries}/systemd"),
                 root / (name if "/" in name else f"{libraries}/{name}"), root)
+
+
+def install_systemd(machine: Machine, root: Path) -> None:
+    for program in (SYSTEMD / "systemd", Path("/bin/systemctl"), Path("/bin/journalctl")):
+        install(machine, program, root / "bin" / program.name, root)
+    install(machine, SYSTEMD / "systemd-journald", root / "lib/systemd/systemd-journald", root)
+    units = root / "etc/systemd/system"
+    (units / "multi-user.target.wants").mkdir(parents=True)
+    for unit in SYSTEMD_UNITS:
+        shutil.copy(SYSTEMD / "system" / unit, units)
+    (units / "steps.service").write_text(STEPS_SERVICE)
+    (units / "multi-user.target.wants/steps.service").symlink_to("../steps.service")
+    (units / "default.target").symlink_to("multi-user.target")
+    (root / "etc/os-release").touch()
+    (root / "etc/machine-id").write_text("1" * 32)
 
 
 def make_initramfs(machine: Machine, scratch: Path, programs: list[Path],
@@ -113,6 +145,9 @@ def make_initramfs(machine: Machine, scratch: Path, programs: list[Path],
     install(machine, machine.find("setpriv", "bin"), root / "bin" / "set-privileges", root)
     for index, step in enumerate(steps):
         (root / "steps" / f"{index:02}").write_text(step)
+    if machine.has_systemd:
+        install_systemd(machine, root)
+    (root / "take-steps").write_text(TAKE_STEPS)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
