@@ -7,7 +7,7 @@ from harness import ENVIRONMENT, SOURCE, json_lines, run
 STORE_1 = SOURCE / "tests" / "recordings" / "store-1"
 IN_UTC = {**ENVIRONMENT, "TZ": "UTC"}
 DAY = "2027-01-02"
-# What janitor.c said of its stalls.
+# What janitor.c said of the two stalls that it holds. An earlier one fell between two sweeps.
 PLANTED = [1798874097.293, 1798874112.293]
 # Times of janitor without a stall, and one of till, which ran after it.
 CALM, CALM_AGAIN, CONTENDED = "07:14:40..07:14:50", "07:15:00..07:15:10", "07:15:21..07:15:35"

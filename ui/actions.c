@@ -94,7 +94,7 @@ static void open_finding(struct ui *ui, const struct finding *finding)
 	ui_cursor(ui)->opened_finding = finding_identity(finding);
 	ui_show_page(ui, PAGE_FINDING);
 	if (finding->occurrences.count)
-		moments_go_to(ui, finding_last_occurrence(finding));
+		moments_go_to(ui, finding_told_occurrence(finding));
 }
 
 void action_open_row(struct ui *ui, int key)

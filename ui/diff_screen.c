@@ -75,8 +75,9 @@ static void add_page(const struct diff_screen *screen, line_list *lines, int wid
 	vector_for_each(note, &comparison->notes)
 		lines_add_wrapped(lines, STYLE_FAINT, *note, width, 0);
 	lines_add(lines, STYLE_PLAIN, "%s", "");
-	lines_add(lines, STYLE_STRONG, "%s by %s, %s time in each second%s", shown->view->name,
-		  shown->grouping, shown->column, shown->rows.count ? "" : ": none");
+	lines_add(lines, STYLE_STRONG, "%s by %s, %s time in each %s%s", shown->view->name,
+		  shown->grouping, shown->column, comparison_unit(comparison),
+		  shown->rows.count ? "" : ": none");
 	comparison_format_titles(&text);
 	if (shown->rows.count)
 		lines_add(lines, STYLE_TITLES, "%s", text.bytes);

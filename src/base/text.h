@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/vector.h"
@@ -40,3 +41,8 @@ typedef VECTOR(char *) word_list;
 /* Appends copies of the non-empty words between any of the separators. */
 void words_split(word_list *words, const char *text, const char *separators);
 void words_free(word_list *words);
+
+static inline const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, " \t");
+}

@@ -4,12 +4,15 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "base/units.h"
 
 #define NS_PER_MINUTE (60 * NS_PER_SECOND)
 #define NS_PER_HOUR (60 * NS_PER_MINUTE)
 #define NS_PER_DAY (24 * NS_PER_HOUR)
+
+struct wall_range {
+	uint64_t since_ns, until_ns;
+};
 
 /* One moment, on the clock of some events and on the wall clock. */
 struct clock_anchor {
@@ -27,6 +30,7 @@ static inline uint64_t clock_anchor_wall_ns(struct clock_anchor anchor, uint64_t
 /* By how much the wall clock was set, or the machine slept, between the two; 0 if hardly at all. */
 int64_t clock_step_ns(struct clock_anchor before, struct clock_anchor after);
 
+struct tm local_time(uint64_t wall_ns);
 /* With strftime()'s format. */
 struct short_text format_wall_time(uint64_t wall_ns, const char *format);
 /* "14:12:52" if that is today, and otherwise "2026-12-29 14:12:52". */
@@ -38,36 +42,3 @@ struct short_text format_period(uint64_t ns);
 
 /* A length such as "90s", "10 min", "1h30m" or "7d". It fits in 63 bits. */
 bool parse_period(const char *text, uint64_t *ns);
-
-/* A time as a person has typed it. All zeroes is none. */
-struct typed_time {
-	enum {
-		TIME_NOT_GIVEN,
-		TIME_ABSOLUTE, /* `ns` is a wall time */
-		TIME_OF_DAY,   /* `ns` is what the clock shows, on a day that is yet to be chosen */
-	} kind;
-	uint64_t ns;
-};
-
-/* "14:05", "2026-12-29 14:05:30", RFC 3339, "-10m", "10m ago", "now" or "yesterday 14:05". */
-bool parse_typed_time(const char *text, struct typed_time *time, struct error *error);
-
-struct time_range {
-	struct typed_time since, until;
-};
-
-static inline bool time_range_is_given(struct time_range range)
-{
-	return range.since.kind != TIME_NOT_GIVEN || range.until.kind != TIME_NOT_GIVEN;
-}
-
-struct wall_range {
-	uint64_t since_ns, until_ns;
-};
-
-/*
- * Chooses the days for data that lie within `extent`: the latest on which the range meets them.
- * An end that was not given is 0 or UINT64_MAX. Fails, naming `path`, if the range misses them.
- */
-bool time_range_resolve(struct time_range range, struct wall_range extent, const char *path,
-			struct wall_range *resolved, struct error *error);

@@ -114,7 +114,7 @@ enum edge_kind edge_kind_of_wait(const struct graph *graph, const struct key *wa
 	if (is_in_lock_view(graph, wait, cause))
 		return EDGE_KNOWN_LOCK;
 	/* A rule may know that a poll is a wait for a lock, whatever is in its set. */
-	if (kind == EDGE_KINDS || kind == EDGE_FILE_SYSTEM || offcpu_is_stall(wait) ||
+	if (kind == EDGE_KINDS || kind == EDGE_FILE_SYSTEM || offcpu_is_hindered(wait) ||
 	    (cause.rule && cause.rule->description) ||
 	    (kind == EDGE_INPUT && cause.is_idle && cause.reason != REASON_POLL))
 		return kind_of_reason(wait, cause);

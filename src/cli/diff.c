@@ -41,8 +41,8 @@ static int judge(const struct comparison *comparison, struct regression_limit li
 		if (!limit.is_given || !change->is_regression ||
 		    difference_size_ns(&change->difference) <= limit_ns)
 			continue;
-		complain("a regression is larger than %s in each second: %s",
-			 format_duration(limit_ns).text, change->text);
+		complain("a regression is larger than %s in each %s: %s",
+			 format_duration(limit_ns).text, comparison_unit(comparison), change->text);
 		return EXIT_REGRESSION;
 	}
 	return EXIT_SUCCESS;

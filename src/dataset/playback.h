@@ -1,6 +1,7 @@
 /* Fills a data set from its recording. Add the views, begin, and advance to the end. */
 #pragma once
 
+#include "base/typed_time.h"
 #include "dataset/dataset.h"
 #include "recording/replay.h"
 

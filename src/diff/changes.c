@@ -6,6 +6,8 @@
 #define CHANGE_LIMIT 50
 /* Two changes of one program cancel out if the smaller is this much of the larger. */
 #define CANCELLING_SHARE 0.8
+/* Two times are alike if the smaller is this much of the larger. */
+#define ALIKE_SHARE 0.9
 #define LEAST_CHANGE_NS (5 * NS_PER_MS)
 
 /*
@@ -137,20 +139,59 @@ static int compare_sizes(const void *left, const void *right)
 	return strcmp(doing_of(a), doing_of(b));
 }
 
+static bool is_busy(const struct use *use)
+{
+	return use->rank != RANK_IDLE && !use->view->source.is_machine_wide;
+}
+
+static void measure(struct comparison *comparison, const struct map *uses, struct basis basis)
+{
+	comparison->is_per_run = basis.is_per_run;
+	comparison->busy_ns[BEFORE] = comparison->busy_ns[AFTER] = 0;
+	map_for_each(struct use, use, uses) {
+		use->difference =
+			series_compare(&use->series, &basis, least_shares[use->rank].of_own);
+		for (enum side side = 0; side < SIDES && is_busy(use); side++)
+			comparison->busy_ns[side] += use->difference.ns[side];
+	}
+}
+
+static bool are_alike(const uint64_t ns[SIDES])
+{
+	return MIN(ns[BEFORE], ns[AFTER]) >= scaled(MAX(ns[BEFORE], ns[AFTER]), ALIKE_SHARE);
+}
+
+/*
+ * Whether two whole runs, measured as such, did the same work in different times. Rates would then
+ * hide a job that is slower throughout, and blame a function for the share that another has lost.
+ * The signs are the same arguments to a program that is seldom idle, or a function whose total is
+ * the same.
+ */
+static bool do_same_work(const struct comparison *comparison, const struct map *uses,
+			 const struct compared_side sides[SIDES])
+{
+	bool is_same = sides[BEFORE].whole_run == sides[AFTER].whole_run;
+
+	for (enum side side = 0; side < SIDES; side++)
+		is_same &= comparison->busy_ns[side] >= comparison->lengths_ns[side] / 2;
+	map_for_each(const struct use, use, uses) {
+		is_same |= is_busy(use) && use->rank == RANK_RUNNING &&
+			   are_alike(use->difference.ns) &&
+			   use->difference.ns[BEFORE] >=
+				   MIN(comparison->busy_ns[BEFORE], comparison->busy_ns[AFTER]) / 8;
+	}
+	return is_same && !are_alike(comparison->lengths_ns);
+}
+
 static use_list choose_changed(struct comparison *comparison, const struct map *uses,
 			       const struct compared_side sides[SIDES])
 {
-	const window_list *intervals[] = { &sides[BEFORE].intervals, &sides[AFTER].intervals };
 	use_list changed = { 0 };
 
-	map_for_each(struct use, use, uses) {
-		use->difference =
-			series_compare(&use->series, intervals, least_shares[use->rank].of_own);
-		if (use->rank == RANK_IDLE || use->view->source.is_machine_wide)
-			continue;
-		comparison->busy_ns[BEFORE] += use->difference.ns[BEFORE];
-		comparison->busy_ns[AFTER] += use->difference.ns[AFTER];
-	}
+	measure(comparison, uses, basis_of_sides(sides, true));
+	if (!sides[BEFORE].whole_run || !sides[AFTER].whole_run ||
+	    !do_same_work(comparison, uses, sides))
+		measure(comparison, uses, basis_of_sides(sides, false));
 
 	uint64_t busy_ns = MAX(comparison->busy_ns[BEFORE], comparison->busy_ns[AFTER]);
 
@@ -159,6 +200,9 @@ static use_list choose_changed(struct comparison *comparison, const struct map *
 			MAX(scaled(busy_ns, least_shares[use->rank].of_all), LEAST_CHANGE_NS);
 
 		use->difference.noise_ns = MAX(use->difference.noise_ns, least_ns);
+		/* The machine's totals grow with the length of any run. */
+		if (comparison->is_per_run && use->view->source.is_machine_wide)
+			continue;
 		if (difference_is_change(&use->difference))
 			vector_push(&changed, use);
 	}
@@ -212,28 +256,38 @@ static void pair_off(const use_list *changed)
 	}
 }
 
-/* Threads that no longer wait for a lock run more, and queue for CPUs. That is no regression. */
+/*
+ * Threads that no longer wait for a lock run more, and queue for CPUs. When one function is faster,
+ * each other has a larger part of a second. Neither is a regression.
+ */
+static bool follows_from(const struct use *use, const struct use *other)
+{
+	if (!are_opposed(use, other))
+		return false;
+	if (claim_of(other) > claim_of(use))
+		return size_of(other) >= scaled(size_of(use), CANCELLING_SHARE);
+	return other->rank == use->rank && size_of(use) < scaled(size_of(other), CANCELLING_SHARE);
+}
+
 static bool is_regression(const struct use *use, const use_list *changed)
 {
 	vector_for_each(other, changed) {
-		if (are_opposed(use, *other) && claim_of(*other) > claim_of(use) &&
-		    size_of(*other) >= scaled(size_of(use), CANCELLING_SHARE))
+		if (follows_from(use, *other))
 			return false;
 	}
 	return difference_is_rise(&use->difference) && use->rank != RANK_IDLE;
 }
 
-static char *describe(const struct use *use)
+static char *describe(const struct use *use, const char *unit)
 {
 	const struct difference *difference = &use->difference;
 	const struct finding *finding = finding_of(use);
 	bool is_rise = difference_is_rise(difference);
 	struct buffer text = { 0 };
 
-	buffer_printf(&text, "%s spends %s %s %s in each second: %s before, %s after",
-		      process_of(use), format_duration(size_of(use)).text,
-		      is_rise ? "more" : "less", doing_of(use),
-		      format_duration(difference->ns[BEFORE]).text,
+	buffer_printf(&text, "%s spends %s %s %s in each %s: %s before, %s after", process_of(use),
+		      format_duration(size_of(use)).text, is_rise ? "more" : "less", doing_of(use),
+		      unit, format_duration(difference->ns[BEFORE]).text,
 		      format_duration(difference->ns[AFTER]).text);
 	if (use->offset)
 		buffer_printf(&text, ". It spends about as much %s %s", is_rise ? "less" : "more",
@@ -254,7 +308,7 @@ static void add_changes(struct comparison *comparison, const use_list *changed, 
 		vector_push(&comparison->changes,
 			    (struct change){ .view = use->view,
 					     .difference = use->difference,
-					     .text = describe(use),
+					     .text = describe(use, comparison_unit(comparison)),
 					     .is_regression = is_regression(use, changed) });
 	}
 }
@@ -281,7 +335,8 @@ void changes_find(struct comparison *comparison, const struct compared_side side
 
 	use_list changed = choose_changed(comparison, &gathering.uses, sides);
 
-	pair_off(&changed);
+	if (!comparison->is_per_run)
+		pair_off(&changed);
 	add_changes(comparison, &changed, sides[AFTER].display->hides_idle);
 	vector_free(&changed);
 	map_clear(&gathering.uses);

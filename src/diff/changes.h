@@ -3,6 +3,6 @@
 
 #include "diff/names.h"
 
-/* Sets the comparison's changes, and its busy times. It must have its views. */
+/* Sets the comparison's changes, its basis and its busy times. It must have its views. */
 void changes_find(struct comparison *comparison, const struct compared_side sides[SIDES],
 		  const struct renaming *renaming);

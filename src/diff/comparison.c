@@ -42,8 +42,11 @@ void comparison_make(struct comparison *comparison, const struct compared_side s
 						  comparison->names[side]));
 	}
 	changes_find(comparison, sides, &renaming);
+
+	struct basis basis = basis_of_sides(sides, comparison->is_per_run);
+
 	vector_for_each(compared, &comparison->views)
-		rows_compare(compared, sides, &renaming);
+		rows_compare(compared, sides, &basis, &renaming);
 }
 
 void comparison_free(struct comparison *comparison)

@@ -46,6 +46,7 @@ static void write_json(FILE *out, const struct comparison *comparison,
 {
 	fprintf(out, "{\"schema\":%d", SCHEMA);
 	json_add_text(out, "verdict", comparison_verdict(comparison));
+	json_add_text(out, "per", comparison_unit(comparison));
 	add_json_side(out, comparison, BEFORE);
 	add_json_side(out, comparison, AFTER);
 	fputs(",\"changes\":[", out);

@@ -127,9 +127,8 @@ static int compare_differences(const void *left, const void *right)
 }
 
 static void compare_rows(struct compared_view *compared, const struct compared_side sides[SIDES],
-			 const struct renaming *renaming)
+			 const struct basis *basis, const struct renaming *renaming)
 {
-	const window_list *intervals[] = { &sides[BEFORE].intervals, &sides[AFTER].intervals };
 	struct map rows = { 0 };
 	uint64_t table_ns = 0;
 
@@ -137,7 +136,7 @@ static void compare_rows(struct compared_view *compared, const struct compared_s
 	gather_rows(&rows, compared->view, &sides[AFTER], AFTER, renaming);
 	map_for_each(const struct matched_row, row, &rows) {
 		struct difference difference =
-			series_compare(&row->series, intervals, LEAST_SHARE_OF_ROW);
+			series_compare(&row->series, basis, LEAST_SHARE_OF_ROW);
 
 		table_ns += MAX(difference.ns[BEFORE], difference.ns[AFTER]);
 		vector_push(&compared->rows, (struct compared_row){ row->labels, difference });
@@ -154,7 +153,7 @@ struct path_gathering {
 	struct flame_tree *tree;
 	const struct renaming *renaming;
 	enum side side;
-	double seconds;
+	double divisor; /* its seconds, or 1 for a whole run */
 };
 
 /* What is inlined differs from build to build, so it counts as its caller. */
@@ -162,7 +161,7 @@ static void add_path(void *context, const struct path *path)
 {
 	const struct path_gathering *gathering = context;
 	const struct key *key = &path->row->heaviest;
-	uint64_t weight = (uint64_t)((double)path->weight / gathering->seconds);
+	uint64_t weight = (uint64_t)((double)path->weight / gathering->divisor);
 	struct flame_node *node = gathering->tree->root;
 
 	flame_node_add_to_side(node, gathering->side, weight);
@@ -182,7 +181,7 @@ static void add_path(void *context, const struct path *path)
 }
 
 static void compare_paths(struct compared_view *compared, const struct compared_side sides[SIDES],
-			  const struct renaming *renaming)
+			  const struct basis *basis, const struct renaming *renaming)
 {
 	const struct view *view = compared->view;
 
@@ -193,11 +192,11 @@ static void compare_paths(struct compared_view *compared, const struct compared_
 		struct window whole = sides[side].dataset->extent;
 		struct view_query asked =
 			query_of(&sides[side], view, whole, path_fields(view, settings));
+		double seconds = (double)window_length_ns(whole) / NS_PER_SECOND;
 		struct path_gathering gathering = { .tree = &compared->flames,
 						    .renaming = renaming,
 						    .side = side,
-						    .seconds = (double)window_length_ns(whole) /
-							       NS_PER_SECOND };
+						    .divisor = basis->is_per_run ? 1 : seconds };
 		struct table table;
 
 		query_table(&asked, &table);
@@ -209,7 +208,7 @@ static void compare_paths(struct compared_view *compared, const struct compared_
 }
 
 void rows_compare(struct compared_view *compared, const struct compared_side sides[SIDES],
-		  const struct renaming *renaming)
+		  const struct basis *basis, const struct renaming *renaming)
 {
 	const struct column *column = compared_column(compared->view);
 
@@ -217,6 +216,6 @@ void rows_compare(struct compared_view *compared, const struct compared_side sid
 	compared->column = column ? column->name : "total";
 	if (display_read(sides[AFTER].display, compared->view)->grouping->fields & BY_FUNCTION)
 		compared->column = "self";
-	compare_rows(compared, sides, renaming);
-	compare_paths(compared, sides, renaming);
+	compare_rows(compared, sides, basis, renaming);
+	compare_paths(compared, sides, basis, renaming);
 }

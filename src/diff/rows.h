@@ -5,4 +5,4 @@
 
 /* The compared view has only its `view`. */
 void rows_compare(struct compared_view *compared, const struct compared_side sides[SIDES],
-		  const struct renaming *renaming);
+		  const struct basis *basis, const struct renaming *renaming);

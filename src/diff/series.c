@@ -7,53 +7,68 @@
  * How many standard errors are noise, by the fewer of the two sides' intervals. These are near
  * Student's t at 99.5%, since many series are tested at once.
  */
-static const double errors_of_noise[INTERVAL_LIMIT_OF_SIDE + 1] = { 0, 6,   6,	 5,   4.5, 4,
-								    4, 3.5, 3.5, 3.5, 3.5 };
+static const double t_critical[INTERVAL_LIMIT_OF_SIDE + 1] = { 0, 6,   6,   5,	 4.5, 4,
+							       4, 3.5, 3.5, 3.5, 3.5 };
 
 struct estimate {
-	double mean, variance; /* the second is that of the mean */
+	double mean_ns, variance; /* the second is that of the mean */
 };
 
-static struct estimate estimate_of(const uint64_t *total_ns, const window_list *intervals)
+static double rate_of(const uint64_t *total_ns, const window_list *intervals, size_t index)
 {
-	double count = (double)intervals->count, length_ns = 0, sum_ns = 0, squares = 0;
+	return (double)total_ns[index] / MAX((double)window_length_ns(intervals->items[index]), 1);
+}
+
+static struct estimate estimate_of(const uint64_t *total_ns, const window_list *intervals,
+				   bool is_per_run)
+{
+	double count = (double)intervals->count, length_ns = 0, sum_ns = 0, spread = 0, steps = 0;
 
 	for (size_t i = 0; i < intervals->count; i++) {
 		length_ns += (double)window_length_ns(intervals->items[i]);
 		sum_ns += (double)total_ns[i];
 	}
-
-	double mean = sum_ns / MAX(length_ns, 1);
-
-	/* An interval counts by its length. */
+	length_ns = MAX(length_ns, 1);
 	for (size_t i = 0; i < intervals->count; i++) {
-		double own_ns = MAX((double)window_length_ns(intervals->items[i]), 1);
+		double rate = rate_of(total_ns, intervals, i);
 
-		squares += pow((double)total_ns[i] / own_ns - mean, 2) * own_ns / MAX(length_ns, 1);
+		/* An interval counts by its length. */
+		spread += pow(rate - sum_ns / length_ns, 2) *
+			  (double)window_length_ns(intervals->items[i]) / length_ns;
+		if (i)
+			steps += pow(rate - rate_of(total_ns, intervals, i - 1), 2) / (2 * count);
 	}
-	return (struct estimate){ .mean = mean, .variance = count > 1 ? squares / (count - 1) : 0 };
+
+	/* A whole run has phases. Its noise is the steps from one interval to the next. */
+	double variance = count > 1 ? (is_per_run ? steps : spread) / (count - 1) : 0;
+	double unit_ns = is_per_run ? length_ns : NS_PER_SECOND;
+
+	return (struct estimate){ .mean_ns = sum_ns / length_ns * unit_ns,
+				  .variance = variance * unit_ns * unit_ns };
 }
 
-static uint64_t in_each_second_ns(double share)
+static uint64_t bounded_ns(double ns)
 {
-	return (uint64_t)MIN(share * NS_PER_SECOND, (double)INT64_MAX / 2);
+	return (uint64_t)MIN(ns, (double)INT64_MAX / 2);
 }
 
-struct difference series_compare(const struct series *series, const window_list *intervals[SIDES],
+struct difference series_compare(const struct series *series, const struct basis *basis,
 				 double least_share)
 {
-	struct estimate before = estimate_of(series->total_ns[BEFORE], intervals[BEFORE]);
-	struct estimate after = estimate_of(series->total_ns[AFTER], intervals[AFTER]);
+	const window_list *const *intervals = basis->intervals;
+	struct estimate before =
+		estimate_of(series->total_ns[BEFORE], intervals[BEFORE], basis->is_per_run);
+	struct estimate after =
+		estimate_of(series->total_ns[AFTER], intervals[AFTER], basis->is_per_run);
 	size_t fewest = MIN(intervals[BEFORE]->count, intervals[AFTER]->count);
-	double noise = errors_of_noise[fewest] * sqrt(before.variance + after.variance);
+	double noise = t_critical[fewest] * sqrt(before.variance + after.variance);
 
 	/* So few intervals may agree by chance. */
 	if (fewest < 3)
 		least_share = MIN(least_share * 2, 0.75);
 	return (struct difference){
-		.ns = { in_each_second_ns(before.mean), in_each_second_ns(after.mean) },
-		.noise_ns =
-			in_each_second_ns(MAX(noise, least_share * MAX(before.mean, after.mean)))
+		.ns = { bounded_ns(before.mean_ns), bounded_ns(after.mean_ns) },
+		.noise_ns = bounded_ns(MAX(noise, least_share * MAX(before.mean_ns, after.mean_ns)))
 	};
 }
 

@@ -19,14 +19,20 @@ struct series {
 	uint64_t total_ns[SIDES][INTERVAL_LIMIT_OF_SIDE];
 };
 
-/* Its times are in each second. */
+/* How the times of both sides are taken. */
+struct basis {
+	const window_list *intervals[SIDES];
+	bool is_per_run; /* or else they are in each second */
+};
+
+/* Its times are on some basis. */
 struct difference {
 	uint64_t ns[SIDES];
 	uint64_t noise_ns;
 };
 
 /* A change of less than this part of the larger time is noise too, whatever the intervals say. */
-struct difference series_compare(const struct series *series, const window_list *intervals[SIDES],
+struct difference series_compare(const struct series *series, const struct basis *basis,
 				 double least_share);
 
 static inline bool difference_is_rise(const struct difference *difference)

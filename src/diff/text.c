@@ -39,13 +39,14 @@ void compared_row_format(const struct compared_row *row, struct buffer *out)
 	compared_row_describe(row, out);
 }
 
-static void write_table(FILE *out, const struct compared_view *compared, uint64_t entries)
+static void write_table(FILE *out, const char *unit, const struct compared_view *compared,
+			uint64_t entries)
 {
 	size_t count = limited(compared->rows.count, entries);
 	scoped_buffer struct buffer line = { 0 };
 
-	fprintf(out, "\n%s by %s, %s time in each second:%s\n", compared->view->name,
-		compared->grouping, compared->column, count ? "" : " none");
+	fprintf(out, "\n%s by %s, %s time in each %s:%s\n", compared->view->name,
+		compared->grouping, compared->column, unit, count ? "" : " none");
 	if (!count)
 		return;
 	comparison_format_titles(&line);
@@ -91,7 +92,7 @@ static void write_frame(FILE *out, const struct flame_tree *tree, const struct f
 }
 
 /* A flame graph on its side, with each callee below its caller. */
-static void write_flames(FILE *out, const struct compared_view *compared)
+static void write_flames(FILE *out, const char *unit, const struct compared_view *compared)
 {
 	const struct flame_tree *tree = &compared->flames;
 	const struct flame_node *node = flame_node_next(tree->root, tree->root, true);
@@ -101,8 +102,8 @@ static void write_flames(FILE *out, const struct compared_view *compared)
 		bool is_shown = leads_to_change(tree, node);
 
 		if (is_shown && !lines)
-			fprintf(out, "\nThe call paths of %s that differ, in each second:\n",
-				compared->view->name);
+			fprintf(out, "\nThe call paths of %s that differ, in each %s:\n",
+				compared->view->name, unit);
 		if (is_shown && lines++ == FLAME_LINES) {
 			fputs("(the screen and --format folded have the rest)\n", out);
 			return;
@@ -129,11 +130,12 @@ void comparison_write_text(FILE *out, const struct comparison *comparison,
 	vector_for_each(note, &comparison->notes)
 		write_line(out, "", *note);
 	vector_for_each(compared, &comparison->views)
-		write_table(out, compared, options->entries ? options->entries : DEFAULT_ENTRIES);
+		write_table(out, comparison_unit(comparison), compared,
+			    options->entries ? options->entries : DEFAULT_ENTRIES);
 	vector_for_each(compared, &comparison->views) {
 		if (comparison->changes.count &&
 		    (comparison->views.count == 1 ||
 		     compared->view == comparison->changes.items[0].view))
-			write_flames(out, compared);
+			write_flames(out, comparison_unit(comparison), compared);
 	}
 }

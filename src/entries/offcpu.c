@@ -48,7 +48,7 @@ struct cause offcpu_cause(const struct key *wait)
 	return cause_of_wait(wait, wait->kind, wait->hint);
 }
 
-bool offcpu_is_stall(const struct key *wait)
+bool offcpu_is_hindered(const struct key *wait)
 {
 	enum reason reason = offcpu_cause(wait).reason;
 

@@ -30,7 +30,7 @@ struct run_times run_times_of(const struct stats *stats);
 
 struct cause offcpu_cause(const struct key *wait);
 /* Whether a wait holds up a thread that has work to do: for a lock, the disk or memory. */
-bool offcpu_is_stall(const struct key *wait);
+bool offcpu_is_hindered(const struct key *wait);
 /* The part of a wait that was spent on a run queue. */
 uint64_t offcpu_runnable_ns(const struct key *wait, const struct stats *stats);
 /* A timer that broke a wait for a lock is not what the thread waited for, so this drops it. */

@@ -66,7 +66,7 @@ static void add_occurrences(FILE *out, const struct finding *finding)
 		fputs("\"time\":null", out);
 		return;
 	}
-	add_time(out, finding_last_occurrence(finding), finding->is_stall);
+	add_time(out, finding_told_occurrence(finding), finding->is_stall);
 	json_add_number(out, "usual_ns", finding->usual_ns, finding->usual_ns);
 	json_add_number(out, "count", true, count);
 	fputs(",\"times\":[", out);

@@ -4,6 +4,9 @@
 #include "recording/format.h"
 
 #define FRAME_BYTES_LIMIT ((size_t)256 << 20)
+/* A few bytes of ids can ask for megabytes of names. Past this many bytes, stacks are truncated. */
+#define FIRST_ALLOWANCE ((size_t)128 << 20)
+#define ALLOWANCE_OF_STACK ((size_t)64 << 10)
 
 static void *slot_for(struct map *map, uint64_t id, size_t size)
 {
@@ -54,14 +57,18 @@ static void read_stack(struct definitions *definitions, struct stack_table *stac
 
 	if (!stack)
 		return;
+	definitions->allowance += ALLOWANCE_OF_STACK;
 	for (size_t count = 0; ids.left && !ids.overrun && count < STACK_FRAME_LIMIT; count++) {
 		uint64_t id = wire_varint(&ids);
 		const struct buffer *frame = map_find(&definitions->frames, &id, sizeof(id));
 
-		if (!frame || !frame->size)
+		if (!frame || !frame->size ||
+		    definitions->copied_bytes > definitions->allowance + FIRST_ALLOWANCE) {
 			ids.overrun = true;
-		else
-			buffer_append(&packed, frame->bytes, frame->size);
+			break;
+		}
+		buffer_append(&packed, frame->bytes, frame->size);
+		definitions->copied_bytes += frame->size;
 	}
 	stack_release(*stack);
 	*stack = stack_intern(stacks, &packed,
@@ -91,5 +98,5 @@ void definitions_clear(struct definitions *definitions)
 		stack_release(*stack);
 	map_clear(&definitions->frames);
 	map_clear(&definitions->stacks);
-	definitions->frame_bytes = 0;
+	*definitions = (struct definitions){ 0 };
 }

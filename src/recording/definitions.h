@@ -9,6 +9,7 @@ struct definitions {
 	struct map frames; /* from an id to a buffer that holds it packed */
 	struct map stacks; /* from an id to a reference */
 	size_t frame_bytes;
+	size_t copied_bytes, allowance; /* of frames, for stacks */
 };
 
 /* Returns false if the record is of another kind, or is malformed. */

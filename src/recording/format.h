@@ -36,6 +36,11 @@ enum pxtop_record_kind {
 	PXTOP_RECORD_FACT = 24,
 	PXTOP_RECORD_LOCK_FACT = 25,
 	PXTOP_RECORD_FINDING = 26,
+	PXTOP_RECORD_WHOLE_RUN = 27,
+};
+
+enum whole_run_field {
+	WHOLE_RUN_ARGUMENTS_HASH = 1,
 };
 
 enum header_field {

@@ -398,6 +398,17 @@ void recorder_add_finding(struct recorder *recorder, const struct finding *findi
 	encoder_flush(&recorder->encoder, 0);
 }
 
+void recorder_note_whole_run(struct recorder *recorder, char *const *command)
+{
+	uint64_t hash = 0;
+
+	while (*++command)
+		hash = hash_bytes(*command, strlen(*command) + 1, hash);
+	wire_put_number(&recorder->encoder.record, WHOLE_RUN_ARGUMENTS_HASH, hash | 1);
+	encoder_add_record(&recorder->encoder, PXTOP_RECORD_WHOLE_RUN);
+	encoder_flush(&recorder->encoder, 0);
+}
+
 void recorder_stop(struct recorder *recorder)
 {
 	evlist_stop(recorder->evlist);

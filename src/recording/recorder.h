@@ -47,7 +47,8 @@ bool recorder_drain(struct recorder *recorder, struct error *error);
  * stack that has not been named is left out.
  */
 bool recorder_take_ticks(struct recorder *recorder, uint64_t until_ns, struct error *error);
-/* It is written with the next ticks. */
+/* Each of these two is written with the next ticks. */
+void recorder_note_whole_run(struct recorder *recorder, char *const *command);
 void recorder_add_finding(struct recorder *recorder, const struct finding *finding,
 			  view_namer *name_of);
 void recorder_stop(struct recorder *recorder);

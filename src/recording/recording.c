@@ -160,7 +160,7 @@ static bool is_of_whole_file(uint64_t kind)
 {
 	return kind <= PXTOP_RECORD_KERNEL_SYMBOL || kind == PXTOP_RECORD_TICK ||
 	       kind == PXTOP_RECORD_VIEW || kind == PXTOP_RECORD_VIEW_TICK ||
-	       kind == PXTOP_RECORD_FINDING;
+	       kind == PXTOP_RECORD_FINDING || kind == PXTOP_RECORD_WHOLE_RUN;
 }
 
 static void read_record(struct recording *recording, struct perf_file *file,
@@ -192,6 +192,9 @@ static void read_record(struct recording *recording, struct perf_file *file,
 		break;
 	case PXTOP_RECORD_VIEW_TICK:
 		read_view_tick(recording, &record);
+		break;
+	case PXTOP_RECORD_WHOLE_RUN:
+		recording->whole_run = wire_number(&record, WHOLE_RUN_ARGUMENTS_HASH);
 		break;
 	case PXTOP_RECORD_FINDING:
 		if (recording->findings.size < FINDING_BYTES_LIMIT)

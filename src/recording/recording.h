@@ -39,6 +39,7 @@ struct recording {
 	VECTOR(uint64_t) tick_bounds; /* the first one's start, and each one's end */
 	struct clock_anchor anchor;   /* all zeroes if it has none */
 	struct buffer findings;	      /* their records */
+	uint64_t whole_run; /* a hash of its command's arguments, or 0 unless that ran to its end */
 };
 
 /* Reads the file once through. `path` is "-" for standard input. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define DATED_LIMIT 10
+#define DATED_LIMIT 20
 
 static void say_usual(const struct finding *stall, struct buffer *out)
 {
@@ -25,7 +25,9 @@ void dated_finding_describe(const struct finding *finding, enum date_style style
 			    struct buffer *out)
 {
 	const occurrence_list *all = &finding->occurrences;
-	uint64_t wall_ns = finding_last_occurrence(finding)->wall_ns;
+	const struct occurrence *told = finding_told_occurrence(finding),
+				*last = finding_last_occurrence(finding);
+	uint64_t wall_ns = told->wall_ns;
 	struct short_text time = style == WITH_DATE ? format_wall_time(wall_ns, "%F %T")
 						    : format_time_of_day(wall_ns);
 
@@ -38,6 +40,9 @@ void dated_finding_describe(const struct finding *finding, enum date_style style
 	if (all->count > 1)
 		buffer_printf(out, ". That has happened %zu times since %s", all->count,
 			      format_time_of_day(all->items[0].wall_ns).text);
+	if (told != last)
+		buffer_printf(out, ", last for %s at %s", format_duration(last->length_ns).text,
+			      format_time_of_day(last->wall_ns).text);
 }
 
 /* One that was found after its window had been printed counts in the next. */
@@ -54,7 +59,7 @@ static struct finding_log choose(const struct view_query *asked)
 	return chosen;
 }
 
-static uint64_t total_in_window_ns(const struct finding *stall, struct window window)
+uint64_t dated_finding_total_ns(const struct finding *stall, struct window window)
 {
 	uint64_t total_ns = 0;
 
@@ -105,9 +110,8 @@ static bool gives_way(const struct finding *other, uint64_t stalled_ns)
 			  ((other->kind == FINDING_PEER || other->kind == FINDING_DISK) &&
 			   other->evidence == EVIDENCE_NONE);
 
-	if (other->occurrences.count)
-		return other->total_ns * other->occurrences.count < stalled_ns;
-	return other->kind != FINDING_DEADLOCK &&
+	/* Stalls are added the heaviest first. */
+	return !other->occurrences.count && other->kind != FINDING_DEADLOCK &&
 	       (is_routine || finding_weight(other) < (double)stalled_ns);
 }
 
@@ -137,30 +141,55 @@ static struct finding worded_copy(const struct finding *dated)
 	return copy;
 }
 
+struct weighed_stall {
+	const struct finding *finding;
+	uint64_t stalled_ns;
+};
+
+static int compare_weights(const void *left, const void *right)
+{
+	const struct weighed_stall *a = left, *b = right;
+
+	return COMPARE(b->stalled_ns, a->stalled_ns);
+}
+
+/* Returns how many. */
+static size_t add_heaviest_stalls(const struct view_query *asked, const struct finding_log *chosen)
+{
+	VECTOR(struct weighed_stall) stalls = { 0 };
+
+	vector_for_each(dated, &chosen->list) {
+		uint64_t stalled_ns = dated_finding_total_ns(dated, asked->window);
+
+		if (stalled_ns)
+			vector_push(&stalls, (struct weighed_stall){ dated, stalled_ns });
+	}
+	vector_sort(&stalls, compare_weights);
+
+	size_t count = MIN(stalls.count, DATED_LIMIT);
+
+	for (size_t i = 0; i < count; i++)
+		add_stall(asked, worded_copy(stalls.items[i].finding), stalls.items[i].stalled_ns);
+	vector_free(&stalls);
+	return count;
+}
+
 /* Those that stalled the window are ranked among its own. The rest follow, the latest first. */
 void dated_findings_add(const struct view_query *asked)
 {
 	struct findings *findings = asked->findings;
-	size_t added = 0;
 
 	/* They have no stacks for a filter to match. */
 	if (asked->display->stack_filter.terms.count)
 		return;
 
 	struct finding_log chosen = choose(asked);
+	size_t added = add_heaviest_stalls(asked, &chosen);
 
 	for (size_t i = chosen.list.count; i-- && added < DATED_LIMIT;) {
 		const struct finding *dated = &chosen.list.items[i];
-		uint64_t stalled_ns = total_in_window_ns(dated, asked->window);
 
-		if (stalled_ns)
-			add_stall(asked, worded_copy(dated), stalled_ns);
-		added += stalled_ns != 0;
-	}
-	for (size_t i = chosen.list.count; i-- && added < DATED_LIMIT;) {
-		const struct finding *dated = &chosen.list.items[i];
-
-		if (total_in_window_ns(dated, asked->window) ||
+		if (dated_finding_total_ns(dated, asked->window) ||
 		    (!dated->is_stall && find_twin(findings, dated) < findings->list.count))
 			continue;
 		insert_at(findings, findings->list.count, worded_copy(dated));

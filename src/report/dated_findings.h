@@ -14,3 +14,5 @@ enum date_style {
 /* Appends its whole sentence: when, what, what is usual, and how often. */
 void dated_finding_describe(const struct finding *finding, enum date_style style,
 			    struct buffer *out);
+/* Of its occurrences that touch the window. */
+uint64_t dated_finding_total_ns(const struct finding *stall, struct window window);

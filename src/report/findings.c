@@ -73,19 +73,22 @@ static void keep_first(struct findings *findings, size_t count)
 static void give_dated_verdict(struct findings *findings, const struct finding *first,
 			       const char *cause, struct window window)
 {
-	const struct occurrence *last = finding_last_occurrence(first);
+	const struct occurrence *told = finding_told_occurrence(first);
 	scoped_buffer struct buffer text = { 0 };
 
-	/* The screen may have gone back to an earlier one. */
-	vector_for_each(each, &first->occurrences)
-		last = window_overlap_ns(occurrence_window(each), window) ? each : last;
+	/* The screen may have gone to another. */
+	vector_for_each(each, &first->occurrences) {
+		if (!window_overlap_ns(occurrence_window(told), window) &&
+		    window_overlap_ns(occurrence_window(each), window))
+			told = each;
+	}
 
 	buffer_puts(&text, first->key.process[0] ? first->key.process : "The machine");
 	if (first->is_stall)
-		buffer_printf(&text, " stalled for %s at", format_duration(last->length_ns).text);
+		buffer_printf(&text, " stalled for %s at", format_duration(told->length_ns).text);
 	else
 		buffer_puts(&text, " was held up from");
-	buffer_printf(&text, " %s", format_time_of_day(last->wall_ns).text);
+	buffer_printf(&text, " %s", format_time_of_day(told->wall_ns).text);
 	if (first->kind == FINDING_STOPPED && !first->cause)
 		buffer_puts(&text, ", when it was stopped");
 	else if (cause)
@@ -93,7 +96,8 @@ static void give_dated_verdict(struct findings *findings, const struct finding *
 	finding_set(&findings->verdict, "%s.", buffer_text(&text));
 }
 
-static void give_verdict(struct findings *findings, const struct finding *first, struct window window)
+static void give_verdict(struct findings *findings, const struct finding *first,
+			 struct window window)
 {
 	/* A chain that has found nobody else still blames the last process in it. */
 	bool blames_victim =

@@ -8,8 +8,6 @@
 #define DEFAULT_STACK_BYTES (32 << 10)
 #define DEFAULT_HISTORY_BYTES (16 << 20)
 #define DEFAULT_MEMORY_BYTES (1024 << 20)
-#define DEFAULT_KEEP_NS (7 * NS_PER_DAY)
-#define DEFAULT_STORE_BYTES (1024 << 20)
 
 void command_line_init(struct command_line *line)
 {
@@ -19,7 +17,6 @@ void command_line_init(struct command_line *line)
 		.dataset.capture.memory.latency = DEFAULT_LOAD_LATENCY,
 		.dataset.capture.memory.least_share = DEFAULT_LEAST_SHARE,
 		.history_bytes = DEFAULT_HISTORY_BYTES,
-		.watch.limits = { .keep_ns = DEFAULT_KEEP_NS, .max_bytes = DEFAULT_STORE_BYTES },
 		.export.format = &text_format,
 	};
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/typed_time.h"
 #include "export/export.h"
 #include "recording/recorder.h"
 #include "recording/store/keeper.h"
@@ -42,7 +43,7 @@ struct watch_options {
 struct regression_limit {
 	bool is_given;
 	bool is_share; /* in SHARE_UNIT, of the time that was not idle before */
-	uint64_t size; /* or else in nanoseconds for each second */
+	uint64_t size; /* or else in nanoseconds, for each second or run */
 };
 
 struct diff_options {

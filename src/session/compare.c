@@ -86,6 +86,8 @@ bool compare_sides(const struct command_line *line, const struct display *displa
 		if (!is_played)
 			break;
 		sides[side].dataset = session_dataset(played[side].session);
+		if (sides[side].dataset->recording && !time_range_is_given(played[side].line.times))
+			sides[side].whole_run = sides[side].dataset->recording->whole_run;
 		sides[side].display = &played[side].display;
 		comparison->names[side] = name_side(&played[side].line, sides[side].dataset);
 	}

@@ -102,6 +102,8 @@ static bool follow(struct record_run *run, struct error *error)
 			return false;
 	}
 	recorder_stop(recorder);
+	if (line->command && session_command(session)->ended && !session_command(session)->status)
+		recorder_note_whole_run(recorder, line->command);
 	session_tick(session, TICK_LAST);
 	return take_ticks(run, run->dataset->time_ns, error);
 }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "dataset/store_playback.h"
 #include "export/json_findings.h"
@@ -29,8 +30,9 @@ struct watch {
 	struct output output;
 	struct map causes; /* from an identity to when it was last found, the oldest first */
 	uint64_t searched_ns, stored_ns;
-	struct clock_anchor anchor; /* that the writer has */
-	size_t anchors;		    /* of the data set's that it has been given */
+	struct finding_log stalls;  /* that have been told, and may lie in the next window */
+	struct clock_anchor anchor; /* the latest that the writer has been given */
+	size_t anchors;		    /* how many of the data set's have been looked at */
 };
 
 static void print_finding(struct watch *watch, const struct finding *finding)
@@ -73,6 +75,9 @@ static bool note_cause(struct watch *watch, const struct finding *finding)
 
 static void report(struct watch *watch, const struct finding *finding)
 {
+	/* It is among the machine's processes, but its waits are nobody's trouble. */
+	if (finding->key.pid == (uint32_t)getpid())
+		return;
 	print_finding(watch, finding);
 	store_writer_add_finding(watch->writer, finding);
 }
@@ -80,10 +85,22 @@ static void report(struct watch *watch, const struct finding *finding)
 static void report_stalls(struct watch *watch)
 {
 	vector_for_each(stall, &watch->dataset->findings.list) {
-		note_cause(watch, stall);
 		report(watch, stall);
+		finding_log_add(&watch->stalls, finding_clone(stall));
 	}
 	finding_log_clear(&watch->dataset->findings);
+}
+
+static bool is_mostly_stalls(const struct watch *watch, const struct finding *finding,
+			     struct window window)
+{
+	uint64_t stalled_ns = 0;
+
+	vector_for_each(stall, &watch->stalls.list) {
+		if (finding_cause_identity(stall) == finding_cause_identity(finding))
+			stalled_ns += dated_finding_total_ns(stall, window);
+	}
+	return finding->total_ns <= 2 * stalled_ns;
 }
 
 static void report_new_findings(struct watch *watch, struct window window)
@@ -92,7 +109,7 @@ static void report_new_findings(struct watch *watch, struct window window)
 
 	query_findings(watch->dataset, watch->display, window, &findings);
 	vector_for_each(finding, &findings.list) {
-		if (!note_cause(watch, finding))
+		if (is_mostly_stalls(watch, finding, window) || !note_cause(watch, finding))
 			continue;
 		vector_push(&finding->occurrences,
 			    (struct occurrence){
@@ -102,6 +119,7 @@ static void report_new_findings(struct watch *watch, struct window window)
 		report(watch, finding);
 	}
 	findings_free(&findings);
+	finding_log_forget(&watch->stalls, window.start_ns);
 }
 
 static void follow_clock(struct watch *watch)
@@ -226,7 +244,7 @@ bool watch_run(struct session *session, struct keeper *keeper, const struct comm
 	watch.searched_ns = watch.stored_ns = dataset->time_ns;
 	watch.anchor = run.start;
 	watch.anchors = dataset->anchors.count;
-	watch.writer = store_writer_create(keeper, line->watch.limits, &run);
+	watch.writer = store_writer_create(keeper, &run);
 	if (!line->quiet)
 		complain("watching. To read: pxtop -i %s", line->watch.directory);
 	follow(&watch);
@@ -237,6 +255,7 @@ bool watch_run(struct session *session, struct keeper *keeper, const struct comm
 	output_close(&watch.output);
 	vector_free(&run.views);
 	map_clear(&watch.causes);
+	finding_log_clear(&watch.stalls);
 	return is_written ||
 	       fail(error, "the end of the run is not in %.300s", line->watch.directory);
 }

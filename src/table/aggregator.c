@@ -358,6 +358,8 @@ void aggregator_put_open_wait(struct aggregator *aggregator, uint64_t waiter,
 	own->cycle = open_wait->cycle;
 	own->end_ns = open_wait->end_ns;
 	own->noticed_ns = open_wait->noticed_ns;
+	if (open_wait->first_start_ns)
+		own->first_start_ns = open_wait->first_start_ns;
 	own->confirmed_ns = UINT64_MAX;
 }
 

@@ -80,3 +80,8 @@ static inline struct cause entry_cause(const struct entry_type *type, const stru
 {
 	return type->cause ? type->cause(key) : (struct cause){ 0 };
 }
+
+static inline bool entry_is_idle(const struct entry_type *type, const struct key *key)
+{
+	return type->is_idle && type->is_idle(key);
+}

@@ -4,9 +4,17 @@
 /* Of each kind. Half of the room is always left for the next tick. */
 #define EVENT_LIMIT 16384
 
+/* As it fills, it takes only longer ones, so that a crowd's naps leave room for a stall. */
+static uint64_t shortest_wait_ns(const struct event_log *log)
+{
+	size_t eighths = log->waits.count * 8 / EVENT_LIMIT;
+
+	return LOGGED_WAIT_NS << (eighths > 4 ? eighths - 4 : 0);
+}
+
 void event_log_add_wait(struct event_log *log, struct open_wait wait)
 {
-	if (!log->is_on || wait.end_ns - open_wait_first_start_ns(&wait) < LOGGED_WAIT_NS ||
+	if (!log->is_on || wait.end_ns - open_wait_first_start_ns(&wait) < shortest_wait_ns(log) ||
 	    log->waits.count == EVENT_LIMIT)
 		return;
 	key_hold(&wait.key);

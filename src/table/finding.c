@@ -104,3 +104,16 @@ struct finding finding_clone(const struct finding *finding)
 		finding_add_hop(&copy, hop->name, hop->pid, "%s", hop->evidence);
 	return copy;
 }
+
+const struct occurrence *finding_told_occurrence(const struct finding *finding)
+{
+	const struct occurrence *told = NULL;
+	uint64_t longest_ns = 0;
+
+	vector_for_each(each, &finding->occurrences) {
+		longest_ns = MAX(longest_ns, each->length_ns);
+		if (occurrence_is_nearly_longest(each, longest_ns))
+			told = each;
+	}
+	return told;
+}

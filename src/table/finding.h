@@ -125,3 +125,12 @@ static inline const struct occurrence *finding_last_occurrence(const struct find
 {
 	return &finding->occurrences.items[finding->occurrences.count - 1];
 }
+
+static inline bool occurrence_is_nearly_longest(const struct occurrence *occurrence,
+						uint64_t longest_ns)
+{
+	return occurrence->length_ns >= longest_ns / 3 * 2;
+}
+
+/* The one that its text tells of: the last that is nearly as long as the longest. */
+const struct occurrence *finding_told_occurrence(const struct finding *finding);

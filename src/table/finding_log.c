@@ -19,39 +19,64 @@ static int compare_last_times(const void *left, const void *right)
 	return compare_occurrences(finding_last_occurrence(left), finding_last_occurrence(right));
 }
 
-/* The later takes the place of the earlier, and keeps its occurrences. */
-static void replace(struct finding *earlier, struct finding later)
+/* The result has the occurrences of both, and the text of the later, unless that was far shorter.
+ */
+static void join(struct finding *earlier, uint64_t longest_ns, struct finding later)
 {
 	occurrence_list all = earlier->occurrences;
+	bool tells_later =
+		occurrence_is_nearly_longest(finding_told_occurrence(&later), longest_ns);
 
 	vector_for_each(occurrence, &later.occurrences)
 		vector_push(&all, *occurrence);
-	vector_free(&later.occurrences);
 	earlier->occurrences = (occurrence_list){ 0 };
-	finding_free(earlier);
-	*earlier = later;
+	finding_free(tells_later ? earlier : &later);
+	if (tells_later) {
+		vector_free(&later.occurrences);
+		*earlier = later;
+	}
 	earlier->occurrences = all;
 }
 
+/* Of a lock's holder, without the number that it has in its pool; 0 for any other cause. */
+static uint64_t holder_identity(const struct finding *finding)
+{
+	const char *culprit = finding->culprit ? finding->culprit : "";
+
+	return finding->kind == FINDING_LOCK
+		       ? hash_bytes(culprit, strcspn(culprit, "0123456789("), 0)
+		       : 0;
+}
+
+/* The findings of one cause. */
+struct group {
+	size_t index;
+	uint64_t longest_ns;
+};
+
 void finding_log_join_repeats(struct finding_log *log)
 {
-	struct map places = { 0 }; /* from a cause to its index */
+	struct map groups = { 0 };
 	size_t kept = 0;
 
 	vector_sort(&log->list, compare_last_times);
 	vector_for_each(finding, &log->list) {
-		uint64_t cause[] = { finding_cause_identity(finding), finding->is_stall };
+		uint64_t cause[] = { finding_cause_identity(finding), holder_identity(finding),
+				     finding->is_stall };
 		bool is_new;
-		size_t *index = map_obtain(&places, cause, sizeof(cause), sizeof(*index), &is_new);
+		struct group *group =
+			map_obtain(&groups, cause, sizeof(cause), sizeof(*group), &is_new);
 
+		vector_for_each(each, &finding->occurrences)
+			group->longest_ns = MAX(group->longest_ns, each->length_ns);
 		if (is_new) {
-			*index = kept++;
-			log->list.items[*index] = *finding;
+			group->index = kept++;
+			log->list.items[group->index] = *finding;
 		} else {
-			replace(&log->list.items[*index], *finding);
+			join(&log->list.items[group->index], group->longest_ns, *finding);
 		}
 	}
-	map_clear(&places);
+	map_clear(&groups);
 	log->list.count = kept;
 	vector_for_each(finding, &log->list)
 		vector_sort(&finding->occurrences, compare_occurrences);

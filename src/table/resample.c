@@ -16,11 +16,6 @@ struct thread_weight {
 	uint64_t busy_ns;
 };
 
-static bool is_idle(const struct entry_type *type, const struct key *key)
-{
-	return type->is_idle && type->is_idle(key);
-}
-
 static int compare_threads(const void *left, const void *right)
 {
 	const struct thread_weight *a = left, *b = right;
@@ -45,7 +40,7 @@ bool tick_find_busiest_threads(const struct tick *tick, const struct entry_type 
 
 		thread->pid = key->pid;
 		thread->tid = key->tid;
-		thread->busy_ns += is_idle(type, key) ? entry->runnable_ns : entry->total_ns;
+		thread->busy_ns += entry_is_idle(type, key) ? entry->runnable_ns : entry->total_ns;
 	}
 
 	bool has_more = by_tid.count > limit;
@@ -88,8 +83,7 @@ static void keep_threads_in(struct map *map, const struct map *ids)
 		key.tid = 0;
 		if (!map_find(ids, &key.pid, sizeof(key.pid)))
 			key.pid = 0;
-		/* A digit is a part of a program's name, such as python3, but not of kworker/0:1.
-		 */
+		/* Such as kworker/0:1. */
 		if (strchr(key.process, '/'))
 			name_keep_prefix(key.process);
 		if (strcmp(key.comm, key.process) != 0)
@@ -236,7 +230,7 @@ static void resample_map(struct map *map, const struct entry_type *type, size_t 
 
 	map_for_each(struct stats, entry, map) {
 		const struct key *key = map_key(entry);
-		candidate_list *list = is_idle(type, key) ? &idle : &busy;
+		candidate_list *list = entry_is_idle(type, key) ? &idle : &busy;
 
 		if (key->stack || key->address)
 			vector_push(list, (struct candidate){ .stratum = stratum_of(type, key),
@@ -257,8 +251,9 @@ static void round_sample(struct stats *sample)
 {
 	sample->total_ns = (uint64_t)rounded((double)sample->total_ns);
 	sample->runnable_ns = (uint64_t)rounded((double)sample->runnable_ns);
-	sample->seen = (struct extremes){ .min_ns = (uint64_t)rounded((double)sample->seen.min_ns),
-					  .max_ns = (uint64_t)rounded((double)sample->seen.max_ns) };
+	sample->seen =
+		(struct extremes){ .min_ns = (uint64_t)rounded((double)sample->seen.min_ns),
+				   .max_ns = (uint64_t)rounded((double)sample->seen.max_ns) };
 }
 
 void tick_resample(struct tick *tick, const struct entry_type *type, size_t limit)

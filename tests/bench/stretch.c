@@ -63,7 +63,7 @@ int main(int count, char **words)
 		die(&error);
 
 	struct dataset *source = open_source(words[1], &run.views);
-	struct store_writer *writer = store_writer_create(keeper, no_limits, &run);
+	struct store_writer *writer = store_writer_create(keeper, &run);
 
 	for (uint64_t time_ns = run.start.time_ns; time_ns < run.start.time_ns + NS_PER_DAY;
 	     time_ns += step_ns) {

@@ -17,7 +17,7 @@ mkdir -p ${metrics%/*}
 cp /bin/*.service /etc/systemd/system
 systemctl enable --now pxtop-watch pxtop-metrics
 logged 'watching'
-janitor 8000 1500 sleep 20000 >/dev/null &
+janitor 14000 600 sleep 20000 >/dev/null &
 logged '^At .* janitor waited'
 kill $!
 await "cp $metrics metrics"

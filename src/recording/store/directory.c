@@ -36,8 +36,14 @@ bool store_directory_open(struct store_directory *directory, const char *path, s
 	directory->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (directory->fd < 0 || fstat(directory->fd, &status))
 		return fail(error, "cannot open the directory %.300s: %s", path, strerror(errno));
-	/* Nobody sets that bit by accident, as they may the others through their umask. */
-	directory->file_mode = (status.st_mode & shared) == shared ? 0640 : 0600;
+	/*
+	 * Nobody sets the setgid bit by accident, as they may the others through their umask. But
+	 * it is not for another user to choose who reads.
+	 */
+	directory->file_mode = (status.st_mode & shared) == shared &&
+					       (!status.st_uid || status.st_uid == geteuid())
+				       ? 0640
+				       : 0600;
 	/* Readers have no need of it, and one that could open it could hold the lock. */
 	directory->marker_fd = openat(directory->fd, STORE_MARKER,
 				      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
@@ -74,8 +80,9 @@ static void tell_of_interruption(const struct piece *last, uint64_t end_ns, cons
 			 time.text);
 }
 
-/* Only the last piece of a tier can reach the end. One that cannot be read still has its start. */
-uint64_t store_directory_resume(const struct store_directory *directory, const char *path)
+/* Only the last piece of a tier can reach the end. A name alone proves nothing. */
+uint64_t store_directory_resume(const struct store_directory *directory, const char *path,
+				struct store_limits *limits)
 {
 	piece_name_list names = { 0 };
 	struct piece last = { 0 };
@@ -88,8 +95,10 @@ uint64_t store_directory_resume(const struct store_directory *directory, const c
 
 		if (is_seen[piece.name.tier])
 			continue;
-		is_seen[piece.name.tier] = true;
 		piece_read(&piece, directory->fd);
+		if (!piece.head.size && piece.state != PIECE_TOO_NEW)
+			continue;
+		is_seen[piece.name.tier] = true;
 
 		uint64_t own_end_ns = piece.blocks.count ? piece_end_ns(&piece) : 0;
 
@@ -102,8 +111,13 @@ uint64_t store_directory_resume(const struct store_directory *directory, const c
 		last = piece;
 		last_end_ns = own_end_ns;
 	}
-	if (last_end_ns)
+	if (last_end_ns) {
 		tell_of_interruption(&last, last_end_ns, path);
+		*limits = piece_run(&last).limits;
+	}
+	/* A piece that a crash has left without its head may start just there. */
+	vector_for_each(name, &names)
+		end_ns += name->start_ns == end_ns;
 	piece_free(&last);
 	vector_free(&names);
 	return end_ns;

@@ -10,6 +10,8 @@
 #define FRAME_PART_LIMIT (64U << 20)
 #define BLOCK_RECORDS_LIMIT (256U << 20)
 #define WINDOW_LOG_LIMIT 23
+#define FREE_EXPANSION_BYTES (16U << 20)
+#define EXPANSION_LIMIT 500
 
 enum piece_field {
 	PIECE_VERSION = 1,
@@ -24,6 +26,8 @@ enum piece_field {
 	PIECE_BOOT_ID = 10,
 	PIECE_CPU_COUNT = 11,
 	PIECE_VIEW = 12,
+	PIECE_KEEP = 13,
+	PIECE_MAX_BYTES = 14,
 };
 
 enum block_field {

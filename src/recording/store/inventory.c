@@ -9,7 +9,6 @@
 
 /* The latest time always has its detail. That is also how it is there when a stall is found. */
 #define RECENT_NS (2 * NS_PER_MINUTE)
-#define STAT_BLOCK_BYTES 512
 
 /* After a power cut, a new file may be empty, or hold zeroes. */
 static bool is_written_by_pxtop(int directory, const char *name, uint64_t *bytes)
@@ -21,7 +20,7 @@ static bool is_written_by_pxtop(int directory, const char *name, uint64_t *bytes
 
 	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode))
 		return false;
-	*bytes = MAX((uint64_t)status.st_size, (uint64_t)status.st_blocks * STAT_BLOCK_BYTES);
+	*bytes = file_bytes_on_disk(&status);
 
 	ssize_t size = read(fd, magic, sizeof(magic));
 

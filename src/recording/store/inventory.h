@@ -4,11 +4,6 @@
 #include "recording/store/layout.h"
 #include "table/history.h"
 
-struct store_limits {
-	uint64_t keep_ns; /* on the store's clock */
-	uint64_t max_bytes;
-};
-
 struct held_piece {
 	struct piece_name name;
 	uint64_t end_ns;

@@ -15,10 +15,11 @@
 /* With a tick of at most 3 s, a power cut then loses under 5. */
 #define SYNC_PERIOD_NS (1500 * NS_PER_MS)
 #define BACKLOG_LIMIT ((uint64_t)32 << 20)
-/* Of the largest size. It is room for the next block, so that the store never passes that size. */
+/* This part of --max-size is left for the next block, so that the store never passes it. */
 #define HEADROOM_DIVISOR 16
-#define STAT_BLOCK_BYTES 512
 #define NO_PIECE UINT64_MAX
+#define DEFAULT_KEEP_NS (7 * NS_PER_DAY)
+#define DEFAULT_MAX_BYTES ((uint64_t)1 << 30)
 
 struct order {
 	struct queue_link link;
@@ -42,7 +43,8 @@ struct keeper {
 	pthread_t thread;
 	bool is_behind;
 	_Atomic uint64_t backlog_bytes;
-	_Atomic uint64_t dropped_ns[TIERS]; /* the start of the last such piece of each */
+	_Atomic uint64_t
+		dropped_ns[TIERS]; /* the start of each one's last piece that was given up */
 
 	/* The rest is the thread's. */
 	struct inventory inventory;
@@ -67,12 +69,32 @@ static void remove_piece(void *context, const struct piece_name *name)
 		complain("cannot remove %s/%s: %s", keeper->path, name->text, strerror(errno));
 }
 
+static uint64_t largest_size(const struct keeper *keeper)
+{
+	return keeper->limits.max_bytes - keeper->limits.max_bytes / HEADROOM_DIVISOR;
+}
+
+static void evict(struct keeper *keeper)
+{
+	struct store_limits limits = { keeper->limits.keep_ns, largest_size(keeper) };
+
+	inventory_evict(&keeper->inventory, limits, remove_piece, keeper);
+}
+
+static void end_piece(struct keeper *keeper, struct open_piece *piece)
+{
+	if (piece->fd >= 0 && fdatasync(piece->fd)) {
+		keeper->write_errno = errno;
+		complain("the end of %s/%s may be lost: %s", keeper->path, piece->name.text,
+			 strerror(errno));
+	}
+	close_fd(&piece->fd);
+}
+
 static bool begin_piece(struct keeper *keeper, struct open_piece *piece,
 			const struct piece_name *name)
 {
-	if (piece->fd >= 0)
-		fdatasync(piece->fd);
-	close_fd(&piece->fd);
+	end_piece(keeper, piece);
 	*piece =
 		(struct open_piece){ .name = *name,
 				     .fd = store_directory_create(&keeper->directory, name->text) };
@@ -93,7 +115,7 @@ static bool write_block(struct open_piece *piece, const struct order *order)
 	return true;
 }
 
-/* Nothing is evicted to make room: what has filled the disk may take that too. */
+/* Nothing within the limits is evicted for room: what has filled the disk may take that too. */
 static void give_up_piece(struct keeper *keeper, struct open_piece *piece, struct window block)
 {
 	int code = errno;
@@ -110,6 +132,7 @@ static void give_up_piece(struct keeper *keeper, struct open_piece *piece, struc
 	else if (piece->fd >= 0 && ftruncate(piece->fd, (off_t)piece->size))
 		complain("%s/%s is left cut off", keeper->path, piece->name.text);
 	drop_piece(keeper, &piece->name);
+	evict(keeper);
 }
 
 /* On a full disk, a small block may still fit at the end of a file's last page. */
@@ -136,14 +159,14 @@ static void append(struct keeper *keeper, const struct order *order)
 	}
 	note_success(keeper, order->window);
 	inventory_update(&keeper->inventory, &piece->name, order->window.end_ns,
-			 MAX(piece->size, (uint64_t)status.st_blocks * STAT_BLOCK_BYTES));
+			 file_bytes_on_disk(&status));
 	if (piece->name.tier == TIER_SUMMARY)
 		inventory_note_summary(&keeper->inventory, order->window);
 	/* Someone has removed it. */
 	if (!status.st_nlink)
 		drop_piece(keeper, &piece->name);
-	if (is_new || keeper->inventory.bytes > keeper->limits.max_bytes)
-		inventory_evict(&keeper->inventory, keeper->limits, remove_piece, keeper);
+	if (is_new || keeper->inventory.bytes > largest_size(keeper))
+		evict(keeper);
 }
 
 static void *keep(void *context)
@@ -160,8 +183,7 @@ static void *keep(void *context)
 			buffer_free(&order->bytes);
 		}
 	}
-	if (keeper->pieces[TIER_DETAIL].fd >= 0)
-		fdatasync(keeper->pieces[TIER_DETAIL].fd);
+	end_piece(keeper, &keeper->pieces[TIER_DETAIL]);
 	return NULL;
 }
 
@@ -179,7 +201,12 @@ static bool start(struct keeper *keeper, struct error *error)
 {
 	if (!store_directory_open(&keeper->directory, keeper->path, error))
 		return false;
-	keeper->opening_time_ns = store_directory_resume(&keeper->directory, keeper->path);
+
+	struct store_limits *limits = &keeper->limits, before = { 0 };
+
+	keeper->opening_time_ns = store_directory_resume(&keeper->directory, keeper->path, &before);
+	limits->keep_ns = limits->keep_ns ?: before.keep_ns ?: DEFAULT_KEEP_NS;
+	limits->max_bytes = limits->max_bytes ?: before.max_bytes ?: DEFAULT_MAX_BYTES;
 	keeper->inventory.end_ns = keeper->opening_time_ns;
 	if (!inventory_take(&keeper->inventory, keeper->directory.fd))
 		return fail(error, "cannot read %.300s: %s", keeper->path, strerror(errno));
@@ -196,7 +223,6 @@ struct keeper *keeper_open(const char *path, struct store_limits limits, struct 
 
 	keeper->path = must_strdup(path);
 	keeper->limits = limits;
-	keeper->limits.max_bytes -= limits.max_bytes / HEADROOM_DIVISOR;
 	for (enum tier tier = 0; tier < TIERS; tier++) {
 		keeper->pieces[tier].fd = -1;
 		keeper->dropped_ns[tier] = NO_PIECE;
@@ -216,10 +242,15 @@ bool keeper_close(struct keeper *keeper)
 		return false;
 	}
 
-	bool is_written = !keeper->write_errno;
+	bool is_written = !keeper->write_errno && !keeper->is_behind;
 
 	destroy(keeper);
 	return is_written;
+}
+
+struct store_limits keeper_limits(const struct keeper *keeper)
+{
+	return keeper->limits;
 }
 
 uint64_t keeper_opening_time_ns(const struct keeper *keeper)

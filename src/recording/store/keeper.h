@@ -17,6 +17,8 @@ struct keeper *keeper_open(const char *path, struct store_limits limits, struct 
 /* Waits briefly for what is queued. Returns false if not all of that was written. */
 bool keeper_close(struct keeper *keeper);
 
+/* Those that it was given, or else the store's last, or else the defaults. */
+struct store_limits keeper_limits(const struct keeper *keeper);
 /* Where the store's clock stood when it was opened. */
 uint64_t keeper_opening_time_ns(const struct keeper *keeper);
 

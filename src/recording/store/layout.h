@@ -13,6 +13,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/vector.h"
 #include "base/wall_clock.h"
 
@@ -38,3 +40,15 @@ struct piece_name piece_name_of(enum tier tier, uint64_t start_ns, uint64_t wall
 bool piece_names_list(int directory, piece_name_list *names);
 /* Whether the path is a directory that `pxtop watch` has written to. */
 bool is_store(const char *path);
+
+/* Each is 0 if it has not been given. */
+struct store_limits {
+	uint64_t keep_ns; /* on the store's clock */
+	uint64_t max_bytes;
+};
+
+/* What a file takes of its disk. */
+static inline uint64_t file_bytes_on_disk(const struct stat *status)
+{
+	return (uint64_t)MAX(status->st_size, status->st_blocks * S_BLKSIZE);
+}

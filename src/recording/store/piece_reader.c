@@ -22,6 +22,7 @@ struct frame_reader {
 	struct buffer bytes;
 	struct cursor head;
 	uint64_t body_size;
+	uint64_t records_size; /* of all its blocks so far */
 };
 
 /* Returns PIECE_WHOLE if it has read one. */
@@ -77,14 +78,14 @@ static enum piece_state read_start(struct piece *piece, struct frame_reader *rea
 		return PIECE_TOO_NEW;
 	piece->anchor = (struct clock_anchor){ .time_ns = wire_number(&fields, PIECE_MONOTONIC),
 					       .wall_ns = wire_number(&fields, PIECE_WALL) };
-	buffer_append(&piece->head, reader->head.next, reader->head.left);
 	if (wire_number(&fields, PIECE_START) != piece->name.start_ns ||
 	    piece->anchor.wall_ns - 1 >= TIME_LIMIT_NS)
 		return PIECE_DAMAGED;
+	buffer_append(&piece->head, reader->head.next, reader->head.left);
 	return PIECE_WHOLE;
 }
 
-static bool add_block(struct piece *piece, const struct frame_reader *reader)
+static bool add_block(struct piece *piece, struct frame_reader *reader)
 {
 	uint64_t start_ns = piece_end_ns(piece);
 	struct wire_message fields;
@@ -103,6 +104,9 @@ static bool add_block(struct piece *piece, const struct frame_reader *reader)
 	    block.window.end_ns > TIME_LIMIT_NS || block.records_size > BLOCK_RECORDS_LIMIT ||
 	    piece->blocks.count == BLOCK_LIMIT)
 		return false;
+	reader->records_size += block.records_size;
+	if (reader->records_size > MAX(FREE_EXPANSION_BYTES, reader->offset * EXPANSION_LIMIT))
+		return false;
 	if (wire_bytes(&fields, BLOCK_FINDING).left)
 		buffer_append(&block.head, reader->head.next, reader->head.left);
 	vector_push(&piece->blocks, block);
@@ -114,9 +118,9 @@ void piece_read(struct piece *piece, int directory)
 	if (piece->state != PIECE_UNREAD)
 		return;
 
-	/* It could be a FIFO. */
+	/* It could be a FIFO, or a link to a device. */
 	scoped_fd int fd =
-		openat(directory, piece->name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+		openat(directory, piece->name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status)) {
@@ -162,6 +166,8 @@ struct stored_run piece_run(const struct piece *piece)
 		.command_line = wire_text(&fields, PIECE_COMMAND_LINE),
 		.boot_id = wire_text(&fields, PIECE_BOOT_ID),
 		.cpu_count = (uint32_t)MIN(wire_number(&fields, PIECE_CPU_COUNT), CPU_LIMIT),
+		.limits = { wire_number(&fields, PIECE_KEEP),
+			    wire_number(&fields, PIECE_MAX_BYTES) },
 	};
 }
 

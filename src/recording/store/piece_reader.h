@@ -44,6 +44,7 @@ struct stored_run {
 	const char *recorder, *hostname, *release, *architecture, *command_line, *boot_id;
 	uint64_t version;
 	uint32_t cpu_count;
+	struct store_limits limits;
 };
 
 struct stored_run piece_run(const struct piece *piece);

@@ -21,7 +21,8 @@ void read_boot_id(struct buffer *id)
 	buffer_truncate(id, strcspn(buffer_text(id), "\n"));
 }
 
-void piece_describe_run(struct buffer *fields, const ticked_views *views, char *const *arguments)
+void piece_describe_run(struct buffer *fields, const ticked_views *views, char *const *arguments,
+			struct store_limits limits)
 {
 	scoped_buffer struct buffer text = { 0 };
 	struct cpu_list online = { 0 };
@@ -41,6 +42,8 @@ void piece_describe_run(struct buffer *fields, const ticked_views *views, char *
 	wire_put_text(fields, PIECE_BOOT_ID, text.bytes);
 	cpu_list_read(&online, "online");
 	wire_put_number(fields, PIECE_CPU_COUNT, cpu_list_end(&online));
+	wire_put_number(fields, PIECE_KEEP, limits.keep_ns);
+	wire_put_number(fields, PIECE_MAX_BYTES, limits.max_bytes);
 	vector_for_each(view, views) {
 		buffer_truncate(&text, 0);
 		wire_put_text(&text, VIEW_NAME, view->name);

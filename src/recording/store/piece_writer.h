@@ -9,7 +9,8 @@
 #include "table/finding_log.h"
 
 /* What every piece of a run says of itself, as fields of a Piece. */
-void piece_describe_run(struct buffer *fields, const ticked_views *views, char *const *arguments);
+void piece_describe_run(struct buffer *fields, const ticked_views *views, char *const *arguments,
+			struct store_limits limits);
 /* Appends this boot's id. */
 void read_boot_id(struct buffer *id);
 

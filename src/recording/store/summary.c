@@ -4,7 +4,7 @@
 #include "table/compaction.h"
 #include "table/resample.h"
 
-/* Of each view. They give a busy PostgreSQL half of the size that is promised. */
+/* What a summary keeps of each view. These set the size of a store. */
 #define THREAD_LIMIT 128
 #define ENTRY_LIMIT 192
 #define DIRECTS_KEPT 16
@@ -58,15 +58,10 @@ struct window summary_window(const struct summary *summary)
 	return tick_window(tick_of(summary->views.items));
 }
 
-static bool is_idle(const struct history *history, const struct key *key)
-{
-	return history->type->is_idle && history->type->is_idle(key);
-}
-
 static void add_direct(const struct ticked_view *view, struct direct direct)
 {
 	direct.key = key_resolved(&direct.key);
-	if (is_idle(view->history, &direct.key))
+	if (entry_is_idle(view->history->type, &direct.key))
 		tick_of(view)->losses.direct_dropped++;
 	else
 		tick_add_direct(tick_of(view), &direct);
@@ -86,7 +81,8 @@ static void add_tick(const struct ticked_view *view, const struct tick *tick)
 
 		tick_add_sample(sum, &key, sample, BY_EVERYTHING);
 	}
-	/* Those of the timer's samples go by the samples' times, which a sum does not keep. */
+	/* A profile's direct events are matched to its samples by time, which a sum does not keep.
+	 */
 	for (size_t i = 0; i < tick->directs.count && !view->has_timer_samples; i++)
 		add_direct(view, tick->directs.items[i]);
 	facts_merge(&sum->facts, &tick->facts, FACT_LIMIT);

@@ -10,7 +10,8 @@
 /* Eviction goes by whole pieces, so none may be a large part of what is kept. */
 #define KEEP_DIVISOR 8
 #define SIZE_DIVISOR 32
-/* Or the oldest day, once its piece had gone, would have to be read from 144 blocks. */
+/* From this tier up, a piece has one block. Evicting it then leaves little to be read from finer
+ * ones. */
 #define FIRST_TIER_OF_SINGLE_BLOCKS (TIERS - 2)
 
 struct tier_writer {
@@ -20,7 +21,7 @@ struct tier_writer {
 	struct encoder encoder;
 	struct finding_log findings; /* for its next block */
 
-	/* But for detail. */
+	/* These two are only for the summaries. */
 	struct tick_writer records;
 	struct summary summary;
 };
@@ -36,17 +37,16 @@ struct store_writer {
 	struct tier_writer tiers[TIERS];
 };
 
-struct store_writer *store_writer_create(struct keeper *keeper, struct store_limits limits,
-					 const struct store_run *run)
+struct store_writer *store_writer_create(struct keeper *keeper, const struct store_run *run)
 {
 	struct store_writer *writer = must_zalloc(sizeof(*writer));
 
 	writer->keeper = keeper;
-	writer->limits = limits;
+	writer->limits = keeper_limits(keeper);
 	writer->run = *run;
 	writer->anchor = run->start;
 	writer->offset_ns = keeper_opening_time_ns(keeper) - run->start.time_ns;
-	piece_describe_run(&writer->description, &run->views, run->arguments);
+	piece_describe_run(&writer->description, &run->views, run->arguments, writer->limits);
 	tick_log_init(&writer->detail, &writer->run.views, &writer->tiers[TIER_DETAIL].encoder);
 	writer->detail.leaves_histories = true;
 	for (enum tier tier = TIER_SUMMARY; tier < TIERS; tier++) {
@@ -137,7 +137,7 @@ static void write_summary(struct store_writer *writer, enum tier tier)
 		summary_add_open_waits(&own->summary, UINT64_MAX);
 	summary_shrink(&own->summary);
 	check_piece(writer, tier);
-	/* It would be evicted at once. */
+	/* A coarse block that is longer than what is kept would be evicted at once. */
 	if (tier == TIER_SUMMARY || window_length_ns(ticks) <= writer->limits.keep_ns) {
 		tick_writer_write_tick(&own->records, &own->summary.views, 0);
 		write_block(writer, tier, ticks);

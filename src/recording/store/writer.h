@@ -15,8 +15,7 @@ struct store_run {
 struct store_writer;
 
 /* Takes over the keeper. */
-struct store_writer *store_writer_create(struct keeper *keeper, struct store_limits limits,
-					 const struct store_run *run);
+struct store_writer *store_writer_create(struct keeper *keeper, const struct store_run *run);
 /* Writes the summaries as far as they have got. Returns false if not all could be written. */
 bool store_writer_finish(struct store_writer *writer);
 

@@ -10,7 +10,7 @@
 
 /* The victims of one stall go on within this of each other, perhaps in different ticks. */
 #define SETTLE_NS (150 * NS_PER_MS)
-/* Beside the latest tick. What a longer stall's culprit did is known only for its end. */
+/* The log reaches this far before the latest tick. Of a longer stall, it explains only the end. */
 #define LOGGED_NS (3 * NS_PER_SECOND)
 #define PENDING_NS (30 * NS_PER_SECOND)
 #define EXPLAINED_PER_TICK 4
@@ -31,7 +31,8 @@ static void log_retried_waits(struct aggregator *aggregator, const struct tick *
 	}
 }
 
-/* Those of outsiders are in the log already, look by look. Turns are found anew. */
+/* Facts about processes outside the target are logged as they are seen, and turns.c has the turns.
+ */
 static void log_facts(struct event_log *log, const struct tick *tick)
 {
 	map_for_each(const struct fact_sums, sums, &tick->facts) {
@@ -60,7 +61,7 @@ static size_t gather_waits(struct stall_search *search, const struct graph *grap
 	return log->waits.count - next;
 }
 
-/* Likewise. */
+/* Returns how many of the log's runs it has yet to see. */
 static size_t gather_turns(struct stall_search *search, const struct event_log *log,
 			   uint64_t until_ns)
 {
@@ -205,14 +206,19 @@ static void explain_stall(struct stall_search *search, const struct dataset *dat
 	struct findings findings = { 0 };
 	episode_list parts = { 0 };
 	struct map stalled = take_stall(search, longest, &parts);
+	const struct episode *explained = NULL;
 
 	excerpt_explain(dataset, longest.window, &stalled, &findings);
 	vector_for_each(finding, &findings.list) {
 		const struct episode *own = longest_of(finding, &parts);
 
-		if (explains(finding, own) && !is_blamed_by_another(&findings, finding) &&
-		    !is_behind_tail_of_disk(search, finding, own))
-			add_pending(search, dataset, finding, own);
+		/* Of two causes of one wait, the heavier comes first. */
+		if (own == explained || !explains(finding, own) ||
+		    is_blamed_by_another(&findings, finding) ||
+		    is_behind_tail_of_disk(search, finding, own))
+			continue;
+		add_pending(search, dataset, finding, own);
+		explained = own;
 	}
 	findings_free(&findings);
 	vector_free(&parts);

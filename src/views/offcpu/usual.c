@@ -1,12 +1,9 @@
 /* Learns the lengths of the waits at each place, and how often long ones come. */
 #include "views/offcpu/usual.h"
 
-#include <string.h>
-
 #include "base/wall_clock.h"
 #include "causes/edge_kinds.h"
 #include "entries/offcpu.h"
-#include "symbols/callers.h"
 
 /* A stall is at least this long, and this many times the median at its place. */
 #define LEAST_STALL_NS (140 * NS_PER_MS)
@@ -19,7 +16,8 @@
 #define RARE_PERIOD_NS (3 * NS_PER_SECOND)
 #define HORIZON_NS NS_PER_MINUTE
 #define HORIZON_FACTOR 20
-/* From which it is known what is usual. */
+#define CALM_FACTOR 2
+/* What is usual is known from so many waits, and from so much of a pool's time. */
 #define LEAST_WAITS 20
 #define WARM_UP_NS (6 * NS_PER_SECOND)
 /* A place that its pool visits in fewer of the ticks is a chore's, such as a checkpoint. */
@@ -28,7 +26,7 @@
 #define HALF_LIFE_NS (5 * NS_PER_MINUTE)
 #define FORGET_NS NS_PER_HOUR
 #define PLACE_LIMIT 8192
-#define SPELL_LIMIT 64
+#define PERIOD_LIMIT 64
 
 /* The ticks in which something was seen. */
 struct presence {
@@ -36,7 +34,7 @@ struct presence {
 };
 
 /* A time in which some long wait was going on. */
-struct spell {
+struct slow_period {
 	struct window window;
 	uint64_t longest_ns;
 };
@@ -44,75 +42,13 @@ struct spell {
 struct place {
 	struct presence presence;
 	struct histogram lengths;
-	VECTOR(struct spell) spells;
+	VECTOR(struct slow_period) slow_periods;
 };
-
-static struct task_names pool_of(const struct party *thread)
-{
-	struct task_names pool;
-
-	memcpy(pool.comm, thread->comm, COMM_SIZE);
-	memcpy(pool.process, thread->process, COMM_SIZE);
-	name_keep_prefix(pool.comm);
-	return pool;
-}
-
-struct place_key place_of_turns(const struct party *thread)
-{
-	return (struct place_key){ .pool = pool_of(thread),
-				   .where = thread->tid,
-				   .kind = PLACE_OF_TURNS };
-}
-
-static struct place_key place_of_wait(const struct key *wait, enum edge_kind kind)
-{
-	const struct frame *function = stack_application_frame(stack_resolved(wait->stack));
-	struct party thread = key_party(wait);
-	struct place_key place = { .pool = pool_of(&thread),
-				   .kind = kind,
-				   .blocks_loop = wait_blocks_loop(kind, wait) };
-
-	/* Its first waits for a lock may come before that is known to the lock view. */
-	if (kind == EDGE_KNOWN_LOCK)
-		place.kind = EDGE_LOCK;
-	/* These can befall a thread anywhere. */
-	if (kind == EDGE_CPU || kind == EDGE_STOPPED || kind == EDGE_SAFEPOINT)
-		return place;
-	if (kind == EDGE_PEER && wait->object && wait_object_is_socket(wait->object))
-		place.where = wait_object_identity(wait->object);
-	else if (function)
-		place.where = frame_hash_function(function);
-	return place;
-}
-
-static bool holds_thread_up(const struct place_key *place)
-{
-	return place->blocks_loop || (place->kind <= EDGE_SAFEPOINT && place->kind != EDGE_INPUT);
-}
-
-bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
-		     struct episode *episode)
-{
-	struct window whole = { open_wait_first_start_ns(wait), wait->end_ns };
-	uint64_t woken_ns = wait->key.kind == STATE_PREEMPTED ? wait->start_ns : wait->woken_ns;
-	uint64_t runnable_ns = runnable_part(wait->start_ns, woken_ns, wait->end_ns);
-
-	if (wait->began_before_tracing || !wait->key.tid)
-		return false;
-	*episode = (struct episode){ .thread = key_party(&wait->key), .window = whole };
-	episode->place = place_of_wait(&wait->key, edge_kind_of_wait(graph, &wait->key));
-	if (wait->key.kind != STATE_PREEMPTED && holds_thread_up(&episode->place) &&
-	    runnable_ns < window_length_ns(whole) / 2)
-		return true;
-	episode->place = place_of_wait(&wait->key, EDGE_CPU);
-	episode->window.start_ns = wait->end_ns - runnable_ns;
-	return runnable_ns >= LOGGED_WAIT_NS;
-}
 
 static void free_place(struct usual *usual, struct place *place)
 {
 	histogram_free(&place->lengths);
-	vector_free(&place->spells);
+	vector_free(&place->slow_periods);
 	map_remove(&usual->places, place);
 }
 
@@ -181,7 +117,7 @@ static void learn_waits(struct usual *usual, const struct graph *graph, const st
 
 		struct place_key place = place_of_wait(wait, edge_kind_of_wait(graph, wait));
 
-		if (holds_thread_up(&place))
+		if (place_holds_thread_up(&place))
 			histogram_merge(lengths_at(usual, place, tick), &stats->histogram);
 		if (is_poll_of_loop(wait))
 			work_of(loops, wait)->polls += histogram_weight(&stats->histogram);
@@ -197,9 +133,11 @@ static void learn_threads(struct usual *usual, const struct tick *tick, struct m
 		struct loop_work *work = map_find(loops, &key->tid, sizeof(key->tid));
 
 		if (key->kind == KIND_ON_CPU) {
-			see_in_tick(map_obtain(&usual->pools, &pool, sizeof(pool),
-					       sizeof(struct presence), NULL),
-				    tick);
+			struct presence *seen =
+				map_obtain(&usual->pools, &pool, sizeof(pool), sizeof(*seen), NULL);
+
+			see_in_tick(seen, tick);
+			map_touch(&usual->pools, seen);
 			if (work)
 				work->running_ns += stats->total_ns;
 		} else if (stats->count) {
@@ -216,7 +154,8 @@ static void fade(struct usual *usual)
 {
 	usual->faded_ns = usual->time_ns;
 	map_for_each(struct place, place, &usual->places) {
-		if (place->presence.last_ns + FORGET_NS < usual->time_ns && !place->spells.count) {
+		if (place->presence.last_ns + FORGET_NS < usual->time_ns &&
+		    !place->slow_periods.count) {
 			free_place(usual, place);
 			continue;
 		}
@@ -226,10 +165,11 @@ static void fade(struct usual *usual)
 				place->lengths.bins[i].weight /= 2;
 		}
 		place->presence.total_ns /= 2;
-		if (place->spells.count &&
-		    place->spells.items[place->spells.count - 1].window.end_ns + FORGET_NS <
+		if (place->slow_periods.count &&
+		    place->slow_periods.items[place->slow_periods.count - 1].window.end_ns +
+				    FORGET_NS <
 			    usual->time_ns)
-			vector_free(&place->spells);
+			vector_free(&place->slow_periods);
 	}
 	map_for_each(struct presence, pool, &usual->pools) {
 		if (pool->total_ns > HALF_LIFE_NS)
@@ -263,20 +203,21 @@ void usual_learn_tick(struct usual *usual, const struct graph *graph, const stru
 void usual_learn_episode(struct usual *usual, const struct episode *episode)
 {
 	struct place *place = obtain_place(usual, &episode->place);
-	struct spell added = { episode->window, window_length_ns(episode->window) };
+	struct slow_period added = { episode->window, window_length_ns(episode->window) };
 	size_t kept = 0;
 
-	vector_for_each(spell, &place->spells) {
-		if (window_overlap_ns(spell->window, added.window)) {
-			added.window.start_ns = MIN(added.window.start_ns, spell->window.start_ns);
-			added.window.end_ns = MAX(added.window.end_ns, spell->window.end_ns);
-			added.longest_ns = MAX(added.longest_ns, spell->longest_ns);
-		} else if (place->spells.count < SPELL_LIMIT || spell != place->spells.items) {
-			place->spells.items[kept++] = *spell;
+	vector_for_each(period, &place->slow_periods) {
+		if (window_overlap_ns(period->window, added.window)) {
+			added.window.start_ns = MIN(added.window.start_ns, period->window.start_ns);
+			added.window.end_ns = MAX(added.window.end_ns, period->window.end_ns);
+			added.longest_ns = MAX(added.longest_ns, period->longest_ns);
+		} else if (place->slow_periods.count < PERIOD_LIMIT ||
+			   period != place->slow_periods.items) {
+			place->slow_periods.items[kept++] = *period;
 		}
 	}
-	place->spells.count = kept;
-	vector_push(&place->spells, added);
+	place->slow_periods.count = kept;
+	vector_push(&place->slow_periods, added);
 }
 
 /* Whether waits like this one are few, and take little, of the last `seen_ns`. */
@@ -285,19 +226,23 @@ static bool is_rare(const struct usual *usual, const struct place *place, uint64
 {
 	uint64_t horizon_ns = MAX(HORIZON_NS, HORIZON_FACTOR * length_ns), like_ns = 0, count = 0;
 
-	/* It has forgotten the spells before its oldest. */
-	if (place->spells.count >= SPELL_LIMIT)
-		horizon_ns = MIN(horizon_ns,
-				 usual->time_ns - MIN(usual->time_ns,
-						      place->spells.items[0].window.start_ns));
-	vector_for_each(spell, &place->spells) {
-		if (spell->window.end_ns + horizon_ns < usual->time_ns ||
-		    spell->longest_ns < length_ns / LIKE_DIVISOR)
+	/* It has forgotten the slow_periods before its oldest. */
+	if (place->slow_periods.count >= PERIOD_LIMIT)
+		horizon_ns =
+			MIN(horizon_ns,
+			    usual->time_ns - MIN(usual->time_ns,
+						 place->slow_periods.items[0].window.start_ns));
+	vector_for_each(period, &place->slow_periods) {
+		if (period->window.end_ns + horizon_ns < usual->time_ns ||
+		    period->longest_ns < length_ns / LIKE_DIVISOR)
 			continue;
-		like_ns += window_length_ns(spell->window);
+		like_ns += window_length_ns(period->window);
 		count++;
 	}
 	seen_ns = MIN(seen_ns, horizon_ns);
+	/* Its own length is not held against it, once a longer calm has been seen. */
+	if (seen_ns >= CALM_FACTOR * length_ns + WARM_UP_NS)
+		like_ns -= MIN(like_ns, length_ns);
 	return like_ns <= seen_ns / RARE_TIME_DIVISOR && count <= 1 + seen_ns / RARE_PERIOD_NS;
 }
 

@@ -1,44 +1,16 @@
-/*
- * What is usual at each place. A *place* is where like threads wait for like things: a program's
- * pool of threads, a kind of edge, and the server, or else the function that waits.
- */
+/* What is usual at each place, and whether an episode there is a stall. */
 #pragma once
 
-#include "causes/graph.h"
+#include "views/offcpu/place.h"
 
 /* A checkpoint gives a healthy disk a long tail. */
 #define LEAST_STALL_ON_DISK_NS (500 * NS_PER_MS)
-
-/* Beside the kinds of edge: a thread's time between two polls. */
-#define PLACE_OF_TURNS EDGE_KINDS
-
-/* Compared as bytes. */
-struct place_key {
-	struct task_names pool; /* with the threads' name cut at its first digit */
-	uint64_t where;
-	uint32_t kind;
-	uint32_t blocks_loop;
-};
-
-/* One long wait or turn. */
-struct episode {
-	struct place_key place;
-	struct party thread;
-	struct window window;
-};
-
-typedef VECTOR(struct episode) episode_list;
 
 /* All zeroes knows nothing. */
 struct usual {
 	struct map pools, places;
 	uint64_t time_ns, faded_ns;
 };
-
-/* Returns false for a wait that holds nothing up, or of which too little is known. */
-bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
-		     struct episode *episode);
-struct place_key place_of_turns(const struct party *thread);
 
 void usual_learn_tick(struct usual *usual, const struct graph *graph, const struct tick *tick);
 void usual_learn_episode(struct usual *usual, const struct episode *episode);

@@ -14,7 +14,7 @@ enum bar_part {
 	BAR_INTERRUPTED,
 	BAR_RUNNABLE,
 	BAR_LOCK,
-	BAR_STALLED,
+	BAR_HINDERED,
 	BAR_BLOCKED,
 	BAR_IDLE,
 	BAR_PARTS,
@@ -26,7 +26,7 @@ static const struct {
 } bar_parts[BAR_PARTS] = {
 	[BAR_RUNNING] = { '#', TONE_GOOD },	[BAR_INTERRUPTED] = { '!', TONE_CAUTION },
 	[BAR_RUNNABLE] = { '>', TONE_CAUTION }, [BAR_LOCK] = { 'L', TONE_WARNING },
-	[BAR_STALLED] = { 'D', TONE_WARNING },	[BAR_BLOCKED] = { '=', TONE_ACCENT },
+	[BAR_HINDERED] = { 'D', TONE_WARNING }, [BAR_BLOCKED] = { '=', TONE_ACCENT },
 	[BAR_IDLE] = { '.', TONE_FAINT },
 };
 
@@ -39,8 +39,8 @@ struct value threads_get_bar(const struct row *row, struct buffer *scratch)
 		[BAR_INTERRUPTED] = times->interrupted_ns,
 		[BAR_RUNNABLE] = times->runnable_ns,
 		[BAR_LOCK] = times->blocked_ns[REASON_LOCK],
-		[BAR_STALLED] = times->stalled_ns - times->blocked_ns[REASON_LOCK],
-		[BAR_BLOCKED] = times_blocked_ns(times) - times->stalled_ns - times->idle_ns,
+		[BAR_HINDERED] = times->hindered_ns - times->blocked_ns[REASON_LOCK],
+		[BAR_BLOCKED] = times_blocked_ns(times) - times->hindered_ns - times->idle_ns,
 		[BAR_IDLE] = times->idle_ns,
 	};
 	double whole = (double)MAX(row->stats.total_ns, 1), sum = 0;

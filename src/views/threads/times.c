@@ -28,8 +28,8 @@ static void add_entry(struct thread_times *times, const struct key *key, const s
 	times->blocked_ns[cause.reason] += blocked_ns;
 	if (cause.is_idle)
 		times->idle_ns += blocked_ns;
-	if (offcpu_is_stall(key))
-		times->stalled_ns += blocked_ns;
+	if (offcpu_is_hindered(key))
+		times->hindered_ns += blocked_ns;
 }
 
 uint64_t thread_delay_ns(const struct key *key, const struct stats *stats)

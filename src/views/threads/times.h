@@ -8,8 +8,8 @@ struct thread_times {
 	uint64_t running_ns, interrupted_ns, runnable_ns;
 	uint64_t stolen_ns; /* a part of the time runnable */
 	uint64_t blocked_ns[REASONS];
-	uint64_t idle_ns, stalled_ns; /* parts of the time blocked */
-	uint32_t blocked_by;	      /* a tid, or 0 */
+	uint64_t idle_ns, hindered_ns; /* parts of the time blocked */
+	uint32_t blocked_by;	       /* a tid, or 0 */
 	bool is_deadlocked;
 	bool is_estimated; /* its reasons rest on samples */
 	char *chain;	   /* NULL if it has none */
@@ -32,7 +32,7 @@ static inline const struct thread_times *times_of(const struct row *row)
 
 static inline uint64_t times_delay_ns(const struct thread_times *times)
 {
-	return times->interrupted_ns + times->runnable_ns + times->stalled_ns;
+	return times->interrupted_ns + times->runnable_ns + times->hindered_ns;
 }
 
 /* The part of an entry of offcpu's history in which its thread was held up. */

@@ -17,23 +17,23 @@
  */
 #define HISTOGRAM_LIMIT 1024
 #define PANE_LINES 5
-/* A stall is named in place of a longer wait if it took 1 / 20 of the time. */
-#define STALL_DIVISOR 20
+/* A lock, the disk or memory is named in place of a longer wait if it took 1 / 20 of the time. */
+#define DELAY_DIVISOR 20
 
 static enum reason main_reason(const struct row *row)
 {
 	const uint64_t *blocked_ns = times_of(row)->blocked_ns;
-	uint64_t stall_ns = row->stats.total_ns / STALL_DIVISOR;
+	uint64_t delay_ns = row->stats.total_ns / DELAY_DIVISOR;
 	enum reason chosen = REASON_UNKNOWN;
 
 	for (enum reason reason = 0; reason < REASONS; reason++) {
 		if (blocked_ns[reason] > blocked_ns[chosen])
 			chosen = reason;
 	}
-	for (enum reason stall = REASON_MEMORY; stall >= REASON_LOCK; stall--) {
-		if (blocked_ns[stall] > stall_ns) {
-			stall_ns = blocked_ns[stall];
-			chosen = stall;
+	for (enum reason delay = REASON_MEMORY; delay >= REASON_LOCK; delay--) {
+		if (blocked_ns[delay] > delay_ns) {
+			delay_ns = blocked_ns[delay];
+			chosen = delay;
 		}
 	}
 	return chosen;
@@ -316,7 +316,7 @@ static const struct exported_counter counters[] = {
 	  .column = "steal" },
 	{ .name = "blocked_seconds", .help = "Time asleep, for any reason", .column = "blocked" },
 	{ .name = "delay_seconds",
-	  .help = "Time held up: interrupted, runnable or stalled",
+	  .help = "Time held up: interrupted, runnable, or waiting for a lock, the disk or memory",
 	  .column = "delay" },
 	{ 0 },
 };

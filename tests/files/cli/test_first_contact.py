@@ -17,7 +17,7 @@ EXAMPLE = SOURCE / "data" / "config"
 def options_by_word():
     """From the word that they must follow, or "", to the spellings of options."""
     sections = re.findall(r"^(?:Options|After (\w+).*):\n((?:  .*\n)+)", run("--help").stdout, re.M)
-    assert len(sections) == 5
+    assert len(sections) == 7
     return {word: re.findall(r"^  ((?:-\w, )?--[\w-]+)", lines, re.M) for word, lines in sections}
 
 

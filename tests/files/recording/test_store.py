@@ -139,3 +139,17 @@ def test_a_wait_that_goes_on_from_a_summary_into_detail_counts_once(tmp_path):
               if "pause" in row["where"]]
     assert row["count"] == 1
     assert row["total_ns"] == row["max_ns"] == pytest.approx(15_000 * MS, abs=10 * MS)
+
+
+def test_a_link_is_not_followed(tmp_path):
+    piece = pieces.listed(STORE_1)[0]
+    (tmp_path / piece.name).symlink_to(piece)
+    one_message(ask("-i", tmp_path, "--batch"), 1, "symbolic link")
+
+
+def test_a_block_that_expands_too_far_is_refused_unread(tmp_path):
+    piece = pieces.listed(STORE_1, "1d")[0]
+    start, (head, body) = pieces.frames(piece.read_bytes())
+    (tmp_path / piece.name).write_bytes(pieces.framed(
+        [start, (pieces.with_added(head, {pieces.RECORDS_SIZE: 100 << 20}), body)]))
+    one_message(ask("-i", tmp_path, "--batch"), 1, "damaged")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import pytest
 
-from harness import MS, json_lines, needs_root, run, snapshots, workload
+from harness import MS, json_lines, needs_root, run, running, snapshots, workload
 from stores import read, stalls
 
 pytestmark = needs_root
@@ -52,8 +52,7 @@ def test_a_recording_keeps_a_stall(tmp_path):
 
 
 def test_periodic_sleeps_and_steady_contention_are_no_stalls():
-    programs = [workload("janitor", "5000", "300", "none", "5000"),
-                workload("till", "3", "100", "200000", "1000")]
-    (snapshot,), _ = snapshots("threads", "--duration", 8, "--", "sh", "-c",
-                               " & ".join(map(" ".join, programs)))
+    with running(workload("janitor", 5000, 300, "none", 5000), ready=True) as sleeper, running(
+            workload("till", 3, 100, 200000, 1000), ready=True) as till:
+        (snapshot,), _ = snapshots("threads", "--duration", 8, "-p", f"{sleeper.pid},{till.pid}")
     assert "stock_lock" in snapshot["verdict"] and stalls(snapshot) == []

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from datetime import datetime
@@ -17,6 +18,24 @@ from stores import STORE_1, copy, read, span_seconds, stalls
 
 pytestmark = needs_root
 NOBODY = 65534
+DAY_NS = 86400 * 10**9
+STALL_AND_OUTAGE = """
+import fcntl, os, time
+
+def take(hold, pause):
+    fcntl.flock(ledger, fcntl.LOCK_EX)
+    time.sleep(hold)
+    fcntl.flock(ledger, fcntl.LOCK_UN)
+    time.sleep(pause)
+
+name, start = f"/proc/self/fd/{os.memfd_create('ledger')}", time.monotonic()
+is_holder, ledger = os.fork(), open(name)
+if is_holder:
+    take(0, 6.5)
+    take(0.3, 3.5)
+while time.monotonic() < start + 16:
+    take(0.4 if is_holder else 0, 0.01)
+"""
 
 
 @contextlib.contextmanager
@@ -72,14 +91,16 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path):
 def test_it_is_private_unless_its_directory_is_a_groups():
     with tempfile.TemporaryDirectory() as place:
         os.chmod(place, 0o755)
-        private, shared = Path(place, "private"), Path(place, "shared")
+        private, shared, strangers = (Path(place, name) for name in "abc")
         options = {"prefix": AS_NOBODY, "program": shutil.copy(PXTOP, place)}
-        shared.mkdir()
-        os.chown(shared, 0, NOBODY)
-        shared.chmod(0o2750)
-        for store in (private, shared):
+        for store, owner in ((shared, 0), (strangers, NOBODY)):
+            store.mkdir()
+            os.chown(store, owner, NOBODY)
+            store.chmod(0o2750)
+        for store in (private, shared, strangers):
             watch_for(1, store)
-        assert {path.stat().st_mode & 0o77 for path in [private, *private.iterdir()]} == {0}
+        assert {path.stat().st_mode & 0o77
+                for path in [private, *private.iterdir(), *strangers.iterdir()]} == {0}
         one_message(run("-i", private, "--batch", **options), 1, "Permission denied")
         assert read(shared, **options) == read(shared)
 
@@ -113,6 +134,23 @@ def test_eviction_removes_the_oldest_and_only_its_own(tmp_path, limit):
     assert end_of(read(store)) == pytest.approx(time.time(), abs=5)
     if "--keep" in limit:
         assert 5 <= span_seconds(read(store)) <= 7
+
+
+def test_neither_a_stray_name_nor_a_default_evicts(tmp_path):
+    """The store's clock jumps by 10 days between the two runs that wrote it."""
+    store = copy(tmp_path)
+    pieces.copy_later(pieces.listed(store, "30s")[0], store, 10 * DAY_NS, 0)
+    watch_for(1, store, "--keep", "30d")
+    (store / f"20270101T000000Z-detail-{900 * DAY_NS}.pxtop").write_text("notes")
+    before = contents(store)
+    watch_for(1, store)
+    assert contents(STORE_1).items() < before.items() < contents(store).items()
+
+
+def test_a_stall_does_not_hide_the_outage_that_follows(tmp_path):
+    result = run("watch", "--dir", tmp_path, "--", sys.executable, "-c", STALL_AND_OUTAGE)
+    lines = [line for line in result.stdout.splitlines() if "ledger" in line]
+    assert lines[0].startswith("At ") and any(line.startswith("From ") for line in lines), lines
 
 
 def test_a_full_disk_is_told_loses_nothing_and_is_outlived(tmp_path):

@@ -1,7 +1,7 @@
 /* Times of day and lengths, as people type them. */
 #include "unit.h"
 
-#include "base/wall_clock.h"
+#include "base/typed_time.h"
 
 /* 2026-12-29 00:00:00 UTC. The tests run an hour east of that. */
 #define MIDNIGHT_UTC (UINT64_C(1798502400) * SECOND)
@@ -42,9 +42,9 @@ TEST(an_age_counts_back_from_now)
 
 TEST(what_is_no_time_is_refused)
 {
-	static const char *const wrong[] = { "",      "14",	    "24:00",	  "14:60",
+	static const char *const wrong[] = { "",	 "14",	     "24:00",	   "14:60",
 					     "14:05:60", "14:05 pm", "2026-02-30", "29/12/2026",
-					     "10m",   "-10",	    "-1M",	  "9999-01-01" };
+					     "10m",	 "-10",	     "-1M",	   "9999-01-01" };
 	struct typed_time time;
 	struct error error;
 
@@ -63,7 +63,8 @@ static bool resolve(const char *since, const char *until, struct wall_range exte
 
 TEST(a_time_of_day_is_on_the_last_day_that_has_it)
 {
-	struct wall_range week = { AT(0, 9, 0), AT(7, 9, 0) }, minutes = { AT(0, 14, 0), AT(0, 14, 8) };
+	struct wall_range week = { AT(0, 9, 0), AT(7, 9, 0) },
+			  minutes = { AT(0, 14, 0), AT(0, 14, 8) };
 	struct wall_range chosen;
 
 	assert_true(resolve("14:05", "14:10", week, &chosen));

@@ -77,7 +77,7 @@ static struct run *begin(struct store_limits limits, uint64_t wall_ns)
 					  .codec = &offcpu_codec,
 					  .history = &run->aggregator.history,
 					  .threshold_ns = UINT64_MAX });
-	run->writer = store_writer_create(keeper, limits, &run->description);
+	run->writer = store_writer_create(keeper, &run->description);
 	return run;
 }
 
@@ -210,7 +210,8 @@ TEST(it_keeps_the_last_of_the_time_that_was_watched)
 
 	pass(run, 3 * NS_PER_DAY + 5 * NS_PER_HOUR, 5 * NS_PER_MINUTE);
 	end(run);
-	assert_in_range(read_store(all_time).length_ns, NS_PER_DAY, NS_PER_DAY + 20 * NS_PER_MINUTE);
+	assert_in_range(read_store(all_time).length_ns, NS_PER_DAY,
+			NS_PER_DAY + 20 * NS_PER_MINUTE);
 }
 
 TEST(it_stays_below_its_size_and_keeps_the_newest)
@@ -241,8 +242,8 @@ TEST(a_clock_that_steps_either_way_and_a_restart_lose_nothing)
 	struct run *run = begin(an_hour, MIDNIGHT);
 
 	pass(run, 100 * SECOND, SECOND);
-	store_writer_step_clock(run->writer,
-				(struct clock_anchor){ run->time_ns, MIDNIGHT + 3650 * NS_PER_DAY });
+	store_writer_step_clock(
+		run->writer, (struct clock_anchor){ run->time_ns, MIDNIGHT + 3650 * NS_PER_DAY });
 	pass(run, 100 * SECOND, SECOND);
 	store_writer_step_clock(run->writer, (struct clock_anchor){ run->time_ns, MIDNIGHT });
 	pass(run, 100 * SECOND, SECOND);
