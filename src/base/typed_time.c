@@ -24,6 +24,19 @@ static uint64_t wall_time_on(struct tm day, uint64_t of_day_ns, const int32_t *z
 	return (uint64_t)seconds * NS_PER_SECOND + of_day_ns % NS_PER_SECOND;
 }
 
+/* Reads any "am" or "pm". Returns what follows, or NULL. */
+static const char *scan_half_of_day(const char *text, int *hour)
+{
+	bool is_pm = !strncasecmp(text, "pm", strlen("pm"));
+
+	if (!is_pm && strncasecmp(text, "am", strlen("am")) != 0)
+		return text;
+	if (*hour < 1 || *hour > 12)
+		return NULL;
+	*hour = *hour % 12 + (is_pm ? 12 : 0);
+	return text + strlen("pm");
+}
+
 /* Reads "14:05", "14:05:30" or "14:05:30.25". Returns what follows, or NULL. */
 static const char *scan_time_of_day(const char *text, uint64_t *ns)
 {
@@ -39,12 +52,14 @@ static const char *scan_time_of_day(const char *text, uint64_t *ns)
 			return NULL;
 		end += 1 + digits;
 	}
+	end = end ? scan_half_of_day(skip_blanks(end), &clock.tm_hour) : NULL;
 	*ns = (uint64_t)clock.tm_hour * NS_PER_HOUR + (uint64_t)clock.tm_min * NS_PER_MINUTE +
 	      seconds_ns;
 	return end ? skip_blanks(end) : NULL;
 }
 
-/* Reads "2026-12-29", "today" or "yesterday". Returns what follows, or NULL. */
+/* Reads "2026-12-29", the journal's "Dec 29", "today" or "yesterday". Returns what follows, or
+ * NULL. */
 static const char *scan_day(const char *text, struct tm *day)
 {
 	*day = local_time(read_clock_ns(CLOCK_REALTIME));
@@ -55,7 +70,13 @@ static const char *scan_day(const char *text, struct tm *day)
 		return text + strlen("yesterday");
 	}
 
-	const char *end = strptime(text, "%Y-%m-%d", day);
+	struct tm today = *day;
+	bool has_year = isdigit((unsigned char)*text);
+	const char *end = strptime(text, has_year ? "%Y-%m-%d" : "%b %d", day);
+
+	if (!has_year && day->tm_yday > today.tm_yday + 1)
+		day->tm_year--;
+
 	struct tm normal = *day;
 
 	/* timegm() turns the 30th of February into March. */
@@ -88,6 +109,13 @@ static uint64_t parse_date_and_time(const char *text)
 	return wall_time_on(day, of_day_ns, *rest ? &zone_seconds : NULL);
 }
 
+static uint64_t parse_epoch(const char *seconds)
+{
+	uint64_t ns;
+
+	return parse_time(seconds, NS_PER_SECOND, &ns) && ns <= INT64_MAX ? ns : 0;
+}
+
 static uint64_t parse_age(char *text)
 {
 	uint64_t now = read_clock_ns(CLOCK_REALTIME), age_ns;
@@ -113,7 +141,7 @@ bool parse_typed_time(const char *typed, struct typed_time *time, struct error *
 	time->kind = rest && !*rest ? TIME_OF_DAY : TIME_ABSOLUTE;
 	if (time->kind == TIME_OF_DAY)
 		return true;
-	time->ns = parse_date_and_time(text);
+	time->ns = *text == '@' ? parse_epoch(text + 1) : parse_date_and_time(text);
 	if (!time->ns)
 		time->ns = parse_age(text);
 	return time->ns || fail(error, "give a time such as 14:05, '2026-12-29 14:05:30' or -10m");

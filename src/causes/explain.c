@@ -139,6 +139,8 @@ void blame_stop(struct explanation *explanation, const struct edge *edge)
 	note_evidence(explanation, EVIDENCE_CULPRIT);
 	if (waits_in_kernel_function(stack, "ptrace_stop"))
 		finding_set(advice, "Detach the TracerPid in /proc/%" PRIu32 "/status", who->pid);
+	else if (explanation->graph->asked->stalled)
+		finding_set(advice, "Find what stops it: a SIGSTOP, or its cgroup's freezer");
 	else if (edge->node->was_frozen)
 		finding_set(advice, "Thaw its cgroup, which /proc/%" PRIu32 "/cgroup names",
 			    who->pid);

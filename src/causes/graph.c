@@ -251,7 +251,9 @@ void graph_complete(struct graph *graph)
 	runners_find(&graph->runners, graph->asked->dataset, graph->asked->window);
 	graph_visit_runs(graph, see_reclaim, graph);
 	map_for_each(struct node, node, &graph->nodes)
-		requests_find_waits(node);
+		requests_find_waits(node, graph->asked->stalled &&
+						  map_find(graph->asked->stalled, &node->thread.tid,
+							   sizeof(node->thread.tid)));
 	add_outsiders(graph);
 }
 

@@ -153,7 +153,7 @@ static bool is_named_as_retry(const struct stack *stack)
 	return false;
 }
 
-void requests_find_waits(struct node *node)
+void requests_find_waits(struct node *node, bool is_stalled)
 {
 	uint32_t serving = depth_of_serving(node);
 
@@ -166,7 +166,8 @@ void requests_find_waits(struct node *node)
 		if (edge->kind == EDGE_SLEEP && edge->count >= LEAST_ATTEMPTS &&
 		    is_named_as_retry(stack))
 			edge->kind = EDGE_RETRY;
-		if (edge->kind == EDGE_SLEEP && serving)
+		/* A sleep is a stall only in a server, whose short waits its excerpt lacks. */
+		if (edge->kind == EDGE_SLEEP && (serving || is_stalled))
 			edge->kind = EDGE_PAUSE;
 		if (edge->kind != EDGE_PARKED)
 			continue;

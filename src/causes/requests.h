@@ -14,4 +14,4 @@
 /* Call it for each entry of an EDGE_PARKED. */
 void requests_see_parked(struct edge *edge, const struct key *wait, uint64_t total_ns);
 /* Changes the kind of those of the thread's edges. */
-void requests_find_waits(struct node *node);
+void requests_find_waits(struct node *node, bool is_stalled);

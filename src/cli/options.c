@@ -319,7 +319,7 @@ const struct option options[] = {
 	  .modes = MODE_DIFF,
 	  .value = "SIZE",
 	  .apply = set_fail_above,
-	  .help = "exit with 3 on a regression over 10%, say, or 50ms" },
+	  .help = "exit with 3 past 10% of the busy time, say, or 50ms" },
 
 	{ .view = &kwork_view,
 	  .name = "kwork",

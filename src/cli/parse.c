@@ -241,7 +241,8 @@ static bool parse_operand(struct parser *parser, const char *word)
 			"unexpected '%.100s'. watch keeps the default views. Give its directory "
 			"with --dir, and a command after --",
 			word);
-	if (parser->arguments->action == ACTION_DIFF && parser->sides.count < 2) {
+	if (parser->arguments->action == ACTION_DIFF && parser->sides.count < 2 &&
+	    (!view_named(first) || !access(word, F_OK))) {
 		vector_push(&parser->sides, must_strdup(word));
 		return true;
 	}

@@ -47,6 +47,13 @@ void comparison_make(struct comparison *comparison, const struct compared_side s
 
 	vector_for_each(compared, &comparison->views)
 		rows_compare(compared, sides, &basis, &renaming);
+	vector_for_each(compared, &comparison->views) {
+		if (!comparison->changes.count && compared_view_differs(compared))
+			vector_push(&comparison->notes,
+				    must_asprintf("Rows of %s differ, but by too little of the "
+						  "whole, or in time that may be idle.",
+						  compared->view->name));
+	}
 }
 
 void comparison_free(struct comparison *comparison)

@@ -71,3 +71,8 @@ static inline const char *comparison_unit(const struct comparison *comparison)
 {
 	return comparison->is_per_run ? "run" : "second";
 }
+
+static inline bool compared_view_differs(const struct compared_view *compared)
+{
+	return compared->rows.count && difference_is_change(&compared->rows.items[0].difference);
+}

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "symbols/callers.h"
+
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 
@@ -42,6 +44,48 @@ static const char *busiest_of(const struct map *programs)
 	return most_ns ? map_key(most_ns) : NULL;
 }
 
+static void add_functions(struct map *names, const struct map *entries, const char *process)
+{
+	map_for_each(const struct stats, entry, entries) {
+		const struct key *key = map_key(entry);
+		const struct frame *frame = stack_application_frame(stack_resolved(key->stack));
+
+		if (frame && frame->symbol && !frame->is_library &&
+		    !strcmp(key->process, process) && strcmp(frame->symbol, "main") != 0)
+			map_obtain(names, frame->symbol, strlen(frame->symbol) + 1, 1, NULL);
+	}
+}
+
+/* The set of a program's own functions in which it ran or waited. */
+static struct map functions_of(const struct dataset *dataset, const char *process)
+{
+	struct map names = { 0 };
+
+	for (size_t i = 0; i < view_count; i++) {
+		vector_for_each(tick, &dataset_history(dataset, views[i])->ticks) {
+			add_functions(&names, &tick->entries, process);
+			add_functions(&names, &tick->samples, process);
+		}
+	}
+	return names;
+}
+
+/* Two with no symbols may be, too. */
+static bool are_related(const struct compared_side sides[SIDES], const char *old_name,
+			const char *new_name)
+{
+	struct map before = functions_of(sides[BEFORE].dataset, old_name);
+	struct map after = functions_of(sides[AFTER].dataset, new_name);
+	bool is_related = !before.count && !after.count;
+
+	map_for_each(const char, each, &before)
+		is_related =
+			is_related || map_find(&after, map_key(each), strlen(map_key(each)) + 1);
+	map_clear(&before);
+	map_clear(&after);
+	return is_related;
+}
+
 struct renaming renaming_find(const struct compared_side sides[SIDES])
 {
 	struct map before = weigh_programs(sides[BEFORE].dataset);
@@ -50,7 +94,7 @@ struct renaming renaming_find(const struct compared_side sides[SIDES])
 	struct renaming renaming = { 0 };
 
 	if (old_name && new_name && !map_find(&after, old_name, COMM_SIZE) &&
-	    !map_find(&before, new_name, COMM_SIZE)) {
+	    !map_find(&before, new_name, COMM_SIZE) && are_related(sides, old_name, new_name)) {
 		memcpy(renaming.names[BEFORE], old_name, COMM_SIZE);
 		memcpy(renaming.names[AFTER], new_name, COMM_SIZE);
 	}

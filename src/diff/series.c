@@ -10,6 +10,10 @@
 static const double t_critical[INTERVAL_LIMIT_OF_SIDE + 1] = { 0, 6,   6,   5,	 4.5, 4,
 							       4, 3.5, 3.5, 3.5, 3.5 };
 
+#define LEAST_BURSTS 3
+#define BURST_FACTOR 4
+#define LEAST_RATE_OF_BURST 0.05
+
 struct estimate {
 	double mean_ns, variance; /* the second is that of the mean */
 };
@@ -52,6 +56,25 @@ static uint64_t bounded_ns(double ns)
 	return (uint64_t)MIN(ns, (double)INT64_MAX / 2);
 }
 
+/*
+ * Whether several of a side's intervals are far above all of the other's. It then has bursts that
+ * the other lacks, and their spread is the change, and not noise.
+ */
+static bool has_own_bursts(const struct series *series, const struct basis *basis, enum side side)
+{
+	enum side other = side == BEFORE ? AFTER : BEFORE;
+	double highest = 0;
+	size_t bursts = 0;
+
+	for (size_t i = 0; i < basis->intervals[other]->count; i++)
+		highest =
+			MAX(highest, rate_of(series->total_ns[other], basis->intervals[other], i));
+	for (size_t i = 0; i < basis->intervals[side]->count; i++)
+		bursts += rate_of(series->total_ns[side], basis->intervals[side], i) >
+			  MAX(highest * BURST_FACTOR, LEAST_RATE_OF_BURST);
+	return bursts >= LEAST_BURSTS;
+}
+
 struct difference series_compare(const struct series *series, const struct basis *basis,
 				 double least_share)
 {
@@ -61,6 +84,12 @@ struct difference series_compare(const struct series *series, const struct basis
 	struct estimate after =
 		estimate_of(series->total_ns[AFTER], intervals[AFTER], basis->is_per_run);
 	size_t fewest = MIN(intervals[BEFORE]->count, intervals[AFTER]->count);
+
+	if (has_own_bursts(series, basis, BEFORE))
+		before.variance = after.variance;
+	if (has_own_bursts(series, basis, AFTER))
+		after.variance = before.variance;
+
 	double noise = t_critical[fewest] * sqrt(before.variance + after.variance);
 
 	/* So few intervals may agree by chance. */

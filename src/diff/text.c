@@ -61,6 +61,16 @@ static void write_table(FILE *out, const char *unit, const struct compared_view 
 			compared->rows.count - count);
 }
 
+static void write_tables(FILE *out, const struct comparison *comparison, bool that_differ,
+			 uint64_t entries)
+{
+	vector_for_each(compared, &comparison->views) {
+		if (compared_view_differs(compared) == that_differ)
+			write_table(out, comparison_unit(comparison), compared,
+				    entries ? entries : DEFAULT_ENTRIES);
+	}
+}
+
 static struct difference difference_of(const struct flame_node *node)
 {
 	return (struct difference){ .ns = { node->by_side[BEFORE], node->by_side[AFTER] } };
@@ -129,9 +139,8 @@ void comparison_write_text(FILE *out, const struct comparison *comparison,
 	write_line(out, "\n", sides.bytes);
 	vector_for_each(note, &comparison->notes)
 		write_line(out, "", *note);
-	vector_for_each(compared, &comparison->views)
-		write_table(out, comparison_unit(comparison), compared,
-			    options->entries ? options->entries : DEFAULT_ENTRIES);
+	write_tables(out, comparison, true, options->entries);
+	write_tables(out, comparison, false, options->entries);
 	vector_for_each(compared, &comparison->views) {
 		if (comparison->changes.count &&
 		    (comparison->views.count == 1 ||

@@ -176,7 +176,7 @@ static bool add_parts(struct perf_file *file, int directory, input_list *inputs,
 static const char *remedy_for_open(int code)
 {
 	if (code == EACCES)
-		return ". A recording is readable only by whoever made it";
+		return ". A recording is readable only by whoever made it, and so is a store";
 	if (code == ENOENT)
 		return ". Make one with pxtop record or perf record";
 	return "";

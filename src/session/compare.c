@@ -73,6 +73,22 @@ static char *name_side(const struct command_line *line, const struct dataset *da
 			     format_time_of_day(times.until_ns).text);
 }
 
+static void note_overlap(struct comparison *comparison, const struct command_line *line,
+			 const struct compared_side sides[SIDES])
+{
+	struct wall_range a =
+		dataset_wall_range(sides[BEFORE].dataset, sides[BEFORE].dataset->extent);
+	struct wall_range b =
+		dataset_wall_range(sides[AFTER].dataset, sides[AFTER].dataset->extent);
+	uint64_t shared_ns = window_overlap_ns((struct window){ a.since_ns, a.until_ns },
+					       (struct window){ b.since_ns, b.until_ns });
+
+	if (!strcmp(line->diff.sides[BEFORE].input, line->diff.sides[AFTER].input) &&
+	    shared_ns > MIN(a.until_ns - a.since_ns, b.until_ns - b.since_ns) / 4)
+		vector_push(&comparison->notes, must_asprintf("The two times have %s in common.",
+							      format_period(shared_ns).text));
+}
+
 bool compare_sides(const struct command_line *line, const struct display *display,
 		   struct comparison *comparison, struct error *error)
 {
@@ -91,8 +107,10 @@ bool compare_sides(const struct command_line *line, const struct display *displa
 		sides[side].display = &played[side].display;
 		comparison->names[side] = name_side(&played[side].line, sides[side].dataset);
 	}
-	if (is_played)
+	if (is_played) {
+		note_overlap(comparison, line, sides);
 		comparison_make(comparison, sides);
+	}
 	for (enum side side = 0; side < SIDES; side++) {
 		if (played[side].session) {
 			session_print_warnings(played[side].session);

@@ -38,13 +38,13 @@ static void join(struct finding *earlier, uint64_t longest_ns, struct finding la
 	earlier->occurrences = all;
 }
 
-/* Of a lock's holder, without the number that it has in its pool; 0 for any other cause. */
-static uint64_t holder_identity(const struct finding *finding)
+/* Of a lock's holder, without its number in its pool, or of a loop's function; otherwise 0. */
+static uint64_t blame_identity(const struct finding *finding)
 {
 	const char *culprit = finding->culprit ? finding->culprit : "";
 
-	return finding->kind == FINDING_LOCK
-		       ? hash_bytes(culprit, strcspn(culprit, "0123456789("), 0)
+	return finding->kind == FINDING_LOCK || finding->kind == FINDING_LOOP
+		       ? hash_bytes(culprit, strcspn(culprit, "0123456789(+"), 0)
 		       : 0;
 }
 
@@ -61,7 +61,7 @@ void finding_log_join_repeats(struct finding_log *log)
 
 	vector_sort(&log->list, compare_last_times);
 	vector_for_each(finding, &log->list) {
-		uint64_t cause[] = { finding_cause_identity(finding), holder_identity(finding),
+		uint64_t cause[] = { finding_cause_identity(finding), blame_identity(finding),
 				     finding->is_stall };
 		bool is_new;
 		struct group *group =

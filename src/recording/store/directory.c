@@ -11,6 +11,9 @@
 #include "recording/store/piece_reader.h"
 #include "recording/store/piece_writer.h"
 
+#define LOCK_PATIENCE_NS (2 * NS_PER_SECOND)
+#define LOCK_RETRY_US 20000
+
 /* The parents are made as mkdir -p would. */
 static bool make_directory(const char *path)
 {
@@ -23,6 +26,17 @@ static bool make_directory(const char *path)
 		*slash = '/';
 	}
 	return !mkdir(path, 0700) || errno == EEXIST;
+}
+
+/* A writer that has just been killed holds it until the kernel has detached its hooks. */
+static bool lock_marker(int fd)
+{
+	for (uint64_t end_ns = now_ns() + LOCK_PATIENCE_NS; flock(fd, LOCK_EX | LOCK_NB);) {
+		if (errno != EWOULDBLOCK || now_ns() > end_ns)
+			return false;
+		usleep(LOCK_RETRY_US);
+	}
+	return true;
 }
 
 bool store_directory_open(struct store_directory *directory, const char *path, struct error *error)
@@ -49,7 +63,7 @@ bool store_directory_open(struct store_directory *directory, const char *path, s
 				      O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
 	if (directory->marker_fd < 0)
 		return fail(error, "cannot write to %.300s: %s", path, strerror(errno));
-	if (!flock(directory->marker_fd, LOCK_EX | LOCK_NB))
+	if (lock_marker(directory->marker_fd))
 		return true;
 	if (errno != EWOULDBLOCK)
 		return fail(error, "cannot lock %.300s: %s", path, strerror(errno));

@@ -52,7 +52,7 @@ bool place_holds_thread_up(const struct place_key *place)
 	return place->blocks_loop || !is_idle_or_unknown;
 }
 
-bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
+bool episode_of_wait(const struct graph *graph, const struct open_wait *wait, bool is_of_server,
 		     struct episode *episode)
 {
 	struct window whole = { open_wait_first_start_ns(wait), wait->end_ns };
@@ -63,6 +63,8 @@ bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
 		return false;
 	*episode = (struct episode){ .thread = key_party(&wait->key), .window = whole };
 	episode->place = place_of_wait(&wait->key, edge_kind_of_wait(graph, &wait->key));
+	if (is_of_server && episode->place.kind == EDGE_SLEEP && !episode->place.blocks_loop)
+		episode->place.kind = EDGE_PAUSE;
 	if (wait->key.kind != STATE_PREEMPTED && place_holds_thread_up(&episode->place) &&
 	    runnable_ns < window_length_ns(whole) / 2)
 		return true;

@@ -31,6 +31,6 @@ struct place_key place_of_wait(const struct key *wait, enum edge_kind kind);
 /* False where a thread is idle, or may be. */
 bool place_holds_thread_up(const struct place_key *place);
 /* Returns false for a wait that holds nothing up, or of which too little is known. */
-bool episode_of_wait(const struct graph *graph, const struct open_wait *wait,
+bool episode_of_wait(const struct graph *graph, const struct open_wait *wait, bool is_of_server,
 		     struct episode *episode);
 struct place_key place_of_turns(const struct party *thread);

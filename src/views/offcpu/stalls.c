@@ -51,11 +51,13 @@ static size_t gather_waits(struct stall_search *search, const struct graph *grap
 
 	for (; next < log->waits.count; next++) {
 		const struct open_wait *wait = &log->waits.items[next];
+		struct party thread = key_party(&wait->key);
 		struct episode episode;
 
 		if (wait->end_ns > until_ns && key_is_pending(&wait->key))
 			break;
-		if (episode_of_wait(graph, wait, &episode))
+		if (episode_of_wait(graph, wait, usual_is_server(&search->usual, &thread),
+				    &episode))
 			vector_push(&search->episodes, episode);
 	}
 	return log->waits.count - next;

@@ -10,9 +10,12 @@
 #define LEAST_FACTOR 10
 /* Healthy run queues, file systems and the like have tails of their own. */
 #define LEAST_STALL_ON_RESOURCE_NS (250 * NS_PER_MS)
+/* A loop that is not seen to serve anybody may be a chore's. */
+#define LEAST_TURN_OF_ANY_LOOP_NS (500 * NS_PER_MS)
 /* Waits that are more than a third as long are like it. Those must be rare. */
 #define LIKE_DIVISOR 3
-#define RARE_TIME_DIVISOR 10
+#define RARE_TIME_DIVISOR 4
+#define RARE_TIME_DIVISOR_AT_FIRST 10
 #define RARE_PERIOD_NS (3 * NS_PER_SECOND)
 #define HORIZON_NS NS_PER_MINUTE
 #define HORIZON_FACTOR 20
@@ -42,6 +45,7 @@ struct slow_period {
 struct place {
 	struct presence presence;
 	struct histogram lengths;
+	bool serves; /* of turns: see struct loop_work */
 	VECTOR(struct slow_period) slow_periods;
 };
 
@@ -83,6 +87,7 @@ struct loop_work {
 	struct party thread;
 	uint64_t running_ns;
 	double polls;
+	bool serves; /* clients, or a runtime's callbacks */
 };
 
 static struct loop_work *work_of(struct map *loops, const struct key *key)
@@ -96,13 +101,22 @@ static struct loop_work *work_of(struct map *loops, const struct key *key)
 
 static bool is_poll_of_loop(const struct key *wait)
 {
-	const struct stack *stack = stack_resolved(wait->stack);
+	return wait->object ? wait->object->flags & OBJECT_IN_EVENT_LOOP
+			    : offcpu_cause(wait).reason == REASON_POLL;
+}
 
-	if (offcpu_cause(wait).reason != REASON_POLL && !wait->object)
-		return false;
-	if (wait->object && (wait->object->flags & OBJECT_IN_EVENT_LOOP))
-		return wait->object->use == USE_REQUEST || stack->language != LANGUAGE_NATIVE;
-	return !wait->object && stack->language != LANGUAGE_NATIVE;
+/* Any of Go's threads may poll, and others go on doing so while it is away. */
+static bool awaits_clients(const struct key *wait, const struct place_key *place)
+{
+	return place->kind == EDGE_CLIENT && stack_resolved(wait->stack)->language != LANGUAGE_GO;
+}
+
+/* Its waits there tell that a thread is a server's. */
+static struct place_key place_of_serving(const struct party *thread)
+{
+	return (struct place_key){ .pool = pool_of(thread),
+				   .where = thread->tid,
+				   .kind = EDGE_CLIENT };
 }
 
 /* The entries that have a stack and the weighted samples stand for all waits between them. */
@@ -116,11 +130,21 @@ static void learn_waits(struct usual *usual, const struct graph *graph, const st
 			continue;
 
 		struct place_key place = place_of_wait(wait, edge_kind_of_wait(graph, wait));
+		struct party thread = key_party(wait);
 
 		if (place_holds_thread_up(&place))
 			histogram_merge(lengths_at(usual, place, tick), &stats->histogram);
-		if (is_poll_of_loop(wait))
-			work_of(loops, wait)->polls += histogram_weight(&stats->histogram);
+		if (awaits_clients(wait, &place))
+			histogram_merge(lengths_at(usual, place_of_serving(&thread), tick),
+					&stats->histogram);
+		if (!is_poll_of_loop(wait))
+			continue;
+
+		struct loop_work *work = work_of(loops, wait);
+
+		work->polls += histogram_weight(&stats->histogram);
+		work->serves |= place.kind == EDGE_CLIENT ||
+				stack_resolved(wait->stack)->language != LANGUAGE_NATIVE;
 	}
 }
 
@@ -192,12 +216,23 @@ void usual_learn_tick(struct usual *usual, const struct graph *graph, const stru
 	learn_waits(usual, graph, tick, &tick->samples, &loops);
 	learn_threads(usual, tick, &loops);
 	map_for_each(const struct loop_work, work, &loops) {
-		if (work->polls >= 1)
-			histogram_add(lengths_at(usual, place_of_turns(&work->thread), tick),
-				      (uint64_t)((double)work->running_ns / work->polls),
-				      work->polls);
+		struct place_key turns = place_of_turns(&work->thread);
+
+		if (work->polls < 1)
+			continue;
+		histogram_add(lengths_at(usual, turns, tick),
+			      (uint64_t)((double)work->running_ns / work->polls), work->polls);
+		obtain_place(usual, &turns)->serves |= work->serves;
 	}
 	map_clear(&loops);
+}
+
+bool usual_is_server(const struct usual *usual, const struct party *thread)
+{
+	struct place_key key = place_of_serving(thread);
+	const struct place *place = map_find(&usual->places, &key, sizeof(key));
+
+	return place && histogram_weight(&place->lengths) >= LEAST_WAITS;
 }
 
 void usual_learn_episode(struct usual *usual, const struct episode *episode)
@@ -243,15 +278,18 @@ static bool is_rare(const struct usual *usual, const struct place *place, uint64
 	/* Its own length is not held against it, once a longer calm has been seen. */
 	if (seen_ns >= CALM_FACTOR * length_ns + WARM_UP_NS)
 		like_ns -= MIN(like_ns, length_ns);
-	return like_ns <= seen_ns / RARE_TIME_DIVISOR && count <= 1 + seen_ns / RARE_PERIOD_NS;
+	return like_ns <= seen_ns / (seen_ns > WARM_UP_NS ? RARE_TIME_DIVISOR
+							  : RARE_TIME_DIVISOR_AT_FIRST) &&
+	       count <= 1 + seen_ns / RARE_PERIOD_NS;
 }
 
 /* At these, a thread that is well does not wait at all. */
 static bool needs_no_precedent(const struct place_key *key)
 {
 	return key->blocks_loop || key->kind == EDGE_LOCK || key->kind == EDGE_FILE_LOCK ||
-	       key->kind == EDGE_STOPPED || key->kind == EDGE_SAFEPOINT ||
-	       key->kind == EDGE_RECLAIM || key->kind == EDGE_WRITEBACK;
+	       key->kind == EDGE_PAUSE || key->kind == EDGE_STOPPED ||
+	       key->kind == EDGE_SAFEPOINT || key->kind == EDGE_RECLAIM ||
+	       key->kind == EDGE_WRITEBACK;
 }
 
 static bool is_on_resource(const struct place_key *key)
@@ -264,8 +302,12 @@ static bool is_on_disk(const struct place_key *key)
 	return !key->blocks_loop && (key->kind == EDGE_DISK || key->kind == EDGE_WRITEBACK);
 }
 
-static uint64_t least_stall_ns(const struct place_key *key)
+static uint64_t least_stall_ns(const struct place *place)
 {
+	const struct place_key *key = map_key(place);
+
+	if (key->kind == PLACE_OF_TURNS && !place->serves)
+		return LEAST_TURN_OF_ANY_LOOP_NS;
 	if (is_on_disk(key))
 		return LEAST_STALL_ON_DISK_NS;
 	return is_on_resource(key) ? LEAST_STALL_ON_RESOURCE_NS : LEAST_STALL_NS;
@@ -309,7 +351,7 @@ enum judgement usual_judge(const struct usual *usual, const struct place_key *ke
 	const struct place *place = map_find(&usual->places, key, sizeof(*key));
 	const struct presence *pool = map_find(&usual->pools, &key->pool, sizeof(key->pool));
 
-	if (!place || !pool || length_ns < least_stall_ns(key))
+	if (!place || !pool || length_ns < least_stall_ns(place))
 		return JUDGED_ORDINARY;
 	if (pool->total_ns < WARM_UP_NS && !is_final)
 		return is_rare(usual, place, length_ns, WARM_UP_NS) ? JUDGED_TOO_SOON

@@ -15,6 +15,8 @@ struct usual {
 void usual_learn_tick(struct usual *usual, const struct graph *graph, const struct tick *tick);
 void usual_learn_episode(struct usual *usual, const struct episode *episode);
 
+/* Whether it often waits for clients, so that a sleep of its keeps them waiting. */
+bool usual_is_server(const struct usual *usual, const struct party *thread);
 /* Whether it is one of many waits for a disk, and no longer than a healthy one sometimes takes. */
 bool usual_is_tail_of_disk(const struct usual *usual, const struct episode *episode);
 

@@ -65,3 +65,8 @@ def test_the_status_fails_only_when_asked(before, after, limit, status):
 def test_a_side_that_is_missing():
     one_message(ask("diff", RECORDING, "/nonexistent"), 1, "/nonexistent")
     assert ask("diff", RECORDING).returncode == 2
+
+
+def test_unrelated_programs_are_not_builds_of_each_other_and_an_overlap_is_told():
+    assert "another build" not in diff(CALM, CONTENDED).stdout
+    assert " in common." in diff("07:14:40", "07:14:50").stdout

@@ -80,6 +80,7 @@ def test_a_piece_stands_alone(tmp_path):
 
 @pytest.mark.parametrize("since, until, zone", [
     ("07:15:10", "07:15:15", "UTC"), (" 7:15:10 ", f"{DAY} 07:15:15", "UTC"),
+    ("7:15:10am", "7:15:15 AM", "UTC"), ("@1798874110", "@1798874115.0", "XXX-9"),
     (f"{DAY}T08:15:10+01:00", f"{DAY}T07:15:15Z", "XXX-9"), ("16:15:10", "16:15:15", "XXX-9")])
 def test_since_and_until_choose_the_time(since, until, zone):
     snapshot = read(STORE_1, "--since", since, "--until", until, env={**ENVIRONMENT, "TZ": zone})

@@ -28,6 +28,26 @@ async def serve():
 
 asyncio.run(serve())
 """
+SERVER = """
+import socket, threading, time
+
+def ask():
+    client = socket.create_connection(listener.getsockname())
+    for request in range(1400):
+        client.send(b"!" if request == 1300 else b"?")
+        time.sleep(0.005)
+    client.close()
+
+def back_off():
+    time.sleep(0.4)
+
+listener = socket.create_server(("127.0.0.1", 0))
+threading.Thread(target=ask).start()
+connection, _ = listener.accept()
+while request := connection.recv(1):
+    if request == b"!":
+        back_off()
+"""
 
 
 def seconds_of(stall):
@@ -40,6 +60,12 @@ def test_a_long_turn_of_a_loop():
     assert "build_report" in stall["text"]
     assert stall["duration_ns"] == pytest.approx(400 * MS, rel=0.25)
     assert seconds_of(stall) == pytest.approx(truth["wall_ns"] / 1e9, abs=0.1)
+
+
+def test_a_sleep_of_a_thread_that_serves():
+    (snapshot,), _ = snapshots("threads", "--", sys.executable, "-c", SERVER)
+    (stall,) = stalls(snapshot)
+    assert re.search(r"waited 4\d\d ms for its own timer in back_off", stall["text"])
 
 
 def test_a_recording_keeps_a_stall(tmp_path):
