@@ -105,7 +105,8 @@ second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.
 	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py)
 # These mostly sleep.
 third_lane = $(addprefix $(srcdir)/tests/live/,symbols/test_stuck_files.py \
-	session/test_stuck_readers.py collect/test_cgroup_v1.py recording/test_record.py)
+	session/test_stuck_readers.py collect/test_cgroup_v1.py recording/test_record.py \
+	recording/test_watch.py)
 
 fourth_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,runtimes.py runtime_changes.py)
 

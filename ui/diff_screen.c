@@ -233,7 +233,7 @@ static void run(struct diff_screen *screen, struct loop *loop)
 bool diff_screen_run(const struct comparison *comparison, const struct screen_options *options,
 		     struct error *error)
 {
-	struct diff_screen screen = { .comparison = comparison };
+	struct diff_screen screen = { .comparison = comparison, .shown = comparison->views.items };
 	struct loop loop = { .epoll_fd = -1, .timer_fd = -1, .signal_fd = -1 };
 	int keyboard = loop_init(&loop, true, error) ? terminal_open(options, error) : -1;
 	bool has_keys = keyboard >= 0 &&

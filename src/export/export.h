@@ -40,7 +40,7 @@ struct snapshot {
 	struct traced_share traced;
 	bool is_first, is_live;
 	bool tells_time; /* of day, in text too */
-	bool is_last; /* so it lists the waits that are still open */
+	bool is_last;	 /* so it lists the waits that are still open */
 	struct running_totals *totals;
 };
 

@@ -265,7 +265,8 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 	}
 	write_traced_share(out, snapshot);
 	if (snapshot->tells_time)
-		fprintf(out, "\nThis is from %s to %s.\n", format_wall_time(snapshot->wall.since_ns, "%F %T").text,
+		fprintf(out, "\nThis is from %s to %s.\n",
+			format_wall_time(snapshot->wall.since_ns, "%F %T").text,
 			format_wall_time(snapshot->wall.until_ns, "%F %T %Z").text);
 }
 

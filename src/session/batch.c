@@ -91,7 +91,8 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 				     .is_first = !run->printed,
 				     .is_last = is_last,
 				     .is_live = !line->input,
-				     .tells_time = run->dataset->store || time_range_is_given(line->times),
+				     .tells_time = run->dataset->store ||
+						   time_range_is_given(line->times),
 				     .totals = &run->totals };
 
 	snapshot.wall = dataset_wall_range(run->dataset, snapshot.window);

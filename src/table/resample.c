@@ -167,7 +167,7 @@ static void resample(struct map *map, candidate_list *candidates, size_t limit)
 	uint64_t light_ns = 0;
 	size_t heavy = 0;
 
-	if (candidates->count <= limit)
+	if (!limit || candidates->count <= limit)
 		return;
 	vector_sort(candidates, compare_weights);
 	vector_for_each(each, candidates)

@@ -17,6 +17,7 @@ COMMANDS = 10  # in reader.c
 # In store.c.
 STORE_COMMANDS = 5
 PART_PIECE, PART_BLOCK, PART_RECORDS, PART_RAW, PART_TIER, PADDING = range(1, 7)
+FRAME_RECORD = 5
 
 
 def varied(**form: object) -> perfdata.Recording:
@@ -52,13 +53,22 @@ def thinned(data: bytes) -> bytes:
     return kept
 
 
+def first_of_each_kind(records: bytes) -> bytes:
+    kept, seen = [], Counter()
+    for kind, record in pieces.fields(records):
+        seen[kind] += 1
+        if seen[kind] <= (20 if kind == FRAME_RECORD else 3):
+            kept.append((kind, record))
+    return pieces.encoded(kept)
+
+
 def store_seeds(store: Path) -> list[bytes]:
     """The first blocks of each piece, expanded; those of all tiers together; and a whole file."""
     def taken_apart(piece: Path) -> bytes:
         parts = [(PART_TIER, pieces.TIERS.index(pieces.tier_of(piece))),
                  (PART_PIECE, pieces.frames(piece.read_bytes())[0][0])]
         for head, records in pieces.blocks(piece)[:3]:
-            parts += [(PART_BLOCK, head), (PART_RECORDS, records)]
+            parts += [(PART_BLOCK, head), (PART_RECORDS, first_of_each_kind(records))]
         return pieces.encoded(parts)
 
     (head, _), *blocks = pieces.frames(pieces.listed(store, "detail")[0].read_bytes())

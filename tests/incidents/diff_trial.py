@@ -76,7 +76,8 @@ def main(name, seconds):
     # The length of a run must not matter.
     record(after, float(seconds) + 1, "/mnt/after.data")
     comparison = json.loads(subprocess.check_output(
-        [PXTOP, "diff", "/mnt/before.data", "/mnt/after.data", "--format", "json"], env=ENVIRONMENT))
+        [PXTOP, "diff", "/mnt/before.data", "/mnt/after.data", "--format", "json"],
+        env=ENVIRONMENT))
     changes = comparison["changes"]
     comparison["is_right"] = (bool(changes and re.search(pattern, changes[0]["text"])) if pattern
                               else not changes)

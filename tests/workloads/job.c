@@ -22,7 +22,8 @@ static FRAME void render(long millions)
 int main(int count, char **words)
 {
 	/* So that two runs can differ with the same arguments, as two builds do. */
-	long factor = getenv("FACTOR") ? atol(getenv("FACTOR")) : 1;
+	const char *given = getenv("FACTOR");
+	long factor = given ? atol(given) : 1;
 
 	for (int round = 0; round < 100 && count == 3; round++) {
 		parse(factor * atol(words[1]));
