@@ -29,13 +29,13 @@ static const uint64_t wild[] = { 9, 3, 12, 9, 2, 9, 8, 10, 4, 9 };
 static const uint64_t one_burst[] = { 6, 7, 5, 900, 8, 6, 5, 7, 6, 6 };
 static const uint64_t bursts[] = { 6, 900, 5, 6, 900, 6, 5, 900, 6, 6 };
 
-static void a_steady_rise_is_a_change(void **state)
+TEST(a_steady_rise_is_a_change)
 {
 	assert_true(differ(calm, higher));
 	assert_false(differ(calm, wild));
 }
 
-static void bursts_are_a_change_if_they_are_several_and_on_one_side(void **state)
+TEST(bursts_are_a_change_if_they_are_several_and_on_one_side)
 {
 	assert_true(differ(calm, bursts));
 	assert_true(differ(bursts, calm));

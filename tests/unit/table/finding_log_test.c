@@ -15,7 +15,7 @@ static void add_stall(struct finding_log *log, const char *holder, uint64_t seco
 	finding_log_join_repeats(log);
 }
 
-static void a_slight_repeat_does_not_hide_the_worst(void **state)
+TEST(a_slight_repeat_does_not_hide_the_worst)
 {
 	struct finding_log log = { 0 };
 
@@ -29,7 +29,7 @@ static void a_slight_repeat_does_not_hide_the_worst(void **state)
 	finding_log_clear(&log);
 }
 
-static void another_holder_is_another_finding(void **state)
+TEST(another_holder_is_another_finding)
 {
 	struct finding_log log = { 0 };
 
