@@ -51,7 +51,7 @@ def prints_all_rows(arguments):
 
 def check_snapshots(objects, has_all_rows):
     for each in objects:
-        if checks_invariants and "start_ns" in each and isinstance(each.get("views"), dict):
+        if checks_invariants and "changes" not in each and isinstance(each.get("views"), dict):
             invariants.check(each, has_all_rows)
 
 
