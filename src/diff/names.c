@@ -163,7 +163,7 @@ void name_append_thread(struct buffer *out, const char *comm, const char *proces
 	char pool[COMM_SIZE];
 
 	copy_name(pool, comm, sizeof(pool));
-	/* A digit is a part of a program's name, such as python3, but not of kworker/0:1. */
+	/* A digit is a part of a program's name, such as python3, but not of ksoftirqd/0. */
 	if (strcmp(comm, process) != 0 || strchr(comm, '/'))
 		name_keep_prefix(pool);
 	name_append_stable(out, pool[0] ? pool : comm, renaming);

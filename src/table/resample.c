@@ -83,7 +83,7 @@ static void keep_threads_in(struct map *map, const struct map *ids)
 		key.tid = 0;
 		if (!map_find(ids, &key.pid, sizeof(key.pid)))
 			key.pid = 0;
-		/* Such as kworker/0:1. */
+		/* A kernel thread has its CPU after a slash. */
 		if (strchr(key.process, '/'))
 			name_keep_prefix(key.process);
 		if (strcmp(key.comm, key.process) != 0)
