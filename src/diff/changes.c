@@ -183,6 +183,29 @@ static bool do_same_work(const struct comparison *comparison, const struct map *
 	return is_same && !are_alike(comparison->lengths_ns);
 }
 
+static bool are_opposed(const struct use *a, const struct use *b)
+{
+	return !strcmp(process_of(a), process_of(b)) &&
+	       difference_is_rise(&a->difference) != difference_is_rise(&b->difference);
+}
+
+/*
+ * Time that leaves one function for another is one change, seen twice. If only the fall has passed
+ * its noise, a slower function would be told as a faster neighbour.
+ */
+static void add_matching_rise(use_list *changed, const struct use *fall, const struct map *uses)
+{
+	map_for_each(struct use, use, uses) {
+		if (use->rank != RANK_RUNNING || !are_opposed(use, fall) ||
+		    difference_is_change(&use->difference) ||
+		    size_of(use) <= fall->difference.noise_ns ||
+		    size_of(use) < scaled(size_of(fall), CANCELLING_SHARE))
+			continue;
+		use->difference.noise_ns = fall->difference.noise_ns;
+		vector_push(changed, use);
+	}
+}
+
 static use_list choose_changed(struct comparison *comparison, const struct map *uses,
 			       const struct compared_side sides[SIDES])
 {
@@ -206,6 +229,12 @@ static use_list choose_changed(struct comparison *comparison, const struct map *
 		if (difference_is_change(&use->difference))
 			vector_push(&changed, use);
 	}
+	for (size_t i = 0; i < changed.count && !comparison->is_per_run; i++) {
+		const struct use *use = changed.items[i];
+
+		if (use->rank == RANK_RUNNING && !difference_is_rise(&use->difference))
+			add_matching_rise(&changed, use, uses);
+	}
 	vector_sort(&changed, compare_sizes);
 	return changed;
 }
@@ -225,12 +254,6 @@ static uint32_t claim_of(const struct use *use)
 	uint32_t rank = has_culprit ? RANK_CONTENDED + 1 : use->rank;
 
 	return 2 * rank + difference_is_rise(&use->difference);
-}
-
-static bool are_opposed(const struct use *a, const struct use *b)
-{
-	return !strcmp(process_of(a), process_of(b)) &&
-	       difference_is_rise(&a->difference) != difference_is_rise(&b->difference);
 }
 
 /* Of two that cancel out, the cause is the change, and its sentence tells of the other. */

@@ -62,5 +62,5 @@ def test_a_stall_is_named_live_and_from_a_store_after_a_kill():
 
 @pytest.mark.parametrize("change", ["fixed_lock", "slower_function", "new_quota", "same_lock"])
 def test_a_comparison_names_the_change_first(change):
-    comparison = try_change(change, 2)
+    comparison = try_change(change, 4 if change == "slower_function" else 2)
     assert comparison["is_right"], comparison["changes"]
