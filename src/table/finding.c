@@ -77,6 +77,9 @@ uint64_t finding_cause_identity(const struct finding *finding)
 {
 	uint64_t hash = hash_bytes(finding->key.process, COMM_SIZE, finding->kind);
 
+	/* A handler moves between CPUs, and so between victims. */
+	if (finding->kind == FINDING_INTERRUPT && finding->culprit)
+		return hash_bytes(finding->culprit, strlen(finding->culprit), finding->kind);
 	/* A busy program's object has the shares of its functions, and a pipe's has a number. */
 	if (!finding->object || finding->kind == FINDING_BUSY ||
 	    starts_with(finding->object, "pipe:"))

@@ -40,11 +40,25 @@ TEST(another_holder_is_another_finding)
 	finding_log_clear(&log);
 }
 
+TEST(an_interrupt_is_one_cause_on_any_cpu)
+{
+	struct finding first = { .kind = FINDING_INTERRUPT,
+				 .object = (char[]){ "CPU 0" },
+				 .culprit = (char[]){ "softirq NET_RX" } };
+	struct finding second = first;
+
+	second.object = (char[]){ "CPU 1" };
+	assert_int_equal(finding_cause_identity(&first), finding_cause_identity(&second));
+	second.culprit = (char[]){ "irq eth0" };
+	assert_int_not_equal(finding_cause_identity(&first), finding_cause_identity(&second));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_slight_repeat_does_not_hide_the_worst),
 		cmocka_unit_test(another_holder_is_another_finding),
+		cmocka_unit_test(an_interrupt_is_one_cause_on_any_cpu),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
