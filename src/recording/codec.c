@@ -195,11 +195,14 @@ static void read_any_key(const struct wire_message *record, struct name_pool *na
 	key->own = read_object(record, names, key);
 }
 
+#define RECORDS_OF_ANY_VIEW                                                                        \
+	{                                                                                          \
+		.entry = PXTOP_RECORD_VIEW_ENTRY, .direct = PXTOP_RECORD_VIEW_DIRECT,              \
+		.open_wait = PXTOP_RECORD_VIEW_OPEN_WAIT, .sample = PXTOP_RECORD_VIEW_SAMPLE       \
+	}
+
 const struct tick_codec named_codec = {
-	.records = { .entry = PXTOP_RECORD_VIEW_ENTRY,
-		     .direct = PXTOP_RECORD_VIEW_DIRECT,
-		     .open_wait = PXTOP_RECORD_VIEW_OPEN_WAIT,
-		     .sample = PXTOP_RECORD_VIEW_SAMPLE },
+	.records = RECORDS_OF_ANY_VIEW,
 	.write_key = write_any_key,
 	.read_key = read_any_key,
 	.restores_threshold = true,
@@ -235,10 +238,7 @@ static void read_work(const struct wire_message *record, uint64_t shift_ns, stru
 }
 
 const struct tick_codec kwork_codec = {
-	.records = { .entry = PXTOP_RECORD_VIEW_ENTRY,
-		     .direct = PXTOP_RECORD_VIEW_DIRECT,
-		     .open_wait = PXTOP_RECORD_VIEW_OPEN_WAIT,
-		     .sample = PXTOP_RECORD_VIEW_SAMPLE },
+	.records = RECORDS_OF_ANY_VIEW,
 	.write_key = write_any_key,
 	.read_key = read_any_key,
 	.write_stats = write_work,
