@@ -29,7 +29,8 @@ bpf_headers := $(filter-out %.skel.h,$(call find,bpf,*.h))
 bpf_flags = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) \
 	-idirafter /usr/include/$(MULTIARCH) $(CPPFLAGS) -Wall -Wextra -Wno-unused-parameter $(WERROR)
 
-BUILT_SOURCES = $(bpf_sources:.bpf.c=.skel.h) data/demo.data.zst.inc data/reasons.inc
+embedded_files := data/demo.data.zst data/reasons $(call find,src,*.css) $(call find,src,*.js)
+BUILT_SOURCES = $(bpf_sources:.bpf.c=.skel.h) $(addsuffix .inc,$(embedded_files))
 $(all_objects): | $(BUILT_SOURCES)
 CLEANFILES = $(BUILT_SOURCES) $(all_objects) $(all_objects:.o=.d) $(unit_tests)
 
@@ -42,8 +43,8 @@ bpf/%.skel.h: bpf/%.bpf.c $(bpf_headers)
 	rm bpf/$*.full.o bpf/$*.bpf.o && mv $@.new $@
 
 # Data is built in as the bytes of an initialiser, so that the binary needs no other file.
-data/%.inc: data/%
-	$(AM_V_GEN)$(MKDIR_P) data && od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
+$(addsuffix .inc,$(embedded_files)): %.inc: %
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g' >$@
 
 dist_man_MANS = doc/pxtop.1
 dist_doc_DATA = data/config data/pxtop-metrics.service data/pxtop-watch.service
