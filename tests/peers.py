@@ -94,8 +94,15 @@ def unpacked(package, program):
     return directory / "usr" / "bin" / program
 
 
+@functools.cache
+def promtool():
+    """Debian 12 has it in the server's package, and Debian 13 in one of its own."""
+    has_own_package = subprocess.check_output(["apt-cache", "madison", "promtool"])
+    return unpacked("promtool" if has_own_package else "prometheus", "promtool")
+
+
 def promtool_check(text):
-    result = subprocess.run([unpacked("prometheus", "promtool"), "check", "metrics"], input=text,
+    result = subprocess.run([promtool(), "check", "metrics"], input=text,
                             capture_output=True, encoding="utf-8")
     assert (result.returncode, result.stdout + result.stderr) == (0, "")
 

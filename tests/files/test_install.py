@@ -3,10 +3,11 @@
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENVIRONMENT, IS_SANITIZED, SOURCE
+from harness import BUILD, ENVIRONMENT, IS_SANITIZED, PXTOP, SOURCE
 
 
 def make(*arguments):
@@ -29,7 +30,11 @@ def test_the_package_depends_on_libraries_and_on_no_compiler():
     (package,) = BUILD.glob("pxtop_*.deb")
     depends = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
     names = re.findall(r"(?:^|, )([^ ,\n]+)", depends)
-    assert {"libbpf1", "libdw1", "libncursesw6", "libtraceevent1"} <= set(names)
+    installed = subprocess.check_output(["dpkg-query", "--listfiles", *names], text=True)
+    headers = subprocess.check_output(["readelf", "--dynamic", PXTOP], text=True)
+    needed = set(re.findall(r"NEEDED.*\[(.*)\]", headers))
+    assert "libdw.so.1" in needed
+    assert needed <= {Path(path).name for path in installed.splitlines()}
     assert not [name for name in names if re.search(r"clang|llvm|gcc-|bpftool|-dev$", name)]
     listing = subprocess.check_output(["dpkg-deb", "--contents", package], text=True)
     assert re.search(r"-rwxr-xr-x root/root .* ./usr/bin/pxtop\n", listing)
