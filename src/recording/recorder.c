@@ -30,6 +30,7 @@ struct recorder {
 	struct encoder encoder;
 	struct embedded_symbols embedded;
 	struct tick_log ticks;
+	bool is_in_pid_namespace;
 	struct buffer drained;
 	uint64_t samples, lost;
 	uint64_t lost_in_ticks;
@@ -97,6 +98,7 @@ struct recorder *recorder_create(struct context *ctx, const struct recorder_plan
 	recorder->ctx = ctx;
 	recorder->plan = *plan;
 	recorder->writer.fd = -1;
+	recorder->is_in_pid_namespace = !in_initial_pid_namespace();
 	if (trace_target_init(&recorder->target, ctx, error))
 		recorder->evlist = evlist_create((uint32_t)plan->options->ring_pages, error);
 	recorder->target.plan.is_recording = true;
@@ -313,6 +315,9 @@ static void copy_ring(struct recorder *recorder, uint32_t cpu)
 				recorder->left_out++;
 				continue;
 			}
+			/* A tracepoint also names the tasks that a pid namespace hides. */
+			if (recorder->is_in_pid_namespace)
+				worker_switch_erase_names(&record);
 			embedded_symbols_add_sample(&recorder->embedded, &record);
 			recorder->samples++;
 		}

@@ -1,9 +1,11 @@
 /* The tracepoints of the kwork view. */
 #include "collect/perf/kwork_events.h"
 
+#include "base/text.h"
 #include "collect/bpf/kwork_counters.h"
 
 #define SWITCH "sched:sched_switch"
+#define WORKER_SWITCH_NAME "pxtop:kworker_switch"
 #define WORKER_SWITCHES "prev_comm ~ \"kworker*\" || next_comm ~ \"kworker*\""
 
 struct class_events {
@@ -70,8 +72,26 @@ static bool open_worker_switches(struct evlist *evlist, struct error *error)
 			error))
 		return false;
 	perf_event_set_name(evlist->events.list.items[evlist->events.list.count - 1],
-			    "pxtop:kworker_switch");
+			    WORKER_SWITCH_NAME);
 	return true;
+}
+
+void worker_switch_erase_names(const struct perf_record *sample)
+{
+	static const char *const names[] = { "prev_comm", "next_comm" };
+	const struct perf_event *event = sample->event;
+
+	if (!event->tracepoint || strcmp(event->name, WORKER_SWITCH_NAME) != 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct field field = tracepoint_field(event->tracepoint, names[i]);
+		char comm[COMM_SIZE];
+
+		field_text(field, sample->raw, comm, sizeof(comm));
+		if (field.kind == FIELD_PLAIN && field.offset + field.size <= sample->raw.left &&
+		    !starts_with(comm, "kworker"))
+			memset((uint8_t *)sample->raw.next + field.offset, 0, field.size);
+	}
 }
 
 bool kwork_events_open(struct evlist *evlist, const struct evlist_plan *plan, struct error *error)

@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 import stat
+import tempfile
 
 import pytest
 
@@ -237,3 +239,13 @@ def test_info_and_record_count_what_the_views_have_lost(tmp_path):
     assert info(tmp_path)["lost_by_view"] == {"offcpu": lost, "threads": lost, "wall": lost}
     assert f"offcpu ({lost} lost)" in run("info", cwd=tmp_path).stdout
     assert f" {lost} events were lost" in result.stderr
+
+
+def test_a_recording_made_in_a_pid_namespace_names_no_task_outside_it(tmp_path):
+    # It takes turns on a CPU with the workers that end its writes.
+    (tmp_path / "outsider-7").symlink_to(shutil.which("dd"))
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file, running(
+            [tmp_path / "outsider-7", "if=/dev/zero", f"of={file.name}", "bs=4k", "oflag=dsync"]):
+        record(tmp_path, "record", "kwork", "--", "sleep", 0.2, prefix=OWN_NAMESPACE)
+    recorded = (tmp_path / "perf.data").read_bytes()
+    assert b"kworker/" in recorded and b"outsider-7" not in recorded
