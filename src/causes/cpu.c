@@ -195,13 +195,16 @@ static void explain_saturation(struct explanation *explanation, const struct edg
 			       const struct cpus *cpus, const char *name)
 {
 	const struct party *who = &edge->node->thread;
+	struct function_poll poll = { 0 };
 	scoped_buffer struct buffer functions = { 0 };
 
 	buffer_printf(explanation->text, ", since %" PRIu64 " of its own threads take %.0f%% of %s",
 		      threads_of(&cpus->own), percent(share_of_cpus(cpus, cpus->own.running_ns)),
 		      name);
-	if (graph_describe_running(explanation->graph, who->pid, 0, &functions))
+	graph_poll_runs(explanation->graph, who->pid, &poll);
+	if (function_poll_describe(&poll, &functions))
 		buffer_printf(explanation->text, ", in %s", functions.bytes);
+	function_poll_clear(&poll);
 	finding_set(&explanation->finding->advice,
 		    "Run fewer threads, do less in each, or add CPUs");
 }

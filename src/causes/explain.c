@@ -100,6 +100,23 @@ void say_place(struct explanation *explanation, const struct edge *edge)
 		stack_say_function(stack, frame, explanation->text);
 }
 
+void say_place_of_sleep(struct explanation *explanation, const struct edge *edge)
+{
+	const struct stack *stack = stack_resolved(edge->heaviest.stack);
+	const struct frame *frame = stack_application_frame(stack);
+	scoped_buffer struct buffer place = { 0 };
+
+	if (!frame || frame->is_library || !stack_say_function(stack, frame, &place))
+		return;
+	/* Otherwise a caller was named, and the line is not in it. */
+	if (frame->symbol && (frame->language != LANGUAGE_NATIVE || frame_is_programs_own(frame)))
+		frame_say_line(frame, &place);
+	buffer_puts(explanation->text, place.bytes);
+	if (wants_brief(explanation))
+		buffer_printf(explanation->brief, ", which %s%s",
+			      in_tense(explanation->graph, "sleeps", "slept"), place.bytes);
+}
+
 void say_other_files(struct explanation *explanation, const struct edge *edge)
 {
 	const struct wait_object *file = edge->heaviest.object;
@@ -185,7 +202,10 @@ static void explain_pause(struct explanation *explanation, const struct edge *ed
 
 	buffer_printf(explanation->text, "for %s",
 		      rule && rule->description ? rule->description : "its own timer");
-	say_place(explanation, edge);
+	if (explanation->group)
+		say_place(explanation, edge);
+	else
+		say_place_of_sleep(explanation, edge);
 	buffer_puts(explanation->text, ", between a request and its reply");
 	blame_process(explanation, explanation->group ? FINDING_LOOP : FINDING_PEER,
 		      &edge->node->thread);

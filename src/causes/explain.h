@@ -22,6 +22,8 @@ struct explanation {
 	const struct group *group; /* of the victims' own waits; NULL once the chain has moved on */
 	uint32_t chain[CHAIN_LIMIT]; /* the processes so far */
 	size_t length;
+	/* If not NULL, it gets ", which runs parse at a.py:7" for the first process awaited. */
+	struct buffer *brief;
 	bool is_all_stuck; /* each of them was in one wait nearly all the time */
 };
 
@@ -62,6 +64,8 @@ void note_evidence(struct explanation *explanation, enum evidence evidence);
 uint64_t slow_wait_ns(const struct explanation *explanation, const struct edge *edge);
 /* Appends " in flush", with the program's own function, if that has a name. */
 void say_place(struct explanation *explanation, const struct edge *edge);
+/* The same for a sleep of a process that others wait for, with its line. It adds to `brief`. */
+void say_place_of_sleep(struct explanation *explanation, const struct edge *edge);
 /* Appends " and other files", if the victims waited in that way mostly for those. */
 void say_other_files(struct explanation *explanation, const struct edge *edge);
 /* "postgres (pid 812)" */
@@ -71,6 +75,11 @@ void say_process(const struct party *who, struct buffer *out);
 static inline const char *in_tense(const struct graph *graph, const char *present, const char *past)
 {
 	return graph->asked->stalled ? past : present;
+}
+
+static inline bool wants_brief(const struct explanation *explanation)
+{
+	return explanation->brief && explanation->length == 2;
 }
 
 static inline double percent(double share)

@@ -7,7 +7,6 @@
 #include "causes/other_ends.h"
 #include "causes/requests.h"
 #include "entries/offcpu.h"
-#include "report/function_poll.h"
 
 struct edge_key {
 	const struct node *node;
@@ -300,27 +299,19 @@ uint64_t node_idle_ns(const struct node *node)
 }
 
 struct runs_of {
-	uint32_t pid, tid;
-	struct function_poll poll;
+	uint32_t pid;
+	struct function_poll *poll;
 };
 
 static void see_run(void *context, const struct key *key, const struct stats *stats)
 {
-	struct runs_of *runs = context;
+	const struct runs_of *runs = context;
 
-	if (key->pid == runs->pid && (!runs->tid || key->tid == runs->tid))
-		function_poll_add(&runs->poll, key->stack, stats->total_ns, stats->count);
+	if (key->pid == runs->pid)
+		function_poll_add(runs->poll, key->stack, stats->total_ns, stats->count);
 }
 
-bool graph_describe_running(const struct graph *graph, uint32_t pid, uint32_t tid,
-			    struct buffer *out)
+void graph_poll_runs(const struct graph *graph, uint32_t pid, struct function_poll *poll)
 {
-	struct runs_of runs = { .pid = pid, .tid = tid };
-
-	graph_visit_runs(graph, see_run, &runs);
-
-	bool is_known = function_poll_describe(&runs.poll, out);
-
-	function_poll_clear(&runs.poll);
-	return is_known;
+	graph_visit_runs(graph, see_run, &(struct runs_of){ .pid = pid, .poll = poll });
 }

@@ -16,6 +16,7 @@
 
 #include "base/units.h"
 #include "entries/facts.h"
+#include "report/function_poll.h"
 #include "report/runners.h"
 #include "report/survey.h"
 
@@ -105,9 +106,8 @@ uint64_t graph_life_ns(const struct graph *graph, uint32_t tid);
 uint64_t node_idle_ns(const struct node *node);
 /* Visits the timer's samples in the window. */
 void graph_visit_runs(const struct graph *graph, entry_visitor *visit, void *context);
-/* Appends the functions in which a process ran, or with a tid, one thread. False if unknown. */
-bool graph_describe_running(const struct graph *graph, uint32_t pid, uint32_t tid,
-			    struct buffer *out);
+/* Adds those of one process to a poll, which the caller clears. */
+void graph_poll_runs(const struct graph *graph, uint32_t pid, struct function_poll *poll);
 
 static inline bool edge_is_idle(const struct edge *edge)
 {

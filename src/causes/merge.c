@@ -113,24 +113,37 @@ static void say_others(struct finding *lead, size_t own_victims, struct finding 
 		    percent(lead->share));
 }
 
+/* A server that sleeps within requests holds its clients up, and is no victim of that itself. */
+static bool is_culprits_sleep(const struct finding *symptom, const struct finding *lead)
+{
+	return symptom->kind == FINDING_LOOP && is_own_fault(symptom) &&
+	       strcmp(symptom->key.process, lead->key.process) != 0;
+}
+
 /* The first of the symptoms takes in the others. Returns whether it is worth telling. */
 static bool merge_symptoms(const struct graph *graph, struct finding *const *symptoms, size_t count)
 {
 	struct finding *lead = symptoms[0];
 	bool is_any_worth_it = is_worth_telling(graph, lead);
 	size_t own_victims = lead->victims.count;
+	symptom_list counted = { 0 };
 
-	if (count == 1)
-		return is_any_worth_it;
+	vector_push(&counted, lead);
 	for (size_t i = 1; i < count; i++) {
 		is_any_worth_it |= is_worth_telling(graph, symptoms[i]);
+		if (is_culprits_sleep(symptoms[i], lead))
+			continue;
+		vector_push(&counted, symptoms[i]);
 		lead->total_ns += symptoms[i]->total_ns;
 		lead->is_estimated |= symptoms[i]->is_estimated;
 	}
-	join_victims(symptoms, count);
-	symptoms_measure(graph, lead);
-	is_any_worth_it |= is_worth_telling(graph, lead);
-	say_others(lead, own_victims, symptoms, count);
+	if (counted.count > 1) {
+		join_victims(counted.items, counted.count);
+		symptoms_measure(graph, lead);
+		is_any_worth_it |= is_worth_telling(graph, lead);
+		say_others(lead, own_victims, counted.items, counted.count);
+	}
+	vector_free(&counted);
 	return is_any_worth_it;
 }
 

@@ -75,11 +75,25 @@ static void advise_following(struct explanation *explanation, const struct node 
 			    node->thread.pid);
 }
 
+static void say_functions(struct explanation *explanation, uint32_t pid)
+{
+	struct function_poll poll = { .gives_lines = true };
+	scoped_buffer struct buffer functions = { 0 };
+	scoped_buffer struct buffer main_function = { 0 };
+
+	graph_poll_runs(explanation->graph, pid, &poll);
+	if (function_poll_describe(&poll, &functions))
+		buffer_printf(explanation->text, ", in %s", functions.bytes);
+	if (wants_brief(explanation) && function_poll_name_main(&poll, &main_function))
+		buffer_printf(explanation->brief, ", which %s %s",
+			      in_tense(explanation->graph, "runs", "ran"), main_function.bytes);
+	function_poll_clear(&poll);
+}
+
 static void explain_running(struct explanation *explanation, const struct doings *doings,
 			    double share)
 {
 	const struct party *who = &doings->runner->thread;
-	scoped_buffer struct buffer functions = { 0 };
 	bool queues = share > doings->running * 1.1;
 
 	if (doings->running > 1.2)
@@ -90,8 +104,7 @@ static void explain_running(struct explanation *explanation, const struct doings
 			      in_tense(explanation->graph, "is", "was"),
 			      queues ? ", or queued for one," : "",
 			      percent(queues ? share : doings->running));
-	if (graph_describe_running(explanation->graph, who->pid, 0, &functions))
-		buffer_printf(explanation->text, ", in %s", functions.bytes);
+	say_functions(explanation, who->pid);
 	finding_add_hop(
 		explanation->finding, who->process, who->pid,
 		"it ran for %.0f%% of one CPU, and queued for %.0f%%; most in %s (tid %" PRIu32 ")",
@@ -184,7 +197,7 @@ static bool explain_idleness(struct explanation *explanation, const struct doing
 
 		buffer_printf(explanation->text, ", which %s", doing);
 		if (edge->kind == EDGE_SLEEP)
-			say_place(explanation, edge);
+			say_place_of_sleep(explanation, edge);
 		finding_add_hop(explanation->finding, edge->node->thread.process, awaited->who.pid,
 				"it %s for %.0f%% of the time, and ran for %.0f%%", doing,
 				percent(share), 100 * doings->running);

@@ -13,6 +13,8 @@ struct function_time {
 	const struct frame *frame;
 	struct stack *stack;
 	uint64_t total_ns, stack_ns;
+	const struct frame *busiest_line; /* NULL unless the poll gives lines */
+	uint64_t busiest_line_ns;
 };
 
 struct inlined_key {
@@ -30,6 +32,19 @@ static struct function_time *add_to(struct function_time *time, struct stack *st
 		time->stack_ns = total_ns;
 	}
 	return time;
+}
+
+static void add_to_line(struct function_poll *poll, struct function_time *function,
+			const struct frame *frame, uint64_t total_ns)
+{
+	uint64_t key[] = { (uintptr_t)function, frame->line };
+	uint64_t *line_ns = map_obtain(&poll->lines, key, sizeof(key), sizeof(*line_ns), NULL);
+
+	*line_ns += total_ns;
+	if (*line_ns > function->busiest_line_ns) {
+		function->busiest_line = frame;
+		function->busiest_line_ns = *line_ns;
+	}
 }
 
 void function_poll_add(struct function_poll *poll, struct stack *stack, uint64_t total_ns,
@@ -55,6 +70,8 @@ void function_poll_add(struct function_poll *poll, struct stack *stack, uint64_t
 		add_to(map_obtain(&poll->inlined, &key, sizeof(key), sizeof(*time), NULL), stack,
 		       inlined, total_ns);
 	}
+	if (poll->gives_lines)
+		add_to_line(poll, time, function, total_ns);
 	poll->total_ns += total_ns;
 	poll->samples += samples;
 }
@@ -88,6 +105,7 @@ static void name_function(const struct function_poll *poll, const struct functio
 		buffer_puts(out, " inlined in ");
 	}
 	stack_name_function(function->stack, function->frame, out);
+	frame_say_line(function->busiest_line, out);
 }
 
 bool function_poll_describe(const struct function_poll *poll, struct buffer *out)
@@ -113,6 +131,16 @@ bool function_poll_describe(const struct function_poll *poll, struct buffer *out
 	return true;
 }
 
+bool function_poll_name_main(const struct function_poll *poll, struct buffer *out)
+{
+	const struct function_time *first = heaviest_but(poll, NULL);
+
+	if (!first || poll->samples < LEAST_SAMPLES || first->total_ns <= poll->total_ns / 2)
+		return false;
+	name_function(poll, first, out);
+	return true;
+}
+
 struct stack *function_poll_stack(const struct function_poll *poll)
 {
 	const struct function_time *first = heaviest_but(poll, NULL);
@@ -124,4 +152,5 @@ void function_poll_clear(struct function_poll *poll)
 {
 	map_clear(&poll->functions);
 	map_clear(&poll->inlined);
+	map_clear(&poll->lines);
 }

@@ -1,6 +1,7 @@
 /* Picks the frames of a stack that best say where its thread was. */
 #include "symbols/callers.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -239,6 +240,16 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 	else
 		frame_name_briefly(out, named);
 	return true;
+}
+
+void frame_say_line(const struct frame *frame, struct buffer *out)
+{
+	if (!frame || !frame->file || !frame->line)
+		return;
+	/* A name such as "<lambda> of app.py" has its file already. */
+	if (!ends_with(buffer_text(out), base_name(frame->file)))
+		buffer_printf(out, " at %s", base_name(frame->file));
+	buffer_printf(out, ":%" PRIu32, frame->line);
 }
 
 /* What starts a program, or has no name of its own, would not help to find a lock. */

@@ -39,6 +39,9 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
  */
 bool stack_say_function(const struct stack *stack, const struct frame *frame, struct buffer *out);
 
+/* Appends " at pricing.py:17", if the frame, which may be NULL, has a line. */
+void frame_say_line(const struct frame *frame, struct buffer *out);
+
 /*
  * Appends " under g and h" for the program's nearest callers, in a stack that has a runtime's
  * frames. The lock that a thread holds was often taken by one of those. If it is known which

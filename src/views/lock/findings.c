@@ -147,6 +147,25 @@ static bool is_in_runtime(const struct key *wait)
 	return stack && stack->language != LANGUAGE_NATIVE;
 }
 
+/* The verdict goes on to the process that the owner waits for, since the delay begins there. */
+static void name_peer_in_cause(const struct explanation *explanation, const struct edge *edge,
+			       const char *its_doing)
+{
+	struct finding *finding = explanation->finding;
+	scoped_buffer struct buffer name = { 0 };
+
+	if (edge->kind != EDGE_PEER && edge->kind != EDGE_INPUT)
+		return;
+
+	struct awaited_process peer = find_peer(explanation->graph, edge);
+
+	if (!peer.who.pid || peer.who.pid == edge->node->thread.pid)
+		return;
+	say_process(&peer.who, &name);
+	finding_set(&finding->cause, "%s, whose holder %s for %s%s", finding->object,
+		    in_tense(explanation->graph, "waits", "waited"), name.bytes, its_doing);
+}
+
 /* The lock stays the cause, unless what its owner waits for is out of the ordinary. */
 static void follow_owner(struct explanation *explanation, const struct culprit *owner)
 {
@@ -161,11 +180,14 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 	uint64_t root = finding->root;
 	enum evidence evidence = finding->evidence;
 	size_t said = explanation->text->size;
+	scoped_buffer struct buffer peers_doing = { 0 };
 
 	explanation->group = NULL;
 	explanation->is_all_stuck = false;
 	buffer_puts(explanation->text, ". There it waited ");
+	explanation->brief = &peers_doing;
 	explain_edge(explanation, edge);
+	explanation->brief = NULL;
 	if (finding->evidence == EVIDENCE_CULPRIT && finding->kind != FINDING_NEIGHBOUR)
 		return;
 	/* Any owner is preempted now and then. That it was is said already. */
@@ -175,6 +197,7 @@ static void follow_owner(struct explanation *explanation, const struct culprit *
 		finding->evidence = evidence;
 	}
 	keep_blame(explanation, FINDING_LOCK, NULL);
+	name_peer_in_cause(explanation, edge, buffer_text(&peers_doing));
 	finding->culprit_pid = owner->pid;
 	finding->culprit_tid = owner->tid;
 	finding_set(&finding->culprit, "%s", culprit);
