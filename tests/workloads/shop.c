@@ -1,6 +1,7 @@
 /*
- * shop DIRECTORY: twelve seconds of a small server with a fault for each view. It is what the demo
- * is a recording of.
+ * shop: eight seconds of a small server with a fault for each view. It is what the demo is a
+ * recording of. It starts pricing.py, which must be on the PATH, and keeps its journal in the
+ * current directory.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -8,11 +9,14 @@
 #include <stdalign.h>
 #include <stdbool.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "workload.h"
 
-#define LENGTH_MS 12000
+#define LENGTH_MS 8000
+#define PRICING_PORT 8000
+#define PRODUCTS 400
 
 pthread_mutex_t cache_lock, journal_lock;
 
@@ -22,7 +26,7 @@ struct {
 } stats;
 
 static long start_ns;
-static int journal, feed, supplier[2];
+static int journal, feed, pricing;
 
 static long elapsed_ms(void)
 {
@@ -68,7 +72,7 @@ FRAME static void await_request(void)
 FRAME static void serve_request(void)
 {
 	await_request();
-	if (random() % 3)
+	if (random() % 5)
 		show_product();
 	else
 		place_order();
@@ -77,36 +81,20 @@ FRAME static void serve_request(void)
 
 FRAME static void fetch_prices(void)
 {
-	char byte = 0;
+	char prices[PRODUCTS];
 
-	CHECK(send(supplier[0], &byte, 1, MSG_NOSIGNAL) == 1 &&
-	      recv(supplier[0], &byte, 1, 0) >= 0);
+	CHECK(send(pricing, "?", 1, MSG_NOSIGNAL) == 1 &&
+	      recv(pricing, prices, sizeof(prices), MSG_WAITALL) > 0);
 }
 
 /* The fault: it holds the lock while it waits for the network. */
 FRAME static void cache_refresh(void)
 {
-	sleep_us(700000);
+	sleep_us(300000);
 	pthread_mutex_lock(&cache_lock);
 	fetch_prices();
 	pthread_mutex_unlock(&cache_lock);
 	KEEP_FRAME();
-}
-
-/* Once, it is very slow. */
-FRAME static void quote_prices(void)
-{
-	static bool was_slow;
-	char byte;
-
-	if (recv(supplier[1], &byte, 1, 0) != 1)
-		return;
-
-	bool is_slow = !was_slow && elapsed_ms() > 7000;
-
-	was_slow |= is_slow;
-	sleep_us(is_slow ? 1400000 : 40000 + random() % 60000);
-	send(supplier[1], &byte, 1, MSG_NOSIGNAL);
 }
 
 /* One send is split into sixty packets in a softirq, and always on the same CPU. */
@@ -115,15 +103,17 @@ FRAME static void ingest_feed(void)
 	static char packets[60000];
 
 	pin_to(1);
-	sleep_us(6000);
-	send(feed, packets, sizeof(packets), 0);
-	while (recv(feed, packets, sizeof(packets), MSG_DONTWAIT) > 0)
-		continue;
+	sleep_us(10000);
+	for (int i = 0; i < 3; i++) {
+		send(feed, packets, sizeof(packets), 0);
+		while (recv(feed, packets, sizeof(packets), MSG_DONTWAIT) > 0)
+			continue;
+	}
 }
 
 static bool is_counting(void)
 {
-	if (elapsed_ms() > 2000 && elapsed_ms() < 4500)
+	if (elapsed_ms() > 1500 && elapsed_ms() < 2500)
 		return true;
 	sleep_us(100000);
 	return false;
@@ -146,6 +136,7 @@ FRAME static void count_visits(void)
 struct role {
 	const char *name;
 	void (*step)(void);
+	int niceness; /* added to that of the process */
 };
 
 static void *run_thread(void *argument)
@@ -153,6 +144,7 @@ static void *run_thread(void *argument)
 	const struct role *role = argument;
 
 	prctl(PR_SET_NAME, role->name);
+	CHECK(!setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + role->niceness));
 	for (;;)
 		role->step();
 	return NULL;
@@ -170,18 +162,33 @@ static void open_feed(void)
 	      !setsockopt(feed, SOL_UDP, UDP_SEGMENT, &(int){ 1000 }, sizeof(int)));
 }
 
-int main(int count, char **words)
+static void start_pricing(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_port = htons(PRICING_PORT),
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	CHECK(!bind(listener, (void *)&address, sizeof(address)) && !listen(listener, 1));
+	if (!fork())
+		CHECK(dup2(listener, STDIN_FILENO) >= 0 &&
+		      !execlp("pricing.py", "pricing.py", NULL));
+	close(listener);
+	pricing = socket(AF_INET, SOCK_STREAM, 0);
+	CHECK(!connect(pricing, (void *)&address, sizeof(address)));
+}
+
+int main(void)
 {
 	static struct role roles[] = {
-		{ "worker", serve_request },	{ "worker", serve_request },
-		{ "worker", serve_request },	{ "worker", serve_request },
-		{ "refresher", cache_refresh }, { "supplier", quote_prices },
-		{ "ingest", ingest_feed },	{ "orders", count_orders },
-		{ "visits", count_visits },
+		{ "worker", serve_request, 0 },	   { "worker", serve_request, 0 },
+		{ "worker", serve_request, 0 },	   { "worker", serve_request, 0 },
+		{ "refresher", cache_refresh, 0 }, { "ingest", ingest_feed, 0 },
+		{ "orders", count_orders, 19 },	   { "visits", count_visits, 19 },
 	};
 
-	CHECK(count == 2 && !socketpair(AF_UNIX, SOCK_STREAM, 0, supplier));
-	journal = open(words[1], O_TMPFILE | O_WRONLY, 0600);
+	start_pricing();
+	journal = open("journal", O_CREAT | O_TRUNC | O_WRONLY, 0600);
 	CHECK(journal >= 0);
 	open_feed();
 	start_ns = now_ns();

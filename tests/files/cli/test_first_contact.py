@@ -34,10 +34,26 @@ def test_the_demo_needs_no_privilege_and_has_a_finding_in_each_view():
         (snapshot,) = json_lines(subprocess.check_output([*command, "--format", "json"], cwd="/",
                                                          text=True, env=ENVIRONMENT))
     tops = {name: view["rows"][0] for name, view in snapshot["views"].items()}
-    assert "NET_RX" in [row["name"] for row in snapshot["views"]["kwork"]["rows"][:2]]
-    assert tops["cpu"]["where"].startswith("count_") and tops["c2c"]["sharing"] == "false"
+    assert "NET_RX" in [row["name"] for row in snapshot["views"]["kwork"]["rows"][:3]]
+    assert tops["cpu"]["where"].startswith("best_discount") and tops["c2c"]["sharing"] == "false"
     assert tops["lock"]["owner"]["comm"] == "refresher" and tops["threads"]["comm"] == "worker"
     assert {"lock", "c2c"} <= {finding["view"] for finding in snapshot["findings"]}
+
+
+def test_the_demo_leads_from_the_lock_to_a_python_function_in_another_process():
+    (snapshot,) = json_lines(run("--demo", "--format", "json").stdout)
+    steady, stall = [finding for finding in snapshot["findings"] if finding["kind"] == "lock"]
+    assert re.fullmatch(r"shop is held up by cache_lock, whose holder waits for pricing "
+                        r"\(pid \d+\), which runs best_discount at pricing\.py:1[67]\.",
+                        snapshot["verdict"])
+    assert re.search("held by refresher .* in fetch_prices.* from pricing .* in best_discount at ",
+                     steady["text"])
+    # pricing's one sleep is a part of the cause, and does not make it a victim.
+    assert "that held up 5 threads of shop for" in steady["text"]
+    assert stall["time"] and "in load_exchange_rates at pricing.py:23" in stall["text"]
+    for view, stack in (("cpu", "quote_prices;best_discount"), ("offcpu", "load_exchange_rates;"),
+                        ("wall", "<module>;serve;")):
+        assert stack in run(view, "--demo", "--format", "folded").stdout
 
 
 def test_the_man_page_has_every_option_and_key():

@@ -120,6 +120,6 @@ def test_a_series_that_has_no_name_to_lose_never_goes_back(view, grouping):
     text = run(view, "--demo", "--group-by", grouping, "--entries", 1, "--interval", 0.1,
                "--format", "prometheus").stdout
     snapshots = [prometheus_samples(part) for part in text.split("# HELP pxtop_observed")[1:]]
-    assert len(snapshots) > 40
+    assert len(snapshots) > 30
     for before, after in zip(snapshots, snapshots[1:]):
         assert all(after[series] >= value for series, value in before.items())
