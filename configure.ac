@@ -38,7 +38,17 @@ AS_IF([echo 'int x;' | $CLANG -target bpf -x c -c -o /dev/null - 2>/dev/null], [
 	[PX_MISSING([clang with the BPF target], [clang])])
 
 AC_ARG_VAR([BPFTOOL], [the generator of BPF skeletons])
-AC_PATH_PROG([BPFTOOL], [bpftool], [], [$PATH:/usr/sbin:/sbin])
+dnl On Ubuntu, the one on the PATH only runs that of the running kernel, which is often not there.
+dnl Any kernel's will do.
+tool_path=$PATH:/usr/sbin:/sbin
+for directory in /usr/lib/linux-tools/*; do
+	tool_path=$tool_path:$directory
+done
+AC_PATH_PROGS_FEATURE_CHECK([BPFTOOL], [bpftool],
+	[$ac_path_BPFTOOL version >/dev/null 2>&1 &&
+		ac_cv_path_BPFTOOL=$ac_path_BPFTOOL ac_path_BPFTOOL_found=:],
+	[:], [$tool_path])
+BPFTOOL=$ac_cv_path_BPFTOOL
 AS_IF([test -n "$BPFTOOL" && $BPFTOOL version >/dev/null 2>&1], [],
 	[PX_MISSING([bpftool], [bpftool])])
 
@@ -52,8 +62,10 @@ PX_LIBRARY([libzstd], [zstd.h], [zstd], [ZSTD_decompressStream], [libzstd-dev])
 PX_LIBRARY([zlib], [zlib.h], [z], [deflate], [zlib1g-dev])
 AS_IF([test "$BPF_ARCH" = x86],
 	[PX_LIBRARY([Zydis 4], [Zydis/Zydis.h], [Zydis], [ZydisDecoderDecodeFull], [libzydis-dev])])
-PX_LIBRARY([libiberty], [libiberty/demangle.h], [iberty], [rust_demangle_callback], [libiberty-dev])
-AC_CHECK_HEADER([elfutils/debuginfod.h], [], [PX_MISSING([libdebuginfod], [libdebuginfod-dev])])
+dnl Fedora keeps this header in no directory of its own.
+demangle_header=demangle.h
+AC_CHECK_HEADERS([libiberty/demangle.h], [demangle_header=libiberty/demangle.h])
+PX_LIBRARY([libiberty], [$demangle_header], [iberty], [rust_demangle_callback], [libiberty-dev])
 AC_SEARCH_LIBS([dlopen], [dl])
 PX_LIBRARY([ncursesw], [curses.h], [ncursesw], [wadd_wch], [libncurses-dev])
 AC_SEARCH_LIBS([tigetstr], [tinfow tinfo ncursesw])

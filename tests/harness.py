@@ -32,6 +32,12 @@ checks_invariants = False
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracing the kernel needs root")
 
 
+def make(*arguments, build=BUILD):
+    result = subprocess.run(["make", "-s", "-C", build, *arguments], capture_output=True, text=True,
+                            env={**ENVIRONMENT, "MAKEFLAGS": ""})
+    assert result.returncode == 0, result.stderr
+
+
 def workload(name, *arguments):
     return [str(BUILD / "tests" / "workloads" / name), *arguments]
 

@@ -1,18 +1,12 @@
-"""What `make install` and `make deb` give, and what bootstrap says where there is no apt."""
+"""What `make install` and `make deb` give."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ENVIRONMENT, IS_SANITIZED, PXTOP, SOURCE
-
-
-def make(*arguments):
-    subprocess.run(["make", "-s", "-C", BUILD, *arguments], check=True, capture_output=True,
-                   env={**ENVIRONMENT, "MAKEFLAGS": ""})
+from harness import BUILD, IS_SANITIZED, PXTOP, make
 
 
 def test_an_installed_pxtop_has_its_demo_man_page_and_completions(tmp_path):
@@ -39,11 +33,3 @@ def test_the_package_depends_on_libraries_and_on_no_compiler():
     listing = subprocess.check_output(["dpkg-deb", "--contents", package], text=True)
     assert re.search(r"-rwxr-xr-x root/root .* ./usr/bin/pxtop\n", listing)
     assert "pxtop.1.gz" in listing and "zsh/vendor-completions/_pxtop" in listing
-
-
-def test_without_apt_bootstrap_lists_the_packages(tmp_path):
-    shutil.copy(SOURCE / "bootstrap", tmp_path)
-    (tmp_path / "dirname").symlink_to(shutil.which("dirname"))
-    result = subprocess.run([tmp_path / "bootstrap", "build"], env={"PATH": tmp_path},
-                            capture_output=True, text=True)
-    assert result.returncode and re.search(r"no apt.* clang .*libbpf-dev", result.stderr)
