@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/vector.h"
 
 /* More than a failed step has freed on its way out: a thread's stack, or the kernel's BTF twice. */
@@ -25,7 +25,7 @@ static bool is_limited(int resource)
 void limits_adapt_heap(void)
 {
 	if (is_limited(RLIMIT_AS))
-		mallopt(M_ARENA_MAX, 1);
+		heap_share_arena();
 }
 
 bool limits_allow_descriptors(size_t count)

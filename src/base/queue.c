@@ -1,6 +1,7 @@
 /* A first-in, first-out queue between threads. */
 #include "base/queue.h"
 
+#include "base/thread.h"
 #include "base/units.h"
 
 static void move_all(struct batch *to, struct batch *from)
@@ -32,8 +33,8 @@ void *batch_pop(struct batch *batch)
 
 void queue_init(struct queue *queue)
 {
-	*queue = (struct queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				 .changed = PTHREAD_COND_INITIALIZER };
+	*queue = (struct queue){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	monotonic_cond_init(&queue->changed);
 }
 
 void queue_put(struct queue *queue, struct batch *batch)
@@ -54,8 +55,7 @@ bool queue_wait_until(struct queue *queue, uint64_t deadline_ns, struct batch *i
 	pthread_mutex_lock(&queue->lock);
 	while (!queue->items.first && !queue->closed && !is_late) {
 		if (deadline_ns)
-			is_late = pthread_cond_clockwait(&queue->changed, &queue->lock,
-							 CLOCK_MONOTONIC, &deadline);
+			is_late = pthread_cond_timedwait(&queue->changed, &queue->lock, &deadline);
 		else
 			pthread_cond_wait(&queue->changed, &queue->lock);
 	}

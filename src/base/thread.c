@@ -38,15 +38,26 @@ bool thread_join(pthread_t thread)
 	return !pthread_timedjoin_np(thread, NULL, &deadline);
 }
 
+void monotonic_cond_init(pthread_cond_t *cond)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(cond, &attributes);
+	pthread_condattr_destroy(&attributes);
+}
+
+/* These are raw system calls, since musl's sched_getscheduler() and its like always fail. */
 void thread_raise_priority(void)
 {
 	if (wants_priority)
 		return;
 	wants_priority = true;
-	if (sched_getscheduler(0) == SCHED_OTHER && getpriority(PRIO_PROCESS, 0) == 0 &&
-	    !setpriority(PRIO_PROCESS, 0, RAISED_NICE))
-		sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK,
-				   &(struct sched_param){ 0 });
+	if (syscall(SYS_sched_getscheduler, 0) == SCHED_OTHER &&
+	    getpriority(PRIO_PROCESS, 0) == 0 && !setpriority(PRIO_PROCESS, 0, RAISED_NICE))
+		syscall(SYS_sched_setscheduler, 0, SCHED_OTHER | SCHED_RESET_ON_FORK,
+			&(struct sched_param){ 0 });
 }
 
 void thread_shorten_slices(void)

@@ -74,24 +74,48 @@ static const char *scan_day(const char *text, struct tm *day)
 	bool has_year = isdigit((unsigned char)*text);
 	const char *end = strptime(text, has_year ? "%Y-%m-%d" : "%b %d", day);
 
-	if (!has_year && day->tm_yday > today.tm_yday + 1)
-		day->tm_year--;
-
 	struct tm normal = *day;
 
-	/* timegm() turns the 30th of February into March. */
+	/* This finds the day of the year, which only glibc's strptime() does. */
+	timegm(&normal);
+	if (!has_year && normal.tm_yday > today.tm_yday + 1)
+		day->tm_year--;
+
+	/* It also turns the 30th of February into March. */
+	normal = *day;
 	timegm(&normal);
 	return normal.tm_mday == day->tm_mday ? end : NULL;
 }
 
+/* Moves past them, if they are there. */
+static bool scan_two_digits(const char **text, int32_t *number)
+{
+	const char *digits = *text;
+
+	if (!isdigit((unsigned char)digits[0]) || !isdigit((unsigned char)digits[1]))
+		return false;
+	*number = (digits[0] - '0') * 10 + (digits[1] - '0');
+	*text += 2;
+	return true;
+}
+
+/* Reads "Z", "UTC", "+02", "+0200" or "+02:00". musl's strptime() has no %z. */
 static bool parse_zone(const char *text, int32_t *seconds)
 {
-	struct tm zone = { 0 };
-	bool is_utc = !strcasecmp(text, "Z") || !strcasecmp(text, "UTC");
-	const char *end = is_utc ? "" : strptime(text, "%z", &zone);
+	const char *rest = text + 1;
+	int32_t hours, minutes = 0;
 
-	*seconds = (int32_t)zone.tm_gmtoff;
-	return end && !*end;
+	*seconds = 0;
+	if (!strcasecmp(text, "Z") || !strcasecmp(text, "UTC"))
+		return true;
+	if ((*text != '+' && *text != '-') || !scan_two_digits(&rest, &hours))
+		return false;
+	if (*rest == ':')
+		rest++;
+	if (*rest && !scan_two_digits(&rest, &minutes))
+		return false;
+	*seconds = (hours * 60 + minutes) * 60 * (*text == '-' ? -1 : 1);
+	return !*rest && minutes < 60;
 }
 
 static uint64_t parse_date_and_time(const char *text)

@@ -39,7 +39,8 @@ struct resource {
 };
 
 struct worker {
-	sem_t has_work, has_finished;
+	sem_t has_work;
+	pthread_cond_t finished;
 	void (*work)(void *context);
 	void (*finish_late)(void *context);
 	void *context;
@@ -48,6 +49,7 @@ struct worker {
 	bool wants_priority; /* once a caller has, which would otherwise gain nothing by its own */
 
 	/* Under the lock. */
+	bool has_finished;
 	struct resource entered[NESTING_LIMIT];
 	size_t depth;
 	struct resource stalled_on; /* none, unless it has been abandoned */
@@ -168,10 +170,11 @@ static void *run_worker(void *argument)
 		bool is_abandoned = worker->stalled_on.kind != RESOURCE_NONE;
 
 		worker->depth = 0;
+		worker->has_finished = !is_abandoned;
 		pthread_mutex_unlock(&watchdog.lock);
 		if (is_abandoned)
 			break;
-		sem_post(&worker->has_finished);
+		pthread_cond_signal(&worker->finished);
 	}
 	worker->finish_late(worker->context);
 	pthread_mutex_lock(&watchdog.lock);
@@ -196,7 +199,7 @@ static struct worker *obtain_worker(void)
 
 	worker = must_zalloc(sizeof(*worker));
 	sem_init(&worker->has_work, 0, 0);
-	sem_init(&worker->has_finished, 0, 0);
+	monotonic_cond_init(&worker->finished);
 	if (thread_start(&thread, run_worker, worker)) {
 		free(worker);
 		return NULL;
@@ -247,15 +250,30 @@ static bool abandon_if_overdue(struct worker *worker, uint64_t asleep_ns)
 	return is_overdue;
 }
 
+/* Returns whether the work has finished. */
+static bool wait_one_period(struct worker *worker)
+{
+	struct timespec deadline = ns_timespec(now_ns() + CHECK_PERIOD_NS);
+
+	pthread_mutex_lock(&watchdog.lock);
+	while (!worker->has_finished &&
+	       !pthread_cond_timedwait(&worker->finished, &watchdog.lock, &deadline))
+		continue;
+
+	bool has_finished = worker->has_finished;
+
+	worker->has_finished = false;
+	pthread_mutex_unlock(&watchdog.lock);
+	return has_finished;
+}
+
 /* Returns false if it has abandoned the worker. */
 static bool watch(struct worker *worker)
 {
 	uint64_t last_sleep = 0, asleep_ns = 0;
 
 	for (;;) {
-		struct timespec deadline = ns_timespec(now_ns() + CHECK_PERIOD_NS);
-
-		if (!sem_clockwait(&worker->has_finished, CLOCK_MONOTONIC, &deadline))
+		if (wait_one_period(worker))
 			return true;
 
 		uint64_t sleep = identify_sleep(worker);

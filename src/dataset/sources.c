@@ -2,8 +2,8 @@
 #include "dataset/sources.h"
 
 #include <errno.h>
-#include <malloc.h>
 
+#include "base/heap.h"
 #include "base/limits.h"
 #include "base/units.h"
 #include "collect/bpf/collector.h"
@@ -134,7 +134,7 @@ void sources_finish_loading(struct dataset *dataset)
 		context_warn(ctx, "%s", problem);
 	/* libbpf has parsed and freed the kernel's BTF for each object, which leaves holes. */
 	features_release(&ctx->features);
-	malloc_trim(0);
+	heap_trim();
 }
 
 /* One source may feed another's aggregator from its first moment, so those all start first. */

@@ -1,10 +1,10 @@
 /* Keeps the history of a long run small. */
 #include "session/ageing.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/heap.h"
 #include "base/units.h"
 #include "table/compaction.h"
 
@@ -217,12 +217,12 @@ static uint64_t resident_bytes(void)
 void age_to_memory_cap(struct dataset *dataset)
 {
 	uint64_t cap = dataset->ctx->options.memory_bytes;
+	uint64_t resident = resident_bytes();
 
-	if (resident_bytes() < cap / 2)
+	if (resident < cap / 2)
 		return;
 
-	struct mallinfo2 heap = mallinfo2();
-	uint64_t used = heap.uordblks + heap.hblkhd;
+	uint64_t used = heap_used_bytes(resident);
 	struct past closed = { .end_ns = dataset->time_ns };
 
 	if (used < cap / 2)
@@ -236,5 +236,5 @@ void age_to_memory_cap(struct dataset *dataset)
 	context_warn(dataset->ctx,
 		     "memory is short, so the lightest rows are summed under [other]. "
 		     "Raise --max-memory, or watch fewer processes");
-	malloc_trim(0);
+	heap_trim();
 }

@@ -25,11 +25,11 @@ static double jitter(struct bursts *bursts)
 void bursts_init(struct bursts *bursts)
 {
 	*bursts = (struct bursts){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .changed = PTHREAD_COND_INITIALIZER,
 				   .meters_fd = -1,
 				   .plan = FULL_TRACING,
 				   .cycle_ns = USUAL_TICK_NS,
 				   .phase = (double)(now_ns() % NS_PER_MS) / NS_PER_MS };
+	monotonic_cond_init(&bursts->changed);
 }
 
 void bursts_read_meters(struct bursts *bursts)
@@ -149,7 +149,7 @@ static void *run(void *argument)
 		struct timespec due =
 			ns_timespec(earlier_ns(sweep_due_ns, step_burst(bursts, now_ns())));
 
-		pthread_cond_clockwait(&bursts->changed, &bursts->lock, CLOCK_MONOTONIC, &due);
+		pthread_cond_timedwait(&bursts->changed, &bursts->lock, &due);
 	}
 	pthread_mutex_unlock(&bursts->lock);
 	return NULL;

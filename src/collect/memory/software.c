@@ -172,7 +172,7 @@ static void await_reading(struct software *software, uint64_t end_ns)
 
 	eventfd_write(sampler->wake_fd, 1);
 	while (software->is_running && sampler->read_ns < end_ns &&
-	       !pthread_cond_clockwait(&sampler->has_read, &sampler->lock, CLOCK_MONOTONIC, &limit))
+	       !pthread_cond_timedwait(&sampler->has_read, &sampler->lock, &limit))
 		continue;
 }
 
@@ -291,7 +291,7 @@ struct source *software_create(struct context *ctx, struct aggregator *aggregato
 	software->sampler.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	software->sampler.maps.is_live = software->sampler.tasks.is_live = true;
 	pthread_mutex_init(&software->sampler.lock, NULL);
-	pthread_cond_init(&software->sampler.has_read, NULL);
+	monotonic_cond_init(&software->sampler.has_read);
 	if (!open_events(software, error)) {
 		destroy(&software->source);
 		return NULL;

@@ -47,8 +47,11 @@ struct store_limits {
 	uint64_t max_bytes;
 };
 
+/* The unit of st_blocks, on any file system. */
+#define STAT_BLOCK_BYTES 512
+
 /* What a file takes of its disk. */
 static inline uint64_t file_bytes_on_disk(const struct stat *status)
 {
-	return (uint64_t)MAX(status->st_size, status->st_blocks * S_BLKSIZE);
+	return (uint64_t)MAX(status->st_size, status->st_blocks * STAT_BLOCK_BYTES);
 }

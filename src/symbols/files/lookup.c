@@ -8,9 +8,15 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+
+/* musl has statx() only since 1.2.5, and then its definitions clash with the kernel's. */
+#ifndef STATX_BASIC_STATS
+#include <linux/stat.h>
+#endif
 
 #include "base/isolate.h"
 #include "base/map.h"
@@ -32,7 +38,8 @@ bool stat_cached(int fd, const char *path, struct stat *status)
 {
 	struct statx known;
 
-	if (statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &known))
+	if (syscall(SYS_statx, fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_BASIC_STATS,
+		    &known))
 		return false;
 	*status = (struct stat){ .st_dev = makedev(known.stx_dev_major, known.stx_dev_minor),
 				 .st_ino = known.stx_ino,
