@@ -2,6 +2,8 @@ warnings = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WER
 
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -iquote $(srcdir)/src -iquote $(srcdir) -isystem .
 AM_CFLAGS = -std=gnu11 -pthread $(warnings) $(SANITIZERS)
+# musl gives each thread a stack of this size, and otherwise one of 128 KiB.
+AM_LDFLAGS = -Wl,-z,stack-size=8388608
 
 bin_PROGRAMS = pxtop
 pxtop_SOURCES = src/main.c
@@ -14,10 +16,11 @@ libpxtop_a_LIBADD = $(objects)
 
 # Sources are found, not listed, so a new file or folder needs no edit here.
 find = $(sort $(shell cd $(srcdir) && find $(1) -name '$(2)'))
-objects := $(patsubst %.c,%.o,$(filter-out src/main.c,$(call find,src ui,*.c)))
+objects := $(patsubst %.c,%.o,$(filter-out src/main.c src/static/%,$(call find,src ui,*.c)))
 unit_tests := $(patsubst %.c,%,$(call find,tests/unit,*_test.c))
 test_view_objects := $(patsubst %.c,%.o,$(call find,tests/views,*.c))
-all_objects = $(objects) $(addsuffix .o,$(unit_tests)) $(test_view_objects)
+static_objects := $(addprefix src/static/,files.o no_loading.o utf8.o)
+all_objects = $(objects) $(static_objects) $(addsuffix .o,$(unit_tests)) $(test_view_objects)
 
 $(all_objects): %.o: %.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(COMPILE) -MD -MP -c $< -o $@
@@ -52,6 +55,51 @@ bashdir = $(datadir)/bash-completion/completions
 dist_bash_DATA = data/completions/pxtop
 zshdir = $(datadir)/zsh/site-functions
 dist_zsh_DATA = data/completions/_pxtop
+
+# pxtop-static is pxtop's own objects, those of src/static, and what is generated in static-parts.
+BUILD_CC = cc
+static_tables = static-parts/terminals.o static-parts/widths.o
+# libdw.a needs libbz2.
+static_libraries = $(DEPENDENCY_LIBS) $(LIBS) -lbz2 -lm
+library_path = $(shell $(CC) $(LDFLAGS) -print-file-name=$(1))
+static_archives = $(foreach name,$(static_libraries:-l%=%) c gcc,$(call library_path,lib$(name).a))
+# The compiler prints a bare name for a file that it does not find.
+built_zydis = $(if $(filter libZydis.a,$(static_archives)),static-parts/libZydis.a)
+# Zydis and the headers that it uses are then credited through their shared libraries.
+static_inputs = $(filter-out libZydis.a,$(static_archives)) \
+	$(if $(built_zydis),$(call library_path,libZydis.so) $(call library_path,libZycore.so))
+wraps = $(shell sed -n 's/^WRAP(\(.*\));$$/-Wl,--wrap=\1/p' $(srcdir)/src/static/*.c)
+CLEANFILES += pxtop-static pxtop-static.NOTICES static-parts/*
+
+.PHONY: static
+static: all
+	$(MAKE) pxtop-static
+
+# glibc warns of each function that would load its shared libraries, so a warning must be fatal.
+pxtop-static: $(pxtop_OBJECTS) $(static_objects) $(static_tables) libpxtop.a $(built_zydis)
+	$(AM_V_CCLD)$(LINK) -static-pie -Wl,--fatal-warnings,--strip-debug $(wraps) -Lstatic-parts \
+		$(filter %.o,$^) libpxtop.a -Wl,--start-group $(static_libraries) -Wl,--end-group
+
+src/static/files.o: AM_CPPFLAGS += -Wa,-I$(srcdir)
+src/static/files.o: pxtop-static.NOTICES data/reasons $(dist_man_MANS) $(dist_doc_DATA) \
+	$(dist_bash_DATA) $(dist_zsh_DATA)
+
+pxtop-static.NOTICES: src/static/list-notices $(filter /%,$(static_archives))
+	$(AM_V_GEN)$(srcdir)/src/static/list-notices $(VERSION) $(srcdir) $(static_inputs) >$@.new && \
+	mv $@.new $@
+
+static-parts/libZydis.a: src/static/build-zydis
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && CC='$(CC)' AR='$(AR)' $(srcdir)/src/static/build-zydis $@
+
+static-parts/terminals.c: src/static/list-terminals
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(srcdir)/src/static/list-terminals >$@.new && mv $@.new $@
+
+static-parts/widths.c: src/static/list_widths.c
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(BUILD_CC) -D_GNU_SOURCE $< -o $(@D)/list_widths && \
+	$(@D)/list_widths >$@.new && mv $@.new $@
+
+$(static_tables): %.o: %.c
+	$(AM_V_CC)$(CC) -iquote $(srcdir)/src $(CPPFLAGS) -fPIE -c $< -o $@
 
 EXTRA_DIST = bootstrap $(bpf_sources) $(bpf_headers) doc
 
@@ -191,3 +239,4 @@ fuzzers: $(BUILT_SOURCES)
 lint: $(BUILT_SOURCES)
 	$(srcdir)/tests/lint \
 		'$(DEFS) $(AM_CPPFLAGS) -iquote $(srcdir)/tests/unit -std=gnu11' '$(bpf_flags)'
+	$(srcdir)/tests/lint-musl $(srcdir) $(DEFS) $(AM_CPPFLAGS) -std=gnu11 $(warnings)

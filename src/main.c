@@ -1,11 +1,11 @@
 /* pxtop: shows live where time goes that top cannot see. */
 #include <errno.h>
 #include <fcntl.h>
-#include <locale.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/charset.h"
 #include "base/file.h"
 #include "base/limits.h"
 #include "cli/diff.h"
@@ -165,8 +165,7 @@ int main(int count, char **words)
 		  &(struct sigaction){ .sa_handler = explain_abort, .sa_flags = SA_RESETHAND },
 		  NULL);
 	memory_on_exhaustion(exit_out_of_memory);
-	/* Characters only: numbers are written the same way everywhere. */
-	setlocale(LC_CTYPE, "");
+	charset_adopt();
 	if (parse_arguments(words, &arguments, &error))
 		status = act(&arguments);
 	else

@@ -14,6 +14,7 @@
 
 #include "base/file.h"
 #include "base/sink.h"
+#include "base/text.h"
 #include "ui/styles.h"
 
 #define ESCAPE_DELAY_MS 25
@@ -171,6 +172,30 @@ static void prepare_for_crashes(void)
 		sigaction(fatal_signals[i], &action, NULL);
 }
 
+/*
+ * ssh passes on the name of the user's terminal, but not its description. This finds one that every
+ * machine has, and that the terminal emulates; or NULL.
+ */
+static const char *stand_in_for(const char *type)
+{
+	static const char *const like_screen[] = { "screen", "tmux" };
+	static const char *const like_xterm[] = {
+		"alacritty", "contour", "foot",	   "ghostty", "gnome",	"iTerm",
+		"kitty",     "konsole", "mintty",  "ms-term", "nsterm", "putty",
+		"rio",	     "st-",	"wezterm", "vte",     "xterm",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(like_screen); i++) {
+		if (starts_with(type, like_screen[i]))
+			return "screen-256color";
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(like_xterm); i++) {
+		if (starts_with(type, like_xterm[i]))
+			return "xterm-256color";
+	}
+	return NULL;
+}
+
 static bool start_curses(struct error *error)
 {
 	const char *type = getenv("TERM");
@@ -185,6 +210,8 @@ static bool start_curses(struct error *error)
 	/* Unless it finds a handler, ncurses ignores SIGTSTP while it draws, and so loses some. */
 	signal(SIGTSTP, do_nothing);
 	terminal.screen = newterm(NULL, terminal.output, terminal.keyboard);
+	if (!terminal.screen && type && stand_in_for(type))
+		terminal.screen = newterm(stand_in_for(type), terminal.output, terminal.keyboard);
 	if (terminal.screen && tigetstr("cup"))
 		return true;
 	terminal_close();

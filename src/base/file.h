@@ -6,6 +6,8 @@
 
 #include "base/buffer.h"
 
+#define DESCRIPTOR_DIRECTORY "/dev/fd/"
+
 /* Replaces the buffer's contents with a file of at most 256 MiB. On failure errno is set. */
 bool read_file(struct buffer *contents, const char *path_format, ...) PRINTF_LIKE(2);
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -182,6 +183,23 @@ static const char *remedy_for_open(int code)
 	return "";
 }
 
+/* /dev/fd is a link into /proc. Where either is missing, the descriptor is still there to copy. */
+static int open_input(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd >= 0 || errno != ENOENT || !starts_with(path, DESCRIPTOR_DIRECTORY))
+		return fd;
+
+	const char *digits = path + strlen(DESCRIPTOR_DIRECTORY);
+	char *end;
+	unsigned long number = strtoul(digits, &end, 10);
+
+	if (end == digits || *end || number > INT_MAX)
+		return -1;
+	return fcntl((int)number, F_DUPFD_CLOEXEC, 0);
+}
+
 static bool find_inputs(struct perf_file *file, const char *path, const struct progress *progress,
 			input_list *inputs, struct error *error)
 {
@@ -189,7 +207,7 @@ static bool find_inputs(struct perf_file *file, const char *path, const struct p
 	struct stat status;
 
 	if (strcmp(path, "-") != 0)
-		fd = keep_fd(file, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+		fd = keep_fd(file, open_input(path));
 	if (fd < 0 || fstat(fd, &status))
 		return fail(error, "%s%s", strerror(errno), remedy_for_open(errno));
 	if (isatty(fd))

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "base/file.h"
@@ -21,7 +22,7 @@ int demo_open(struct error *error)
 
 	if (ZSTD_decompress(bytes, size, compressed, sizeof(compressed)) != size)
 		error_set(error, "the demo that is built in is damaged. Build pxtop again");
-	else if (fd < 0 || !write_whole(fd, bytes, size))
+	else if (fd < 0 || !write_whole(fd, bytes, size) || lseek(fd, 0, SEEK_SET))
 		error_set(error, "cannot unpack the demo: %s. %s", strerror(errno),
 			  limit_remedy(errno) ? limit_remedy(errno) : "Free some memory");
 	else

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "dataset/playback.h"
 #include "dataset/store_playback.h"
 #include "recording/store/plan.h"
@@ -39,7 +40,7 @@ static struct recording *open_file(const char *path, const struct progress *prog
 static struct recording *open_demo(const struct progress *progress, struct error *error)
 {
 	scoped_fd int fd = demo_open(error);
-	scoped_free char *path = must_asprintf("/proc/self/fd/%d", fd);
+	scoped_free char *path = must_asprintf(DESCRIPTOR_DIRECTORY "%d", fd);
 
 	return fd < 0 ? NULL : recording_open(path, progress, true, error);
 }

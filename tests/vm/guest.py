@@ -134,8 +134,7 @@ def install_systemd(machine: Machine, root: Path) -> None:
     (root / "etc/machine-id").write_text("1" * 32)
 
 
-def make_initramfs(machine: Machine, scratch: Path, programs: list[Path],
-                   steps: list[str]) -> Path:
+def make_root(machine: Machine, scratch: Path, programs: list[Path], steps: list[str]) -> Path:
     root = scratch / "root"
     for directory in "bin dev proc steps sys tmp".split():
         (root / directory).mkdir(parents=True)
@@ -150,9 +149,7 @@ def make_initramfs(machine: Machine, scratch: Path, programs: list[Path],
     (root / "take-steps").write_text(TAKE_STEPS)
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
-    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
-                   shell=True, cwd=root, check=True)
-    return scratch / "initramfs"
+    return root
 
 
 def emulate(command: list[str], console: Path, timeout: int) -> None:
@@ -168,15 +165,17 @@ def emulate(command: list[str], console: Path, timeout: int) -> None:
                 qemu.kill()
 
 
-def boot(machine: Machine, scratch: Path, programs: list[Path], steps: list[str]) -> str:
-    """Returns what the console showed."""
-    console = scratch / "console"
+def boot(machine: Machine, root: Path) -> str:
+    """Runs the /init of a directory, and returns what the console showed."""
+    console = root.parent / "console"
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs",
+                   shell=True, cwd=root, check=True)
     emulate([
         machine.emulator, *EMULATORS[machine.architecture].split(),
         "-accel", "tcg,thread=multi", "-smp", machine.cpus, "-m", "1536", "-nic", "none",
         "-no-reboot", "-display", "none", "-serial", f"file:{console}",
         "-kernel", str(machine.kernel / "image"),
-        "-initrd", str(make_initramfs(machine, scratch, programs, steps)), "-append",
+        "-initrd", str(root.parent / "initramfs"), "-append",
         f"console={'ttyS0' if machine.architecture == 'x86_64' else 'ttyAMA0'} quiet panic=-1 "
         # An RT kernel would take the console's flood of interrupts for a fault, and turn it off.
         "maxcpus=4 mitigations=off cryptomgr.notests noirqdebug",
@@ -203,7 +202,7 @@ def run_in_guest(machine: Machine, scratch: Path, programs: list[Path], script: 
     """
     steps = script.strip().split("\n\n")
     for attempt in itertools.count():
-        console = boot(machine, scratch / f"boot-{attempt}", programs, steps)
+        console = boot(machine, make_root(machine, scratch / f"boot-{attempt}", programs, steps))
         finished = re.findall(r"^\.*BEGIN\n([\w+/=.\s]*?)^\.*END$", console, re.M)
         for encoded in finished:
             unpack(encoded, scratch / "results")

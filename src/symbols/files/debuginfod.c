@@ -2,12 +2,12 @@
 #include "symbols/files/debuginfod.h"
 
 #include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/map.h"
+#include "base/shared_library.h"
 #include "base/thread.h"
 #include "base/units.h"
 
@@ -19,13 +19,17 @@ struct download {
 	char *path; /* in the library's cache; NULL if no server has the file */
 };
 
+/* This much of <elfutils/debuginfod.h> is declared here, since not every distribution has it. */
+typedef struct debuginfod_client debuginfod_client;
+typedef int debuginfod_progress_callback(debuginfod_client *client, long done, long total);
+
 struct library {
-	__typeof__(debuginfod_begin) *begin;
-	__typeof__(debuginfod_end) *end;
-	__typeof__(debuginfod_find_debuginfo) *find;
-	__typeof__(debuginfod_set_progressfn) *set_progress;
-	__typeof__(debuginfod_set_user_data) *set_user_data;
-	__typeof__(debuginfod_get_user_data) *get_user_data;
+	debuginfod_client *(*begin)(void);
+	void (*end)(debuginfod_client *client);
+	int (*find)(debuginfod_client *client, const unsigned char *id, int id_size, char **path);
+	void (*set_progress)(debuginfod_client *client, debuginfod_progress_callback *callback);
+	void (*set_user_data)(debuginfod_client *client, void *data);
+	void *(*get_user_data)(debuginfod_client *client);
 };
 
 /*
@@ -87,26 +91,28 @@ static void *run(void *argument)
 /* Linking it would load curl and its TLS libraries into every run. */
 static bool load_library(struct error *error)
 {
-	void *handle = dlopen("libdebuginfod.so.1", RTLD_NOW);
+	static const struct shared_library wanted = {
+		.file = "libdebuginfod.so.1",
+		.package = "libdebuginfod1",
+		.newest_function = "debuginfod_get_user_data",
+		.needed_by = "--debuginfod",
+	};
+	void *handle = shared_library_load(&wanted, error);
 
-	if (handle)
-		library = (struct library){
-			.begin = dlsym(handle, "debuginfod_begin"),
-			.end = dlsym(handle, "debuginfod_end"),
-			.find = dlsym(handle, "debuginfod_find_debuginfo"),
-			.set_progress = dlsym(handle, "debuginfod_set_progressfn"),
-			.set_user_data = dlsym(handle, "debuginfod_set_user_data"),
-			.get_user_data = dlsym(handle, "debuginfod_get_user_data")
-		};
-	/* It is the newest of those functions, so a library that has it has them all. */
-	if (!library.get_user_data)
-		return fail(error, "--debuginfod needs libdebuginfod.so.1. Install libdebuginfod1");
+	if (!handle)
+		return false;
+	library = (struct library){ .begin = dlsym(handle, "debuginfod_begin"),
+				    .end = dlsym(handle, "debuginfod_end"),
+				    .find = dlsym(handle, "debuginfod_find_debuginfo"),
+				    .set_progress = dlsym(handle, "debuginfod_set_progressfn"),
+				    .set_user_data = dlsym(handle, "debuginfod_set_user_data"),
+				    .get_user_data = dlsym(handle, "debuginfod_get_user_data") };
 	return true;
 }
 
 struct debuginfod *debuginfod_create(struct error *error)
 {
-	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	const char *servers = getenv("DEBUGINFOD_URLS");
 
 	if (!servers || !servers[strspn(servers, " ")]) {
 		error_set(error,
@@ -120,10 +126,10 @@ struct debuginfod *debuginfod_create(struct error *error)
 	struct debuginfod *debuginfod = must_zalloc(sizeof(*debuginfod));
 
 	/* With these, the library would write over the screen. */
-	unsetenv(DEBUGINFOD_PROGRESS_ENV_VAR);
-	unsetenv(DEBUGINFOD_VERBOSE_ENV_VAR);
+	unsetenv("DEBUGINFOD_PROGRESS");
+	unsetenv("DEBUGINFOD_VERBOSE");
 	pthread_mutex_init(&debuginfod->lock, NULL);
-	pthread_cond_init(&debuginfod->changed, NULL);
+	monotonic_cond_init(&debuginfod->changed);
 	debuginfod->client = library.begin();
 	if (debuginfod->client) {
 		library.set_user_data(debuginfod->client, debuginfod);
@@ -165,8 +171,7 @@ static void await(struct debuginfod *debuginfod, const struct download *download
 	struct timespec deadline = ns_timespec(now_ns() + DOWNLOAD_WAIT_NS);
 
 	while (!download->ended && !debuginfod->is_slow && !debuginfod->stopping) {
-		if (pthread_cond_clockwait(&debuginfod->changed, &debuginfod->lock, CLOCK_MONOTONIC,
-					   &deadline))
+		if (pthread_cond_timedwait(&debuginfod->changed, &debuginfod->lock, &deadline))
 			debuginfod->is_slow = true;
 	}
 }
