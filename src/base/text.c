@@ -113,6 +113,28 @@ size_t text_width(const char *text)
 	return append_glyphs(NULL, text, SIZE_MAX);
 }
 
+const char *text_cut_mark(void)
+{
+	return locale_is_utf8() ? "…" : ">";
+}
+
+size_t text_first_line_size(const char *text, size_t width, size_t least_size)
+{
+	size_t size = 0, used = 0, blank = 0;
+
+	while (text[size]) {
+		struct glyph glyph = next_glyph(text + size);
+
+		if (text[size] == ' ')
+			blank = size;
+		if (size && used + glyph.width > width)
+			return blank > least_size ? blank : size;
+		used += glyph.width;
+		size += glyph.size;
+	}
+	return size;
+}
+
 void text_append_fitted(struct buffer *out, const char *text, size_t width,
 			enum alignment alignment)
 {
@@ -122,7 +144,7 @@ void text_append_fitted(struct buffer *out, const char *text, size_t width,
 		return;
 	if (used > width) {
 		used = append_glyphs(out, text, width - 1) + 1;
-		buffer_puts(out, locale_is_utf8() ? "…" : ">");
+		buffer_puts(out, text_cut_mark());
 		buffer_repeat(out, ' ', width - used);
 		return;
 	}

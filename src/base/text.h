@@ -20,6 +20,14 @@ void text_append_utf8(struct buffer *out, const char *text);
 /* The terminal columns that text_append_safe() would fill. */
 size_t text_width(const char *text);
 
+/* What stands for the part of a text that is cut off. It is one column wide. */
+const char *text_cut_mark(void);
+/*
+ * The bytes of a text that go on a line of `width` columns. It breaks at the last blank, unless
+ * that is within the first `least_size` bytes.
+ */
+size_t text_first_line_size(const char *text, size_t width, size_t least_size);
+
 enum alignment {
 	ALIGN_LEFT,
 	ALIGN_RIGHT,

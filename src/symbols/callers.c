@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "symbols/brief_name.h"
+#include "symbols/short_name.h"
 
 #define CALLERS_NAMED 2
 
@@ -185,25 +186,6 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
 	return application || kernel;
 }
 
-/* Rust's names may begin with an angle bracket, and an operator's may have one. */
-static void append_without_templates(struct buffer *out, const char *symbol)
-{
-	uint32_t depth = 0;
-
-	if (*symbol == '<' || strstr(symbol, "operator<") || strstr(symbol, "operator>")) {
-		buffer_puts(out, symbol);
-		return;
-	}
-	for (; *symbol; symbol++) {
-		if (*symbol == '<')
-			depth++;
-		else if (*symbol == '>' && depth)
-			depth--;
-		else if (!depth)
-			buffer_append(out, symbol, 1);
-	}
-}
-
 /* The program's own code may be inlined in a template's, as a lambda is in std::thread's. */
 static const struct frame *find_own_function(const struct stack *stack, const struct frame *from)
 {
@@ -236,7 +218,7 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 		return false;
 	buffer_puts(out, frame->symbol ? " in " : " under ");
 	if (named->language == LANGUAGE_NATIVE)
-		append_without_templates(out, named->symbol);
+		name_without_arguments(out, named->symbol);
 	else
 		frame_name_briefly(out, named);
 	return true;

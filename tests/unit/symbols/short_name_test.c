@@ -1,0 +1,79 @@
+/* A function's own name is the last thing that a narrow cell loses. */
+#include "symbols/short_name.h"
+
+#include "unit.h"
+
+static void assert_shortened(const char *text, size_t width, const char *expected)
+{
+	scoped_buffer struct buffer out = { 0 };
+
+	name_shorten(&out, text, width);
+	assert_string_equal(buffer_text(&out), expected);
+}
+
+TEST(a_cxx_name_loses_its_offset_then_arguments_then_scopes)
+{
+	const char *name = "db::cache::Shard<std::vector<int> >::lookup<Key>+0x1f";
+
+	assert_shortened(name, 53, name);
+	assert_shortened(name, 52, "db::cache::Shard<std::vector<int> >::lookup<Key>");
+	assert_shortened(name, 47, "db::cache::Shard::lookup");
+	assert_shortened(name, 23, "cache::Shard::lookup");
+	assert_shortened(name, 19, "Shard::lookup");
+	assert_shortened(name, 12, "lookup");
+	assert_shortened(name, 0, "lookup");
+	assert_int_equal(name_essential_width(name), strlen("Shard::lookup"));
+}
+
+TEST(the_callee_goes_after_outer_scopes_and_before_the_class)
+{
+	const char *place = "db::Map<A<B<int> > >::get > __futex_wait";
+
+	assert_shortened(place, 27, "db::Map::get > __futex_wait");
+	assert_shortened(place, 26, "Map::get > __futex_wait");
+	assert_shortened(place, 22, "db::Map::get");
+	assert_shortened(place, 7, "get");
+}
+
+TEST(other_languages_keep_their_functions)
+{
+	assert_shortened("com.shop.orders.OrderService.place", 20, "OrderService.place");
+	assert_shortened("example.com/shop/store.(*Store[go.shape.int]).Get", 12, "(*Store).Get");
+	assert_shortened("example.com/shop.serve.func1", 5, "serve.func1");
+	assert_shortened("<shop::Cart as core::fmt::Debug>::fmt", 10, "fmt");
+	assert_shortened("tokio::task::Harness<T,S>::poll", 15, "Harness::poll");
+	assert_shortened("Server.run.<locals>.<lambda>", 17, "<locals>.<lambda>");
+	assert_shortened("<module>", 3, "<module>");
+}
+
+TEST(operators_lambdas_and_suffixes_are_part_of_the_name)
+{
+	assert_shortened("ns::Log<char>::operator<<", 15, "Log::operator<<");
+	assert_shortened("ns::Ptr<T>::operator->", 10, "operator->");
+	assert_shortened("Pool::start()::{lambda(int)#1}::operator()", 30,
+			 "start::{lambda#1}::operator()");
+	assert_shortened("(anonymous namespace)::flush", 10, "flush");
+	assert_shortened("do_wait.constprop.0+0x4", 5, "do_wait.constprop.0");
+	assert_shortened("libc.so.6+0x8f1a2", 10, "libc.so.6");
+}
+
+TEST(unbalanced_or_empty_text_stays_as_it_is)
+{
+	assert_shortened("a<b", 1, "a<b");
+	assert_shortened("f)(]", 1, "f)(]");
+	assert_shortened("trailing::", 1, "trailing::");
+	assert_shortened("", 0, "");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_cxx_name_loses_its_offset_then_arguments_then_scopes),
+		cmocka_unit_test(the_callee_goes_after_outer_scopes_and_before_the_class),
+		cmocka_unit_test(other_languages_keep_their_functions),
+		cmocka_unit_test(operators_lambdas_and_suffixes_are_part_of_the_name),
+		cmocka_unit_test(unbalanced_or_empty_text_stays_as_it_is),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
