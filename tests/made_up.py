@@ -82,6 +82,19 @@ def robbed_machine():
     return recording
 
 
+def many_stuck_threads():
+    """A dozen threads that each wait long for a lock of their own."""
+    recording = Recording()
+    for tid in range(7, 19):
+        recording.task(tid, f"victim{tid}")
+        lock_begin(recording, tid, tid, lock=tid << 12)
+        switch(recording, tid + 20, tid, UNINTERRUPTIBLE, 0)
+    for tid in range(7, 19):
+        switch(recording, 900_000 + tid, 0, 0, tid)
+        lock_end(recording, 900_020 + tid, tid, lock=tid << 12)
+    return recording
+
+
 BUSY_TOTALS = {"kwork": (200, 100 * 105 * US), "lock": (100, 200 * MS), "offcpu": (100, 300 * MS)}
 
 

@@ -126,6 +126,8 @@ void action_go_back(struct ui *ui, int key)
 		ui_show_page(ui, ui->page);
 	else if (ui->page != PAGE_TABLE)
 		ui_show_page(ui, PAGE_TABLE);
+	else if (ui->search.text.size)
+		editor_set(&ui->search, "");
 	else if (ui->filter.text.size)
 		prompt_clear_filter(ui);
 	else if (!findings_return(ui))
@@ -183,23 +185,28 @@ void action_invert(struct ui *ui, int key)
 	ui->table_is_stale = true;
 }
 
+/* As in htop, F3 asks for a text, and once there is one goes to the next match. */
 void action_search(struct ui *ui, int key)
 {
-	if (key == 'n')
+	if (key == '/' || !ui->search.text.size)
+		prompt_open(ui, PROMPT_SEARCH);
+	else if (ui->page == PAGE_FLAME)
 		flame_next_match(ui);
 	else
-		prompt_open(ui, PROMPT_SEARCH);
+		list_search(ui, ui_cursor(ui)->index + 1);
 }
 
 void action_change_sort_column(struct ui *ui, int key)
 {
-	struct sorting *sorting = &ui_settings(ui)->sorting;
+	const struct column *column = list_neighbour_column(ui, ui_sorting(ui).keys[0], key != '<');
 
-	*sorting = (struct sorting){
-		.keys = { list_neighbour_column(ui, ui_sorting(ui).keys[0], key == '>') },
-		.count = 1,
-	};
-	ui->order_is_stale = true;
+	ui_sort_by(ui, column);
+}
+
+void action_toggle_columns(struct ui *ui, int key)
+{
+	(void)key;
+	ui->form = ui->form == FORM_BRIEF ? FORM_FULL : FORM_BRIEF;
 }
 
 void action_reverse_sort(struct ui *ui, int key)
@@ -209,16 +216,27 @@ void action_reverse_sort(struct ui *ui, int key)
 	ui->order_is_stale = true;
 }
 
+static bool has_threshold_or_says_so(struct ui *ui)
+{
+	if (!view_has_threshold(ui->view))
+		ui_notify(ui, NOTICE_WARNING, "The %s view has no threshold", ui->view->name);
+	return view_has_threshold(ui->view);
+}
+
 void action_slide_threshold(struct ui *ui, int key)
 {
+	bool is_up = key != '-' && key != KEY_F(7);
+
+	if (!has_threshold_or_says_so(ui))
+		return;
 	dataset_set_threshold(ui->dataset, ui->view,
-			      slider_step(dataset_threshold(ui->dataset, ui->view), key != '-'));
+			      slider_step(dataset_threshold(ui->dataset, ui->view), is_up));
 	ui->table_is_stale = true;
 }
 
 void action_open_prompt(struct ui *ui, int key)
 {
-	if (key == 't' && !view_has_threshold(ui->view))
+	if (key == 't' && !has_threshold_or_says_so(ui))
 		return;
 	if (ui->page == PAGE_ROW || ui->page == PAGE_FINDING)
 		ui_show_page(ui, PAGE_TABLE);
@@ -227,7 +245,7 @@ void action_open_prompt(struct ui *ui, int key)
 
 void action_export(struct ui *ui, int key)
 {
-	prompt_open(ui, key == 'E' ? PROMPT_FILE : PROMPT_NONE);
+	prompt_open(ui, key == 'e' ? PROMPT_NONE : PROMPT_FILE);
 	saving_propose_name(ui);
 	ui->deferred.exports = key == 'e';
 }

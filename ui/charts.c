@@ -29,7 +29,7 @@ static double bar_start_ns(const struct distribution *bars, int index)
 
 static uint64_t threshold_of(const struct ui *ui)
 {
-	return dataset_threshold(ui->dataset, ui->view).value;
+	return view_has_threshold(ui->view) ? dataset_threshold(ui->dataset, ui->view).value : 0;
 }
 
 static bool has_lengths(const struct ui *ui, const struct row *row)
@@ -103,9 +103,9 @@ static void draw_axis(struct pen pen, const struct distribution *bars, uint64_t 
 static void draw_histogram(const struct ui *ui, const struct row *row, struct area area)
 {
 	uint64_t threshold_ns = threshold_of(ui);
-	scoped_free char *title = must_asprintf("lengths (%s threshold)", draw_symbol("▲", "^"));
+	scoped_free char *title = must_asprintf("durations (%s threshold)", draw_symbol("▲", "^"));
 
-	area = draw_title(area, threshold_ns ? title : "lengths", NULL);
+	area = draw_title(area, threshold_ns ? title : "durations", NULL);
 	if (!has_lengths(ui, row))
 		return;
 
@@ -150,7 +150,7 @@ static void draw_trend(const struct ui *ui, const struct row *row, struct area a
 	if (is_known && ui->view->count_unit)
 		buffer_printf(&title, ": peak %.0f %s/s", peak, ui->view->count_unit);
 	else if (is_known)
-		buffer_printf(&title, ": peak %s/s", describe_ns(peak).text);
+		buffer_printf(&title, ": peak %s per second", describe_ns(peak).text);
 	area = draw_title(area, buffer_text(&title), NULL);
 	if (!is_known)
 		return;

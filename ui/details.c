@@ -11,22 +11,29 @@
 #include "ui/charts.h"
 #include "ui/findings.h"
 #include "ui/help.h"
+#include "ui/list.h"
 #include "ui/timeline.h"
 
 #define PAGE_DIRECT_LIMIT 1000
+#define FRAME_INDENT 4
 #define LOW_PANE_LINES 5
 #define TITLE_MARGIN 4 /* the rule before a title, and the blanks around it */
 
-static void add_frame(line_list *lines, const struct frame *frame)
+/* A pane shortens a frame to one line. A page wraps it, so that the whole name is somewhere. */
+static void add_frame(line_list *lines, const struct frame *frame, int width, bool is_page)
 {
 	scoped_buffer struct buffer text = { 0 };
 
-	format_frame_line(&text, frame);
-	lines_add(lines, frame->kernel ? STYLE_ACCENT : STYLE_PLAIN, "%s", buffer_text(&text));
+	if (is_page)
+		format_frame_line(&text, frame);
+	else
+		fit_frame_line(&text, frame, (size_t)MAX(width, 0));
+	lines_add_wrapped(lines, frame->kernel ? STYLE_ACCENT : STYLE_PLAIN, buffer_text(&text),
+			  is_page ? width : INT32_MAX, FRAME_INDENT);
 }
 
 /* If the stack does not fit, the kernel's and libc's frames give way to the program's own. */
-static void add_frames(line_list *lines, const struct stack *stack, size_t room)
+static void add_frames(line_list *lines, const struct stack *stack, size_t room, int width)
 {
 	const struct frame *own = stack_application_frame(stack);
 	size_t first_own = 0;
@@ -42,7 +49,7 @@ static void add_frames(line_list *lines, const struct stack *stack, size_t room)
 		shown = first_own;
 	for (size_t i = 0; i < stack->count; i++) {
 		if (i < shown || i >= first_own)
-			add_frame(lines, stack->frames[i]);
+			add_frame(lines, stack->frames[i], width, room == SIZE_MAX);
 		else if (i == shown && shown)
 			lines_add(lines, STYLE_FAINT, "(%zu more frames)", first_own - shown);
 	}
@@ -50,18 +57,18 @@ static void add_frames(line_list *lines, const struct stack *stack, size_t room)
 		lines_add(lines, STYLE_FAINT, "[truncated]");
 }
 
-static void add_stack(line_list *lines, const struct row *row, size_t room)
+static void add_stack(line_list *lines, const struct row *row, size_t room, int width)
 {
 	if (row->heaviest.stack)
-		add_frames(lines, row->heaviest.stack, room);
+		add_frames(lines, row->heaviest.stack, room, width);
 	else
 		lines_add(lines, STYLE_FAINT, "%s", missing_stack_label(row));
 }
 
-static void add_culprit(line_list *lines, const struct culprit *culprit, size_t room)
+static void add_culprit(line_list *lines, const struct culprit *culprit, size_t room, int width)
 {
 	if (culprit->stack)
-		add_frames(lines, culprit->stack, room);
+		add_frames(lines, culprit->stack, room, width);
 	else
 		lines_add(lines, STYLE_FAINT, "[no stack]");
 }
@@ -76,31 +83,41 @@ static void add_culprits_run(line_list *lines, const struct row *row, int width)
 	lines_add_wrapped(lines, STYLE_STRONG, text, width, 2);
 }
 
-static void add_hot_lines(line_list *lines, const struct row *row)
+static void add_hot_lines(line_list *lines, const struct row *row, int width)
 {
 	scoped_buffer struct buffer text = { 0 };
 
 	vector_for_each(line, &row->hot_lines) {
 		buffer_truncate(&text, 0);
-		format_hot_line(&text, row, line);
+		format_hot_line(&text, row, line, (size_t)MAX(width, 0));
 		lines_add(lines, line->frame->kernel ? STYLE_ACCENT : STYLE_PLAIN, "%s",
 			  buffer_text(&text));
 	}
 }
 
 static void add_metrics(line_list *lines, const struct view *view, const struct row *row,
-			bool with_names)
+			const placement_list *omitted)
 {
 	scoped_buffer struct buffer cell = { 0 };
 
 	for (const struct column *const *column = view->columns; *column; column++) {
-		if ((*column)->unit == UNIT_FLAG || ((*column)->is_key && !with_names))
+		if ((*column)->unit == UNIT_FLAG || (*column)->tone_of ||
+		    layout_has(omitted, *column))
 			continue;
 		column_format(*column, row, &cell);
 		if (strcmp(buffer_text(&cell), "-") != 0)
-			lines_add(lines, STYLE_PLAIN, "%-12s %s", (*column)->name,
+			lines_add(lines, STYLE_PLAIN, "%-16s %s", column_label(*column),
 				  buffer_text(&cell));
 	}
+}
+
+static void add_other_metrics(line_list *lines, const struct ui *ui, const struct row *row)
+{
+	placement_list layout = { 0 };
+
+	list_layout(ui, &layout);
+	add_metrics(lines, ui->view, row, &layout);
+	vector_free(&layout);
 }
 
 static bool belongs_to(const struct view *view, const struct direct *direct, const struct row *row)
@@ -114,7 +131,7 @@ static bool belongs_to(const struct view *view, const struct direct *direct, con
 }
 
 static void add_direct(line_list *lines, const struct ui *ui, const struct direct *direct,
-		       enum style style, bool with_start)
+		       enum style style, bool with_start, int width)
 {
 	uint64_t age_ns =
 		ui->window.end_ns - MIN(ui->window.end_ns, direct->start_ns + direct->duration_ns);
@@ -133,7 +150,7 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 						   format_duration(direct->duration_ns).text);
 
 	buffer_printf(&text, " %8s  ", duration);
-	format_direct_columns(&text, ui->view, direct);
+	format_direct_columns(&text, ui->view, direct, (size_t)MAX(width, 0));
 	lines_add(lines, style, "%s", buffer_text(&text));
 }
 
@@ -147,7 +164,7 @@ static int pass_of(const struct view *view, const struct direct *direct, const s
 
 /* Newest first: those of the row, and then, unless `only_own`, the others. */
 static void add_directs(line_list *lines, const struct ui *ui, const struct row *row, size_t room,
-			bool only_own)
+			bool only_own, int width)
 {
 	const direct_list *directs = &ui->table.directs;
 
@@ -158,7 +175,7 @@ static void add_directs(line_list *lines, const struct ui *ui, const struct row 
 			if (pass_of(ui->view, direct, row) != pass)
 				continue;
 			add_direct(lines, ui, direct, pass || only_own ? STYLE_PLAIN : STYLE_STRONG,
-				   only_own);
+				   only_own, width);
 			room--;
 		}
 	}
@@ -188,10 +205,6 @@ static void add_details(line_list *lines, const struct details *details, struct 
 			break;
 		case DETAIL_HEADING:
 			lines_add_heading(lines, detail->text);
-			break;
-		case DETAIL_IF_ROOM:
-			if ((int)lines->count < area.height - 1)
-				lines_add(lines, style, "%s", detail->text);
 			break;
 		}
 	}
@@ -229,7 +242,8 @@ static void draw_culprit(const struct view *view, const struct row *row, struct 
 		else
 			buffer_printf(&heading, ", %s", clause);
 	}
-	add_culprit(&lines, culprit, (size_t)MAX(area.height - 1 - (int)lines.count, 1));
+	add_culprit(&lines, culprit, (size_t)MAX(area.height - 1 - (int)lines.count, 1),
+		    area.width);
 	draw_titled(area, buffer_text(&heading), &lines);
 }
 
@@ -242,7 +256,7 @@ static void draw_profile_details(const struct view *view, const struct row *row,
 		return;
 	}
 	if (row)
-		add_hot_lines(&lines, row);
+		add_hot_lines(&lines, row, area.width);
 	draw_titled(area, "hot lines", &lines);
 }
 
@@ -262,10 +276,10 @@ void details_draw_pane(struct ui *ui, struct area area)
 	}
 	area_split(area, &left, &right);
 	if (row && ui->view->has_stacks)
-		add_stack(&lines, row, room);
+		add_stack(&lines, row, room, left.width);
 	else if (row)
-		add_metrics(&lines, ui->view, row, false);
-	draw_titled(left, ui->view->has_stacks ? "stack" : "figures", &lines);
+		add_other_metrics(&lines, ui, row);
+	draw_titled(left, ui->view->has_stacks ? "stack" : "more figures", &lines);
 
 	if (ui->view->is_profile) {
 		draw_profile_details(ui->view, row, right);
@@ -285,10 +299,10 @@ void details_draw_pane(struct ui *ui, struct area area)
 	}
 	if (!view_has_threshold(ui->view))
 		return;
-	buffer_printf(&title, "direct events: %zu", table->directs.count);
+	buffer_printf(&title, "long %s: %zu", ui->view->words.events, table->directs.count);
 	if (table->losses.direct_dropped)
 		buffer_printf(&title, ", %" PRIu64 " dropped", table->losses.direct_dropped);
-	add_directs(&lines, ui, row, room, false);
+	add_directs(&lines, ui, row, room, false, right.width);
 	if (!lines.count)
 		lines_add(&lines, STYLE_FAINT, "None of %s or more",
 			  format_round_duration(ui_data(ui)->threshold_ns).text);
@@ -304,7 +318,7 @@ static void add_culprit_section(line_list *lines, const struct view *view, const
 		return;
 	format_whole_culprit_heading(&heading, view, &row->heaviest.culprit);
 	lines_add_heading(lines, buffer_text(&heading));
-	add_culprit(lines, &row->heaviest.culprit, SIZE_MAX);
+	add_culprit(lines, &row->heaviest.culprit, SIZE_MAX, width);
 	add_culprits_run(lines, row, width);
 }
 
@@ -325,24 +339,27 @@ static void add_row_page(line_list *lines, struct ui *ui, int width)
 	}
 	if (row->hot_lines.count) {
 		lines_add_heading(lines, "Hot lines");
-		add_hot_lines(lines, row);
+		add_hot_lines(lines, row, width);
 	}
 	if (ui->view->has_stacks) {
 		lines_add_heading(lines, "Stack");
-		add_stack(lines, row, SIZE_MAX);
+		add_stack(lines, row, SIZE_MAX, width);
 		add_culprit_section(lines, ui->view, row, width);
 	}
 	lines_add_heading(lines, "Figures");
-	add_metrics(lines, ui->view, row, true);
+	add_metrics(lines, ui->view, row, &(placement_list){ 0 });
 	if (!ui->view->direct_columns)
 		return;
-	lines_add_heading(lines, "Lengths");
+	lines_add_heading(lines, "Durations");
 	charts_add_histogram(lines, ui, row, width);
-	lines_add_heading(lines, "Direct events");
+
+	scoped_free char *heading = must_asprintf("Long %s", ui->view->words.events);
+
+	lines_add_heading(lines, heading);
 
 	size_t before = lines->count;
 
-	add_directs(lines, ui, row, PAGE_DIRECT_LIMIT, true);
+	add_directs(lines, ui, row, PAGE_DIRECT_LIMIT, true, width);
 	if (lines->count == before)
 		lines_add(lines, STYLE_FAINT, "None");
 }

@@ -5,7 +5,10 @@
 #include <errno.h>
 
 #include "diff/formats.h"
+#include "ui/actions.h"
 #include "ui/flame.h"
+#include "ui/header.h"
+#include "ui/hints.h"
 #include "ui/mouse.h"
 #include "ui/prompt.h"
 #include "ui/terminal.h"
@@ -36,15 +39,8 @@ static void draw_header(struct diff_screen *screen, struct area area)
 	scoped_buffer struct buffer sides = { 0 };
 	struct pen tabs = pen_at(area, 0), below = pen_at(area, 1);
 
-	vector_for_each(compared, &screen->comparison->views) {
-		bool is_shown = compared == screen->shown;
-		struct pen start = tabs;
-		size_t index = view_index(compared->view);
-
-		pen_printf(&tabs, is_shown ? STYLE_SELECTED : STYLE_PLAIN,
-			   is_shown ? "[%zu %s]" : " %zu %s ", index + 1, compared->view->name);
-		ui_add_zone(&screen->flames, start, &tabs, ZONE_KEY, '1' + index);
-	}
+	vector_for_each(compared, &screen->comparison->views)
+		header_draw_tab(&screen->flames, &tabs, compared->view, true);
 	comparison_describe_sides(screen->comparison, &sides);
 	pen_write(&below, STYLE_PLAIN, sides.bytes);
 }
@@ -88,6 +84,24 @@ static void add_page(const struct diff_screen *screen, line_list *lines, int wid
 	}
 }
 
+static const struct hint table_hints[] = {
+	{ .keys = "F5", .meaning = "Flames", .key = KEY_F(5) },
+	{ .keys = "Tab", .meaning = "View", .key = '\t' },
+	{ .keys = "Up Down", .meaning = "Scroll", .rank = 1 },
+	{ .keys = "F10", .meaning = "Quit", .key = KEY_F(10) },
+	{ 0 },
+};
+
+static const struct hint flame_hints[] = {
+	{ .keys = "F3", .meaning = "Search", .key = KEY_F(3) },
+	{ .keys = "F5", .meaning = "Table", .key = KEY_F(5) },
+	{ .keys = "Enter", .meaning = "Zoom", .key = '\r' },
+	{ .keys = "Tab", .meaning = "View", .key = '\t', .rank = 1 },
+	{ .keys = "Esc", .meaning = "Back", .key = KEY_ESCAPE },
+	{ .keys = "F10", .meaning = "Quit", .key = KEY_F(10) },
+	{ 0 },
+};
+
 static void draw_footer(struct diff_screen *screen, struct pen pen)
 {
 	struct ui *flames = &screen->flames;
@@ -97,12 +111,8 @@ static void draw_footer(struct diff_screen *screen, struct pen pen)
 		editor_draw(&flames->search, &pen, pen_room(&pen), true);
 	} else if (flames->notice.size) {
 		pen_write(&pen, STYLE_WARNING, flames->notice.bytes);
-	} else if (screen->shows_flames) {
-		pen_write(
-			&pen, STYLE_FAINT,
-			"Arrows move  Enter zoom  Esc back  / n search  Tab view  f table  q quit");
 	} else {
-		pen_write(&pen, STYLE_FAINT, "Up Down scroll  Tab view  f flames  q quit");
+		hints_draw(flames, &pen, screen->shows_flames ? flame_hints : table_hints);
 	}
 }
 
@@ -157,10 +167,9 @@ static void handle_flame_key(struct diff_screen *screen, int key)
 		screen->shows_flames = flame_zoom_out(flames);
 		break;
 	case '/':
-		prompt_open(flames, PROMPT_SEARCH);
-		break;
 	case 'n':
-		flame_next_match(flames);
+	case KEY_F(3):
+		action_search(flames, key);
 		break;
 	case KEY_UP:
 	case KEY_DOWN:
@@ -192,16 +201,17 @@ static bool handle_key(struct diff_screen *screen, int key)
 		show_view(screen, views[key - '1']);
 	else if (key == '\t' || key == KEY_BTAB)
 		show_view(screen, all[(index + (key == '\t' ? 1 : count - 1)) % count].view);
-	else if (key == 'f')
+	else if (key == 'f' || key == KEY_F(5))
 		screen->shows_flames = !screen->shows_flames;
 	else if (screen->shows_flames)
 		handle_flame_key(screen, key);
 	else
 		scroll_page(screen, key);
-	return key != 'q';
+	return key != 'q' && key != KEY_F(10);
 }
 
-/* Its zones are only tabs and frames, for which the main screen's handling needs no session. */
+/* Its zones are only tabs, hints and frames, for which the main screen's handling needs no session.
+ */
 static bool read_keys(struct diff_screen *screen)
 {
 	struct mouse_event event = { 0 };
@@ -233,7 +243,9 @@ static void run(struct diff_screen *screen, struct loop *loop)
 bool diff_screen_run(const struct comparison *comparison, const struct screen_options *options,
 		     struct error *error)
 {
-	struct diff_screen screen = { .comparison = comparison, .shown = comparison->views.items };
+	struct diff_screen screen = { .comparison = comparison,
+				      .shown = comparison->views.items,
+				      .flames.page = PAGE_FLAME };
 	struct loop loop = { .epoll_fd = -1, .timer_fd = -1, .signal_fd = -1 };
 	int keyboard = loop_init(&loop, true, error) ? terminal_open(options, error) : -1;
 	bool has_keys = keyboard >= 0 &&

@@ -163,7 +163,7 @@ void lines_add_heading(line_list *lines, const char *heading)
 {
 	if (lines->count)
 		lines_add(lines, STYLE_PLAIN, "%s", "");
-	lines_add(lines, STYLE_TITLES, "%s", heading);
+	lines_add(lines, STYLE_HEADING, "%s", heading);
 }
 
 void lines_add_wrapped(line_list *lines, enum style style, const char *text, int width, int indent)
@@ -171,15 +171,10 @@ void lines_add_wrapped(line_list *lines, enum style style, const char *text, int
 	int margin = 0;
 
 	do {
-		int room = MAX(width - margin, 16), length = (int)strnlen(text, (size_t)room + 1);
+		size_t length = text_first_line_size(text, (size_t)MAX(width - margin, 16),
+						     (size_t)(indent - margin));
 
-		if (length > room) {
-			const char *blank = memrchr(text, ' ', (size_t)length);
-
-			length = blank && blank - text > indent - margin ? (int)(blank - text)
-									 : room;
-		}
-		lines_add(lines, style, "%*s%.*s", margin, "", length, text);
+		lines_add(lines, style, "%*s%.*s", margin, "", (int)length, text);
 		text += length;
 		text += strspn(text, " ");
 		margin = indent;
@@ -190,14 +185,22 @@ void lines_draw(const line_list *lines, struct area area, size_t first)
 {
 	for (size_t i = first; i < lines->count && (int)(i - first) < area.height; i++) {
 		struct pen pen = pen_at(area, (int)(i - first));
+		enum style style = lines->items[i].style;
 
-		pen_write(&pen, lines->items[i].style, lines->items[i].text);
+		pen_write(&pen, style, lines->items[i].text);
+		if (style == STYLE_SELECTED || style == STYLE_TITLES)
+			pen_repeat(&pen, style, " ", pen_room(&pen));
 	}
+}
+
+void lines_truncate(line_list *lines, size_t count)
+{
+	while (lines->count > count)
+		free(lines->items[--lines->count].text);
 }
 
 void lines_free(line_list *lines)
 {
-	vector_for_each(line, lines)
-		free(line->text);
+	lines_truncate(lines, 0);
 	vector_free(lines);
 }

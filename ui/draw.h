@@ -66,7 +66,9 @@ typedef VECTOR(struct line) line_list;
 
 void lines_add(line_list *lines, enum style style, const char *format, ...) PRINTF_LIKE(3);
 void lines_add_heading(line_list *lines, const char *heading);
-/* Adds a text broken at blanks into lines of at most `width` bytes, the later ones indented. */
+/* Adds a text broken at blanks into lines of at most `width` columns, the later ones indented. */
 void lines_add_wrapped(line_list *lines, enum style style, const char *text, int width, int indent);
 void lines_draw(const line_list *lines, struct area area, size_t first);
+/* Keeps the first `count`, if it has more. */
+void lines_truncate(line_list *lines, size_t count);
 void lines_free(line_list *lines);

@@ -107,6 +107,6 @@ void editor_draw(const struct editor *editor, struct pen *pen, int width, bool i
 	pen_write(pen, STYLE_FAINT, "[");
 	if (is_active && width > 0)
 		draw_cursor_at(pen->y, pen->x + (int)text_width(before + first));
-	pen_cell(pen, is_active ? STYLE_TITLES : STYLE_STRONG, text + first, width, ALIGN_LEFT);
+	pen_cell(pen, is_active ? STYLE_HEADING : STYLE_STRONG, text + first, width, ALIGN_LEFT);
 	pen_write(pen, STYLE_FAINT, "]");
 }

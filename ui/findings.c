@@ -5,7 +5,7 @@
 
 #include "session/follow.h"
 
-#define LINES_PER_FINDING 4
+#define LINES_PER_FINDING 6
 #define TIMES_LISTED 12
 
 static void wrap(line_list *lines, const struct finding *finding, bool is_selected, int width)
@@ -15,42 +15,96 @@ static void wrap(line_list *lines, const struct finding *finding, bool is_select
 	enum style style = finding->kind == FINDING_DEADLOCK ? STYLE_WARNING : STYLE_PLAIN;
 
 	lines_add_wrapped(lines, is_selected ? STYLE_SELECTED : style, text, width, 2);
-	while (lines->count > limit)
-		free(lines->items[--lines->count].text);
+	if (lines->count <= limit)
+		return;
+	lines_truncate(lines, limit - 1);
+	lines_add(lines, is_selected ? STYLE_SELECTED : STYLE_FAINT, "  (Enter shows the rest)");
+}
+
+/* Lines of whole findings, from `first` on. Returns the index after the last that has room. */
+static size_t wrap_from(line_list *lines, struct ui *ui, size_t first, struct area area)
+{
+	size_t count = ui->findings.list.count, index = first;
+
+	for (; index < count; index++) {
+		const struct finding *finding = &ui->findings.list.items[index];
+		size_t before = lines->count;
+		bool needs_remark = first || index + 1 < count;
+
+		wrap(lines, finding, ui_selected_finding(ui) == finding, area.width);
+		if (index > first && (int)lines->count + needs_remark > area.height) {
+			lines_truncate(lines, before);
+			break;
+		}
+		for (size_t line = before; line < lines->count; line++) {
+			struct pen start = pen_at(area, (int)line);
+
+			ui_add_zone(ui, start, &(struct pen){ .x = start.end }, ZONE_FINDING,
+				    index);
+		}
+	}
+	return index;
 }
 
 int findings_draw(struct ui *ui, struct area area)
 {
-	size_t room = (size_t)MAX(area.height * 3 / 5, 0), first = 0;
-	VECTOR(size_t) owners = { 0 }; /* of each line */
+	const struct finding *selected = ui_selected_finding(ui);
+	size_t count = ui->findings.list.count, first = 0;
 	line_list lines = { 0 };
 
+	area.height = area.height * 3 / 5;
 	if (ui->findings.verdict && ui->table.window.start_ns < ui->table.window.end_ns)
-		lines_add_wrapped(&lines, ui->findings.list.count ? STYLE_STRONG : STYLE_PLAIN,
-				  ui->findings.verdict, area.width, 2);
+		lines_add_wrapped(&lines, count ? STYLE_WARNING : STYLE_STRONG,
+				  ui->findings.verdict, area.width, 0);
 
-	size_t verdict_lines = lines.count;
+	size_t verdict_lines = lines.count, zones = ui->zones.count;
+	size_t end = wrap_from(&lines, ui, first, area);
 
-	for (size_t i = 0; i < ui->findings.list.count; i++) {
-		bool is_selected = ui_selected_finding(ui) == &ui->findings.list.items[i];
-
-		wrap(&lines, &ui->findings.list.items[i], is_selected, area.width);
-		while (owners.count < lines.count)
-			vector_push(&owners, i);
-		if (is_selected)
-			first = lines.count - MIN(lines.count, room);
+	/* The verdict stays, and the findings scroll below it. */
+	while (selected && selected >= ui->findings.list.items + end) {
+		lines_truncate(&lines, verdict_lines);
+		ui->zones.count = zones;
+		end = wrap_from(&lines, ui, ++first, area);
 	}
-	area.height = (int)MIN(lines.count, room);
-	lines_draw(&lines, area, first);
-	for (size_t i = MAX(first, verdict_lines); i < owners.count; i++) {
-		struct pen start = pen_at(area, (int)(i - first));
-
-		ui_add_zone(ui, start, &(struct pen){ .x = start.end }, ZONE_FINDING,
-			    owners.items[i]);
-	}
-	vector_free(&owners);
+	if (end - first < count)
+		lines_add(&lines, STYLE_FAINT,
+			  "  (%zu more finding%s: Up and Down go through them)",
+			  count - (end - first), count - (end - first) == 1 ? "" : "s");
+	area.height = MIN((int)lines.count, area.height);
+	lines_draw(&lines, area, 0);
 	lines_free(&lines);
 	return area.height;
+}
+
+void findings_draw_pane(struct ui *ui, struct area area)
+{
+	const struct finding *finding = ui_selected_finding(ui);
+	const char *arrow = draw_symbol("→", ">");
+	scoped_buffer struct buffer text = { 0 };
+	line_list lines = { 0 };
+
+	area = draw_title(area, "finding", "(Enter: all)");
+	if (finding->advice) {
+		buffer_printf(&text, "Try: %s", finding->advice);
+		lines_add_wrapped(&lines, STYLE_STRONG, text.bytes, area.width, 2);
+		buffer_truncate(&text, 0);
+	}
+
+	bool has_line_for_each = (int)(lines.count + finding->path.count) <= area.height;
+
+	vector_for_each(hop, &finding->path) {
+		bool is_first = hop == finding->path.items;
+
+		if (has_line_for_each)
+			lines_add(&lines, STYLE_PLAIN, "%s %s: %s", is_first ? " " : arrow,
+				  hop->name, hop->evidence);
+		else
+			buffer_printf(&text, "%s %s ", is_first ? "Path:" : arrow, hop->name);
+	}
+	if (text.size)
+		lines_add_wrapped(&lines, STYLE_PLAIN, text.bytes, area.width, 2);
+	lines_draw(&lines, area, 0);
+	lines_free(&lines);
 }
 
 static void add_hop(line_list *lines, const struct hop *hop, bool is_first, int width)

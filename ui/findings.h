@@ -5,6 +5,8 @@
 
 /* Draws as many as suit the area, and returns the lines that they took. */
 int findings_draw(struct ui *ui, struct area area);
+/* The advice and the path of the selected finding, in place of a row's details. */
+void findings_draw_pane(struct ui *ui, struct area area);
 /* The path of the open finding, with the evidence for each hop. */
 void findings_add_page(line_list *lines, struct ui *ui, int width);
 /* Adds the culprits to the target, and says so. */

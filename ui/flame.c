@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "symbols/short_name.h"
 
 #define MAIN_KIND_PERCENT 80
 
@@ -110,6 +111,7 @@ static struct short_text format_weight(const struct ui *ui, uint64_t weight)
 static void draw_status(const struct ui *ui, struct pen pen, const struct flame_node *selected)
 {
 	const struct flame_node *root = ui->tree.root;
+	scoped_buffer struct buffer name = { 0 };
 
 	if (ui->search.text.size) {
 		scoped_free char *text =
@@ -131,19 +133,20 @@ static void draw_status(const struct ui *ui, struct pen pen, const struct flame_
 		pen_printf(&pen, STYLE_PLAIN,
 			   "%s, %.1f%%: ", format_weight(ui, selected->weight).text,
 			   percent_of(selected->weight, root));
-	pen_write(&pen, STYLE_STRONG, selected->name);
+	name_shorten(&name, selected->name, (size_t)MAX(pen_room(&pen), 0));
+	pen_write(&pen, STYLE_STRONG, buffer_text(&name));
 	if (selected->kind == FLAME_KERNEL)
 		pen_write(&pen, STYLE_FAINT, "  [kernel]");
 }
 
 static enum style style_of(const struct ui *ui, const struct flame_node *node)
 {
-	bool is_odd = hash_bytes(node->name, strlen(node->name), 0) & 1;
+	bool is_odd = hash_bytes(&node->id, sizeof(node->id), 0) & 1;
 
 	if (matches(ui, node))
 		return STYLE_FLAME_MATCH;
 	if (main_kind(ui, node))
-		return flame_style_of_tone(main_kind(ui, node)->tone);
+		return block_style_of_tone(main_kind(ui, node)->tone) + is_odd;
 	if (node->kind == FLAME_LABEL || ui->tree.kinds || ui->tree.is_differential)
 		return STYLE_FLAME_LABEL;
 	if (node->kind == FLAME_KERNEL)
@@ -160,6 +163,7 @@ static void draw_box(struct ui *ui, struct pen pen, const struct box *box, bool 
 
 	struct pen start = pen;
 	const struct kind_name *kind = main_kind(ui, box->node);
+	scoped_buffer struct buffer name = { 0 };
 
 	if (matches(ui, box->node))
 		pen_write(&pen, style, "*");
@@ -167,8 +171,9 @@ static void draw_box(struct ui *ui, struct pen pen, const struct box *box, bool 
 		pen_printf(&pen, style, "%c", kind->mark);
 	else
 		pen_write(&pen, style, draw_symbol("▏", "|"));
-	pen_cell(&pen, style, pen_room(&pen) > 1 ? box->node->name : "", pen_room(&pen),
-		 ALIGN_LEFT);
+	if (pen_room(&pen) > 1)
+		name_shorten(&name, box->node->name, (size_t)pen_room(&pen));
+	pen_cell(&pen, style, buffer_text(&name), pen_room(&pen), ALIGN_LEFT);
 	ui_add_zone(ui, start, &pen, ZONE_FRAME, box->node->id);
 }
 

@@ -186,7 +186,7 @@ void heat_draw(struct ui *ui, struct area area)
 		draw_line(&map, pen_at(area, (int)i + 1), map.lines.items[ui->page_scroll + i]);
 	if (area.height > 2)
 		pen_printf(&legend, STYLE_FAINT,
-			   "%s: its line's busiest, from 1%% of a CPU. !: uneven.",
+			   "%s a row's busiest CPU, from 1%% of load   ! an uneven row ",
 			   draw_symbol("█", "#"));
 	if (area.height > 2 && map.cpus_per_cell > 1)
 		pen_printf(&legend, STYLE_FAINT, " A cell is %" PRIu32 " CPUs.", map.cpus_per_cell);

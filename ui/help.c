@@ -2,12 +2,13 @@
 #include "ui/help.h"
 
 #include "ui/bindings.h"
+#include "ui/list.h"
 
-#define HELP_INDENT 18
+#define HELP_INDENT 19
 
 static void add_definition(line_list *lines, const char *term, const char *meaning, int width)
 {
-	scoped_free char *text = must_asprintf("  %-*s%s", HELP_INDENT - 2, term, meaning);
+	scoped_free char *text = must_asprintf("  %-*s %s", HELP_INDENT - 3, term, meaning);
 
 	lines_add_wrapped(lines, STYLE_PLAIN, text, width, HELP_INDENT);
 }
@@ -25,25 +26,54 @@ static void add_keys(line_list *lines, bool of_flame, int width)
 	}
 }
 
-static void add_columns(line_list *lines, const struct view *view, int width)
+static void add_column(line_list *lines, const struct ui *ui, const struct column *column,
+		       int width)
 {
-	scoped_free char *heading = must_asprintf("%s: %s", view->name, view->description);
+	size_t first = lines->count;
+
+	add_definition(lines, column_label(column), column->help, width);
+	for (size_t i = first; i < lines->count && column == ui_sorting(ui).keys[0]; i++)
+		lines->items[i].style = STYLE_SELECTED;
+}
+
+/* In the table's order, with the one that it is sorted by marked. */
+static void add_shown_columns(line_list *lines, const struct ui *ui, const placement_list *layout,
+			      int width)
+{
+	scoped_free char *heading = must_asprintf("%s: %s", ui->view->name, ui->view->description);
+	const struct column *sorted = ui_sorting(ui).keys[0];
 
 	lines_add_heading(lines, heading);
-	for (const struct column *const *column = view->columns; *column; column++) {
-		if ((*column)->unit != UNIT_FLAG)
-			add_definition(lines, (*column)->title, (*column)->help, width);
+	if (!layout_has(layout, sorted))
+		add_column(lines, ui, sorted, width);
+	vector_for_each(placement, layout)
+		add_column(lines, ui, placement->column, width);
+	add_definition(lines, "timeline", ui->view->words.load_help, width);
+}
+
+static void add_other_columns(line_list *lines, const struct ui *ui, const placement_list *layout,
+			      int width)
+{
+	lines_add_heading(lines, "Other columns: F2, g or Enter shows them");
+	for (const struct column *const *column = ui->view->columns; *column; column++) {
+		if ((*column)->unit != UNIT_FLAG && !layout_has(layout, *column))
+			add_definition(lines, column_label(*column), (*column)->help, width);
 	}
-	add_definition(lines, "timeline", view->words.load_help, width);
 }
 
 void help_add_page(line_list *lines, const struct ui *ui, int width)
 {
 	static const char *const remarks[][2] = {
-		{ "~", "Estimated from sampled stacks or thinned history; the sum of all rows is "
-		       "exact" },
+		{ "~", "An estimate from samples. The sum of all rows is exact" },
 		{ ">", "At least: the wait began before pxtop did" },
-		{ "lost", "Events that a full ring or a skipped hook cost" },
+		{ "threshold",
+		  "Waits or runs this long are also listed one by one. The shorter ones "
+		  "still count in the table" },
+		{ "lost",
+		  "Events that pxtop missed, because a buffer was full or a hook was busy" },
+		{ "unmatched", "Events of which only the start or the end was seen" },
+		{ "traced", "The part of the time in which every event was traced. The rest is "
+			    "sampled, to keep the cost low" },
 		{ "cost", "pxtop's own threads and hooks, in % of the machine" },
 		{ "!", "On the timeline: a stall, or in a store, a new finding" },
 		{ "mouse",
@@ -52,15 +82,22 @@ void help_add_page(line_list *lines, const struct ui *ui, int width)
 		{ "typing", "Left, Right, Home, End, Delete, and Ctrl with A, E, U, K or W" },
 	};
 	const word_list *warnings = session_warnings(ui->session);
+	placement_list layout = { 0 };
 
+	list_layout(ui, &layout);
 	if (warnings->count)
 		lines_add_heading(lines, "Warnings");
 	vector_for_each(warning, warnings)
 		lines_add_wrapped(lines, STYLE_WARNING, *warning, width, 2);
-	add_keys(lines, ui->page == PAGE_FLAME, width);
-	add_keys(lines, ui->page != PAGE_FLAME, width);
-	add_columns(lines, ui->view, width);
-	lines_add_heading(lines, "Marks and more");
+	if (ui->page == PAGE_FLAME)
+		add_keys(lines, true, width);
+	add_shown_columns(lines, ui, &layout, width);
+	add_keys(lines, false, width);
+	if (ui->page != PAGE_FLAME)
+		add_keys(lines, true, width);
+	lines_add_heading(lines, "Marks and words");
 	for (size_t i = 0; i < ARRAY_SIZE(remarks); i++)
 		add_definition(lines, remarks[i][0], remarks[i][1], width);
+	add_other_columns(lines, ui, &layout, width);
+	vector_free(&layout);
 }

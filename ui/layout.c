@@ -3,18 +3,20 @@
 
 #include <curses.h>
 
-#include "ui/bars.h"
 #include "ui/charts.h"
 #include "ui/details.h"
+#include "ui/empty.h"
 #include "ui/findings.h"
 #include "ui/flame.h"
+#include "ui/header.h"
 #include "ui/heat.h"
+#include "ui/hints.h"
 #include "ui/list.h"
 #include "ui/timeline.h"
 
 /* Heights of the body. */
 #define ROOM_FOR_PANE 12
-#define ROOM_FOR_CHARTS 17
+#define ROOM_FOR_CHARTS 23
 #define ROOMY 30
 
 static struct area take_bottom(struct area *area, int height)
@@ -40,9 +42,11 @@ static void draw_table_page(struct ui *ui, struct area body)
 	bool has_pane = body.height >= ROOM_FOR_PANE && ui->table.rows.count;
 	int charts = has_pane ? chart_lines(ui->view, body.height) : 0;
 	int room = body.height - charts;
-	int pane = ui->view->pane_height ? ui->view->pane_height(room) : room * 4 / 9;
+	int pane = ui->view->pane_height ? ui->view->pane_height(room) : room * 2 / 5;
 
-	if (has_pane)
+	if (has_pane && ui_selected_finding(ui))
+		findings_draw_pane(ui, take_bottom(&body, pane));
+	else if (has_pane)
 		details_draw_pane(ui, take_bottom(&body, pane));
 	if (charts)
 		charts_draw(ui, take_bottom(&body, charts));
@@ -62,8 +66,8 @@ void layout_draw(struct ui *ui)
 
 	ui->zones.count = 0;
 	draw_begin();
-	bars_draw_header(ui, header);
-	bars_draw_footer(ui, footer);
+	header_draw(ui, header);
+	hints_draw_footer(ui, pen_at(footer, 0));
 	if (!ui->shows_help)
 		timeline_draw(ui, take_bottom(&body, timeline_height(ui, LINES)));
 	if (ui->shows_help || ui->page == PAGE_ROW || ui->page == PAGE_FINDING)
@@ -75,6 +79,6 @@ void layout_draw(struct ui *ui)
 	else if (ui->page == PAGE_TABLE)
 		draw_table_page(ui, body);
 	else
-		list_draw_why_empty(ui, body);
+		empty_draw(ui, body);
 	draw_end();
 }

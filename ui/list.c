@@ -1,93 +1,38 @@
 /* The table of rows, fitted to the width of the screen. */
 #include "ui/list.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-#define GAP 1
+#include "dataset/playback.h"
+#include "report/fit.h"
+#include "ui/empty.h"
+
 #define MEASURED_ROWS 256
-#define TEXT_WIDTH_LIMIT 32
-#define LAST_TEXT_WIDTH 20 /* the last column takes what is left, and needs at least this */
+/* The remarks below the table give way to its title and this many rows. */
+#define LEAST_ROWS 3
 
-struct fitted {
-	struct placement placement;
-	int width, gap; /* the gap follows it */
-};
-
-typedef VECTOR(struct fitted) fitted_list;
-
-/* Metrics have room for what they usually hold, so columns stand still between refreshes. */
-static int measure(struct ui *ui, const struct column *column)
+void list_layout(const struct ui *ui, placement_list *layout)
 {
-	scoped_buffer struct buffer cell = { 0 };
+	view_layout(ui_data(ui), ui_settings(ui), ui->form, layout);
+}
+
+static fitted_list fit_to_screen(struct ui *ui, int width)
+{
 	size_t first = ui_cursor(ui)->scroll;
-	size_t width = strlen(column->title) + (column == ui_sorting(ui).keys[0]);
-
-	if (column->unit == UNIT_DURATION)
-		width = MAX(width, strlen("~1.00 ms"));
-	else if (column == &column_count)
-		width = MAX(width, strlen("~10000"));
-	for (size_t i = first; i < MIN(ui->table.rows.count, first + MEASURED_ROWS); i++) {
-		column_format(column, ui->table.rows.items[i], &cell);
-		width = MAX(width, text_width(buffer_text(&cell)));
-	}
-	return (int)MIN(width, TEXT_WIDTH_LIMIT);
-}
-
-static bool drop_one(fitted_list *columns, const struct column *sorted)
-{
-	struct fitted *victim = NULL;
-
-	vector_for_each(each, columns) {
-		if (each->placement.column != sorted &&
-		    each->placement.drop_order > (victim ? victim->placement.drop_order : 0))
-			victim = each;
-	}
-	if (!victim)
-		return false;
-	columns->count--;
-	memmove(victim, victim + 1,
-		(size_t)(columns->items + columns->count - victim) * sizeof(*victim));
-	return true;
-}
-
-static int needed_width(const fitted_list *columns)
-{
-	int width = -GAP;
-
-	vector_for_each(each, columns) {
-		bool is_last_text = each == &columns->items[columns->count - 1] &&
-				    each->placement.column->unit == UNIT_TEXT;
-
-		width += GAP + (is_last_text ? MIN(each->width, LAST_TEXT_WIDTH) : each->width);
-	}
-	return width;
-}
-
-static fitted_list fit_columns(struct ui *ui, int width)
-{
-	const struct column *sorted = ui_sorting(ui).keys[0];
 	placement_list layout = { 0 };
-	fitted_list columns = { 0 };
-	bool shows_sorted = false;
 
-	view_layout(ui_data(ui), ui_settings(ui), &layout);
-	vector_for_each(placement, &layout)
-		shows_sorted |= placement->column == sorted;
-	if (!shows_sorted)
-		vector_push(&columns, (struct fitted){ .placement = { .column = sorted },
-						       .width = measure(ui, sorted) });
-	vector_for_each(placement, &layout)
-		vector_push(&columns, (struct fitted){ .placement = *placement,
-						       .width = measure(ui, placement->column) });
+	list_layout(ui, &layout);
+
+	fitted_list columns = fit_columns(&(struct fit_request){
+		.layout = &layout,
+		.form = ui->form,
+		.sorted = ui_sorting(ui).keys[0],
+		.rows = ui->table.rows.items + first,
+		.row_count = MIN(ui->table.rows.count - first, MEASURED_ROWS),
+		.width = (size_t)MAX(width, 0),
+		.is_on_screen = true });
+
 	vector_free(&layout);
-	while (needed_width(&columns) > width && drop_one(&columns, sorted))
-		continue;
-
-	/* The text at the end comes first, and then wider gaps. */
-	int spare = width - needed_width(&columns) - (TEXT_WIDTH_LIMIT - LAST_TEXT_WIDTH);
-
-	vector_for_each(each, &columns)
-		each->gap = spare >= (int)columns.count ? GAP + 1 : GAP;
 	return columns;
 }
 
@@ -97,7 +42,7 @@ const struct column *list_neighbour_column(const struct ui *ui, const struct col
 	placement_list layout = { 0 };
 	size_t index = 0;
 
-	view_layout(ui_data(ui), ui_settings(ui), &layout);
+	list_layout(ui, &layout);
 	while (index < layout.count && layout.items[index].column != column)
 		index++;
 	if (index == layout.count)
@@ -110,31 +55,70 @@ const struct column *list_neighbour_column(const struct ui *ui, const struct col
 	return column;
 }
 
-static void draw_picture(struct pen *pen, const struct column *column, const char *letters)
+static bool row_has_text(const struct row *row, const placement_list *layout, const char *text)
 {
-	for (; *letters; letters++)
-		pen_write(pen, style_of_tone(column->tone_of(*letters)),
-			  (const char[]){ *letters, '\0' });
+	scoped_buffer struct buffer cell = { 0 };
+
+	vector_for_each(placement, layout) {
+		if (!placement->column->is_key)
+			continue;
+		column_format(placement->column, row, &cell);
+		if (strcasestr(buffer_text(&cell), text))
+			return true;
+	}
+	return false;
 }
 
-static void draw_cell(struct pen *pen, const fitted_list *columns, const struct fitted *each,
-		      enum style style, const char *text)
+void list_search(struct ui *ui, size_t start)
 {
-	bool is_text = each->placement.column->unit == UNIT_TEXT;
-	bool is_last = each == &columns->items[columns->count - 1];
+	size_t count = ui->table.rows.count, step = 0;
+	placement_list layout = { 0 };
 
-	struct pen over = *pen;
-
-	pen_cell(pen, style, text, is_last && is_text ? pen_room(pen) : each->width,
-		 is_text ? ALIGN_LEFT : ALIGN_RIGHT);
-	if (each->placement.column->tone_of && style == STYLE_PLAIN)
-		draw_picture(&over, each->placement.column, text);
-	pen_repeat(pen, style, " ", is_last ? pen_room(pen) : each->gap);
+	list_layout(ui, &layout);
+	while (step < count && !row_has_text(ui->table.rows.items[(start + step) % count], &layout,
+					     buffer_text(&ui->search.text)))
+		step++;
+	vector_free(&layout);
+	if (step < count)
+		ui_select(ui, (start + step) % count);
+	else if (ui->prompt == PROMPT_NONE)
+		ui_notify(ui, NOTICE_WARNING, "No row has '%.40s'. Esc forgets the search",
+			  buffer_text(&ui->search.text));
 }
 
-static enum style style_of_cell(const struct column *column, const struct row *row)
+static void draw_letter(struct pen *pen, const struct column *picture, char letter)
 {
-	return column->tone_of_row ? style_of_tone(column->tone_of_row(row)) : STYLE_PLAIN;
+	pen_write(pen, block_style_of_tone(picture->tone_of(letter)),
+		  (const char[]){ letter, '\0' });
+}
+
+/* The last cell reaches the edge, so that a title bar or a selected row does. */
+static void draw_cell(struct pen *pen, const struct fitted_column *fitted, enum style style,
+		      const char *text)
+{
+	pen_cell(pen, style, text, (int)fitted->width,
+		 fitted->placement.column->unit == UNIT_TEXT ? ALIGN_LEFT : ALIGN_RIGHT);
+	if (style == STYLE_SORTED)
+		style = STYLE_TITLES;
+	pen_repeat(pen, style, " ", fitted->gap ? (int)fitted->gap : pen_room(pen));
+}
+
+static void draw_row(struct pen *pen, const fitted_list *columns, const struct row *row,
+		     bool is_selected)
+{
+	scoped_buffer struct buffer cell = { 0 };
+
+	vector_for_each(each, columns) {
+		const struct column *column = each->placement.column;
+		enum style style =
+			column->tone_of_row ? style_of_tone(column->tone_of_row(row)) : STYLE_PLAIN;
+		struct pen start = *pen;
+
+		fit_cell(each, row, &cell);
+		draw_cell(pen, each, is_selected ? STYLE_SELECTED : style, buffer_text(&cell));
+		for (size_t i = 0; column->tone_of && !is_selected && i < cell.size; i++)
+			draw_letter(&start, column, cell.bytes[i]);
+	}
 }
 
 static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *columns)
@@ -147,10 +131,10 @@ static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *column
 		const char *arrow = column->is_key == sorting.reversed ? draw_symbol("▼", "v")
 								       : draw_symbol("▲", "^");
 		scoped_free char *title =
-			must_asprintf("%s%s", column->title, is_sorted ? arrow : "");
+			must_asprintf("%s%s", column_label(column), is_sorted ? arrow : "");
 		struct pen start = pen;
 
-		draw_cell(&pen, columns, each, is_sorted ? STYLE_SORTED : STYLE_TITLES, title);
+		draw_cell(&pen, each, is_sorted ? STYLE_SORTED : STYLE_TITLES, title);
 		for (size_t i = 0; ui->view->columns[i]; i++) {
 			if (ui->view->columns[i] == column)
 				ui_add_zone(ui, start, &pen, ZONE_COLUMN, i);
@@ -158,63 +142,51 @@ static void draw_titles(struct ui *ui, struct pen pen, const fitted_list *column
 	}
 }
 
-static const char *hint_at_emptiness(const struct ui *ui)
+/* Each entry of a legend is a letter and its meaning, and two blanks part the entries. */
+static void draw_legend(struct pen *pen, const struct column *picture, const char *legend)
 {
-	const struct view_words *words = &ui->view->words;
-	bool had_load = false;
+	while (*legend) {
+		const char *gap = strstr(legend, "  ");
+		size_t length = gap ? (size_t)(gap + 2 - legend) : strlen(legend);
 
-	vector_for_each(slice, session_timeline(ui->session))
-		had_load |= slice->peaks[view_index(ui->view)] > 0;
-	if (had_load)
-		return words->no_rows_now ? words->no_rows_now
-					  : "There were some at other times: { and } go there.";
-	return words->never_any_rows ? words->never_any_rows : "The target may have ended.";
+		draw_letter(pen, picture, *legend);
+		pen_printf(pen, STYLE_FAINT, "%.*s", (int)length - 1, legend + 1);
+		legend += length;
+	}
 }
 
-static void say_nothing_happened(const struct ui *ui, struct buffer *reason)
+/* What the table leaves out or cannot vouch for. Each remark begins with "; ". */
+static void add_remarks(const struct ui *ui, struct buffer *out)
 {
-	const struct selection *chosen = &ui_settings(ui)->selection;
+	const struct table *table = &ui->table;
+	uint64_t floor_ns = playback_direct_floor_ns(ui->dataset, ui->view);
+	uint64_t promised_ns = traced_share_of(ui->dataset, table->window).promised_wait_ns;
 
-	buffer_printf(reason, "No %s in this window", ui->view->words.events);
-	if (chosen->kinds || chosen->names.count || chosen->addresses.count || chosen->cpus)
-		buffer_puts(reason, ", of those that the options choose.");
-	else
-		buffer_printf(reason, ". %s", hint_at_emptiness(ui));
+	if (table->hidden_idle_ns)
+		buffer_printf(out, "; %s idle is hidden (i shows it)",
+			      format_duration(table->hidden_idle_ns).text);
+	if (floor_ns > ui_data(ui)->threshold_ns)
+		buffer_printf(out, "; the file lists %s only from %s", ui->view->words.events,
+			      format_duration(floor_ns).text);
+	if (table->is_downsampled)
+		buffer_puts(out, "; downsampled");
+	if (promised_ns > PROMISED_WAIT_NS && table->losses.longest_gap_ns)
+		buffer_printf(out, "; waits under %s are sampled",
+			      format_round_duration(promised_ns).text);
+	if (table->losses.unmatched)
+		buffer_printf(out, "; %" PRIu64 " unmatched", table->losses.unmatched);
 }
 
-void list_draw_why_empty(const struct ui *ui, struct area area)
+static void draw_remarks(struct ui *ui, struct pen pen, size_t rows_shown)
 {
-	const char *problem = dataset_view_problem(ui->dataset, ui->view);
-	scoped_buffer struct buffer reason = { 0 };
-	line_list lines = { 0 };
+	size_t count = ui->table.rows.count, first = ui_cursor(ui)->scroll;
+	scoped_buffer struct buffer text = { 0 };
 
-	if (problem)
-		buffer_printf(&reason, "%s is unavailable: %s", ui->view->name, problem);
-	else if (ui->deferred.view_to_start)
-		buffer_puts(&reason, "Starting...");
-	else if (!dataset_view_runs(ui->dataset, ui->view) && !ui->ended)
-		buffer_printf(&reason, "Press %zu to start %s.", view_index(ui->view) + 1,
-			      ui->view->words.start_prompt ? ui->view->words.start_prompt
-							   : "this view");
-	else if (!dataset_view_runs(ui->dataset, ui->view))
-		buffer_puts(&reason, "This view was not running while the command was.");
-	else if (!ui->table_view)
-		buffer_puts(&reason, "Adding up...");
-	else if (!window_length_ns(ui->table.window))
-		buffer_puts(&reason, ui->is_paused
-					     ? "This view had not begun at this time. ] goes on."
-					     : "Gathering...");
-	else if (ui->display->stack_filter.terms.count)
-		buffer_puts(&reason, "Nothing matches the filter. Esc clears it.");
-	else if (ui->table.hidden_idle_ns)
-		buffer_puts(&reason, "Everything here is idle. Press i to show it.");
-	else
-		say_nothing_happened(ui, &reason);
-	lines_add(&lines, STYLE_PLAIN, "%s", "");
-	lines_add_wrapped(&lines, problem ? STYLE_WARNING : STYLE_FAINT, buffer_text(&reason),
-			  area.width, 0);
-	lines_draw(&lines, area, 0);
-	lines_free(&lines);
+	if (rows_shown < count)
+		buffer_printf(&text, "%zu-%zu of ", first + 1, first + rows_shown);
+	buffer_printf(&text, "%zu row%s", count, count == 1 ? "" : "s");
+	add_remarks(ui, &text);
+	pen_write(&pen, STYLE_FAINT, text.bytes);
 }
 
 static void scroll_to_selection(struct cursor_state *cursor, size_t rows, size_t height)
@@ -227,36 +199,32 @@ static void scroll_to_selection(struct cursor_state *cursor, size_t rows, size_t
 void list_draw(struct ui *ui, struct area area)
 {
 	struct cursor_state *cursor = ui_cursor(ui);
-	scoped_buffer struct buffer cell = { 0 };
+	int remark_lines = CLAMP(area.height - 1 - LEAST_ROWS, 0, ui->view->words.legend ? 2 : 1);
 
-	ui->page_height = MAX(area.height - 1, 1);
+	ui->page_height = MAX(area.height - 1 - remark_lines, 1);
 	if (!ui->table.rows.count) {
-		list_draw_why_empty(ui, area);
+		empty_draw(ui, area);
 		return;
 	}
 	scroll_to_selection(cursor, ui->table.rows.count, (size_t)ui->page_height);
 
-	fitted_list columns = fit_columns(ui, area.width);
+	fitted_list columns = fit_to_screen(ui, area.width);
+	size_t shown = MIN(ui->table.rows.count - cursor->scroll, (size_t)ui->page_height);
+	int line = 0;
 
-	draw_titles(ui, pen_at(area, 0), &columns);
-	for (int line = 1; line < area.height; line++) {
-		size_t index = cursor->scroll + (size_t)line - 1;
+	draw_titles(ui, pen_at(area, line++), &columns);
+	for (size_t index = cursor->scroll; index < cursor->scroll + shown; index++) {
+		struct pen start = pen_at(area, line++), pen = start;
+
+		draw_row(&pen, &columns, ui->table.rows.items[index],
+			 index == cursor->index && !ui_selected_finding(ui));
+		ui_add_zone(ui, start, &pen, ZONE_ROW, index);
+	}
+	draw_remarks(ui, pen_at(area, line++), shown);
+	if (fitted_picture(&columns) && ui->view->words.legend) {
 		struct pen pen = pen_at(area, line);
 
-		if (index >= ui->table.rows.count)
-			break;
-		vector_for_each(each, &columns) {
-			const struct column *column = each->placement.column;
-			const struct row *row = ui->table.rows.items[index];
-
-			column_format(column, row, &cell);
-			draw_cell(&pen, &columns, each,
-				  index == cursor->index && !ui_selected_finding(ui)
-					  ? STYLE_SELECTED
-					  : style_of_cell(column, row),
-				  buffer_text(&cell));
-		}
-		ui_add_zone(ui, pen_at(area, line), &pen, ZONE_ROW, index);
+		draw_legend(&pen, fitted_picture(&columns), ui->view->words.legend);
 	}
 	vector_free(&columns);
 }

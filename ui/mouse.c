@@ -33,12 +33,9 @@ static const struct zone *zone_of(const struct ui *ui, struct mouse_event event)
 
 static int sort_by(struct ui *ui, const struct column *column)
 {
-	struct sorting *sorting = &ui_settings(ui)->sorting;
-
 	if (ui_sorting(ui).keys[0] == column)
 		return 'r';
-	*sorting = (struct sorting){ .keys = { column }, .count = 1 };
-	ui->order_is_stale = true;
+	ui_sort_by(ui, column);
 	return 0;
 }
 

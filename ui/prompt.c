@@ -3,6 +3,7 @@
 
 #include <curses.h>
 
+#include "ui/list.h"
 #include "ui/slider.h"
 
 static struct editor *editor_of(struct ui *ui)
@@ -16,6 +17,7 @@ static void apply_filter(struct ui *ui)
 {
 	stack_filter_free(&ui->display->stack_filter);
 	stack_filter_add(&ui->display->stack_filter, buffer_text(&ui->filter.text));
+	ui->display->stack_filter.is_loose = true;
 	ui->table_is_stale = true;
 }
 
@@ -68,6 +70,8 @@ bool prompt_handle_key(struct ui *ui, int key)
 	}
 	if (editor == &ui->filter && editor->text.size != size)
 		apply_filter(ui);
+	if (editor == &ui->search && ui->page == PAGE_TABLE && editor->text.size > size)
+		list_search(ui, 0);
 	if (key == KEY_ESCAPE)
 		ui->prompt = PROMPT_NONE;
 	return true;

@@ -183,7 +183,7 @@ static void show_new_warning(struct screen *screen)
 
 	if (screen->warnings_shown == warnings->count)
 		return;
-	ui_notify(ui, NOTICE_WARNING, "Warning (? shows all): %.400s",
+	ui_notify(ui, NOTICE_WARNING, "Warning (F1 shows all): %.400s",
 		  warnings->items[screen->warnings_shown]);
 
 	screen->warnings_shown = warnings->count;
@@ -355,6 +355,7 @@ static struct ui first_state(struct session *session, const struct command_line 
 			 .dataset = session_dataset(session),
 			 .line = line,
 			 .display = display,
+			 .form = FORM_BRIEF,
 			 .length_ns = first_window_ns(line),
 			 .ended = line->input };
 

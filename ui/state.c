@@ -46,6 +46,14 @@ void ui_select(struct ui *ui, size_t index)
 	cursor->follows = cursor->is_in_table = true;
 }
 
+void ui_sort_by(struct ui *ui, const struct column *column)
+{
+	ui_settings(ui)->sorting = (struct sorting){ .keys = { column }, .count = 1 };
+	ui->order_is_stale = true;
+	if (!ui->shows_help)
+		ui_notify(ui, NOTICE_GOOD, "%s: %s", column_label(column), column->help);
+}
+
 void ui_show_page(struct ui *ui, enum page page)
 {
 	/* The flame graph and the heat map need tables with other groupings. */

@@ -124,6 +124,7 @@ struct ui {
 	struct cost cost;
 
 	enum page page;
+	enum table_form form;
 	bool shows_help;
 	size_t page_scroll;
 	int page_height; /* of the list or page, when it was last drawn */
@@ -167,6 +168,9 @@ const struct finding *ui_selected_finding(struct ui *ui);
 uint64_t finding_identity(const struct finding *finding);
 /* Picks a row; an index past the end is the last. */
 void ui_select(struct ui *ui, size_t index);
+
+/* Sorts by this column alone, and says what it means. */
+void ui_sort_by(struct ui *ui, const struct column *column);
 
 void ui_notify(struct ui *ui, enum notice_kind kind, const char *format, ...) PRINTF_LIKE(3);
 void ui_show_page(struct ui *ui, enum page page);

@@ -27,7 +27,6 @@ static const struct look {
 	attr_t attributes;
 	attr_t without_colour;	 /* beside those */
 	short colours[PALETTES]; /* zeroes for none */
-	bool is_background;
 } looks[STYLE_COUNT] = {
 	[STYLE_STRONG] = { .attributes = A_BOLD },
 	[STYLE_FAINT] = { .attributes = A_DIM },
@@ -35,26 +34,32 @@ static const struct look {
 	[STYLE_MARKED] = { .attributes = A_UNDERLINE, .colours = ACCENTS },
 	[STYLE_WARNING] = { .attributes = A_BOLD,
 			    .colours = { 167, 203, 124, COLOR_RED, COLOR_RED } },
-	[STYLE_TITLES] = { .attributes = A_BOLD | A_UNDERLINE },
-	[STYLE_SORTED] = { .attributes = A_BOLD | A_UNDERLINE, .colours = ACCENTS },
-	[STYLE_SELECTED] = { .attributes = A_REVERSE },
+	[STYLE_HEADING] = { .attributes = A_BOLD | A_UNDERLINE },
 	[STYLE_GOOD] = { .colours = { 29, 114, 22, COLOR_GREEN, COLOR_GREEN } },
 	[STYLE_CAUTION] = { .colours = { 130, 214, 130, COLOR_MAGENTA, COLOR_MAGENTA } },
-	[STYLE_FLAME_USER] = { .colours = BACKGROUND(180, COLOR_YELLOW), .is_background = true },
-	[STYLE_FLAME_USER_ODD] = { .colours = BACKGROUND(216, COLOR_YELLOW),
-				   .is_background = true },
-	[STYLE_FLAME_KERNEL] = { .colours = BACKGROUND(110, COLOR_CYAN), .is_background = true },
-	[STYLE_FLAME_KERNEL_ODD] = { .colours = BACKGROUND(152, COLOR_CYAN),
-				     .is_background = true },
-	[STYLE_FLAME_LABEL] = { .colours = BACKGROUND(249, COLOR_WHITE), .is_background = true },
-	[STYLE_FLAME_GOOD] = { .colours = BACKGROUND(114, COLOR_GREEN), .is_background = true },
-	[STYLE_FLAME_CAUTION] = { .colours = BACKGROUND(214, COLOR_YELLOW), .is_background = true },
+	[STYLE_TITLES] = { .without_colour = A_BOLD | A_UNDERLINE,
+			   .colours = BACKGROUND(151, COLOR_GREEN) },
+	[STYLE_SORTED] = { .without_colour = A_BOLD | A_UNDERLINE,
+			   .colours = BACKGROUND(222, COLOR_YELLOW) },
+	[STYLE_SELECTED] = { .without_colour = A_REVERSE, .colours = BACKGROUND(117, COLOR_CYAN) },
+	[STYLE_TAB] = { .colours = BACKGROUND(250, COLOR_WHITE) },
+	[STYLE_CURRENT_TAB] = { .without_colour = A_REVERSE,
+				.colours = BACKGROUND(114, COLOR_GREEN) },
+	[STYLE_HINT] = { .colours = BACKGROUND(152, COLOR_CYAN) },
+	[STYLE_BLOCK_GOOD] = { .colours = BACKGROUND(114, COLOR_GREEN) },
+	[STYLE_BLOCK_GOOD_ODD] = { .colours = BACKGROUND(157, COLOR_GREEN) },
+	[STYLE_BLOCK_CAUTION_ODD] = { .colours = BACKGROUND(222, COLOR_YELLOW) },
+	[STYLE_BLOCK_CAUTION] = { .colours = BACKGROUND(214, COLOR_YELLOW) },
+	[STYLE_BLOCK_WARNING] = { .colours = BACKGROUND(210, COLOR_RED) },
+	[STYLE_FLAME_USER] = { .colours = BACKGROUND(180, COLOR_YELLOW) },
+	[STYLE_FLAME_USER_ODD] = { .colours = BACKGROUND(216, COLOR_YELLOW) },
+	[STYLE_FLAME_KERNEL] = { .colours = BACKGROUND(110, COLOR_CYAN) },
+	[STYLE_FLAME_KERNEL_ODD] = { .colours = BACKGROUND(152, COLOR_CYAN) },
+	[STYLE_FLAME_LABEL] = { .colours = BACKGROUND(249, COLOR_WHITE) },
 	[STYLE_FLAME_MATCH] = { .without_colour = A_BOLD | A_UNDERLINE,
-				.colours = BACKGROUND(213, COLOR_MAGENTA),
-				.is_background = true },
+				.colours = BACKGROUND(213, COLOR_MAGENTA) },
 	[STYLE_FLAME_SELECTED] = { .without_colour = A_REVERSE,
-				   .colours = BACKGROUND(226, COLOR_RED),
-				   .is_background = true },
+				   .colours = BACKGROUND(226, COLOR_RED) },
 };
 
 static enum palette palette_of(enum theme theme)
@@ -82,7 +87,7 @@ void styles_choose(enum theme theme)
 	for (short style = 1; style < (short)STYLE_COUNT; style++) {
 		short colour = looks[style].colours[palette];
 
-		if (looks[style].is_background)
+		if (style >= STYLE_TITLES)
 			init_pair(style, palette < BASIC_DARK ? 16 : COLOR_BLACK, colour);
 		else if (colour)
 			init_pair(style, colour, own_background);
@@ -111,9 +116,14 @@ enum style style_of_tone(enum tone tone)
 	return styles[tone];
 }
 
-enum style flame_style_of_tone(enum tone tone)
+enum style block_style_of_tone(enum tone tone)
 {
-	if (tone == TONE_GOOD)
-		return STYLE_FLAME_GOOD;
-	return tone == TONE_CAUTION ? STYLE_FLAME_CAUTION : STYLE_FLAME_KERNEL;
+	static const enum style styles[] = {
+		[TONE_PLAIN] = STYLE_FLAME_LABEL,     [TONE_FAINT] = STYLE_FAINT,
+		[TONE_STRONG] = STYLE_FLAME_LABEL,    [TONE_ACCENT] = STYLE_FLAME_KERNEL,
+		[TONE_GOOD] = STYLE_BLOCK_GOOD,	      [TONE_CAUTION] = STYLE_BLOCK_CAUTION,
+		[TONE_WARNING] = STYLE_BLOCK_WARNING,
+	};
+
+	return styles[tone];
 }

@@ -10,19 +10,27 @@ enum style {
 	STYLE_ACCENT,
 	STYLE_MARKED,
 	STYLE_WARNING,
+	STYLE_HEADING,
+	STYLE_GOOD,
+	STYLE_CAUTION,
+	/* From here on, each is black text on a colour, which reads on any terminal. */
 	STYLE_TITLES,
 	STYLE_SORTED,
 	STYLE_SELECTED,
-	STYLE_GOOD,
-	STYLE_CAUTION,
-	/* Each of the first two has a second shade after it. */
+	STYLE_TAB,
+	STYLE_CURRENT_TAB,
+	STYLE_HINT,
+	STYLE_BLOCK_WARNING,
+	/* Each of these four has a second shade after it, so that frames side by side differ. */
+	STYLE_BLOCK_GOOD,
+	STYLE_BLOCK_GOOD_ODD,
+	STYLE_BLOCK_CAUTION,
+	STYLE_BLOCK_CAUTION_ODD,
 	STYLE_FLAME_USER,
 	STYLE_FLAME_USER_ODD,
 	STYLE_FLAME_KERNEL,
 	STYLE_FLAME_KERNEL_ODD,
 	STYLE_FLAME_LABEL,
-	STYLE_FLAME_GOOD,
-	STYLE_FLAME_CAUTION,
 	STYLE_FLAME_MATCH,
 	STYLE_FLAME_SELECTED,
 	STYLE_COUNT,
@@ -34,5 +42,5 @@ void styles_choose(enum theme theme);
 void style_use(enum style style);
 
 enum style style_of_tone(enum tone tone);
-/* As the background of a frame. */
-enum style flame_style_of_tone(enum tone tone);
+/* As the background of a frame, or of a part of a bar. */
+enum style block_style_of_tone(enum tone tone);

@@ -84,7 +84,7 @@ void timeline_next_length(struct ui *ui)
 	static const struct {
 		uint64_t ns;
 		const char *name;
-	} lengths[] = { { ONE_TICK, "one tick" },
+	} lengths[] = { { ONE_TICK, "one refresh" },
 			{ 10 * NS_PER_SECOND, "10 s" },
 			{ 60 * NS_PER_SECOND, "1 min" },
 			{ WHOLE_RUN, "everything" } };

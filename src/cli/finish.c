@@ -1,9 +1,11 @@
 /* Completes and checks the arguments, once the whole command line has been read. */
 #include "cli/finish.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "cli/sort_keys.h"
+#include "export/brief.h"
 #include "views/list.h"
 
 #define DEFAULT_OVERHEAD (SHARE_UNIT / 100)
@@ -152,6 +154,36 @@ void arguments_choose_overhead(struct arguments *arguments)
 		return;
 	overhead->share = DEFAULT_OVERHEAD;
 	overhead->grace_ns = FULL_TRACING_NS;
+}
+
+/* An option that says how to show the tables asks for the tables. */
+static bool wants_brief_report(const struct arguments *arguments)
+{
+	const struct command_line *line = &arguments->line;
+	const struct export_options *export = &line->export;
+
+	if (arguments->action != ACTION_RUN || !line->batch || line->is_recording ||
+	    line->is_watching || export->format != &text_format)
+		return false;
+	return !arguments->display.names_views && !export->stacks && !export->entries &&
+	       !export->max_stack && !arguments->group_by && !arguments->sort &&
+	       !arguments->has_threshold && !arguments->has_off_cpu_threshold &&
+	       !arguments->display.stack_filter.terms.count;
+}
+
+static uint32_t report_width(const struct command_line *line)
+{
+	struct winsize size;
+
+	if (line->output || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_col)
+		return BRIEF_WIDTH;
+	return size.ws_col;
+}
+
+void arguments_choose_report(struct arguments *arguments)
+{
+	if (wants_brief_report(arguments))
+		arguments->line.export.brief_width = report_width(&arguments->line);
 }
 
 bool arguments_finish(struct arguments *arguments, struct error *error)

@@ -7,5 +7,6 @@
 void arguments_add_view(struct arguments *arguments, const struct view *view);
 /* Chooses the defaults that depend on other options, and refuses options that conflict. */
 bool arguments_finish(struct arguments *arguments, struct error *error);
-/* Call it once it is known whether the run is on the screen. */
+/* Call these once it is known whether the run is on the screen. */
 void arguments_choose_overhead(struct arguments *arguments);
+void arguments_choose_report(struct arguments *arguments);

@@ -385,6 +385,7 @@ bool parse_arguments(char *const *words, struct arguments *arguments, struct err
 		return false;
 	arguments->line.batch = !is_for_screen;
 	arguments_choose_overhead(arguments);
+	arguments_choose_report(arguments);
 	/* Its lines would be drawn over the screen. */
 	if (is_for_screen)
 		arguments->line.dataset.capture.memory.is_verbose = false;

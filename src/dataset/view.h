@@ -23,10 +23,20 @@ struct time_use_sink;
 struct view_data;
 struct view_query;
 
+/*
+ * A table has two forms. The screen opens with the brief one, which the default report has too. A
+ * view that is named in batch has the full one, and so has the screen at the press of a key.
+ */
+enum table_form {
+	FORM_BRIEF = 1,
+	FORM_FULL,
+};
+
 /* On a narrow screen the columns with the highest drop order go first; 0 always stays. */
 struct placement {
 	const struct column *column;
 	uint8_t drop_order;
+	enum table_form only_in; /* 0 for both */
 };
 
 /* The metrics that a table shows, from the left, and the order of its rows. */
@@ -191,6 +201,7 @@ struct view_prometheus {
 struct view_words {
 	const char *events;	     /* what it counts, such as "waits" */
 	const char *load_help;	     /* what its timeline shows */
+	const char *subject;	     /* what heads its table, such as "Lock waits" */
 	const char *kind;	     /* what its kinds are, such as "state" */
 	const char *legend;	     /* below its table in text */
 	const char *trend_of;	     /* if that is not the total */
@@ -319,9 +330,12 @@ static inline entry_measure *view_weight(const struct view *view)
 
 static inline bool view_has_threshold(const struct view *view)
 {
-	const struct view *owner = view_owning_history(view);
+	return view->direct_columns || view->source.threshold;
+}
 
-	return !view->is_profile && (owner->direct_columns || owner->source.threshold);
+static inline const char *view_subject(const struct view *view)
+{
+	return view->words.subject ? view->words.subject : view->name;
 }
 
 const struct entry_type *view_entry_type(const struct view *view);

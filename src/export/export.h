@@ -53,6 +53,7 @@ struct export_options {
 	uint64_t max_stack; /* 0 for all frames */
 	bool stacks;	    /* in text; the other formats always have them */
 	bool summary;
+	uint32_t brief_width;  /* 0 unless text is to be the default report: see brief.h */
 	const char *separator; /* of CSV */
 	bool omits_titles;
 	bool sorts_by_tid;

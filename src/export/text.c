@@ -1,8 +1,8 @@
-/* Snapshots as aligned text. */
+/* Snapshots as text, with the full table of each view. */
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "export/export.h"
+#include "export/brief.h"
 #include "report/describe.h"
 #include "report/details.h"
 
@@ -71,7 +71,7 @@ static void write_explanation(const struct writer *writer, const struct row *row
 		fputs("    hot lines\n", writer->out);
 	vector_for_each(line, &row->hot_lines) {
 		buffer_truncate(&text, 0);
-		format_hot_line(&text, row, line);
+		format_hot_line(&text, row, line, SIZE_MAX);
 		write_safely(writer->out, STACK_INDENT, buffer_text(&text));
 	}
 }
@@ -120,7 +120,7 @@ static void write_rows(const struct writer *writer)
 	scoped_buffer struct buffer cell = { 0 };
 	placement_list layout = { 0 };
 
-	view_layout(writer->shown->data, writer->shown->settings, &layout);
+	view_layout(writer->shown->data, writer->shown->settings, FORM_FULL, &layout);
 
 	scoped_free size_t *widths = must_zalloc(layout.count * sizeof(*widths));
 
@@ -159,7 +159,7 @@ static size_t write_some_directs(const struct writer *writer, bool open, size_t 
 		buffer_printf(&line, "%14s  %c%8s  %s", format_timestamp(direct->start_ns).text,
 			      direct->began_before_tracing ? '>' : ' ',
 			      format_duration(direct->duration_ns).text, open ? "open  " : "");
-		format_direct_columns(&line, writer->shown->view, direct);
+		format_direct_columns(&line, writer->shown->view, direct, SIZE_MAX);
 		write_safely(writer->out, "", buffer_text(&line));
 		write_stack(writer, stack_resolved(direct->key.stack));
 		written++;
@@ -173,14 +173,15 @@ static void write_directs(const struct writer *writer)
 
 	if (!count)
 		return;
-	fprintf(writer->out, "\nDirect events, of %s or more:\n",
+	fprintf(writer->out, "\nLong %s, of %s or more:\n", writer->shown->view->words.events,
 		format_round_duration(writer->shown->data->threshold_ns).text);
 
 	size_t written = write_some_directs(writer, false, writer->entries);
 
 	written += write_some_directs(writer, true, writer->entries - written);
 	if (written < count)
-		fprintf(writer->out, "(%zu more direct events)\n", count - written);
+		fprintf(writer->out, "(%zu more long %s)\n", count - written,
+			writer->shown->view->words.events);
 }
 
 static void write_view(const struct writer *writer, struct window window)
@@ -218,8 +219,9 @@ static void write_view(const struct writer *writer, struct window window)
 	if (losses->lost || losses->unmatched || losses->direct_dropped)
 		fprintf(writer->out,
 			"\nEvents lost: %" PRIu64 "; unmatched: %" PRIu64
-			"; direct events dropped: %" PRIu64 "\n",
-			losses->lost, losses->unmatched, losses->direct_dropped);
+			"; long %s not listed: %" PRIu64 "\n",
+			losses->lost, losses->unmatched, view->words.events,
+			losses->direct_dropped);
 }
 
 static void write_findings(FILE *out, const struct findings *findings)
@@ -236,14 +238,12 @@ static void write_findings(FILE *out, const struct findings *findings)
 
 static void write_traced_share(FILE *out, const struct snapshot *snapshot)
 {
+	scoped_buffer struct buffer text = { 0 };
+
 	if (snapshot->traced.percent == 100)
 		return;
-	fprintf(out, "\nTraced for %.1f%% of the time, so ~ marks more estimates.",
-		snapshot->traced.percent);
-	if (snapshot->traced.promised_wait_ns)
-		fprintf(out, " No wait of %s or more was missed.",
-			format_round_duration(snapshot->traced.promised_wait_ns).text);
-	fputc('\n', out);
+	traced_share_describe(snapshot->traced, &text);
+	fprintf(out, "\n%s\n", text.bytes);
 }
 
 static void write_text(FILE *out, const struct snapshot *snapshot,
@@ -255,6 +255,10 @@ static void write_text(FILE *out, const struct snapshot *snapshot,
 
 	if (!snapshot->is_first)
 		fputc('\n', out);
+	if (options->brief_width) {
+		brief_write(out, snapshot, options->brief_width);
+		return;
+	}
 	if (snapshot->has_findings)
 		write_findings(out, &snapshot->findings);
 	for (size_t i = 0; i < snapshot->view_count; i++) {

@@ -61,3 +61,12 @@ struct traced_share traced_share_of(const struct dataset *dataset, struct window
 		.promised_wait_ns = gap_ns,
 	};
 }
+
+void traced_share_describe(struct traced_share share, struct buffer *out)
+{
+	buffer_printf(out, "Traced for %.1f%% of the time, so ~ marks more estimates.",
+		      share.percent);
+	if (share.promised_wait_ns)
+		buffer_printf(out, " No wait of %s or more was missed.",
+			      format_round_duration(share.promised_wait_ns).text);
+}

@@ -31,3 +31,5 @@ struct traced_share {
 };
 
 struct traced_share traced_share_of(const struct dataset *dataset, struct window window);
+/* Appends what it means for the figures, as whole sentences. */
+void traced_share_describe(struct traced_share share, struct buffer *out);

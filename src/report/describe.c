@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "symbols/short_name.h"
 
 void view_summarise_events(const struct view *view, const struct table *table, struct buffer *out)
 {
@@ -32,29 +33,62 @@ void view_summarise(const struct view_data *data, const struct table *table, str
 		view_summarise_events(data->view, table, out);
 }
 
-void format_frame_line(struct buffer *out, const struct frame *frame)
+/* Appends the name, shortened to what is left of the width. */
+static void append_function(struct buffer *out, const char *name, size_t width)
 {
-	frame_describe(out, frame);
+	name_shorten(out, name, width - MIN(width, text_width(buffer_text(out))));
+}
+
+static void append_source(struct buffer *out, const struct frame *frame)
+{
 	if (frame->inlined)
 		buffer_puts(out, " (inlined)");
 	if (frame->file)
 		buffer_printf(out, "  %s:%" PRIu32, base_name(frame->file), frame->line);
+}
+
+void format_frame_line(struct buffer *out, const struct frame *frame)
+{
+	frame_describe(out, frame);
+	append_source(out, frame);
 	if (frame->symbol && frame->object)
 		buffer_printf(out, "  %s", base_name(frame->object));
 }
 
-void format_hot_line(struct buffer *out, const struct row *row, const struct hot_line *line)
+void fit_frame_line(struct buffer *out, const struct frame *frame, size_t width)
+{
+	scoped_buffer struct buffer name = { 0 };
+	scoped_buffer struct buffer source = { 0 };
+
+	format_frame_line(&name, frame);
+	if (text_width(buffer_text(&name)) <= width) {
+		buffer_puts(out, buffer_text(&name));
+		return;
+	}
+	buffer_truncate(&name, 0);
+	frame_name(&name, frame);
+	append_source(&source, frame);
+	if (name_essential_width(buffer_text(&name)) + text_width(buffer_text(&source)) > width)
+		buffer_truncate(&source, 0);
+	name_shorten(out, buffer_text(&name), width - text_width(buffer_text(&source)));
+	buffer_puts(out, buffer_text(&source));
+}
+
+void format_hot_line(struct buffer *out, const struct row *row, const struct hot_line *line,
+		     size_t width)
 {
 	const struct frame *frame = line->frame;
+	scoped_buffer struct buffer name = { 0 };
 
 	buffer_printf(out, "%5.1f%%  ",
 		      100 * (double)line->total_ns / (double)MAX(row_total_ns(row), 1));
 	if (frame->file)
 		buffer_printf(out, "%s:%" PRIu32 "  ", base_name(frame->file), frame->line);
 	if (!frame->file && hot_lines_have_offsets(row->fields))
-		frame_describe(out, frame);
+		frame_describe(&name, frame);
 	else
-		frame_name_function(out, frame);
+		frame_name_function(&name, frame);
+	append_function(out, buffer_text(&name), width);
 }
 
 const char *format_culprit_heading(struct buffer *out, const struct view *view,
@@ -80,18 +114,30 @@ void format_whole_culprit_heading(struct buffer *out, const struct view *view,
 		buffer_printf(out, ", %s", clause);
 }
 
-void format_direct_columns(struct buffer *out, const struct view *view, const struct direct *direct)
+void format_direct_columns(struct buffer *out, const struct view *view, const struct direct *direct,
+			   size_t width)
 {
 	struct row row = direct_as_row(view_entry_type(view), direct);
 	scoped_buffer struct buffer cell = { 0 };
-	const char *gap = "";
+	scoped_buffer struct buffer piece = { 0 };
 
 	for (const struct column *const *each = view->direct_columns; each && *each; each++) {
+		bool is_first = each == view->direct_columns;
+
 		column_format(*each, &row, &cell);
-		if ((*each)->unit == UNIT_TEXT)
-			buffer_printf(out, "%s%s", gap, buffer_text(&cell));
-		else
-			buffer_printf(out, "%s%s %s", gap, (*each)->name, buffer_text(&cell));
-		gap = "  ";
+		buffer_truncate(&piece, 0);
+		buffer_puts(&piece, is_first ? "" : "  ");
+		if ((*each)->content == CONTENT_FUNCTION) {
+			buffer_puts(out, buffer_text(&piece));
+			append_function(out, buffer_text(&cell), width);
+			continue;
+		}
+		if ((*each)->unit != UNIT_TEXT)
+			buffer_printf(&piece, "%s ", (*each)->name);
+		buffer_puts(&piece, buffer_text(&cell));
+		if (!is_first &&
+		    text_width(buffer_text(out)) + text_width(buffer_text(&piece)) > width)
+			return;
+		buffer_puts(out, buffer_text(&piece));
 	}
 }

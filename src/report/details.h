@@ -16,7 +16,6 @@ enum detail_form {
 	DETAIL_WRAPPED,
 	DETAIL_HANGING, /* wrapped, with its later lines indented */
 	DETAIL_HEADING,
-	DETAIL_IF_ROOM,
 };
 
 struct detail {

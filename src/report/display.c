@@ -37,8 +37,13 @@ static bool is_listed(const column_list *columns, const struct column *wanted)
 	return false;
 }
 
+static bool is_in_form(const struct placement *placement, enum table_form form)
+{
+	return !placement->only_in || placement->only_in == form;
+}
+
 void view_layout(const struct view_data *data, const struct view_settings *settings,
-		 placement_list *layout)
+		 enum table_form form, placement_list *layout)
 {
 	vector_for_each(column, &settings->metrics) {
 		size_t drop_order = settings->metrics_give_way ? layout->count : 0;
@@ -48,11 +53,13 @@ void view_layout(const struct view_data *data, const struct view_settings *setti
 	}
 	if (!settings->metrics.count) {
 		for (const struct placement *each = own_layout(data, settings).metrics;
-		     each->column; each++)
-			vector_push(layout, *each);
+		     each->column; each++) {
+			if (is_in_form(each, form))
+				vector_push(layout, *each);
+		}
 	}
 	for (const struct placement *each = settings->grouping->key_columns; each->column; each++) {
-		if (!is_listed(&settings->metrics, each->column))
+		if (is_in_form(each, form) && !is_listed(&settings->metrics, each->column))
 			vector_push(layout, *each);
 	}
 }
@@ -70,4 +77,13 @@ struct sorting view_sorting(const struct view_data *data, const struct view_sett
 	}
 	order.reversed = settings->sorting.reversed;
 	return order;
+}
+
+bool layout_has(const placement_list *layout, const struct column *column)
+{
+	vector_for_each(placement, layout) {
+		if (placement->column == column)
+			return true;
+	}
+	return false;
 }

@@ -45,8 +45,9 @@ static inline const struct view_settings *display_read(const struct display *dis
 
 typedef VECTOR(struct placement) placement_list;
 
-/* Appends the columns of a view's table, left to right. */
+/* Appends the columns of a view's table, left to right. Metrics that the user chose always hold. */
 void view_layout(const struct view_data *data, const struct view_settings *settings,
-		 placement_list *layout);
+		 enum table_form form, placement_list *layout);
+bool layout_has(const placement_list *layout, const struct column *column);
 /* It has at least one key. */
 struct sorting view_sorting(const struct view_data *data, const struct view_settings *settings);

@@ -56,7 +56,7 @@ bool command_line_hides_idle(const struct command_line *line)
 	if (line->idle != IDLE_AUTO)
 		return line->idle == IDLE_HIDE;
 	if (line->batch)
-		return false;
+		return line->export.brief_width;
 	return line->input ? line->is_demo : target_is_machine(&line->dataset.target);
 }
 

@@ -66,6 +66,12 @@ const char *missing_stack_label(const struct row *row)
 	return row->stack_pending ? "[not named yet]" : "[no stack]";
 }
 
+struct value share_value(struct value part, uint64_t whole)
+{
+	part.number = (uint64_t)(SHARE_UNIT * (double)part.number / (double)MAX(whole, 1) + 0.5);
+	return part;
+}
+
 static struct value marked(uint64_t number, bool is_estimate)
 {
 	return (struct value){ .known = true, .number = number, .mark = is_estimate ? '~' : 0 };
@@ -94,6 +100,7 @@ static struct value get_max(const struct row *row, struct buffer *scratch)
 
 COLUMN_GETTER(get_count, of_waits(row, row->stats.count, row->estimated))
 COLUMN_GETTER(get_total, marked(row->stats.total_ns, row->estimated))
+COLUMN_GETTER(get_share, share_value(marked(row->stats.total_ns, row->estimated), row->table_ns))
 COLUMN_GETTER(get_avg, of_waits(row, stats_average_ns(&row->stats), row->estimated))
 COLUMN_GETTER(get_p50, of_waits(row, stats_percentile_ns(&row->stats, 0.50), row->stats.sampled))
 COLUMN_GETTER(get_p99, of_waits(row, stats_percentile_ns(&row->stats, 0.99), row->stats.sampled))
@@ -141,7 +148,7 @@ struct value get_culprit_place(const struct row *row, struct buffer *scratch)
 const struct column column_count = {
 	.name = "count",
 	.title = "COUNT",
-	.help = "How many began in the window",
+	.help = "How many times it began in the window",
 	.unit = UNIT_NUMBER,
 	.get = get_count,
 };
@@ -149,15 +156,24 @@ const struct column column_count = {
 const struct column column_total = {
 	.name = "total",
 	.title = "TOTAL",
-	.help = "Time from begin to end, clipped to the window",
+	.help = "The sum of the durations in the window. Several threads can make it more than the "
+		"window",
 	.unit = UNIT_DURATION,
 	.get = get_total,
+};
+
+const struct column column_share = {
+	.name = "share",
+	.title = "SHARE",
+	.help = "The row's own time, as a percentage of all rows together",
+	.unit = UNIT_SHARE,
+	.get = get_share,
 };
 
 const struct column column_avg = {
 	.name = "avg",
 	.title = "AVG",
-	.help = "The total, over the number that touch the window",
+	.help = "The mean duration",
 	.unit = UNIT_DURATION,
 	.get = get_avg,
 };
@@ -165,7 +181,7 @@ const struct column column_avg = {
 const struct column column_max = {
 	.name = "max",
 	.title = "MAX",
-	.help = "The longest, by its whole length so far",
+	.help = "The longest duration, including any part before the window",
 	.unit = UNIT_DURATION,
 	.get = get_max,
 };
@@ -173,7 +189,7 @@ const struct column column_max = {
 const struct column column_p50 = {
 	.name = "p50",
 	.title = "P50",
-	.help = "The median length",
+	.help = "The median duration",
 	.unit = UNIT_DURATION,
 	.get = get_p50,
 };
@@ -181,7 +197,7 @@ const struct column column_p50 = {
 const struct column column_p99 = {
 	.name = "p99",
 	.title = "P99",
-	.help = "The length that 99% do not exceed",
+	.help = "The 99th percentile of the duration",
 	.unit = UNIT_DURATION,
 	.get = get_p99,
 };
@@ -189,7 +205,8 @@ const struct column column_p99 = {
 const struct column column_open = {
 	.name = "open",
 	.title = "OPEN",
-	.help = "How many had not ended when the window did",
+	.label = "ONGOING",
+	.help = "How many were still going on at the end of the window",
 	.unit = UNIT_NUMBER,
 	.get = get_open,
 };
@@ -221,7 +238,7 @@ const struct column column_at_least = {
 const struct column column_pid = {
 	.name = "pid",
 	.title = "PID",
-	.help = "The process",
+	.help = "The process id",
 	.unit = UNIT_NUMBER,
 	.get = get_pid,
 	.needs = BY_PID,
@@ -231,7 +248,7 @@ const struct column column_pid = {
 const struct column column_tid = {
 	.name = "tid",
 	.title = "TID",
-	.help = "The thread",
+	.help = "The thread id",
 	.unit = UNIT_NUMBER,
 	.get = get_tid,
 	.needs = BY_TID,
@@ -241,6 +258,7 @@ const struct column column_tid = {
 const struct column column_comm = {
 	.name = "comm",
 	.title = "COMM",
+	.label = "COMMAND",
 	.help = "The name of the thread, or of the process when grouped by process",
 	.unit = UNIT_TEXT,
 	.get = get_comm,
@@ -252,6 +270,7 @@ const struct column column_cgroup = {
 	.title = "CGROUP",
 	.help = "The path in the cgroup v2 hierarchy",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_PATH,
 	.get = get_cgroup,
 	.needs = BY_CGROUP,
 	.is_key = true,
@@ -268,7 +287,7 @@ const struct column column_idle = {
 const struct column column_waker = {
 	.name = "waker",
 	.title = "WAKER",
-	.help = "The thread or interrupt that ended most of this time",
+	.help = "The thread or interrupt that woke it, for most of this time",
 	.unit = UNIT_TEXT,
 	.get = get_culprit,
 	.is_culprit = true,

@@ -31,11 +31,20 @@ enum tone {
 	TONE_WARNING,
 };
 
+/* What a text is, and so how it is best shortened. */
+enum content {
+	CONTENT_OTHER,
+	CONTENT_FUNCTION, /* see symbols/short_name.h */
+	CONTENT_PATH,
+};
+
 struct column {
-	const char *name; /* the sort key; with "_ns" after a time, the JSON field */
-	const char *title;
+	const char *name;  /* the sort key; with "_ns" after a time, the JSON field */
+	const char *title; /* in a view's full table in text, which scripts may read */
+	const char *label; /* anywhere else, if plainer words say it better; or NULL */
 	const char *help;
 	enum unit unit;
+	enum content content;
 	/* Text that the getter composes goes into `scratch`, which it is given empty. */
 	struct value (*get)(const struct row *row, struct buffer *scratch);
 	uint32_t needs;	 /* enum key_field bits: it has a value only in rows grouped by them */
@@ -47,6 +56,11 @@ struct column {
 	bool is_key;	       /* it says whose time this is, and is no metric */
 };
 
+static inline const char *column_label(const struct column *column)
+{
+	return column->label ? column->label : column->title;
+}
+
 static inline struct value number_value(uint64_t number)
 {
 	return (struct value){ .known = true, .number = number };
@@ -56,6 +70,9 @@ static inline struct value text_value(const char *text)
 {
 	return (struct value){ .known = text, .text = text };
 }
+
+/* For UNIT_SHARE. It has the part's mark, and is unknown if that is. */
+struct value share_value(struct value part, uint64_t whole);
 
 #define UNKNOWN_VALUE ((struct value){ .known = false })
 
@@ -79,9 +96,9 @@ void column_field_name(const struct column *column, struct buffer *out);
 const char *missing_stack_label(const struct row *row);
 
 /* Columns that mean the same in every view. */
-extern const struct column column_count, column_total, column_avg, column_max, column_p50,
-	column_p99, column_open, column_estimated, column_sampled, column_at_least, column_pid,
-	column_tid, column_comm, column_cgroup, column_idle, column_waker;
+extern const struct column column_count, column_total, column_share, column_avg, column_max,
+	column_p50, column_p99, column_open, column_estimated, column_sampled, column_at_least,
+	column_pid, column_tid, column_comm, column_cgroup, column_idle, column_waker;
 
 /* Getters of the row's heaviest culprit, and of where it was. */
 struct value get_culprit(const struct row *row, struct buffer *scratch);

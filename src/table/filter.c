@@ -14,32 +14,36 @@ void stack_filter_free(struct stack_filter *filter)
 	words_free(&filter->terms);
 }
 
-static bool contains(const char *name, const char *term)
+static bool contains(const struct stack_filter *filter, const char *name, const char *term)
 {
-	return name && strstr(name, term);
+	if (!name)
+		return false;
+	return filter->is_loose ? strcasestr(name, term) : strstr(name, term);
 }
 
-static bool term_matches(const char *term, const struct key *key)
+static bool term_matches(const struct stack_filter *filter, const char *term, const struct key *key)
 {
 	const struct stack *stack = stack_resolved(key->stack);
 
-	if (key->object &&
-	    (contains(key->object->name, term) || contains(key->object->client, term) ||
-	     contains(key->object->device, term)))
+	if (key->object && (contains(filter, key->object->name, term) ||
+			    contains(filter, key->object->client, term) ||
+			    contains(filter, key->object->device, term)))
 		return true;
-	if (!stack)
-		return contains(key->name, term) || contains(key->comm, term);
-	for (uint32_t i = 0; i < stack->count; i++) {
-		if (contains(stack->frames[i]->symbol, term))
+	if ((!stack || filter->is_loose) &&
+	    (contains(filter, key->name, term) || contains(filter, key->comm, term)))
+		return true;
+	for (uint32_t i = 0; stack && i < stack->count; i++) {
+		if (contains(filter, stack->frames[i]->symbol, term))
 			return true;
 	}
 	return false;
 }
 
-static bool matches_any(const char *term, const struct key *keys, size_t count)
+static bool matches_any(const struct stack_filter *filter, const char *term, const struct key *keys,
+			size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (term_matches(term, &keys[i]))
+		if (term_matches(filter, term, &keys[i]))
 			return true;
 	}
 	return false;
@@ -60,8 +64,8 @@ bool stack_filter_keeps_together(const struct stack_filter *filter, const struct
 
 		if (term[0] != '!') {
 			any_wanted = true;
-			wanted = wanted || matches_any(term, keys, count);
-		} else if (term[1] && matches_any(term + 1, keys, count)) {
+			wanted = wanted || matches_any(filter, term, keys, count);
+		} else if (term[1] && matches_any(filter, term + 1, keys, count)) {
 			return false;
 		}
 	}

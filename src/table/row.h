@@ -44,6 +44,7 @@ struct row {
 	uint32_t fields;	  /* the enum key_field bits that are true of the whole row */
 	bool estimated;		  /* its count and total rest on samples */
 	bool is_hidden;		  /* by the query's refinement */
+	bool is_below_threshold;  /* which is then the refinement's only reason */
 	bool stack_pending;	  /* the resolver has not finished with its stack */
 	bool has_several_objects; /* such as locks, of which `heaviest` has one */
 	bool is_busy;		  /* not all of its time is idle */
@@ -53,7 +54,8 @@ struct row {
 	uint64_t heaviest_ns; /* the time by which `heaviest` was chosen */
 	uint64_t culprit_ns;  /* the time of that culprit */
 	struct stats stats;
-	uint64_t table_ns; /* of all its table's rows together */
+	uint64_t table_ns;  /* of all its table's rows together */
+	uint64_t window_ns; /* the length of that table's window */
 	/* Grouped by function, `stats` has its own time, and this has the time in what it calls. */
 	uint64_t callees_ns;
 	uint64_t heaviest_call_ns, last_entry; /* profile.c's, as it sums that */

@@ -102,8 +102,11 @@ static void add_entry(void *context, const struct key *original, const struct st
 
 		map_obtain(&builder->stackless, &peers, sizeof(peers), 0, NULL);
 	}
-	if (!query->refinement && !stack_filter_keeps(query->stack_filter, key))
+	if (!query->refinement && !stack_filter_keeps(query->stack_filter, key)) {
+		if (!query->hides_idle || !is_idle(query, key))
+			table->filtered_ns += stats->total_ns;
 		return;
+	}
 
 	struct cause cause = query->cause ? query->cause(key) : (struct cause){ 0 };
 
@@ -204,11 +207,17 @@ static void refine_rows(struct table *table, const struct query *query)
 	vector_for_each(row, &table->rows) {
 		if (!pacer_step())
 			break;
-		(*row)->is_hidden =
-			!refinement->refine(*row, &table->summary, query->refinement_settings) ||
-			!passes_filter(*row, query->stack_filter);
+
+		bool is_wanted =
+			refinement->refine(*row, &table->summary, query->refinement_settings);
+
+		(*row)->is_hidden = !is_wanted || !passes_filter(*row, query->stack_filter);
 		if (!(*row)->is_hidden)
 			table->rows.items[kept++] = *row;
+		else if (is_wanted)
+			table->filtered_rows++;
+		else if ((*row)->is_below_threshold)
+			table->rows_below_threshold++;
 		else if (!(*row)->is_busy)
 			table->hidden_idle_ns += (*row)->stats.total_ns;
 	}
@@ -262,8 +271,10 @@ void table_build(struct table *table, const struct query *query)
 				     (table->losses.untraced_ns && (*row)->stats.sampled);
 		stats_merge(&table->summary.stats, &(*row)->stats);
 	}
-	vector_for_each(row, &table->rows)
+	vector_for_each(row, &table->rows) {
 		(*row)->table_ns = table->summary.stats.total_ns;
+		(*row)->window_ns = window_length_ns(table->window);
+	}
 	finish_row(&table->summary, query, filters_stacks, builder.stackless.count);
 	table->summary.estimated |= table->losses.untraced_ns && table->summary.stats.sampled;
 	map_clear_large(&builder.stackless);

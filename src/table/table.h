@@ -70,6 +70,10 @@ struct table {
 	direct_list directs; /* in order of their ends */
 	struct row summary;
 	uint64_t hidden_idle_ns;
+	/* What the stack filter hides: entries' time, or with a refinement, whole rows. */
+	uint64_t filtered_ns;
+	size_t filtered_rows;
+	size_t rows_below_threshold;
 	struct losses losses;
 	bool is_downsampled; /* some of its time is old, and has lost its thread or stack */
 	void (*destroy_detail)(void *detail);

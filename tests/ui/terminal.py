@@ -68,9 +68,9 @@ class Terminal:
         self.until(lambda: not re.search(pattern, self.text(), re.M))
 
     def selected(self):
-        """The table's line in reverse video."""
-        lines = self.styled().splitlines()[4:]
-        marked = [line for line in lines if re.search(r"\x1b\[(\d+;)*7m", line)]
+        """The first line below the header that has the selection's colour, or reverse video."""
+        lines = self.styled().splitlines()[3:]
+        marked = [line for line in lines if re.search(r"\x1b\[((\d+;)*7|48;5;117)m", line)]
         return re.sub(r"\x1b\[[\d;]*m", "", marked[0]) if marked else ""
 
     def selects(self, pattern):

@@ -32,6 +32,6 @@ def test_the_slider_is_the_load_latency_for_hardware(terminal, tmp_path):
         recording.access(STORE_HIT, 8, HEAP + line + 8, times=20)
     (tmp_path / "perf.data").write_bytes(recording.file())
     terminal.start("-i", tmp_path / "perf.data")
-    terminal.shows(r"\[4 c2c\].*\n2 rows by line: hardware engine, 80 samples, 40 HITM")
+    terminal.shows(r"\[4 c2c\].*\n.* by line: hardware engine, 80 samples, 40 HITM")
     terminal.press("+", "+")
-    terminal.shows(r"1 row by line.*\n.* 20 cyc ")
+    terminal.shows(r" by line.*\n.* 20 cyc ")

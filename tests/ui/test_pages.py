@@ -25,19 +25,23 @@ def spiky(terminal, tmp_path):
 
 
 def test_the_flame_graph_zooms_searches_and_inverts(terminal):
-    terminal.resize(121, 30)  # at which the frame that is searched for has no column
+    total_ns, journal_ns = (measure("lock", "--demo", *options)[0]["summary"]["total_ns"]
+                            for options in ([], ["-S", "journal_append"]))
+    share = f"{100 * journal_ns / total_ns:.1f}%"
+    terminal.resize(80, 30)
     terminal.start("lock", "--demo")
     terminal.press("f")
-    terminal.shows(r"^▏cache_lookup(.|\n)*^▏worker.*\n▏all.*\n8.04 s, 100.0%: all")
+    terminal.shows(r"^▏cache_lookup(.|\n)*^▏worker.*\n▏all.*\n"
+                   rf"{total_ns / 1e9:.2f} s, 100.0%: all")
     terminal.type("/journal_app\n")
-    terminal.shows(r"'journal_app' matches 0.2%")
-    terminal.press("n")
-    terminal.shows(r"^\*journal_append(.|\n)*^18.8 ms, 0.2%: journal_append")
+    terminal.shows(f"'journal_app' matches {share}")
+    terminal.press("n", "Enter")
+    terminal.shows(rf"^\*journal_append(.|\n)*^[\d.]+ ms, {share}: journal_append")
     terminal.lacks("cache_lookup")
     terminal.press("Escape", "Escape", "r")
     terminal.shows(r"^Inverted(.|\n)*^▏all(.|\n)*^▏cache_lookup(.|\n)*^▏worker")
     terminal.press("Escape")
-    terminal.shows("rows by caller")
+    terminal.shows(" by caller")
 
 
 @needs_root
@@ -84,7 +88,8 @@ def test_a_past_window_stays_while_capture_goes_on_and_old_ticks_are_merged(term
 
 
 def test_the_histogram_has_the_threshold_marked_beside_a_trend(terminal, spiky):
-    terminal.shows(r"lengths.*trend: peak 90.9 ms/s(.|\n)*▲1 ms")
+    terminal.resize(80, 30)
+    terminal.shows(r"durations.*trend: peak 90.9 ms per second(.|\n)*▲1 ms")
     terminal.press("+", "+")
     terminal.shows("▲5 ms")
     terminal.resize(80, 60)
@@ -125,7 +130,7 @@ def test_the_mouse_picks_tabs_titles_and_rows_and_drags_the_slider(terminal):
     terminal.shows(r"\[●─+\]")
     terminal.mouse(DRAG, 79, y)
     terminal.shows(r"\[━+●\]")
-    terminal.click("q quit")
+    terminal.click("F10 Quit")
     terminal.shows("status 0")
     assert terminal.is_restored()
 
@@ -140,23 +145,6 @@ def test_the_filter_is_edited_in_the_middle(terminal):
     terminal.shows(r"filter \[j +\]")
 
 
-@pytest.mark.parametrize("view", ["kwork", "lock", "offcpu", "c2c", "threads"])
-def test_columns_drop_as_the_screen_narrows_and_help_explains_each(terminal, view):
-    def titles():
-        return re.split(r"[▼▲ ]{2,}|[▼▲]", terminal.shows(r"^.*▼.*")[0].strip())
-
-    terminal.resize(250, 100)
-    terminal.start(view, "--demo")
-    wide = titles()
-    terminal.press("?")
-    for title in wide:
-        terminal.shows(rf"^  {re.escape(title.split()[0])}.*  \w+:? ")
-    terminal.press("Escape")
-    terminal.resize(50, 24)
-    terminal.until(lambda: 2 <= len(titles()) < len(wide))
-    assert {"TOTAL", "DELAY", "TIME"} & set(titles())
-
-
 def test_an_empty_view_says_why(terminal):
     terminal.start("lock", "-i", SOURCE / "tests/recordings/format-1.data", "-Y", "rt-mutex")
     terminal.shows("No waits in this window, of those that the options choose")
@@ -168,7 +156,7 @@ def test_an_empty_view_says_why(terminal):
                                              ("TERM=screen LC_ALL=C", r"[34][0-7]")])
 def test_each_kind_of_terminal_gets_what_it_can_show(terminal, prefix, colours):
     terminal.start("kwork", "--demo", prefix=prefix)
-    for key, sign in [("1", "lengths"), ("m", "BUSIEST"), ("5", "cache_lock"), ("f", "%: all")]:
+    for key, sign in [("1", "long runs"), ("m", "BUSIEST"), ("5", "cache_lock"), ("f", "%: all")]:
         terminal.press(key)
         terminal.shows(sign)
         used = re.findall(r"[\[;]([34]8;5;\d+|[34][0-7])(?=[;m])", terminal.styled())

@@ -8,25 +8,25 @@ RECORDING = SOURCE / "tests" / "recordings" / "format-1.data"
 
 def test_it_is_shown_whole_and_can_be_regrouped(terminal):
     terminal.start("lock", "-i", RECORDING)
-    terminal.shows(r"\[2 lock\].* 0.9 s +lost 0\n3 rows by caller.*\n.* format-1.data\n"
+    terminal.shows(r"\[2 lock\].* format-1.data\nLock waits by caller.* 0.9 s\n"
                    r"(.|\n)*pipe_ioctl")
     terminal.press("g", "g")
-    terminal.shows(r"by thread(.|\n)* 112 stuck")
+    terminal.shows(r"by thread(.|\n)* 112 +stuck")
     terminal.press("z")
     terminal.shows("kept whole")
     terminal.press("3")
-    terminal.shows(r"202 waits, 2.44 s\n.* 100 ms")
+    terminal.shows(r"202 waits, 2.44 s .*\n.* 100 ms")
     terminal.press("-")
-    terminal.shows("direct events from 100 ms")
+    terminal.shows("the file lists waits only from 100 ms")
     terminal.press("q")
     terminal.shows("status 0")
 
 
 def test_a_lower_threshold_lists_more_without_reading_again(terminal):
     terminal.start("kwork", "-i", RECORDING)
-    terminal.shows("direct events: 70 ")
+    terminal.shows("long runs: 70 ")
     terminal.press(*"-" * 12)
-    terminal.shows("direct events: 1246 ")
+    terminal.shows("long runs: 1246 ")
 
 
 def test_a_finding_of_stolen_time_leads_to_its_thread(terminal, tmp_path):
@@ -36,7 +36,7 @@ def test_a_finding_of_stolen_time_leads_to_its_thread(terminal, tmp_path):
     terminal.press("Enter")
     terminal.shows("→ the hypervisor")
     terminal.press("Enter")
-    terminal.selects(r"^ *301 ms .* 8 robbed")
+    terminal.selects(r"^ *301 ms .* 8 +robbed")
 
 
 def test_a_slow_pipe_has_a_progress_line_and_the_keys_still_work(terminal, tmp_path):
@@ -45,7 +45,7 @@ def test_a_slow_pipe_has_a_progress_line_and_the_keys_still_work(terminal, tmp_p
     terminal.type(f"clear; ({feed}) | {PXTOP} -i -; echo status $?\n")
     terminal.shows(r"^Copying +\d+ MB")
     gate.touch()
-    terminal.shows("standard input")
+    terminal.shows("standard inp")
     terminal.press("q")
     terminal.shows("status 0")
     terminal.lacks("Copying")

@@ -26,11 +26,12 @@ def crowd(terminal):
 
 
 def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
-    terminal.shows(r"\A 1 kwork +2 lock\[3 offcpu\]4 c2c 5 threads 6 cpu 7 wall +[\d.]+ s +"
-                   r"lost \d+ +cost ~[\d.]+%\n.*\n"
-                   rf"threshold \[━+●─+\] 500 ms +filter \[ +\] +pid {crowd.pid}\n"
-                   r" *TOTAL +COUNT .*COMM.* STATE +REASON +WHERE\n(.*\n){19}"
-                   r"q quit.*\? help.*f flames.*/ filter.*time")
+    terminal.shows(r"\A 1 kwork   2 lock  \[3 offcpu\]  4 c2c   5 threads   6 cpu   7 wall +"
+                   rf"pid {crowd.pid}\n"
+                   r"Off-CPU time by stack: .* last [\d.]+ s  cost ~[\d.]+%\n"
+                   r"threshold \[━+●─+\] 500 ms lists \d+, hides \d+ +filter \[ +\]\n"
+                   r" *TOTAL +SHARE +COUNT .*COMMAND.* REASON +WHERE *\n(.*\n){19}"
+                   r"F1 Help .*F4 Filter .*F5 Flames .*F10 Quit")
 
 
 def test_digits_and_tab_switch_views_and_start_them(terminal, crowd):
@@ -50,13 +51,13 @@ def test_a_view_that_starts_late_sees_the_threads_that_are_already_blocked(termi
     terminal.start("lock", *FAST, "--", *workload("sleeper", 1, 60_000_000))
     terminal.shows("by caller")
     terminal.press("3")
-    terminal.shows(r"sleeper +sleeping +timer +take_nap")
+    terminal.shows(r"sleeper +timer +take_nap")
 
 
 def test_keys_move_the_selection(terminal, crowd):
-    for key, name in [("Down", "thread00"), ("j", "thread01"), ("NPage", "thread09"),
-                      ("k", "thread08"), ("Up", "thread07"), ("End", "thread29"),
-                      ("PPage", "thread21"), ("Home", "crowd")]:
+    for key, name in [("Down", "thread00"), ("j", "thread01"), ("NPage", "thread11"),
+                      ("k", "thread10"), ("Up", "thread09"), ("End", "thread29"),
+                      ("PPage", "thread19"), ("Home", "crowd")]:
         terminal.press(key)
         terminal.selects(name)
 
@@ -66,9 +67,9 @@ def test_the_pane_and_the_opened_row_show_the_stack(terminal, crowd):
     terminal.shows(r"^parked\+0x\w+ +crowd\.c:\d+")
     terminal.shows(r"open +>[\d.]+ m?s +thread00")
     terminal.press("Enter")
-    terminal.shows(r"^Stack(.|\n)*parked\+0x(.|\n)*^comm +thread00")
+    terminal.shows(r"^Stack(.|\n)*parked\+0x(.|\n)*^COMMAND +thread00")
     terminal.press("End")
-    terminal.shows("^Direct events")
+    terminal.shows("^Long waits")
     terminal.press("Escape")
     terminal.selects("thread00")
 
@@ -90,10 +91,10 @@ def test_the_keys_answer_while_a_debug_file_is_slow_to_come(terminal, tmp_path):
 
 def test_sorting_changes_and_the_selection_follows_its_row(terminal, crowd):
     terminal.press("Down", "Down", "r")
-    terminal.shows(r"COMM▼(.|\n)*thread03 .*\n.*thread02 .*\n.*thread01")
+    terminal.shows(r"COMMAND▼(.|\n)*thread03 .*\n.*thread02 .*\n.*thread01")
     terminal.selects("thread01")
     terminal.press(">")
-    terminal.shows("STATE▲")
+    terminal.shows("REASON▲")
     terminal.press("<", "<")
     terminal.shows("PID▲")
     terminal.selects("thread01")
@@ -119,7 +120,7 @@ def test_a_very_short_run_does_not_begin_at_minus_zero(terminal):
 def test_grouping_needs_no_new_capture(terminal):
     terminal.start("lock", *FAST, "--", *workload("seekers", 500))
     totals = terminal.shows(r"by caller: (.*?) +ENDED, status 0").group(1)
-    for grouping, column in [("lock", "0xffff"), ("thread", "seekers"), ("owner", "seekers"),
+    for grouping, column in [("lock", "NAME"), ("thread", "seekers"), ("owner", "seekers"),
                              ("type", "mutex"), ("cgroup", "CGROUP"), ("caller", "fdget_pos")]:
         terminal.press("g")
         terminal.shows(rf"by {grouping}: {re.escape(totals)}(.|\n)*{column}")
@@ -127,32 +128,32 @@ def test_grouping_needs_no_new_capture(terminal):
 
 def test_the_filter_works_as_it_is_typed(terminal, crowd):
     terminal.type("/park")
-    terminal.shows("^30 rows")
+    terminal.shows("of 30 rows")
     terminal.type("q")
     terminal.shows("Nothing matches")
     terminal.press("BSpace", "Enter")
-    terminal.shows(r"^30 rows(.|\n)*filter \[park +\]")
+    terminal.shows(r"filter \[park +\](.|\n)*of 30 rows")
     terminal.press("/", "C-u")
     terminal.type("!parked")
-    terminal.shows("^1 row ")
+    terminal.shows(r"^1 row\b")
     terminal.press("Escape")
-    terminal.shows(r"^31 rows(.|\n)*filter \[ +\]")
+    terminal.shows(r"filter \[ +\](.|\n)*of 31 rows")
 
 
 def test_the_slider_takes_effect_in_the_kernel_with_no_reload(terminal):
     terminal.start("offcpu", *FAST, "--", *workload("sleeper", 100_000, 3000))
-    terminal.shows(r"take_nap(.|\n)*direct events: 0")
+    terminal.shows(r"take_nap(.|\n)*long waits: 0")
     pid = terminal.pxtop_pid()
     loaded = bpf_ids(pid, "prog")
     terminal.press("+")
     terminal.shows(r"\] 1 s ")
     terminal.press(*"-" * 8)
-    terminal.shows(r"\] 2 ms (.|\n)*direct events: \d{3}")
+    terminal.shows(r"\] 2 ms (.|\n)*long waits: \d{3}")
     terminal.type("tsoon\n")
     terminal.shows("'soon' is not a duration")
     terminal.press("C-u")
     terminal.type("1.5s\n")
-    terminal.shows(r"\] 1.5 s (.|\n)*direct events: 0")
+    terminal.shows(r"\] 1.5 s (.|\n)*long waits: 0")
     terminal.type("t7")
     terminal.press("Escape")
     terminal.shows(r"\] 1.5 s ")
@@ -160,7 +161,7 @@ def test_the_slider_takes_effect_in_the_kernel_with_no_reload(terminal):
 
 
 def window_seconds(terminal):
-    return float(terminal.shows(r" ([\d.]+) s lost").group(1))
+    return float(terminal.shows(r"  (?:last )?([\d.]+) s(  cost.*)?$").group(1))
 
 
 def test_pause_holds_the_window_while_capture_goes_on_and_reset_empties_it(terminal, crowd):
@@ -182,9 +183,9 @@ def test_pause_holds_the_window_while_capture_goes_on_and_reset_empties_it(termi
 
 def test_help_lists_keys_and_columns(terminal, crowd):
     terminal.press("?")
-    terminal.shows(r"^Keys(.|\n)*Space +Hold the window")
-    terminal.press("End")
     terminal.shows(r"OBJECT +The file")
+    terminal.press("NPage")
+    terminal.shows(r"F5 +Show or leave the flame graph")
     terminal.press("Escape")
     terminal.shows("thread00")
 
@@ -194,10 +195,10 @@ def test_any_size_is_survived_and_more_room_is_used(terminal, crowd):
         terminal.resize(*size)
         terminal.press("?", "Escape")
         terminal.press("Enter", "Left", "j")
-    terminal.shows(r"AVG +P99(.|\n)*thread29 .*parked")
+    terminal.shows(r"AVG +MAX(.|\n)*thread29 .*parked")
     terminal.resize(38, 10)
     terminal.shows(r"TOTAL(.|\n)*thread")
-    terminal.lacks("P99")
+    terminal.lacks("AVG")
 
 
 def test_hostile_names_stay_text_and_line_up(terminal):
@@ -205,9 +206,9 @@ def test_hostile_names_stay_text_and_line_up(terminal):
                  ready=True) as process:
         terminal.resize(120, 24)
         terminal.start("offcpu", "-p", process.pid)
-        terminal.shows(r"\\x1b\[2J\\x1b\]0;x +sleeping")
+        terminal.shows(r"\\x1b\[2J\\x1b\]0;x +signal")
         lines = [line.replace("日本語", "......") for line in terminal.text().splitlines()[4:9]]
-    assert len({line.index("sleeping") for line in lines}) == 1
+    assert len({re.search("signal|pipe", line).start() for line in lines}) == 1
 
 
 def test_a_command_s_output_waits_until_the_screen_has_closed(terminal):
@@ -268,4 +269,4 @@ def test_an_unknown_terminal_is_an_error(terminal):
 
 def test_perf_events_are_named_in_the_header(terminal):
     terminal.start("offcpu", "--source", "perf", *FAST, "--", *workload("sleeper", 1000, 10_000))
-    terminal.shows(r"\A.*via perf(.|\n)*sleeper .*clock_nanosleep")
+    terminal.shows(r"\A.*\n.*via perf(.|\n)*sleeper .*clock_nanosleep")

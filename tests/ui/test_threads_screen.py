@@ -35,18 +35,18 @@ def test_a_thread_shows_its_chain_and_a_process_unfolds(terminal):
         terminal.press("End")
         terminal.shows(r"─ third ─+\nDEADLOCK: waits for cache_lock, held by second")
         terminal.press("Enter")
-        terminal.shows(r"\[3 offcpu\].*\n1 row by stack of tid \d+(.|\n)* lock +take_two")
+        terminal.shows(r"\[3 offcpu\].*\n.* by stack of tid \d+(.|\n)* lock +take_two")
         terminal.press("Escape", "g")
-        terminal.shows("1 row by process")
+        terminal.shows(" by process")
         terminal.press("End", "Enter")
-        terminal.shows(rf"4 rows by thread of pid {process.pid}")
+        terminal.shows(rf" by thread of pid {process.pid}")
 
 
 def test_on_the_whole_machine_idle_waits_are_hidden_until_i(terminal):
     terminal.start("--interval", 0.3, "-a", "--", *workload("sleeper", 1, 60_000_000),
                    prefix=shlex.join(OWN_NAMESPACE))
     terminal.press("3")
-    terminal.shows(r"; [\d.]+ m?s idle \(i\)")
+    terminal.shows(r"; [\d.]+ m?s idle is hidden \(i shows it\)")
     terminal.lacks("take_nap")
     terminal.press("i")
     terminal.shows("take_nap")
@@ -58,4 +58,4 @@ def test_f_adds_the_culprit_to_the_target(terminal):
         terminal.start("--interval", 0.3, "-p", reader.pid)
         terminal.shows(rf"cat is held up by another program: troubles \(pid {producer.pid}\)")
         terminal.press("F")
-        terminal.shows(rf"#+.* {producer.pid} troubles")
+        terminal.shows(rf"#+.* {producer.pid} +troubles")

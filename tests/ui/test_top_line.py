@@ -67,7 +67,7 @@ def test_the_share_that_is_traced_is_shown_and_a_view_can_still_join(terminal):
 
 def test_a_cost_that_cannot_be_measured_is_a_lower_bound(terminal):
     terminal.start("kwork", "--source", "perf", "--interval", "0.2")
-    terminal.shows(r"via perf +[1-9][\d.]* s .*cost >[\d.]+%")
+    terminal.shows(r"via perf +last [1-9][\d.]* s .*cost >[\d.]+%")
 
 
 def test_the_screen_says_that_the_target_has_exited(terminal):

@@ -76,7 +76,8 @@ static const struct column pid = {
 static const struct column comm = {
 	.name = "comm",
 	.title = "COMM",
-	.help = "The name of that process",
+	.label = "COMMAND",
+	.help = "The name of the process that has most of its samples",
 	.unit = UNIT_TEXT,
 	.get = get_comm,
 	.is_key = true,
@@ -96,6 +97,7 @@ static const struct column mapping = {
 	.title = "MAPPING",
 	.help = "The file or kind of memory that it lies in",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_PATH,
 	.get = get_mapping,
 	.is_key = true,
 };
@@ -103,7 +105,8 @@ static const struct column mapping = {
 static const struct column data_column = {
 	.name = "data",
 	.title = "DATA",
-	.help = "The fields in use, or else the mapping",
+	.label = "FIELDS",
+	.help = "The fields in use, or else the file or kind of memory",
 	.unit = UNIT_TEXT,
 	.get = get_data,
 	.is_key = true,
@@ -112,7 +115,8 @@ static const struct column data_column = {
 static const struct column sharing = {
 	.name = "sharing",
 	.title = "SHARING",
-	.help = "false: different bytes; true: the same bytes; mixed: both; or unconfirmed",
+	.help = "false: threads use different bytes; true: the same bytes; mixed: both; or "
+		"unconfirmed",
 	.unit = UNIT_TEXT,
 	.get = get_sharing,
 	.is_profile_label = true,
@@ -122,7 +126,7 @@ static const struct column sharing = {
 static const struct column threads = {
 	.name = "threads",
 	.title = "THREADS",
-	.help = "How many were seen to use it",
+	.help = "How many threads were seen to use the line",
 	.unit = UNIT_NUMBER,
 	.get = get_threads,
 };
@@ -154,7 +158,7 @@ static const struct column samples = {
 static const struct column loads = {
 	.name = "loads",
 	.title = "LOADS",
-	.help = "Those of them that only read",
+	.help = "Samples that only read the line",
 	.unit = UNIT_NUMBER,
 	.get = get_loads,
 };
@@ -162,7 +166,7 @@ static const struct column loads = {
 static const struct column stores = {
 	.name = "stores",
 	.title = "STORES",
-	.help = "Those that wrote",
+	.help = "Samples that wrote it",
 	.unit = UNIT_NUMBER,
 	.get = get_stores,
 };
@@ -234,6 +238,7 @@ static const struct column load_dram = {
 static const struct column store_hits = {
 	.name = "store_hits",
 	.title = "ST HIT",
+	.label = "STORE HIT",
 	.help = "Stores that hit L1",
 	.unit = UNIT_NUMBER,
 	.get = get_store_hits,
@@ -242,7 +247,8 @@ static const struct column store_hits = {
 static const struct column store_misses = {
 	.name = "store_misses",
 	.title = "ST MISS",
-	.help = "Stores that missed it",
+	.label = "STORE MISS",
+	.help = "Stores that missed L1",
 	.unit = UNIT_NUMBER,
 	.get = get_store_misses,
 };
@@ -279,8 +285,8 @@ const struct grouping c2c_groupings[] = {
 static const struct placement software_metrics[] = {
 	{ .column = &total },
 	{ .column = &share },
-	{ .column = &loads, .drop_order = 8 },
-	{ .column = &stores, .drop_order = 7 },
+	{ .column = &loads, .drop_order = 8, .only_in = FORM_FULL },
+	{ .column = &stores, .drop_order = 7, .only_in = FORM_FULL },
 	{ .column = &threads, .drop_order = 2 },
 	{ 0 },
 };
@@ -288,12 +294,12 @@ static const struct placement software_metrics[] = {
 static const struct placement hardware_metrics[] = {
 	{ .column = &hitm },
 	{ .column = &share },
-	{ .column = &hitm_local, .drop_order = 5 },
+	{ .column = &hitm_local, .drop_order = 5, .only_in = FORM_FULL },
 	{ .column = &hitm_remote, .drop_order = 5 },
-	{ .column = &peer, .drop_order = 9 },
+	{ .column = &peer, .drop_order = 9, .only_in = FORM_FULL },
 	{ .column = &latency, .drop_order = 6 },
-	{ .column = &loads, .drop_order = 8 },
-	{ .column = &stores, .drop_order = 7 },
+	{ .column = &loads, .drop_order = 8, .only_in = FORM_FULL },
+	{ .column = &stores, .drop_order = 7, .only_in = FORM_FULL },
 	{ .column = &threads, .drop_order = 2 },
 	{ 0 },
 };

@@ -147,20 +147,25 @@ static uint64_t share_of(uint64_t part, uint64_t whole)
 	return whole ? (uint64_t)((double)MIN(part, whole) * SHARE_UNIT / (double)whole) : 0;
 }
 
-/* IBS gives a latency only for some loads, and a file may have none. */
-static bool is_of_interest(const struct row *row, uint64_t share,
-			   const struct line_settings *settings)
+static bool is_of_interest(const struct row *row, const struct line_settings *settings)
 {
-	uint64_t longest = row_counter(row, CYCLES_LONGEST);
-
 	if (c2c_key_of(&row->heaviest).line_id == NO_LINE)
 		return false;
 	if (settings->engine == ENGINE_HARDWARE)
-		return row_hitm(row) + row_peer_hits(row) &&
-		       (!longest || longest >= settings->least_latency);
-	return share >= settings->least_share &&
-	       (row_counter(row, MEMORY_CONFIRMED) || row_counter(row, MEMORY_DOUBTED) ||
-		!row_counter(row, MEMORY_CLEARED));
+		return row_hitm(row) + row_peer_hits(row);
+	return row_counter(row, MEMORY_CONFIRMED) || row_counter(row, MEMORY_DOUBTED) ||
+	       !row_counter(row, MEMORY_CLEARED);
+}
+
+/* IBS gives a latency only for some loads, and a file may have none. */
+static bool is_below_threshold(const struct row *row, uint64_t share,
+			       const struct line_settings *settings)
+{
+	uint64_t longest = row_counter(row, CYCLES_LONGEST);
+
+	if (settings->engine == ENGINE_HARDWARE)
+		return longest && longest < settings->least_latency;
+	return share < settings->least_share;
 }
 
 bool line_refine(struct row *row, const struct row *summary, const void *argument)
@@ -172,7 +177,10 @@ bool line_refine(struct row *row, const struct row *summary, const void *argumen
 				     : share_of(row->stats.count, summary->stats.count);
 	struct map indexes = { 0 };
 
-	if (!is_of_interest(row, share, settings))
+	if (!is_of_interest(row, settings))
+		return false;
+	row->is_below_threshold = is_below_threshold(row, share, settings);
+	if (row->is_below_threshold)
 		return false;
 
 	struct cache_line *line = row->detail = must_zalloc(sizeof(*line));

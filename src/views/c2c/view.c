@@ -126,6 +126,7 @@ const struct view c2c_view = {
 	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "contended lines",
+	.words.subject = "Contention",
 	.words.load_help = "Samples a second that fall in a cache line of note",
 	.words.start_prompt = "looking for cache lines that threads fight over",
 	.words.no_rows = "No contended line was found, among those with enough samples.",

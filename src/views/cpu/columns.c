@@ -9,13 +9,6 @@ static struct value marked(const struct row *row, uint64_t number)
 	return (struct value){ .known = true, .number = number, .mark = row->estimated ? '~' : 0 };
 }
 
-static struct value share_of_table(const struct row *row, uint64_t total_ns)
-{
-	return marked(
-		row,
-		(uint64_t)(SHARE_UNIT * (double)total_ns / (double)MAX(row->table_ns, 1) + 0.5));
-}
-
 static struct value get_function(const struct row *row, struct buffer *scratch)
 {
 	row_name_function(row, scratch);
@@ -30,18 +23,9 @@ static struct value get_object(const struct row *row, struct buffer *scratch)
 	return text_value(function && function->object ? base_name(function->object) : NULL);
 }
 
-COLUMN_GETTER(get_share, share_of_table(row, row->stats.total_ns))
 COLUMN_GETTER(get_self, marked(row, row->stats.total_ns))
 COLUMN_GETTER(get_total, marked(row, row_total_ns(row)))
-COLUMN_GETTER(get_total_share, share_of_table(row, row_total_ns(row)))
-
-const struct column column_share = {
-	.name = "share",
-	.title = "SHARE",
-	.help = "Its part of the table's time. For a function, that of its own time",
-	.unit = UNIT_SHARE,
-	.get = get_share,
-};
+COLUMN_GETTER(get_total_share, share_value(marked(row, row_total_ns(row)), row->table_ns))
 
 const struct column column_self = {
 	.name = "self",
@@ -62,7 +46,7 @@ const struct column column_total_with_callees = {
 const struct column column_total_share = {
 	.name = "total_share",
 	.title = "TOTAL%",
-	.help = "The same, as a part of the table's time",
+	.help = "The total, as a percentage of all rows' time",
 	.unit = UNIT_SHARE,
 	.get = get_total_share,
 	.needs = BY_FUNCTION,
@@ -73,6 +57,7 @@ const struct column column_function = {
 	.title = "FUNCTION",
 	.help = "Its name, or if it has none, where it is in its file",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_function,
 	.needs = BY_FUNCTION,
 	.is_key = true,

@@ -3,7 +3,7 @@
 
 #include "dataset/view.h"
 
-extern const struct column column_share, column_self, column_total_with_callees, column_total_share,
+extern const struct column column_self, column_total_with_callees, column_total_share,
 	column_function, column_object;
 
 /* For the grouping by function. */

@@ -25,8 +25,9 @@ COLUMN_GETTER(get_samples, number_value(row->stats.count))
 static const struct column where = {
 	.name = "where",
 	.title = "WHERE",
-	.help = "The program's function > the one that ran, in the row's heaviest stack",
+	.help = "The program's function > the one that ran",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_where,
 	.is_key = true,
 };
@@ -49,7 +50,7 @@ static const struct column *const columns[] = {
 static const struct placement metrics[] = {
 	{ .column = &column_total_with_callees },
 	{ .column = &column_share },
-	{ .column = &samples, .drop_order = 4 },
+	{ .column = &samples, .drop_order = 4, .only_in = FORM_FULL },
 	{ 0 },
 };
 
@@ -64,7 +65,7 @@ static const struct placement by_thread[] = {
 	{ .column = &column_pid, .drop_order = 5 },
 	{ .column = &column_tid },
 	{ .column = &column_comm },
-	{ .column = &where, .drop_order = 2 },
+	{ .column = &where },
 	{ 0 },
 };
 
@@ -228,6 +229,7 @@ const struct view cpu_view = {
 	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "samples",
+	.words.subject = "CPU time",
 	.words.load_help = "The mean number of threads that are on a CPU",
 	.words.trend_of = "own time",
 	.words.never_any_rows = "No thread of the target has run.",

@@ -49,6 +49,7 @@ COLUMN_GETTER(get_id, number_if(row->heaviest.kind != KWORK_WORKQUEUE && !row->h
 COLUMN_GETTER(get_cpu, number_value(row->heaviest.cpu))
 COLUMN_GETTER(get_handled, sum_if(row->heaviest.kind == KWORK_IRQ, row, own(row)->handled))
 COLUMN_GETTER(get_self, sum_if(!own(row)->lacks_self, row, own(row)->self_ns))
+COLUMN_GETTER(get_cpu_load, share_value(get_self(row, scratch), row->window_ns))
 COLUMN_GETTER(get_max_start, number_value(row->stats.seen.max_start_ns))
 COLUMN_GETTER(get_max_end, number_value(row->stats.seen.max_start_ns + row->stats.seen.max_ns))
 COLUMN_GETTER(get_delay_count, sum_if(true, row, own(row)->delay_count))
@@ -110,6 +111,14 @@ static const struct column self = {
 	.get = get_self,
 };
 
+static const struct column cpu_load = {
+	.name = "load",
+	.title = "LOAD",
+	.help = "Its CPU time, less nested interrupts, as a percentage of one CPU",
+	.unit = UNIT_SHARE,
+	.get = get_cpu_load,
+};
+
 static const struct column max_start = {
 	.name = "max_start",
 	.title = "MAX START",
@@ -121,7 +130,7 @@ static const struct column max_start = {
 static const struct column max_end = {
 	.name = "max_end",
 	.title = "MAX END",
-	.help = "When the longest ended",
+	.help = "When the longest ended, in seconds on the monotonic clock",
 	.unit = UNIT_TIMESTAMP,
 	.get = get_max_end,
 };
@@ -137,7 +146,7 @@ static const struct column delay_avg = {
 static const struct column delay_max = {
 	.name = "delay_max",
 	.title = "MAX DELAY",
-	.help = "The longest such delay",
+	.help = "The longest time from being raised or queued to running",
 	.unit = UNIT_DURATION,
 	.get = get_delay_max,
 };
@@ -170,27 +179,29 @@ static const struct column *const columns[] = {
 	&delay_count,
 	&column_open,
 	&column_estimated,
+	&cpu_load,
 	NULL,
 };
 
 static const struct placement metrics[] = {
 	{ .column = &column_total },
-	{ .column = &self, .drop_order = 1 },
+	{ .column = &self, .drop_order = 1, .only_in = FORM_FULL },
+	{ .column = &cpu_load, .drop_order = 1, .only_in = FORM_BRIEF },
 	{ .column = &column_count },
-	{ .column = &column_p50, .drop_order = 6 },
-	{ .column = &column_p99, .drop_order = 4 },
+	{ .column = &column_p50, .drop_order = 6, .only_in = FORM_FULL },
+	{ .column = &column_p99, .drop_order = 6 },
 	{ .column = &column_max, .drop_order = 2 },
-	{ .column = &max_start, .drop_order = 8 },
-	{ .column = &max_end, .drop_order = 9 },
-	{ .column = &delay_avg, .drop_order = 3 },
-	{ .column = &delay_max, .drop_order = 5 },
+	{ .column = &max_start, .drop_order = 8, .only_in = FORM_FULL },
+	{ .column = &max_end, .drop_order = 9, .only_in = FORM_FULL },
+	{ .column = &delay_avg, .drop_order = 3, .only_in = FORM_FULL },
+	{ .column = &delay_max, .drop_order = 5, .only_in = FORM_FULL },
 	{ 0 },
 };
 
 static const struct placement by_cpu[] = {
 	{ .column = &cpu },
 	{ .column = &class, .drop_order = 2 },
-	{ .column = &id, .drop_order = 7 },
+	{ .column = &id, .drop_order = 7, .only_in = FORM_FULL },
 	{ .column = &name },
 	{ 0 },
 };
@@ -337,6 +348,7 @@ const struct view kwork_view = {
 	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "runs",
+	.words.subject = "Interrupts",
 	.words.load_help = "Self time, in % of one CPU",
 	.words.kind = "class",
 

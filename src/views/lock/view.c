@@ -82,7 +82,8 @@ COLUMN_GETTER(get_min, (struct value){ .known = true,
 static const struct column type = {
 	.name = "type",
 	.title = "TYPE",
-	.help = "The kind of lock; :R for readers and :W for writers",
+	.help = "The kernel's type of the lock, such as futex or rwsem; :R for readers and :W for "
+		"writers",
 	.unit = UNIT_TEXT,
 	.get = get_type,
 	.is_profile_label = true,
@@ -114,8 +115,9 @@ static const struct column hold = {
 static const struct column caller = {
 	.name = "caller",
 	.title = "CALLER",
-	.help = "The function that asked for the lock, in the row's heaviest stack",
+	.help = "The function that asked for the lock",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_caller,
 	.is_key = true,
 };
@@ -135,6 +137,7 @@ static const struct column name = {
 	.title = "NAME",
 	.help = "The lock's variable or file, or mmap_lock, i_rwsem, rq_lock or siglock",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_PATH,
 	.get = get_name,
 	.needs = BY_ADDRESS,
 	.is_key = true,
@@ -143,6 +146,7 @@ static const struct column name = {
 static const struct column container = {
 	.name = "of",
 	.title = "OF",
+	.label = "BELONGS TO",
 	.help = "The process, inode or CPU that a kernel lock belongs to",
 	.unit = UNIT_TEXT,
 	.get = get_container,
@@ -153,7 +157,7 @@ static const struct column container = {
 static const struct column owner = {
 	.name = "owner",
 	.title = "OWNER",
-	.help = "The thread that was waited for longest",
+	.help = "The thread that held the lock; of several, the one that was waited for longest",
 	.unit = UNIT_TEXT,
 	.get = get_culprit,
 	.is_culprit = true,
@@ -165,6 +169,7 @@ static const struct column held_in = {
 	.title = "HELD IN",
 	.help = "Where the owner was blocked while it held the lock, or else released it",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_culprit_place,
 	.is_key = true,
 };
@@ -172,7 +177,7 @@ static const struct column held_in = {
 static const struct column min = {
 	.name = "min",
 	.title = "MIN",
-	.help = "The shortest",
+	.help = "The shortest duration",
 	.unit = UNIT_DURATION,
 	.get = get_min,
 };
@@ -201,54 +206,59 @@ static const struct column *const columns[] = {
 	&held_in,
 	&kind,
 	&hold,
+	&column_share,
 	NULL,
 };
 
 static const struct placement metrics[] = {
 	{ .column = &column_total },
-	{ .column = &column_count },
-	{ .column = &column_avg, .drop_order = 3 },
-	{ .column = &column_p99, .drop_order = 4 },
-	{ .column = &column_max, .drop_order = 2 },
-	{ .column = &column_open, .drop_order = 6 },
+	{ .column = &column_share, .drop_order = 2, .only_in = FORM_BRIEF },
+	{ .column = &column_count, .drop_order = 3 },
+	{ .column = &column_avg, .drop_order = 6 },
+	{ .column = &column_p99, .drop_order = 7, .only_in = FORM_FULL },
+	{ .column = &column_max, .drop_order = 5 },
+	{ .column = &column_open, .drop_order = 8, .only_in = FORM_FULL },
 	{ 0 },
 };
 
 static const struct placement by_caller[] = {
-	{ .column = &type, .drop_order = 1 },
-	{ .column = &owner, .drop_order = 5 },
+	{ .column = &type, .drop_order = 4, .only_in = FORM_FULL },
+	{ .column = &kind, .drop_order = 4, .only_in = FORM_BRIEF },
+	{ .column = &owner, .drop_order = 1 },
 	{ .column = &caller },
 	{ 0 },
 };
 
 static const struct placement by_lock[] = {
-	{ .column = &address },
-	{ .column = &name, .drop_order = 1 },
+	{ .column = &address, .drop_order = 5 },
+	{ .column = &name },
 	{ .column = &container, .drop_order = 7 },
-	{ .column = &type, .drop_order = 3 },
-	{ .column = &owner, .drop_order = 2 },
-	{ .column = &caller, .drop_order = 5 },
+	{ .column = &type, .drop_order = 4, .only_in = FORM_FULL },
+	{ .column = &kind, .drop_order = 4, .only_in = FORM_BRIEF },
+	{ .column = &owner, .drop_order = 1 },
+	{ .column = &caller, .drop_order = 3 },
 	{ 0 },
 };
 
 static const struct placement by_thread[] = {
-	{ .column = &column_pid, .drop_order = 7 },
+	{ .column = &column_pid, .drop_order = 7, .only_in = FORM_FULL },
 	{ .column = &column_tid },
 	{ .column = &column_comm },
-	{ .column = &caller, .drop_order = 5 },
+	{ .column = &caller },
 	{ 0 },
 };
 
 static const struct placement by_owner[] = {
 	{ .column = &owner },
-	{ .column = &type, .drop_order = 5 },
-	{ .column = &held_in, .drop_order = 1 },
+	{ .column = &type, .drop_order = 4, .only_in = FORM_FULL },
+	{ .column = &kind, .drop_order = 4, .only_in = FORM_BRIEF },
+	{ .column = &held_in },
 	{ 0 },
 };
 
 static const struct placement by_type[] = {
 	{ .column = &type },
-	{ .column = &caller, .drop_order = 5 },
+	{ .column = &caller },
 	{ 0 },
 };
 
@@ -386,6 +396,7 @@ const struct view lock_view = {
 	.uses.add = add_uses,
 	.prometheus.counters = counters,
 	.words.events = "waits",
+	.words.subject = "Lock waits",
 	.words.load_help = "The mean number of threads that wait for a lock",
 	.words.kind = "type",
 	.words.never_any_rows = "A lock that is taken at once is no wait.",

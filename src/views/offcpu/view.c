@@ -78,6 +78,7 @@ static const struct column object = {
 	.title = "OBJECT",
 	.help = "The file, pipe or socket that it waited on; of a connection, the server's end",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_PATH,
 	.get = get_object,
 	.is_key = true,
 };
@@ -114,8 +115,9 @@ static const struct column state = {
 static const struct column where = {
 	.name = "where",
 	.title = "WHERE",
-	.help = "The program's function > the kernel's, in the row's heaviest stack",
+	.help = "The program's function > the kernel function in which it waited",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_where,
 	.is_key = true,
 };
@@ -133,7 +135,7 @@ static const struct column reason = {
 static const struct column runnable = {
 	.name = "runnable",
 	.title = "RUNNABLE",
-	.help = "The part of the total that was spent on a run queue",
+	.help = "The part of the total that was spent waiting for a CPU",
 	.unit = UNIT_DURATION,
 	.get = get_runnable,
 };
@@ -141,63 +143,73 @@ static const struct column runnable = {
 static const struct column woken_in = {
 	.name = "woken_in",
 	.title = "WOKEN IN",
-	.help = "Where the waker was",
+	.help = "The function that the waker was in",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_culprit_place,
 	.is_key = true,
 };
 
 static const struct column *const columns[] = {
-	&column_pid,	  &column_tid,	 &column_comm,	&column_cgroup,	   &state,
-	&where,		  &column_count, &column_total, &column_avg,	   &column_max,
-	&column_p50,	  &column_p99,	 &column_open,	&column_estimated, &column_sampled,
-	&column_at_least, &reason,	 &column_idle,	&runnable,	   &column_waker,
-	&woken_in,	  &object,	 &client,	&device,	   NULL,
+	&column_pid,	 &column_tid,
+	&column_comm,	 &column_cgroup,
+	&state,		 &where,
+	&column_count,	 &column_total,
+	&column_avg,	 &column_max,
+	&column_p50,	 &column_p99,
+	&column_open,	 &column_estimated,
+	&column_sampled, &column_at_least,
+	&reason,	 &column_idle,
+	&runnable,	 &column_waker,
+	&woken_in,	 &object,
+	&client,	 &device,
+	&column_share,	 NULL,
 };
 
 static const struct placement metrics[] = {
 	{ .column = &column_total },
-	{ .column = &column_count },
-	{ .column = &runnable, .drop_order = 10 },
-	{ .column = &column_avg, .drop_order = 6 },
-	{ .column = &column_p99, .drop_order = 7 },
-	{ .column = &column_max, .drop_order = 4 },
-	{ .column = &column_open, .drop_order = 5 },
+	{ .column = &column_share, .drop_order = 2, .only_in = FORM_BRIEF },
+	{ .column = &column_count, .drop_order = 4 },
+	{ .column = &runnable, .drop_order = 10, .only_in = FORM_FULL },
+	{ .column = &column_avg, .drop_order = 7 },
+	{ .column = &column_p99, .drop_order = 8, .only_in = FORM_FULL },
+	{ .column = &column_max, .drop_order = 6 },
+	{ .column = &column_open, .drop_order = 6, .only_in = FORM_FULL },
 	{ 0 },
 };
 
 static const struct placement by_process[] = {
-	{ .column = &column_pid, .drop_order = 3 },
+	{ .column = &column_pid, .drop_order = 6 },
 	{ .column = &column_comm },
-	{ .column = &state, .drop_order = 5 },
+	{ .column = &state, .drop_order = 5, .only_in = FORM_FULL },
 	{ .column = &reason, .drop_order = 1 },
-	{ .column = &column_waker, .drop_order = 9 },
+	{ .column = &column_waker, .drop_order = 9, .only_in = FORM_FULL },
 	{ .column = &object, .drop_order = 8 },
 	{ .column = &where },
 	{ 0 },
 };
 
 static const struct placement by_thread[] = {
-	{ .column = &column_pid, .drop_order = 8 },
+	{ .column = &column_pid, .drop_order = 8, .only_in = FORM_FULL },
 	{ .column = &column_tid },
 	{ .column = &column_comm },
-	{ .column = &state, .drop_order = 1 },
-	{ .column = &reason, .drop_order = 3 },
-	{ .column = &column_waker, .drop_order = 9 },
-	{ .column = &where, .drop_order = 2 },
+	{ .column = &state, .drop_order = 3 },
+	{ .column = &reason, .drop_order = 1 },
+	{ .column = &column_waker, .drop_order = 9, .only_in = FORM_FULL },
+	{ .column = &where },
 	{ 0 },
 };
 
 static const struct placement by_reason[] = {
 	{ .column = &reason },
-	{ .column = &where, .drop_order = 1 },
+	{ .column = &where },
 	{ 0 },
 };
 
 static const struct placement by_waker[] = {
 	{ .column = &column_waker },
 	{ .column = &reason, .drop_order = 3 },
-	{ .column = &woken_in, .drop_order = 1 },
+	{ .column = &woken_in },
 	{ 0 },
 };
 
@@ -300,6 +312,7 @@ const struct view offcpu_view = {
 	.prometheus.counters = counters,
 	.prometheus.fields = exported_fields,
 	.words.events = "waits",
+	.words.subject = "Off-CPU time",
 	.words.load_help = "The mean number of threads that are off the CPU, and not idle",
 	.words.kind = "state",
 

@@ -97,7 +97,6 @@ void threads_details(const struct row *row, struct details *details)
 			      &details->title);
 		add_reasons(details, times_of(row));
 	}
-	details_add(details, DETAIL_IF_ROOM, TONE_FAINT, BAR_LEGEND);
 }
 
 void threads_add_json_reasons(FILE *out, const struct row *row)

@@ -16,7 +16,8 @@
  * histogram would only be that of its pool.
  */
 #define HISTOGRAM_LIMIT 1024
-#define PANE_LINES 5
+#define LEAST_PANE_LINES 4
+#define PANE_LINES 9
 /* A lock, the disk or memory is named in place of a longer wait if it took 1 / 20 of the time. */
 #define DELAY_DIVISOR 20
 
@@ -80,6 +81,8 @@ COLUMN_GETTER(get_steal, if_known(row, CAN_SEE_STEAL, times_of(row)->stolen_ns))
 COLUMN_GETTER(get_blocked, number_value(times_blocked_ns(times_of(row))))
 COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))
 COLUMN_GETTER(get_delay, by_reason(row, times_delay_ns(times_of(row))))
+COLUMN_GETTER(get_delay_share, share_value(get_delay(row, scratch), row->stats.total_ns))
+COLUMN_GETTER(get_cpu_share, share_value(get_running(row, scratch), row->window_ns))
 COLUMN_GETTER(get_blocked_by,
 	      times_of(row)->blocked_by ? number_value(times_of(row)->blocked_by) : UNKNOWN_VALUE)
 COLUMN_GETTER(get_deadlock, number_value(times_of(row)->is_deadlocked))
@@ -91,6 +94,22 @@ static const struct column delay = {
 	.help = "Time held up: interrupted, runnable, or blocked on a lock, the disk or memory",
 	.unit = UNIT_DURATION,
 	.get = get_delay,
+};
+
+static const struct column delay_share = {
+	.name = "delay_share",
+	.title = "DELAY%",
+	.help = "The delay, as a percentage of all of the row's time",
+	.unit = UNIT_SHARE,
+	.get = get_delay_share,
+};
+
+static const struct column cpu_share = {
+	.name = "cpu_share",
+	.title = "CPU%",
+	.help = "Time running, as a percentage of one CPU, as in top",
+	.unit = UNIT_SHARE,
+	.get = get_cpu_share,
 };
 
 static const struct column running = {
@@ -120,7 +139,7 @@ static const struct column runnable = {
 static const struct column steal = {
 	.name = "steal",
 	.title = "STEAL",
-	.help = "The part of that in which it had a virtual CPU, but the host ran something else",
+	.help = "The part of the runnable time that the hypervisor took",
 	.unit = UNIT_DURATION,
 	.get = get_steal,
 };
@@ -136,7 +155,7 @@ static const struct column blocked = {
 static const struct column idle = {
 	.name = "idle_time",
 	.title = "IDLE",
-	.help = "The part of that in which it had nothing to do",
+	.help = "The part of the blocked time in which it had nothing to do",
 	.unit = UNIT_DURATION,
 	.get = get_idle,
 };
@@ -153,8 +172,8 @@ static const struct column bar = {
 static const struct column reason = {
 	.name = "reason",
 	.title = "BLOCKED ON",
-	.help = "A lock, the disk or memory if that took a twentieth of its time; or else the "
-		"longest reason",
+	.help = "What it was blocked on longest. A lock, the disk or memory wins from 5% of its "
+		"time",
 	.unit = UNIT_TEXT,
 	.get = get_reason,
 	.is_key = true,
@@ -163,8 +182,8 @@ static const struct column reason = {
 static const struct column blocked_by = {
 	.name = "blocked_by",
 	.title = "BY",
-	.help = "The thread that holds the lock it waits for, or held the one it waited for "
-		"longest",
+	.label = "HOLDER",
+	.help = "The tid of the thread that holds the lock it waits for, or held it longest",
 	.unit = UNIT_NUMBER,
 	.get = get_blocked_by,
 	.is_key = true,
@@ -196,28 +215,32 @@ static const struct column estimated = {
 };
 
 static const struct column *const columns[] = {
-	&column_pid, &column_tid, &column_comm, &column_cgroup, &bar,	  &column_total, &delay,
-	&running,    &irq,	  &runnable,	&steal,		&blocked, &idle,	 &reason,
-	&blocked_by, &deadlock,	  &chain,	&estimated,	NULL,
+	&column_pid,  &column_tid, &column_comm, &column_cgroup, &bar,	 &column_total,
+	&delay,	      &running,	   &irq,	 &runnable,	 &steal, &blocked,
+	&idle,	      &reason,	   &blocked_by,	 &deadlock,	 &chain, &estimated,
+	&delay_share, &cpu_share,  NULL,
 };
 
 static const struct placement metrics[] = {
 	{ .column = &delay },
-	{ .column = &running },
-	{ .column = &irq, .drop_order = 6 },
-	{ .column = &runnable, .drop_order = 4 },
-	{ .column = &steal, .drop_order = 8 },
-	{ .column = &blocked, .drop_order = 5 },
+	{ .column = &delay_share, .only_in = FORM_BRIEF },
+	{ .column = &running, .only_in = FORM_FULL },
+	{ .column = &cpu_share, .drop_order = 3, .only_in = FORM_BRIEF },
+	{ .column = &irq, .drop_order = 7, .only_in = FORM_FULL },
+	{ .column = &runnable, .drop_order = 5, .only_in = FORM_FULL },
+	{ .column = &steal, .drop_order = 9, .only_in = FORM_FULL },
+	{ .column = &blocked, .drop_order = 6, .only_in = FORM_FULL },
 	{ .column = &bar, .drop_order = 1 },
 	{ 0 },
 };
 
 static const struct placement by_thread[] = {
-	{ .column = &column_pid, .drop_order = 7 },
+	{ .column = &column_pid, .drop_order = 8 },
 	{ .column = &column_tid },
 	{ .column = &column_comm },
-	{ .column = &blocked_by, .drop_order = 3 },
+	{ .column = &blocked_by, .drop_order = 4, .only_in = FORM_FULL },
 	{ .column = &reason, .drop_order = 2 },
+	{ .column = &blocked_by, .drop_order = 4, .only_in = FORM_BRIEF },
 	{ 0 },
 };
 
@@ -301,8 +324,7 @@ static struct drill_down drill_down(const struct row *row)
 
 static int32_t pane_height(int32_t room)
 {
-	(void)room;
-	return PANE_LINES;
+	return CLAMP(room / 4, LEAST_PANE_LINES, PANE_LINES);
 }
 
 static const struct exported_counter counters[] = {
@@ -342,6 +364,7 @@ const struct view threads_view = {
 	.json.row = threads_add_json_reasons,
 	.prometheus.counters = counters,
 	.words.events = "threads",
+	.words.subject = "Time",
 	.words.load_help = "The mean number of threads that are held up, as in DELAY",
 	.words.legend = BAR_LEGEND,
 	.words.trend_of = "delay",

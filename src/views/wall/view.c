@@ -54,8 +54,9 @@ static const struct column state = {
 static const struct column where = {
 	.name = "where",
 	.title = "WHERE",
-	.help = "The program's function > the innermost one, in the row's heaviest stack",
+	.help = "The program's function > the innermost one",
 	.unit = UNIT_TEXT,
+	.content = CONTENT_FUNCTION,
 	.get = get_where,
 	.is_key = true,
 };
@@ -112,7 +113,7 @@ static const struct placement by_thread[] = {
 	{ .column = &column_comm },
 	{ .column = &state },
 	{ .column = &reason, .drop_order = 3 },
-	{ .column = &where, .drop_order = 2 },
+	{ .column = &where },
 	{ 0 },
 };
 
@@ -120,13 +121,13 @@ static const struct placement by_comm[] = {
 	{ .column = &column_comm },
 	{ .column = &state },
 	{ .column = &reason, .drop_order = 3 },
-	{ .column = &where, .drop_order = 2 },
+	{ .column = &where },
 	{ 0 },
 };
 
 static const struct placement by_state[] = {
 	{ .column = &state },
-	{ .column = &where, .drop_order = 2 },
+	{ .column = &where },
 	{ 0 },
 };
 
@@ -249,6 +250,7 @@ const struct view wall_view = {
 	.paths.is_coloured_by_kind = true,
 	.prometheus.counters = counters,
 	.words.events = "threads",
+	.words.subject = "Wall time",
 	.words.load_help = "The mean number of threads that are not idle",
 	.words.kind = "state",
 

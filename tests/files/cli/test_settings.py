@@ -50,7 +50,7 @@ def test_an_option_s_path_may_begin_at_home(tmp_path, at_home):
     shutil.copy(SAMPLE, tmp_path / "in")
     (tmp_path / "config").touch()
     result = run("--input=~/in", "-o~/out", "--symfs=~", "--config=~/config", **at_home)
-    assert result.returncode == 0 and "offcpu, over" in (tmp_path / "out").read_text()
+    assert result.returncode == 0 and "Findings:" in (tmp_path / "out").read_text()
 
 
 def test_a_setting_s_path_may_begin_at_home(tmp_path, at_home):
