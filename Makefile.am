@@ -19,7 +19,7 @@ find = $(sort $(shell cd $(srcdir) && find $(1) -name '$(2)'))
 objects := $(patsubst %.c,%.o,$(filter-out src/main.c src/static/%,$(call find,src ui,*.c)))
 unit_tests := $(patsubst %.c,%,$(call find,tests/unit,*_test.c))
 test_view_objects := $(patsubst %.c,%.o,$(call find,tests/views,*.c))
-static_objects := $(addprefix src/static/,files.o no_loading.o utf8.o)
+static_objects := $(addprefix src/static/,files.o libdw_trees.o no_loading.o utf8.o)
 all_objects = $(objects) $(static_objects) $(addsuffix .o,$(unit_tests)) $(test_view_objects)
 
 $(all_objects): %.o: %.c

@@ -36,11 +36,11 @@ static inline bool cursor_read(struct cursor *cursor, void *value, size_t size)
 {
 	const void *bytes = cursor_take(cursor, size);
 
-	if (bytes)
-		memcpy(value, bytes, size);
-	else
+	if (cursor->overrun)
 		memset(value, 0, size);
-	return bytes;
+	else if (size)
+		memcpy(value, bytes, size);
+	return !cursor->overrun;
 }
 
 /* The next `count` items, or NULL. */
