@@ -80,6 +80,8 @@ static __always_inline uint64_t append_runtime_sample(struct user_sample *sample
 
 	uint64_t offset = runtime_sample_offset(READ_ONCE(sample->stack_size));
 
+	/* Or clang 19 compares the count of frames, and the verifier has no bound for the size. */
+	barrier_var(size);
 	if (size > GOROUTINE_STACK_BYTES || offset > (uint64_t)settings.user_pages * USER_PAGE)
 		return 0;
 	barrier_var(size);

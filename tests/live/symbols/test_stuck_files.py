@@ -79,7 +79,7 @@ def serve_sorter(mount, name="served"):
 def assert_only_its_own_names_are_missing(row, name="served"):
     assert_nameless(row, name)
     assert any("nanosleep" in frame["symbol"] for frame in row["stack"]
-               if "libc" in frame["object"])
+               if frame["symbol"] and "libc" in frame["object"])
 
 
 @pytest.mark.parametrize("how", ["stopped", "getattr", "open", "read", "flush"])
