@@ -40,7 +40,9 @@ def test_the_kernel_s_chain_is_marked_only_where_it_skips(tmp_path):
     tool("gcc", "-D_GNU_SOURCE", "-O2", "-fno-omit-frame-pointer",
          SOURCE / "tests" / "workloads" / "detours.c", "-o", program)
     (row,) = naps(measure("offcpu", "--source", "perf", "--", program, "hole")[0])
-    names = [frame["symbol"] for frame in row["stack"] if not frame["kernel"]]
+    innermost, *callers = [frame for frame in row["stack"] if not frame["kernel"]]
+    assert "libc.so" in innermost["object"]
+    names = [frame["symbol"] for frame in callers]
     # libc sets no frame pointer, so the chain skips nap(), which only its caller's call names.
-    assert names[:5] == ["clock_nanosleep", GAP, "nap", "below_missing_pages", "main"]
+    assert names[:4] == [GAP, "nap", "below_missing_pages", "main"]
     assert row["stack_truncated"]

@@ -1,5 +1,6 @@
 """Functions that left the stack by a tail call get their frames back, and no others do."""
 
+import platform
 import os
 
 import pytest
@@ -48,7 +49,9 @@ def assert_recovered(row, name, library):
 @pytest.mark.parametrize("name", ["pthread_once", "pthread_join", "sem_wait"])
 def test_an_entry_point_of_a_stripped_glibc(name):
     row = wait_of(JUMPERS, name)
-    assert_recovered(row, name, "libc.so")
+    # Debian 13's pthread_once() makes no tail call, and so has no frame to recover.
+    if name != "pthread_once" or platform.libc_ver()[1] < "2.41":
+        assert_recovered(row, name, "libc.so")
     assert names_below(row["stack"]) == [name]
 
 
