@@ -31,11 +31,10 @@ static const struct format *format_of(const char *path, struct error *error)
 {
 	scoped_buffer struct buffer known = { 0 };
 
-	for (const struct format *const *format = formats; *format; format++) {
-		if (ends_with(path, (*format)->extension))
-			return *format;
+	if (format_of_file(path))
+		return format_of_file(path);
+	for (const struct format *const *format = formats; *format; format++)
 		buffer_printf(&known, " %s", (*format)->extension);
-	}
 	error_set(error, "The name must end with one of%s", buffer_text(&known));
 	return NULL;
 }
@@ -49,16 +48,39 @@ static const struct grouping *grouping_by_cpu(const struct view *view)
 	return &view->groupings[0];
 }
 
+/* A report or a trace is of every view that runs, and any other format of the one that is shown. */
+static view_list choose_views(const struct ui *ui, const struct format *format)
+{
+	view_list chosen = { 0 };
+
+	for (size_t i = 0; i < view_count; i++) {
+		if (views[i] == ui->view ||
+		    (format->has_timeline && dataset_view_runs(ui->dataset, views[i])))
+			vector_push(&chosen, views[i]);
+	}
+	return chosen;
+}
+
 static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 {
 	struct display display = *ui->display; /* it borrows the lists */
 	struct view_settings *settings = display_settings(&display, ui->view);
 	struct running_totals totals = { 0 };
-	struct snapshot snapshot = { .window = ui->window,
+	scoped_buffer struct buffer subject = { 0 };
+
+	command_line_describe_target(ui->line, &ui->dataset->ctx->target, &subject);
+
+	struct snapshot snapshot = { .dataset = ui->dataset,
+				     .display = &display,
+				     .subject = buffer_text(&subject),
+				     .warnings = session_warnings(ui->session),
+				     .slices = session_timeline(ui->session),
+				     .window = ui->window,
 				     .wall = dataset_wall_range(ui->dataset, ui->window),
 				     .cost = ui->cost,
 				     .traced = traced_share_of(ui->dataset, ui->window),
-				     .has_findings = ui->view->shows_findings,
+				     .has_findings =
+					     ui->view->shows_findings || format->has_timeline,
 				     .is_first = true,
 				     .is_last = true,
 				     .is_live = !ui->line->input,
@@ -71,12 +93,16 @@ static bool write_screen(struct ui *ui, const struct format *format, FILE *file)
 	settings->has_own_grouping = true;
 	if (ui->page == PAGE_HEAT)
 		settings->grouping = grouping_by_cpu(ui->view);
-	snapshot_add_view(&snapshot, ui->dataset, &display, ui->view, format);
+	display.views = choose_views(ui, format);
+	display.names_views = !format->has_timeline;
+	vector_for_each(view, &display.views)
+		snapshot_add_view(&snapshot, ui->dataset, &display, *view, format);
 	if (snapshot.has_findings)
 		query_findings(ui->dataset, &display, ui->window, &snapshot.findings);
 	format->write(file, &snapshot, &options);
 	snapshot_free(&snapshot);
 	running_totals_free(&totals);
+	vector_free(&display.views);
 	return !fflush(file) && !ferror(file);
 }
 

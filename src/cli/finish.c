@@ -10,6 +10,7 @@
 
 #define DEFAULT_OVERHEAD (SHARE_UNIT / 100)
 #define FULL_TRACING_NS (10 * NS_PER_SECOND)
+#define EVENTS_THRESHOLD_NS (100 * NS_PER_US)
 
 void arguments_add_view(struct arguments *arguments, const struct view *view)
 {
@@ -21,14 +22,30 @@ void arguments_add_view(struct arguments *arguments, const struct view *view)
 	}
 }
 
+void arguments_choose_format(struct arguments *arguments)
+{
+	struct command_line *line = &arguments->line;
+	const struct format *format = line->output ? format_of_file(line->output) : NULL;
+
+	if (format && !arguments->has_format && !line->is_recording)
+		line->export.format = format;
+}
+
 static bool finish_recording(struct arguments *arguments, struct error *error)
 {
 	struct capture_options *capture = &arguments->line.dataset.capture;
 	struct record_options *record = &arguments->line.record;
 	const view_list *named = &arguments->display.views;
+	const char *path = arguments->line.output;
+	const struct format *format = path ? format_of_file(path) : NULL;
 
 	if (arguments->outputs_to_stdout)
 		return fail(error, "a recording cannot go to standard output. Give -o a file");
+	if (format && format->is_page)
+		return fail(error,
+			    "record writes a recording, not %s. Leave out record, or record first "
+			    "and then run: pxtop -i " DEFAULT_RECORDING " -o %.200s",
+			    format->name, path);
 	arguments->line.batch = true;
 	capture->keeps_addresses = true;
 	record->samples_cpu = arguments->adds_offcpu || record->has_addresses || record->frequency;
@@ -80,7 +97,7 @@ static bool check_output(const struct arguments *arguments, struct error *error)
 		return fail(error, "%s has an effect only on the screen", arguments->screen_option);
 	if (format->fields && line->export.max_stack)
 		return fail(error, "--max-stack has no effect on %s", format->name);
-	if (!format->is_binary || line->output)
+	if (!format->needs_file || line->output)
 		return true;
 	if (line->interval_ns || line->count > 1)
 		return fail(error,
@@ -91,12 +108,30 @@ static bool check_output(const struct arguments *arguments, struct error *error)
 		    format->name, format->extension);
 }
 
+static bool check_events(const struct arguments *arguments, struct error *error)
+{
+	const struct format *format = arguments->line.export.format;
+	scoped_buffer struct buffer fitting = { 0 };
+
+	if (!format->is_of_events)
+		return true;
+	vector_for_each(view, &arguments->display.views) {
+		if (view_lists_events(*view))
+			return true;
+	}
+	views_describe(view_lists_events, "or", &fitting);
+	return fail(error, "a %s is made of single events, so name %s, or no view", format->name,
+		    buffer_text(&fitting));
+}
+
 static void choose_default_views(struct arguments *arguments)
 {
 	const struct command_line *line = &arguments->line;
+	bool has_room = line->export.format->is_page && arguments->action != ACTION_DIFF;
 
 	for (size_t i = 0; i < view_count && !line->record.samples_cpu; i++) {
-		if (!views[i]->runs_only_if_named && !views[i]->is_printed_only_if_named &&
+		if (!views[i]->runs_only_if_named &&
+		    (has_room || !views[i]->is_printed_only_if_named) &&
 		    !(line->is_recording && views[i]->recording.instead))
 			vector_push(&arguments->display.views, views[i]);
 	}
@@ -105,7 +140,9 @@ static void choose_default_views(struct arguments *arguments)
 /* The configuration, which may have chosen another, does not apply to these formats. */
 static void choose_groupings_for_programs(struct arguments *arguments)
 {
-	for (size_t i = 0; i < view_count && arguments->line.export.format != &text_format; i++)
+	const struct format *format = arguments->line.export.format;
+
+	for (size_t i = 0; i < view_count && format != &text_format && !format->is_page; i++)
 		arguments->display.settings[i].grouping = &views[i]->groupings[0];
 }
 
@@ -120,10 +157,25 @@ static bool check_weight(const struct arguments *arguments, struct error *error)
 	       fail(error, "--weight has an effect only on the cpu and wall views");
 }
 
+/* Each event costs something to send live. A file's waits cost nothing, so it gives them all. */
+static void lower_thresholds(struct command_line *line)
+{
+	for (size_t i = 0; i < view_count; i++) {
+		bool takes_all = line->input && !views[i]->source.is_machine_wide;
+
+		if (view_lists_events(views[i]))
+			line->dataset.thresholds[i] = (struct threshold_choice){
+				.is_given = true, .ns = takes_all ? 0 : EVENTS_THRESHOLD_NS
+			};
+	}
+}
+
 static void choose_thresholds(struct arguments *arguments)
 {
 	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
 
+	if (arguments->line.export.format->is_of_events)
+		lower_thresholds(&arguments->line);
 	for (size_t i = 0; i < view_count && arguments->has_threshold; i++) {
 		if (!views[i]->is_profile)
 			thresholds[i] = (struct threshold_choice){ .is_given = true,
@@ -210,7 +262,7 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 	choose_groupings_for_programs(arguments);
 	choose_thresholds(arguments);
 	if (!check_memory_options(arguments, error) || !check_weight(arguments, error) ||
-	    !check_output(arguments, error))
+	    !check_output(arguments, error) || !check_events(arguments, error))
 		return false;
 	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
 		return false;

@@ -10,3 +10,5 @@ bool arguments_finish(struct arguments *arguments, struct error *error);
 /* Call these once it is known whether the run is on the screen. */
 void arguments_choose_overhead(struct arguments *arguments);
 void arguments_choose_report(struct arguments *arguments);
+/* Without --format, a known extension of the output's name chooses the format. */
+void arguments_choose_format(struct arguments *arguments);

@@ -231,9 +231,12 @@ HANDLER(set_format)
 	for (const struct format *const *format = formats; *format; format++)
 		guess_consider(&guess, (*format)->name);
 	arguments->line.batch = true;
+	arguments->has_format = true;
 	arguments->line.export.format = format_named(value);
 	return arguments->line.export.format ||
-	       fail(error, "the formats are text, json, csv, folded, pprof and prometheus%s",
+	       fail(error,
+		    "the formats are text, json, csv, folded, pprof, prometheus, html, svg and "
+		    "trace%s",
 		    guess_describe(&guess, "").text);
 }
 
@@ -248,6 +251,7 @@ HANDLER(set_output)
 HANDLER(set_separator)
 {
 	arguments->line.batch = true;
+	arguments->has_format = true;
 	arguments->line.export.format = &csv_format;
 	arguments->line.export.separator = value;
 	for (const char *byte = value; *byte; byte++) {

@@ -32,6 +32,7 @@ struct arguments {
 	bool adds_offcpu;
 	bool has_memory_options;
 	bool has_overhead;
+	bool has_format;
 	bool outputs_to_stdout; /* by -o - */
 	const char *sort, *group_by, *configuration;
 	const char *screen_option; /* one that was given, and does nothing in batch */

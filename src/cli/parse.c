@@ -292,7 +292,7 @@ static bool check_mode(const struct parser *parser)
 		return fail(parser->error, "%s writes text or json",
 			    mode == MODE_INFO ? "info" : "watch");
 	if (mode == MODE_DIFF && !comparison_writer_of(line->export.format))
-		return fail(parser->error, "diff writes text, json, csv or folded");
+		return fail(parser->error, "diff writes text, json, csv, folded, html or svg");
 	if (mode == MODE_WATCH && !line->watch.directory)
 		return fail(parser->error, "watch needs a directory, as in --dir /var/lib/pxtop");
 	if (time_range_is_given(line->times) && (line->time.start_ns || line->time.end_ns))
@@ -360,6 +360,8 @@ static bool parse_words(char *const *words, struct arguments *arguments, struct 
 		line->input = DEFAULT_RECORDING;
 	if (parser.perf && !perf_command_apply(parser.perf, arguments, &sort, error))
 		return false;
+	if (!parser.perf)
+		arguments_choose_format(arguments);
 	return check_mode(&parser) && arguments_finish(arguments, error);
 }
 

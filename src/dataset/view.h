@@ -328,6 +328,11 @@ static inline entry_measure *view_weight(const struct view *view)
 	return view->count_unit ? entry_count : entry_total_ns;
 }
 
+static inline bool view_lists_events(const struct view *view)
+{
+	return view->direct_columns;
+}
+
 static inline bool view_has_threshold(const struct view *view)
 {
 	return view->direct_columns || view->source.threshold;

@@ -135,6 +135,10 @@ comparison_writer *comparison_writer_of(const struct format *format)
 		return comparison_write_text;
 	if (format == &json_format)
 		return write_json;
+	if (format == &html_format)
+		return comparison_write_html;
+	if (format == &svg_format)
+		return comparison_write_svg;
 	if (format == &csv_format)
 		return write_csv;
 	return format == &folded_format ? write_folded : NULL;

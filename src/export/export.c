@@ -2,11 +2,12 @@
 #include "export/export.h"
 
 #include <string.h>
+#include <strings.h>
 
-const struct format *const formats[] = { &text_format,	&json_format,
-					 &csv_format,	&folded_format,
-					 &pprof_format, &prometheus_format,
-					 NULL };
+const struct format *const formats[] = {
+	&text_format, &html_format,   &svg_format,   &trace_format,	 &json_format,
+	&csv_format,  &folded_format, &pprof_format, &prometheus_format, NULL,
+};
 
 const struct format *format_named(const char *name)
 {
@@ -15,6 +16,24 @@ const struct format *format_named(const char *name)
 	while (*format && strcmp((*format)->name, name) != 0)
 		format++;
 	return *format;
+}
+
+static bool has_extension(const char *path, const char *extension)
+{
+	size_t length = strlen(path);
+
+	return extension && length >= strlen(extension) &&
+	       !strcasecmp(path + length - strlen(extension), extension);
+}
+
+const struct format *format_of_file(const char *path)
+{
+	for (const struct format *const *format = formats; *format; format++) {
+		if (has_extension(path, (*format)->extension) ||
+		    has_extension(path, (*format)->other_extension))
+			return *format;
+	}
+	return NULL;
 }
 
 void running_totals_free(struct running_totals *totals)

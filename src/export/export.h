@@ -9,6 +9,7 @@
 #include "collect/perf/observer.h"
 #include "report/cost.h"
 #include "report/query.h"
+#include "report/timeline.h"
 
 struct view_snapshot {
 	const struct view *view;
@@ -30,6 +31,11 @@ struct running_totals {
 void running_totals_free(struct running_totals *totals);
 
 struct snapshot {
+	const struct dataset *dataset;
+	const struct display *display;
+	const char *subject;	   /* what was profiled, in a few words; untrusted */
+	const word_list *warnings; /* of the run so far */
+	const timeline *slices;	   /* for a format that has a timeline. It may exceed the window */
 	struct window window;
 	struct wall_range wall; /* of its two ends */
 	struct view_snapshot views[VIEW_LIMIT];
@@ -63,20 +69,24 @@ struct export_options {
 
 struct format {
 	const char *name, *extension;
+	const char *other_extension; /* may be NULL */
 	void (*write)(FILE *out, const struct snapshot *snapshot,
 		      const struct export_options *options);
 	/* What to group a view by. NULL for the fields of its grouping. */
 	uint32_t (*fields)(const struct view *view, const struct view_settings *settings);
 	bool shows_losses, shows_findings;
 	bool stands_alone; /* a snapshot replaces the one before, and cannot follow it in a file */
-	bool is_binary;
+	bool needs_file;   /* it is no text for a terminal, and a stream can hold only one */
+	bool is_page;	   /* people read it, in a browser */
+	bool has_timeline;
+	bool is_of_events; /* it is made of direct events, and so wants short ones too */
 	/* For a report of single events. May be NULL. The arguments outlive the result. */
 	struct run_observer *(*observe)(const struct export_options *options,
 					const struct selection *selection);
 };
 
 extern const struct format text_format, json_format, csv_format, folded_format, pprof_format,
-	prometheus_format;
+	prometheus_format, html_format, svg_format, trace_format;
 /* Those that --format takes. It ends with NULL. */
 extern const struct format *const formats[];
 
@@ -91,6 +101,8 @@ const struct view_snapshot *snapshot_add_view(struct snapshot *snapshot,
 
 /* NULL for an unknown name. */
 const struct format *format_named(const char *name);
+/* By the file's extension, in either case. NULL for an unknown one. */
+const struct format *format_of_file(const char *path);
 
 /* `count`, or the limit if there is one and it is lower. */
 static inline size_t limited(size_t count, uint64_t limit)

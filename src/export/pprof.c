@@ -301,5 +301,5 @@ const struct format pprof_format = {
 	.write = write_pprof,
 	.fields = path_fields,
 	.stands_alone = true,
-	.is_binary = true,
+	.needs_file = true,
 };

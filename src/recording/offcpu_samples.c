@@ -140,6 +140,9 @@ void offcpu_samples_add_tick(struct offcpu_samples *samples, const struct tick *
 {
 	add_sums(samples, tick, open_waits);
 	vector_for_each(direct, &tick->directs) {
+		if (direct->duration_ns < samples->threshold_ns)
+			continue;
+
 		uint64_t *total_ns = direct->key.stack ? sum_of(samples, &direct->key) : NULL;
 
 		if (total_ns && *total_ns >= direct->duration_ns) {

@@ -118,7 +118,7 @@ const struct decoder *replay_add_view(struct replay *replay, const struct replay
 		content = (struct view_content){ .events = &kwork_decoder };
 	if (content.ticks)
 		played.decoder = tick_decoder_add(&replay->trace, replay->recording, content.ticks,
-						  view->aggregator, error);
+						  view->aggregator, view->threshold_ns, error);
 	else if (content.events)
 		played.decoder =
 			trace_add_decoder(&replay->trace, content.events, view->aggregator, error);
@@ -331,9 +331,10 @@ void replay_warn(struct replay *replay)
 			type->warn_at_end(view->decoder);
 		if (view->decoder->threshold_ns <= view->threshold_ns)
 			continue;
-		context_warn(
-			replay->ctx,
-			"the recording lists short %s waits singly only from %s, its own threshold",
-			view->waits, format_round_duration(view->decoder->threshold_ns).text);
+		context_warn(replay->ctx,
+			     "the recording lists short %s waits singly only from %s, its own "
+			     "threshold. "
+			     "Of shorter ones it has at most a sample",
+			     view->waits, format_round_duration(view->decoder->threshold_ns).text);
 	}
 }

@@ -8,6 +8,7 @@ struct tick_decoder {
 	struct decoder decoder;
 	const struct recorded_view *view;
 	struct definitions definitions;
+	uint64_t wanted_ns;
 };
 
 static void read_sample(struct decoder *decoder, const struct perf_record *sample,
@@ -19,7 +20,7 @@ static void read_sample(struct decoder *decoder, const struct perf_record *sampl
 				      .definitions = &own->definitions,
 				      .view = own->view,
 				      .aggregator = decoder->aggregator,
-				      .threshold_ns = decoder->threshold_ns };
+				      .threshold_ns = MIN(decoder->threshold_ns, own->wanted_ns) };
 	struct cursor raw = sample->raw;
 
 	(void)binding;
@@ -56,7 +57,7 @@ static bool can_read(const struct trace *trace, const struct recording *recordin
 
 struct decoder *tick_decoder_add(struct trace *trace, const struct recording *recording,
 				 const struct recorded_view *view, struct aggregator *aggregator,
-				 struct error *error)
+				 uint64_t wanted_ns, struct error *error)
 {
 	if (!can_read(trace, recording, view, error))
 		return NULL;
@@ -65,6 +66,7 @@ struct decoder *tick_decoder_add(struct trace *trace, const struct recording *re
 
 	if (decoder) {
 		((struct tick_decoder *)decoder)->view = view;
+		((struct tick_decoder *)decoder)->wanted_ns = wanted_ns;
 		decoder->bindings[recording->own_event->index].handle = read_sample;
 	}
 	return decoder;

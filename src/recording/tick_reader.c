@@ -120,6 +120,7 @@ static void read_direct(struct tick_reader *reader, const struct key *key,
 	struct wait wait = { .key = *key,
 			     .start_ns = read_time(reader, record, WAIT_START),
 			     .end_ns = read_time(reader, record, WAIT_END),
+			     .woken_ns = read_time(reader, record, WAIT_WOKEN),
 			     .began_before_tracing =
 				     wire_number(record, WAIT_BEGAN_BEFORE_TRACING) };
 

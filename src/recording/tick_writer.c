@@ -188,6 +188,7 @@ static void write_direct(struct tick_writer *writer, const struct ticked_view *v
 	put_wait_key(record, view, &direct->key);
 	wire_put_number(record, WAIT_START, direct->start_ns);
 	wire_put_number(record, WAIT_END, direct->start_ns + direct->duration_ns);
+	wire_put_number(record, WAIT_WOKEN, direct->woken_ns);
 	wire_put_number(record, WAIT_BEGAN_BEFORE_TRACING, direct->began_before_tracing);
 	encoder_add_record(writer->encoder, view->codec->records.direct);
 }

@@ -7,6 +7,8 @@
 
 /* A path lighter than this part of the whole ends after its first step, which bounds the tree. */
 #define WINDOW_DIVISOR 16384
+/* In a larger tree, a path ends where it would need a new node. */
+#define NODE_LIMIT 500000
 /* A frame has changed if its two sides differ by these parts of its width, and of the whole. */
 #define CHANGE_DIVISOR 16
 #define NOTABLE_DIVISOR 100
@@ -24,12 +26,16 @@ static enum flame_kind kind_of(const struct step *step)
 	return step->frame->kernel ? FLAME_KERNEL : FLAME_USER;
 }
 
+static uint64_t id_of_child(const struct flame_node *parent, const struct step *step)
+{
+	return MAX(hash_bytes(step->name, strlen(step->name) + 1, parent->id + kind_of(step)), 1);
+}
+
 struct flame_node *flame_tree_add_child(struct flame_tree *tree, struct flame_node *parent,
 					const struct step *step)
 {
 	size_t size = strlen(step->name) + 1;
-	enum flame_kind kind = kind_of(step);
-	uint64_t id = MAX(hash_bytes(step->name, size, parent->id + kind), 1);
+	uint64_t id = id_of_child(parent, step);
 	bool is_new;
 	struct flame_node *node = map_obtain(&tree->nodes, &id, sizeof(id), sizeof(*node), &is_new);
 
@@ -39,7 +45,7 @@ struct flame_node *flame_tree_add_child(struct flame_tree *tree, struct flame_no
 			.name = map_key(map_obtain(&tree->names, step->name, size, 0, NULL)),
 			.parent = parent,
 			.depth = parent->depth + 1,
-			.kind = kind,
+			.kind = kind_of(step),
 		};
 	return node;
 }
@@ -52,6 +58,13 @@ static void add_weight(const struct builder *builder, struct flame_node *node,
 		node->by_kind[path->row->heaviest.kind] += path->weight;
 }
 
+static bool has_room(const struct flame_tree *tree, const struct flame_node *parent,
+		     const struct step *step)
+{
+	return tree->nodes.count < NODE_LIMIT ||
+	       flame_tree_find(tree, id_of_child(parent, step)) != tree->root;
+}
+
 static void add_path(void *context, const struct path *path)
 {
 	const struct builder *builder = context;
@@ -60,9 +73,10 @@ static void add_path(void *context, const struct path *path)
 
 	add_weight(builder, node, path);
 	for (size_t i = 0; i < count; i++) {
-		bool is_cut = i && path->weight < builder->least_weight;
 		const struct step *step =
 			&path->steps.items[builder->is_inverted ? count - 1 - i : i];
+		bool is_cut = (i && path->weight < builder->least_weight) ||
+			      !has_room(builder->tree, node, step);
 
 		node = flame_tree_add_child(builder->tree, node,
 					    is_cut ? &(struct step){ .name = "[tiny stacks]" }
@@ -107,6 +121,27 @@ void flame_tree_begin(struct flame_tree *tree)
 	tree->root->name = "all";
 }
 
+static void build(struct builder *builder, const struct view *view, const struct grouping *grouping,
+		  const struct table *table)
+{
+	struct flame_tree *tree = builder->tree;
+
+	flame_tree_begin(tree);
+	tree->kinds = view->paths.is_coloured_by_kind ? view->kinds : NULL;
+	vector_for_each(row, &table->rows) {
+		if (!pacer_step())
+			return;
+		row_visit_paths(view, grouping, *row, add_path, builder);
+	}
+	flame_tree_link(tree);
+}
+
+void flame_tree_build_whole(struct flame_tree *tree, const struct view *view,
+			    const struct grouping *grouping, const struct table *table)
+{
+	build(&(struct builder){ .tree = tree }, view, grouping, table);
+}
+
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		      const struct grouping *grouping, const struct table *table, bool is_inverted)
 {
@@ -117,14 +152,7 @@ void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		.is_inverted = is_inverted,
 	};
 
-	flame_tree_begin(tree);
-	tree->kinds = view->paths.is_coloured_by_kind ? view->kinds : NULL;
-	vector_for_each(row, &table->rows) {
-		if (!pacer_step())
-			return;
-		row_visit_paths(view, grouping, *row, add_path, &builder);
-	}
-	flame_tree_link(tree);
+	build(&builder, view, grouping, table);
 }
 
 int32_t flame_node_direction(const struct flame_tree *tree, const struct flame_node *node)

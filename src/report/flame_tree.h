@@ -32,6 +32,13 @@ struct flame_tree {
 void flame_tree_build(struct flame_tree *tree, const struct view *view,
 		      const struct grouping *grouping, const struct table *table, bool is_inverted);
 
+/*
+ * The same for a file, which can be zoomed into at leisure. It keeps light paths too, as far as
+ * there is room.
+ */
+void flame_tree_build_whole(struct flame_tree *tree, const struct view *view,
+			    const struct grouping *grouping, const struct table *table);
+
 /* A tree can also be built by hand: begin it, add to it, and link it. */
 void flame_tree_begin(struct flame_tree *tree);
 /* Makes it if it is missing. The step's name is copied. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "session/timeline.h"
+#include "report/timeline.h"
 
 /* Brings the old slices of a live data set down to `bytes`, but for those in the paused window. */
 void age_history(struct dataset *dataset, timeline *slices, struct window paused, size_t bytes);

@@ -7,11 +7,17 @@
 
 #include "base/limits.h"
 #include "base/units.h"
+#include "recording/recording.h"
 #include "session/output.h"
 #include "table/compaction.h"
 
 #define DEFAULT_DURATION_NS (2 * NS_PER_SECOND)
 #define INTERVAL_LIMIT 1000000
+/* A timeline has about this many slices, if they can be that short. */
+#define TIMELINE_SLICES 120
+#define SHORTEST_LIVE_SLICE_NS (250 * NS_PER_MS)
+/* Of a view's direct events. The rest of a tick's room is for the waits that are still open. */
+#define EVENTS_KEPT (DIRECT_LIMIT - 4096)
 
 struct batch_run {
 	struct session *session;
@@ -21,6 +27,7 @@ struct batch_run {
 	struct output output;
 	struct running_totals totals;
 	struct cost_reader cost_reader;
+	timeline slices; /* of the next snapshot, if the format has a timeline */
 	uint64_t printed;
 	uint64_t printed_until_ns;
 };
@@ -76,6 +83,26 @@ static void merge_ticks(const struct batch_run *run)
 	}
 }
 
+/* Makes a slice of the latest tick. The ticks that have been measured can then be joined. */
+static void extend_timeline(struct batch_run *run, bool is_resolved)
+{
+	struct window measured = { 0 };
+
+	timeline_add(&run->slices, run->dataset);
+	timeline_measure(&run->slices, run->dataset, is_resolved);
+	vector_for_each(slice, &run->slices) {
+		if (!slice->is_final)
+			break;
+		measured.end_ns = slice->window.end_ns;
+	}
+	for_each_view_data(data, run->dataset) {
+		/* A full tick would drop the latest, and so cut the timeline short. */
+		if (view_lists_events(data->view))
+			history_keep_longest_directs(&data->aggregator.history, EVENTS_KEPT);
+		history_join(&data->aggregator.history, measured, data->threshold_ns);
+	}
+}
+
 /* Both streams may go to one reader, who must not find a warning in the middle of a line. */
 static void print_warnings_between_snapshots(struct batch_run *run)
 {
@@ -86,7 +113,16 @@ static void print_warnings_between_snapshots(struct batch_run *run)
 static bool print_snapshot(struct batch_run *run, bool is_last)
 {
 	const struct command_line *line = run->line;
-	struct snapshot snapshot = { .window = { .start_ns = run->printed_until_ns,
+	scoped_buffer struct buffer subject = { 0 };
+
+	command_line_describe_target(line, &run->dataset->ctx->target, &subject);
+
+	struct snapshot snapshot = { .dataset = run->dataset,
+				     .display = run->display,
+				     .subject = buffer_text(&subject),
+				     .warnings = session_warnings(run->session),
+				     .slices = &run->slices,
+				     .window = { .start_ns = run->printed_until_ns,
 						 .end_ns = session_time_ns(run->session) },
 				     .is_first = !run->printed,
 				     .is_last = is_last,
@@ -117,6 +153,7 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 	snapshot_free(&snapshot);
 	dataset_forget(run->dataset, snapshot.window.end_ns);
 	print_warnings_between_snapshots(run);
+	run->slices.count = 0;
 	run->printed++;
 	run->printed_until_ns = snapshot.window.end_ns;
 	errno = code;
@@ -132,6 +169,35 @@ static uint64_t interval_of(const struct command_line *line)
 static bool excuse_or_explain(const struct command_line *line, struct error *error)
 {
 	return errno == EPIPE || cannot_write(line, error);
+}
+
+/* Whether one more tick as long as the last would end further from that time. */
+static bool is_nearest_tick(const struct dataset *dataset, uint64_t time_ns)
+{
+	return time_ns < dataset->extent.end_ns &&
+	       time_ns - dataset->time_ns < (dataset->time_ns - dataset->previous_time_ns) / 2;
+}
+
+static bool play_until(struct batch_run *run, uint64_t due_ns, struct error *error)
+{
+	struct dataset *dataset = run->dataset;
+
+	if (!run->line->export.format->has_timeline)
+		return session_play(run->session, due_ns, error);
+
+	uint64_t end_ns = MIN(due_ns, dataset->extent.end_ns);
+	uint64_t step_ns = MAX((end_ns - dataset->time_ns) / TIMELINE_SLICES + 1, NS_PER_MS);
+
+	/* The time that perf has summed belongs to no part of the file. */
+	if (dataset->recording && dataset->recording->input.has_sums)
+		step_ns = end_ns - dataset->time_ns;
+	do {
+		if (!session_play(run->session, MIN(dataset->time_ns + step_ns, end_ns), error))
+			return false;
+		extend_timeline(run, true);
+		/* Recorded ticks are not divided, so the one that ends nearest is the last. */
+	} while (dataset->time_ns < end_ns && !is_nearest_tick(dataset, end_ns));
+	return true;
 }
 
 static bool print_recording(struct batch_run *run, struct error *error)
@@ -160,7 +226,7 @@ static bool print_recording(struct batch_run *run, struct error *error)
 				 ((run->printed_until_ns - extent.start_ns + interval_ns / 2) /
 					  interval_ns +
 				  1) * interval_ns;
-		if (!session_play(run->session, due_ns, error))
+		if (!play_until(run, due_ns, error))
 			return false;
 		is_last = session_time_ns(run->session) == extent.end_ns ||
 			  run->printed + 1 == line->count;
@@ -168,6 +234,28 @@ static bool print_recording(struct batch_run *run, struct error *error)
 			return excuse_or_explain(line, error);
 	}
 	return true;
+}
+
+/* A short run takes more ticks for its timeline's sake, unless it has a budget to keep. */
+static uint64_t next_tick_ns(const struct batch_run *run, uint64_t due_ns)
+{
+	uint64_t last_ns = session_time_ns(run->session);
+	uint64_t tick_ns = session_next_tick_ns(run->session, due_ns);
+	uint64_t slice_ns = MAX((last_ns - run->printed_until_ns) / (TIMELINE_SLICES / 2),
+				SHORTEST_LIVE_SLICE_NS);
+
+	if (!run->line->export.format->has_timeline || run->line->dataset.capture.overhead.share)
+		return tick_ns;
+	return last_ns + slice_ns + slice_ns / 2 < tick_ns ? last_ns + slice_ns : tick_ns;
+}
+
+static void take_tick(struct batch_run *run, enum tick_purpose purpose)
+{
+	session_tick(run->session, purpose);
+	if (run->line->export.format->has_timeline)
+		extend_timeline(run, session_is_resolved(run->session));
+	else if (purpose == TICK_ROUTINE)
+		merge_ticks(run);
 }
 
 static bool print_snapshots(struct batch_run *run)
@@ -183,9 +271,8 @@ static bool print_snapshots(struct batch_run *run)
 	if (!end_ns && !interval_ns && !line->command && !line->awaits_interrupt)
 		end_ns = start_ns + DEFAULT_DURATION_NS;
 	for (;;) {
-		uint32_t events = session_wait(
-			run->session,
-			session_next_tick_ns(run->session, earlier_ns(due_ns, end_ns)));
+		uint32_t events =
+			session_wait(run->session, next_tick_ns(run, earlier_ns(due_ns, end_ns)));
 		uint64_t now = now_ns();
 		bool is_due = due_ns && now >= due_ns;
 		/* While the reader is behind, the next snapshot grows by whole intervals. */
@@ -198,13 +285,12 @@ static bool print_snapshots(struct batch_run *run)
 		if (events & EVENT_OUTPUT)
 			print_warnings_between_snapshots(run);
 		if (is_last || prints) {
-			session_tick(run->session, is_last ? TICK_LAST : TICK_SNAPSHOT);
+			take_tick(run, is_last ? TICK_LAST : TICK_SNAPSHOT);
 			if ((is_last && !output_drain(&run->output)) ||
 			    !print_snapshot(run, is_last))
 				return false;
 		} else if (events & EVENT_DEADLINE) {
-			session_tick(run->session, TICK_ROUTINE);
-			merge_ticks(run);
+			take_tick(run, TICK_ROUTINE);
 		}
 		if (is_last)
 			return true;
@@ -247,6 +333,7 @@ bool batch_run(struct session *session, const struct command_line *line,
 	bool succeeded = line->input ? print_recording(&run, error) : print_live(&run, error);
 
 	running_totals_free(&run.totals);
+	vector_free(&run.slices);
 	if (!output_close(&run.output) && succeeded && errno != EPIPE)
 		return cannot_write(line, error);
 	return succeeded;

@@ -55,7 +55,7 @@ bool command_line_hides_idle(const struct command_line *line)
 {
 	if (line->idle != IDLE_AUTO)
 		return line->idle == IDLE_HIDE;
-	if (line->batch)
+	if (line->batch && !line->export.format->is_page)
 		return line->export.brief_width;
 	return line->input ? line->is_demo : target_is_machine(&line->dataset.target);
 }
@@ -96,8 +96,9 @@ uint32_t command_line_fields_in_use(const struct command_line *line, const struc
 	uint32_t fields = format_fields(line->export.format, view, settings);
 
 	/* Findings tell threads and objects apart whatever the grouping, and so do refined rows. */
-	if (view->rows.refinement || is_read_by_another(display, view) ||
-	    command_line_wants_findings(line, display) || any_view_shows_findings(display))
+	if (line->export.format->has_timeline || view->rows.refinement ||
+	    is_read_by_another(display, view) || command_line_wants_findings(line, display) ||
+	    any_view_shows_findings(display))
 		return BY_EVERYTHING;
 	return settings->selection.addresses.count ? fields | BY_ADDRESS : fields;
 }

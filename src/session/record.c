@@ -11,6 +11,9 @@
 
 #define PATIENCE_NS (RESOLVER_STALL_MS * NS_PER_MS)
 
+/* For a trace. These have been sent singly anyway, as samples, so they cost only their room. */
+#define SHORT_WAITS_IN_TICK 1024
+
 struct record_run {
 	struct session *session;
 	struct dataset *dataset;
@@ -26,6 +29,8 @@ static bool add_view(struct recorder *recorder, struct view_data *data)
 {
 	if (view_recorded_as(data) & RECORDED_AS_EVENTS)
 		return recorder_add_events(recorder, view_live_decoder(data->view), &data->problem);
+	if (data->view->source.lists_every_thread)
+		data->aggregator.short_wait_limit = SHORT_WAITS_IN_TICK;
 	return data->source;
 }
 

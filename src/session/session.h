@@ -1,17 +1,17 @@
 /*
  * A session is one run of pxtop. It drives a data set from the event loop (loop.h), starts and ends
  * the user's command (command.h), and notices when the target is gone (target_life.h). For the
- * screen it also keeps a timeline (timeline.h) and bounds the history (ageing.h).
+ * screen it also keeps a timeline (report/timeline.h) and bounds the history (ageing.h).
  *
  * Four callers run one: batch.h prints snapshots, record.h writes a recording, watch.h a store, and
  * ui/screen.h draws. Each waits, ticks, and then queries the data set through report/.
  */
 #pragma once
 
+#include "report/timeline.h"
 #include "session/command.h"
 #include "session/command_line.h"
 #include "session/loop.h"
-#include "session/timeline.h"
 
 struct session;
 

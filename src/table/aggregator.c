@@ -134,7 +134,7 @@ static void add_to_entry(struct aggregator *aggregator, const struct wait *wait)
 	entry->runnable_ns += runnable_part(wait->start_ns, wait->woken_ns, wait->end_ns);
 	entry->sites |= wait->sites;
 	stats_observe(entry, wait->start_ns, duration_ns, wait->began_before_tracing, 1);
-	if (wait->direct)
+	if (wait->direct || aggregator->tick.directs.count < aggregator->short_wait_limit)
 		aggregator_add_direct(aggregator, wait);
 }
 
@@ -294,6 +294,7 @@ void aggregator_add_direct(struct aggregator *aggregator, const struct wait *wai
 			&(struct direct){ .key = wait->key,
 					  .start_ns = wait->start_ns,
 					  .duration_ns = wait->end_ns - wait->start_ns,
+					  .woken_ns = wait->woken_ns,
 					  .cpu = wait->cpu,
 					  .began_before_tracing = wait->began_before_tracing });
 }

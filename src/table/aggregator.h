@@ -45,6 +45,8 @@ struct aggregator {
 	struct map timeouts; /* each thread's last wait, if that timed out */
 	struct event_log log;
 	uint64_t sequence;
+	/* A wait below the threshold is listed too, while its tick lists fewer events than this. */
+	size_t short_wait_limit;
 	uint32_t fields; /* those that queries may group by; all, unless the owner knows better */
 };
 

@@ -98,6 +98,40 @@ void history_merge(struct history *history, uint32_t fields, uint64_t threshold_
 		join(history, 0, count, fields, threshold_ns);
 }
 
+void history_keep_longest_directs(struct history *history, size_t kept)
+{
+	direct_list all = { 0 }; /* it borrows their keys */
+	size_t count = 0;
+
+	vector_for_each(tick, &history->ticks)
+		count += tick->directs.count;
+	if (count <= kept)
+		return;
+	vector_for_each(tick, &history->ticks) {
+		vector_for_each(direct, &tick->directs)
+			vector_push(&all, *direct);
+	}
+	directs_sort_longest_first(&all);
+
+	uint64_t shortest_ns = all.items[kept].duration_ns;
+	size_t ties = 0; /* that there is room for */
+
+	for (size_t i = 0; i < kept; i++)
+		ties += all.items[i].duration_ns == shortest_ns;
+	vector_for_each(tick, &history->ticks) {
+		size_t longer = 0, equal = 0;
+
+		vector_for_each(direct, &tick->directs) {
+			longer += direct->duration_ns > shortest_ns;
+			equal += direct->duration_ns == shortest_ns;
+		}
+		equal = MIN(equal, ties);
+		ties -= equal;
+		tick_keep_longest_directs(tick, longer + equal);
+	}
+	vector_free(&all);
+}
+
 /* The first tick gets the count and the length of the wait. The others get only their time. */
 static void fold_into_ticks(struct history *history, const struct open_wait *open_wait,
 			    uint64_t threshold_ns)

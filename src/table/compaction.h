@@ -28,6 +28,8 @@ struct footprint tick_footprint(struct tick *tick);
 
 /* The others count as dropped. */
 void tick_keep_longest_directs(struct tick *tick, size_t kept);
+/* The same over all ticks together. */
+void history_keep_longest_directs(struct history *history, size_t kept);
 /*
  * Keeps the heaviest entries and the longest direct events, up to the limit. Lighter entries lose
  * their thread and address, and the lightest their stack and name too. Those are the residue: one

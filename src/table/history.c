@@ -119,6 +119,7 @@ struct direct open_wait_as_direct(const struct open_wait *open_wait, uint64_t un
 	return (struct direct){ .key = open_wait->key,
 				.start_ns = start_ns,
 				.duration_ns = (open ? until_ns : open_wait->end_ns) - start_ns,
+				.woken_ns = open_wait->woken_ns,
 				.cpu = open_wait->cpu,
 				.open = open,
 				.began_before_tracing = open_wait->began_before_tracing };

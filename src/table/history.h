@@ -67,7 +67,8 @@ struct direct {
 	struct key key;
 	uint64_t start_ns;
 	uint64_t duration_ns;
-	uint32_t cpu; /* on which it ended */
+	uint64_t woken_ns; /* 0 if not yet woken, or if that was not seen */
+	uint32_t cpu;	   /* on which it ended */
 	bool open;
 	bool began_before_tracing;
 };

@@ -1,5 +1,5 @@
 /*
- * The screen's timeline: the history, cut into slices. A slice has each view's load, which is the
+ * The timeline is the history, cut into slices. A slice has each view's load, which is the
  * one number that the view draws against time, such as the mean number of threads that wait.
  */
 #pragma once
@@ -20,6 +20,9 @@ typedef VECTOR(struct slice) timeline;
 size_t timeline_find(const timeline *slices, uint64_t time_ns);
 /* The whole slices, at least one, that end with that one and come to about that length. */
 struct window timeline_window(const timeline *slices, size_t last, uint64_t length_ns);
+
+/* Appends one of a view's peaks in words: "2.5 threads". */
+void timeline_describe_load(const struct view *view, double load, struct buffer *out);
 
 /* Makes a slice of the data set's latest tick. */
 void timeline_add(timeline *slices, const struct dataset *dataset);

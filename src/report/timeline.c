@@ -1,5 +1,5 @@
-/* Cuts the screen's history into slices, and gives each its load. */
-#include "session/timeline.h"
+/* Cuts a history into slices, and gives each its load. */
+#include "report/timeline.h"
 
 #include "base/units.h"
 
@@ -36,6 +36,22 @@ void timeline_add(timeline *slices, const struct dataset *dataset)
 
 	if (window_length_ns(window))
 		vector_push(slices, (struct slice){ .window = window });
+}
+
+void timeline_describe_load(const struct view *view, double load, struct buffer *out)
+{
+	if (view->describe_load)
+		view->describe_load(load, out);
+	else if (view->count_unit)
+		buffer_printf(out, "%.0f/s", load * NS_PER_SECOND);
+	else if (load < 0.1)
+		buffer_printf(out, "%s/s", format_duration((uint64_t)(load * NS_PER_SECOND)).text);
+	else if (load < 1)
+		buffer_printf(out, "%.2f threads", load);
+	else if (load < 10)
+		buffer_printf(out, "%.1f threads", load);
+	else
+		buffer_printf(out, "%.0f threads", load);
 }
 
 /* Views that read the same history are weighed in one walk of it. */
