@@ -149,7 +149,7 @@ static void write_hot_lines(FILE *out, const struct row *row)
 	fputs("<div><h4>Hot lines</h4><pre>", out);
 	vector_for_each(line, &row->hot_lines) {
 		buffer_truncate(&text, 0);
-		format_hot_line(&text, row, line);
+		format_hot_line(&text, row, line, SIZE_MAX);
 		write_line(out, buffer_text(&text));
 	}
 	fputs("</pre></div>", out);
