@@ -243,7 +243,7 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 	struct command_line *line = &arguments->line;
 	struct display *display = &arguments->display;
 	struct target *target = &line->dataset.target;
-	bool has_target = target->pids.count || target->tids.count || line->cgroup;
+	bool has_target = target_lists_tasks(target) || line->cgroup;
 
 	if (line->is_recording && !finish_recording(arguments, error))
 		return false;

@@ -11,6 +11,7 @@
 #include "bpf/lock_pairing.h"
 #include "bpf/scheduler.h"
 #include "collect/perf/kwork_events.h"
+#include "collect/tasks/process_list.h"
 #include "views/list.h"
 
 #define LEAST_MEMORY_MIB 64
@@ -183,9 +184,9 @@ HANDLER(set_pages)
 	return true;
 }
 
-static HANDLER(add_pid)
+HANDLER(add_pids)
 {
-	return add_id(&arguments->line.dataset.target.pids, value, error);
+	return process_list_parse(&arguments->line.dataset.target, value, error);
 }
 
 static HANDLER(add_tid)
@@ -370,7 +371,6 @@ static HANDLER(add_field)
 	return true;
 }
 
-LIST_HANDLER(add_pids, add_pid)
 LIST_HANDLER(add_tids, add_tid)
 LIST_HANDLER(add_kinds, add_kind)
 LIST_HANDLER(add_perf_classes, add_perf_class)

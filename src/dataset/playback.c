@@ -2,6 +2,7 @@
 #include "dataset/playback.h"
 
 #include "recording/codec.h"
+#include "recording/store/player.h"
 
 /* NULL if the view is never recorded as ticks, whatever a file may claim. */
 static const struct tick_codec *codec_of(const struct view_recording *recording)
@@ -76,14 +77,19 @@ void playback_add_view(struct dataset *dataset, const struct view *view, uint32_
 		view->recording.on_replay(data);
 }
 
-static bool is_of_target(const struct target *target, const struct finding *finding)
+static bool is_of_target(struct dataset *dataset, const struct finding *finding)
 {
+	const struct target *target = &dataset->ctx->target;
+
 	vector_for_each(victim, &finding->victims) {
+		if (dataset->store && target->names.count &&
+		    stored_names_choose(&dataset->player->names, &victim->thread))
+			return true;
 		if (id_list_has(&target->pids, victim->thread.pid) ||
 		    id_list_has(&target->tids, victim->thread.tid))
 			return true;
 	}
-	return !target->pids.count && !target->tids.count;
+	return !target_lists_tasks(target);
 }
 
 void playback_take_finding(void *context, struct finding finding, const char *view_name)
@@ -91,8 +97,7 @@ void playback_take_finding(void *context, struct finding finding, const char *vi
 	struct dataset *dataset = context;
 
 	finding.view = view_named(view_name);
-	if (!finding.view || !finding.occurrences.count ||
-	    !is_of_target(&dataset->ctx->target, &finding)) {
+	if (!finding.view || !finding.occurrences.count || !is_of_target(dataset, &finding)) {
 		finding_free(&finding);
 		return;
 	}

@@ -187,3 +187,10 @@ const void *order_next(struct order *order, uint64_t until_ns)
 	}
 	return next && next->time_ns <= until_ns ? merger_take(&order->merger) : NULL;
 }
+
+void order_rewind(struct order *order)
+{
+	merger_free(&order->merger);
+	order->next_block = 0;
+	order->loaded_bytes = 0;
+}

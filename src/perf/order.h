@@ -48,3 +48,5 @@ void order_free(struct order *order);
 
 /* The next record, or NULL if it is later than that or there is none. It lasts until the next. */
 const void *order_next(struct order *order, uint64_t until_ns);
+/* Goes back to before the first record. */
+void order_rewind(struct order *order);

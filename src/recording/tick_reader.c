@@ -34,6 +34,19 @@ static void read_culprit(const struct tick_reader *reader, struct cursor bytes,
 	copy_name(culprit->name, wire_text(&fields, CULPRIT_NAME), sizeof(culprit->name));
 }
 
+static bool is_of_target(struct tick_reader *reader, const struct party *thread)
+{
+	struct key unused;
+
+	if (reader->names && stored_names_choose(reader->names, thread)) {
+		reader->tasks->has_matched = true;
+		return true;
+	}
+	if (reader->names && !reader->tasks->filter)
+		return false;
+	return traced_tasks_identify(reader->tasks, thread->pid, thread->tid, &unused);
+}
+
 /* Reads the fields that every key has. Returns false if it is outside the target. */
 static bool read_task(struct tick_reader *reader, const struct wire_message *record,
 		      struct key *key)
@@ -41,12 +54,16 @@ static bool read_task(struct tick_reader *reader, const struct wire_message *rec
 	const char *cgroup = wire_text(record, KEY_CGROUP);
 
 	*key = (struct key){ .stack = stack_named(reader, wire_number(record, KEY_STACK)),
+			     .pid = (uint32_t)wire_number(record, KEY_PID),
+			     .tid = (uint32_t)wire_number(record, KEY_TID),
 			     .overflow = wire_number(record, KEY_OVERFLOW) != 0 };
-	if (!traced_tasks_identify(reader->tasks, (uint32_t)wire_number(record, KEY_PID),
-				   (uint32_t)wire_number(record, KEY_TID), key))
-		return false;
 	copy_name(key->comm, wire_text(record, KEY_COMM), sizeof(key->comm));
 	copy_name(key->process, wire_text(record, KEY_PROCESS), sizeof(key->process));
+
+	struct party thread = key_party(key);
+
+	if (!is_of_target(reader, &thread))
+		return false;
 	key->cgroup = *cgroup ? name_intern(&reader->ctx->names, cgroup) : NULL;
 	return true;
 }

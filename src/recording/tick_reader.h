@@ -5,6 +5,7 @@
 #include "collect/perf/tasks.h"
 #include "recording/definitions.h"
 #include "recording/recording.h"
+#include "recording/store/stored_names.h"
 
 /* It borrows all of these. */
 struct tick_reader {
@@ -16,8 +17,9 @@ struct tick_reader {
 	uint64_t threshold_ns; /* of the direct events to keep */
 
 	/* For a store, whose pieces are laid end to end. */
-	uint64_t shift_ns; /* added to each time, modulo 2^64 */
-	uint64_t cut_ns;   /* before which the time of open waits is accounted for already */
+	struct stored_names *names; /* NULL if the target has none */
+	uint64_t shift_ns;	    /* added to each time, modulo 2^64 */
+	uint64_t cut_ns; /* before which the time of open waits is accounted for already */
 	bool reads_only_open_waits;
 };
 

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "collect/tasks/live_names.h"
+
 #define DEFAULT_STACK_BYTES (32 << 10)
 #define DEFAULT_HISTORY_BYTES (16 << 20)
 #define DEFAULT_MEMORY_BYTES (1024 << 20)
@@ -46,7 +48,8 @@ bool command_line_resolve(struct command_line *line, struct error *error)
 		return false;
 	if (line->input)
 		return true;
-	if (!target_check(target, error))
+	/* A process that is found by name, and exits at once, is no mistake of the user's. */
+	if (!target_check(target, error) || !live_names_resolve(target, error))
 		return false;
 	return !line->cgroup || cgroup_target_find(&target->cgroup, line->cgroup, error);
 }
@@ -113,6 +116,21 @@ static void describe_ids(struct buffer *out, const char *noun, const id_list *id
 	}
 }
 
+static void describe_processes(struct buffer *out, const struct target *target)
+{
+	id_list numbered = { .items = target->pids.items,
+			     .count = target->pids.count - target->named_pids };
+
+	vector_for_each(name, &target->names) {
+		buffer_printf(out, "%s%s", out->size ? ", " : "", name->text);
+		if (name->processes == 1)
+			buffer_printf(out, " (pid %" PRIu32 ")", name->first_pid);
+		else if (name->processes)
+			buffer_printf(out, " (%zu processes)", name->processes);
+	}
+	describe_ids(out, "pid", &numbered);
+}
+
 void command_line_describe_target(const struct command_line *line, const struct target *target,
 				  struct buffer *out)
 {
@@ -130,7 +148,7 @@ void command_line_describe_target(const struct command_line *line, const struct 
 		else
 			buffer_puts(out, base_name(*word));
 	}
-	describe_ids(out, "pid", &target->pids);
+	describe_processes(out, target);
 	describe_ids(out, "tid", &target->tids);
 	if (line->cgroup)
 		buffer_printf(out, "%scgroup %s", out->size ? ", " : "", line->cgroup);

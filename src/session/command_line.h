@@ -86,7 +86,7 @@ struct command_line {
 
 void command_line_init(struct command_line *line);
 void command_line_free(struct command_line *line);
-/* Checks that the files and tasks that it names exist, and looks up its cgroup. */
+/* Checks that the files and tasks that it names exist, and looks up its processes and cgroup. */
 bool command_line_resolve(struct command_line *line, struct error *error);
 
 bool command_line_hides_idle(const struct command_line *line);
@@ -95,6 +95,7 @@ bool command_line_wants_findings(const struct command_line *line, const struct d
 /* The fields of a view's keys that its batch output tells apart. The rest can be merged. */
 uint32_t command_line_fields_in_use(const struct command_line *line, const struct display *display,
 				    const struct view *view);
-/* "machine", "pid 812" or "sleep 3". The target is the data set's, which may have a file's CPUs. */
+/* "machine", "pid 812", "nginx (9 processes)" or "sleep 3". The target is the data set's, which may
+ * have a file's CPUs. */
 void command_line_describe_target(const struct command_line *line, const struct target *target,
 				  struct buffer *out);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "dataset/playback.h"
 #include "dataset/store_playback.h"
+#include "recording/recorded_names.h"
 #include "recording/store/plan.h"
 #include "session/demo.h"
 
@@ -155,7 +156,7 @@ static struct dataset *open_store(const struct command_line *line, const struct 
 	return NULL;
 }
 
-struct dataset *input_open(const struct command_line *line, struct display *display,
+struct dataset *input_open(struct command_line *line, struct display *display,
 			   struct progress_bar *bar, struct error *error)
 {
 	const struct run_observer *observer = line->dataset.capture.observer;
@@ -171,6 +172,10 @@ struct dataset *input_open(const struct command_line *line, struct display *disp
 						    : open_file(line->input, &progress, error);
 
 	progress_bar_clear(bar);
+	if (recording && !recorded_names_resolve(recording, &line->dataset.target, error)) {
+		recording_close(recording);
+		return NULL;
+	}
 
 	struct dataset *dataset =
 		recording ? dataset_create(&line->dataset, recording, error) : NULL;

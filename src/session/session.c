@@ -1,6 +1,8 @@
 /* One run: its set-up, its loop and its ticks. */
 #include "session/session.h"
 
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/limits.h"
 #include "base/units.h"
@@ -94,9 +96,10 @@ static void choose_cpus(struct display *display, const struct target *target)
 	}
 }
 
-static bool set_up_recording(struct session *session, struct display *display, struct error *error)
+static bool set_up_recording(struct session *session, struct command_line *line,
+			     struct display *display, struct error *error)
 {
-	session->dataset = input_open(session->line, display, &session->progress, error);
+	session->dataset = input_open(line, display, &session->progress, error);
 	if (!session->dataset)
 		return false;
 	choose_cpus(display, &session->dataset->ctx->target);
@@ -107,6 +110,18 @@ static bool set_up_recording(struct session *session, struct display *display, s
 	return has_begun;
 }
 
+static void warn_of_ancestors(struct context *ctx)
+{
+	vector_for_each(name, &ctx->target.names) {
+		if (name->left_out_pid)
+			context_warn(
+				ctx,
+				"left out the %.64s that pxtop itself runs under. To watch that "
+				"too, add -p %" PRIu32,
+				name->text, name->left_out_pid);
+	}
+}
+
 static bool set_up_live(struct session *session, struct display *display, struct error *error)
 {
 	if (!loop_init(&session->loop, !session->line->batch, error))
@@ -115,6 +130,7 @@ static bool set_up_live(struct session *session, struct display *display, struct
 	if (!session->dataset)
 		return false;
 	choose_cpus(display, &session->dataset->ctx->target);
+	warn_of_ancestors(session->dataset->ctx);
 	loop_watch(&session->loop, resolver_fd(session->dataset->ctx->resolver), EVENT_STACKS);
 	return open_views(session, display, error);
 }
@@ -130,7 +146,7 @@ static bool set_up(struct session *session, struct command_line *line, struct di
 	display->hides_idle = command_line_hides_idle(line);
 	display->keeps_stalls = !line->batch;
 	if (line->input)
-		return set_up_recording(session, display, error);
+		return set_up_recording(session, line, display, error);
 	return set_up_live(session, display, error);
 }
 

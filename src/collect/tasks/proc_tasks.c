@@ -69,8 +69,20 @@ static void list_numbers(const char *path, id_list *numbers)
 	closedir(directory);
 }
 
-/* 0 if there is none. Unlike stat, status does not wait for an exec. */
-static uint32_t parent_of(uint32_t pid)
+void proc_list_processes(id_list *pids)
+{
+	list_numbers("/proc", pids);
+}
+
+void proc_list_threads(uint32_t pid, id_list *tids)
+{
+	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/task", pid);
+
+	list_numbers(path, tids);
+}
+
+/* Unlike stat, status does not wait for an exec. */
+uint32_t proc_parent_of(uint32_t pid)
 {
 	scoped_buffer struct buffer status = { 0 };
 
@@ -83,7 +95,7 @@ static bool descends_from_any(uint32_t pid, const id_list *ancestors)
 	for (int depth = 0; pid && ancestors->count && depth < ANCESTOR_LIMIT; depth++) {
 		if (id_list_has(ancestors, pid))
 			return true;
-		pid = parent_of(pid);
+		pid = proc_parent_of(pid);
 	}
 	return false;
 }
@@ -94,12 +106,11 @@ static void add_process(proc_task_list *tasks, const struct target *target, uint
 	id_list launcher = { .items = &own_pid, .count = 1 };
 	bool is_whole = (!target->pids.count && !target->tids.count && !target->command) ||
 			descends_from_any(pid, target->command ? &launcher : &target->pids);
-	scoped_free char *path = must_asprintf("/proc/%" PRIu32 "/task", pid);
 	struct proc_task task;
 	id_list tids = { 0 };
 
 	if (is_whole || target->tids.count)
-		list_numbers(path, &tids);
+		proc_list_threads(pid, &tids);
 	vector_for_each(tid, &tids) {
 		if ((is_whole || id_list_has(&target->tids, *tid)) &&
 		    cgroup_has_thread(&target->cgroup, pid, *tid) &&
@@ -119,7 +130,7 @@ static void add_processes(proc_task_list *tasks, const struct target *target, ui
 	if (only_pid)
 		vector_push(&pids, only_pid);
 	else
-		list_numbers("/proc", &pids);
+		proc_list_processes(&pids);
 	vector_for_each(pid, &pids) {
 		if (*pid != (uint32_t)getpid())
 			add_process(tasks, target, *pid);

@@ -22,6 +22,12 @@ void proc_tasks_read_process(proc_task_list *tasks, const struct target *target,
 /* False if the thread is gone. */
 bool proc_task_read(struct proc_task *task, uint32_t pid, uint32_t tid);
 
+/* These two replace the contents of the list. */
+void proc_list_processes(id_list *pids);
+void proc_list_threads(uint32_t pid, id_list *tids);
+/* 0 if there is none. */
+uint32_t proc_parent_of(uint32_t pid);
+
 /* Whether this is the first that is listed of a user process. */
 static inline bool proc_task_begins_process(const proc_task_list *tasks, size_t index)
 {

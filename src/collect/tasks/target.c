@@ -56,8 +56,23 @@ bool target_check(const struct target *target, struct error *error)
 	return check_cpus(&target->cpus, error);
 }
 
+void target_add_named(struct target *target, struct target_name *name, const id_list *pids)
+{
+	name->processes = pids->count;
+	name->first_pid = pids->count ? pids->items[0] : 0;
+	vector_for_each(pid, pids) {
+		if (id_list_has(&target->pids, *pid))
+			continue;
+		vector_push(&target->pids, *pid);
+		target->named_pids++;
+	}
+}
+
 void target_free(struct target *target)
 {
+	vector_for_each(name, &target->names)
+		free(name->text);
+	vector_free(&target->names);
 	cgroup_target_free(&target->cgroup);
 	vector_free(&target->pids);
 	vector_free(&target->tids);

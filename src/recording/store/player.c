@@ -9,8 +9,8 @@ static uint64_t end_of(const struct played_span *played)
 	return played->start_ns + window_length_ns(played->span.window);
 }
 
-bool store_player_begin(struct store_player *player, struct wall_range wanted,
-			uint64_t resolution_ns, struct error *error)
+static bool plan_spans(struct store_player *player, struct wall_range wanted,
+		       uint64_t resolution_ns, struct error *error)
 {
 	span_list spans = store_plan(player->store, wanted, resolution_ns);
 	const struct target *target = &player->ctx->target;
@@ -32,6 +32,20 @@ bool store_player_begin(struct store_player *player, struct wall_range wanted,
 		view->aggregator->tick.start_ns = player->extent.start_ns;
 	}
 	return true;
+}
+
+bool store_player_begin(struct store_player *player, struct wall_range wanted,
+			uint64_t resolution_ns, struct error *error)
+{
+	player->names.target = &player->ctx->target;
+	if (player->ctx->target.names.count && !player->names.is_resolved) {
+		if (!plan_spans(player, wanted, resolution_ns, error))
+			return false;
+		store_player_advance(player, player->extent.end_ns);
+		if (!stored_names_resolve(&player->names, error))
+			return false;
+	}
+	return plan_spans(player, wanted, resolution_ns, error);
 }
 
 struct finding_search {
@@ -137,6 +151,8 @@ static void read_records(struct store_player *player, uint64_t shift_ns, bool is
 				      .cut_ns = player->cut_ns,
 				      .reads_only_open_waits = is_skipped };
 
+	if (player->ctx->target.names.count)
+		reader.names = &player->names;
 	for (struct wire_field record; wire_next(&records, &record);) {
 		if (definitions_read(&player->definitions, &player->ctx->stacks, &record))
 			continue;
@@ -200,4 +216,5 @@ void store_player_free(struct store_player *player)
 	piece_cursor_free(&player->cursor);
 	definitions_clear(&player->definitions);
 	traced_tasks_clear(&player->tasks);
+	stored_names_free(&player->names);
 }

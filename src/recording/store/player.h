@@ -32,10 +32,12 @@ struct store_player {
 	struct piece_cursor cursor;
 	struct definitions definitions;
 	struct traced_tasks tasks;
+	struct stored_names names;
 	uint64_t cut_ns; /* see struct tick_reader */
 };
 
-/* Starts again, with another time. It fails if the store has nothing from then. */
+/* Starts again, with another time. It fails if the store has nothing from then, or the first time,
+ * no process with one of the target's names. */
 bool store_player_begin(struct store_player *player, struct wall_range wanted,
 			uint64_t resolution_ns, struct error *error);
 /* Gives the findings that began in that time, with their times on its clock. */

@@ -235,6 +235,11 @@ def test_a_held_mmap_lock_stalls_no_other_process(tmp_path, locked_pid, start, p
     assert snapshot["end_ns"] - snapshot["start_ns"] < 3 * SECOND
 
 
+def test_a_held_mmap_lock_does_not_stall_the_search_for_a_name(locked_pid, pxtop):
+    _, message = pxtop("-p", "pinned_mpa").communicate(timeout=LIMIT_S)
+    assert f"pinned_map (pid {locked_pid})" in message
+
+
 def test_an_exec_that_waits_for_the_mount_stalls_no_other_process(tmp_path, mount, cleanup, start,
                                                                   pxtop):
     """exec closes files with a lock held that /proc/PID/stat takes too."""
