@@ -84,7 +84,9 @@ src/static/files.o: AM_CPPFLAGS += -Wa,-I$(srcdir)
 src/static/files.o: pxtop-static.NOTICES data/reasons $(dist_man_MANS) $(dist_doc_DATA) \
 	$(dist_bash_DATA) $(dist_zsh_DATA)
 
-pxtop-static.NOTICES: src/static/list-notices $(filter /%,$(static_archives))
+# An upgraded library can look older than the last build, but dpkg's own list does not.
+pxtop-static.NOTICES: src/static/list-notices $(filter /%,$(static_archives)) \
+		$(wildcard /var/lib/dpkg/status)
 	$(AM_V_GEN)$(srcdir)/src/static/list-notices $(VERSION) $(srcdir) $(static_inputs) >$@.new && \
 	mv $@.new $@
 

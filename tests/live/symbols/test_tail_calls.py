@@ -1,7 +1,7 @@
 """Functions that left the stack by a tail call get their frames back, and no others do."""
 
-import platform
 import os
+import platform
 
 import pytest
 
