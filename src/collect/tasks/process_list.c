@@ -35,10 +35,11 @@ static void add_name(struct target *target, const char *item)
 		buffer_append(&name, next, 1);
 	}
 	vector_for_each(earlier, &target->names) {
-		if (!strcmp(earlier->text, name.bytes))
+		if (!strcmp(earlier->text, buffer_text(&name)))
 			return;
 	}
-	vector_push(&target->names, (struct target_name){ .text = must_strdup(name.bytes) });
+	vector_push(&target->names,
+		    (struct target_name){ .text = must_strdup(buffer_text(&name)) });
 }
 
 static size_t item_size(const char *item)
