@@ -122,7 +122,8 @@ def time_held_up_ns(views):
 def is_of_one_stall(finding):
     """Whether all of its time is of its own view, and in the threads view's delay."""
     return (finding.get("kind") not in ("peer", "loop", "stopped", "filesystem", "memory", "pause")
-            and not re.search("In all, that held up|for another thread", finding["text"]))
+            and not re.search("In all, that held up|for another thread|for replies",
+                              finding["text"]))
 
 
 def finding_faults(findings, views, has_all_rows):
