@@ -7,7 +7,8 @@
 #include "report/fit.h"
 #include "ui/empty.h"
 
-#define MEASURED_ROWS 256
+/* Rows just below the page count too, so that columns seldom move as rows change places. */
+#define MEASURED_PAGES 2
 /* The remarks below the table give way to its title and this many rows. */
 #define LEAST_ROWS 3
 
@@ -23,14 +24,15 @@ static fitted_list fit_to_screen(struct ui *ui, int width)
 
 	list_layout(ui, &layout);
 
-	fitted_list columns = fit_columns(&(struct fit_request){
-		.layout = &layout,
-		.form = ui->form,
-		.sorted = ui_sorting(ui).keys[0],
-		.rows = ui->table.rows.items + first,
-		.row_count = MIN(ui->table.rows.count - first, MEASURED_ROWS),
-		.width = (size_t)MAX(width, 0),
-		.is_on_screen = true });
+	fitted_list columns = fit_columns(
+		&(struct fit_request){ .layout = &layout,
+				       .form = ui->form,
+				       .sorted = ui_sorting(ui).keys[0],
+				       .rows = ui->table.rows.items + first,
+				       .row_count = MIN(ui->table.rows.count - first,
+							MEASURED_PAGES * (size_t)ui->page_height),
+				       .width = (size_t)MAX(width, 0),
+				       .is_on_screen = true });
 
 	vector_free(&layout);
 	return columns;

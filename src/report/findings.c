@@ -122,7 +122,8 @@ static void give_verdict(struct findings *findings, const struct finding *first,
 		buffer_printf(&text, " is held up by %s", first->cause);
 	else if (first->kind == FINDING_LOCK && cause && !names_object)
 		buffer_printf(&text, " is held up by a lock that %s holds", cause);
-	else if (cause && !is_own_fault && first->kind != FINDING_STOPPED)
+	else if (cause && !is_own_fault && first->kind != FINDING_STOPPED &&
+		 first->kind != FINDING_STEAL)
 		buffer_printf(&text, " %s: %s", verdicts[first->kind], cause);
 	else
 		buffer_printf(&text, " %s", verdicts[first->kind]);

@@ -32,7 +32,7 @@ def test_a_lower_threshold_lists_more_without_reading_again(terminal):
 def test_a_finding_of_stolen_time_leads_to_its_thread(terminal, tmp_path):
     (tmp_path / "robbed").write_bytes(robbed_machine().file())
     terminal.start("-i", "robbed")
-    terminal.shows("• robbed .* waited 300 ms")
+    terminal.shows(r"^robbed loses its CPU to the hypervisor\.\n• robbed .* waited 300 ms")
     terminal.press("Enter")
     terminal.shows("→ the hypervisor")
     terminal.press("Enter")
