@@ -10,7 +10,8 @@ import pytest
 
 import invariants
 
-pytest.register_assert_rewrite("harness", "binaries", "made_up", "peers", "specification")
+pytest.register_assert_rewrite("harness", "binaries", "made_up", "peers", "perfetto",
+                               "specification")
 
 STEAL_COLUMN = 8
 # A file that the lanes lock, if this is one of several whose tests a neighbour can upset.

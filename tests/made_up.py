@@ -128,3 +128,62 @@ class Reader:
 
     def info(self, data):
         return json.loads(run("info", "--format", "json", self.save(data)).stdout)
+
+
+# The kinds of pxtop's own records, as in format.proto.
+HEADER, FRAME, STACK, OFFCPU_ENTRY, OFFCPU_DIRECT, TICK = 1, 5, 6, 7, 8, 10
+LOCK_ENTRY, LOCK_DIRECT = 13, 14
+
+
+def waits_in(stacks):
+    """One second, in which a thread waits once in each stack, for the time that goes with it. A
+    stack is a tuple of names, from the root."""
+    recording, end, frames = Recording(), START + SECOND, {}
+    recording.note(0, HEADER, {1: 1, 8: 1})
+    for number, (names, total_ns) in enumerate(stacks.items(), 1):
+        for name in names:
+            if name not in frames:
+                frames[name] = len(frames) + 1
+                recording.note(end, FRAME, {1: frames[name], 2: name, 3: "app"})
+        recording.note(end, STACK, {1: number, 2: [frames[name] for name in reversed(names)]})
+        recording.note(end, OFFCPU_ENTRY, {1: number, 2: 7, 3: 7, 5: "app", 6: "app", 9: 1,
+                                           10: total_ns})
+    recording.note(end, TICK, {1: START, 2: end})
+    return recording
+
+
+# Each fits in a thread's name, and goes with the text that is to be shown for it.
+HOSTILE_NAMES = {
+    b"</script><b>": "</script><b>",
+    b"<img src=x>": "<img src=x>",
+    b"\"'><i a=\"&lt;": "\"'><i a=\"&lt;",
+    b"<!--]]></svg>": "<!--]]></svg>",
+    b"a\xe2\x80\xa8b\n\x01": r"a\xe2\x80\xa8b\x0a\x01",
+    b"\xff\xc0\xaf\xed\xa0\x80": r"\xff\xc0\xaf\xed\xa0\x80",
+    "%s%n café".encode(): "%s%n café",
+}
+PAYLOAD = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
+
+
+def hostile_machine():
+    """Threads wait for locks. Every name is hostile, and says first what it is the name of."""
+    recording, end, payload = Recording(), START + SECOND, PAYLOAD.encode()
+    recording.note(0, HEADER, {1: 1, 3: b"host" + payload, 4: b"kernel" + payload,
+                               7: b"command" + payload, 8: 1, 15: 1})
+    for number, name in enumerate(HOSTILE_NAMES, 1):
+        recording.note(end, FRAME, {1: number, 2: b"symbol" + name + payload,
+                                    3: b"object" + name.replace(b"/", b""), 4: b"file" + name,
+                                    6: 1})
+        recording.note(end, STACK, {1: number, 2: [number]})
+        key = {1: number, 2: 100 + number, 3: 100 + number, 5: name, 6: name,
+               7: b"/cgroup" + name + payload, 20: 3,
+               21: {1: number, 2: 99, 3: 200 + number, 4: name, 5: 1}}
+        of_wait = {**key, 24: {1: b"/path" + name + payload, 5: 1}}
+        of_lock = {**key, 4: 48, 22: {1: number, 2: number, 3: b"lock" + name + payload}}
+        for entry, direct, fields in ((OFFCPU_ENTRY, OFFCPU_DIRECT, of_wait),
+                                      (LOCK_ENTRY, LOCK_DIRECT, of_lock)):
+            recording.note(end, entry, {**fields, 9: 1, 10: 900 * MS, 11: 900 * MS, 12: 900 * MS})
+            recording.note(end, direct, {**fields, 9: START, 10: START + 900 * MS,
+                                         14: START + 899 * MS})
+    recording.note(end, TICK, {1: START, 2: end, 10: 1})
+    return recording

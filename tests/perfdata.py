@@ -29,6 +29,7 @@ FORMATS = {
     "lock:contention_begin": "lock_addr:P flags:I",
     "lock:contention_end": "lock_addr:P ret:i",
     "sched:sched_switch": "prev_comm:16s prev_pid:i prev_state:l next_comm:16s next_pid:i",
+    "sched:sched_waking": "comm:16s pid:i",
 }
 STATES = '{ 0x01, "S" }, { 0x02, "D" }, { 0x04, "T" }, { 0x10, "X" }, { 0x80, "I" }'
 
@@ -57,7 +58,12 @@ def message(fields):
     def field(number, value):
         if isinstance(value, int):
             return varint(number << 3) + varint(value)
-        value = message(value) if isinstance(value, dict) else value.encode() + b"\0"
+        if isinstance(value, dict):
+            value = message(value)
+        elif isinstance(value, list):  # packed
+            value = b"".join(map(varint, value))
+        else:
+            value = (value.encode() if isinstance(value, str) else value) + b"\0"
         return varint(number << 3 | 2) + varint(len(value)) + value
 
     return b"".join(field(*each) for each in fields.items())
@@ -118,9 +124,10 @@ class Recording:
         self.records.append(self.record(SAMPLE, b"".join(
             self.pack(*field) for bit, *field in fields if event.sample_type & bit), misc))
 
-    def trace(self, name, /, time, cpu=0, tid=0, pid=None, chain=(), **values):
+    def trace(self, name, /, time, cpu=0, tid=0, pid=None, chain=(), fields=(), **values):
+        """`fields` is for those that are named like an argument."""
         event = self.declare(name, USUAL | RAW | (CALLCHAIN if chain else 0))
-        values = {"common_type": event.config, "common_pid": tid, **values}
+        values = {"common_type": event.config, "common_pid": tid, **values, **dict(fields)}
         fields = list(self.layout(name))
         raw = bytearray(fields[-1][3] + fields[-1][4])
         for label, kind, code, offset, size in fields:

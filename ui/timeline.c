@@ -165,31 +165,12 @@ static double highest_in(const timeline *slices, struct part part, size_t view)
 	return peak;
 }
 
-/* Time spent for each nanosecond that passed is a mean number of threads. */
-static void describe_threads(double threads, struct buffer *out)
-{
-	if (threads < 0.1)
-		buffer_printf(out, "%s/s",
-			      format_duration((uint64_t)(threads * NS_PER_SECOND)).text);
-	else if (threads < 1)
-		buffer_printf(out, "%.2f threads", threads);
-	else if (threads < 10)
-		buffer_printf(out, "%.1f threads", threads);
-	else
-		buffer_printf(out, "%.0f threads", threads);
-}
-
 static void draw_peak(struct pen *pen, const struct view *view, double peak)
 {
 	scoped_buffer struct buffer text = { 0 };
 
 	buffer_puts(&text, "peak ");
-	if (view->describe_load)
-		view->describe_load(peak, &text);
-	else if (view->count_unit)
-		buffer_printf(&text, "%.0f/s", peak * NS_PER_SECOND);
-	else
-		describe_threads(peak, &text);
+	timeline_describe_load(view, peak, &text);
 	pen_cell(pen, STYLE_PLAIN, buffer_text(&text), pen_room(pen), ALIGN_RIGHT);
 }
 

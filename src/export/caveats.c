@@ -3,6 +3,12 @@
 
 #include <inttypes.h>
 
+static bool is_narrowed(const struct selection *selection)
+{
+	return selection->kinds || selection->names.count || selection->addresses.count ||
+	       selection->pid || selection->tid;
+}
+
 static void list_view_caveats(const struct snapshot *snapshot, const struct view_snapshot *shown,
 			      word_list *caveats)
 {
@@ -13,6 +19,9 @@ static void list_view_caveats(const struct snapshot *snapshot, const struct view
 	if (shown->unavailable && (snapshot->is_live || snapshot->display->names_views))
 		vector_push(caveats,
 			    must_asprintf("%s is unavailable: %s", name, shown->unavailable));
+	if (is_narrowed(&shown->settings->selection))
+		vector_push(caveats,
+			    must_asprintf("%s has only the rows that were selected.", name));
 	if (table->losses.lost)
 		vector_push(caveats, must_asprintf("%s lost %" PRIu64 " events, so its figures may "
 						   "be too low.",
@@ -24,8 +33,21 @@ static void list_view_caveats(const struct snapshot *snapshot, const struct view
 					  name));
 }
 
+static void list_filter(const struct stack_filter *filter, word_list *caveats)
+{
+	struct buffer text = { 0 };
+
+	if (!filter->terms.count)
+		return;
+	buffer_puts(&text, "Only what passes this filter is counted:");
+	vector_for_each(term, &filter->terms)
+		buffer_printf(&text, " %s", *term);
+	vector_push(caveats, text.bytes);
+}
+
 void snapshot_list_caveats(const struct snapshot *snapshot, word_list *caveats)
 {
+	list_filter(&snapshot->display->stack_filter, caveats);
 	vector_for_each(warning, snapshot->warnings)
 		vector_push(caveats, must_asprintf("Warning: %s", *warning));
 	for (size_t i = 0; i < snapshot->view_count; i++)

@@ -3,7 +3,7 @@
 
 #include "export/export.h"
 
-/* Appends whole sentences, which are untrusted: the run's warnings, its losses and its budget. */
+/* Appends whole sentences, which are untrusted: its filters, warnings, losses and budget. */
 void snapshot_list_caveats(const struct snapshot *snapshot, word_list *caveats);
 /* Appends "2026-12-29 14:05:30 CET, for 12.0 s", or only the length if the time is unknown. */
 void snapshot_describe_time(const struct snapshot *snapshot, struct buffer *out);

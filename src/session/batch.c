@@ -191,13 +191,18 @@ static bool play_until(struct batch_run *run, uint64_t due_ns, struct error *err
 	/* The time that perf has summed belongs to no part of the file. */
 	if (dataset->recording && dataset->recording->input.has_sums)
 		step_ns = end_ns - dataset->time_ns;
-	do {
-		if (!session_play(run->session, MIN(dataset->time_ns + step_ns, end_ns), error))
+	for (;;) {
+		uint64_t until_ns = MIN(dataset->time_ns + step_ns, end_ns);
+
+		if (!session_play(run->session, until_ns, error))
 			return false;
 		extend_timeline(run, true);
-		/* Recorded ticks are not divided, so the one that ends nearest is the last. */
-	} while (dataset->time_ns < end_ns && !is_nearest_tick(dataset, end_ns));
-	return true;
+		if (dataset->time_ns >= end_ns)
+			return true;
+		/* A file that stops elsewhere than it was asked to has ticks, which stay whole. */
+		if (dataset->time_ns != until_ns && is_nearest_tick(dataset, end_ns))
+			return true;
+	}
 }
 
 static bool print_recording(struct batch_run *run, struct error *error)
@@ -311,6 +316,20 @@ static bool print_live(struct batch_run *run, struct error *error)
 	return print_snapshots(run) || excuse_or_explain(run->line, error);
 }
 
+/* A file of samples alone would give a trace with nothing in it. */
+static bool check_events(const struct batch_run *run, struct error *error)
+{
+	if (!run->line->export.format->is_of_events)
+		return true;
+	vector_for_each(view, &run->display->views) {
+		if (view_lists_events(*view) && dataset_view_runs(run->dataset, *view))
+			return true;
+	}
+	return fail(error, "a %s is made of single waits, and this has none. %s",
+		    run->line->export.format->name,
+		    run->line->input ? "Record with: pxtop record" : "pxtop doctor says why");
+}
+
 bool batch_run(struct session *session, const struct command_line *line,
 	       const struct display *display, struct error *error)
 {
@@ -319,6 +338,8 @@ bool batch_run(struct session *session, const struct command_line *line,
 				 .line = line,
 				 .display = display };
 
+	if (!check_events(&run, error))
+		return false;
 	if (!output_open(&run.output, line->output, line->export.format->stands_alone))
 		return cannot_write(line, error);
 	vector_for_each(view, &display->views) {

@@ -12,7 +12,7 @@
 #define PATIENCE_NS (RESOLVER_STALL_MS * NS_PER_MS)
 
 /* For a trace. These have been sent singly anyway, as samples, so they cost only their room. */
-#define SHORT_WAITS_IN_TICK 1024
+#define SHORT_WAITS_IN_TICK 2048
 
 struct record_run {
 	struct session *session;

@@ -178,6 +178,14 @@ def test_e_exports_what_is_on_the_screen_and_replaces_nothing(terminal, tmp_path
     assert len(json.loads((tmp_path / "mine.json").read_text())["views"]["lock"]["rows"]) == 1
     terminal.press("f", "e")
     assert "journal_append" in (tmp_path / terminal.shows(r"Wrote (\S+\.folded)")[1]).read_text()
+    # A report has every view and the timeline, whichever is on the screen.
+    for name, parts in (("mine.html", ['id="view-wall"', 'id="timeline"', 'counted: journal']),
+                        ("mine.svg", [">lock: ", "journal_append"]),
+                        ("mine.pftrace", ["About this trace", "journal_append"])):
+        terminal.press("E", "C-u")
+        terminal.type(f"{name}\n")
+        terminal.shows(f"Wrote {name}")
+        assert all(part.encode() in (tmp_path / name).read_bytes() for part in parts)
 
 
 def test_the_configuration_is_read_however_it_was_saved_and_options_win(terminal, tmp_path):

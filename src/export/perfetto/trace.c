@@ -65,12 +65,11 @@ static void write_coverage(struct trace_writer *writer, const struct view_snapsh
 		buffer_printf(&text, " There was no room for %" PRIu64 " others.",
 			      shown->table.losses.direct_dropped);
 	if (drawn.count < count && shown->view->source.lists_every_thread)
-		buffer_puts(&text, " So a gap in a thread's track may hide short waits.");
+		buffer_puts(&text, " So a gap in a thread's track may hide waits.");
 	write_note(writer, text.bytes);
 }
 
-static void write_finding(struct trace_writer *writer, const struct finding *finding,
-			  struct window span)
+static void write_finding(struct trace_writer *writer, const struct finding *finding)
 {
 	struct perfetto_writer *perfetto = &writer->perfetto;
 	word_list path = { 0 };
@@ -82,26 +81,42 @@ static void write_finding(struct trace_writer *writer, const struct finding *fin
 	perfetto_add_lines(perfetto, "path", &path);
 	if (finding->advice)
 		perfetto_add_text(perfetto, "advice", finding->advice);
-	write_banner(writer, finding->is_stall ? "Stalls" : "Findings", finding->text, span);
+	write_banner(writer, "Findings", finding->text, writer->snapshot->window);
 	words_free(&path);
 }
 
-/* A stall lies where it happened. Any other finding is of the whole time. */
+/* The finding's text tells of only one of them, so it is no name for the others. */
+static void write_stalls(struct trace_writer *writer, const struct finding *finding)
+{
+	scoped_free char *name = must_asprintf(
+		"stall: %s", finding->object ? finding->object : finding_kind_name(finding->kind));
+
+	vector_for_each(occurrence, &finding->occurrences) {
+		if (!window_overlap_ns(occurrence_window(occurrence), writer->snapshot->window))
+			continue;
+		perfetto_add_text(&writer->perfetto, "finding", finding->text);
+		write_banner(writer, "Stalls", name, occurrence_window(occurrence));
+	}
+}
+
 static void write_findings(struct trace_writer *writer)
 {
 	const struct snapshot *snapshot = writer->snapshot;
 
 	write_banner(writer, "Findings", snapshot->findings.verdict, snapshot->window);
 	vector_for_each(finding, &snapshot->findings.list) {
-		if (!finding->is_stall) {
-			write_finding(writer, finding, snapshot->window);
-			continue;
-		}
-		vector_for_each(occurrence, &finding->occurrences) {
-			if (window_overlap_ns(occurrence_window(occurrence), snapshot->window))
-				write_finding(writer, finding, occurrence_window(occurrence));
-		}
+		write_finding(writer, finding);
+		if (finding->is_stall)
+			write_stalls(writer, finding);
 	}
+}
+
+static char *name_load(const struct view *view)
+{
+	if (view->count_unit)
+		return must_asprintf("%s load (%s/s)", view->name, view->count_unit);
+	return must_asprintf("%s load (%s)", view->name,
+			     view->source.is_machine_wide ? "CPUs" : "threads");
 }
 
 /* Unlike the slices, it covers all of the view's time. */
@@ -109,7 +124,7 @@ static void write_load(struct trace_writer *writer, const struct view *view)
 {
 	const struct snapshot *snapshot = writer->snapshot;
 	struct perfetto_writer *perfetto = &writer->perfetto;
-	scoped_free char *name = must_asprintf("%s: %s", view->name, view->words.load_help);
+	scoped_free char *name = name_load(view);
 	track_id track =
 		perfetto_counter_track(perfetto, perfetto_named_track(perfetto, 0, "Load"), name);
 

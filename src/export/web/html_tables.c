@@ -165,6 +165,9 @@ static void write_other_columns(FILE *out, const struct view *view, const placem
 		if (layout_has(layout, *column) || (*column)->unit == UNIT_FLAG ||
 		    !column_value(*column, row, &text).known)
 			continue;
+		/* A view that explains its rows says that in its own words. */
+		if (view->details && (*column)->unit == UNIT_TEXT)
+			continue;
 		column_format(*column, row, &text);
 		fputs("<div>", out);
 		markup_write_element(out, "dt", NULL, column_label(*column));
@@ -214,7 +217,8 @@ static void write_rows(const struct html_report *report, const struct view_snaps
 	placement_list layout = { 0 };
 	FILE *out = report->out;
 
-	view_layout(shown->data, shown->settings, FORM_BRIEF, &layout);
+	view_layout(shown->data, shown->settings,
+		    report->snapshot->display->names_views ? FORM_FULL : FORM_BRIEF, &layout);
 	fputs("<div class=\"scroller\"><table class=\"rows\">\n<thead><tr><td></td>", out);
 	vector_for_each(placed, &layout)
 		write_column_title(out, placed->column);

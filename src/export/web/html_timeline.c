@@ -2,12 +2,25 @@
 #include "export/web/html.h"
 
 #define BAR_LIMIT 240
+#define SLIVER_DIVISOR 4
 #define STALL_LIMIT 1000 /* of one finding; the last are marked */
 
 static double percent_along(struct window whole, uint64_t time_ns)
 {
 	time_ns = CLAMP(time_ns, whole.start_ns, whole.end_ns);
 	return 100 * (double)(time_ns - whole.start_ns) / (double)window_length_ns(whole);
+}
+
+/* Gives a bar the mean load of itself and the next. */
+static void absorb(struct slice *bar, const struct slice *next)
+{
+	double own_ns = (double)window_length_ns(bar->window);
+	double next_ns = (double)window_length_ns(next->window);
+
+	for (size_t i = 0; i < view_count; i++)
+		bar->peaks[i] =
+			(bar->peaks[i] * own_ns + next->peaks[i] * next_ns) / (own_ns + next_ns);
+	bar->window.end_ns = next->window.end_ns;
 }
 
 /* The snapshot's slices. If they are many, neighbours are joined, and keep their highest load. */
@@ -28,6 +41,13 @@ static timeline choose_bars(const struct snapshot *snapshot)
 		last->window.end_ns = slice->window.end_ns;
 		for (size_t i = 0; i < view_count; i++)
 			last->peaks[i] = MAX(last->peaks[i], slice->peaks[i]);
+	}
+	/* A run often ends just after a tick, and the load in so short a time is mostly noise. */
+	if (bars.count > 1 &&
+	    window_length_ns(bars.items[bars.count - 1].window) <
+		    window_length_ns(bars.items[bars.count - 2].window) / SLIVER_DIVISOR) {
+		bars.count--;
+		absorb(&bars.items[bars.count - 1], &bars.items[bars.count]);
 	}
 	return bars;
 }

@@ -473,6 +473,28 @@ TEST(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once)
 		    stats->seen.max_ns == stats->total_ns);
 }
 
+static void the_longest_direct_events_are_kept_from_whichever_tick(void **state)
+{
+	static const uint64_t lengths_ns[2][3] = { { 5, 9, 5 }, { 1, 5, 7 } };
+
+	(void)state;
+	for (uint64_t tick = 0; tick < 2; tick++) {
+		for (size_t i = 0; i < 3; i++)
+			aggregator_add_direct(
+				&aggregator,
+				&(struct wait){ .start_ns = 100 * tick,
+						.end_ns = 100 * tick + lengths_ns[tick][i] });
+		close_tick(&aggregator, 100 * (tick + 1));
+	}
+	history_keep_longest_directs(&aggregator.history, 3);
+	query(&table, &aggregator, BY_TID, 0, 200, "");
+	assert_int_equal(table.directs.count, 3);
+	assert_int_equal(table.directs.items[0].duration_ns, 5);
+	assert_int_equal(table.directs.items[1].duration_ns, 9);
+	assert_int_equal(table.directs.items[2].duration_ns, 7);
+	assert_int_equal(table.losses.direct_dropped, 3);
+}
+
 #define CASE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -496,6 +518,7 @@ int main(void)
 		CASE(a_footprint_follows_the_histograms_as_ticks_are_joined_and_downsampled),
 		CASE(on_many_cpus_downsampling_again_takes_nothing_more),
 		CASE(a_dissolved_open_wait_gives_each_tick_its_part_and_is_counted_once),
+		CASE(the_longest_direct_events_are_kept_from_whichever_tick),
 		CASE(each_duration_lies_in_its_bucket),
 	};
 
