@@ -6,6 +6,7 @@
 #include "session/follow.h"
 
 #define LINES_PER_FINDING 6
+#define ROOM_FOR_GAP 11 /* between the findings and the table */
 #define TIMES_LISTED 12
 
 static void wrap(line_list *lines, const struct finding *finding, bool is_selected, int width)
@@ -70,6 +71,8 @@ int findings_draw(struct ui *ui, struct area area)
 		lines_add(&lines, STYLE_FAINT,
 			  "  (%zu more finding%s: Up and Down go through them)",
 			  count - (end - first), count - (end - first) == 1 ? "" : "s");
+	if (lines.count && area.height >= ROOM_FOR_GAP)
+		lines_add(&lines, STYLE_PLAIN, "%s", "");
 	area.height = MIN((int)lines.count, area.height);
 	lines_draw(&lines, area, 0);
 	lines_free(&lines);

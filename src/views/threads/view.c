@@ -16,6 +16,7 @@
  * histogram would only be that of its pool.
  */
 #define HISTOGRAM_LIMIT 1024
+#define TABLE_LINES 11 /* the pane grows only once the findings and the table have these */
 #define LEAST_PANE_LINES 4
 #define PANE_LINES 9
 /* A lock, the disk or memory is named in place of a longer wait if it took 1 / 20 of the time. */
@@ -324,7 +325,7 @@ static struct drill_down drill_down(const struct row *row)
 
 static int32_t pane_height(int32_t room)
 {
-	return CLAMP(room / 4, LEAST_PANE_LINES, PANE_LINES);
+	return CLAMP((room - TABLE_LINES) / 2, LEAST_PANE_LINES, PANE_LINES);
 }
 
 static const struct exported_counter counters[] = {
