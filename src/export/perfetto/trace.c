@@ -115,8 +115,9 @@ static char *name_load(const struct view *view)
 {
 	if (view->count_unit)
 		return must_asprintf("%s load (%s/s)", view->name, view->count_unit);
-	return must_asprintf("%s load (%s)", view->name,
-			     view->source.is_machine_wide ? "CPUs" : "threads");
+	if (view->source.is_machine_wide)
+		return must_asprintf("%s load (CPUs)", view->name);
+	return must_asprintf("%s load (threads)", view->name);
 }
 
 /* Unlike the slices, it covers all of the view's time. */

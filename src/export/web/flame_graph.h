@@ -12,13 +12,14 @@
 struct flame_graph {
 	const struct flame_tree *tree;
 	const char *count_unit; /* NULL if its weights are times */
+	char *caption;		/* untrusted; may be NULL */
 	bool is_estimated;
-	char *caption; /* untrusted; may be NULL */
 
-	/* flame_graph_lay_out() sets the rest. Only frames heavier than these are kept. */
+	/* flame_graph_lay_out() sets the rest. */
+	int32_t height; /* in pixels */
+	/* Only frames that are heavier than these are listed, and drawn. */
 	uint64_t unlisted_weight, undrawn_weight;
 	size_t unlisted_frames;
-	int32_t height; /* in pixels */
 };
 
 void flame_graph_lay_out(struct flame_graph *graph);
