@@ -122,7 +122,10 @@ def install(machine: Machine, file: Path, copy: Path, root: Path) -> None:
 def install_systemd(machine: Machine, root: Path) -> None:
     for program in (SYSTEMD / "systemd", Path("/bin/systemctl"), Path("/bin/journalctl")):
         install(machine, program, root / "bin" / program.name, root)
-    install(machine, SYSTEMD / "systemd-journald", root / "lib/systemd/systemd-journald", root)
+    # Since version 255, services are started through the executor.
+    for helper in (SYSTEMD / "systemd-journald", *SYSTEMD.glob("systemd-executor")):
+        install(machine, helper, root / "usr/lib/systemd" / helper.name, root)
+    (root / "lib/systemd").symlink_to("../usr/lib/systemd")
     units = root / "etc/systemd/system"
     (units / "multi-user.target.wants").mkdir(parents=True)
     for unit in SYSTEMD_UNITS:
@@ -186,6 +189,8 @@ def boot(machine: Machine, root: Path) -> str:
 def unpack(encoded: str, results: Path) -> None:
     # The decoder skips the dots that say that the guest is alive.
     with tarfile.open(fileobj=io.BytesIO(base64.b64decode(encoded))) as files:
+        # As before Python 3.14, which Python 3.11 cannot be told through an argument.
+        files.extraction_filter = lambda member, path: member
         files.extractall(results)
     with (results / "dmesg.all").open("a") as kept:
         kept.write((results / "dmesg").read_text(errors="replace"))
