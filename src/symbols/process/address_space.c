@@ -209,7 +209,11 @@ bool parse_mapping_line(char *line, struct process_event *event)
 
 	if (*next != ':')
 		return false;
-	event->device = makedev(major, (uint32_t)strtoul(next + 1, &next, 16));
+
+	/* musl's makedev() evaluates its arguments twice. */
+	uint32_t minor = (uint32_t)strtoul(next + 1, &next, 16);
+
+	event->device = makedev(major, minor);
 	event->inode = strtoull(next, &next, 10);
 	event->path = next + strspn(next, " ");
 	return true;
