@@ -151,7 +151,8 @@ static void write_metadata(FILE *out, const struct flame_graph *graph)
 			buffer_printf(&frames, " %" PRIu64, node->by_side[1]);
 		buffer_puts(&frames, "\n");
 	}
-	fprintf(out, "</metadata>\n<metadata class=\"tree\">%s</metadata>\n", buffer_text(&frames));
+	fprintf(out, "</metadata>\n<metadata class=\"tree%s\">%s</metadata>\n",
+		graph->unlisted_frames ? " partial" : "", buffer_text(&frames));
 	map_clear(&numbers);
 }
 

@@ -158,6 +158,8 @@ class FlameGraph
 	// A match below another adds nothing.
 	showMatches()
 	{
+		const label =
+			this.element.querySelector('.partial') ? 'Matched at least' : 'Matched';
 		const sum = { weight: 0, after: 0 };
 
 		for (let frame = this.frames[1]; frame;) {
@@ -174,7 +176,7 @@ class FlameGraph
 		else if (!sum.weight)
 			this.status.textContent = 'No frame matches.';
 		else
-			this.status.textContent = `Matched: ${this.describe(sum)}`;
+			this.status.textContent = `${label}: ${this.describe(sum)}`;
 	}
 
 	// The zoomed frame, and those below it that have at least this weight.

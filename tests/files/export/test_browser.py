@@ -215,7 +215,8 @@ def test_a_large_profile_stays_small_and_says_what_it_left_out(browser, write):
     assert "or less are left out" in graph.part(".note").text
     assert len(browser.each(".frame")) < 5000
     share = sum(ns for stack, ns in stacks.items() if "part7" in stack) / sum(stacks.values())
-    assert graph.search("part7").endswith(f", {100 * share:.1f}%")
+    matched = graph.search("part7")
+    assert matched.startswith("Matched at least:") and matched.endswith(f", {100 * share:.1f}%")
     graph.click("part7")
     graph.click("unit387")
     assert "f54" in graph.widths()
