@@ -22,7 +22,8 @@ CRATES = {
                                           "libc_align", "libc_core_cvoid", "libc_packedN")],
     "scopeguard": [],
     "smallvec": ["--edition=2018"],
-    "lock_api": ["--edition=2018", "--cfg=has_const_fn_trait_bound"],
+    "lock_api": ["--edition=2018", "--cfg=has_const_fn_trait_bound",
+                 '--cfg=feature="atomic_usize"'],
     "parking_lot_core": ["--edition=2018"],
     "parking_lot": ["--edition=2018"],
 }

@@ -126,6 +126,8 @@ def install_systemd(machine: Machine, root: Path) -> None:
     for helper in (SYSTEMD / "systemd-journald", *SYSTEMD.glob("systemd-executor")):
         install(machine, helper, root / "usr/lib/systemd" / helper.name, root)
     (root / "lib/systemd").symlink_to("../usr/lib/systemd")
+    # Debian 13's looks for programs only under /usr.
+    (root / "usr/bin").symlink_to("../bin")
     units = root / "etc/systemd/system"
     (units / "multi-user.target.wants").mkdir(parents=True)
     for unit in SYSTEMD_UNITS:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PXTOP, bpf_ids, measure, needs_root, run, running, symbols, through,
+from harness import (PXTOP, bpf_ids, measure, needs_root, run, running, through,
                      wait_until, workload)
 
 pytestmark = needs_root
@@ -57,7 +57,9 @@ def test_such_a_kernel_still_has_the_stacks_of_long_waits_and_doctor_says_what_i
     assert bool(said) == is_hardened
     with running(workload("crowd", 1), ready=True) as crowd:
         view, _ = measure("offcpu", "-p", crowd.pid, "--duration", 0.3, prefix=prefix)
-    assert "start_thread" in symbols(through("parked", view["rows"])[0])
+    # The thread began in libc, in a function that only libc6-dbg names.
+    row = through("parked", view["rows"])[0]
+    assert "libc.so" in row["stack"][-1]["object"] and not row["stack_truncated"]
 
 
 def test_only_the_current_task_has_its_mappings_looked_up():
