@@ -80,7 +80,7 @@ def store_seeds(store: Path) -> list[bytes]:
 
 def text_seeds(kallsyms: str) -> dict[str, list[str]]:
     """Options come from the manual: its command lines, and each option with a few values."""
-    manual = "".join(path.read_text() for path in sorted((TESTS.parent / "doc").glob("*.md")))
+    manual = "".join(path.read_text() for path in sorted((TESTS.parent / "doc").rglob("*.md")))
     lines = re.findall(r"^    pxtop (.*)", manual, re.M)
     lines += [f"{view} {option} {value}" for option in sorted(set(re.findall(r"--[a-z-]+", manual)))
               for view, value in (("lock", "1,2-3"), ("kwork", "max"), ("record", "5ms"))]

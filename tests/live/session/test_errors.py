@@ -46,8 +46,7 @@ def test_wrong_usage_names_the_cause(arguments, phrase):
 
 
 def test_the_manual_has_every_option():
-    pages = ("usage.md", "c2c.md", "screen.md", "watch.md", "diff.md")
-    manual = "".join((SOURCE / "doc" / page).read_text() for page in pages)
+    manual = "".join(page.read_text() for page in (SOURCE / "doc" / "reference").glob("*.md"))
     options = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", run("--help").stdout, re.M))
     assert len(options) > 25
     assert not [option for option in options if not re.search(option + r"(?![\w-])", manual)]
