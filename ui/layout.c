@@ -40,7 +40,8 @@ static int chart_lines(const struct view *view, int body)
 static void draw_table_page(struct ui *ui, struct area body)
 {
 	bool has_pane = body.height >= ROOM_FOR_PANE && ui->table.rows.count;
-	int charts = has_pane ? chart_lines(ui->view, body.height) : 0;
+	/* The charts are of the selected row. */
+	int charts = has_pane && !ui_selected_finding(ui) ? chart_lines(ui->view, body.height) : 0;
 	int room = body.height - charts;
 	int pane = ui->view->pane_height ? ui->view->pane_height(room) : room * 2 / 5;
 
