@@ -19,6 +19,7 @@ SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PXTOP_BUILD", SOURCE / "build")).resolve()
 PXTOP = str(BUILD / "pxtop")
 IS_SANITIZED = "SANITIZERS = -f" in (BUILD / "Makefile").read_text()
+LIBC = "libc.so"
 MS = 1_000_000
 SECOND = 1_000_000_000
 # With no target, pxtop would read the stacks of whatever else runs on this machine.
@@ -163,6 +164,14 @@ def symbols(row):
 
 def through(symbol, rows):
     return [row for row in rows if symbol in symbols(row)]
+
+
+def through_place(place, rows):
+    """The place is a function, or LIBC. From glibc 2.41, a system call's first frame is nameless,
+    and a chain of frame pointers has no other."""
+    if place != LIBC:
+        return through(place, rows)
+    return [row for row in rows if any(LIBC in (frame["object"] or "") for frame in row["stack"])]
 
 
 def asleep(view):

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 
-from harness import (ENVIRONMENT, MS, PXTOP, asleep, json_lines, needs_root, one_message, read_view,
-                     run, running, script, symbols, through, total, wait_until, workload)
+from harness import (ENVIRONMENT, LIBC, MS, PXTOP, asleep, json_lines, needs_root, one_message,
+                     read_view, run, running, script, symbols, through, through_place, total,
+                     wait_until, workload)
 from peers import interrupt_lines, lock_lines
 
 pytestmark = needs_root
@@ -42,21 +43,21 @@ def test_off_cpu_time_equals_perf_report(perf, tmp_path):
     (truth,) = json_lines(perf.run("record -q --off-cpu -o perf.data --", *NAPS))
     view = read_view(tmp_path, "offcpu")
     assert total(view["rows"]) == perf.event_total("offcpu-time")
-    naps = through("clock_nanosleep", view["rows"])
+    naps = max(through_place(LIBC, view["rows"]), key=lambda row: row["total_ns"])
     # perf's own file lacks a nap whose switch the kernel hid from tracepoints.
-    assert 0.75 * truth["off_ns"] < total(naps) < 1.02 * truth["off_ns"]
+    assert 0.75 * truth["off_ns"] < naps["total_ns"] < 1.02 * truth["off_ns"]
 
 
-@pytest.mark.parametrize("line, function", [
-    ("record -e sched:sched_switch --switch-events -g", "clock_nanosleep"),
+@pytest.mark.parametrize("line, place", [
+    ("record -e sched:sched_switch --switch-events -g", LIBC),
     ("record -e sched:sched_switch --switch-events --call-graph dwarf -z", "take_nap"),
     ("record -e sched:sched_switch --switch-events --call-graph dwarf --buildid-mmap", "main"),
     ("sched record --switch-events -g --kernel-callchains", "hrtimer_nanosleep"),
 ])
-def test_switches_give_the_time_that_the_workload_measured(each_perf, tmp_path, line, function):
+def test_switches_give_the_time_that_the_workload_measured(each_perf, tmp_path, line, place):
     (truth,) = json_lines(each_perf.record(line, *NAPS))
     view = read_view(tmp_path, "offcpu", "-p", truth["pid"])
-    (row,) = through("hrtimer_nanosleep", through(function, asleep(view)))
+    (row,) = through("hrtimer_nanosleep", through_place(place, asleep(view)))
     assert (row["count"], row["comm"]) == (20, "sleeper")
     assert row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.02)
     assert "__schedule" not in symbols(row) and not row["estimated"]

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from harness import (MS, PXTOP, SECOND, asleep, json_lines, kernel_counts, measure, needs_root, run,
-                     running, snapshots, symbols, through, total, with_mount, words, workload)
+from harness import (LIBC, MS, PXTOP, SECOND, asleep, json_lines, kernel_counts, measure,
+                     needs_root, run, running, snapshots, through, through_place, total, with_mount,
+                     words, workload)
 
 pytestmark = needs_root
 PERF = ["--source", "perf"]
@@ -34,13 +35,12 @@ def test_a_lock_wait_that_spans_ticks_is_counted_once():
     assert total(rows) == pytest.approx(reports[-1]["waited_ns"], rel=0.02)
 
 
-@pytest.mark.parametrize("options, function", [([], "clock_nanosleep"),
-                                               (["--stack-size", "8"], "main")])
-def test_sleeps_are_timed(options, function):
+@pytest.mark.parametrize("options, place", [([], LIBC), (["--stack-size", "8"], "main")])
+def test_sleeps_are_timed(options, place):
     view, truth = measure("offcpu", *PERF, *options, "--", *workload("sleeper", 20, 20_000))
     (row,) = through("hrtimer_nanosleep", asleep(view))
     assert row["count"] == 20 and row["total_ns"] == pytest.approx(truth["off_ns"], rel=0.02)
-    assert function in symbols(row) and row["stack_truncated"] == (not options)
+    assert through_place(place, [row]) and row["stack_truncated"] == (not options)
 
 
 def test_the_target_is_the_command_and_its_descendants():
