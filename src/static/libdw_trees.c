@@ -1,7 +1,7 @@
 /*
- * elfutils 0.192, which Debian 13 has, calls these and leaves them out of libdw.a and libelf.a. They
- * are the trees of <search.h>, under a lock that is compiled out unless elfutils is built to be
- * thread-safe. pxtop does not rely on that.
+ * elfutils 0.192, which Debian 13 has, calls these and leaves them out of libdw.a and libelf.a.
+ * They are the trees of <search.h>, under a lock that is compiled out unless elfutils is built to
+ * be thread-safe. pxtop does not rely on that.
  */
 #include <elfutils/version.h>
 
