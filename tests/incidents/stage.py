@@ -24,10 +24,10 @@ SERVERS = BUILD / "servers"
 
 
 class Cgroup:
-    def __init__(self, stage, controller, parent=None):
+    def __init__(self, stage, controller, parent=None, name=None):
         top = CGROUPS if IS_V2 else CGROUPS / {"io": "blkio"}.get(controller, controller)
         self.directory = (parent.directory / "inner" if parent
-                          else top / f"{stage.directory.name}-{controller}")
+                          else top / (name or f"{stage.directory.name}-{controller}"))
         if IS_V2 and parent:
             parent.set("cgroup.subtree_control", f"+{controller}")
         self.directory.mkdir()
