@@ -153,7 +153,7 @@ first_lane = $(filter-out %/test_profile_screen.py %/test_threads_screen.py, \
 		export/test_fleet.py collect/test_kernel_bugs.py views/test_new_view.py)
 second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.py no_tables.py \
 	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py) \
-	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py)
+	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py process_names.py)
 # These mostly sleep.
 third_lane = $(addprefix $(srcdir)/tests/live/,symbols/test_stuck_files.py \
 	session/test_stuck_readers.py collect/test_cgroup_v1.py recording/test_record.py \
@@ -168,9 +168,11 @@ sixth_lane = $(addprefix $(srcdir)/tests/live/views/,offcpu/test_misread_waits.p
 	lock/test_owners.py lock/test_lock.py)
 seventh_lane = $(addprefix $(srcdir)/tests/live/,session/test_faults.py collect/test_perf_source.py \
 	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py)
+eighth_lane = $(addprefix $(srcdir)/tests/live/,views/lock/test_wait_kinds.py views/offcpu/test_offcpu.py \
+	views/offcpu/test_interrupt_wakers.py views/kwork export/test_sharing.py)
 
 free_lanes = first second third fourth
-turn_taking_lanes = fifth sixth seventh
+turn_taking_lanes = fifth sixth seventh eighth
 
 check-%-lane:
 	$(pytest) $($*_lane)
@@ -180,7 +182,7 @@ check-live: all $(workloads) tests/pxtop-oncpu
 	$(if $(PYTEST_FLAGS),,$(MAKE) -j4 $(free_lanes:%=check-%-lane))
 	$(AWAIT_QUIET)
 	$(if $(PYTEST_FLAGS),,PXTOP_TURNS=$(abs_builddir)/turns \
-		$(MAKE) -j3 $(turn_taking_lanes:%=check-%-lane))
+		$(MAKE) -j4 $(turn_taking_lanes:%=check-%-lane))
 	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui $(srcdir)/tests/incidents \
 		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=, \
 			$(foreach lane,$(free_lanes) $(turn_taking_lanes),$($(lane)_lane))))

@@ -57,12 +57,16 @@ def system_program(language):
     return path, number if language in ("go", "python") else number.split(".")[0]
 
 
-def conda_program(package, version, name):
+def conda_package(package, version, *options):
     if not shutil.which("micromamba"):
         pytest.skip(f"{package} {version} comes from conda-forge, and there is no micromamba")
     return kept(DIRECTORY / f"{package}-{version}", lambda prefix: subprocess.run(
-        ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge",
-         f"{package}={version}"], check=True, stdout=subprocess.DEVNULL)) / "bin" / name
+        ["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *options,
+         f"{package}={version}"], check=True, stdout=subprocess.DEVNULL))
+
+
+def conda_program(package, version, name):
+    return conda_package(package, version) / "bin" / name
 
 
 def program(language, version):

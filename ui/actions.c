@@ -126,10 +126,10 @@ void action_go_back(struct ui *ui, int key)
 		ui_show_page(ui, ui->page);
 	else if (ui->page != PAGE_TABLE)
 		ui_show_page(ui, PAGE_TABLE);
-	else if (ui->search.text.size)
-		editor_set(&ui->search, "");
 	else if (ui->filter.text.size)
 		prompt_clear_filter(ui);
+	else if (ui->search.text.size)
+		editor_set(&ui->search, "");
 	else if (!findings_return(ui))
 		moments_zoom_out(ui);
 }

@@ -27,8 +27,9 @@ static void describe_threshold_effect(const struct ui *ui, struct buffer *out)
 	else if (table->summary.stats.summed)
 		buffer_printf(out, "lists %" PRIu64, listed);
 	else
-		buffer_printf(out, "lists %" PRIu64 ", hides %s%" PRIu64, listed,
-			      table->summary.estimated ? "~" : "", all - MIN(all, listed));
+		buffer_printf(out, "lists %" PRIu64 " of %s%" PRIu64 " %s", listed,
+			      table->summary.estimated ? "~" : "", MAX(all, listed),
+			      ui->view->words.events);
 }
 
 static void draw_threshold(struct ui *ui, struct pen *pen)

@@ -140,7 +140,7 @@ static void add_direct(line_list *lines, const struct ui *ui, const struct direc
 	if (with_start)
 		buffer_printf(&text, "%s ", format_timestamp(direct->start_ns).text);
 	if (direct->open)
-		buffer_puts(&text, " open");
+		buffer_puts(&text, "  now");
 	else if (age_ns <= ZERO_AGE_NS)
 		buffer_puts(&text, " 0.0s");
 	else

@@ -74,7 +74,9 @@ void help_add_page(line_list *lines, const struct ui *ui, int width)
 		{ "unmatched", "Events of which only the start or the end was seen" },
 		{ "traced", "The part of the time in which every event was traced. The rest is "
 			    "sampled, to keep the cost low" },
-		{ "cost", "pxtop's own threads and hooks, in % of the machine" },
+		{ "via perf", "This view reads perf events, and not BPF: see pxtop doctor" },
+		{ "cost", "pxtop's own threads and hooks, in % of the machine. With >, the hooks "
+			  "could not be timed" },
 		{ "!", "On the timeline: a stall, or in a store, a new finding" },
 		{ "mouse",
 		  "Click a tab, title, row, frame, hint or the timeline, and again to open. "

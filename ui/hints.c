@@ -85,7 +85,7 @@ static void add_for_table(hint_list *hints, struct ui *ui)
 	const struct finding *finding = ui_selected_finding(ui);
 
 	add(hints, 3, "F2", ui->form == FORM_FULL ? "Fewer" : "Columns", KEY_F(2));
-	add(hints, 4, "F3", "Search", KEY_F(3));
+	add(hints, 4, "F3", ui->search.text.size ? "Next" : "Search", KEY_F(3));
 	add(hints, 1, "F4", "Filter", KEY_F(4));
 	add(hints, view->has_stacks ? 1 : 4, "F5", "Flames", KEY_F(5));
 	add(hints, 2, "F6", "Sort", KEY_F(6));
@@ -138,10 +138,11 @@ static void add_for_page(hint_list *hints, struct ui *ui)
 		add_for_table(hints, ui);
 	else
 		add_for_time(hints, ui);
-	if (ui->jumps.count || ui->page != PAGE_TABLE || ui->shows_help)
+	if (ui->page == PAGE_TABLE && !ui->shows_help &&
+	    (ui->filter.text.size || ui->search.text.size))
+		add(hints, 0, "Esc", "Clear", KEY_ESCAPE);
+	else if (ui->jumps.count || ui->page != PAGE_TABLE || ui->shows_help)
 		add(hints, 0, "Esc", "Back", KEY_ESCAPE);
-	else if (ui->filter.text.size)
-		add(hints, 0, "Esc", "Unfilter", KEY_ESCAPE);
 	add(hints, 0, "F10", "Quit", KEY_F(10));
 }
 

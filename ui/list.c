@@ -81,11 +81,12 @@ void list_search(struct ui *ui, size_t start)
 					     buffer_text(&ui->search.text)))
 		step++;
 	vector_free(&layout);
-	if (step < count)
+	if (step < count) {
 		ui_select(ui, (start + step) % count);
-	else if (ui->prompt == PROMPT_NONE)
-		ui_notify(ui, NOTICE_WARNING, "No row has '%.40s'. Esc forgets the search",
-			  buffer_text(&ui->search.text));
+	} else if (ui->prompt == PROMPT_NONE) {
+		ui_notify(ui, NOTICE_WARNING, "No row has '%.40s'", buffer_text(&ui->search.text));
+		editor_set(&ui->search, "");
+	}
 }
 
 static void draw_letter(struct pen *pen, const struct column *picture, char letter)
@@ -164,6 +165,8 @@ static void add_remarks(const struct ui *ui, struct buffer *out)
 	uint64_t floor_ns = playback_direct_floor_ns(ui->dataset, ui->view);
 	uint64_t promised_ns = traced_share_of(ui->dataset, table->window).promised_wait_ns;
 
+	if (ui->search.text.size)
+		buffer_printf(out, "; F3 finds the next '%.20s'", ui->search.text.bytes);
 	if (table->hidden_idle_ns)
 		buffer_printf(out, "; %s idle is hidden (i shows it)",
 			      format_duration(table->hidden_idle_ns).text);

@@ -54,6 +54,15 @@ static bool accept_threshold(struct ui *ui)
 	return true;
 }
 
+/* A key that changed the view or the page would leave the prompt acting on something else. */
+static bool works_beside_prompt(const struct ui *ui, int key)
+{
+	if (key == KEY_F(3))
+		return ui->prompt == PROMPT_SEARCH;
+	return key == KEY_UP || key == KEY_DOWN || key == KEY_PPAGE || key == KEY_NPAGE ||
+	       key == KEY_F(10) || key == KEY_CONTROL('l');
+}
+
 bool prompt_handle_key(struct ui *ui, int key)
 {
 	struct editor *editor = editor_of(ui);
@@ -65,8 +74,10 @@ bool prompt_handle_key(struct ui *ui, int key)
 		ui->deferred.exports = ui->prompt == PROMPT_FILE && size;
 		if (ui->prompt != PROMPT_THRESHOLD || accept_threshold(ui))
 			ui->prompt = PROMPT_NONE;
+		if (editor == &ui->search && ui->page == PAGE_TABLE && size)
+			list_search(ui, ui_cursor(ui)->index);
 	} else if (!editor_handle_key(editor, key)) {
-		return false;
+		return !works_beside_prompt(ui, key);
 	}
 	if (editor == &ui->filter && editor->text.size != size)
 		apply_filter(ui);

@@ -41,7 +41,7 @@ static bool finish_recording(struct arguments *arguments, struct error *error)
 
 	if (arguments->outputs_to_stdout)
 		return fail(error, "a recording cannot go to standard output. Give -o a file");
-	if (format && format->is_page)
+	if (format && (format->is_page || ends_with(path, trace_format.extension)))
 		return fail(error,
 			    "record writes a recording, not %s. Leave out record, or record first "
 			    "and then run: pxtop -i " DEFAULT_RECORDING " -o %.200s",
@@ -108,7 +108,7 @@ static bool check_output(const struct arguments *arguments, struct error *error)
 		    format->name, format->extension);
 }
 
-static bool check_events(const struct arguments *arguments, struct error *error)
+static bool check_views_have_events(const struct arguments *arguments, struct error *error)
 {
 	const struct format *format = arguments->line.export.format;
 	scoped_buffer struct buffer fitting = { 0 };
@@ -174,8 +174,11 @@ static void choose_thresholds(struct arguments *arguments)
 {
 	struct threshold_choice *thresholds = arguments->line.dataset.thresholds;
 
-	if (arguments->line.export.format->is_of_events)
+	if (arguments->line.export.format->is_of_events) {
 		lower_thresholds(&arguments->line);
+		arguments->line.dataset.capture.takes_any_threshold =
+			!arguments->has_threshold && !arguments->has_off_cpu_threshold;
+	}
 	for (size_t i = 0; i < view_count && arguments->has_threshold; i++) {
 		if (!views[i]->is_profile)
 			thresholds[i] = (struct threshold_choice){ .is_given = true,
@@ -220,7 +223,8 @@ static bool wants_brief_report(const struct arguments *arguments)
 	return !arguments->display.names_views && !export->stacks && !export->entries &&
 	       !export->max_stack && !arguments->group_by && !arguments->sort &&
 	       !arguments->has_threshold && !arguments->has_off_cpu_threshold &&
-	       !arguments->display.stack_filter.terms.count;
+	       !arguments->display.stack_filter.terms.count &&
+	       !arguments->display.weighs_by_latency;
 }
 
 static uint32_t report_width(const struct command_line *line)
@@ -262,7 +266,7 @@ bool arguments_finish(struct arguments *arguments, struct error *error)
 	choose_groupings_for_programs(arguments);
 	choose_thresholds(arguments);
 	if (!check_memory_options(arguments, error) || !check_weight(arguments, error) ||
-	    !check_output(arguments, error) || !check_events(arguments, error))
+	    !check_output(arguments, error) || !check_views_have_events(arguments, error))
 		return false;
 	if (arguments->group_by && !apply_grouping(display, arguments->group_by, error))
 		return false;

@@ -168,8 +168,9 @@ static bool add_view(struct parser *parser, const char *name)
 	}
 	views_describe(NULL, "and", &known);
 	return fail(parser->error,
-		    "unknown view '%.100s'%s. The views are %s; a command goes after --", name,
-		    guess_operand(name).text, buffer_text(&known));
+		    "unknown view '%.100s'%s. The views are %s; a process's name goes after -p, "
+		    "and a command after --",
+		    name, guess_operand(name).text, buffer_text(&known));
 }
 
 static bool parse_verb(struct parser *parser, const char *word)

@@ -36,12 +36,13 @@ struct overhead_options {
 struct capture_options {
 	struct overhead_options overhead;
 	enum source_choice source;
-	bool exact;		 /* take a stack for every wait */
-	uint64_t memory_bytes;	 /* the cap on the heap; 0 for none */
-	uint32_t stack_bytes;	 /* of each user stack, to copy */
-	bool perf_copies_stacks; /* at every event, instead of following frame pointers */
-	bool omits_culprit_runs; /* no view is to start the timer only for its culprits */
-	bool keeps_addresses;	 /* of user frames */
+	bool exact;		  /* take a stack for every wait */
+	uint64_t memory_bytes;	  /* the cap on the heap; 0 for none */
+	uint32_t stack_bytes;	  /* of each user stack, to copy */
+	bool perf_copies_stacks;  /* at every event, instead of following frame pointers */
+	bool omits_culprit_runs;  /* no view is to start the timer only for its culprits */
+	bool takes_any_threshold; /* so a recording's own is worth no warning */
+	bool keeps_addresses;	  /* of user frames */
 
 	/* kwork's. */
 	uint64_t kwork_classes; /* a bit for each that perf events should cover; 0 for all */

@@ -73,7 +73,7 @@ static size_t add_findings(struct page *page, const struct findings *findings)
 		shown++;
 	}
 	if (shown < findings->list.count) {
-		scoped_free char *more = must_asprintf("(%zu more findings; -v shows all)",
+		scoped_free char *more = must_asprintf("(and %zu more; -o report.html has all)",
 						       findings->list.count - shown);
 
 		add_line(page, more);
@@ -280,6 +280,15 @@ static void describe_gaps(const struct snapshot *snapshot, const table_list *tab
 		buffer_puts(out, " Idle waits are left out.");
 }
 
+static const struct view *evidence_view(const table_list *tables)
+{
+	vector_for_each(shown, tables) {
+		if ((*shown)->view->has_stacks)
+			return (*shown)->view;
+	}
+	return tables->items[0]->view;
+}
+
 static void add_footer(struct page *page, const struct snapshot *snapshot, const table_list *tables)
 {
 	scoped_buffer struct buffer text = { 0 };
@@ -294,8 +303,10 @@ static void add_footer(struct page *page, const struct snapshot *snapshot, const
 	add_line(page, "");
 	add_paragraph(page, "", text.bytes);
 	buffer_truncate(&text, 0);
-	buffer_printf(&text, "For more, name a view (pxtop %s ...), or add -v or -o report.html.",
-		      (tables->count ? tables->items[0] : snapshot->views)->view->name);
+	if (tables->count)
+		buffer_printf(&text, "For more: pxtop %s -v, with the same target. ",
+			      evidence_view(tables)->name);
+	buffer_puts(&text, "For a page to share: -o report.html");
 	add_paragraph(page, "", text.bytes);
 }
 

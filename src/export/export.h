@@ -76,7 +76,7 @@ struct format {
 	uint32_t (*fields)(const struct view *view, const struct view_settings *settings);
 	bool shows_losses, shows_findings;
 	bool stands_alone; /* a snapshot replaces the one before, and cannot follow it in a file */
-	bool needs_file;   /* it is no text for a terminal, and a stream can hold only one */
+	bool needs_file;   /* it is refused on a terminal, and a pipe can take only one snapshot */
 	bool is_page;	   /* people read it, in a browser */
 	bool has_timeline;
 	bool is_of_events; /* it is made of direct events, and so wants short ones too */

@@ -329,7 +329,8 @@ void replay_warn(struct replay *replay)
 
 		if (type->warn_at_end)
 			type->warn_at_end(view->decoder);
-		if (view->decoder->threshold_ns <= view->threshold_ns)
+		if (view->decoder->threshold_ns <= view->threshold_ns ||
+		    replay->ctx->options.takes_any_threshold)
 			continue;
 		context_warn(replay->ctx,
 			     "the recording lists short %s waits singly only from %s, its own "

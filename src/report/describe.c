@@ -22,7 +22,7 @@ void view_summarise_events(const struct view *view, const struct table *table, s
 	if (!view->count_unit)
 		buffer_printf(out, ", %s%s", mark, format_duration(stats->total_ns).text);
 	if (stats->open)
-		buffer_printf(out, ", %" PRIu64 " open", stats->open);
+		buffer_printf(out, ", %" PRIu64 " ongoing", stats->open);
 }
 
 void view_summarise(const struct view_data *data, const struct table *table, struct buffer *out)

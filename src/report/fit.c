@@ -160,11 +160,17 @@ const struct column *fitted_picture(const fitted_list *columns)
 /* The end of a path tells more than its start. */
 static void shorten_path(struct buffer *out, const char *path, size_t width)
 {
-	const char *tail = path;
+	const char *tail = strrchr(path, '/');
 
-	while (*tail && strchr(tail + 1, '/') && text_width(tail) + (tail != path) > width)
-		tail = strchr(tail + 1, '/');
-	buffer_printf(out, "%s%s", tail == path ? "" : text_cut_mark(), tail);
+	if (text_width(path) <= width || !tail || tail == path) {
+		buffer_puts(out, path);
+		return;
+	}
+	for (const char *longer = tail; longer && 1 + text_width(longer) <= width;) {
+		tail = longer;
+		longer = memrchr(path, '/', (size_t)(tail - path));
+	}
+	buffer_printf(out, "%s%s", text_cut_mark(), tail);
 }
 
 void fit_cell(const struct fitted_column *fitted, const struct row *row, struct buffer *out)

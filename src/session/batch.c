@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/limits.h"
 #include "base/units.h"
@@ -134,16 +135,22 @@ static bool print_snapshot(struct batch_run *run, bool is_last)
 	snapshot.wall = dataset_wall_range(run->dataset, snapshot.window);
 	snapshot.cost = cost_reader_take(&run->cost_reader, run->dataset);
 	snapshot.traced = traced_share_of(run->dataset, snapshot.window);
-	vector_for_each(view, &run->display->views) {
+	snapshot.has_findings = command_line_wants_findings(line, run->display);
+	if (snapshot.has_findings)
+		query_findings(run->dataset, run->display, snapshot.window, &snapshot.findings);
+
+	/* Beside a finding idle waits are noise. With none, they say where the target sleeps. */
+	struct display display = *run->display;
+
+	if (line->export.brief_width && line->idle == IDLE_AUTO && snapshot.findings.list.count)
+		display.hides_idle = true;
+	vector_for_each(view, &display.views) {
 		const struct view_snapshot *shown = snapshot_add_view(
-			&snapshot, run->dataset, run->display, *view, line->export.format);
+			&snapshot, run->dataset, &display, *view, line->export.format);
 
 		if (!line->quiet)
 			warn_of_view(run, &snapshot, shown);
 	}
-	snapshot.has_findings = command_line_wants_findings(line, run->display);
-	if (snapshot.has_findings)
-		query_findings(run->dataset, run->display, snapshot.window, &snapshot.findings);
 	line->export.format->write(run->output.stream, &snapshot, &line->export);
 
 	bool written =
@@ -317,7 +324,7 @@ static bool print_live(struct batch_run *run, struct error *error)
 }
 
 /* A file of samples alone would give a trace with nothing in it. */
-static bool check_events(const struct batch_run *run, struct error *error)
+static bool check_input_has_events(const struct batch_run *run, struct error *error)
 {
 	if (!run->line->export.format->is_of_events)
 		return true;
@@ -338,7 +345,7 @@ bool batch_run(struct session *session, const struct command_line *line,
 				 .line = line,
 				 .display = display };
 
-	if (!check_events(&run, error))
+	if (!check_input_has_events(&run, error))
 		return false;
 	if (!output_open(&run.output, line->output, line->export.format->stands_alone))
 		return cannot_write(line, error);
@@ -357,5 +364,7 @@ bool batch_run(struct session *session, const struct command_line *line,
 	vector_free(&run.slices);
 	if (!output_close(&run.output) && succeeded && errno != EPIPE)
 		return cannot_write(line, error);
+	if (succeeded && line->output && !line->quiet && isatty(STDERR_FILENO))
+		complain("wrote %s, as %s", line->output, line->export.format->name);
 	return succeeded;
 }

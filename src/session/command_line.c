@@ -58,8 +58,8 @@ bool command_line_hides_idle(const struct command_line *line)
 {
 	if (line->idle != IDLE_AUTO)
 		return line->idle == IDLE_HIDE;
-	if (line->batch && !line->export.format->is_page)
-		return line->export.brief_width;
+	if (line->batch && !line->export.format->is_page && !line->export.brief_width)
+		return false;
 	return line->input ? line->is_demo : target_is_machine(&line->dataset.target);
 }
 
@@ -142,12 +142,9 @@ void command_line_describe_target(const struct command_line *line, const struct 
 		buffer_puts(out, *base_name(line->input) ? base_name(line->input) : line->input);
 	else if (target_is_machine(target))
 		buffer_puts(out, "machine");
-	for (char *const *word = line->command; target->command && *word; word++) {
-		if (out->size)
-			buffer_printf(out, " %s", *word);
-		else
-			buffer_puts(out, base_name(*word));
-	}
+	/* Its arguments may hold secrets, and screens and reports get passed around. */
+	if (target->command)
+		buffer_puts(out, base_name(line->command[0]));
 	describe_processes(out, target);
 	describe_ids(out, "tid", &target->tids);
 	if (line->cgroup)

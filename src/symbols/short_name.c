@@ -19,10 +19,18 @@ static void drop_offset(struct buffer *text)
 		buffer_truncate(text, (size_t)(plus - start));
 }
 
-/* The brackets of "operator<<" and "operator()" enclose nothing. Returns 0 for any other text. */
-static size_t operator_length(const char *text)
+static bool is_in_word(char letter)
 {
-	if (!starts_with(text, OPERATOR))
+	return isalnum((unsigned char)letter) || letter == '_';
+}
+
+/*
+ * The brackets of "operator<<" and "operator()" enclose nothing. `before` is the byte before the
+ * text. Returns 0 for any other text, such as the end of "join_operator<T>".
+ */
+static size_t operator_length(const char *text, char before)
+{
+	if (is_in_word(before) || !starts_with(text, OPERATOR))
 		return 0;
 
 	const char *sign = text + strlen(OPERATOR);
@@ -32,66 +40,67 @@ static size_t operator_length(const char *text)
 	return strlen(OPERATOR) + strspn(sign, "<>=-*");
 }
 
-/* Of the bracket at `text` and all up to its partner. One that is never closed is only itself. */
+/* Of the bracket at `text` and all up to its partner; 0 if it is never closed. */
 static size_t bracketed_length(const char *text)
 {
-	uint32_t depth = 0;
+	uint32_t depth = 1;
 
-	for (const char *next = text; *next;) {
-		if (operator_length(next) || starts_with(next, "->")) {
-			next += MAX(operator_length(next), strlen("->"));
-			continue;
-		}
-		if (strchr("<([{", *next))
+	for (const char *next = text + 1; *next;) {
+		size_t skipped = starts_with(next, "->") ? 2 : operator_length(next, next[-1]);
+
+		if (!skipped && strchr("<([{", *next))
 			depth++;
-		else if (strchr(">)]}", *next) && !--depth)
+		else if (!skipped && strchr(">)]}", *next) && !--depth)
 			return (size_t)(next + 1 - text);
-		next++;
+		next += MAX(skipped, 1);
 	}
-	return 1;
-}
-
-static bool ends_word(char last)
-{
-	return isalnum((unsigned char)last) || last == '_';
+	return 0;
 }
 
 /*
  * Only a bracket that follows a word holds arguments. The others are part of a name: Python's
- * <module>, Rust's <T as Trait>::f, Go's (*Store).Get and C++'s (anonymous namespace).
+ * <module>, Rust's <T as Trait>::f, Go's (*Store).Get and C++'s (anonymous namespace). From one
+ * that is never closed the rest stays as it is, which keeps the work linear.
  */
 void name_without_arguments(struct buffer *out, const char *name)
 {
 	char last = ' ';
 
 	while (*name) {
-		size_t length = operator_length(name);
+		size_t length = MAX(operator_length(name, last), 1);
 
-		if (!length && strchr("<([", *name) && ends_word(last) &&
-		    bracketed_length(name) > 1) {
-			name += bracketed_length(name);
-			continue;
+		if (strchr("<([", *name) && is_in_word(last)) {
+			size_t arguments = bracketed_length(name);
+
+			name += arguments;
+			if (arguments)
+				continue;
+			length = strlen(name);
 		}
-		length = MAX(length, 1);
 		buffer_append(out, name, length);
 		last = name[length - 1];
 		name += length;
 	}
 }
 
-/* These follow a function's name, and say nothing without it. */
+/* What compilers add to a function's name, and the extensions of files. Each may end in digits. */
 static bool is_suffix(const char *part)
 {
-	static const char *const suffixes[] = { "cold", "constprop", "isra", "js",	"llvm",
-						"part", "py",	     "so",   "lto_priv" };
+	static const char *const suffixes[] = {
+		"_omp_fn", "abi",  "cold", "constprop",	 "deferwrap", "func", "gowrap", "isra",
+		"js",	   "llvm", "part", "localalias", "lto_priv",  "py",   "so",	"",
+	};
 
-	if (isdigit((unsigned char)*part) || starts_with(part, "{") ||
-	    starts_with(part, OPERATOR "()"))
-		return true;
-	if (starts_with(part, "func") && isdigit((unsigned char)part[strlen("func")]))
+	if (starts_with(part, "{") || starts_with(part, OPERATOR "()"))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		if (starts_with(part, suffixes[i]) && !ends_word(part[strlen(suffixes[i])]))
+		if (!starts_with(part, suffixes[i]))
+			continue;
+
+		const char *end = part + strlen(suffixes[i]);
+
+		end += strspn(end, "0123456789");
+		if (end > part && !is_in_word(*end))
 			return true;
 	}
 	return false;
@@ -100,21 +109,21 @@ static bool is_suffix(const char *part)
 /* What follows its outermost namespace, package or class; NULL if it has none. */
 static const char *skip_scope(const char *name)
 {
-	while (*name) {
-		size_t separator = 0;
+	for (const char *next = name; *next;) {
+		size_t separator = 0, step = operator_length(next, next == name ? ' ' : next[-1]);
 
-		if (starts_with(name, "::"))
+		if (starts_with(next, "::"))
 			separator = 2;
-		else if (*name == '.' || *name == '/')
+		else if (*next == '.' || *next == '/')
 			separator = 1;
-		if (separator && name[separator] && !is_suffix(name + separator))
-			return name + separator;
-		if (operator_length(name))
-			name += operator_length(name);
-		else if (strchr("<([{", *name))
-			name += bracketed_length(name);
-		else
-			name += MAX(separator, 1);
+		if (separator && next[separator] && !is_suffix(next + separator))
+			return next + separator;
+		if (strchr("<([{", *next)) {
+			step = bracketed_length(next);
+			if (!step)
+				return NULL;
+		}
+		next += MAX(step, MAX(separator, 1));
 	}
 	return NULL;
 }
@@ -123,37 +132,56 @@ static const char *skip_scope(const char *name)
 static const char *skip_outer_scopes(const char *name, size_t width)
 {
 	const char *inner = skip_scope(name);
+	size_t name_width = text_width(name);
 
-	while (inner && skip_scope(inner) && text_width(name) > width) {
+	while (inner && name_width > width && skip_scope(inner)) {
+		scoped_free char *scope = must_asprintf("%.*s", (int)(inner - name), name);
+
+		name_width -= text_width(scope);
 		name = inner;
 		inner = skip_scope(name);
 	}
 	return name;
 }
 
-/* Leaves the caller in `bare`, and returns the callee, or NULL. */
-static const char *split_place(struct buffer *bare, const char *text)
+/* A perf map has the source after the name: "py::serve:/srv/app.py", "JS:*serve /srv/app.js:8". */
+static void drop_source_path(struct buffer *text)
+{
+	const char *start = buffer_text(text);
+	const char *path = strstr(start, ":/");
+
+	if (!path)
+		path = strstr(start, " /");
+	if (path && path > start)
+		buffer_truncate(text, (size_t)(path - start));
+}
+
+/* Gives the two functions of a place, bare of all but their scopes. The callee may stay empty. */
+static void split_place(const char *text, struct buffer *bare, struct buffer *callee)
 {
 	name_without_arguments(bare, text);
 	drop_offset(bare);
 
-	char *separator = bare->size ? strstr(bare->bytes, CALLEE_SEPARATOR) : NULL;
+	const char *separator = strstr(buffer_text(bare), CALLEE_SEPARATOR);
 
-	if (!separator)
-		return NULL;
-	*separator = '\0';
-	return separator + strlen(CALLEE_SEPARATOR);
+	if (separator) {
+		buffer_puts(callee, separator + strlen(CALLEE_SEPARATOR));
+		buffer_truncate(bare, (size_t)(separator - bare->bytes));
+	}
+	drop_source_path(bare);
 }
 
 static void shorten_scopes(struct buffer *out, const char *text, size_t width)
 {
 	scoped_buffer struct buffer bare = { 0 };
-	const char *callee = split_place(&bare, text);
+	scoped_buffer struct buffer bare_callee = { 0 };
+
+	split_place(text, &bare, &bare_callee);
+
 	const char *caller = skip_outer_scopes(buffer_text(&bare), 0);
 
-	if (callee) {
-		callee = skip_outer_scopes(callee, 0);
-
+	if (bare_callee.size) {
+		const char *callee = skip_outer_scopes(bare_callee.bytes, 0);
 		size_t tail = strlen(CALLEE_SEPARATOR) + text_width(callee);
 
 		if (text_width(caller) + tail <= width) {
@@ -184,7 +212,8 @@ void name_shorten(struct buffer *out, const char *text, size_t width)
 size_t name_essential_width(const char *text)
 {
 	scoped_buffer struct buffer bare = { 0 };
+	scoped_buffer struct buffer callee = { 0 };
 
-	split_place(&bare, text);
+	split_place(text, &bare, &callee);
 	return text_width(skip_outer_scopes(buffer_text(&bare), 0));
 }

@@ -70,9 +70,9 @@ def test_the_slider_and_the_filter_say_what_they_hide(terminal, tmp_path):
         lock_begin(recording, index * 10_000)
         lock_end(recording, index * 10_000 + microseconds)
     terminal.start("lock", "-i", Reader(tmp_path).save(recording))
-    terminal.shows(r"\] 1 ms lists 2, hides 7 ")
+    terminal.shows(r"\] 1 ms lists 2 of 9 waits ")
     terminal.type("t50us\n")
-    terminal.shows(r"\] 50 us lists 9, hides 0 ")
+    terminal.shows(r"\] 50 us lists 9 of 9 waits ")
     terminal.type("/nonesuch")
     terminal.shows(r"\] hides 6.70 ms\n(.|\n)*Nothing matches the filter, which hides 6.70 ms")
 
@@ -106,3 +106,15 @@ def test_a_finding_has_its_advice_and_path_below(terminal):
     terminal.start("--demo")
     terminal.shows(r"^── finding.*\nTry: (.|\n)*cache_lock")
     terminal.shows(r"^F1 Help .*Enter Explain .*F10 Quit")
+
+
+def test_a_prompt_keeps_to_its_view_and_a_search_says_what_it_found(terminal):
+    terminal.start("lock", "--demo")
+    terminal.press("t", "5", "Tab", "Tab", "F1", "Enter")
+    terminal.shows(r"\[2 lock\](.|\n)*\] 5 ms ")
+    terminal.press("F3")
+    terminal.type("zzz\n")
+    terminal.shows("No row has 'zzz'")
+    terminal.press("F3")
+    terminal.type("cache\n")
+    terminal.shows("F3 finds the next 'cache'")

@@ -29,7 +29,7 @@ def test_the_header_and_hints_fit_80_by_24(terminal, crowd):
     terminal.shows(r"\A 1 kwork   2 lock  \[3 offcpu\]  4 c2c   5 threads   6 cpu   7 wall +"
                    rf"pid {crowd.pid}\n"
                    r"Off-CPU time by stack: .* last [\d.]+ s  cost ~[\d.]+%\n"
-                   r"threshold \[━+●─+\] 500 ms lists \d+, hides \d+ +filter \[ +\]\n"
+                   r"threshold \[━+●─+\] 500 ms lists \d+ of \d+ waits +filter \[ +\]\n"
                    r" *TOTAL +SHARE +COUNT .*COMMAND.* REASON +WHERE *\n(.*\n){19}"
                    r"F1 Help .*F4 Filter .*F5 Flames .*F10 Quit")
 
@@ -65,7 +65,7 @@ def test_keys_move_the_selection(terminal, crowd):
 def test_the_pane_and_the_opened_row_show_the_stack(terminal, crowd):
     terminal.press("Down")
     terminal.shows(r"^parked\+0x\w+ +crowd\.c:\d+")
-    terminal.shows(r"open +>[\d.]+ m?s +thread00")
+    terminal.shows(r"now +>[\d.]+ m?s +thread00")
     terminal.press("Enter")
     terminal.shows(r"^Stack(.|\n)*parked\+0x(.|\n)*^COMMAND +thread00")
     terminal.press("End")
@@ -178,7 +178,7 @@ def test_pause_holds_the_window_while_capture_goes_on_and_reset_empties_it(termi
     terminal.shows("latecomer")
     terminal.press("z")
     terminal.until(lambda: window_seconds(terminal) < 0.8)
-    terminal.shows(r": 0 waits, .* 32 open")
+    terminal.shows(r": 0 waits, .* 32 ongoing")
 
 
 def test_help_lists_keys_and_columns(terminal, crowd):
@@ -269,4 +269,4 @@ def test_an_unknown_terminal_is_an_error(terminal):
 
 def test_perf_events_are_named_in_the_header(terminal):
     terminal.start("offcpu", "--source", "perf", *FAST, "--", *workload("sleeper", 1000, 10_000))
-    terminal.shows(r"\A.*\n.*via perf(.|\n)*sleeper .*clock_nanosleep")
+    terminal.shows(r"\A.*\n.*via perf(.|\n)*sleeper .*(clock_nanosleep|libc\.so)")

@@ -1,6 +1,7 @@
 /* Looks up the names that were given to -p in /proc. */
 #include "collect/tasks/live_names.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
@@ -126,6 +127,64 @@ static void add_path(struct name_index *index, const struct listed_process *proc
 	name_index_add(index, process->pid, process->comm, NAME_OF_PROGRAM, base_name(path));
 }
 
+static bool is_among(const char *word, const char *const *list)
+{
+	while (*list && strcmp(*list, word) != 0)
+		list++;
+	return *list;
+}
+
+/* What an interpreter runs: its first argument that is no option or option's value. May be NULL. */
+static const char *find_script(const char *comm, const struct buffer *arguments)
+{
+	static const char *const interpreters[] = { "python", "pypy", "java", "node", "nodejs",
+						    "ruby",   "perl", "php",  NULL };
+	static const char *const take_values[] = { "-cp",
+						   "-classpath",
+						   "--class-path",
+						   "--module-path",
+						   "--add-opens",
+						   "--add-exports",
+						   "--add-modules",
+						   "-I",
+						   "-W",
+						   "-X",
+						   "-r",
+						   "--require",
+						   NULL };
+	static const char *const take_code[] = { "-c", "-e", "-p", "--eval", NULL };
+	scoped_free char *unversioned =
+		must_asprintf("%.*s", (int)strcspn(comm, "0123456789"), comm);
+	const char *first = buffer_text(arguments), *previous = first;
+
+	if (!is_among(unversioned, interpreters))
+		return NULL;
+	for (size_t offset = strlen(first) + 1; offset < arguments->size;) {
+		const char *argument = first + offset;
+
+		if (is_among(argument, take_code))
+			return NULL;
+		if (*argument != '-' && !is_among(previous, take_values))
+			return argument;
+		previous = argument;
+		offset += strlen(argument) + 1;
+	}
+	return NULL;
+}
+
+/* People call it web.py or "python3 web.py", and com.acme.LedgerApp just LedgerApp. */
+static void add_script(struct name_index *index, const struct listed_process *process,
+		       const char *script)
+{
+	scoped_free char *command = must_asprintf("%s %s", process->comm, script);
+	const char *last_part = strrchr(script, '.');
+
+	add_path(index, process, script);
+	name_index_add(index, process->pid, process->comm, NAME_OF_PROGRAM, command);
+	if (last_part && isupper((unsigned char)last_part[1]))
+		name_index_add(index, process->pid, process->comm, NAME_OF_PROGRAM, last_part + 1);
+}
+
 static void add_arguments(struct name_index *index, const struct listed_process *process,
 			  const struct buffer *arguments)
 {
@@ -161,6 +220,11 @@ static void add_program(struct name_index *index, const struct listed_process *p
 		return;
 	add_path(index, process, program->executable);
 	add_arguments(index, process, &program->arguments);
+
+	const char *script = find_script(process->comm, &program->arguments);
+
+	if (script)
+		add_script(index, process, script);
 	free_program(program);
 }
 

@@ -13,8 +13,8 @@
 enum name_kind {
 	NAME_OF_PROCESS,
 	NAME_OF_THREAD,
-	NAME_OF_PROGRAM, /* its argv[0] or executable, with or without the directory */
-	NAME_OF_SCRIPT,	 /* one of its arguments. It is only ever suggested */
+	NAME_OF_PROGRAM, /* its argv[0], executable or interpreter's script */
+	NAME_OF_SCRIPT,	 /* any of its arguments. It is only ever suggested */
 };
 
 struct known_name {

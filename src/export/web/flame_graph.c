@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "export/web/markup.h"
+#include "symbols/short_name.h"
 
 #define LISTED_FRAME_LIMIT 100000
 #define DRAWN_FRAME_LIMIT 2000
@@ -15,6 +16,8 @@
 #define ROW_HEIGHT 18
 #define CAPTION_HEIGHT 22
 #define LEGEND_HEIGHT 22
+#define STILL_COLUMNS 160 /* the letters that fit across the picture, where no script measures it  \
+			   */
 
 enum colour {
 	COLOUR_LABEL,
@@ -102,16 +105,38 @@ void flame_graph_lay_out(struct flame_graph *graph)
 		(graph->caption ? CAPTION_HEIGHT : 0) + LEGEND_HEIGHT + (depth + 1) * ROW_HEIGHT;
 }
 
-static void write_name(FILE *out, const char *name)
+static void write_name(FILE *out, const char *whole, size_t columns)
 {
-	scoped_buffer struct buffer start = { 0 };
-	size_t size = strnlen(name, NAME_LIMIT);
+	scoped_buffer struct buffer name = { 0 };
 
-	while (size && (name[size] & 0xc0) == 0x80)
-		size--; /* to the start of a character */
-	buffer_append(&start, name, size);
-	buffer_puts(&start, name[size] ? "..." : "");
-	markup_write_text(out, buffer_text(&start));
+	name_shorten(&name, whole, columns);
+	if (name.size > NAME_LIMIT) {
+		size_t size = NAME_LIMIT;
+
+		while (size && (name.bytes[size] & 0xc0) == 0x80)
+			size--; /* to the start of a character */
+		buffer_truncate(&name, size);
+		buffer_puts(&name, "...");
+	}
+	markup_write_text(out, buffer_text(&name));
+}
+
+/* The name, and then after tabs any shorter forms, for the script to draw in narrow frames. */
+static void write_name_forms(FILE *out, const char *name)
+{
+	size_t essential = name_essential_width(name);
+	scoped_buffer struct buffer shortest = { 0 };
+
+	write_name(out, name, NAME_LIMIT);
+	if (essential < text_width(name)) {
+		fputc('\t', out);
+		write_name(out, name, essential);
+	}
+	name_shorten(&shortest, name, 0);
+	if (text_width(buffer_text(&shortest)) < essential) {
+		fputc('\t', out);
+		write_name(out, name, 0);
+	}
 }
 
 static struct short_text format_weight(const struct flame_graph *graph, uint64_t weight)
@@ -142,7 +167,7 @@ static void write_metadata(FILE *out, const struct flame_graph *graph)
 
 		if (is_new) {
 			*number = numbers.count - 1;
-			write_name(out, node->name);
+			write_name_forms(out, node->name);
 			fputc('\n', out);
 		}
 		buffer_printf(&frames, "%d %zu %d %" PRIu64, node->depth, *number,
@@ -198,7 +223,7 @@ static void write_frame(FILE *out, const struct flame_graph *graph, const struct
 		"height=\"%d\"><title>",
 		colour_classes[colour_of(tree, node)], 100 * (double)start / whole,
 		node->depth * ROW_HEIGHT, percent, ROW_HEIGHT);
-	write_name(out, node->name);
+	write_name(out, node->name, NAME_LIMIT);
 	if (tree->is_differential)
 		fprintf(out, " (%s before, %s after)", format_weight(graph, node->by_side[0]).text,
 			format_weight(graph, node->by_side[1]).text);
@@ -207,7 +232,7 @@ static void write_frame(FILE *out, const struct flame_graph *graph, const struct
 	fputs("</title><rect width=\"100%\" height=\"100%\"/>", out);
 	if (node->weight >= tree->root->weight / NAMED_DIVISOR) {
 		fputs("<text x=\"4\" y=\"13\">", out);
-		write_name(out, node->name);
+		write_name(out, node->name, (size_t)(percent * STILL_COLUMNS / 100));
 		fputs("</text>", out);
 	}
 	fputs("</svg>\n", out);

@@ -9,6 +9,7 @@ const TOOLBAR_HEIGHT = 36;
 const MARGIN = 16;
 const NARROWEST_DRAWN = 3;
 const NARROWEST_NAMED = 20;
+const LETTER_WIDTH = 7.5;
 // More elements than this make a zoom feel slow.
 const DRAWN_FRAME_LIMIT = 4000;
 
@@ -83,7 +84,10 @@ class FlameGraph
 		this.element = element;
 		this.canvas = element.querySelector('.frames');
 		this.colours = element.dataset.colours.split(' ');
-		this.names = element.querySelector('.names').textContent.split('\n');
+		// Each name has its forms, from the whole to the shortest.
+		this.forms = element.querySelector('.names').textContent.split('\n').map(
+			line => line.split('\t'));
+		this.names = this.forms.map(forms => forms[0]);
 		this.frames = readFrames(element.querySelector('.tree').textContent);
 		this.root = this.zoomed = this.frames[0];
 		this.isMatch = []; // by the number of a name
@@ -211,8 +215,13 @@ class FlameGraph
 		box.classList.toggle('caller', frame.depth < this.zoomed.depth);
 		addElement(box, SVG, 'title', {}, `${name} (${this.describe(frame)})`);
 		addElement(box, SVG, 'rect', { width: '100%', height: '100%' });
-		if (width * pixels >= NARROWEST_NAMED)
-			addElement(box, SVG, 'text', { x: 4, y: 13 }, name);
+		if (width * pixels < NARROWEST_NAMED)
+			return;
+
+		const forms = this.forms[frame.name];
+		const fitting = forms.find(form => form.length * LETTER_WIDTH <= width * pixels);
+
+		addElement(box, SVG, 'text', { x: 4, y: 13 }, fitting ?? forms.at(-1));
 	}
 
 	draw()

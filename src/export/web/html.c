@@ -27,7 +27,6 @@ static void write_machine(FILE *out, const struct dataset *dataset)
 
 		write_fact(out, "Host", file->hostname);
 		write_fact(out, "Kernel", file->kernel.release);
-		write_fact(out, "Recorded by", file->command_line);
 	} else if (dataset_is_live(dataset) && !uname(&own)) {
 		write_fact(out, "Host", own.nodename);
 		write_fact(out, "Kernel", own.release);

@@ -8,7 +8,9 @@
 
 #include "report/describe.h"
 #include "report/details.h"
+#include "symbols/short_name.h"
 
+#define FUNCTION_COLUMNS 90
 #define DEFAULT_FRAMES 64
 #define LONGEST_EVENTS 20
 
@@ -62,7 +64,11 @@ static void write_cell(FILE *out, const struct column *column, const struct row 
 	scoped_buffer struct buffer text = { 0 };
 	struct value value = column_value(column, row, &scratch);
 
-	column_format(column, row, &text);
+	/* The row's stack has a function's whole name. */
+	if (column->content == CONTENT_FUNCTION && value.known)
+		name_shorten(&text, value.text, FUNCTION_COLUMNS);
+	else
+		column_format(column, row, &text);
 	if (!value.known)
 		fprintf(out, "<td class=\"unknown%s\">-</td>",
 			column->unit == UNIT_TEXT ? "" : " number");

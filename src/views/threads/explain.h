@@ -4,7 +4,7 @@
 #include "report/call_paths.h"
 #include "report/details.h"
 
-#define BAR_LEGEND "# running  ! interrupted  > runnable  L lock  D disk, memory  = other  . idle"
+#define BAR_LEGEND "# running  ! irq  > runnable  L lock  D disk, memory  = network, other  . idle"
 
 struct value threads_get_bar(const struct row *row, struct buffer *scratch);
 enum tone threads_bar_tone(char letter);

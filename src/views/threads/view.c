@@ -83,7 +83,13 @@ COLUMN_GETTER(get_blocked, number_value(times_blocked_ns(times_of(row))))
 COLUMN_GETTER(get_idle, by_reason(row, times_of(row)->idle_ns))
 COLUMN_GETTER(get_delay, by_reason(row, times_delay_ns(times_of(row))))
 COLUMN_GETTER(get_delay_share, share_value(get_delay(row, scratch), row->stats.total_ns))
-COLUMN_GETTER(get_cpu_share, share_value(get_running(row, scratch), row->window_ns))
+/* A thread may have been watched for only a part of the window. */
+COLUMN_GETTER(get_cpu_share,
+	      share_value(get_running(row, scratch),
+			  row->fields &BY_TID ? row->stats.total_ns : row->window_ns))
+COLUMN_GETTER(get_blocked_share,
+	      share_value(by_reason(row, times_blocked_ns(times_of(row)) - times_of(row)->idle_ns),
+			  row->stats.total_ns))
 COLUMN_GETTER(get_blocked_by,
 	      times_of(row)->blocked_by ? number_value(times_of(row)->blocked_by) : UNKNOWN_VALUE)
 COLUMN_GETTER(get_deadlock, number_value(times_of(row)->is_deadlocked))
@@ -105,10 +111,18 @@ static const struct column delay_share = {
 	.get = get_delay_share,
 };
 
+static const struct column blocked_share = {
+	.name = "blocked_share",
+	.title = "BLOCKED%",
+	.help = "Time blocked on anything, the network and pipes too, but not idle",
+	.unit = UNIT_SHARE,
+	.get = get_blocked_share,
+};
+
 static const struct column cpu_share = {
 	.name = "cpu_share",
 	.title = "CPU%",
-	.help = "Time running, as a percentage of one CPU, as in top",
+	.help = "Time running, as a percentage of one CPU",
 	.unit = UNIT_SHARE,
 	.get = get_cpu_share,
 };
@@ -216,16 +230,17 @@ static const struct column estimated = {
 };
 
 static const struct column *const columns[] = {
-	&column_pid,  &column_tid, &column_comm, &column_cgroup, &bar,	 &column_total,
-	&delay,	      &running,	   &irq,	 &runnable,	 &steal, &blocked,
-	&idle,	      &reason,	   &blocked_by,	 &deadlock,	 &chain, &estimated,
-	&delay_share, &cpu_share,  NULL,
+	&column_pid,  &column_tid, &column_comm,   &column_cgroup, &bar,   &column_total,
+	&delay,	      &running,	   &irq,	   &runnable,	   &steal, &blocked,
+	&idle,	      &reason,	   &blocked_by,	   &deadlock,	   &chain, &estimated,
+	&delay_share, &cpu_share,  &blocked_share, NULL,
 };
 
 static const struct placement metrics[] = {
 	{ .column = &delay },
 	{ .column = &delay_share, .only_in = FORM_BRIEF },
 	{ .column = &running, .only_in = FORM_FULL },
+	{ .column = &blocked_share, .drop_order = 2, .only_in = FORM_BRIEF },
 	{ .column = &cpu_share, .drop_order = 3, .only_in = FORM_BRIEF },
 	{ .column = &irq, .drop_order = 7, .only_in = FORM_FULL },
 	{ .column = &runnable, .drop_order = 5, .only_in = FORM_FULL },
@@ -241,7 +256,7 @@ static const struct placement by_thread[] = {
 	{ .column = &column_comm },
 	{ .column = &blocked_by, .drop_order = 4, .only_in = FORM_FULL },
 	{ .column = &reason, .drop_order = 2 },
-	{ .column = &blocked_by, .drop_order = 4, .only_in = FORM_BRIEF },
+	{ .column = &blocked_by, .drop_order = 6, .only_in = FORM_BRIEF },
 	{ 0 },
 };
 

@@ -64,7 +64,7 @@ def test_findings_that_do_not_fit_are_counted(reader):
     (snapshot,) = reader.snapshots(recording)
     text = on_a_terminal(60, "-i", reader.save(recording))
     assert_fits(text, 60)
-    left_out = int(re.search(r"^\((\d+) more findings", text, re.M)[1])
+    left_out = int(re.search(r"^\(and (\d+) more", text, re.M)[1])
     assert len(re.findall("^- ", text, re.M)) + left_out == len(snapshot["findings"]) > 5
 
 

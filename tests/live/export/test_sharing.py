@@ -47,3 +47,13 @@ def test_the_timeline_of_a_live_run_outlasts_the_merging_of_ticks(tmp_path):
     busy = [float(x) for x, height in re.findall(r'x="([\d.]+)%".* height="([\d.]+)%"', strip)
             if float(height) > 50]
     assert len(busy) >= 2 and min(busy) > 30
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.svg", "out.pftrace"])
+def test_a_commands_arguments_stay_out_of_what_is_shared(tmp_path, name):
+    command = ["--", "sh", "-c", "sleep 0.05", "--password=hunter2"]
+    succeed("record", "-o", tmp_path / "perf.data", *command)
+    for source in (command, ["-i", tmp_path / "perf.data"]):
+        succeed("-o", tmp_path / name, *source)
+        written = (tmp_path / name).read_bytes()
+        assert b"sleep" in written and b"hunter2" not in written

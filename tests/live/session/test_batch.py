@@ -70,9 +70,10 @@ def test_perf_s_field_options_choose_columns():
     assert header.endswith(";count;max_ns;stack") and "total_ns" not in header
 
 
-def test_with_no_arguments_a_pipe_gets_all_views_for_two_seconds():
+def test_with_no_arguments_a_pipe_gets_the_default_report_of_two_seconds():
     text = run(prefix=OWN_NAMESPACE).stdout
-    assert re.findall(r"^(\w+), over 2\.\d\d s", text, re.M) == [
+    assert re.search(r"^Over 2\.\d\d s", text, re.M) and len(text.splitlines()) <= 50
+    assert re.findall(r"^(\w+), over ", run("-v", "--", "true").stdout, re.M) == [
         "kwork", "lock", "offcpu", "threads", "cpu"]
 
 
@@ -104,7 +105,7 @@ def test_an_interrupt_prints_what_was_gathered_and_ends_the_command(stop):
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
 def test_a_command_that_ends_at_once_gives_its_status(script, status):
     result = run("--", "sh", "-c", script)
-    assert result.returncode == status and "offcpu, over" in result.stdout
+    assert result.returncode == status and "\nOver " in result.stdout
 
 
 def test_the_command_starts_with_the_signals_and_descriptors_that_pxtop_had():
@@ -134,3 +135,9 @@ def test_an_output_that_nobody_reads_does_not_block_a_signal(tmp_path, is_opened
         wait_until(lambda: "_sys_poll" in Path(f"/proc/{pxtop.pid}/stack").read_text())
         pxtop.terminate()
         assert pxtop.wait(timeout=20) == 1
+
+
+def test_the_default_report_says_where_an_idle_target_sleeps():
+    with running(workload("sleeper", 1, 60_000_000)) as process:
+        text = run("-p", process.pid, "--duration", 0.3).stdout
+    assert re.search(r"sleeper +timer .*take_nap", text) and len(text.splitlines()) <= 50

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -130,3 +132,16 @@ def test_a_proc_that_hides_processes_or_is_another_namespaces_is_the_cause():
                 1, "hidepid", "sudo")
     one_message(run("-p", "nginx", prefix=["unshare", "--pid", "--fork"]), 1,
                 "not mounted for this pid namespace")
+
+
+@pytest.mark.parametrize("command, typed", [
+    ("python3.11 -X dev -u /srv/{}.py", "{}.py"), ("python3 {}.py", "python3 {}.py"),
+    ("java -Xmx1g -cp lib com.acme.App{}", "App{}"), ("java -jar {}.jar", "{}.jar")])
+def test_an_interpreter_goes_by_what_it_runs(tmp_path, command, typed):
+    unique = uuid.uuid4().hex[:8]
+    name, *arguments = command.format(unique).split()
+    (tmp_path / "nap.c").write_text("#include <unistd.h>\nint main(void) { return pause(); }")
+    subprocess.run(["cc", tmp_path / "nap.c", "-o", tmp_path / name], check=True)
+    with running([tmp_path / name, *arguments]) as process:
+        view = measure("offcpu", "-p", typed.format(unique), "--duration", 0.1)[0]
+    assert {row["pid"] for row in view["rows"]} == {process.pid}

@@ -55,11 +55,20 @@ TEST(operators_lambdas_and_suffixes_are_part_of_the_name)
 	assert_shortened("(anonymous namespace)::flush", 10, "flush");
 	assert_shortened("do_wait.constprop.0+0x4", 5, "do_wait.constprop.0");
 	assert_shortened("libc.so.6+0x8f1a2", 10, "libc.so.6");
+	assert_shortened("assemble._omp_fn.0", 5, "assemble._omp_fn.0");
+	assert_shortened("runtime.startLoop.gowrap1", 5, "startLoop.gowrap1");
+	assert_shortened("db::join_operator<std::pair<int, long>, true>::probe", 20,
+			 "join_operator::probe");
+	assert_shortened("std::vector<ast::operator_node*, my_operator*>::insert", 14,
+			 "vector::insert");
+	assert_shortened("py::process_order:/srv/app/handlers.py", 20, "py::process_order");
+	assert_shortened("JS:*handle /srv/lib/layer.js:86:49", 20, "JS:*handle");
 }
 
 TEST(unbalanced_or_empty_text_stays_as_it_is)
 {
 	assert_shortened("a<b", 1, "a<b");
+	assert_shortened("n::f<a>((((::g", 1, "f((((::g");
 	assert_shortened("f)(]", 1, "f)(]");
 	assert_shortened("trailing::", 1, "trailing::");
 	assert_shortened("", 0, "");
