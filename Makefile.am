@@ -15,7 +15,7 @@ libpxtop_a_SOURCES =
 libpxtop_a_LIBADD = $(objects)
 
 # Sources are found, not listed, so a new file or folder needs no edit here.
-find = $(sort $(shell cd $(srcdir) && find $(1) -name '$(2)'))
+find = $(sort $(shell cd -P $(srcdir) && find $(1) -name '$(2)'))
 objects := $(patsubst %.c,%.o,$(filter-out src/main.c src/static/%,$(call find,src ui,*.c)))
 unit_tests := $(patsubst %.c,%,$(call find,tests/unit,*_test.c))
 test_view_objects := $(patsubst %.c,%.o,$(call find,tests/views,*.c))

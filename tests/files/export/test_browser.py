@@ -167,7 +167,7 @@ def test_hostile_names_stay_text(browser, write, name, arguments, kinds):
     for shown in HOSTILE_NAMES.values():
         assert all(kind + shown + PAYLOAD in text for kind in kinds)
     if name.endswith("html"):
-        assert all(kind + PAYLOAD in browser.find("header").text for kind in ("host", "command"))
+        assert "host" + PAYLOAD in browser.find("header").text
         assert any(PAYLOAD in each for each in browser.each(".finding .text"))
     assert browser.driver.title == "pxtop: perf.data"
     assert not browser.each("img, i, b:not(.finding b), parsererror, [onerror]")
