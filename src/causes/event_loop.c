@@ -10,6 +10,8 @@
 
 #define LEAST_SHARE 0.3
 #define LEAST_SHARE_IF_SLOW 0.1
+#define NOTABLE_QUEUED_SHARE 0.1
+#define CUT_TURNS 2 /* the first and the last that are traced */
 
 static struct finding begin_finding(const struct graph *graph, const struct node *node,
 				    uint64_t total_ns, struct buffer *text)
@@ -26,9 +28,10 @@ static struct finding begin_finding(const struct graph *graph, const struct node
 	vector_push(&finding.victims, (struct victim){ node->thread, total_ns });
 	buffer_printf(text, "%s event loop of %s (tid %" PRIu32 ")",
 		      graph->asked->stalled ? "the" : "The", node->thread.comm, node->thread.tid);
-	finding_add_hop(&finding, text->bytes, node->thread.pid, "it did not poll for %s in %s",
-			format_duration(total_ns).text,
-			format_duration(window_length_ns(graph->asked->window)).text);
+	finding_add_hop(
+		&finding, text->bytes, node->thread.pid, "it did not poll for %s in %s",
+		format_duration(total_ns).text,
+		format_duration(MAX(graph_life_ns(graph, node->thread.tid), total_ns)).text);
 	return finding;
 }
 
@@ -152,7 +155,7 @@ static void explain_blocked(const struct graph *graph, const struct node *node,
 	finding.view = waits;
 	finding.key = worst->heaviest;
 	finding.is_estimated = is_estimated;
-	stack_describe_place(stack_resolved(worst->heaviest.stack), PLACE_IN_PROGRAM, &function);
+	stack_say_place(stack_resolved(worst->heaviest.stack), PLACE_IN_PROGRAM, &function);
 	if (graph->asked->stalled)
 		buffer_printf(&text, " was blocked for %s", format_duration(total_ns).text);
 	else
@@ -185,6 +188,33 @@ static void see_run(void *context, const struct key *key, const struct stats *st
 		function_poll_add(&runs->poll, key->stack, stats->total_ns, stats->count);
 }
 
+/* A turn that was traced only in part would make the usual one seem shorter than it is. */
+static void say_length_of_turns(struct fact_sums turns, uint64_t total_ns, struct buffer *text)
+{
+	uint64_t whole = turns.values[TURNS_WHOLE], seen = MAX(turns.values[TURNS_SEEN], 1);
+	uint64_t length_ns = whole ? scaled(turns.values[TURNS_WHOLE_NS] / whole,
+					    ratio(total_ns, turns.covered_ns))
+				   : total_ns / seen;
+
+	buffer_printf(text, " runs %s~%s at a time", !whole && seen <= CUT_TURNS ? "at least " : "",
+		      format_duration(length_ns).text);
+}
+
+/* Turns are measured in time on a CPU, so a busy machine makes them last longer than they run. */
+static void say_queued_share(const struct graph *graph, const struct node *node,
+			     struct buffer *text)
+{
+	uint64_t queued_ns = 0;
+
+	for_each_edge(edge, node) queued_ns +=
+		edge->kind == EDGE_CPU || edge->kind == EDGE_STEAL ? edge->total_ns : 0;
+
+	double share = ratio(queued_ns, graph_life_ns(graph, node->thread.tid));
+
+	if (share >= NOTABLE_QUEUED_SHARE)
+		buffer_printf(text, ", and waits for a CPU for another %.0f%%", percent(share));
+}
+
 static void explain_long_turns(const struct graph *graph, const struct node *node,
 			       struct fact_sums turns, const struct view *view)
 {
@@ -205,13 +235,15 @@ static void explain_long_turns(const struct graph *graph, const struct node *nod
 		finding.grouping = "function";
 		finding.key.stack = function_poll_stack(&runs.poll);
 		finding.is_estimated = true;
-		if (graph->asked->stalled)
+		if (graph->asked->stalled) {
 			buffer_printf(&text, " ran for ~%s without polling, in %s",
 				      format_duration(turns.covered_ns).text, functions.bytes);
-		else
-			buffer_printf(&text, " runs ~%s at a time in %s, for %.0f%% of the time",
-				      format_duration(total_ns / MAX(turns.values[0], 1)).text,
-				      functions.bytes, percent(finding.share));
+		} else {
+			say_length_of_turns(turns, total_ns, &text);
+			buffer_printf(&text, " in %s, for %.0f%% of the time", functions.bytes,
+				      percent(finding.share));
+			say_queued_share(graph, node, &text);
+		}
 		buffer_truncate(&functions, 0);
 		frame_name_briefly(&functions, stack_running_function(finding.key.stack));
 		blame_function(&finding, buffer_text(&functions),
@@ -236,7 +268,8 @@ void event_loops_explain(struct graph *graph, const struct view *waits, const st
 						   sizeof(uint32_t), sizeof(*sum), NULL);
 
 		sum->covered_ns += sums->covered_ns;
-		sum->values[0] += sums->values[0];
+		for (size_t i = 0; i < FACT_VALUES; i++)
+			sum->values[i] += sums->values[i];
 	}
 	map_for_each(const struct fact_sums, sum, &turns) {
 		const struct node *node = graph_thread(graph, *(const uint32_t *)map_key(sum));

@@ -43,8 +43,7 @@ enum fact_kind {
 	FACT_HOLDS,
 	/* `other` is the only child of `subject`, which is awaited. */
 	FACT_CHILD,
-	/* The event loop of thread `subject` ran for `covered_ns` in long turns. The value counts
-	 * them. */
+	/* The event loop of thread `subject` ran for `covered_ns` in long turns. */
 	FACT_LONG_TURNS,
 	/* The goroutines of `subject` were looked at for `covered_ns`. The value counts the looks.
 	 * The lock view has this one.
@@ -115,6 +114,12 @@ enum disk_value {
 	DISK_BYTES_READ,
 	DISK_BYTES_WRITTEN,
 	DISK_BUSY_NS,
+};
+
+enum turns_value {
+	TURNS_SEEN,
+	TURNS_WHOLE, /* those that were traced from their start to their end */
+	TURNS_WHOLE_NS,
 };
 
 enum hold_value {

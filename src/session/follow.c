@@ -5,8 +5,25 @@
 
 #include "base/file.h"
 
-/* init and kthreadd would bring the whole machine with them. */
-#define FIRST_ORDINARY_PID 3
+#define KTHREADD_PID 2
+
+static uint32_t parent_in(const struct buffer *status)
+{
+	return (uint32_t)strtoul(status_field(status, "PPid"), NULL, 10);
+}
+
+/*
+ * init and kthreadd would bring the whole machine with them. In a pid namespace, kthreadd's number
+ * is that of an ordinary process, which has a parent.
+ */
+static bool is_ordinary(uint32_t pid)
+{
+	scoped_buffer struct buffer status = { 0 };
+
+	if (pid != KTHREADD_PID)
+		return pid > KTHREADD_PID;
+	return read_file(&status, "/proc/%" PRIu32 "/status", pid) && parent_in(&status);
+}
 
 static uint32_t parent_with_same_name(uint32_t pid)
 {
@@ -16,11 +33,10 @@ static uint32_t parent_with_same_name(uint32_t pid)
 	if (!read_file(&own, "/proc/%" PRIu32 "/status", pid))
 		return 0;
 
-	uint32_t parent = (uint32_t)strtoul(status_field(&own, "PPid"), NULL, 10);
+	uint32_t parent = parent_in(&own);
 	size_t name_size = strcspn(buffer_text(&own), "\n") + 1;
 
-	return parent >= FIRST_ORDINARY_PID &&
-			       read_file(&parents, "/proc/%" PRIu32 "/status", parent) &&
+	return is_ordinary(parent) && read_file(&parents, "/proc/%" PRIu32 "/status", parent) &&
 			       !strncmp(buffer_text(&own), buffer_text(&parents), name_size)
 		       ? parent
 		       : 0;
@@ -29,7 +45,7 @@ static uint32_t parent_with_same_name(uint32_t pid)
 /* A server that forks is followed whole, since one of its processes may wait for another. */
 static void follow(struct context *ctx, const struct hop *hop, struct buffer *added)
 {
-	if (hop->pid < FIRST_ORDINARY_PID || !context_add_to_target(ctx, hop->pid))
+	if (!is_ordinary(hop->pid) || !context_add_to_target(ctx, hop->pid))
 		return;
 	buffer_printf(added, "%s%s (pid %" PRIu32 ")", added->size ? ", " : "", hop->name,
 		      hop->pid);

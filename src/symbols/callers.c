@@ -145,7 +145,10 @@ static void name_in_program(const struct stack *stack, const struct frame *appli
 			    bool is_wait, struct buffer *out)
 {
 	if (application->symbol) {
-		frame_name_briefly(out, application);
+		if (application->language == LANGUAGE_NATIVE)
+			frame_name(out, application);
+		else
+			frame_name_briefly(out, application);
 		return;
 	}
 
@@ -186,6 +189,15 @@ bool stack_describe_place(const struct stack *stack, enum place_kind kind, struc
 	return application || kernel;
 }
 
+bool stack_say_place(const struct stack *stack, enum place_kind kind, struct buffer *out)
+{
+	scoped_buffer struct buffer place = { 0 };
+	bool has_place = stack_describe_place(stack, kind, &place);
+
+	name_without_arguments(out, buffer_text(&place));
+	return has_place;
+}
+
 /* The program's own code may be inlined in a template's, as a lambda is in std::thread's. */
 static const struct frame *find_own_function(const struct stack *stack, const struct frame *from)
 {
@@ -217,10 +229,7 @@ bool stack_say_function(const struct stack *stack, const struct frame *frame, st
 		       (starts_with(named->symbol, "Py") || starts_with(named->symbol, "_Py"))))
 		return false;
 	buffer_puts(out, frame->symbol ? " in " : " under ");
-	if (named->language == LANGUAGE_NATIVE)
-		name_without_arguments(out, named->symbol);
-	else
-		frame_name_briefly(out, named);
+	frame_name_briefly(out, named);
 	return true;
 }
 
@@ -324,6 +333,8 @@ void stack_name_function(const struct stack *stack, const struct frame *function
 		frame_name_briefly(out, function);
 	else
 		frame_name_function(out, function);
-	if (caller)
-		buffer_printf(out, " under %s", caller->symbol);
+	if (!caller)
+		return;
+	buffer_puts(out, " under ");
+	frame_name_briefly(out, caller);
 }

@@ -32,6 +32,8 @@ enum place_kind {
 
 /* Appends "program's function > kernel's function". Returns false if the stack has neither. */
 bool stack_describe_place(const struct stack *stack, enum place_kind kind, struct buffer *out);
+/* The same for a sentence, which has no room for template arguments. */
+bool stack_say_place(const struct stack *stack, enum place_kind kind, struct buffer *out);
 
 /*
  * For a sentence, appends " in f" for one of the stack's frames, or " under g" if only a caller has

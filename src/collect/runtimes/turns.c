@@ -11,17 +11,24 @@ struct turn {
 	struct party thread;
 	uint64_t number, samples;
 	uint64_t running_ns, reported_ns;
-	bool was_seen; /* in this tick */
+	bool was_seen;	/* in this tick */
+	bool has_start; /* the turn before it was seen, so tracing did not begin within it */
 };
 
-static void report(struct turn *turn, struct tick *tick)
+static void report(struct turn *turn, bool has_ended, struct tick *tick)
 {
+	bool is_whole = turn->has_start && has_ended;
+	struct fact_sums sums = { .covered_ns = turn->running_ns - turn->reported_ns,
+				  .values = { [TURNS_SEEN] = !turn->reported_ns,
+					      [TURNS_WHOLE] = is_whole,
+					      [TURNS_WHOLE_NS] =
+						      is_whole ? turn->running_ns : 0 } };
+
 	if (turn->running_ns < LONG_TURN_NS || turn->samples < LEAST_SAMPLES ||
-	    turn->running_ns == turn->reported_ns)
+	    (!sums.covered_ns && !is_whole))
 		return;
 	tick_add_fact(tick, &(struct fact){ .kind = FACT_LONG_TURNS, .subject = turn->thread },
-		      (struct fact_sums){ .covered_ns = turn->running_ns - turn->reported_ns,
-					  .values[0] = !turn->reported_ns });
+		      sums);
 	turn->reported_ns = turn->running_ns;
 }
 
@@ -35,8 +42,10 @@ void loop_turns_see(struct loop_turns *turns, const struct wait *run, uint64_t n
 				       sizeof(*turn), NULL);
 
 	if (turn->number != number) {
-		report(turn, tick);
-		*turn = (struct turn){ .thread = key_party(&run->key), .number = number };
+		report(turn, true, tick);
+		*turn = (struct turn){ .thread = key_party(&run->key),
+				       .number = number,
+				       .has_start = turn->number };
 	}
 	turn->samples++;
 	turn->running_ns += run->end_ns - run->start_ns;
@@ -46,7 +55,7 @@ void loop_turns_see(struct loop_turns *turns, const struct wait *run, uint64_t n
 void loop_turns_end_tick(struct loop_turns *turns, struct tick *tick)
 {
 	map_for_each(struct turn, turn, &turns->by_tid) {
-		report(turn, tick);
+		report(turn, !turn->was_seen, tick);
 		if (turn->was_seen)
 			turn->was_seen = false;
 		else

@@ -136,7 +136,7 @@ static void add_facts(struct excerpt *excerpt, const struct map *stalled)
 		if (thread->is_turn)
 			tick_add_fact(tick, &turn,
 				      (struct fact_sums){ .covered_ns = thread->length_ns,
-							  .values[0] = 1 });
+							  .values[TURNS_SEEN] = 1 });
 	}
 }
 
