@@ -189,7 +189,7 @@ static void explain_kernel(struct explanation *explanation, const struct edge *e
 	buffer_puts(explanation->text, "uninterruptibly");
 	if (edge->heaviest.object)
 		buffer_printf(explanation->text, " on %s", edge->heaviest.object->name);
-	if (stack_describe_place(stack, PLACE_OF_WAIT, &place))
+	if (stack_say_place(stack, PLACE_OF_WAIT, &place))
 		buffer_printf(explanation->text, " in %s", place.bytes);
 	explanation->finding->kind = FINDING_KERNEL;
 	require_share(explanation, LEAST_SHARE_IN_KERNEL);
@@ -221,7 +221,7 @@ static void explain_retry(struct explanation *explanation, const struct edge *ed
 	struct finding *finding = explanation->finding;
 	scoped_buffer struct buffer place = { 0 };
 
-	stack_describe_place(stack_resolved(edge->heaviest.stack), PLACE_IN_PROGRAM, &place);
+	stack_say_place(stack_resolved(edge->heaviest.stack), PLACE_IN_PROGRAM, &place);
 	buffer_printf(explanation->text,
 		      "in sleeps of %s in %s, probably between attempts to get something",
 		      format_duration(edge->total_ns / edge->count).text, buffer_text(&place));

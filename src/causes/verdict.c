@@ -171,7 +171,7 @@ static void say_unexplained(const struct edge *edge, struct buffer *text)
 
 	buffer_printf(text, "; pxtop cannot tell why %s (tid %" PRIu32 ") waits",
 		      edge->node->thread.comm, edge->node->thread.tid);
-	if (stack_describe_place(stack_resolved(edge->heaviest.stack), PLACE_OF_WAIT, &place))
+	if (stack_say_place(stack_resolved(edge->heaviest.stack), PLACE_OF_WAIT, &place))
 		buffer_printf(text, " in %s", place.bytes);
 }
 

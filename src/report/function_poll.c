@@ -2,6 +2,7 @@
 #include "report/function_poll.h"
 
 #include "base/memory.h"
+#include "symbols/brief_name.h"
 #include "symbols/callers.h"
 
 #define LEAST_SAMPLES 3
@@ -101,7 +102,7 @@ static void name_function(const struct function_poll *poll, const struct functio
 		if (((const struct inlined_key *)map_key(inlined))->function != function ||
 		    inlined->total_ns <= function->total_ns / 2)
 			continue;
-		frame_name(out, inlined->frame);
+		frame_name_briefly(out, inlined->frame);
 		buffer_puts(out, " inlined in ");
 	}
 	stack_name_function(function->stack, function->frame, out);

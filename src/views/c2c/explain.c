@@ -19,7 +19,7 @@ static void add_finding(const struct view_query *asked, const struct row *row)
 
 	buffer_printf(&text, "%zu threads of %s fight over the cache line of ", line->threads.count,
 		      row->heaviest.process);
-	line_describe_fields(line, UINT64_MAX, &fields);
+	line_say_fields(line, UINT64_MAX, &fields);
 	buffer_puts(&text, buffer_text(&fields));
 	buffer_printf(&text, " at 0x%" PRIx64 ": %s sharing", row->heaviest.address,
 		      sharing_name(line->sharing));

@@ -12,6 +12,7 @@
 #include "recording/codec.h"
 #include "report/labels.h"
 #include "report/time_use.h"
+#include "symbols/brief_name.h"
 #include "views/c2c/columns.h"
 #include "views/c2c/engine.h"
 #include "views/c2c/explain.h"
@@ -73,10 +74,12 @@ static void add_uses(const struct view_query *asked, const struct row *row,
 		     const struct time_use_sink *sink)
 {
 	scoped_buffer struct buffer doing = { 0 };
+	scoped_buffer struct buffer variable = { 0 };
 
 	(void)asked;
 	buffer_puts(&doing, "contending for the cache line of ");
-	line_describe_variable(line_of(row), &doing);
+	line_describe_variable(line_of(row), &variable);
+	variable_name_briefly(&doing, buffer_text(&variable));
 	time_use_add(sink, (struct time_use){ .process = row->heaviest.process,
 					      .doing = doing.bytes,
 					      .total_ns = row->stats.total_ns,

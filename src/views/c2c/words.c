@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "symbols/brief_name.h"
+
 #define FIELDS_NAMED 3
 #define LABEL_WIDTH 15
 #define CELL_LIMIT 40
@@ -37,7 +39,8 @@ void access_describe_cpus(const struct line_access *access, struct buffer *out)
 	cpu_list_format(&cpus, out);
 }
 
-void line_describe_fields(const struct cache_line *line, uint64_t bytes, struct buffer *out)
+static void list_fields(const struct cache_line *line, uint64_t bytes, bool is_brief,
+			struct buffer *out)
 {
 	size_t count = 0;
 
@@ -48,11 +51,28 @@ void line_describe_fields(const struct cache_line *line, uint64_t bytes, struct 
 		if (count++ >= FIELDS_NAMED)
 			continue;
 		buffer_puts(out, count > 1 ? ", " : "");
-		if (!access_describe_field(access, out))
+
+		scoped_buffer struct buffer field = { 0 };
+
+		if (!access_describe_field(access, &field))
 			buffer_printf(out, "byte %" PRIu32, access->shape.offset);
+		else if (is_brief)
+			variable_name_briefly(out, buffer_text(&field));
+		else
+			buffer_puts(out, buffer_text(&field));
 	}
 	if (count > FIELDS_NAMED)
 		buffer_printf(out, " and %zu more", count - FIELDS_NAMED);
+}
+
+void line_describe_fields(const struct cache_line *line, uint64_t bytes, struct buffer *out)
+{
+	list_fields(line, bytes, false, out);
+}
+
+void line_say_fields(const struct cache_line *line, uint64_t bytes, struct buffer *out)
+{
+	list_fields(line, bytes, true, out);
 }
 
 bool line_describe_variable(const struct cache_line *line, struct buffer *out)
@@ -88,25 +108,25 @@ void line_advise(const struct cache_line *line, struct buffer *out)
 	switch (line->sharing) {
 	case SHARING_FALSE:
 		buffer_puts(out, "The threads use different bytes (");
-		line_describe_fields(line, line->own_bytes, out);
+		line_say_fields(line, line->own_bytes, out);
 		buffer_puts(out,
 			    "): give each thread's data a line of its own, as with alignas(64).");
 		break;
 	case SHARING_TRUE:
 		buffer_puts(out, "The threads use the same bytes (");
-		line_describe_fields(line, line->common_bytes, out);
+		line_say_fields(line, line->common_bytes, out);
 		buffer_puts(out, "), so padding will not help: keep a copy for each thread, or "
 				 "update it less often.");
 		break;
 	case SHARING_MIXED:
 		buffer_puts(out, "Move what only some threads use (");
-		line_describe_fields(line, line->own_bytes, out);
+		line_say_fields(line, line->own_bytes, out);
 		buffer_puts(out, ") off the line of the rest (");
-		line_describe_fields(line,
-				     line->common_bytes & ~line->own_bytes
-					     ? line->common_bytes & ~line->own_bytes
-					     : ~line->own_bytes,
-				     out);
+		line_say_fields(line,
+				line->common_bytes & ~line->own_bytes
+					? line->common_bytes & ~line->own_bytes
+					: ~line->own_bytes,
+				out);
 		buffer_puts(out, "), though padding cannot help where threads use the same bytes.");
 		break;
 	case SHARING_UNCONFIRMED:

@@ -10,6 +10,8 @@ bool access_describe_field(const struct line_access *access, struct buffer *out)
 void access_describe_cpus(const struct line_access *access, struct buffer *out);
 /* Appends the first few fields at these bytes, or else their offsets. */
 void line_describe_fields(const struct cache_line *line, uint64_t bytes, struct buffer *out);
+/* The same for a sentence, without template arguments. */
+void line_say_fields(const struct cache_line *line, uint64_t bytes, struct buffer *out);
 /* Appends the name of its most sampled variable. Returns false if it has none. */
 bool line_describe_variable(const struct cache_line *line, struct buffer *out);
 /* Appends one sentence. */

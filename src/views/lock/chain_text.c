@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "entries/cause.h"
+#include "symbols/brief_name.h"
 #include "symbols/callers.h"
 #include "views/lock/locks.h"
 
@@ -20,8 +21,10 @@ void chain_name_lock(const struct key *wait, struct buffer *out)
 
 	if (description)
 		buffer_puts(out, description);
-	else if (name)
+	else if (name && wait->kind == LOCK_FILE)
 		buffer_puts(out, name);
+	else if (name)
+		variable_name_briefly(out, name);
 	else if (!lock_address(wait))
 		buffer_puts(out, "a lock");
 	else
@@ -36,7 +39,7 @@ void chain_name_lock(const struct key *wait, struct buffer *out)
 	if ((!name || description || name[0] == '&') && caller &&
 	    !stack_say_function(stack_resolved(wait->stack), caller, out)) {
 		buffer_puts(out, " in ");
-		frame_name(out, caller);
+		frame_name_briefly(out, caller);
 	}
 }
 
@@ -86,8 +89,8 @@ static bool describe_owners_place(const struct link *link, struct buffer *out)
 		buffer_puts(out, ", which was off the CPU at a place that was not sampled");
 		return true;
 	}
-	if (!stack_describe_place(stack_resolved(owner->stack),
-				  owner->waited ? PLACE_IN_PROGRAM : PLACE_OF_RELEASE, &place))
+	if (!stack_say_place(stack_resolved(owner->stack),
+			     owner->waited ? PLACE_IN_PROGRAM : PLACE_OF_RELEASE, &place))
 		return false;
 	buffer_printf(out, ", which %s in %s",
 		      owner->waited ? reason_phrase(cause_of_hold(owner).reason, link->is_open)

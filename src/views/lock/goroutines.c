@@ -140,7 +140,7 @@ static void describe_owner(const struct graph *graph, const struct group *group,
 		doing = doing_of(stack);
 		if (strcmp(doing, "runs") != 0)
 			finding_set(&finding->advice, "Do not hold the lock across that wait");
-		stack_describe_place(stack, PLACE_IN_PROGRAM, &place);
+		stack_say_place(stack, PLACE_IN_PROGRAM, &place);
 		stack_say_callers(stack, &place);
 	} else if (!describe_running_owner(graph, &group->heaviest, &place)) {
 		return;
