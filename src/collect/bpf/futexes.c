@@ -10,6 +10,7 @@
 #include "collect/bpf/wait_records.h"
 #include "entries/facts.h"
 #include "entries/lock.h"
+#include "table/retries.h"
 
 /* A wait that is shorter may have seen an owner that let go just before it ended. */
 #define ORPHANED_NS (100 * NS_PER_MS)
@@ -173,15 +174,60 @@ static bool holder_has_exited(const struct futexes *futexes, const struct futex_
 	return access(path, F_OK) && errno == ENOENT;
 }
 
+/* A thread's latest waits for one futex, each of which timed out and was retried at once. */
+struct attempts {
+	uint64_t address, start_ns, end_ns;
+};
+
+static bool continues(const struct attempts *attempts, const struct wait *wait)
+{
+	return attempts && attempts->address == wait->key.address &&
+	       wait->start_ns - attempts->end_ns <= RETRY_GAP_NS;
+}
+
+static void find_attempts(const struct futexes *futexes, struct map *by_tid)
+{
+	vector_for_each(event, &futexes->events) {
+		const struct wait *wait = &event->wait;
+
+		if (event->kind != RECORD_WAIT || !wait->timed_out)
+			continue;
+
+		struct attempts *attempts = map_obtain(
+			by_tid, &wait->key.tid, sizeof(wait->key.tid), sizeof(*attempts), NULL);
+
+		if (!continues(attempts, wait))
+			*attempts = (struct attempts){ .address = wait->key.address,
+						       .start_ns = wait->start_ns };
+		attempts->end_ns = wait->end_ns;
+	}
+}
+
+/* What a runtime said during one attempt holds for the next, since the lock was not taken. */
+static uint32_t owner_by_runtime(const struct futexes *futexes, const struct map *attempts_by_tid,
+				 const struct futex_event *event)
+{
+	if (event->kind != RECORD_OPEN || event->holder)
+		return 0;
+
+	struct wait whole = event->wait;
+	const struct attempts *earlier =
+		map_find(attempts_by_tid, &whole.key.tid, sizeof(whole.key.tid));
+
+	if (continues(earlier, &whole))
+		whole.start_ns = earlier->start_ns;
+	return runtime_reports_owner(&futexes->ctx->runtime_reports, event->waiter_tid, &whole);
+}
+
 void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS])
 {
+	struct map attempts = { 0 };
+
+	find_attempts(futexes, &attempts);
 	vector_for_each(event, &futexes->events) {
 		struct wait *wait = &event->wait;
 		const struct runtime_reports *reports = &futexes->ctx->runtime_reports;
-		uint32_t by_runtime =
-			event->kind == RECORD_OPEN && !event->holder
-				? runtime_reports_owner(reports, event->waiter_tid, wait)
-				: 0;
+		uint32_t by_runtime = owner_by_runtime(futexes, &attempts, event);
 		const struct culprit *holder = find_holder(&futexes->tasks, event->namespace,
 							   by_runtime ? by_runtime : event->holder,
 							   wait->key.pid, wait->key.address);
@@ -203,6 +249,7 @@ void futexes_find_holders(struct futexes *futexes, uint32_t holders[HOLDER_SLOTS
 		if (holder && event->kind == RECORD_OPEN)
 			holders[holder->tid % HOLDER_SLOTS] = holder->tid;
 	}
+	map_clear(&attempts);
 }
 
 void futexes_end_tick(struct futexes *futexes, uint64_t threshold_ns)

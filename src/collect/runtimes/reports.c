@@ -35,7 +35,8 @@ static void keep_name(struct runtime_reports *reports, struct map *names, const 
 	memcpy(name->name, text, length);
 }
 
-static void keep_owner(struct runtime_reports *reports, const struct runtime_report *report)
+void runtime_reports_keep_owner(struct runtime_reports *reports,
+				const struct runtime_report *report)
 {
 	uint32_t key[] = { report->pid, report->tid };
 	struct known_owner *owner =
@@ -65,7 +66,7 @@ void runtime_reports_take(struct context *ctx)
 			keep_name(reports, &reports->names, key, sizeof(key),
 				  buffer_text(&report->text));
 		else if (report->kind == REPORT_LOCK_OWNER)
-			keep_owner(reports, report);
+			runtime_reports_keep_owner(reports, report);
 		else if (ctx->locks)
 			goroutines_add_report(&reports->goroutines, ctx, report);
 	}

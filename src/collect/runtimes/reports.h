@@ -22,6 +22,9 @@ struct runtime_reports {
 
 /* Takes those that have come. */
 void runtime_reports_take(struct context *ctx);
+/* Takes one REPORT_LOCK_OWNER. */
+void runtime_reports_keep_owner(struct runtime_reports *reports,
+				const struct runtime_report *report);
 void runtime_reports_end_tick(struct context *ctx);
 void runtime_reports_clear(struct runtime_reports *reports);
 

@@ -109,6 +109,24 @@ static void prefer_open_wait(struct chains *chains, const struct open_wait *open
 				    .cycle = cycle };
 }
 
+/* The attempt that was seen in a deadlock may have timed out. It holds while a retry is open. */
+static void reopen_retried_deadlocks(struct chains *chains, const struct history *locks,
+				     struct window window)
+{
+	map_for_each(const struct open_wait, open_wait, &locks->open_waits) {
+		if (open_wait->end_ns || !(open_wait->cycle || open_wait->first_start_ns) ||
+		    !open_wait_touches(open_wait, window))
+			continue;
+
+		struct key wait = open_wait->key;
+		struct link *link = map_find(&chains->by_thread, &wait.tid, sizeof(wait.tid));
+
+		lock_interpret(&wait);
+		if (link && link->cycle && link->wait.address == wait.address)
+			link->is_open = true;
+	}
+}
+
 void chains_build(struct chains *chains, const struct dataset *dataset, struct window window,
 		  struct entry_observer observer)
 {
@@ -135,6 +153,7 @@ void chains_build(struct chains *chains, const struct dataset *dataset, struct w
 			prefer_open_wait(chains, open_wait, cycle);
 	}
 	map_clear(&doubtful_cycles);
+	reopen_retried_deadlocks(chains, locks, window);
 }
 
 void chains_free(struct chains *chains)
