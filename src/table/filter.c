@@ -21,6 +21,16 @@ static bool contains(const struct stack_filter *filter, const char *name, const 
 	return filter->is_loose ? strcasestr(name, term) : strstr(name, term);
 }
 
+static bool has_frame(const struct stack_filter *filter, const struct stack *stack,
+		      const char *term)
+{
+	for (uint32_t i = 0; stack && i < stack->count; i++) {
+		if (contains(filter, stack->frames[i]->symbol, term))
+			return true;
+	}
+	return false;
+}
+
 static bool term_matches(const struct stack_filter *filter, const char *term, const struct key *key)
 {
 	const struct stack *stack = stack_resolved(key->stack);
@@ -32,11 +42,8 @@ static bool term_matches(const struct stack_filter *filter, const char *term, co
 	if ((!stack || filter->is_loose) &&
 	    (contains(filter, key->name, term) || contains(filter, key->comm, term)))
 		return true;
-	for (uint32_t i = 0; stack && i < stack->count; i++) {
-		if (contains(filter, stack->frames[i]->symbol, term))
-			return true;
-	}
-	return false;
+	return has_frame(filter, stack, term) ||
+	       (filter->is_loose && has_frame(filter, stack_resolved(key->culprit.stack), term));
 }
 
 static bool matches_any(const struct stack_filter *filter, const char *term, const struct key *keys,

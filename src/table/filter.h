@@ -8,7 +8,8 @@
 /* Terms are substrings of a frame's symbol. One must match, and none that begins with '!'. */
 struct stack_filter {
 	word_list terms;
-	/* As the screen's box is: case is ignored, and a thread's name matches too. */
+	/* As the screen's box is: it ignores case, and matches threads' names and culprits' stacks.
+	 */
 	bool is_loose;
 };
 
