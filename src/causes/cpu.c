@@ -11,6 +11,7 @@
 #define FULL_SHARE 0.85
 #define NOTABLE_SHARE 0.15 /* of the CPUs */
 #define INTERRUPTED_SHARE 0.4
+#define UNSEEN_TASKS "tasks outside pxtop's pid namespace, or too brief to see"
 #define INTERRUPT_ADVICE "Find the interrupt in the kwork view, and move it to another CPU"
 
 struct rival_sum {
@@ -236,13 +237,18 @@ static void explain_rivals(struct explanation *explanation, const struct edge *e
 	double spare_cpus = ratio(cpus->values[CPUS_SPARE_NS], cpus->covered_ns);
 	double unseen = busy - own - neighbours - interrupted;
 	struct finding *finding = explanation->finding;
+	scoped_buffer struct buffer rest = { 0 };
 
 	say_cpus(explanation, cpus);
 	if (!finding->object)
 		finding_set(&finding->object, "%s", name);
-	finding_add_hop(finding, name, 0,
-			"%.0f%% busy: %.0f%% its own, %.0f%% its neighbours', %.0f%% in interrupts",
-			percent(busy), percent(own), percent(neighbours), percent(interrupted));
+	if (percent(unseen) >= 1)
+		buffer_printf(&rest, ", %.0f%% in " UNSEEN_TASKS, percent(unseen));
+	finding_add_hop(
+		finding, name, 0,
+		"%.0f%% busy: %.0f%% its own, %.0f%% its neighbours', %.0f%% in interrupts%s",
+		percent(busy), percent(own), percent(neighbours), percent(interrupted),
+		buffer_text(&rest));
 	if (interrupted >= MAX(MAX(own_rivals, neighbours), MAX(unseen, INTERRUPTED_SHARE))) {
 		buffer_printf(explanation->text, ", while interrupts take %.0f%% of %s",
 			      percent(interrupted), name);
@@ -253,11 +259,11 @@ static void explain_rivals(struct explanation *explanation, const struct edge *e
 		if (busy >= FULL_SHARE)
 			note_evidence(explanation, EVIDENCE_CULPRIT);
 	} else if (unseen >= MAX(own_rivals, NOTABLE_SHARE)) {
-		buffer_printf(explanation->text,
-			      ", while tasks outside pxtop's pid namespace, or too brief to see, "
-			      "take %.0f%% of %s",
+		buffer_printf(explanation->text, ", while " UNSEEN_TASKS ", take %.0f%% of %s",
 			      percent(unseen), name);
 		finding->kind = FINDING_NEIGHBOUR;
+		finding_set(&finding->cause, UNSEEN_TASKS ", which %s %s",
+			    in_tense(explanation->graph, "take", "took"), name);
 		finding_set(&finding->advice, "Run pxtop on the host, outside any container");
 	} else if (own_rivals >= NOTABLE_SHARE) {
 		explain_saturation(explanation, edge, cpus, name);

@@ -105,12 +105,14 @@ static void say_others(struct finding *lead, size_t own_victims, struct finding 
 		}
 		buffer_puts(&list, map_key(name));
 	}
-	if (names.count == 1 && lead->victims.count == own_victims)
-		buffer_puts(&list, ", with its other waits,");
+
+	bool has_same_victims = names.count == 1 && lead->victims.count == own_victims;
+
 	map_clear(&names);
-	finding_set(&lead->text, "%s. In all, that held up %s for %s%s (%.0f%%)", lead->text,
-		    list.bytes, lead->is_estimated ? "~" : "", format_duration(lead->total_ns).text,
-		    percent(lead->share));
+	finding_set(&lead->text, "%s. In all, that held up %s for %s%s (%.0f%% of the time)%s",
+		    lead->text, list.bytes, lead->is_estimated ? "~" : "",
+		    format_duration(lead->total_ns).text, percent(lead->share),
+		    has_same_victims ? ", counting other waits with the same cause" : "");
 }
 
 /* A server that sleeps within requests holds its clients up, and is no victim of that itself. */

@@ -229,7 +229,9 @@ void explain_peer(struct explanation *explanation, const struct edge *edge)
 	if (is_first && peer.who.pid == edge->node->thread.pid) {
 		finding->awaits_itself = true;
 		finding_set(&finding->cause, "other threads of its own");
-		finding_set(&finding->advice, "See their stacks: pxtop wall -p %" PRIu32,
+		finding_set(&finding->advice,
+			    "See where they run or wait: pxtop cpu,offcpu -p %" PRIu32
+			    " --idle hide",
 			    peer.who.pid);
 	}
 

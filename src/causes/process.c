@@ -64,15 +64,37 @@ static const struct edge *main_wait(const struct doings *doings, double *share)
 	return found;
 }
 
-static void advise_following(struct explanation *explanation, const struct node *node)
+/* `wait` is what the thread is to be seen in, or NULL if it runs. */
+static void advise_following(struct explanation *explanation, const struct node *node,
+			     const struct edge *wait)
 {
+	char **advice = &explanation->finding->advice;
+	const struct party *who = &node->thread;
+
 	if (node->is_outside)
-		finding_set(&explanation->finding->advice,
+		finding_set(advice,
 			    "See where: add --follow (F on the screen), or run pxtop -p %" PRIu32,
-			    node->thread.pid);
+			    who->pid);
+	else if (!wait)
+		finding_set(advice, "See where it runs: pxtop cpu -p %" PRIu32, who->pid);
+	else if (wait->kind <= EDGE_LOCK)
+		finding_set(advice, "See where it waits: pxtop offcpu -p %" PRIu32 " --idle hide",
+			    who->pid);
+	else /* tables may take such a wait for idleness, and other threads' would bury it */
+		finding_set(advice, "See where it waits: pxtop offcpu --tid %" PRIu32, who->tid);
+}
+
+/* Appends "; most in worker (tid 12)", unless its process has no other thread. */
+static void say_thread(const struct graph *graph, const struct party *who, struct buffer *out)
+{
+	const struct node *first = graph_process(graph, who->pid);
+
+	if (!first || !first->next_in_process)
+		return;
+	if (who->tid == who->pid)
+		buffer_puts(out, "; most in its main thread");
 	else
-		finding_set(&explanation->finding->advice, "See its stacks: pxtop wall -p %" PRIu32,
-			    node->thread.pid);
+		buffer_printf(out, "; most in %s (tid %" PRIu32 ")", who->comm, who->tid);
 }
 
 static void say_functions(struct explanation *explanation, uint32_t pid)
@@ -95,6 +117,7 @@ static void explain_running(struct explanation *explanation, const struct doings
 {
 	const struct party *who = &doings->runner->thread;
 	bool queues = share > doings->running * 1.1;
+	scoped_buffer struct buffer thread = { 0 };
 
 	if (doings->running > 1.2)
 		buffer_printf(explanation->text, ", which %s %.1f CPUs busy",
@@ -105,27 +128,30 @@ static void explain_running(struct explanation *explanation, const struct doings
 			      queues ? ", or queued for one," : "",
 			      percent(queues ? share : doings->running));
 	say_functions(explanation, who->pid);
-	finding_add_hop(
-		explanation->finding, who->process, who->pid,
-		"it ran for %.0f%% of one CPU, and queued for %.0f%%; most in %s (tid %" PRIu32 ")",
-		100 * doings->running, 100 * doings->waits[EDGE_CPU].share, who->comm, who->tid);
+	say_thread(explanation->graph, who, &thread);
+	finding_add_hop(explanation->finding, who->process, who->pid,
+			"it ran for %.0f%% of one CPU, and queued for %.0f%%%s",
+			100 * doings->running, 100 * doings->waits[EDGE_CPU].share,
+			buffer_text(&thread));
 	if (doings->busiest >= BUSY_SHARE || doings->running >= STUCK_SHARE)
 		note_evidence(explanation, EVIDENCE_CULPRIT);
-	advise_following(explanation, doings->runner);
+	advise_following(explanation, doings->runner, NULL);
 }
 
 static void explain_waiting(struct explanation *explanation, const struct edge *edge, double share)
 {
 	const struct party *who = &edge->node->thread;
 	struct finding *finding = explanation->finding;
+	scoped_buffer struct buffer thread = { 0 };
 
+	say_thread(explanation->graph, who, &thread);
 	explanation->group = NULL;
 	explanation->is_all_stuck &= share >= STUCK_SHARE && edge->count <= 2;
 	finding_add_hop(finding, who->process, who->pid,
-			"it waited for %.0f%% of one thread's time%s; most in %s (tid %" PRIu32 ")",
-			100 * share, edge->node->is_outside ? ", by samples of its state" : "",
-			who->comm, who->tid);
-	advise_following(explanation, edge->node);
+			"it waited for %.0f%% of one thread's time%s%s", 100 * share,
+			edge->node->is_outside ? ", by samples of its state" : "",
+			buffer_text(&thread));
+	advise_following(explanation, edge->node, edge);
 	if (edge->kind == EDGE_STOPPED) {
 		const char *state = edge->node->was_frozen ? "frozen" : "stopped";
 		const char *verb = in_tense(explanation->graph, "is", "was");
@@ -201,7 +227,7 @@ static bool explain_idleness(struct explanation *explanation, const struct doing
 		finding_add_hop(explanation->finding, edge->node->thread.process, awaited->who.pid,
 				"it %s for %.0f%% of the time, and ran for %.0f%%", doing,
 				percent(share), 100 * doings->running);
-		advise_following(explanation, edge->node);
+		advise_following(explanation, edge->node, edge);
 		if (edge->kind == EDGE_CHILD)
 			explain_child(explanation, awaited);
 		return edge->kind == EDGE_SLEEP || edge->kind == EDGE_CHILD;
