@@ -57,6 +57,14 @@ static size_t bracketed_length(const char *text)
 	return 0;
 }
 
+/* The bracket with which arguments open right after a word, as in Rust's f::<T>; or NULL. */
+static const char *find_arguments(const char *text)
+{
+	if (starts_with(text, "::<") && !starts_with(text, "::<impl "))
+		return text + strlen("::");
+	return strchr("<([", *text) ? text : NULL;
+}
+
 /*
  * Only a bracket that follows a word holds arguments. The others are part of a name: Python's
  * <module>, Rust's <T as Trait>::f, Go's (*Store).Get and C++'s (anonymous namespace). From one
@@ -67,18 +75,21 @@ void name_without_arguments(struct buffer *out, const char *name)
 	char last = ' ';
 
 	while (*name) {
-		size_t length = MAX(operator_length(name, last), 1);
+		size_t sign = operator_length(name, last), length = MAX(sign, 1);
+		const char *bracket = is_in_word(last) ? find_arguments(name) : NULL;
 
-		if (strchr("<([", *name) && is_in_word(last)) {
-			size_t arguments = bracketed_length(name);
+		if (bracket) {
+			size_t arguments = bracketed_length(bracket);
 
-			name += arguments;
-			if (arguments)
+			if (arguments) {
+				name = bracket + arguments;
 				continue;
+			}
 			length = strlen(name);
 		}
 		buffer_append(out, name, length);
-		last = name[length - 1];
+		/* An operator is a word too. */
+		last = sign ? *name : name[length - 1];
 		name += length;
 	}
 }

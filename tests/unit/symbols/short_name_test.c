@@ -52,6 +52,8 @@ TEST(operators_lambdas_and_suffixes_are_part_of_the_name)
 	assert_shortened("ns::Ptr<T>::operator->", 10, "operator->");
 	assert_shortened("Pool::start()::{lambda(int)#1}::operator()", 30,
 			 "start::{lambda#1}::operator()");
+	assert_shortened("Hash::operator()<std::pair<int, int> >", 20, "Hash::operator()");
+	assert_shortened("core::ptr::drop_in_place::<Vec<u8>>", 20, "ptr::drop_in_place");
 	assert_shortened("(anonymous namespace)::flush", 10, "flush");
 	assert_shortened("do_wait.constprop.0+0x4", 5, "do_wait.constprop.0");
 	assert_shortened("libc.so.6+0x8f1a2", 10, "libc.so.6");
