@@ -1,6 +1,7 @@
 """pxtop-static profiles live in a guest that has only it, an init and a workload."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -28,7 +29,7 @@ def test_waits_are_timed_and_their_stacks_named_with_nothing_installed(package, 
 
     console = boot(machine, root)
     assert "wait status 0\n" in console, console
-    assert "pxtop: " not in console
+    assert re.findall("pxtop: .*", console) == ["pxtop: wrote /report, as json"]
     truth, snapshot = json_lines(console)
     assert {"threads", "offcpu", "lock", "kwork"} <= set(snapshot["views"])
     assert snapshot["views"]["kwork"]["rows"]

@@ -28,7 +28,7 @@ def test_a_bad_off_cpu_threshold_is_a_usage_error(value):
     ("--duration 0", "at least"),
     ("--exact=yes", "takes no value"),
     ("--format xml", "text, json, csv"),
-    ("-p 1,x", "812,907"),
+    ("--tid 1,x", "812,907"),
     ("-C 3-1", "0,2-5"),
     ("-S net", "pxtop lock -S"),
     ("kwork,lock -k irq", "single view"),
