@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #define CALLEE_SEPARATOR " > "
+#define NAMED_CALLER " under " /* after the address of a function that has no name */
 #define OPERATOR "operator"
 
 static void drop_offset(struct buffer *text)
@@ -170,7 +171,9 @@ static void drop_source_path(struct buffer *text)
 /* Gives the two functions of a place, bare of all but their scopes. The callee may stay empty. */
 static void split_place(const char *text, struct buffer *bare, struct buffer *callee)
 {
-	name_without_arguments(bare, text);
+	const char *named_caller = strstr(text, NAMED_CALLER);
+
+	name_without_arguments(bare, named_caller ? named_caller + 1 : text);
 	drop_offset(bare);
 
 	const char *separator = strstr(buffer_text(bare), CALLEE_SEPARATOR);
@@ -180,6 +183,7 @@ static void split_place(const char *text, struct buffer *bare, struct buffer *ca
 		buffer_truncate(bare, (size_t)(separator - bare->bytes));
 	}
 	drop_source_path(bare);
+	drop_offset(bare);
 }
 
 static void shorten_scopes(struct buffer *out, const char *text, size_t width)

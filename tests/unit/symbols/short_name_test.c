@@ -33,6 +33,8 @@ TEST(the_callee_goes_after_outer_scopes_and_before_the_class)
 	assert_shortened(place, 26, "Map::get > __futex_wait");
 	assert_shortened(place, 22, "db::Map::get");
 	assert_shortened(place, 7, "get");
+	assert_shortened("nginx+0x54174 > do_epoll_wait", 25, "nginx > do_epoll_wait");
+	assert_shortened("libz.so.1+0x1e8b under deflate", 25, "under deflate");
 }
 
 TEST(other_languages_keep_their_functions)
