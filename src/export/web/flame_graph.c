@@ -16,8 +16,8 @@
 #define ROW_HEIGHT 18
 #define CAPTION_HEIGHT 22
 #define LEGEND_HEIGHT 22
-#define STILL_COLUMNS 160 /* the letters that fit across the picture, where no script measures it  \
-			   */
+/* The letters that fit across the picture, where no script measures it. */
+#define STILL_COLUMNS 160
 
 enum colour {
 	COLOUR_LABEL,
