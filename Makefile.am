@@ -145,44 +145,45 @@ check-unit: $(unit_tests)
 check-files: all
 	$(pytest) $(srcdir)/tests/files
 
-# Unless tests are picked, those that time nothing run in four lanes at once.
-# The screens of findings are not among them, since a neighbour changes what is found.
-first_lane = $(filter-out %/test_profile_screen.py %/test_threads_screen.py, \
-		$(wildcard $(srcdir)/tests/ui/test_*.py)) \
-	$(addprefix $(srcdir)/tests/live/,session/test_batch.py session/test_errors.py \
-		export/test_fleet.py collect/test_kernel_bugs.py views/test_new_view.py)
-second_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,names.py unwinding.py no_tables.py \
+# Unless tests are picked, most run in lanes, side by side. What is in no lane runs last, alone.
+live = $(addprefix $(srcdir)/tests/live/,$(1))
+
+# These time nothing. The screens of findings are not among them, since a neighbour changes those.
+free_lanes = screen batch stacks runtimes stuck recording
+screen_lane = $(filter-out %/test_c2c_screen.py %/test_profile_screen.py %/test_threads_screen.py, \
+	$(wildcard $(srcdir)/tests/ui/test_*.py)) $(call live,views/test_new_view.py)
+batch_lane = $(call live,session/test_batch.py session/test_errors.py session/test_process_names.py \
+	export/test_fleet.py collect/test_kernel_bugs.py)
+stacks_lane = $(call live,$(addprefix symbols/test_,names.py unwinding.py no_tables.py \
 	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py) \
-	$(addprefix $(srcdir)/tests/live/session/test_,limits.py endings.py process_names.py)
-# These mostly sleep.
-third_lane = $(addprefix $(srcdir)/tests/live/,symbols/test_stuck_files.py \
-	session/test_stuck_readers.py collect/test_cgroup_v1.py recording/test_record.py \
+	session/test_limits.py session/test_endings.py)
+runtimes_lane = $(call live,symbols/test_runtimes.py symbols/test_runtime_changes.py)
+stuck_lane = $(call live,symbols/test_stuck_files.py session/test_stuck_readers.py)
+recording_lane = $(call live,collect/test_cgroup_v1.py recording/test_record.py \
 	recording/test_watch.py)
 
-fourth_lane = $(addprefix $(srcdir)/tests/live/symbols/test_,runtimes.py runtime_changes.py)
-
-# These mostly sleep too, but a neighbour can upset them. One that fails is run again, alone.
-fifth_lane = $(addprefix $(srcdir)/tests/live/,causes collect/test_perf_files.py \
-	recording/test_written_format.py views/threads/test_threads.py)
-sixth_lane = $(addprefix $(srcdir)/tests/live/views/,offcpu/test_misread_waits.py \
-	lock/test_owners.py lock/test_lock.py)
-seventh_lane = $(addprefix $(srcdir)/tests/live/,session/test_faults.py collect/test_perf_source.py \
-	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py)
-eighth_lane = $(addprefix $(srcdir)/tests/live/,views/lock/test_wait_kinds.py views/offcpu/test_offcpu.py \
-	views/offcpu/test_interrupt_wakers.py views/kwork export/test_sharing.py)
-
-free_lanes = first second third fourth
-turn_taking_lanes = fifth sixth seventh eighth
+# These mostly sleep, but a neighbour can upset them. One that fails is run again, alone.
+turn_taking_lanes = causes locks sources waits profiles
+causes_lane = $(call live,causes collect/test_perf_files.py recording/test_written_format.py \
+	views/threads/test_threads.py)
+locks_lane = $(call live,views/offcpu/test_misread_waits.py views/lock/test_owners.py \
+	views/lock/test_lock.py)
+sources_lane = $(call live,session/test_faults.py collect/test_perf_source.py \
+	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py \
+	views/kwork export/test_sharing.py recording/test_diff_of_jobs.py)
+waits_lane = $(call live,views/lock/test_wait_kinds.py views/offcpu/test_offcpu.py \
+	views/offcpu/test_interrupt_wakers.py)
+profiles_lane = $(call live,views/cpu table session/test_overhead.py)
 
 check-%-lane:
 	$(pytest) $($*_lane)
 
 # AWAIT_QUIET may be a command that waits for other work to end.
+run_lanes = $(MAKE) -j$(words $(1)) $(1:%=check-%-lane)
 check-live: all $(workloads) tests/pxtop-oncpu
-	$(if $(PYTEST_FLAGS),,$(MAKE) -j4 $(free_lanes:%=check-%-lane))
+	$(if $(PYTEST_FLAGS),,$(call run_lanes,$(free_lanes)))
 	$(AWAIT_QUIET)
-	$(if $(PYTEST_FLAGS),,PXTOP_TURNS=$(abs_builddir)/turns \
-		$(MAKE) -j4 $(turn_taking_lanes:%=check-%-lane))
+	$(if $(PYTEST_FLAGS),,PXTOP_TURNS=$(abs_builddir)/turns $(call run_lanes,$(turn_taking_lanes)))
 	$(pytest) $(srcdir)/tests/live $(srcdir)/tests/ui $(srcdir)/tests/incidents \
 		$(if $(PYTEST_FLAGS),,$(addprefix --ignore=, \
 			$(foreach lane,$(free_lanes) $(turn_taking_lanes),$($(lane)_lane))))
