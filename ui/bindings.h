@@ -14,14 +14,14 @@
 
 struct action_binding {
 	int keys[KEYS_PER_ACTION]; /* ends with 0 */
-	bool needs_store;
-	const char *label; /* the keys, as people write them */
-	const char *help;
 	/*
 	 * ON_ bits of the pages where it works; 0 for all. Of two bindings of a key, the first that
 	 * works is run.
 	 */
 	uint32_t pages;
+	bool needs_store;
+	const char *label; /* the keys, as people write them */
+	const char *help;
 	/* In place of the label and the help, where those depend on the list of views. */
 	void (*describe)(struct buffer *label, struct buffer *help);
 	void (*run)(struct ui *ui, int key);

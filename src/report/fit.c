@@ -144,7 +144,8 @@ fitted_list fit_columns(const struct fit_request *request)
 			each->gap = WIDE_GAP;
 	}
 	widen_texts(&columns, request->width);
-	columns.items[columns.count - 1].gap = 0;
+	if (columns.count)
+		columns.items[columns.count - 1].gap = 0;
 	return columns;
 }
 

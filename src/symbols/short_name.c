@@ -90,7 +90,7 @@ void name_without_arguments(struct buffer *out, const char *name)
 		}
 		buffer_append(out, name, length);
 		/* An operator is a word too. */
-		last = sign ? *name : name[length - 1];
+		last = name[sign ? 0 : length - 1];
 		name += length;
 	}
 }
@@ -121,8 +121,10 @@ static bool is_suffix(const char *part)
 /* What follows its outermost namespace, package or class; NULL if it has none. */
 static const char *skip_scope(const char *name)
 {
-	for (const char *next = name; *next;) {
-		size_t separator = 0, step = operator_length(next, next == name ? ' ' : next[-1]);
+	char before = ' ';
+
+	for (const char *next = name; *next; before = next[-1]) {
+		size_t separator = 0, step = operator_length(next, before);
 
 		if (starts_with(next, "::"))
 			separator = 2;

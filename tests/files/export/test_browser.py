@@ -153,7 +153,7 @@ def test_as_an_image_the_svg_has_its_frames_at_their_widths(browser, write, tmp_
 
 
 @pytest.mark.parametrize("name, arguments, kinds", [
-    ("report.html", [], ["symbol", "/path", "lock"]),
+    ("report.html", ["--group-by", "lock"], ["symbol", "/path", "lock"]),
     ("flames.svg", ["offcpu,lock"], ["symbol"]),
     ("cgroups.svg", ["offcpu", "--group-by", "cgroup"], ["/cgroup"])])
 def test_hostile_names_stay_text(browser, write, name, arguments, kinds):
