@@ -149,31 +149,31 @@ check-files: all
 live = $(addprefix $(srcdir)/tests/live/,$(1))
 
 # These time nothing. The screens of findings are not among them, since a neighbour changes those.
-free_lanes = screen batch stacks runtimes stuck recording
+free_lanes = screen batch stacks runtimes stuck recording watch
 screen_lane = $(filter-out %/test_c2c_screen.py %/test_profile_screen.py %/test_threads_screen.py, \
 	$(wildcard $(srcdir)/tests/ui/test_*.py)) $(call live,views/test_new_view.py)
 batch_lane = $(call live,session/test_batch.py session/test_errors.py session/test_process_names.py \
 	export/test_fleet.py collect/test_kernel_bugs.py)
 stacks_lane = $(call live,$(addprefix symbols/test_,names.py unwinding.py no_tables.py \
-	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py) \
-	session/test_limits.py session/test_endings.py)
+	skipped_callers.py tail_calls.py compressed_dwarf.py moved_code.py))
 runtimes_lane = $(call live,symbols/test_runtimes.py symbols/test_runtime_changes.py)
-stuck_lane = $(call live,symbols/test_stuck_files.py session/test_stuck_readers.py)
-recording_lane = $(call live,collect/test_cgroup_v1.py recording/test_record.py \
-	recording/test_watch.py)
+stuck_lane = $(call live,symbols/test_stuck_files.py session/test_stuck_readers.py \
+	session/test_limits.py)
+recording_lane = $(call live,recording/test_record.py)
+watch_lane = $(call live,recording/test_watch.py collect/test_cgroup_v1.py session/test_endings.py)
 
 # These mostly sleep, but a neighbour can upset them. One that fails is run again, alone.
-turn_taking_lanes = causes locks sources waits profiles
+turn_taking_lanes = causes locks sources waits estimates
 causes_lane = $(call live,causes collect/test_perf_files.py recording/test_written_format.py \
 	views/threads/test_threads.py)
 locks_lane = $(call live,views/offcpu/test_misread_waits.py views/lock/test_owners.py \
 	views/lock/test_lock.py)
 sources_lane = $(call live,session/test_faults.py collect/test_perf_source.py \
 	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py \
-	views/kwork export/test_sharing.py recording/test_diff_of_jobs.py)
+	export/test_sharing.py recording/test_diff_of_jobs.py)
 waits_lane = $(call live,views/lock/test_wait_kinds.py views/offcpu/test_offcpu.py \
 	views/offcpu/test_interrupt_wakers.py)
-profiles_lane = $(call live,views/cpu table session/test_overhead.py)
+estimates_lane = $(call live,table session/test_overhead.py views/kwork)
 
 check-%-lane:
 	$(pytest) $($*_lane)

@@ -120,10 +120,13 @@ def time_held_up_ns(views):
 
 
 def is_of_one_stall(finding):
-    """Whether all of its time is of its own view, and in the threads view's delay."""
+    """Whether all of its time is of its own view, and in the threads view's delay.
+
+    A wait for another process is no delay, whatever kind of cause holds that process up.
+    """
     return (finding.get("kind") not in ("peer", "loop", "stopped", "filesystem", "memory", "pause")
-            and not re.search("In all, that held up|for another thread|for replies",
-                              finding["text"]))
+            and not re.search(r"In all, that held up|for another thread|for replies| via "
+                              r"|\(pid \d+\), which", finding["text"]))
 
 
 def finding_faults(findings, views, has_all_rows):
