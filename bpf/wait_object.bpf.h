@@ -69,6 +69,14 @@ static long find_fault(uint32_t count, struct object_search **context)
 	return LOOP_BREAK;
 }
 
+/* One pointer can agree by chance, as two words of a stack often do. A dentry has several. */
+static __always_inline bool is_dentry_of(const struct dentry *dentry,
+					 const struct super_block *system)
+{
+	return BPF_CORE_READ(dentry, d_sb) == system &&
+	       BPF_CORE_READ(dentry, d_parent, d_sb) == system;
+}
+
 /* Any word may be left from an earlier call, so only a mount that can stall a task is believed. */
 static long find_stalled_mount(uint32_t count, struct object_search **context)
 {
@@ -83,11 +91,12 @@ static long find_stalled_mount(uint32_t count, struct object_search **context)
 	const struct dentry *root = BPF_CORE_READ(mount, mnt_root);
 	const struct dentry *next = (const void *)word_at(search, index + 1);
 
-	if (!system || BPF_CORE_READ(root, d_sb) != system || !flags_of_file_system(system))
+	if (!system || !is_dentry_of(root, system) ||
+	    BPF_CORE_READ(root, d_inode, i_sb) != system || !flags_of_file_system(system))
 		return LOOP_CONTINUE;
 	/* It is most often the first half of a struct path. */
 	describe_path(&search->record, (uint64_t)mount,
-		      (uint64_t)(BPF_CORE_READ(next, d_sb) == system ? next : root));
+		      (uint64_t)(is_dentry_of(next, system) ? next : root));
 	return LOOP_BREAK;
 }
 

@@ -87,11 +87,12 @@ def test_only_the_threads_that_queue_for_a_file_are_said_to():
     assert len(waiters) == pytest.approx(500, abs=10)
 
 
+@pytest.mark.alone
 def test_a_wait_for_a_kernel_lock_is_in_one_finding():
     snapshot, _ = snapshot_of("threads", "--", *workload("throng", "mappers", 300, 1500))
     texts = [finding["text"] for finding in snapshot["findings"]]
     assert "for mmap_lock of pid" in texts[0]
-    assert not [text for text in texts[1:] if re.search("uninterruptibly|for a lock", text)]
+    assert not [text for text in texts[1:] if re.search("uninterruptibly|for a lock|frozen", text)]
 
 
 @pytest.mark.parametrize("source", ["bpf", "perf"])
