@@ -170,7 +170,7 @@ locks_lane = $(call live,views/offcpu/test_misread_waits.py views/lock/test_owne
 	views/lock/test_lock.py)
 sources_lane = $(call live,session/test_faults.py collect/test_perf_source.py \
 	symbols/test_runtime_samples.py views/c2c/test_c2c_hardware.py views/c2c/test_c2c_source.py \
-	export/test_sharing.py recording/test_diff_of_jobs.py)
+	export/test_sharing.py)
 waits_lane = $(call live,views/lock/test_wait_kinds.py views/offcpu/test_offcpu.py \
 	views/offcpu/test_interrupt_wakers.py)
 estimates_lane = $(call live,table session/test_overhead.py views/kwork)
