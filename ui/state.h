@@ -1,5 +1,5 @@
 /*
- * The screen, and the only code that uses ncurses. This is its state.
+ * The screen, and the only code that calls ncurses. This is its state.
  *
  * screen.c has the main loop. A key (bindings.c, actions.c) changes the state and marks what is
  * stale, refresh.c builds that anew from the data set, and layout.c divides the terminal among the

@@ -119,25 +119,25 @@ void format_direct_columns(struct buffer *out, const struct view *view, const st
 {
 	struct row row = direct_as_row(view_entry_type(view), direct);
 	scoped_buffer struct buffer cell = { 0 };
-	scoped_buffer struct buffer piece = { 0 };
+	const char *gap = "";
 
 	for (const struct column *const *each = view->direct_columns; each && *each; each++) {
-		bool is_first = each == view->direct_columns;
+		size_t size_before = out->size;
 
 		column_format(*each, &row, &cell);
-		buffer_truncate(&piece, 0);
-		buffer_puts(&piece, is_first ? "" : "  ");
-		if ((*each)->content == CONTENT_FUNCTION) {
-			buffer_puts(out, buffer_text(&piece));
-			append_function(out, buffer_text(&cell), width);
-			continue;
-		}
+		buffer_puts(out, gap);
 		if ((*each)->unit != UNIT_TEXT)
-			buffer_printf(&piece, "%s ", (*each)->name);
-		buffer_puts(&piece, buffer_text(&cell));
-		if (!is_first &&
-		    text_width(buffer_text(out)) + text_width(buffer_text(&piece)) > width)
-			return;
-		buffer_puts(out, buffer_text(&piece));
+			buffer_printf(out, "%s ", (*each)->name);
+		if ((*each)->content == CONTENT_FUNCTION) {
+			append_function(out, buffer_text(&cell), width);
+		} else {
+			buffer_puts(out, buffer_text(&cell));
+			/* Any but the first is whole or absent. */
+			if (*gap && text_width(buffer_text(out)) > width) {
+				buffer_truncate(out, size_before);
+				return;
+			}
+		}
+		gap = "  ";
 	}
 }
